@@ -1,0 +1,72 @@
+//! The impls for an enum without fields, which is stored as its discriminant in an `i32`.
+
+use crate::runtime;
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{DataEnum, DeriveInput, Error, Fields, Result};
+
+pub fn expand(input: &DeriveInput, declared: &DataEnum) -> Result<TokenStream> {
+    if let Some(variant) = declared.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit)) {
+        return Err(Error::new_spanned(&variant.fields, "an enum in a kernel has no fields: use a struct beside it"));
+    }
+    let variants: Vec<_> = declared.variants.iter().map(|variant| &variant.ident).collect();
+    let Some(first) = variants.first() else {
+        return Err(Error::new_spanned(&input.ident, "an enum in a kernel needs a variant"));
+    };
+    let (runtime, name) = (runtime(), &input.ident);
+    let discriminant = quote!(match self { #(Self::#variants => Self::#variants as i32,)* });
+    Ok(quote! {
+        const _: () = { #(assert!(#name::#variants as i32 as i128 == #name::#variants as i128, "discriminants must fit an i32");)* };
+
+        #[automatically_derived]
+        impl #runtime::Operand for #name { type Erased = Self; }
+
+        #[automatically_derived]
+        impl #runtime::Comparable for #name {}
+
+        #[automatically_derived]
+        #[allow(clippy::undocumented_unsafe_blocks)]
+        unsafe impl #runtime::Data for #name {
+            const ALIGN: usize = 4;
+
+            fn cuda_type(emitter: &mut #runtime::Emitter) -> ::std::string::String {
+                <i32 as #runtime::Data>::cuda_type(emitter)
+            }
+
+            fn cuda_value(&self, emitter: &mut #runtime::Emitter) -> ::std::string::String {
+                #runtime::Data::cuda_value(&#discriminant, emitter)
+            }
+
+            fn pack(&self, packer: &mut #runtime::Packer<'_>) {
+                #runtime::Data::pack(&#discriminant, packer);
+            }
+        }
+
+        #[automatically_derived]
+        #[allow(clippy::undocumented_unsafe_blocks)]
+        unsafe impl ::corpuscle::Aggregate for #name {
+            const BYTES: usize = 4;
+            const PROPERTIES: &'static [#runtime::PropertyInfo] = <i32 as ::corpuscle::Aggregate>::PROPERTIES;
+            type Columns = [#runtime::Planes; 1];
+
+            #[inline(always)]
+            fn zero() -> Self { Self::#first }
+
+            #[inline(always)]
+            fn split(planes: #runtime::Planes) -> Self::Columns { [planes] }
+
+            #[inline(always)]
+            unsafe fn load(columns: &Self::Columns, index: usize, mask: u64) -> Self {
+                match unsafe { <i32 as ::corpuscle::Aggregate>::load(columns, index, mask) } {
+                    #(stored if stored == Self::#variants as i32 => Self::#variants,)*
+                    _ => Self::#first,
+                }
+            }
+
+            #[inline(always)]
+            unsafe fn store(&self, columns: &Self::Columns, index: usize, mask: u64) {
+                unsafe { ::corpuscle::Aggregate::store(&#discriminant, columns, index, mask) }
+            }
+        }
+    })
+}
