@@ -117,7 +117,8 @@ fn constructor(signature: &syn::Signature, bound: &[&Parameter]) -> TokenStream 
     let label = name.to_string();
     quote! {
         #keyword fn #name #generics(#(#inputs),*) -> ::corpuscle::Kernel<#lifetime, #name #type_arguments> #bounds {
-            #runtime::bind(#label, #name { #(#fields,)* generic_over: ::core::marker::PhantomData })
+            let body = #name { #(#fields,)* generic_over: ::core::marker::PhantomData };
+            unsafe { #runtime::bind(#label, body) }
         }
     }
 }

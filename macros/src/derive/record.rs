@@ -105,7 +105,7 @@ impl Record {
         }));
         let properties = types.iter().zip(&positions).map(|(ty, position)| {
             let has = self.header(quote!(::corpuscle::HasProperty<#position>), aggregate.clone());
-            quote!(#[automatically_derived] #has { type Value = #ty; })
+            quote!(#[automatically_derived] #[allow(clippy::undocumented_unsafe_blocks)] unsafe #has { type Value = #ty; })
         });
         quote! {
             #[automatically_derived]

@@ -1,0 +1,136 @@
+// What translated Rust needs of C++. Each operation means what it does in kernel/operators.rs and math/.
+
+#define INLINE __device__ __forceinline__
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef float f32;
+typedef double f64;
+
+template <class A, class B> constexpr bool is_same = false;
+template <class A> constexpr bool is_same<A, A> = true;
+template <class T> constexpr bool is_float = is_same<T, f32> || is_same<T, f64>;
+template <class T> constexpr bool is_signed = T(-1) < T(0);
+template <class T> constexpr T highest = is_signed<T> ? T(~0ull >> (65 - 8 * sizeof(T))) : T(~0ull);
+template <class T> constexpr T lowest = is_signed<T> ? T(-highest<T> - 1) : T(0);
+
+// Unsigned arithmetic wraps, and C++ promotes nothing of these widths to a signed type.
+template <bool wide> struct Word { typedef u32 type; };
+template <> struct Word<true> { typedef u64 type; };
+template <class T> using word = typename Word<sizeof(T) == 8>::type;
+
+template <class To, class From> INLINE To same_bits(From value) {
+    To result;
+    memcpy(&result, &value, sizeof result);
+    return result;
+}
+
+// The first thread to fault describes it in host memory. The host fills in `faults` when it loads the kernel.
+struct FaultRecord { u64 kernel, message, length, values[2]; };
+struct Faults { u32* claimed; volatile FaultRecord* record; u64 kernel; };
+__device__ Faults faults;
+
+template <u64 length> INLINE void fail(const char (&message)[length], u64 first = 0, u64 second = 0) {
+    if (atomicCAS(faults.claimed, 0u, 1u) == 0) {
+        faults.record->message = (u64)message;
+        faults.record->length = length - 1;
+        faults.record->values[0] = first;
+        faults.record->values[1] = second;
+        faults.record->kernel = faults.kernel;
+    }
+    END_THREAD;
+}
+
+struct unit { template <class F> INLINE void each(F) {} };
+
+template <class T, u64 N> struct array { T items[N]; };
+template <class T> struct array<T, 0> { unit items; };
+
+template <class T> struct ref {
+    T* target;
+    ref() = default;
+    INLINE ref(T& place) : target(&place) {}
+    // Rust turns `&&T` into `&T` where a call needs that.
+    template <class U> INLINE ref(ref<ref<U>> outer) : ref(*outer.target) {}
+};
+
+template <class T> INLINE ref<T> borrow(T& place) {
+    ref<T> result;
+    result.target = &place;
+    return result;
+}
+
+// What a field access, an index or a method call sees: the value behind any number of references.
+template <class T> INLINE T& base(T& place) { return place; }
+template <class T> INLINE auto& base(ref<T>& reference) { return base(*reference.target); }
+
+INLINE void check_index(u64 index, u64 length) {
+    if (index >= length) fail("index {} is out of bounds for length {}", index, length);
+}
+
+template <class T, u64 N> INLINE T& at(array<T, N>& values, u64 index) {
+    check_index(index, N);
+    if constexpr (N == 0) return *(T*)&values;
+    else return values.items[index];
+}
+
+template <class Vector> INLINE auto& at(Vector& vector, u64 index) { return at(vector.m_0, index); }
+
+template <class T, u64 N> INLINE u64 length(array<T, N>&) { return N; }
+
+template <class Array, class T> INLINE Array repeat(T value) {
+    Array result;
+    for (u64 k = 0; k < length(result); ++k) at(result, k) = value;
+    return result;
+}
+
+INLINE u64 checked_step(u64 step) {
+    if (step == 0) fail("the step of a loop is zero");
+    return step;
+}
+
+// The count for `#pragma unroll`, which ignores zero.
+template <class T> __device__ constexpr int unrolled(T start, T end) {
+    return start < end && u64(end) - u64(start) <= 8 ? int(end - start) : 0;
+}
+
+template <class To, class From> INLINE To cast(From value) {
+    if constexpr (is_float<From> && !is_float<To>) {
+        if (value != value) return 0;
+        if (value <= From(lowest<To>)) return lowest<To>;
+        if (value >= From(highest<To>)) return highest<To>;
+    }
+    return To(value);
+}
+
+template <class T> INLINE T divisor(T value) {
+    if (value == 0) fail("division by zero");
+    return value;
+}
+
+template <class T> INLINE T Add(T a, T b) { if constexpr (is_float<T>) return a + b; else return T(word<T>(a) + word<T>(b)); }
+template <class T> INLINE T Sub(T a, T b) { if constexpr (is_float<T>) return a - b; else return T(word<T>(a) - word<T>(b)); }
+template <class T> INLINE T Mul(T a, T b) { if constexpr (is_float<T>) return a * b; else return T(word<T>(a) * word<T>(b)); }
+template <class T> INLINE T Neg(T a) { if constexpr (is_float<T>) return -a; else return T(-word<T>(a)); }
+template <class T> INLINE T Not(T a) { if constexpr (is_same<T, bool>) return !a; else return T(~a); }
+template <class T> INLINE T BitAnd(T a, T b) { return T(a & b); }
+template <class T> INLINE T BitOr(T a, T b) { return T(a | b); }
+template <class T> INLINE T BitXor(T a, T b) { return T(a ^ b); }
+template <class T, class By> INLINE T Shl(T a, By by) { return T(word<T>(a) << (u32(by) & (8 * sizeof(T) - 1))); }
+template <class T, class By> INLINE T Shr(T a, By by) { return T(a >> (u32(by) & (8 * sizeof(T) - 1))); }
+
+template <class T> INLINE T Div(T a, T b) {
+    if constexpr (is_float<T>) return a / b;
+    else return is_signed<T> && b == T(-1) ? Neg(a) : T(a / divisor(b));
+}
+
+template <class T> INLINE T Rem(T a, T b) {
+    if constexpr (is_float<T>) return fmod(a, b);
+    else return is_signed<T> && b == T(-1) ? T(0) : T(a % divisor(b));
+}

@@ -1,0 +1,77 @@
+
+// Loads and stores of values that are spread over planes, as in kernel/aggregate.rs.
+
+template <class T> constexpr bool is_array = false;
+template <class T, u64 N> constexpr bool is_array<array<T, N>> = true;
+template <class T> constexpr bool is_record = __is_class(T) && !is_array<T>;
+
+// Visits each scalar of a value, in the order of its planes.
+template <class T, class F> INLINE void each_scalar(T& value, F visit) {
+    if constexpr (is_record<T>) value.each([&](auto& member) { each_scalar(member, visit); });
+    else visit(value);
+}
+
+template <class T, u64 N, class F> INLINE void each_scalar(array<T, N>& values, F visit) {
+    if constexpr (N > 0) {
+#pragma unroll
+        for (u64 k = 0; k < N; ++k) each_scalar(values.items[k], visit);
+    }
+}
+
+template <class T, class F> INLINE void each_property(T& value, F visit) {
+    if constexpr (is_record<T>) value.each(visit);
+    else visit(value);
+}
+
+// Addresses arrive as integers. Saying where they point saves a lookup on every access.
+template <class T> INLINE T* plane_of(T&, u64 address) { return (T*)__cvta_global_to_generic(address); }
+
+template <class T, class Planes> INLINE T load_planes(Planes planes, u64 index) {
+    T value;
+    each_scalar(value, [&](auto& scalar) {
+        scalar = plane_of(scalar, planes.m_base)[index];
+        planes.m_base += sizeof scalar * planes.m_stride;
+    });
+    return value;
+}
+
+template <class T, class Planes> INLINE void store_planes(Planes planes, u64 index, T& value) {
+    each_scalar(value, [&](auto& scalar) {
+        plane_of(scalar, planes.m_base)[index] = scalar;
+        planes.m_base += sizeof scalar * planes.m_stride;
+    });
+}
+
+template <class T, class Planes> INLINE void load_into(T& value, Planes planes, u64 index) {
+    value = load_planes<T>(planes, index);
+}
+
+template <class T, u64 mask, class Columns> INLINE T load_row(Columns& columns, u64 index) {
+    T row{};
+    u64 k = 0;
+    each_property(row, [&](auto& property) {
+        if (mask >> k & 1) load_into(property, at(columns, k), index);
+        ++k;
+    });
+    return row;
+}
+
+template <u64 mask, class T, class Columns> INLINE void store_row(Columns& columns, u64 index, T& row) {
+    u64 k = 0;
+    each_property(row, [&](auto& property) {
+        if (mask >> k & 1) store_planes(at(columns, k), index, property);
+        ++k;
+    });
+}
+
+template <bool streamed> INLINE array<u32, 4> load_quad(u64 address, u64 index) {
+    uint4 quad;
+    const uint4* source = plane_of(quad, address) + index;
+    quad = streamed ? __ldcs(source) : __ldg(source);
+    return {{quad.x, quad.y, quad.z, quad.w}};
+}
+
+INLINE void store_quad(u64 address, u64 index, array<u32, 4> words) {
+    uint4 quad = {words.items[0], words.items[1], words.items[2], words.items[3]};
+    plane_of(quad, address)[index] = quad;
+}

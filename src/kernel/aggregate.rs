@@ -1,0 +1,257 @@
+//! How a value is spread over planes: one for each scalar in it.
+
+use super::data::Data;
+use corpuscle_macros::Data;
+use std::marker::PhantomData;
+
+/// A type that is stored as a struct of arrays and used in kernels. Derive it.
+///
+/// Each field of a struct is a property, with a column of its own. A number or an array is one property.
+///
+/// # Safety
+/// Only `#[derive(Aggregate)]` may implement it.
+#[diagnostic::on_unimplemented(note = "put `#[derive(Aggregate)]` on `{Self}` if it is a type of your own")]
+pub unsafe trait Aggregate: Data {
+    /// The sizes of all scalars in the type, added up.
+    #[doc(hidden)]
+    const BYTES: usize;
+    #[doc(hidden)]
+    const PROPERTIES: &'static [PropertyInfo];
+    /// The mask of all properties.
+    #[doc(hidden)]
+    const ALL: u64 = ((1u128 << Self::PROPERTIES.len()) - 1) as u64;
+    #[doc(hidden)]
+    type Columns: Data + Copy + AsMut<[Planes]>;
+
+    /// The value of new elements: zero, `false`, or an enum's first variant.
+    fn zero() -> Self;
+
+    /// The columns of a value whose planes follow one another.
+    #[doc(hidden)]
+    fn split(planes: Planes) -> Self::Columns;
+
+    /// Properties outside the mask are zero. The others must be valid at `index`.
+    #[doc(hidden)]
+    unsafe fn load(columns: &Self::Columns, index: usize, mask: u64) -> Self;
+
+    #[doc(hidden)]
+    unsafe fn store(&self, columns: &Self::Columns, index: usize, mask: u64);
+
+    /// Reports the size of each scalar, in the order of the planes.
+    #[doc(hidden)]
+    fn scalars(report: &mut dyn FnMut(usize)) {
+        Self::PROPERTIES.iter().for_each(|property| (property.scalars)(report));
+    }
+}
+
+/// An aggregate with a field marked `#[position]`.
+///
+/// # Safety
+/// Only `#[derive(Aggregate)]` may implement it.
+#[diagnostic::on_unimplemented(message = "`{Self}` has no position", note = "mark one of its fields `#[position]`")]
+pub unsafe trait Particle: Aggregate {
+    /// The type of that field.
+    type Position: Aggregate;
+    #[doc(hidden)]
+    const POSITION: usize;
+}
+
+/// Gives the type of property `N`.
+///
+/// # Safety
+/// Only `#[derive(Aggregate)]` may implement it.
+pub unsafe trait HasProperty<const N: usize>: Aggregate {
+    /// The type of the property.
+    type Value: Aggregate;
+}
+
+#[derive(Clone, Copy)]
+pub struct PropertyInfo {
+    pub(crate) name: &'static str,
+    pub(crate) bytes: usize,
+    pub(crate) scalars: fn(&mut dyn FnMut(usize)),
+    /// Stores `zero()` in row 0.
+    pub(crate) store_zero: unsafe fn(Planes),
+}
+
+impl PropertyInfo {
+    pub const fn of<T: Aggregate>(name: &'static str) -> Self {
+        // SAFETY: whoever calls `store_zero` passes planes with room for a `T`.
+        let store_zero = |planes: Planes| unsafe { planes.store(0, &T::zero()) };
+        Self { name, bytes: T::BYTES, scalars: T::scalars, store_zero }
+    }
+}
+
+/// The planes of one column. The plane of a scalar starts at `stride` times the bytes of the scalars before it.
+#[derive(Clone, Copy, Debug, Default, Data)]
+pub struct Planes {
+    /// An address whose provenance is exposed.
+    pub(crate) base: usize,
+    pub(crate) stride: usize,
+}
+
+impl Planes {
+    /// Returns the planes of a `T` at the front, and moves past them.
+    #[inline(always)]
+    pub fn take<T: Aggregate>(&mut self) -> Self {
+        let front = *self;
+        self.base += T::BYTES * self.stride;
+        front
+    }
+
+    /// # Safety
+    /// The planes must hold a `T` at `index`, in host memory that nothing is writing.
+    #[inline(always)]
+    pub unsafe fn load<T: Aggregate>(self, index: usize) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { T::load(&T::split(self), index, !0) }
+    }
+
+    /// # Safety
+    /// The planes must have room for a `T` at `index`, in host memory that nothing else is using.
+    #[inline(always)]
+    pub unsafe fn store<T: Aggregate>(self, index: usize, value: &T) {
+        // SAFETY: the caller's promise.
+        unsafe { value.store(&T::split(self), index, !0) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn pointer<S>(self, index: usize) -> *mut S {
+        std::ptr::with_exposed_provenance_mut::<S>(self.base).wrapping_add(index)
+    }
+}
+
+/// The scalars of a value, one after another.
+pub(crate) fn to_bytes<T: Aggregate>(value: &T, bytes: &mut Vec<u8>) {
+    let start = bytes.len();
+    bytes.resize(start + T::BYTES, 0);
+    // SAFETY: planes of one row take `T::BYTES`.
+    unsafe { Planes { base: bytes[start..].as_mut_ptr().expose_provenance(), stride: 1 }.store(0, value) }
+}
+
+pub(crate) fn from_bytes<T: Aggregate>(bytes: &[u8]) -> Option<T> {
+    let planes = Planes { base: bytes.as_ptr().expose_provenance(), stride: 1 };
+    // SAFETY: the length is right, and any bits load as a valid value.
+    (bytes.len() == T::BYTES).then(|| unsafe { planes.load(0) })
+}
+
+macro_rules! scalars {
+    ($($ty:ident as $stored:ident, |$raw:ident| $convert:expr;)*) => {$(
+        // SAFETY: one plane of the type's own size.
+        unsafe impl Aggregate for $ty {
+            const BYTES: usize = size_of::<Self>();
+            const PROPERTIES: &'static [PropertyInfo] = &[PropertyInfo::of::<Self>("value")];
+            type Columns = [Planes; 1];
+
+            #[inline(always)]
+            fn zero() -> Self {
+                Self::default()
+            }
+
+            #[inline(always)]
+            fn split(planes: Planes) -> Self::Columns {
+                [planes]
+            }
+
+            #[inline(always)]
+            unsafe fn load([planes]: &Self::Columns, index: usize, mask: u64) -> Self {
+                if mask & 1 == 0 {
+                    return Self::default();
+                }
+                // SAFETY: the caller's promise.
+                let $raw = unsafe { planes.pointer::<$stored>(index).read_unaligned() };
+                $convert
+            }
+
+            #[inline(always)]
+            unsafe fn store(&self, [planes]: &Self::Columns, index: usize, mask: u64) {
+                if mask & 1 != 0 {
+                    // SAFETY: the caller's promise.
+                    unsafe { planes.pointer::<Self>(index).write_unaligned(*self) }
+                }
+            }
+
+            fn scalars(report: &mut dyn FnMut(usize)) {
+                report(Self::BYTES);
+            }
+        }
+    )*};
+    ($($ty:ident)*) => { scalars!($($ty as $ty, |raw| raw;)*); };
+}
+
+scalars!(bool as u8, |raw| raw != 0;);
+scalars!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
+
+// SAFETY: the planes of each item follow those of the one before.
+unsafe impl<T: Aggregate, const N: usize> Aggregate for [T; N] {
+    const BYTES: usize = N * T::BYTES;
+    const PROPERTIES: &'static [PropertyInfo] = &[PropertyInfo::of::<Self>("value")];
+    type Columns = [Planes; 1];
+
+    #[inline(always)]
+    fn zero() -> Self {
+        array_of(T::zero)
+    }
+
+    #[inline(always)]
+    fn split(planes: Planes) -> Self::Columns {
+        [planes]
+    }
+
+    #[inline(always)]
+    unsafe fn load(&[mut planes]: &Self::Columns, index: usize, mask: u64) -> Self {
+        if mask & 1 == 0 {
+            return Self::zero();
+        }
+        // SAFETY: the caller's promise.
+        array_of(#[inline(always)] || unsafe { planes.take::<T>().load(index) })
+    }
+
+    #[inline(always)]
+    unsafe fn store(&self, &[mut planes]: &Self::Columns, index: usize, mask: u64) {
+        if mask & 1 != 0 {
+            for item in self {
+                // SAFETY: the caller's promise.
+                unsafe { planes.take::<T>().store(index, item) }
+            }
+        }
+    }
+
+    fn scalars(report: &mut dyn FnMut(usize)) {
+        (0..N).for_each(|_| T::scalars(report));
+    }
+}
+
+/// `std::array::from_fn` is not always inlined, and a call in a kernel's loop stops it from being vectorised.
+#[inline(always)]
+fn array_of<T, const N: usize>(mut next: impl FnMut() -> T) -> [T; N] {
+    let mut items = [const { std::mem::MaybeUninit::<T>::uninit() }; N];
+    for item in &mut items {
+        item.write(next());
+    }
+    // SAFETY: every item was written, and `MaybeUninit<T>` has the layout of `T`.
+    unsafe { std::mem::transmute_copy(&items) }
+}
+
+corpuscle_macros::tuple_aggregates!();
+
+/// Names property `N` of `A`. `#[derive(Aggregate)]` makes one for each field: `Atom::V` for `v`.
+///
+/// The fields of a tuple are `Property::<_, 0>::new()` and so on.
+pub struct Property<A, const N: usize>(PhantomData<fn() -> A>);
+
+impl<A, const N: usize> Property<A, N> {
+    /// The handle, which has no content but its type.
+    #[allow(clippy::new_without_default)]
+    pub const fn new() -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl<A, const N: usize> Clone for Property<A, N> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A, const N: usize> Copy for Property<A, N> {}

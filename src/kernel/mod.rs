@@ -1,0 +1,73 @@
+//! The traits that generated code implements, and the support that it calls.
+
+pub mod access;
+pub mod aggregate;
+pub mod data;
+pub mod emitter;
+pub mod fault;
+pub mod language;
+pub mod operators;
+pub mod raw;
+pub mod reduce;
+pub mod reflect;
+
+use crate::helper;
+use aggregate::Aggregate;
+use data::Data;
+use std::marker::PhantomData;
+
+/// A [`kernel`](macro@crate::kernel) with its arguments bound, ready to launch. It borrows the views among them.
+#[must_use = "a kernel does nothing until it is launched"]
+pub struct Kernel<'a, K> {
+    pub(crate) label: &'static str,
+    pub(crate) body: K,
+    arguments: PhantomData<&'a ()>,
+}
+
+impl<K> Kernel<'_, K> {
+    /// Gives a loop of the library the name of the kernel that it runs.
+    pub(crate) fn labelled(self, label: &'static str) -> Self {
+        Self { label, ..self }
+    }
+}
+
+/// # Safety
+/// `'a` must cover every borrow that `body` was duplicated from.
+#[inline]
+pub unsafe fn bind<'a, K>(label: &'static str, body: K) -> Kernel<'a, K> {
+    Kernel { label, body, arguments: PhantomData }
+}
+
+/// What `#[kernel]` makes: a function of one element.
+#[helper]
+pub trait ElementKernel: Data {
+    /// The type of the element.
+    type Element: Aggregate;
+    /// What each element contributes to the result.
+    type Output: reduce::Reduce;
+    #[doc(hidden)]
+    fn call(&self, element: &mut Self::Element, index: usize, id: u64) -> Self::Output;
+}
+
+/// What `#[kernel(index)]` makes: a function of an index.
+#[helper]
+pub trait IndexKernel: Data {
+    /// What each index contributes to the result.
+    type Output: Data;
+    #[doc(hidden)]
+    fn call(&self, index: usize) -> Self::Output;
+}
+
+/// What `#[kernel(pair)]` makes: a function of a particle `A` and its neighbour `B`.
+#[helper]
+pub trait PairKernel<A: Aggregate, B: Aggregate = A>: Data {
+    /// The type of the vector from the neighbour to the particle.
+    type Separation: Data;
+    /// What each pair contributes.
+    type Output: reduce::Reduce;
+    /// Turns the particle's share into the neighbour's, if the kernel is symmetric or antisymmetric.
+    #[doc(hidden)]
+    const MIRROR: Option<fn(Self::Output) -> Self::Output>;
+    #[doc(hidden)]
+    fn call(&self, separation: Self::Separation, this: &A, other: &B) -> Self::Output;
+}

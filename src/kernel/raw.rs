@@ -1,0 +1,122 @@
+//! Unchecked access to device memory, for the library's own kernels.
+//!
+//! Every `unsafe fn` here asks the same: the memory is alive on the device that runs the kernel, the index is inside
+//! it, and no other call of the launch writes what this one touches (atomics apart).
+
+#![allow(clippy::missing_safety_doc)]
+
+use super::access::Mask;
+use super::aggregate::{Aggregate, Planes};
+use crate::helper;
+use corpuscle_macros::Data;
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// One column of `T`.
+#[derive(Data)]
+pub struct Raw<T: 'static> {
+    pub(crate) planes: Planes,
+    of: PhantomData<fn() -> T>,
+}
+
+impl<T> Clone for Raw<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Raw<T> {}
+
+impl<T> Raw<T> {
+    pub(crate) fn new(planes: Planes) -> Self {
+        Self { planes, of: PhantomData }
+    }
+
+    pub(crate) fn null() -> Self {
+        Self::new(Planes::default())
+    }
+}
+
+#[helper]
+impl<T: Aggregate> Raw<T> {
+    pub(crate) fn is_null(self) -> bool {
+        self.planes.base == 0
+    }
+
+    /// The same memory, `bytes` further on, as another type.
+    #[unsafe_cuda("return {{self.m_planes.m_base + bytes, self.m_planes.m_stride}};")]
+    pub(crate) fn cast<U: Aggregate>(self, bytes: usize) -> Raw<U> {
+        Raw::new(Planes { base: self.planes.base + bytes, ..self.planes })
+    }
+
+    #[unsafe_cuda("return load_planes<$0>(self.m_planes, index);")]
+    pub(crate) unsafe fn get(self, index: usize) -> T {
+        self.planes.load(index)
+    }
+
+    #[unsafe_cuda("store_planes(self.m_planes, index, value);")]
+    pub(crate) unsafe fn set(self, index: usize, value: T) {
+        self.planes.store(index, &value);
+    }
+}
+
+/// Quad `index` is words `4 * index..4 * index + 4`, which a GPU moves at once.
+#[helper]
+impl Raw<u32> {
+    #[unsafe_cuda("return load_quad<false>(self.m_planes.m_base, index);")]
+    pub(crate) unsafe fn quad(self, index: usize) -> [u32; 4] {
+        self.planes.pointer::<[u32; 4]>(index).read()
+    }
+
+    /// For data that is read once and should not displace other data from the cache.
+    #[unsafe_cuda("return load_quad<true>(self.m_planes.m_base, index);")]
+    pub(crate) unsafe fn streamed_quad(self, index: usize) -> [u32; 4] {
+        self.quad(index)
+    }
+
+    #[unsafe_cuda("store_quad(self.m_planes.m_base, index, words);")]
+    pub(crate) unsafe fn set_quad(self, index: usize, words: [u32; 4]) {
+        self.planes.pointer::<[u32; 4]>(index).write(words);
+    }
+
+    /// Returns the value from before.
+    #[unsafe_cuda("return atomicAdd((u32*)self.m_planes.m_base + index, 1u);")]
+    pub(crate) unsafe fn increment(self, index: usize) -> u32 {
+        AtomicU32::from_ptr(self.planes.pointer(index)).fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+/// The columns of all properties of `A`.
+#[derive(Data)]
+pub struct Rows<A: Aggregate> {
+    pub(crate) columns: A::Columns,
+}
+
+impl<A: Aggregate> Clone for Rows<A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A: Aggregate> Copy for Rows<A> {}
+
+impl<A: Aggregate> Rows<A> {
+    pub(crate) fn new(mut column: impl FnMut(usize) -> Planes) -> Self {
+        let mut columns = A::split(Planes::default());
+        columns.as_mut().iter_mut().enumerate().for_each(|(property, planes)| *planes = column(property));
+        Self { columns }
+    }
+}
+
+#[helper]
+impl<A: Aggregate> Rows<A> {
+    #[unsafe_cuda("return load_row<$0, $1>(self.target->m_columns, index);", M::bits())]
+    pub(crate) unsafe fn load<M: Mask>(&self, index: usize) -> A {
+        A::load(&self.columns, index, M::bits())
+    }
+
+    #[unsafe_cuda("store_row<$1>(self.target->m_columns, index, *value.target);", M::bits())]
+    pub(crate) unsafe fn store<M: Mask>(&self, index: usize, value: &A) {
+        value.store(&self.columns, index, M::bits());
+    }
+}

@@ -1,0 +1,88 @@
+//! How the results of a kernel's calls become one.
+
+use super::aggregate::Aggregate;
+use super::operators::Negate;
+use crate::helper;
+
+/// A value that a kernel returns, to be combined with those of its other calls.
+///
+/// Numbers and vectors add up, [`Max`](crate::Max) and [`Min`](crate::Min) keep an extreme, and tuples and arrays
+/// combine each member. For a reducer of your own, implement this under `#[helper]`. `combine` must be associative
+/// and commutative, up to rounding.
+#[helper]
+#[diagnostic::on_unimplemented(
+    message = "the results of a kernel cannot be combined as `{Self}`",
+    note = "return a number or a vector to sum it, `Max(x)` or `Min(x)`, or a tuple of those"
+)]
+pub trait Reduce: Aggregate + Copy {
+    /// The result of no calls.
+    fn identity() -> Self;
+    /// The result of two sets of calls together.
+    fn combine(self, other: Self) -> Self;
+}
+
+macro_rules! sums {
+    ($($ty:ident)*) => {$(
+        #[helper]
+        impl Reduce for $ty {
+            fn identity() -> Self {
+                0 as $ty
+            }
+
+            fn combine(self, other: Self) -> Self {
+                self + other
+            }
+        }
+    )*};
+}
+
+sums!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
+
+#[helper]
+impl<T: Reduce, const N: usize> Reduce for [T; N] {
+    fn identity() -> Self {
+        [T::identity(); N]
+    }
+
+    fn combine(self, other: Self) -> Self {
+        let mut both = self;
+        for k in 0..N {
+            both[k] = self[k].combine(other[k]);
+        }
+        both
+    }
+}
+
+#[helper]
+impl Reduce for () {
+    fn identity() -> Self {}
+
+    fn combine(self, _: Self) -> Self {}
+}
+
+macro_rules! tuples {
+    ($(($($member:ident $position:tt)*))*) => {$(
+        #[helper]
+        impl<$($member: Reduce),*> Reduce for ($($member,)*) {
+            fn identity() -> Self {
+                ($($member::identity(),)*)
+            }
+
+            fn combine(self, other: Self) -> Self {
+                ($(self.$position.combine(other.$position),)*)
+            }
+        }
+
+        impl<$($member: Negate),*> Negate for ($($member,)*) {
+            #[inline(always)]
+            fn negate(self) -> Self {
+                ($(self.$position.negate(),)*)
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+}

@@ -1,0 +1,160 @@
+//! The methods of floats in kernels.
+
+use super::Number;
+use crate::kernel::operators::{Negate, Unary, op};
+use crate::helper;
+use std::ops::{AddAssign, DivAssign, MulAssign, Neg, SubAssign};
+
+macro_rules! real {
+    ($($name:ident($($argument:ident)*) $cuda:literal;)*) => {
+        /// `f32` or `f64`, for kernels that are generic over the precision. Write a literal as `R::of(2.5)`.
+        ///
+        /// Its methods are those that kernels can call on a float. They mean what std's do, except where noted.
+        #[helper]
+        pub trait Real:
+            Number + Negate + Neg<Output = Self> + Unary<op::Neg, Output = Self> + AddAssign + SubAssign + MulAssign + DivAssign
+        {
+            /// The distance from 1 to the next value.
+            const EPSILON: Self;
+            /// The unsigned integer of the same size.
+            type Bits: Number;
+
+            /// The nearest value to an `f64`.
+            fn of(value: f64) -> Self;
+            /// The same value as an `f64`.
+            fn to_f64(self) -> f64;
+            /// As [`f64::to_bits`].
+            fn to_bits(self) -> Self::Bits;
+            /// As [`f64::from_bits`].
+            fn from_bits(bits: Self::Bits) -> Self;
+
+            $(
+                #[doc = concat!("As [`f64::", stringify!($name), "`].")]
+                fn $name(self $(, $argument: Self)*) -> Self;
+            )*
+
+            /// The smaller of two values, or NaN if either is NaN.
+            fn min(self, other: Self) -> Self {
+                self.lesser(other)
+            }
+
+            /// The larger of two values, or NaN if either is NaN.
+            fn max(self, other: Self) -> Self {
+                self.greater(other)
+            }
+
+            /// `self.max(low).min(high)`.
+            fn clamp(self, low: Self, high: Self) -> Self {
+                self.greater(low).lesser(high)
+            }
+
+            /// An integer power by repeated squaring, with the same bits on every back end.
+            fn powi(self, exponent: i32) -> Self {
+                let (mut result, mut square, mut left) = (Self::ONE, self, exponent.abs() as u32);
+                while left != 0 {
+                    if left & 1 != 0 {
+                        result *= square;
+                    }
+                    square *= square;
+                    left >>= 1;
+                }
+                if exponent < 0 { result.recip() } else { result }
+            }
+
+            /// As [`f64::recip`].
+            fn recip(self) -> Self {
+                Self::ONE / self
+            }
+
+            /// As [`f64::fract`].
+            fn fract(self) -> Self {
+                self - self.trunc()
+            }
+
+            /// As [`f64::signum`].
+            fn signum(self) -> Self {
+                if self.is_nan() { self } else { Self::ONE.copysign(self) }
+            }
+
+            /// As [`f64::rem_euclid`], which rounding can make equal to `divisor`.
+            fn rem_euclid(self, divisor: Self) -> Self {
+                let remainder = self % divisor;
+                if remainder < Self::ZERO { remainder + divisor.abs() } else { remainder }
+            }
+
+            /// As [`f64::is_nan`].
+            fn is_nan(self) -> bool {
+                self != self
+            }
+
+            /// As [`f64::is_finite`].
+            fn is_finite(self) -> bool {
+                self.abs() < Self::HIGHEST
+            }
+        }
+
+        real!(@for f32 u32: $($name($($argument)*) $cuda;)*);
+        real!(@for f64 u64: $($name($($argument)*) $cuda;)*);
+    };
+    (@for $ty:ident $bits:ident: $($name:ident($($argument:ident)*) $cuda:literal;)*) => {
+        #[helper]
+        impl Real for $ty {
+            const EPSILON: Self = $ty::EPSILON;
+            type Bits = $bits;
+
+            fn of(value: f64) -> Self {
+                value as $ty
+            }
+
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+
+            #[unsafe_cuda("return same_bits<$0>(self);")]
+            fn to_bits(self) -> $bits {
+                $ty::to_bits(self)
+            }
+
+            #[unsafe_cuda("return same_bits<$0>(bits);")]
+            fn from_bits(bits: $bits) -> Self {
+                $ty::from_bits(bits)
+            }
+
+            $(
+                #[unsafe_cuda($cuda)]
+                fn $name(self $(, $argument: Self)*) -> Self {
+                    $ty::$name(self $(, $argument)*)
+                }
+            )*
+        }
+    };
+}
+
+real! {
+    abs() "return fabs(self);";
+    copysign(sign) "return copysign(self, sign);";
+    floor() "return floor(self);";
+    ceil() "return ceil(self);";
+    round() "return round(self);";
+    round_ties_even() "return rint(self);";
+    trunc() "return trunc(self);";
+    sqrt() "return sqrt(self);";
+    mul_add(factor addend) "return fma(self, factor, addend);";
+    cbrt() "return cbrt(self);";
+    hypot(other) "return hypot(self, other);";
+    exp() "return exp(self);";
+    ln() "return log(self);";
+    log2() "return log2(self);";
+    log10() "return log10(self);";
+    powf(exponent) "return pow(self, exponent);";
+    sin() "return sin(self);";
+    cos() "return cos(self);";
+    tan() "return tan(self);";
+    asin() "return asin(self);";
+    acos() "return acos(self);";
+    atan() "return atan(self);";
+    atan2(other) "return atan2(self, other);";
+    sinh() "return sinh(self);";
+    cosh() "return cosh(self);";
+    tanh() "return tanh(self);";
+}

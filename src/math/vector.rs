@@ -1,0 +1,199 @@
+//! Small vectors.
+
+use super::Real;
+use crate::kernel::language::At;
+use crate::kernel::operators::Negate;
+use crate::{Aggregate, Reduce, helper};
+use std::ops::{Add, AddAssign, Div, DivAssign, Index, IndexMut, Mul, MulAssign, Neg, Sub, SubAssign};
+
+/// A vector of `D` reals. Index it for a component.
+///
+/// ```
+/// use corpuscle::Vec3;
+///
+/// let v = Vec3::new(3.0, 0.0, 4.0);
+/// assert_eq!((v * 2.0 - v).norm(), 5.0);
+/// assert_eq!(v[2], 4.0);
+/// ```
+#[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
+pub struct VecN<R, const D: usize>(pub [R; D]);
+
+/// A vector in the plane.
+pub type Vec2<R = f64> = VecN<R, 2>;
+/// A vector in space.
+pub type Vec3<R = f64> = VecN<R, 3>;
+
+#[helper]
+impl<R: Real, const D: usize> VecN<R, D> {
+    /// The vector of zeros.
+    pub const ZERO: Self = Self([R::ZERO; D]);
+
+    /// The vector whose components all equal `value`.
+    pub const fn splat(value: R) -> Self {
+        Self([value; D])
+    }
+
+    /// The scalar product, added up from the first component on.
+    pub fn dot(self, other: Self) -> R {
+        let mut sum = self[0] * other[0];
+        for axis in 1..D {
+            sum += self[axis] * other[axis];
+        }
+        sum
+    }
+
+    /// The square of the length.
+    pub fn norm_squared(self) -> R {
+        self.dot(self)
+    }
+
+    /// The length.
+    pub fn norm(self) -> R {
+        self.norm_squared().sqrt()
+    }
+
+    /// The vector of length 1 in the same direction.
+    pub fn normalized(self) -> Self {
+        self / self.norm()
+    }
+
+    /// The nearest vector in another precision.
+    pub fn cast<S: Real>(self) -> VecN<S, D> {
+        let mut result = VecN::<S, D>::ZERO;
+        for axis in 0..D {
+            result[axis] = S::of(self[axis].to_f64());
+        }
+        result
+    }
+}
+
+#[helper]
+impl<R: Real> VecN<R, 2> {
+    /// The vector with these components.
+    pub const fn new(x: R, y: R) -> Self {
+        Self([x, y])
+    }
+}
+
+#[helper]
+impl<R: Real> VecN<R, 3> {
+    /// The vector with these components.
+    pub const fn new(x: R, y: R, z: R) -> Self {
+        Self([x, y, z])
+    }
+
+    /// The vector product.
+    pub fn cross(self, other: Self) -> Self {
+        let ([a, b, c], [x, y, z]) = (self.0, other.0);
+        Self([b * z - c * y, c * x - a * z, a * y - b * x])
+    }
+}
+
+macro_rules! operators {
+    ($($name:ident $method:ident $assign:ident $assign_method:ident ($other:ident: $right:ty) |$axis:ident| $sign:tt $operand:expr;)*) => {$(
+        #[helper]
+        impl<R: Real, const D: usize> $name<$right> for VecN<R, D> {
+            type Output = Self;
+
+            fn $method(mut self, $other: $right) -> Self {
+                for $axis in 0..D {
+                    self[$axis] = self[$axis] $sign $operand;
+                }
+                self
+            }
+        }
+
+        impl<R: Real, const D: usize> $assign<$right> for VecN<R, D> {
+            #[inline(always)]
+            fn $assign_method(&mut self, other: $right) {
+                *self = *self $sign other;
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add add AddAssign add_assign (other: VecN<R, D>) |axis| + other[axis];
+    Sub sub SubAssign sub_assign (other: VecN<R, D>) |axis| - other[axis];
+    Mul mul MulAssign mul_assign (factor: R) |axis| * factor;
+    Div div DivAssign div_assign (divisor: R) |axis| / divisor;
+}
+
+macro_rules! scalar_first {
+    ($($ty:ident)*) => {$(
+        #[helper]
+        impl<const D: usize> Mul<VecN<$ty, D>> for $ty {
+            type Output = VecN<$ty, D>;
+
+            fn mul(self, vector: VecN<$ty, D>) -> VecN<$ty, D> {
+                vector * self
+            }
+        }
+    )*};
+}
+
+scalar_first!(f32 f64);
+
+#[helper]
+impl<R: Real, const D: usize> Neg for VecN<R, D> {
+    type Output = Self;
+
+    fn neg(mut self) -> Self {
+        for axis in 0..D {
+            self[axis] = -self[axis];
+        }
+        self
+    }
+}
+
+impl<R: Real, const D: usize> Negate for VecN<R, D> {
+    #[inline(always)]
+    fn negate(self) -> Self {
+        -self
+    }
+}
+
+#[helper]
+impl<R: Real, const D: usize> Reduce for VecN<R, D> {
+    fn identity() -> Self {
+        Self::ZERO
+    }
+
+    fn combine(self, other: Self) -> Self {
+        self + other
+    }
+}
+
+macro_rules! indices {
+    ($($index:ty)*) => {$(
+        impl<R, const D: usize> Index<$index> for VecN<R, D> {
+            type Output = R;
+
+            #[inline(always)]
+            fn index(&self, axis: $index) -> &R {
+                &self.0[axis]
+            }
+        }
+
+        impl<R, const D: usize> IndexMut<$index> for VecN<R, D> {
+            #[inline(always)]
+            fn index_mut(&mut self, axis: $index) -> &mut R {
+                &mut self.0[axis]
+            }
+        }
+    )*};
+}
+
+indices!(usize At);
+
+impl<R: Real, const D: usize> Default for VecN<R, D> {
+    fn default() -> Self {
+        Self::ZERO
+    }
+}
+
+impl<R, const D: usize> From<[R; D]> for VecN<R, D> {
+    fn from(components: [R; D]) -> Self {
+        Self(components)
+    }
+}
