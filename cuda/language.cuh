@@ -1,6 +1,9 @@
 // What translated Rust needs of C++. Each operation means what it does in kernel/operators.rs and math/.
 
 #define INLINE __device__ __forceinline__
+#ifdef __CUDACC__
+#define END_THREAD { asm volatile("exit;"); __builtin_unreachable(); }
+#endif
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -44,6 +47,7 @@ template <u64 length> INLINE void fail(const char (&message)[length], u64 first 
         faults.record->values[1] = second;
         faults.record->kernel = faults.kernel;
     }
+    // Unlike a trap, this leaves the context usable.
     END_THREAD;
 }
 

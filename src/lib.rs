@@ -3,6 +3,11 @@ extern crate self as corpuscle;
 mod error;
 mod kernel;
 mod math;
+mod backend;
+mod comm;
+mod context;
+pub use backend::{Backend, Hardware};
+pub use context::{Config, Context, Usage, run};
 
 pub use corpuscle_macros::{Aggregate, helper, kernel};
 pub use error::{Error, ErrorKind, Result};

@@ -1,0 +1,151 @@
+//! The settings of a context, and the ways to start one.
+
+use super::Context;
+use crate::backend::Device;
+use crate::comm::{Comm, Link};
+use crate::error::{error, require};
+use crate::{Backend, Result};
+use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Runs a program with the default [`Config`]: on a GPU if there is one, and over MPI if mpirun started it.
+///
+/// ```
+/// fn main() -> std::process::ExitCode {
+///     corpuscle::run(|context| {
+///         println!("rank {} runs on {}", context.rank(), context.device_name());
+///         Ok(())
+///     })
+/// }
+/// ```
+pub fn run(program: impl FnOnce(&Context) -> Result<()>) -> ExitCode {
+    Config::new().run(program)
+}
+
+/// The settings of a [`Context`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Config {
+    backend: Option<Backend>,
+    threads: Option<usize>,
+    cuda_aware_mpi: Option<bool>,
+    timeout: Duration,
+    chunk_bytes: usize,
+}
+
+const LARGEST_CHUNK: usize = 1 << 30;
+
+/// The setting if it was made, else the variable's value if it has one.
+fn or_variable<T: FromStr<Err: Display>>(setting: Option<T>, name: &str) -> Result<Option<T>> {
+    match std::env::var_os(name).filter(|value| setting.is_none() && !value.is_empty()) {
+        Some(value) => {
+            let text = value.to_string_lossy();
+            text.parse().map(Some).map_err(|cause| error!(Input, "{name}={text}: {cause}"))
+        }
+        None => Ok(setting),
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Config {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self { backend: None, threads: None, cuda_aware_mpi: None, timeout: Duration::from_secs(600), chunk_bytes: LARGEST_CHUNK }
+    }
+
+    /// Where kernels run. The default is `CORPUSCLE_BACKEND`, else [`Backend::Auto`].
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend: Some(backend), ..self }
+    }
+
+    /// The CPU threads of each rank. The default is `CORPUSCLE_THREADS`, else the cores that the rank may run on,
+    /// divided by the ranks that share them.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// Whether MPI is given GPU memory, or copies in pinned host memory. The default is `CORPUSCLE_CUDA_AWARE_MPI`
+    /// (0 or 1), else what the MPI library says of itself.
+    pub fn cuda_aware_mpi(self, is_aware: bool) -> Self {
+        Self { cuda_aware_mpi: Some(is_aware), ..self }
+    }
+
+    /// How long a rank waits for the others before it aborts the job. The default is ten minutes.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// The size of the pieces that a long message is sent in, which all ranks must share. The default and the most is
+    /// 1 GiB.
+    pub fn message_chunk_bytes(self, bytes: usize) -> Self {
+        Self { chunk_bytes: bytes.clamp(1, LARGEST_CHUNK), ..self }
+    }
+
+    /// A context of this process alone, which does not touch MPI.
+    pub fn local(self) -> Result<Context> {
+        self.open(Arc::new(Comm::new(None, self.timeout)))
+    }
+
+    /// Collective: a context over a communicator of a program that starts and ends MPI itself.
+    ///
+    /// Such a program must also abort the job when one rank fails outside a collective, as [`Config::run`] does.
+    #[cfg(feature = "mpi")]
+    pub fn adopt(self, communicator: &impl crate::comm::Communicator) -> Result<Context> {
+        self.start(Arc::new(Comm::new(Some(Link::adopt(communicator, self.chunk_bytes)), self.timeout)))
+    }
+
+    /// Runs a program on every rank of the job. A build with MPI can do so once.
+    ///
+    /// An error, a panic or an early return on any rank ends the job within seconds, with one line on standard error
+    /// and a failing exit code.
+    pub fn run(self, program: impl FnOnce(&Context) -> Result<()>) -> ExitCode {
+        let (link, joined) = Link::join_job(self.chunk_bytes).map_or_else(|cause| (None, Err(cause)), |link| (link, Ok(())));
+        let comm = Arc::new(Comm::new(link, self.timeout));
+        let whole = || {
+            joined?;
+            let context = self.start(comm.clone())?;
+            if let (Some(notice), 0) = (&context.device.notice, comm.rank) {
+                eprintln!("note: running on the CPU: {notice}");
+            }
+            program(&context).and_then(|()| context.wait())
+        };
+        let outcome = panic::catch_unwind(AssertUnwindSafe(whole)).unwrap_or_else(|payload| {
+            let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+            Err(error!(Communication, "panicked: {}", text.unwrap_or("no message")))
+        });
+        if comm.finish(outcome).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+
+    fn start(&self, comm: Arc<Comm>) -> Result<Context> {
+        let context = self.open(comm.clone());
+        comm.agree("the start", context.as_ref().map(|_| ()).map_err(Clone::clone))?;
+        context
+    }
+
+    fn open(&self, comm: Arc<Comm>) -> Result<Context> {
+        let backend = or_variable(self.backend, "CORPUSCLE_BACKEND")?.unwrap_or_default();
+        let share = || (std::thread::available_parallelism().map_or(1, usize::from) / comm.node.sharers).max(1);
+        let threads = or_variable(self.threads, "CORPUSCLE_THREADS")?.unwrap_or_else(share);
+        let asked = or_variable(self.cuda_aware_mpi.map(u8::from), "CORPUSCLE_CUDA_AWARE_MPI")?;
+        require!(asked.is_none_or(|asked| asked <= 1), "CORPUSCLE_CUDA_AWARE_MPI must be 0 or 1");
+        let device = Device::open(backend, threads, comm.node.rank)?;
+        let sends_from_device = match (device.backend, asked) {
+            (Backend::Cpu, _) => true,
+            (Backend::Cuda, None) => Link::is_cuda_aware() == Some(true),
+            (Backend::Cuda, Some(1)) if comm.size > 1 && Link::is_cuda_aware() == Some(false) => {
+                return Err(error!(Input, "CUDA-aware MPI was asked for, but this MPI library says that it is not"));
+            }
+            (_, asked) => asked == Some(1),
+        };
+        Ok(Context { device, comm, sends_from_device })
+    }
+}

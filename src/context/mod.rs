@@ -1,0 +1,126 @@
+//! A device and a set of ranks, which every container belongs to.
+
+mod config;
+
+pub use config::{Config, run};
+
+use crate::backend::Device;
+use crate::comm::{Comm, Link};
+use crate::{Backend, IndexKernel, Kernel, Reduce, Result};
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// This rank's device, and its link to the other ranks. Clones share both.
+///
+/// [`run`] provides one for a whole program, and [`Config::local`] one for a unit test.
+///
+/// A method that is *collective* must be called by every rank, in the same order, and fails on all ranks if it fails on
+/// one. Every other method in the crate is *local*: it never communicates.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) device: Arc<Device>,
+    pub(crate) comm: Arc<Comm>,
+    /// Whether MPI is given device memory.
+    pub(crate) sends_from_device: bool,
+}
+
+/// What a context has moved and allocated since it began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Bytes copied from the host to the device. The `cpu` back end copies none.
+    pub bytes_to_device: u64,
+    /// Bytes copied from the device to the host, without the results of reductions.
+    pub bytes_to_host: u64,
+    /// Bytes of device memory held now.
+    pub device_bytes: u64,
+    /// The most bytes of device memory held at once.
+    pub peak_device_bytes: u64,
+}
+
+impl Context {
+    /// This process's number in the job, from 0.
+    pub fn rank(&self) -> usize {
+        self.comm.rank
+    }
+
+    /// The number of processes in the job.
+    pub fn ranks(&self) -> usize {
+        self.comm.size
+    }
+
+    /// The back end in use, which is never [`Backend::Auto`].
+    pub fn backend(&self) -> Backend {
+        self.device.backend
+    }
+
+    /// The number of CPU threads that this rank uses.
+    pub fn threads(&self) -> usize {
+        self.device.cpu.threads
+    }
+
+    /// The name of this rank's GPU, or a word on its CPU.
+    pub fn device_name(&self) -> String {
+        self.device.name()
+    }
+
+    /// The name and version of the MPI library, if the build has one.
+    pub fn mpi_library(&self) -> Option<String> {
+        Link::library()
+    }
+
+    /// Whether the MPI library says that it can send from GPU memory.
+    pub fn mpi_is_cuda_aware(&self) -> bool {
+        Link::is_cuda_aware().unwrap_or(false)
+    }
+
+    /// This rank's counters of traffic and memory.
+    pub fn usage(&self) -> Usage {
+        let counters = &self.device.counters;
+        Usage {
+            bytes_to_device: counters.to_device.load(Relaxed),
+            bytes_to_host: counters.to_host.load(Relaxed),
+            device_bytes: counters.held.load(Relaxed),
+            peak_device_bytes: counters.peak.load(Relaxed),
+        }
+    }
+
+    /// Calls an index kernel for each of `0..count` on this rank's device, and combines the results.
+    ///
+    /// ```
+    /// use corpuscle::{Config, kernel};
+    ///
+    /// #[kernel(index)]
+    /// fn multiple(i: usize, of: u64) -> u64 {
+    ///     i as u64 * of
+    /// }
+    ///
+    /// assert_eq!(Config::new().local()?.reduce(5, multiple(3))?, 30);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    pub fn reduce<K: IndexKernel<Output: Reduce>>(&self, count: usize, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        self.device.run(count, kernel)
+    }
+
+    /// Waits until the device has finished, and reports a fault in any kernel launched so far.
+    pub fn wait(&self) -> Result<()> {
+        self.device.wait()
+    }
+
+    /// Collective: combines one value from each rank, and gives every rank the same result.
+    pub fn all_reduce<T: Reduce>(&self, value: T) -> Result<T> {
+        self.comm.agree("`all_reduce`", Ok(value))
+    }
+
+    /// Collective: waits until the devices of all ranks have finished.
+    pub fn barrier(&self) -> Result<()> {
+        self.comm.agree("`barrier`", self.wait())
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Context({}, rank {} of {})", self.backend(), self.rank(), self.ranks())
+    }
+}
