@@ -23,6 +23,15 @@ template <class T, class F> INLINE void each_property(T& value, F visit) {
     else visit(value);
 }
 
+template <u64 position, class T, class Value> INLINE void set_property(T& row, Value value) {
+    u64 k = 0;
+    each_property(row, [&](auto& property) {
+        if constexpr (is_same<decltype(property), Value&>)
+            if (k == position) property = value;
+        ++k;
+    });
+}
+
 // Addresses arrive as integers. Saying where they point saves a lookup on every access.
 template <class T> INLINE T* plane_of(T&, u64 address) { return (T*)__cvta_global_to_generic(address); }
 
@@ -62,6 +71,14 @@ template <u64 mask, class T, class Columns> INLINE void store_row(Columns& colum
         if (mask >> k & 1) store_planes(at(columns, k), index, property);
         ++k;
     });
+}
+
+// `columns` comes as those of one row at address 0.
+template <class Planes, class Columns> INLINE Columns split_planes(Planes planes, Columns columns) {
+#pragma unroll
+    for (u64 k = 0; k < length(columns); ++k)
+        at(columns, k) = {planes.m_base + at(columns, k).m_base * planes.m_stride, planes.m_stride};
+    return columns;
 }
 
 template <bool streamed> INLINE array<u32, 4> load_quad(u64 address, u64 index) {

@@ -1,20 +1,48 @@
+//! Particle and grid simulations from one Rust source, on CPU threads, CUDA GPUs and MPI ranks.
+
+#![deny(missing_docs, clippy::undocumented_unsafe_blocks)]
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("corpuscle needs a 64-bit target");
+
+// The macros name this crate by its path, also within it.
 extern crate self as corpuscle;
 
-mod error;
-mod kernel;
-mod math;
 mod backend;
 mod comm;
 mod context;
+mod domain;
+mod error;
+mod io;
+mod kernel;
+mod math;
+mod parallel;
+mod particles;
+mod storage;
+
 pub use backend::{Backend, Hardware};
 pub use context::{Config, Context, Usage, run};
-
-pub use corpuscle_macros::{Aggregate, helper, kernel};
+pub use domain::{Domain, Lattice, Shape};
+pub use io::{AtomStyle, Reader};
+pub use particles::{Entry, Neighbors, Particles};
 pub use error::{Error, ErrorKind, Result};
-pub use kernel::aggregate::{Aggregate, HasProperty, Particle, Property};
+pub use kernel::aggregate::{Aggregate, HasProperty, Particle};
+pub use kernel::property::{All, Properties, Property};
 pub use kernel::reduce::Reduce;
+pub use kernel::view::{View, Viewable};
 pub use kernel::{ElementKernel, IndexKernel, Kernel, PairKernel};
 pub use math::{Max, Min, Number, Random, Real, Vec2, Vec3, VecN};
+pub use storage::{Lent, Vector};
+
+/// Makes a struct, or an enum without fields, storable in containers and usable in kernels.
+///
+/// Each named field gets a [`Property`] handle in capitals: `Atom::V` for `v`. `#[position]` marks the field that
+/// makes the struct a [`Particle`].
+pub use corpuscle_macros::Aggregate;
+/// Makes a function, the methods of an impl block or those of a trait callable from kernels, and still from the host.
+pub use corpuscle_macros::helper;
+/// Turns a function into a kernel for every back end. docs/kernels.md describes its forms and its language.
+pub use corpuscle_macros::kernel;
 
 /// What the macros' output calls. It is not part of the API.
 #[doc(hidden)]
@@ -24,8 +52,11 @@ pub mod __private {
     pub use crate::kernel::data::{Data, Operand, Packer, largest};
     pub use crate::kernel::emitter::{Definition, Emitter};
     pub use crate::kernel::language::{At, Comparable, by_value, comparable, duplicate, items, step};
+    pub use crate::kernel::nested::{Sink, Source};
     pub use crate::kernel::operators::{Binary, Negate, Unary, op};
     pub use crate::kernel::reflect::{Call, Reflect, Slot, call, operand, value};
+    pub use crate::kernel::scalar::Scalar;
+    pub use crate::kernel::view::Whole;
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel, bind};
 
     pub mod methods {

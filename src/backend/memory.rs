@@ -63,6 +63,14 @@ fn layout(bytes: usize) -> Option<Layout> {
     Layout::from_size_align(bytes, if bytes < HUGE_PAGE { 256 } else { HUGE_PAGE }).ok()
 }
 
+fn physical_memory() -> u64 {
+    // SAFETY: `sysconf` only answers. It gives -1, which becomes no limit, where it does not know.
+    #[cfg(unix)]
+    return unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES) as u64).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE) as u64) };
+    #[cfg(not(unix))]
+    u64::MAX
+}
+
 fn allocate_on_heap(bytes: usize, is_poisoned: bool) -> Option<usize> {
     // SAFETY: the size is not zero.
     let pointer = std::ptr::NonNull::new(unsafe { alloc::alloc(layout(bytes)?) })?.as_ptr();
@@ -93,6 +101,8 @@ impl Memory {
         }
         let address = match &device.gpu {
             Some(gpu) => gpu.allocate(side, bytes)?,
+            // The system would promise the memory, and kill the program that used it.
+            None if device.counters.held.load(Relaxed).saturating_add(bytes as u64) > physical_memory() => None,
             None => allocate_on_heap(bytes, device.backend == Backend::Mirror),
         };
         let address = address.ok_or_else(refusal)?;

@@ -1,8 +1,10 @@
 //! How a value is spread over planes: one for each scalar in it.
 
 use super::data::Data;
+use super::nested::{Sink, Source, Values};
+use super::scalar::Scalar;
+use super::view::Whole;
 use corpuscle_macros::Data;
-use std::marker::PhantomData;
 
 /// A type that is stored as a struct of arrays and used in kernels. Derive it.
 ///
@@ -20,8 +22,11 @@ pub unsafe trait Aggregate: Data {
     /// The mask of all properties.
     #[doc(hidden)]
     const ALL: u64 = ((1u128 << Self::PROPERTIES.len()) - 1) as u64;
+    /// Whether the planes hold all of a value: it has no `List` or `HostOnly` in it.
     #[doc(hidden)]
-    type Columns: Data + Copy + AsMut<[Planes]>;
+    const IS_FLAT: bool = true;
+    #[doc(hidden)]
+    type Columns: Data + Copy + AsRef<[Planes]> + AsMut<[Planes]>;
 
     /// The value of new elements: zero, `false`, or an enum's first variant.
     fn zero() -> Self;
@@ -37,9 +42,38 @@ pub unsafe trait Aggregate: Data {
     #[doc(hidden)]
     unsafe fn store(&self, columns: &Self::Columns, index: usize, mask: u64);
 
-    /// Reports the size of each scalar, in the order of the planes.
+    /// `load` from the host's columns, where a property that is not flat is an array of its values.
     #[doc(hidden)]
-    fn scalars(report: &mut dyn FnMut(usize)) {
+    #[inline(always)]
+    unsafe fn read_host(columns: &Self::Columns, index: usize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { columns.as_ref()[0].read_host(index) }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn write_host(&self, columns: &Self::Columns, index: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { columns.as_ref()[0].write_host(index, self) }
+    }
+
+    /// `Clone`, which users need not derive.
+    #[doc(hidden)]
+    fn duplicate(&self) -> Self;
+
+    #[doc(hidden)]
+    fn export(&self, sink: &mut impl Sink) {
+        sink.flat(self);
+    }
+
+    #[doc(hidden)]
+    fn import(&mut self, source: &mut impl Source) {
+        source.flat(self);
+    }
+
+    /// Reports each scalar, in the order of the planes.
+    #[doc(hidden)]
+    fn scalars(report: &mut dyn FnMut(Scalar)) {
         Self::PROPERTIES.iter().for_each(|property| (property.scalars)(report));
     }
 }
@@ -54,6 +88,8 @@ pub unsafe trait Particle: Aggregate {
     type Position: Aggregate;
     #[doc(hidden)]
     const POSITION: usize;
+    #[doc(hidden)]
+    fn set_position(&mut self, position: Self::Position);
 }
 
 /// Gives the type of property `N`.
@@ -65,20 +101,30 @@ pub unsafe trait HasProperty<const N: usize>: Aggregate {
     type Value: Aggregate;
 }
 
+// SAFETY: an array is its own one property.
+unsafe impl<T: Aggregate, const N: usize> HasProperty<0> for [T; N] {
+    type Value = Self;
+}
+
+/// What a column needs to know of its type.
 #[derive(Clone, Copy)]
 pub struct PropertyInfo {
     pub(crate) name: &'static str,
     pub(crate) bytes: usize,
-    pub(crate) scalars: fn(&mut dyn FnMut(usize)),
+    pub(crate) scalars: fn(&mut dyn FnMut(Scalar)),
     /// Stores `zero()` in row 0.
     pub(crate) store_zero: unsafe fn(Planes),
+    /// Makes the host's column, if the property is not flat.
+    pub(crate) values: fn() -> Option<Box<dyn Values>>,
 }
 
 impl PropertyInfo {
+    /// That of a property of type `T`.
     pub const fn of<T: Aggregate>(name: &'static str) -> Self {
         // SAFETY: whoever calls `store_zero` passes planes with room for a `T`.
         let store_zero = |planes: Planes| unsafe { planes.store(0, &T::zero()) };
-        Self { name, bytes: T::BYTES, scalars: T::scalars, store_zero }
+        let values = || if T::IS_FLAT { None } else { Some(Box::new(Vec::<T>::new()) as Box<dyn Values>) };
+        Self { name, bytes: T::BYTES, scalars: T::scalars, store_zero, values }
     }
 }
 
@@ -115,6 +161,22 @@ impl Planes {
         unsafe { value.store(&T::split(self), index, !0) }
     }
 
+    /// # Safety
+    /// As `load`, for the host's column of a property.
+    #[inline(always)]
+    pub unsafe fn read_host<T: Aggregate>(self, index: usize) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { if T::IS_FLAT { self.load(index) } else { (*self.pointer::<T>(index)).duplicate() } }
+    }
+
+    /// # Safety
+    /// As `store`, for the host's column of a property.
+    #[inline(always)]
+    pub unsafe fn write_host<T: Aggregate>(self, index: usize, value: &T) {
+        // SAFETY: the caller's promise.
+        unsafe { if T::IS_FLAT { self.store(index, value) } else { *self.pointer(index) = value.duplicate() } }
+    }
+
     #[inline(always)]
     pub(crate) fn pointer<S>(self, index: usize) -> *mut S {
         std::ptr::with_exposed_provenance_mut::<S>(self.base).wrapping_add(index)
@@ -136,7 +198,7 @@ pub(crate) fn from_bytes<T: Aggregate>(bytes: &[u8]) -> Option<T> {
 }
 
 macro_rules! scalars {
-    ($($ty:ident as $stored:ident, |$raw:ident| $convert:expr;)*) => {$(
+    ($($ty:ident $kind:ident as $stored:ident, |$raw:ident| $convert:expr;)*) => {$(
         // SAFETY: one plane of the type's own size.
         unsafe impl Aggregate for $ty {
             const BYTES: usize = size_of::<Self>();
@@ -171,20 +233,32 @@ macro_rules! scalars {
                 }
             }
 
-            fn scalars(report: &mut dyn FnMut(usize)) {
-                report(Self::BYTES);
+            fn duplicate(&self) -> Self {
+                *self
+            }
+
+            fn scalars(report: &mut dyn FnMut(Scalar)) {
+                report(Scalar::$kind);
             }
         }
+
+        impl Whole for $ty {}
+
+        // SAFETY: a scalar is its own one property.
+        unsafe impl HasProperty<0> for $ty {
+            type Value = Self;
+        }
     )*};
-    ($($ty:ident)*) => { scalars!($($ty as $ty, |raw| raw;)*); };
+    ($($ty:ident $kind:ident)*) => { scalars!($($ty $kind as $ty, |raw| raw;)*); };
 }
 
-scalars!(bool as u8, |raw| raw != 0;);
-scalars!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
+scalars!(bool Bool as u8, |raw| raw != 0;);
+scalars!(u8 U8 u16 U16 u32 U32 u64 U64 usize U64 i8 I8 i16 I16 i32 I32 i64 I64 isize I64 f32 F32 f64 F64);
 
 // SAFETY: the planes of each item follow those of the one before.
 unsafe impl<T: Aggregate, const N: usize> Aggregate for [T; N] {
     const BYTES: usize = N * T::BYTES;
+    const IS_FLAT: bool = T::IS_FLAT;
     const PROPERTIES: &'static [PropertyInfo] = &[PropertyInfo::of::<Self>("value")];
     type Columns = [Planes; 1];
 
@@ -217,10 +291,24 @@ unsafe impl<T: Aggregate, const N: usize> Aggregate for [T; N] {
         }
     }
 
-    fn scalars(report: &mut dyn FnMut(usize)) {
+    fn duplicate(&self) -> Self {
+        self.each_ref().map(T::duplicate)
+    }
+
+    fn export(&self, sink: &mut impl Sink) {
+        self.iter().for_each(|item| item.export(sink));
+    }
+
+    fn import(&mut self, source: &mut impl Source) {
+        self.iter_mut().for_each(|item| item.import(source));
+    }
+
+    fn scalars(report: &mut dyn FnMut(Scalar)) {
         (0..N).for_each(|_| T::scalars(report));
     }
 }
+
+impl<T: Aggregate, const N: usize> Whole for [T; N] {}
 
 /// `std::array::from_fn` is not always inlined, and a call in a kernel's loop stops it from being vectorised.
 #[inline(always)]
@@ -234,24 +322,3 @@ fn array_of<T, const N: usize>(mut next: impl FnMut() -> T) -> [T; N] {
 }
 
 corpuscle_macros::tuple_aggregates!();
-
-/// Names property `N` of `A`. `#[derive(Aggregate)]` makes one for each field: `Atom::V` for `v`.
-///
-/// The fields of a tuple are `Property::<_, 0>::new()` and so on.
-pub struct Property<A, const N: usize>(PhantomData<fn() -> A>);
-
-impl<A, const N: usize> Property<A, N> {
-    /// The handle, which has no content but its type.
-    #[allow(clippy::new_without_default)]
-    pub const fn new() -> Self {
-        Self(PhantomData)
-    }
-}
-
-impl<A, const N: usize> Clone for Property<A, N> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<A, const N: usize> Copy for Property<A, N> {}

@@ -17,6 +17,10 @@ pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     fn cuda_value(&self, emitter: &mut Emitter) -> String;
     fn pack(&self, packer: &mut Packer<'_>);
 
+    /// Called on the copy of a borrowed argument that goes into a kernel.
+    #[inline(always)]
+    unsafe fn enter_kernel(&mut self) {}
+
     /// The bit of the field whose name hashes to `key`, or all bits.
     #[inline(always)]
     fn field_mask(_key: u64) -> u64 {

@@ -67,5 +67,9 @@ pub fn step(step: usize) -> usize {
 pub unsafe fn duplicate<T: Data>(value: &T) -> T {
     const { assert!(!std::mem::needs_drop::<T>(), "a kernel's argument cannot own memory: pass a view") };
     // SAFETY: the type has no destructor, and the caller keeps the original borrowed.
-    unsafe { std::ptr::read(value) }
+    unsafe {
+        let mut copy = std::ptr::read(value);
+        copy.enter_kernel();
+        copy
+    }
 }

@@ -1,15 +1,26 @@
 //! The traits that generated code implements, and the support that it calls.
 
+#[allow(missing_docs)]
 pub mod access;
 pub mod aggregate;
+#[allow(missing_docs)]
 pub mod data;
+#[allow(missing_docs)]
 pub mod emitter;
 pub mod fault;
+#[allow(missing_docs)]
 pub mod language;
+#[allow(missing_docs)]
+pub mod nested;
+#[allow(missing_docs)]
 pub mod operators;
+pub mod property;
 pub mod raw;
 pub mod reduce;
+#[allow(missing_docs)]
 pub mod reflect;
+pub mod scalar;
+pub mod view;
 
 use crate::helper;
 use aggregate::Aggregate;
@@ -31,6 +42,8 @@ impl<K> Kernel<'_, K> {
     }
 }
 
+/// What the function of a kernel returns.
+///
 /// # Safety
 /// `'a` must cover every borrow that `body` was duplicated from.
 #[inline]

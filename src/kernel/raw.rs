@@ -28,12 +28,12 @@ impl<T> Clone for Raw<T> {
 impl<T> Copy for Raw<T> {}
 
 impl<T> Raw<T> {
-    pub(crate) fn new(planes: Planes) -> Self {
+    pub(crate) const fn new(planes: Planes) -> Self {
         Self { planes, of: PhantomData }
     }
 
-    pub(crate) fn null() -> Self {
-        Self::new(Planes::default())
+    pub(crate) const fn null() -> Self {
+        Self::new(Planes { base: 0, stride: 0 })
     }
 }
 
@@ -110,6 +110,17 @@ impl<A: Aggregate> Rows<A> {
 
 #[helper]
 impl<A: Aggregate> Rows<A> {
+    /// The properties of the values in one column.
+    #[unsafe_cuda("return {split_planes(planes, $1)};", A::split(Planes { base: 0, stride: 1 }))]
+    pub(crate) fn within(planes: Planes) -> Self {
+        Self { columns: A::split(planes) }
+    }
+
+    #[unsafe_cuda("return at(self.target->m_columns, position);")]
+    pub(crate) fn column(&self, position: usize) -> Planes {
+        self.columns.as_ref()[position]
+    }
+
     #[unsafe_cuda("return load_row<$0, $1>(self.target->m_columns, index);", M::bits())]
     pub(crate) unsafe fn load<M: Mask>(&self, index: usize) -> A {
         A::load(&self.columns, index, M::bits())

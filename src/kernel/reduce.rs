@@ -53,6 +53,18 @@ impl<T: Reduce, const N: usize> Reduce for [T; N] {
     }
 }
 
+/// Whether any is true.
+#[helper]
+impl Reduce for bool {
+    fn identity() -> Self {
+        false
+    }
+
+    fn combine(self, other: Self) -> Self {
+        self | other
+    }
+}
+
 #[helper]
 impl Reduce for () {
     fn identity() -> Self {}

@@ -4,6 +4,7 @@ use super::Number;
 use crate::helper;
 
 #[helper]
+#[allow(missing_docs)]
 pub trait Integer: Number {
     fn count_ones(self) -> u32;
     fn leading_zeros(self) -> u32;

@@ -2,6 +2,7 @@
 
 use crate::kernel::language::Comparable;
 use crate::kernel::operators::{Binary, op};
+use crate::kernel::view::Whole;
 use crate::{Reduce, helper};
 use std::fmt::{Debug, Display};
 use std::ops::{Add, Div, Mul, Rem, Sub};
@@ -10,6 +11,7 @@ use std::ops::{Add, Div, Mul, Rem, Sub};
 #[helper]
 pub trait Number:
     Reduce
+    + Whole
     + Comparable
     + PartialOrd
     + Default

@@ -25,6 +25,9 @@ pub fn expand(input: &DeriveInput, declared: &DataEnum) -> Result<TokenStream> {
         impl #runtime::Comparable for #name {}
 
         #[automatically_derived]
+        impl #runtime::Whole for #name {}
+
+        #[automatically_derived]
         #[allow(clippy::undocumented_unsafe_blocks)]
         unsafe impl #runtime::Data for #name {
             const ALIGN: usize = 4;
@@ -46,11 +49,15 @@ pub fn expand(input: &DeriveInput, declared: &DataEnum) -> Result<TokenStream> {
         #[allow(clippy::undocumented_unsafe_blocks)]
         unsafe impl ::corpuscle::Aggregate for #name {
             const BYTES: usize = 4;
-            const PROPERTIES: &'static [#runtime::PropertyInfo] = <i32 as ::corpuscle::Aggregate>::PROPERTIES;
+            const PROPERTIES: &'static [#runtime::PropertyInfo] = &[#runtime::PropertyInfo::of::<Self>("value")];
             type Columns = [#runtime::Planes; 1];
 
             #[inline(always)]
             fn zero() -> Self { Self::#first }
+
+            fn duplicate(&self) -> Self { match self { #(Self::#variants => Self::#variants,)* } }
+
+            fn scalars(report: &mut dyn FnMut(#runtime::Scalar)) { report(#runtime::Scalar::I32) }
 
             #[inline(always)]
             fn split(planes: #runtime::Planes) -> Self::Columns { [planes] }

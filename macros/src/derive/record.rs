@@ -103,6 +103,9 @@ impl Record {
         let load = self.construct(types.iter().zip(&positions).map(|(ty, position)| {
             quote!(if mask >> #position & 1 != 0 { unsafe { columns[#position].load::<#ty>(index) } } else { <#ty as #aggregate>::zero() })
         }));
+        let read_host = self.construct(positions.iter().map(|position| quote!(unsafe { columns[#position].read_host(index) })));
+        let duplicate = self.construct(members.iter().map(|member| quote!(#aggregate::duplicate(&self.#member))));
+        let whole = (!self.is_tuple).then(|| self.header(quote!(#runtime::Whole), aggregate.clone())).into_iter();
         let properties = types.iter().zip(&positions).map(|(ty, position)| {
             let has = self.header(quote!(::corpuscle::HasProperty<#position>), aggregate.clone());
             quote!(#[automatically_derived] #[allow(clippy::undocumented_unsafe_blocks)] unsafe #has { type Value = #ty; })
@@ -113,6 +116,7 @@ impl Record {
             unsafe #header {
                 const BYTES: usize = 0 #(+ <#types as #aggregate>::BYTES)*;
                 const PROPERTIES: &'static [#runtime::PropertyInfo] = &[#(#runtime::PropertyInfo::of::<#types>(#names)),*];
+                const IS_FLAT: bool = true #(&& <#types as #aggregate>::IS_FLAT)*;
                 type Columns = [#runtime::Planes; #count];
 
                 #[inline(always)]
@@ -128,8 +132,24 @@ impl Record {
                 unsafe fn store(&self, columns: &Self::Columns, index: usize, mask: u64) {
                     #(if mask >> #positions & 1 != 0 { unsafe { columns[#positions].store(index, &self.#members) } })*
                 }
+
+                #[inline(always)]
+                unsafe fn read_host(columns: &Self::Columns, index: usize) -> Self { #read_host }
+
+                #[inline(always)]
+                unsafe fn write_host(&self, columns: &Self::Columns, index: usize) {
+                    #(unsafe { columns[#positions].write_host(index, &self.#members) };)*
+                }
+
+                #[inline]
+                fn duplicate(&self) -> Self { #duplicate }
+
+                fn export(&self, sink: &mut impl #runtime::Sink) { #(#aggregate::export(&self.#members, sink);)* }
+
+                fn import(&mut self, source: &mut impl #runtime::Source) { #(#aggregate::import(&mut self.#members, source);)* }
             }
 
+            #(#[automatically_derived] #whole {})*
             #(#properties)*
         }
     }
@@ -155,9 +175,12 @@ impl Record {
         }
         let (header, ty) =
             (self.header(quote!(::corpuscle::Particle), quote!(::corpuscle::Aggregate)), &self.types[position]);
+        let member = &self.members[position];
         Ok(quote!(#[automatically_derived] #[allow(clippy::undocumented_unsafe_blocks)] unsafe #header {
             type Position = #ty;
             const POSITION: usize = #position;
+            #[inline(always)]
+            fn set_position(&mut self, position: #ty) { self.#member = position; }
         }))
     }
 }

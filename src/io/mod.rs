@@ -1,0 +1,1 @@
+pub struct AtomStyle; pub struct Reader;

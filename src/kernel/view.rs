@@ -1,0 +1,141 @@
+//! Read-only access to a whole vector from a kernel.
+
+use super::access::Every;
+use super::aggregate::{Aggregate, HasProperty};
+use super::data::{Data, Operand, Packer};
+use super::emitter::Emitter;
+use super::property::Property;
+use super::raw::Rows;
+use crate::helper;
+
+/// The elements of a [`Vector`](crate::Vector) on the device, which a kernel takes as `&View<A>` and may read anywhere.
+///
+/// [`Vector::to_kernel`](crate::Vector::to_kernel) lends one. Only kernels can read through it.
+pub struct View<A: Aggregate> {
+    rows: Rows<A>,
+    len: usize,
+    /// Zero until the view is inside a kernel, since the host cannot read a GPU's memory.
+    readable: usize,
+    device: u64,
+}
+
+/// What a kernel gets from a [`View`] of this type: the value itself, but a [`View`] for a [`List`](crate::List), and
+/// for a tuple the tuple of what its members give.
+#[helper]
+pub trait Viewable: Aggregate {
+    /// The type that [`View::get`] returns.
+    type Item: Data;
+    #[doc(hidden)]
+    unsafe fn item(rows: &Rows<Self>, index: usize) -> Self::Item;
+}
+
+/// An aggregate that a view returns as it is.
+pub trait Whole: Aggregate {}
+
+#[helper]
+impl<T: Whole> Viewable for T {
+    type Item = T;
+
+    unsafe fn item(rows: &Rows<T>, index: usize) -> T {
+        // A list that came out of a view by value could be written to.
+        const { assert!(T::IS_FLAT, "this struct has a `List` or `HostOnly` in it: read it with `view.property(..)`") };
+        rows.load::<Every>(index)
+    }
+}
+
+macro_rules! tuples {
+    ($(($($member:ident $position:tt)*))*) => {$(
+        #[helper]
+        impl<$($member: Viewable),*> Viewable for ($($member,)*) {
+            type Item = ($($member::Item,)*);
+
+            unsafe fn item(rows: &Rows<Self>, index: usize) -> Self::Item {
+                ($($member::item(&Rows::<$member>::within(rows.column($position)), index),)*)
+            }
+        }
+    )*};
+}
+
+tuples! {
+    (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+}
+
+#[helper]
+#[unsafe_cuda("check_index(index, length);")]
+pub(crate) fn check_index(index: usize, length: usize) {
+    super::fault::check_index(index, length);
+}
+
+impl<A: Aggregate> View<A> {
+    /// # Safety
+    /// The rows must be valid on that device, and unwritten for as long as the view can be borrowed.
+    pub(crate) unsafe fn new(rows: Rows<A>, len: usize, device: u64) -> Self {
+        Self { rows, len, readable: 0, device }
+    }
+}
+
+#[helper]
+impl<A: Aggregate> View<A> {
+    /// For a kernel, which has checked the device already.
+    pub(crate) unsafe fn inner(rows: Rows<A>, len: usize) -> Self {
+        Self { rows, len, readable: len, device: 0 }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// One element, of which only the parts that the kernel uses are loaded. An index out of bounds is a fault.
+    pub fn get(&self, index: usize) -> A::Item
+    where
+        A: Viewable,
+    {
+        check_index(index, self.readable);
+        unsafe { A::item(&self.rows, index) }
+    }
+
+    /// The view of one property.
+    pub fn property<const N: usize>(&self, _property: Property<A, N>) -> View<A::Value>
+    where
+        A: HasProperty<N>,
+    {
+        // On the host the result could outlive the vector, so it is tied to no device and no launch accepts it.
+        View { rows: Rows::within(self.rows.column(N)), len: self.len, readable: self.readable, device: u64::MAX }
+    }
+}
+
+impl<A: Aggregate> Operand for View<A> {
+    type Erased = Self;
+}
+
+// SAFETY: the members are those of `cuda_type`, in order.
+unsafe impl<A: Aggregate> Data for View<A> {
+    const ALIGN: usize = 8;
+
+    fn cuda_type(emitter: &mut Emitter) -> String {
+        let word = u64::cuda_type;
+        emitter.record::<Self>("View", &[("m_rows", Rows::<A>::cuda_type), ("m_len", word), ("m_readable", word), ("m_device", word)])
+    }
+
+    fn cuda_value(&self, _: &mut Emitter) -> String {
+        unreachable!("no constant holds a view")
+    }
+
+    #[inline]
+    fn pack(&self, packer: &mut Packer<'_>) {
+        packer.view_on(self.device);
+        (self.rows, self.len, self.readable, self.device).pack(packer);
+    }
+
+    #[inline(always)]
+    unsafe fn enter_kernel(&mut self) {
+        self.readable = self.len;
+    }
+}

@@ -1,0 +1,169 @@
+//! Copies of the particles within reach of this rank's region, from other ranks and across periodic borders.
+
+use super::plan::{Plan, Segment};
+use super::{Set, check_rows};
+use crate::backend::{Device, Side};
+use crate::domain::{Geometry, Region, Route, lift, lower};
+use crate::kernel::aggregate::{from_bytes, to_bytes};
+use crate::kernel::raw::Raw;
+use crate::parallel::lower_bound;
+use crate::storage::{Buffer, Mask};
+use crate::{Aggregate, Real, Result, VecN, kernel};
+use std::sync::Arc;
+
+pub(super) struct Ghosts {
+    plan: Plan,
+    /// The periodic image of each ghost.
+    pub images: Buffer<[i32; 3]>,
+    /// The version of each column that the ghosts hold.
+    versions: Vec<Option<u64>>,
+    border: Buffer<u32>,
+    regions: Buffer<Region>,
+    starts: Buffer<u32>,
+    run_images: Buffer<[i32; 3]>,
+}
+
+/// Consecutive ghosts of one image.
+type Run = ([i32; 3], u32);
+
+impl Ghosts {
+    pub fn new(device: &Arc<Device>) -> Self {
+        Self {
+            plan: Plan::new(device),
+            images: Buffer::new(device),
+            versions: Vec::new(),
+            border: Buffer::new(device),
+            regions: Buffer::new(device),
+            starts: Buffer::new(device),
+            run_images: Buffer::new(device),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.plan.arrivals()
+    }
+}
+
+#[kernel(index)]
+unsafe fn is_near_border(row: usize, coordinates: Raw<[i64; 3]>, interior: &Region) -> bool {
+    !interior.contains(coordinates.get(row))
+}
+
+/// A candidate is a route and a particle near the border.
+#[kernel(index)]
+unsafe fn is_on_route(candidate: usize, coordinates: Raw<[i64; 3]>, border: Raw<u32>, width: u32, regions: Raw<Region>) -> bool {
+    let row = border.get((candidate as u32 % width) as usize);
+    regions.get((candidate as u32 / width) as usize).contains(coordinates.get(row as usize))
+}
+
+#[kernel(index)]
+unsafe fn route_start(route: usize, candidates: Raw<u32>, count: usize, width: usize, starts: Raw<u32>) {
+    starts.set(route, lower_bound(candidates, count, (route * width) as u64) as u32);
+}
+
+#[kernel(index)]
+unsafe fn candidate_row(k: usize, candidates: Raw<u32>, border: Raw<u32>, width: u32) {
+    candidates.set(k, border.get((candidates.get(k) % width) as usize));
+}
+
+#[kernel(index)]
+unsafe fn ghost_image(ghost: usize, starts: Raw<u32>, runs: usize, run_images: Raw<[i32; 3]>, images: Raw<[i32; 3]>) {
+    images.set(ghost, run_images.get(lower_bound(starts, runs, ghost as u64 + 1) - 1));
+}
+
+#[kernel(index)]
+unsafe fn shift_ghost<R: Real, const D: usize>(ghost: usize, geometry: &Geometry, images: Raw<[i32; 3]>, positions: Raw<VecN<R, D>>, first: usize) {
+    positions.set(first + ghost, lower::<R, D>(lift(positions.get(first + ghost)) + geometry.shift(images.get(ghost))));
+}
+
+impl Set {
+    /// Fills the plan's rows, and returns where each route starts among them.
+    fn select_ghosts(&mut self, routes: &[Route], interior: Region) -> Result<Vec<u32>> {
+        let (Ghosts { plan, border, regions, starts, .. }, coordinates) = (&mut self.layout.ghosts, self.layout.coordinates.raw());
+        let (device, selection) = (&self.context.device, &mut self.migration.selection);
+        let regions = regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
+        let rows = if routes.is_empty() { 0 } else { self.table.len() };
+        // SAFETY: every row has a coordinate, and each list holds indices into the one that it was selected from.
+        unsafe {
+            let width = selection.select(rows, is_near_border(coordinates, &interior), border)?;
+            let count = selection.select(routes.len() * width, is_on_route(coordinates, border.raw(), width as u32, regions), &mut plan.rows)?;
+            device.run(routes.len() + 1, route_start(plan.rows.raw(), count, width, starts.reserve(routes.len() + 1)?))?;
+            device.run(count, candidate_row(plan.rows.raw(), border.raw(), width as u32))?;
+        }
+        starts.download(0..routes.len() + 1)
+    }
+
+    /// Collective: decides who is a ghost where, for particles that lie in their owners' regions. `ready` is how this
+    /// rank's work went so far.
+    pub(super) fn plan_ghosts(&mut self, reach: [i64; 3], ready: Result<()>) -> Result<()> {
+        const OPERATION: &str = "the planning of ghosts";
+        let (comm, rank) = (self.context.comm.clone(), self.context.rank());
+        let routes = self.decomposition.routes(rank, reach, self.geometry.periodic);
+        let interior = self.decomposition.region(rank).grown(reach.map(|units| -units));
+        let starts = ready.and_then(|()| self.select_ghosts(&routes, interior));
+        let counts = starts.iter().flat_map(|starts| starts.windows(2).map(|ends| ends[1] - ends[0]));
+        let taken: Vec<_> = routes.iter().zip(counts).filter(|(_, count)| *count > 0).collect();
+        let note = |same: &[(&Route, u32)]| {
+            let mut note = Vec::new();
+            same.iter().for_each(|(route, count)| to_bytes(&(route.image, *count), &mut note));
+            (same[0].0.peer, note)
+        };
+        let sent: Vec<_> = taken.chunk_by(|a, b| a.0.peer == b.0.peer).map(note).collect();
+        let mut received = comm.announce(OPERATION, sent.clone())?;
+        received.sort_by_key(|(peer, _)| *peer == rank);
+        let accepted = self.accept_ghosts(&sent, &received);
+        comm.agree(OPERATION, starts.and(accepted))
+    }
+
+    /// Each note is a peer and its runs.
+    fn accept_ghosts(&mut self, sent: &[(usize, Vec<u8>)], received: &[(usize, Vec<u8>)]) -> Result<()> {
+        fn runs(note: &[u8]) -> impl Iterator<Item = Run> {
+            note.chunks(Run::BYTES).filter_map(from_bytes)
+        }
+        let segments = |notes: &[(usize, Vec<u8>)], are_own: bool| -> Vec<_> {
+            let chosen = notes.iter().filter(|(peer, _)| (*peer == self.context.rank()) == are_own);
+            chosen.map(|(peer, note)| Segment { peer: *peer, rows: runs(note).map(|(_, count)| count as usize).sum() }).collect()
+        };
+        let ghosts = &mut self.layout.ghosts;
+        (ghosts.plan.sends, ghosts.plan.receives) = (segments(sent, false), segments(received, false));
+        ghosts.plan.own_rows = segments(sent, true).first().map_or(0, |own| own.rows);
+        ghosts.versions = vec![None; self.table.columns.len()];
+        let count = ghosts.len();
+        check_rows(self.table.len() + count)?;
+        let (images, counts): (Vec<_>, Vec<_>) = received.iter().flat_map(|(_, note)| runs(note)).unzip();
+        let starts: Vec<_> = counts.iter().scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect();
+        let (run_starts, run_images) = (ghosts.starts.upload(&starts)?, ghosts.run_images.upload(&images)?);
+        // SAFETY: the first run starts at 0, and each call has a ghost of its own.
+        self.context.device.run(count, unsafe { ghost_image(run_starts, starts.len(), run_images, ghosts.images.reserve(count)?) })?;
+        self.make_room(count)
+    }
+
+    /// The columns whose ghosts are not what their owners hold.
+    pub(super) fn stale_ghosts(&self) -> Mask {
+        let columns = self.table.columns.iter().zip(&self.layout.ghosts.versions).enumerate();
+        columns.fold(0, |mask, (k, (column, version))| mask | Mask::from(*version != Some(column.version)) << k)
+    }
+
+    /// Collective: copies these columns to the ghosts, with positions as their owners have them.
+    pub(super) fn send_ghosts(&mut self, mask: Mask) -> Result<()> {
+        self.table.read(Side::Device, mask)?;
+        // SAFETY: the plan is that of the present rows, and made room for the ghosts.
+        unsafe { self.layout.ghosts.plan.send(&self.context, &self.table, mask, &mut self.mailbox) }?;
+        let columns = self.table.columns.iter().zip(&mut self.layout.ghosts.versions).enumerate();
+        columns.filter(|(k, _)| mask >> k & 1 != 0).for_each(|(_, (column, version))| *version = Some(column.version));
+        Ok(())
+    }
+
+    /// Moves the positions that `send_ghosts` delivered to their periodic images.
+    pub(super) fn shift_ghosts<R: Real, const D: usize>(&self) -> Result<()> {
+        let (ghosts, positions) = (&self.layout.ghosts, self.table.raw(self.position));
+        // SAFETY: each call has a ghost of its own.
+        self.context.device.run(ghosts.len(), unsafe { shift_ghost::<R, D>(&self.geometry, ghosts.images.raw(), positions, self.table.len()) })
+    }
+
+    /// Collective.
+    pub(super) fn refresh_ghosts<R: Real, const D: usize>(&mut self, mask: Mask) -> Result<()> {
+        self.send_ghosts(mask)?;
+        if mask & self.position_mask() != 0 { self.shift_ghosts::<R, D>() } else { Ok(()) }
+    }
+}

@@ -1,0 +1,190 @@
+//! Wraps positions into the box, and moves particles to their owners.
+
+use super::plan::{Plan, Segment};
+use super::{Set, check_rows};
+use crate::backend::{Device, Side};
+use crate::domain::{Cut, Geometry, Owners, lift, lower};
+use crate::error::require;
+use crate::kernel::aggregate::{from_bytes, to_bytes};
+use crate::kernel::raw::Raw;
+use crate::parallel::Selection;
+use crate::storage::{Buffer, Mask};
+use crate::{Aggregate, Max, Min, Real, Result, VecN, kernel};
+use std::sync::Arc;
+
+pub(super) struct Migration {
+    owners: Buffer<u32>,
+    cuts: Buffer<Cut>,
+    leavers: Buffer<u32>,
+    destinations: Buffer<u32>,
+    pub selection: Selection,
+    plan: Plan,
+}
+
+impl Migration {
+    pub fn new(device: &Arc<Device>) -> Self {
+        Self {
+            owners: Buffer::new(device),
+            cuts: Buffer::new(device),
+            leavers: Buffer::new(device),
+            destinations: Buffer::new(device),
+            selection: Selection::new(device),
+            plan: Plan::new(device),
+        }
+    }
+}
+
+/// The lowest id without a usable position, the lowest outside an open face, and the number that change rank.
+type Census = (Min<u64>, Min<u64>, u64);
+
+const NO_ID: u64 = u64::MAX;
+
+/// What keeps a stored position inside the box despite its rounding.
+#[derive(Aggregate, Clone, Copy)]
+struct Limits<R: Real, const D: usize> {
+    lowest: VecN<R, D>,
+    highest: VecN<R, D>,
+    /// How far outside an open face a position may be.
+    slack: f64,
+}
+
+impl<R: Real, const D: usize> Limits<R, D> {
+    fn of(geometry: &Geometry) -> Self {
+        let mut limits = Self { lowest: VecN::splat(R::LOWEST), highest: VecN::splat(R::HIGHEST), slack: geometry.rounding::<R>() };
+        for axis in (0..D).filter(|&axis| geometry.periodic[axis] && geometry.is_upright()) {
+            let (low, length) = (geometry.origin[axis], geometry.heights[axis]);
+            let inward = |face: f64, direction: f64, is_inside: &dyn Fn(f64) -> bool| {
+                let step = 0.25 * R::EPSILON.to_f64() * face.abs().max(length);
+                let tries = (0..16).map(|steps| R::of(face + direction * step * f64::from(steps)));
+                tries.into_iter().find(|x| is_inside(x.to_f64())).unwrap_or(R::of(face))
+            };
+            limits.lowest[axis] = inward(low, 1.0, &|x| x >= low);
+            limits.highest[axis] = inward(low + length, -1.0, &|x| x < low + length && x - low < length);
+        }
+        limits
+    }
+}
+
+#[kernel(index)]
+unsafe fn wrap<R: Real, const D: usize>(
+    row: usize,
+    geometry: &Geometry,
+    limits: &Limits<R, D>,
+    tree: Owners,
+    rank: u32,
+    columns: (Raw<VecN<R, D>>, Raw<u64>, Raw<[i32; 3]>),
+    owners: Raw<u32>,
+) -> Census {
+    let (positions, ids, images) = columns;
+    let mut position = positions.get(row);
+    let fraction = geometry.fraction(lift(position));
+    let (mut turns, mut is_usable, mut is_inside) = ([0; 3], true, true);
+    for axis in 0..D {
+        is_usable &= fraction[axis].abs() < 1e9;
+        if geometry.periodic[axis] {
+            turns[axis] = fraction[axis].floor() as i32;
+        } else {
+            is_inside &= (fraction[axis] - 0.5).abs() <= 0.5 + limits.slack / geometry.heights[axis];
+        }
+    }
+    if is_usable && (turns[0] | turns[1] | turns[2]) != 0 {
+        let mut image = images.get(row);
+        for axis in 0..D {
+            is_usable &= (image[axis] as i64 + turns[axis] as i64).abs() < i32::MAX as i64;
+            image[axis] += turns[axis];
+        }
+        position = lower::<R, D>(lift(position) - geometry.shift(turns));
+        for axis in 0..D {
+            position[axis] = position[axis].clamp(limits.lowest[axis], limits.highest[axis]);
+        }
+        if is_usable {
+            positions.set(row, position);
+            images.set(row, image);
+        }
+    }
+    let owner = tree.of(geometry.coordinate(lift(position)));
+    owners.set(row, owner);
+    (Min(if is_usable { NO_ID } else { ids.get(row) }), Min(if is_inside { NO_ID } else { ids.get(row) }), (owner != rank) as u64)
+}
+
+#[kernel(index)]
+unsafe fn is_leaving(row: usize, owners: Raw<u32>, rank: u32) -> bool {
+    owners.get(row) != rank
+}
+
+#[kernel(index)]
+unsafe fn look_up(k: usize, rows: Raw<u32>, values: Raw<u32>, found: Raw<u32>) {
+    found.set(k, values.get(rows.get(k) as usize));
+}
+
+impl Set {
+    /// Collective. The columns in `doomed` are about to be overwritten, so they may be invalid.
+    pub(super) fn migrate<R: Real, const D: usize>(&mut self, doomed: Mask) -> Result<()> {
+        self.layout.invalidate();
+        let census = self.wrap::<R, D>(doomed).map(|census| (census, Max(self.next_id)));
+        let ((Min(unusable), Min(outside), leaving), Max(next_id)) = self.context.comm.agree("a migration", census)?;
+        require!(unusable == NO_ID, "the position of particle {unusable} is not finite, or is a billion boxes away");
+        require!(outside == NO_ID, "particle {outside} has left the box through an open face");
+        self.next_id = next_id;
+        if leaving > 0 { self.move_leavers() } else { Ok(()) }
+    }
+
+    fn wrap<R: Real, const D: usize>(&mut self, doomed: Mask) -> Result<Census> {
+        self.context.wait()?;
+        self.table.read(Side::Device, !doomed)?;
+        self.table.columns.iter_mut().try_for_each(|column| column.refresh(Side::Device))?;
+        let (rank, ranks, len) = (self.context.rank() as u32, self.context.ranks() as u32, self.table.len());
+        if ranks > 1 && self.migration.cuts.raw().is_null() {
+            self.migration.cuts.upload(&self.decomposition.cuts)?;
+        }
+        let (tree, owners) = (Owners { cuts: self.migration.cuts.raw(), ranks }, self.migration.owners.reserve(len)?);
+        let (geometry, limits, ids, images) = (&self.geometry, Limits::of(&self.geometry), self.id_column(), self.image_column());
+        let columns = (self.table.raw(self.position), self.table.raw(ids), self.table.raw(images));
+        // SAFETY: each call has a row of its own, and the tree has a cut for each rank.
+        let kernel = unsafe { wrap::<R, D>(geometry, &limits, tree, rank, columns, owners) };
+        self.table.launch(0, 1 << self.position | 1 << images, 0..len, |table| table.device.run(len, kernel))
+    }
+
+    /// The rows that leave, ascending. The plan gets them by destination.
+    fn plan_departures(&mut self) -> Result<Vec<u32>> {
+        let Migration { owners, leavers, destinations, selection, plan, .. } = &mut self.migration;
+        // SAFETY: `wrap` gave every row an owner, and the leavers are rows.
+        let count = unsafe {
+            let count = selection.select(self.table.len(), is_leaving(owners.raw(), self.context.rank() as u32), leavers)?;
+            self.context.device.run(count, look_up(leavers.raw(), owners.raw(), destinations.reserve(count)?))?;
+            count
+        };
+        let rows = leavers.download(0..count)?;
+        let mut departures: Vec<_> = destinations.download(0..count)?.into_iter().zip(rows.iter().copied()).collect();
+        departures.sort_unstable();
+        plan.sends = departures.chunk_by(|a, b| a.0 == b.0).map(|same| Segment { peer: same[0].0 as usize, rows: same.len() }).collect();
+        plan.rows.upload(&departures.iter().map(|&(_, row)| row).collect::<Vec<_>>())?;
+        Ok(rows)
+    }
+
+    fn move_leavers(&mut self) -> Result<()> {
+        const OPERATION: &str = "a migration";
+        let (comm, leavers) = (self.context.comm.clone(), self.plan_departures());
+        let plan = &mut self.migration.plan;
+        let notes = plan.sends.iter().filter(|_| leavers.is_ok()).map(|segment| {
+            let mut note = Vec::new();
+            to_bytes(&segment.rows, &mut note);
+            (segment.peer, note)
+        });
+        let notes = comm.announce(OPERATION, notes.collect())?;
+        plan.receives = notes.iter().map(|(peer, note)| Segment { peer: *peer, rows: from_bytes(note).unwrap_or(0) }).collect();
+        let arrivals = plan.arrivals();
+        let has_room = check_rows(self.table.len() + arrivals).and_then(|()| self.make_room(arrivals));
+        comm.agree(OPERATION, leavers.as_ref().map_err(Clone::clone).and(has_room))?;
+        // SAFETY: the plan lists rows of the table, and there is room for the arrivals.
+        unsafe { self.migration.plan.send(&self.context, &self.table, !0, &mut self.mailbox) }?;
+        self.table.adopt_rows(arrivals);
+        self.table.swap_remove(&leavers?, &mut self.migration.leavers)
+    }
+
+    /// For rows past the end, with enough to spare that the counts can drift.
+    pub(super) fn make_room(&mut self, more: usize) -> Result<()> {
+        let rows = self.table.len() + more;
+        if rows > self.table.capacity() { self.table.set_capacity(rows + rows / 16) } else { Ok(()) }
+    }
+}

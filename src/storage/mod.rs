@@ -1,0 +1,13 @@
+//! Columns with a copy on each side, and the vector that users hold.
+
+mod buffer;
+mod column;
+mod copy;
+mod interval;
+mod table;
+mod vector;
+
+pub(crate) use buffer::Buffer;
+pub(crate) use copy::RowMap;
+pub(crate) use table::{Mask, Table};
+pub use vector::{Lent, Vector};

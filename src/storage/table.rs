@@ -1,0 +1,247 @@
+//! Columns of one length, without their types. Vectors, particles and grids all keep their data in one.
+
+use super::buffer::{Buffer, aligned_capacity};
+use super::column::Column;
+use super::copy::RowMap;
+use super::interval::{Interval, overlap};
+use crate::backend::{Device, Memory, Side};
+use crate::error::{error, require};
+use crate::kernel::aggregate::{Planes, PropertyInfo};
+use crate::kernel::raw::{Raw, Rows};
+use crate::{Aggregate, ErrorKind, Properties, Result};
+use std::sync::Arc;
+
+/// One bit for each column: an aggregate's properties, and after them any of the library's own.
+pub(crate) type Mask = u128;
+
+pub(crate) struct Table {
+    pub device: Arc<Device>,
+    pub columns: Vec<Column>,
+    len: usize,
+    capacity: usize,
+    /// What `gather` copies each column into.
+    spares: Vec<Memory>,
+}
+
+fn rows_of<A: Aggregate, P: Properties<A>>(planes: impl Fn(usize) -> Planes) -> Rows<P::Value> {
+    if P::IS_ONE { Rows::within(planes(P::POSITIONS[0])) } else { Rows::new(|k| planes(P::POSITIONS[k])) }
+}
+
+impl Table {
+    pub fn new(device: &Arc<Device>, properties: impl IntoIterator<Item = PropertyInfo>) -> Self {
+        let columns = properties.into_iter().map(|info| Column::new(device, info)).collect();
+        Self { device: device.clone(), columns, len: 0, capacity: 0, spares: Vec::new() }
+    }
+
+    pub fn try_clone(&mut self) -> Result<Self> {
+        let columns = self.columns.iter_mut().map(Column::try_clone).collect::<Result<_>>()?;
+        Ok(Self { device: self.device.clone(), columns, spares: Vec::new(), ..*self })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub fn selected(&self, mask: Mask) -> impl Iterator<Item = &Column> {
+        self.columns.iter().enumerate().filter(move |(k, _)| mask >> k & 1 != 0).map(|(_, column)| column)
+    }
+
+    pub fn selected_mut(&mut self, mask: Mask) -> impl Iterator<Item = &mut Column> {
+        self.columns.iter_mut().enumerate().filter(move |(k, _)| mask >> k & 1 != 0).map(|(_, column)| column)
+    }
+
+    /// Reallocates. It keeps the rows below `len` on both sides, and changes nothing if it fails.
+    pub fn set_capacity(&mut self, rows: usize) -> Result<()> {
+        let capacity = aligned_capacity(rows.max(self.len));
+        if capacity != self.capacity {
+            self.spares.clear();
+            let rooms: Vec<_> = self.columns.iter_mut().map(|column| column.find_room(capacity)).collect::<Result<_>>()?;
+            self.columns.iter_mut().zip(rooms).for_each(|(column, room)| column.move_into(room));
+            self.capacity = capacity;
+        }
+        Ok(())
+    }
+
+    /// Makes room for `more` rows, and returns them.
+    pub fn reserve(&mut self, more: usize) -> Result<Interval> {
+        let end = self.len.checked_add(more).ok_or_else(|| error!(OutOfMemory, "out of memory: cannot add {more} elements"))?;
+        if end > self.capacity {
+            let doubled = end.max(self.len.saturating_mul(2));
+            self.set_capacity(doubled).or_else(|cause| if doubled > end { self.set_capacity(end) } else { Err(cause) })?;
+        }
+        Ok(self.len..end)
+    }
+
+    pub fn resize(&mut self, len: usize) -> Result<()> {
+        self.reserve(len.saturating_sub(self.len))?;
+        let outcome = self.columns.iter_mut().try_for_each(|column| column.resize(len));
+        self.set_len(if outcome.is_ok() { len } else { self.len.min(len) });
+        outcome
+    }
+
+    /// Within the capacity. New rows must be written on one side at once.
+    pub fn set_len(&mut self, len: usize) {
+        assert!(len <= self.capacity);
+        self.columns.iter_mut().for_each(|column| column.set_len(len));
+        self.len = len;
+    }
+
+    pub fn read(&mut self, side: Side, mask: Mask) -> Result<()> {
+        self.selected_mut(mask).try_for_each(|column| column.read(side))
+    }
+
+    /// Marks rows as written by the host, which must then write all of them. Rows past the end are added.
+    pub fn write_on_host(&mut self, mask: Mask, rows: &Interval) -> Result<()> {
+        self.reserve(rows.end.saturating_sub(self.len))?;
+        self.selected_mut(mask).try_for_each(|column| column.prepare_write(Side::Host, rows))?;
+        if rows.end > self.len {
+            self.set_len(rows.end);
+        }
+        self.selected_mut(mask).for_each(|column| column.commit_write(Side::Host, rows, 0..0));
+        Ok(())
+    }
+
+    /// Runs kernels that read some columns, and replace `rows` of others or the same.
+    pub fn launch<T>(&mut self, reads: Mask, writes: Mask, rows: Interval, run: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        self.read(Side::Device, reads)?;
+        self.selected_mut(writes).try_for_each(|column| column.prepare_write(Side::Device, &rows))?;
+        let first = self.device.faults.now();
+        let outcome = run(self);
+        // Any other error stops a launch before it begins.
+        if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Kernel) {
+            let launches = first..self.device.faults.now();
+            self.selected_mut(writes).for_each(|column| column.commit_write(Side::Device, &rows, launches.clone()));
+        }
+        outcome
+    }
+
+    /// Refuses a transfer that would lose something.
+    pub fn check_transfer(&mut self, to: Side, mask: Mask, rows: &Interval, overwrites: bool) -> Result<()> {
+        for column in self.selected_mut(mask) {
+            if !(overwrites && to == Side::Device) {
+                column.check_valid()?;
+            }
+            let (name, newer) = (column.info.name, column.newer(to));
+            if !overwrites && overlap(newer, rows) {
+                let side = to.name();
+                return Err(error!(Stale, "property `{name}` is newer on the {side} in {newer:?}: use the `overwrite` form to lose that"));
+            }
+            column.allocate_host()?;
+        }
+        Ok(())
+    }
+
+    pub fn transfer(&mut self, to: Side, mask: Mask, rows: Interval, overwrites: bool) -> Result<()> {
+        self.check_transfer(to, mask, &rows, overwrites)?;
+        // SAFETY: the wait comes before the host can touch its copies.
+        let started = self.selected_mut(mask).try_for_each(|column| unsafe { column.start_transfer(to, rows.clone()) });
+        self.device.wait().and(started)?;
+        self.selected_mut(mask).for_each(|column| column.finish_transfer(to, &rows));
+        Ok(())
+    }
+
+    /// The device's planes of the first columns, which must be those of `A`.
+    pub fn rows<A: Aggregate>(&self) -> Rows<A> {
+        Rows::new(|position| self.columns[position].device_planes())
+    }
+
+    pub fn rows_of<A: Aggregate, P: Properties<A>>(&self) -> Rows<P::Value> {
+        rows_of::<A, P>(|position| self.columns[position].device_planes())
+    }
+
+    pub fn raw<T>(&self, position: usize) -> Raw<T> {
+        Raw::new(self.columns[position].device_planes())
+    }
+
+    pub fn host_columns<A: Aggregate>(&mut self) -> A::Columns {
+        Rows::<A>::new(|position| self.columns[position].host_planes()).columns
+    }
+
+    pub fn check_index(&self, index: usize) -> Result<()> {
+        require!(index < self.len, "index {index} is out of bounds for length {}", self.len);
+        Ok(())
+    }
+
+    fn allocate_spares(&mut self) -> Result<()> {
+        if self.spares.is_empty() {
+            let spare = |column: &Column| Memory::new(&self.device, Side::Device, self.capacity, column.info.bytes);
+            self.spares = self.columns.iter().map(spare).collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+
+    /// Runs a kernel that replaces the properties `P` of every row while it reads `shared` of other rows. A column
+    /// that is in both is written to its spare, which then takes its place.
+    pub fn replace<A: Aggregate, P: Properties<A>>(
+        &mut self,
+        (own, shared): (Mask, Mask),
+        run: impl FnOnce(&Self, Rows<P::Value>) -> Result<()>,
+    ) -> Result<()> {
+        let contested = shared & Mask::from(P::MASK);
+        if contested != 0 {
+            self.allocate_spares()?;
+        }
+        let is_contested = |position: usize| contested >> position & 1 != 0;
+        self.launch(own | shared, P::MASK.into(), 0..self.len, |table| {
+            run(table, rows_of::<A, P>(|position| match is_contested(position) {
+                true => Planes { base: table.spares[position].address, stride: table.capacity },
+                false => table.columns[position].device_planes(),
+            }))
+        })?;
+        for position in P::POSITIONS.iter().copied().filter(|&position| is_contested(position)) {
+            self.columns[position].swap_device_memory(&mut self.spares[position]);
+        }
+        Ok(())
+    }
+
+    /// Adds rows that the device has written past the end.
+    pub fn adopt_rows(&mut self, count: usize) {
+        let added = self.len..self.len + count;
+        self.set_len(added.end);
+        self.columns.iter_mut().for_each(|column| column.commit_move(Side::Device, &added));
+    }
+
+    /// Drops these rows, which ascend, and fills their places from the end. Every column must be current on the device.
+    pub fn swap_remove(&mut self, rows: &[u32], scratch: &mut Buffer<u32>) -> Result<()> {
+        let len = self.len - rows.len();
+        let (holes, gone) = rows.split_at(rows.partition_point(|&row| (row as usize) < len));
+        let fillers = (len as u32..self.len as u32).filter(|row| gone.binary_search(row).is_err());
+        let moves: Vec<_> = holes.iter().copied().chain(fillers).collect();
+        let list = scratch.upload(&moves)?;
+        let maps = (RowMap::listed(list, holes.len()), RowMap::listed(list, 0));
+        // SAFETY: the holes lie below the new length, and the fillers between that and the old.
+        unsafe { self.copy_rows(holes.len(), maps, self.columns.iter().map(|column| (column, column.device_planes()))) }?;
+        for values in self.columns.iter_mut().filter_map(|column| column.values.as_mut()) {
+            holes.iter().zip(&moves[holes.len()..]).for_each(|(&to, &from)| values.move_rows(from as usize..from as usize + 1, to as usize));
+        }
+        self.set_len(len);
+        self.columns.iter_mut().for_each(|column| column.commit_move(Side::Device, &(0..len)));
+        Ok(())
+    }
+
+    /// Keeps the `count` rows that `order` lists, in that order.
+    ///
+    /// # Safety
+    /// The list must hold that many different rows of the table.
+    pub unsafe fn gather(&mut self, order: &Buffer<u32>, count: usize) -> Result<()> {
+        self.columns.iter_mut().try_for_each(|column| column.refresh(Side::Device))?;
+        self.allocate_spares()?;
+        let has_values = self.columns.iter().any(|column| column.values.is_some());
+        let on_host = if has_values { order.download(0..count)? } else { Vec::new() };
+        let targets = self.spares.iter().map(|spare| Planes { base: spare.address, stride: self.capacity });
+        // SAFETY: the caller's promise, and the spares have the table's capacity.
+        unsafe { self.copy_rows(count, (RowMap::listed(order.raw(), 0), RowMap::from(0)), self.columns.iter().zip(targets)) }?;
+        for (column, spare) in self.columns.iter_mut().zip(&mut self.spares) {
+            column.swap_device_memory(spare);
+            column.values.iter_mut().for_each(|values| values.gather(&on_host));
+            column.set_len(count);
+            column.commit_move(Side::Device, &(0..count));
+        }
+        self.len = count;
+        Ok(())
+    }
+}
