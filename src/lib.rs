@@ -9,6 +9,8 @@ compile_error!("corpuscle needs a 64-bit target");
 extern crate self as corpuscle;
 
 mod backend;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod comm;
 mod context;
 mod domain;
@@ -23,15 +25,15 @@ mod storage;
 pub use backend::{Backend, Hardware};
 pub use context::{Config, Context, Usage, run};
 pub use domain::{Domain, Lattice, Shape};
-pub use io::{AtomStyle, Reader};
-pub use particles::{Entry, Neighbors, Particles};
 pub use error::{Error, ErrorKind, Result};
+pub use io::{AtomStyle, Reader};
 pub use kernel::aggregate::{Aggregate, HasProperty, Particle};
 pub use kernel::property::{All, Properties, Property};
 pub use kernel::reduce::Reduce;
 pub use kernel::view::{View, Viewable};
 pub use kernel::{ElementKernel, IndexKernel, Kernel, PairKernel};
 pub use math::{Max, Min, Number, Random, Real, Vec2, Vec3, VecN};
+pub use particles::{Entry, Keep, Neighbors, Particles};
 pub use storage::{Lent, Vector};
 
 /// Makes a struct, or an enum without fields, storable in containers and usable in kernels.

@@ -84,7 +84,10 @@ type Task<'a, T> = &'a (dyn Fn(Range<usize>) -> T + Sync);
 
 impl Cpu {
     pub fn new(threads: usize) -> Result<Self> {
-        require!((1..=MOST_THREADS).contains(&threads), "the number of threads is {threads}: choose 1 to {MOST_THREADS}");
+        require!(
+            (1..=MOST_THREADS).contains(&threads),
+            "the number of threads is {threads}: choose 1 to {MOST_THREADS}"
+        );
         let builder = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(16 << 20);
         let pool = (threads > 1).then(|| builder.build()).transpose();
         let pool = pool.map_err(|cause| error!(Device, "cannot start {threads} threads: {cause}"))?;
@@ -92,7 +95,12 @@ impl Cpu {
     }
 
     /// Of several faults, the one at the lowest index is reported.
-    pub fn run<K: IndexKernel<Output: Reduce>>(&self, kernel: &K, count: usize, grain: usize) -> Result<K::Output, Fault> {
+    pub fn run<K: IndexKernel<Output: Reduce>>(
+        &self,
+        kernel: &K,
+        count: usize,
+        grain: usize,
+    ) -> Result<K::Output, Fault> {
         let task = |range| fault::catch(|| self.vectors.sweep(kernel, range));
         self.divide(count, grain, &task, combine_outcomes)
     }

@@ -66,7 +66,9 @@ fn layout(bytes: usize) -> Option<Layout> {
 fn physical_memory() -> u64 {
     // SAFETY: `sysconf` only answers. It gives -1, which becomes no limit, where it does not know.
     #[cfg(unix)]
-    return unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES) as u64).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE) as u64) };
+    return unsafe {
+        (libc::sysconf(libc::_SC_PHYS_PAGES) as u64).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE) as u64)
+    };
     #[cfg(not(unix))]
     u64::MAX
 }
@@ -149,7 +151,10 @@ impl Device {
             Some(gpu) if route.from == Side::Device || route.to == Side::Device => unsafe { gpu.copy(from, to, bytes) },
             _ => {
                 let part = |part: std::ops::Range<usize>| {
-                    let (from, to) = (with_exposed_provenance::<u8>(from + part.start), with_exposed_provenance_mut(to + part.start));
+                    let (from, to) = (
+                        with_exposed_provenance::<u8>(from + part.start),
+                        with_exposed_provenance_mut(to + part.start),
+                    );
                     // SAFETY: the caller's promise; each task has its own part.
                     unsafe { from.copy_to_nonoverlapping(to, part.len()) }
                 };

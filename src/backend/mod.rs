@@ -104,7 +104,8 @@ impl Device {
             Backend::Auto => Backend::Cpu,
             named => named,
         };
-        let is_checked = backend == Backend::Mirror && std::env::var_os("CORPUSCLE_CHECK_CUDA").is_some_and(|on| on == "1");
+        let is_checked =
+            backend == Backend::Mirror && std::env::var_os("CORPUSCLE_CHECK_CUDA").is_some_and(|on| on == "1");
         Ok(Arc::new(Self {
             id: OPENED.fetch_add(1, Ordering::Relaxed),
             backend,
@@ -166,7 +167,10 @@ impl source::Program<'_> {
         const LIMIT: usize = 32_000;
         let (label, bytes) = (self.label, self.arguments.len());
         require!(has_own_views, "kernel `{label}` was given a view from another context");
-        require!(bytes <= LIMIT, "kernel `{label}` has {bytes} bytes of arguments, over the limit of {LIMIT}: pass a view");
+        require!(
+            bytes <= LIMIT,
+            "kernel `{label}` has {bytes} bytes of arguments, over the limit of {LIMIT}: pass a view"
+        );
         Ok(())
     }
 }

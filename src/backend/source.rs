@@ -54,7 +54,10 @@ impl<'a> Program<'a> {
 
     /// The name that profilers show.
     pub fn entry(&self) -> String {
-        self.label.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').fold("kernel_".into(), |name, c| format!("{name}{c}"))
+        self.label
+            .chars()
+            .filter(|c| c.is_ascii_alphanumeric() || *c == '_')
+            .fold("kernel_".into(), |name, c| format!("{name}{c}"))
     }
 
     pub fn source(&self) -> String {

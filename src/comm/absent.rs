@@ -9,7 +9,8 @@ pub(crate) enum Link {}
 impl Link {
     /// Refuses to be one of several copies of the same run.
     pub fn join_job(_chunk_bytes: usize) -> Result<Option<Self>> {
-        let launchers = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "PALS_LOCAL_SIZE", "SLURM_STEP_NUM_TASKS"];
+        let launchers =
+            ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "PALS_LOCAL_SIZE", "SLURM_STEP_NUM_TASKS"];
         match launchers.iter().find_map(|name| std::env::var(name).ok()?.parse::<usize>().ok()) {
             Some(ranks @ 2..) => Err(error!(
                 Communication,
@@ -43,7 +44,12 @@ impl Link {
         match *self {}
     }
 
-    pub unsafe fn exchange(&mut self, _: &mut dyn Iterator<Item = Message>, _: &mut dyn Iterator<Item = Message>, _: &Patience<'_>) {
+    pub unsafe fn exchange(
+        &mut self,
+        _: &mut dyn Iterator<Item = Message>,
+        _: &mut dyn Iterator<Item = Message>,
+        _: &Patience<'_>,
+    ) {
         match *self {}
     }
 

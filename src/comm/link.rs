@@ -86,14 +86,20 @@ impl Link {
         // SAFETY: `all` has room for the mask of each rank of the node.
         unsafe {
             let rank_and_size = |comm| {
-                (written(|rank| ffi::MPI_Comm_rank(comm, rank)) as usize, written(|size| ffi::MPI_Comm_size(comm, size)) as usize)
+                (
+                    written(|rank| ffi::MPI_Comm_rank(comm, rank)) as usize,
+                    written(|size| ffi::MPI_Comm_size(comm, size)) as usize,
+                )
             };
-            let mut node = written(|node| ffi::MPI_Comm_split_type(self.comm, ffi::RSMPI_COMM_TYPE_SHARED, 0, ffi::RSMPI_INFO_NULL, node));
+            let mut node = written(|node| {
+                ffi::MPI_Comm_split_type(self.comm, ffi::RSMPI_COMM_TYPE_SHARED, 0, ffi::RSMPI_INFO_NULL, node)
+            });
             let ((rank, size), (rank_on_node, ranks_on_node)) = (rank_and_size(self.comm), rank_and_size(node));
             let (mut all, count, byte) = (vec![own; ranks_on_node], own.len() as c_int, ffi::RSMPI_UINT8_T);
             ffi::MPI_Allgather(own.as_ptr().cast(), count, byte, all.as_mut_ptr().cast(), count, byte, node);
             ffi::MPI_Comm_free(&mut node);
-            let sharers = all.iter().filter(|theirs| theirs.iter().zip(own).any(|(theirs, own)| theirs & own != 0)).count();
+            let sharers =
+                all.iter().filter(|theirs| theirs.iter().zip(own).any(|(theirs, own)| theirs & own != 0)).count();
             (rank, size, Node { rank: rank_on_node, sharers: sharers.max(1) })
         }
     }
@@ -104,7 +110,8 @@ impl Link {
         }
         // SAFETY: MPI is running, and any thread may ask this.
         let is_allowed = unsafe {
-            written(|level| ffi::MPI_Query_thread(level)) >= ffi::RSMPI_THREAD_SERIALIZED || written(|is| ffi::MPI_Is_thread_main(is)) != 0
+            written(|level| ffi::MPI_Query_thread(level)) >= ffi::RSMPI_THREAD_SERIALIZED
+                || written(|is| ffi::MPI_Is_thread_main(is)) != 0
         };
         is_allowed.then_some(()).ok_or_else(|| error!(Communication, "this MPI serves only the thread that started it"))
     }
@@ -118,7 +125,10 @@ impl Link {
                 let rank = unsafe { written(|rank| ffi::MPI_Comm_rank(self.comm, rank)) };
                 match patience.cause {
                     Some(cause) => eprintln!("error: rank {rank}: {cause}"),
-                    None => eprintln!("error: rank {rank} gave up after {:?} of waiting for other ranks at {}", patience.limit, patience.operation),
+                    None => eprintln!(
+                        "error: rank {rank} gave up after {:?} of waiting for other ranks at {}",
+                        patience.limit, patience.operation
+                    ),
                 }
                 // SAFETY: as above.
                 unsafe { ffi::MPI_Abort(self.comm, 1) };
@@ -139,7 +149,8 @@ impl Link {
     fn requests_are_done(&mut self) -> bool {
         let (count, requests) = (self.requests.len() as c_int, self.requests.as_mut_ptr());
         // SAFETY: every request is live or null.
-        let are_done = unsafe { written(|done| ffi::MPI_Testall(count, requests, done, ffi::RSMPI_STATUSES_IGNORE)) } != 0;
+        let are_done =
+            unsafe { written(|done| ffi::MPI_Testall(count, requests, done, ffi::RSMPI_STATUSES_IGNORE)) } != 0;
         if are_done {
             self.requests.clear();
         }
@@ -151,11 +162,22 @@ impl Link {
         let mut has_arrived = 0;
         // SAFETY: the buffer gets the length of the message that was probed, and nothing else receives on `comm`.
         unsafe {
-            let (status, byte) = (written(|status| ffi::MPI_Iprobe(source, tag, self.comm, &mut has_arrived, status)), ffi::RSMPI_UINT8_T);
+            let (status, byte) = (
+                written(|status| ffi::MPI_Iprobe(source, tag, self.comm, &mut has_arrived, status)),
+                ffi::RSMPI_UINT8_T,
+            );
             (has_arrived != 0).then(|| {
                 let count = written(|count| ffi::MPI_Get_count(&status, byte, count));
                 bytes.resize(count as usize, 0);
-                ffi::MPI_Recv(bytes.as_mut_ptr().cast(), count, byte, status.MPI_SOURCE, tag, self.comm, ffi::RSMPI_STATUS_IGNORE);
+                ffi::MPI_Recv(
+                    bytes.as_mut_ptr().cast(),
+                    count,
+                    byte,
+                    status.MPI_SOURCE,
+                    tag,
+                    self.comm,
+                    ffi::RSMPI_STATUS_IGNORE,
+                );
                 status.MPI_SOURCE as usize
             })
         }
@@ -164,7 +186,11 @@ impl Link {
     pub fn send_ballot(&mut self, peer: usize, bytes: &[u8], patience: &Patience<'_>) {
         let (pointer, count) = (bytes.as_ptr().cast(), bytes.len() as c_int);
         // SAFETY: the bytes stay borrowed until the request is done.
-        let request = unsafe { written(|request| ffi::MPI_Isend(pointer, count, ffi::RSMPI_UINT8_T, peer as c_int, BALLOT, self.comm, request)) };
+        let request = unsafe {
+            written(|request| {
+                ffi::MPI_Isend(pointer, count, ffi::RSMPI_UINT8_T, peer as c_int, BALLOT, self.comm, request)
+            })
+        };
         self.requests.push(request);
         self.poll(patience, Self::requests_are_done);
     }
@@ -205,7 +231,9 @@ impl Link {
         for (peer, note) in notes {
             let (pointer, count, peer) = (note.as_ptr().cast(), note.len() as c_int, *peer as c_int);
             // SAFETY: the note stays borrowed until the request is done.
-            self.requests.push(unsafe { written(|request| ffi::MPI_Issend(pointer, count, ffi::RSMPI_UINT8_T, peer, tag, self.comm, request)) });
+            self.requests.push(unsafe {
+                written(|request| ffi::MPI_Issend(pointer, count, ffi::RSMPI_UINT8_T, peer, tag, self.comm, request))
+            });
         }
         let (mut received, mut note, mut is_in_barrier) = (Vec::new(), Vec::new(), false);
         self.poll(patience, |link| {

@@ -62,7 +62,13 @@ const GRACE: Duration = Duration::from_secs(3);
 impl Comm {
     pub fn new(link: Option<Link>, timeout: Duration) -> Self {
         let (rank, size, node) = link.as_ref().map_or((0, 1, Node { rank: 0, sharers: 1 }), Link::place);
-        Self { rank, size, node, timeout, channel: Mutex::new(Channel { link, own: Ballot::default(), received: Ballot::default() }) }
+        Self {
+            rank,
+            size,
+            node,
+            timeout,
+            channel: Mutex::new(Channel { link, own: Ballot::default(), received: Ballot::default() }),
+        }
     }
 
     fn patience<'a>(&self, operation: &'a str) -> Patience<'a> {
@@ -71,7 +77,11 @@ impl Comm {
 
     fn channel(&self) -> Result<MutexGuard<'_, Channel>> {
         let channel = lock(&self.channel);
-        channel.link.as_ref().ok_or_else(|| error!(Communication, "the job has finished, so its ranks cannot communicate"))?.check_thread()?;
+        channel
+            .link
+            .as_ref()
+            .ok_or_else(|| error!(Communication, "the job has finished, so its ranks cannot communicate"))?
+            .check_thread()?;
         Ok(channel)
     }
 
@@ -99,7 +109,8 @@ impl Comm {
     fn vote(&self, channel: &mut Channel, patience: &Patience<'_>, combine: &dyn Fn(&mut Vec<u8>, &[u8])) {
         let Channel { link: Some(link), own, received } = channel else { return };
         let subtree = if self.rank == 0 { self.size.next_power_of_two() } else { 1 << self.rank.trailing_zeros() };
-        let children = (0..subtree.trailing_zeros()).map(|level| self.rank + (1 << level)).filter(|&child| child < self.size);
+        let children =
+            (0..subtree.trailing_zeros()).map(|level| self.rank + (1 << level)).filter(|&child| child < self.size);
         for child in children.clone() {
             received.decode(|bytes| link.receive_ballot(child, bytes, patience));
             own.merge(received, combine);

@@ -59,7 +59,13 @@ impl Default for Config {
 impl Config {
     /// The defaults.
     pub fn new() -> Self {
-        Self { backend: None, threads: None, cuda_aware_mpi: None, timeout: Duration::from_secs(600), chunk_bytes: LARGEST_CHUNK }
+        Self {
+            backend: None,
+            threads: None,
+            cuda_aware_mpi: None,
+            timeout: Duration::from_secs(600),
+            chunk_bytes: LARGEST_CHUNK,
+        }
     }
 
     /// Where kernels run. The default is `CORPUSCLE_BACKEND`, else [`Backend::Auto`].
@@ -108,7 +114,8 @@ impl Config {
     /// An error, a panic or an early return on any rank ends the job within seconds, with one line on standard error
     /// and a failing exit code.
     pub fn run(self, program: impl FnOnce(&Context) -> Result<()>) -> ExitCode {
-        let (link, joined) = Link::join_job(self.chunk_bytes).map_or_else(|cause| (None, Err(cause)), |link| (link, Ok(())));
+        let (link, joined) =
+            Link::join_job(self.chunk_bytes).map_or_else(|cause| (None, Err(cause)), |link| (link, Ok(())));
         let comm = Arc::new(Comm::new(link, self.timeout));
         let whole = || {
             joined?;

@@ -86,7 +86,8 @@ impl Decomposition {
                 let width = |axis: usize| region.high[axis] - region.low[axis];
                 let side = |axis: &usize| width(*axis) as f64 * lengths[*axis];
                 let (axis, halves) = ((0..3).max_by(|a, b| side(a).total_cmp(&side(b))).unwrap_or(0), split(&ranks));
-                let cut = Cut { axis, at: region.low[axis] + width(axis) * halves[0].len() as i64 / ranks.len() as i64 };
+                let cut =
+                    Cut { axis, at: region.low[axis] + width(axis) * halves[0].len() as i64 / ranks.len() as i64 };
                 cuts[halves[1].start] = cut;
                 nodes.extend(halves.into_iter().zip(region.halves(cut)));
             }
@@ -104,7 +105,13 @@ impl Decomposition {
         region
     }
 
-    fn visit_overlaps(&self, ranks: Range<usize>, region: Region, query: &Region, visit: &mut dyn FnMut(usize, Region)) {
+    fn visit_overlaps(
+        &self,
+        ranks: Range<usize>,
+        region: Region,
+        query: &Region,
+        visit: &mut dyn FnMut(usize, Region),
+    ) {
         if region.is_empty() || (0..3).any(|k| query.high[k] <= region.low[k] || region.high[k] <= query.low[k]) {
             return;
         }
@@ -125,11 +132,20 @@ impl Decomposition {
         });
         let rows = zs.flat_map(|z| ys.clone().map(move |y| (y, z)));
         for image in rows.flat_map(|(y, z)| xs.clone().map(move |x| [x, y, z])).filter(|_| !own.is_empty()) {
-            self.visit_overlaps(0..self.cuts.len(), Region::WHOLE, &own.moved(image).grown(reach), &mut |peer, theirs| {
-                if peer != rank || image != [0; 3] {
-                    routes.push(Route { peer, image, region: theirs.grown(reach).moved(image.map(|turns| -turns)) });
-                }
-            });
+            self.visit_overlaps(
+                0..self.cuts.len(),
+                Region::WHOLE,
+                &own.moved(image).grown(reach),
+                &mut |peer, theirs| {
+                    if peer != rank || image != [0; 3] {
+                        routes.push(Route {
+                            peer,
+                            image,
+                            region: theirs.grown(reach).moved(image.map(|turns| -turns)),
+                        });
+                    }
+                },
+            );
         }
         routes.sort_by_key(|route| (route.peer == rank, route.peer));
         routes

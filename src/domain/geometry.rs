@@ -56,13 +56,16 @@ impl Geometry {
     }
 
     pub fn is_upright(&self) -> bool {
-        (0..3).all(|axis| (0..3).all(|k| if k == axis { self.edges[axis][k] > 0.0 } else { self.edges[axis][k] == 0.0 }))
+        (0..3)
+            .all(|axis| (0..3).all(|k| if k == axis { self.edges[axis][k] > 0.0 } else { self.edges[axis][k] == 0.0 }))
     }
 
     /// The Cartesian bounds of the part between two corners, given as fractions.
     pub fn bounds(&self, low: [f64; 3], high: [f64; 3]) -> [Vec3; 2] {
         [f64::min, f64::max].map(|pick| {
-            let extreme = |k: usize| (0..3).map(|axis| pick(low[axis] * self.edges[axis][k], high[axis] * self.edges[axis][k])).sum();
+            let extreme = |k: usize| {
+                (0..3).map(|axis| pick(low[axis] * self.edges[axis][k], high[axis] * self.edges[axis][k])).sum()
+            };
             self.origin + VecN(std::array::from_fn(extreme))
         })
     }

@@ -89,9 +89,17 @@ pub(crate) struct Sites {
 }
 
 impl Sites {
-    pub fn new<const D: usize>(lattice: &Lattice<D>, shape: &Shape<D>, domain: &Domain<D>, own: Region) -> Result<Self> {
+    pub fn new<const D: usize>(
+        lattice: &Lattice<D>,
+        shape: &Shape<D>,
+        domain: &Domain<D>,
+        own: Region,
+    ) -> Result<Self> {
         let (geometry, spacing, origin) = (Geometry::of(domain)?, lattice.spacing, lift(lattice.origin));
-        require!(spacing > 0.0 && spacing.is_finite(), "the lattice spacing is {spacing}: it must be positive and finite");
+        require!(
+            spacing > 0.0 && spacing.is_finite(),
+            "the lattice spacing is {spacing}: it must be positive and finite"
+        );
         require!(origin.norm().is_finite(), "the lattice's origin {:?} is not finite", lattice.origin.0);
         let is_ordered = (0..D).all(|k| shape.bounds[0][k] <= shape.bounds[1][k]) && shape.radii[0] <= shape.radii[1];
         require!(is_ordered, "the shape is inside out or not a number: {shape:?}");
@@ -101,16 +109,25 @@ impl Sites {
         let bounds = shape.bounds.map(lift);
         let cells_in = |part: [Vec3; 2]| {
             let in_cells = |x: f64, k: usize| ((x - origin[k]) / spacing).clamp(-1e15, 1e15);
-            let first = |k| (in_cells(part[0][k].max(bounds[0][k]), k) - basis.iter().fold(TOLERANCE, |most, b| most.max(b[k] + TOLERANCE))).ceil();
-            let end = |k| (in_cells(part[1][k].min(bounds[1][k]), k) + TOLERANCE).floor() + 1.0;
+            let first = |k: usize| {
+                (in_cells(part[0][k].max(bounds[0][k]), k)
+                    - basis.iter().fold(TOLERANCE, |most, b| most.max(b[k] + TOLERANCE)))
+                .ceil()
+            };
+            let end = |k: usize| (in_cells(part[1][k].min(bounds[1][k]), k) + TOLERANCE).floor() + 1.0;
             [std::array::from_fn(|k| first(k) as i64), std::array::from_fn(|k| (end(k) - first(k)).max(0.0) as i64)]
         };
         // The upper face of a periodic axis is the lower one again.
         let slack: [f64; 3] = std::array::from_fn(|axis| 2.0 * TOLERANCE * spacing / geometry.heights[axis]);
-        let top = std::array::from_fn(|axis| if geometry.periodic[axis] && geometry.is_upright() { 1.0 - slack[axis] } else { 1.0 });
+        let top =
+            std::array::from_fn(
+                |axis| if geometry.periodic[axis] && geometry.is_upright() { 1.0 - slack[axis] } else { 1.0 },
+            );
         let near = own.grown([2; 3]);
-        let [own_low, own_high] = [near.low, near.high].map(|corner| std::array::from_fn(|k| (corner[k] as f64 / UNIT as f64).clamp(0.0, top[k])));
-        let (all_cells, own_cells) = (cells_in(geometry.bounds([0.0; 3], top)), cells_in(geometry.bounds(own_low, own_high)));
+        let [own_low, own_high] = [near.low, near.high]
+            .map(|corner| std::array::from_fn(|k| (corner[k] as f64 / UNIT as f64).clamp(0.0, top[k])));
+        let (all_cells, own_cells) =
+            (cells_in(geometry.bounds([0.0; 3], top)), cells_in(geometry.bounds(own_low, own_high)));
         let points = all_cells[1].iter().map(|&cells| cells as f64).product::<f64>() * lattice.basis.len() as f64;
         require!(points < 1e14, "the lattice has {points:e} points in the shape's bounds, over the limit of 1e14");
         let (center, radii, basis_points) = (lift(shape.center), shape.radii, lattice.basis.len());

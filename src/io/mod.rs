@@ -1,1 +1,9 @@
-pub struct AtomStyle; pub struct Reader;
+//! Files of particles.
+
+mod frame;
+mod lammps;
+mod lines;
+mod reader;
+
+pub use lammps::AtomStyle;
+pub use reader::Reader;

@@ -278,7 +278,10 @@ unsafe impl<T: Aggregate, const N: usize> Aggregate for [T; N] {
             return Self::zero();
         }
         // SAFETY: the caller's promise.
-        array_of(#[inline(always)] || unsafe { planes.take::<T>().load(index) })
+        array_of(
+            #[inline(always)]
+            || unsafe { planes.take::<T>().load(index) },
+        )
     }
 
     #[inline(always)]

@@ -6,7 +6,8 @@ use std::any::TypeId;
 use std::collections::HashMap;
 
 /// The C++ that every kernel starts with.
-pub(crate) const PRELUDE: &str = concat!(include_str!("../../cuda/language.cuh"), include_str!("../../cuda/planes.cuh"));
+pub(crate) const PRELUDE: &str =
+    concat!(include_str!("../../cuda/language.cuh"), include_str!("../../cuda/planes.cuh"));
 
 #[derive(Default)]
 pub struct Emitter {
@@ -52,7 +53,8 @@ impl Emitter {
         let fields: String = members.iter().map(|(member, ty)| format!("{} {member}; ", ty(self))).collect();
         let visits: String = members.iter().map(|(member, _)| format!("visit({member}); ")).collect();
         let name = self.declare(key, name);
-        self.source += &format!("struct {name} {{ {fields}template <class F> INLINE void each(F visit) {{ {visits}}} }};\n");
+        self.source +=
+            &format!("struct {name} {{ {fields}template <class F> INLINE void each(F visit) {{ {visits}}} }};\n");
         name
     }
 
@@ -68,7 +70,8 @@ impl Emitter {
         let name = self.declare(key, name);
         if is_method {
             // Converts a place to the receiver, by copy or by reference as the method takes it.
-            self.source += &format!("INLINE {0} {name}_receiver({0} receiver) {{ return receiver; }}\n", parameters[0].0);
+            self.source +=
+                &format!("INLINE {0} {name}_receiver({0} receiver) {{ return receiver; }}\n", parameters[0].0);
         }
         let parameters: Vec<_> = parameters.iter().map(|(ty, name)| format!("{ty} {name}")).collect();
         self.source += &format!("INLINE {output} {name}({}) {{\n", parameters.join(", "));

@@ -13,7 +13,8 @@ pub(crate) struct Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let filled = self.values.iter().fold(self.message.clone(), |text, value| text.replacen("{}", &value.to_string(), 1));
+        let filled =
+            self.values.iter().fold(self.message.clone(), |text, value| text.replacen("{}", &value.to_string(), 1));
         formatter.write_str(&filled)
     }
 }

@@ -38,7 +38,10 @@ pub fn comparable<T: Comparable>(value: T) -> T {
     value
 }
 
-#[diagnostic::on_unimplemented(message = "a kernel takes apart values, not `{Self}`", note = "write `*` before a reference")]
+#[diagnostic::on_unimplemented(
+    message = "a kernel takes apart values, not `{Self}`",
+    note = "write `*` before a reference"
+)]
 pub trait Owned {}
 
 impl<T: Data> Owned for T {}

@@ -121,7 +121,10 @@ unsafe impl<A: Aggregate> Data for View<A> {
 
     fn cuda_type(emitter: &mut Emitter) -> String {
         let word = u64::cuda_type;
-        emitter.record::<Self>("View", &[("m_rows", Rows::<A>::cuda_type), ("m_len", word), ("m_readable", word), ("m_device", word)])
+        emitter.record::<Self>(
+            "View",
+            &[("m_rows", Rows::<A>::cuda_type), ("m_len", word), ("m_readable", word), ("m_device", word)],
+        )
     }
 
     fn cuda_value(&self, _: &mut Emitter) -> String {

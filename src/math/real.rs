@@ -1,8 +1,8 @@
 //! The methods of floats in kernels.
 
 use super::Number;
-use crate::kernel::operators::{Negate, Unary, op};
 use crate::helper;
+use crate::kernel::operators::{Negate, Unary, op};
 use std::ops::{AddAssign, DivAssign, MulAssign, Neg, SubAssign};
 
 macro_rules! real {

@@ -12,7 +12,12 @@ use std::sync::Arc;
 const LARGEST_BUCKET: u32 = 1 << 15;
 
 #[kernel(index)]
-unsafe fn bin_count<K: IndexKernel<Output = u32>>(row: usize, bucket_of: &K, places: Raw<[u32; 2]>, counts: Raw<u32>) -> Max<u32> {
+unsafe fn bin_count<K: IndexKernel<Output = u32>>(
+    row: usize,
+    bucket_of: &K,
+    places: Raw<[u32; 2]>,
+    counts: Raw<u32>,
+) -> Max<u32> {
     let bucket = bucket_of.call(row);
     let arrival = counts.increment(bucket as usize);
     places.set(row, [bucket, arrival]);
@@ -26,7 +31,13 @@ unsafe fn bin_scatter(row: usize, places: Raw<[u32; 2]>, starts: Raw<u32>, ids: 
 }
 
 #[kernel(index)]
-unsafe fn bin_order(place: usize, places: Raw<[u32; 2]>, starts: Raw<u32>, unordered: Raw<(u64, u32)>, order: Raw<u32>) {
+unsafe fn bin_order(
+    place: usize,
+    places: Raw<[u32; 2]>,
+    starts: Raw<u32>,
+    unordered: Raw<(u64, u32)>,
+    order: Raw<u32>,
+) {
     let (id, row) = unordered.get(place);
     let bucket = places.get(row as usize)[0] as usize;
     let mut rank = starts.get(bucket) as usize;
@@ -71,7 +82,11 @@ impl Binning {
         // SAFETY: the counts give each row a place of its own, and the strict order within a bucket gives it another.
         unsafe {
             let Max(last) = device.run(rows, bin_count(&bucket_of.body, places, starts))?;
-            require!(last < LARGEST_BUCKET, "{} particles lie within one cutoff, over the limit of {LARGEST_BUCKET}", last + 1);
+            require!(
+                last < LARGEST_BUCKET,
+                "{} particles lie within one cutoff, over the limit of {LARGEST_BUCKET}",
+                last + 1
+            );
             self.scan.exclusive(starts, buckets + 1)?;
             device.run(rows, bin_scatter(places, starts, ids, unordered))?;
             device.run(rows, bin_order(places, starts, unordered, order))

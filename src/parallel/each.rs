@@ -6,7 +6,12 @@ use crate::storage::{Mask, Table};
 use crate::{Aggregate, ElementKernel, Kernel, Result, Vector, kernel};
 
 #[kernel(index)]
-unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(index: usize, body: &K, rows: &Rows<K::Element>, ids: Raw<u64>) -> K::Output {
+unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
+    index: usize,
+    body: &K,
+    rows: &Rows<K::Element>,
+    ids: Raw<u64>,
+) -> K::Output {
     let mut element = rows.load::<Reads<K>>(index);
     let id = if HAS_IDS { ids.get(index) } else { index as u64 };
     let output = body.call(&mut element, index, id);
@@ -15,7 +20,10 @@ unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(index: usize, body: &K, ro
 }
 
 /// The table's first columns must be those of the kernel's element. With `HAS_IDS`, the next holds the ids.
-pub(crate) fn each_row<K: ElementKernel, const HAS_IDS: bool>(table: &mut Table, kernel: Kernel<'_, K>) -> Result<K::Output> {
+pub(crate) fn each_row<K: ElementKernel, const HAS_IDS: bool>(
+    table: &mut Table,
+    kernel: Kernel<'_, K>,
+) -> Result<K::Output> {
     let id_column = K::Element::PROPERTIES.len();
     let reads = Mask::from(Reads::<K>::bits()) | Mask::from(HAS_IDS && reads_id::<K>()) << id_column;
     table.launch(reads, Writes::<K>::bits().into(), 0..table.len(), |table| {

@@ -12,7 +12,13 @@ use std::sync::Arc;
 const GROUP: usize = 8;
 
 #[kernel(index)]
-unsafe fn select_flags<K: IndexKernel<Output = bool>>(group: usize, count: usize, test: &K, flags: Raw<u8>, counts: Raw<u32>) -> usize {
+unsafe fn select_flags<K: IndexKernel<Output = bool>>(
+    group: usize,
+    count: usize,
+    test: &K,
+    flags: Raw<u8>,
+    counts: Raw<u32>,
+) -> usize {
     let mut bits = 0u32;
     for k in 0..GROUP {
         let index = group * GROUP + k;
@@ -63,14 +69,27 @@ impl Selection {
     }
 
     /// Calls `test` once for each of `0..count`, fills `indices`, and returns how many there are.
-    pub fn select<K: IndexKernel<Output = bool>>(&mut self, count: usize, test: Kernel<'_, K>, indices: &mut Buffer<u32>) -> Result<usize> {
-        require!(count <= u32::MAX as usize, "cannot select among {count} elements: the limit on one rank is {}", u32::MAX);
+    pub fn select<K: IndexKernel<Output = bool>>(
+        &mut self,
+        count: usize,
+        test: Kernel<'_, K>,
+        indices: &mut Buffer<u32>,
+    ) -> Result<usize> {
+        require!(
+            count <= u32::MAX as usize,
+            "cannot select among {count} elements: the limit on one rank is {}",
+            u32::MAX
+        );
         let groups = count.div_ceil(GROUP);
         let (flags, counts) = (self.flags.reserve(groups)?, self.counts.reserve(groups)?);
         let device = &self.flags.device;
         // SAFETY: each call has its own row of `flags` and `counts`, and after the scan its own run of `indices`.
         unsafe {
-            let selected = device.run_in_grains(groups, 256, select_flags(count, &test.body, flags, counts).labelled(test.label))?;
+            let selected = device.run_in_grains(
+                groups,
+                256,
+                select_flags(count, &test.body, flags, counts).labelled(test.label),
+            )?;
             let groups = if selected == 0 { 0 } else { groups };
             self.scan.exclusive(counts, groups)?;
             device.run(groups, select_indices(flags, counts, indices.reserve(selected)?))?;

@@ -22,7 +22,8 @@ pub(super) struct Reach {
 
 impl Reach {
     pub fn new<R: Real>(geometry: &Geometry, distance: f64) -> Self {
-        let padding = 2.0 * f64::from(f32::EPSILON) * (geometry.girth() + 8.0 * distance) + 4.0 * geometry.rounding::<R>();
+        let padding =
+            2.0 * f64::from(f32::EPSILON) * (geometry.girth() + 8.0 * distance) + 4.0 * geometry.rounding::<R>();
         Self { tested: distance + padding, covered: distance + 3.0 * padding }
     }
 
@@ -64,14 +65,20 @@ impl Cells {
         };
         let first: [i64; 3] = std::array::from_fn(|axis| cell(axis, around.low[axis]));
         let counts: [i64; 3] = std::array::from_fn(|axis| cell(axis, around.high[axis]) - first[axis] + 1);
-        let spans: [i64; 3] = std::array::from_fn(|axis| (((2 * reach_units[axis] * per_box[axis]) >> 32) + 3).min(counts[axis]));
-        let folded = (2 * particles).max(32 * spans.iter().product::<i64>() as usize).next_power_of_two().min(1 << 30) as u32;
+        let spans: [i64; 3] =
+            std::array::from_fn(|axis| (((2 * reach_units[axis] * per_box[axis]) >> 32) + 3).min(counts[axis]));
+        let folded =
+            (2 * particles).max(32 * spans.iter().product::<i64>() as usize).next_power_of_two().min(1 << 30) as u32;
         let (steps, mask, buckets) = match counts.iter().map(|&count| count as f64).product::<f64>() {
-            all if all <= 2.0 * f64::from(folded) => ([counts[0] as u32, (counts[0] * counts[1]) as u32], !0, all as u32),
+            all if all <= 2.0 * f64::from(folded) => {
+                ([counts[0] as u32, (counts[0] * counts[1]) as u32], !0, all as u32)
+            }
             _ => (folding_steps(spans, folded), folded - 1, folded),
         };
         let (first, counts) = (first.map(|cell| cell as i32), counts.map(|count| count as i32));
-        let edges = std::array::from_fn(|axis| if axis < geometry.dimensions { geometry.edges[axis] / reach.covered } else { Vec3::ZERO });
+        let edges = std::array::from_fn(|axis| {
+            if axis < geometry.dimensions { geometry.edges[axis] / reach.covered } else { Vec3::ZERO }
+        });
         Self { per_box, first, counts, steps, mask, buckets, edges, unit: reach.covered }
     }
 }
@@ -86,7 +93,10 @@ fn folding_steps(spans: [i64; 3], buckets: u32) -> [u32; 2] {
         })
     };
     // Multiples of these two numbers spread evenly over the unit square.
-    let attempt = |n: u32| [0.754_877_666_246_692_7, 0.569_840_290_998_053_2].map(|x| ((x * f64::from(n)).fract() * f64::from(buckets)) as u32 | 1);
+    let attempt = |n: u32| {
+        [0.754_877_666_246_692_7, 0.569_840_290_998_053_2]
+            .map(|x| ((x * f64::from(n)).fract() * f64::from(buckets)) as u32 | 1)
+    };
     (1..).map(attempt).find(keeps_rows_apart).expect("the search has no end")
 }
 
@@ -145,10 +155,22 @@ pub(super) struct Search {
 impl Search {
     pub fn new(geometry: &Geometry, cells: Cells, reach: Reach, starts: Raw<u32>, points: Raw<u32>) -> Self {
         let in_cells: [f32; 3] = std::array::from_fn(|axis| {
-            if axis < geometry.dimensions { (reach.covered / geometry.heights[axis] * cells.per_box[axis] as f64).min(1e6) as f32 } else { 0.0 }
+            if axis < geometry.dimensions {
+                (reach.covered / geometry.heights[axis] * cells.per_box[axis] as f64).min(1e6) as f32
+            } else {
+                0.0
+            }
         });
-        let trim = in_cells.map(|cells| if geometry.is_upright() && cells > 0.0 && cells < 1e6 { 1.0 / cells } else { 0.0 });
-        Self { cells, starts, points, tested_squared: (reach.tested / cells.unit).powi(2) as f32, reach: in_cells, trim }
+        let trim =
+            in_cells.map(|cells| if geometry.is_upright() && cells > 0.0 && cells < 1e6 { 1.0 / cells } else { 0.0 });
+        Self {
+            cells,
+            starts,
+            points,
+            tested_squared: (reach.tested / cells.unit).powi(2) as f32,
+            reach: in_cells,
+            trim,
+        }
     }
 }
 
@@ -179,7 +201,8 @@ impl Search {
     /// Visits, in a fixed order, runs that hold every point within reach of a coordinate in this rank's region.
     pub unsafe fn walk<V: Visit>(&self, coordinate: [i64; 3], visitor: &mut V) {
         let ((cell, within), here) = (self.cells.locate(coordinate), self.cells.place(coordinate));
-        let (ys, zs) = (self.span(1, cell[1], within[1], self.reach[1]), self.span(2, cell[2], within[2], self.reach[2]));
+        let (ys, zs) =
+            (self.span(1, cell[1], within[1], self.reach[1]), self.span(2, cell[2], within[2], self.reach[2]));
         for z in zs.0..zs.1 + 1 {
             for y in ys.0..ys.1 + 1 {
                 let gaps = (gap(within[1], y - cell[1]) * self.trim[1], gap(within[2], z - cell[2]) * self.trim[2]);

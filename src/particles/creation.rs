@@ -8,7 +8,9 @@ use crate::kernel::access::Every;
 use crate::kernel::raw::{Raw, Rows};
 use crate::parallel::Selection;
 use crate::storage::Buffer;
-use crate::{Aggregate, ElementKernel, Kernel, Lattice, Max, Particle, Real, Reduce, Result, Shape, VecN, helper, kernel};
+use crate::{
+    Aggregate, ElementKernel, Kernel, Lattice, Max, Particle, Real, Reduce, Result, Shape, VecN, helper, kernel,
+};
 
 /// What a kernel that sets up a new particle returns: nothing, or whether to keep it.
 #[helper]
@@ -38,7 +40,13 @@ fn place<A: Particle>(particle: &mut A, position: A::Position) {
 }
 
 #[helper]
-fn create<K, R: Real, const D: usize>(candidate: usize, sites: &Sites, first_id: u64, blank: &K::Element, body: &K) -> (K::Element, u64, bool)
+fn create<K, R: Real, const D: usize>(
+    candidate: usize,
+    sites: &Sites,
+    first_id: u64,
+    blank: &K::Element,
+    body: &K,
+) -> (K::Element, u64, bool)
 where
     K: ElementKernel<Element: Particle<Position = VecN<R, D>>, Output: Keep>,
 {
@@ -56,7 +64,13 @@ fn copy_of<A: Aggregate>(value: &A) -> A {
 }
 
 #[kernel(index)]
-fn is_created<K, R: Real, const D: usize>(candidate: usize, sites: &Sites, first_id: u64, blank: &K::Element, body: &K) -> bool
+fn is_created<K, R: Real, const D: usize>(
+    candidate: usize,
+    sites: &Sites,
+    first_id: u64,
+    blank: &K::Element,
+    body: &K,
+) -> bool
 where
     K: ElementKernel<Element: Particle<Position = VecN<R, D>>, Output: Keep>,
 {
@@ -74,7 +88,8 @@ unsafe fn store_created<K, R: Real, const D: usize>(
 ) where
     K: ElementKernel<Element: Particle<Position = VecN<R, D>>, Output: Keep>,
 {
-    let (particle, id, _) = create::<K, R, D>(kept.get(k) as usize, &maker.sites, maker.first_id, &maker.blank, &maker.body);
+    let (particle, id, _) =
+        create::<K, R, D>(kept.get(k) as usize, &maker.sites, maker.first_id, &maker.blank, &maker.body);
     rows.store::<Every>(first_row + k, &particle);
     beside.store::<Every>(first_row + k, &(id, [0; 3]));
 }
@@ -90,7 +105,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     {
         let comm = self.set.context.comm.clone();
         let sites = Sites::new(&lattice, &shape, &self.domain(), self.set.decomposition.region(comm.rank));
-        let Max(first_id) = comm.agree("`fill`", sites.as_ref().map(|_| Max(self.set.next_id)).map_err(Clone::clone))?;
+        let Max(first_id) =
+            comm.agree("`fill`", sites.as_ref().map(|_| Max(self.set.next_id)).map_err(Clone::clone))?;
         let sites = sites?;
         require!(first_id + sites.all_points() < ID_LIMIT, "the ids have run out: the next is {first_id}");
         let created = self.create(&sites, first_id, kernel);
@@ -118,7 +134,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         check_rows(table.len() + count)?;
         let added = table.reserve(count)?;
         table.columns.iter_mut().try_for_each(|column| column.prepare_write(Side::Device, &added))?;
-        let (maker, rows, beside) = (maker(), table.rows(), Rows::new(|k| table.columns[id_column + k].device_planes()));
+        let (maker, rows, beside) =
+            (maker(), table.rows(), Rows::new(|k| table.columns[id_column + k].device_planes()));
         // SAFETY: the table has room for a row for each call.
         let store = unsafe { store_created(&maker.body, kept.raw(), added.start, &rows, &beside) };
         table.device.run(count, store.labelled(kernel.label))?;

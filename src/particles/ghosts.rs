@@ -51,7 +51,13 @@ unsafe fn is_near_border(row: usize, coordinates: Raw<[i64; 3]>, interior: &Regi
 
 /// A candidate is a route and a particle near the border.
 #[kernel(index)]
-unsafe fn is_on_route(candidate: usize, coordinates: Raw<[i64; 3]>, border: Raw<u32>, width: u32, regions: Raw<Region>) -> bool {
+unsafe fn is_on_route(
+    candidate: usize,
+    coordinates: Raw<[i64; 3]>,
+    border: Raw<u32>,
+    width: u32,
+    regions: Raw<Region>,
+) -> bool {
     let row = border.get((candidate as u32 % width) as usize);
     regions.get((candidate as u32 / width) as usize).contains(coordinates.get(row as usize))
 }
@@ -72,22 +78,34 @@ unsafe fn ghost_image(ghost: usize, starts: Raw<u32>, runs: usize, run_images: R
 }
 
 #[kernel(index)]
-unsafe fn shift_ghost<R: Real, const D: usize>(ghost: usize, geometry: &Geometry, images: Raw<[i32; 3]>, positions: Raw<VecN<R, D>>, first: usize) {
+unsafe fn shift_ghost<R: Real, const D: usize>(
+    ghost: usize,
+    geometry: &Geometry,
+    images: Raw<[i32; 3]>,
+    positions: Raw<VecN<R, D>>,
+    first: usize,
+) {
     positions.set(first + ghost, lower::<R, D>(lift(positions.get(first + ghost)) + geometry.shift(images.get(ghost))));
 }
 
 impl Set {
     /// Fills the plan's rows, and returns where each route starts among them.
     fn select_ghosts(&mut self, routes: &[Route], interior: Region) -> Result<Vec<u32>> {
-        let (Ghosts { plan, border, regions, starts, .. }, coordinates) = (&mut self.layout.ghosts, self.layout.coordinates.raw());
+        let (Ghosts { plan, border, regions, starts, .. }, coordinates) =
+            (&mut self.layout.ghosts, self.layout.coordinates.raw());
         let (device, selection) = (&self.context.device, &mut self.migration.selection);
         let regions = regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
         let rows = if routes.is_empty() { 0 } else { self.table.len() };
         // SAFETY: every row has a coordinate, and each list holds indices into the one that it was selected from.
         unsafe {
             let width = selection.select(rows, is_near_border(coordinates, &interior), border)?;
-            let count = selection.select(routes.len() * width, is_on_route(coordinates, border.raw(), width as u32, regions), &mut plan.rows)?;
-            device.run(routes.len() + 1, route_start(plan.rows.raw(), count, width, starts.reserve(routes.len() + 1)?))?;
+            let count = selection.select(
+                routes.len() * width,
+                is_on_route(coordinates, border.raw(), width as u32, regions),
+                &mut plan.rows,
+            )?;
+            device
+                .run(routes.len() + 1, route_start(plan.rows.raw(), count, width, starts.reserve(routes.len() + 1)?))?;
             device.run(count, candidate_row(plan.rows.raw(), border.raw(), width as u32))?;
         }
         starts.download(0..routes.len() + 1)
@@ -122,7 +140,9 @@ impl Set {
         }
         let segments = |notes: &[(usize, Vec<u8>)], are_own: bool| -> Vec<_> {
             let chosen = notes.iter().filter(|(peer, _)| (*peer == self.context.rank()) == are_own);
-            chosen.map(|(peer, note)| Segment { peer: *peer, rows: runs(note).map(|(_, count)| count as usize).sum() }).collect()
+            chosen
+                .map(|(peer, note)| Segment { peer: *peer, rows: runs(note).map(|(_, count)| count as usize).sum() })
+                .collect()
         };
         let ghosts = &mut self.layout.ghosts;
         (ghosts.plan.sends, ghosts.plan.receives) = (segments(sent, false), segments(received, false));
@@ -131,10 +151,13 @@ impl Set {
         let count = ghosts.len();
         check_rows(self.table.len() + count)?;
         let (images, counts): (Vec<_>, Vec<_>) = received.iter().flat_map(|(_, note)| runs(note)).unzip();
-        let starts: Vec<_> = counts.iter().scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect();
+        let starts: Vec<_> =
+            counts.iter().scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect();
         let (run_starts, run_images) = (ghosts.starts.upload(&starts)?, ghosts.run_images.upload(&images)?);
         // SAFETY: the first run starts at 0, and each call has a ghost of its own.
-        self.context.device.run(count, unsafe { ghost_image(run_starts, starts.len(), run_images, ghosts.images.reserve(count)?) })?;
+        self.context
+            .device
+            .run(count, unsafe { ghost_image(run_starts, starts.len(), run_images, ghosts.images.reserve(count)?) })?;
         self.make_room(count)
     }
 
@@ -158,7 +181,9 @@ impl Set {
     pub(super) fn shift_ghosts<R: Real, const D: usize>(&self) -> Result<()> {
         let (ghosts, positions) = (&self.layout.ghosts, self.table.raw(self.position));
         // SAFETY: each call has a ghost of its own.
-        self.context.device.run(ghosts.len(), unsafe { shift_ghost::<R, D>(&self.geometry, ghosts.images.raw(), positions, self.table.len()) })
+        self.context.device.run(ghosts.len(), unsafe {
+            shift_ghost::<R, D>(&self.geometry, ghosts.images.raw(), positions, self.table.len())
+        })
     }
 
     /// Collective.

@@ -137,7 +137,9 @@ impl Set {
         self.bin(rows, reach)?;
         let Layout { cells, coordinates, binning, points, .. } = &mut self.layout;
         // SAFETY: the order lists located rows, and each call has a quad of its own.
-        self.context.device.run(rows, unsafe { store_point(cells, coordinates.raw(), binning.order.raw(), points.reserve(4 * rows)?) })
+        self.context
+            .device
+            .run(rows, unsafe { store_point(cells, coordinates.raw(), binning.order.raw(), points.reserve(4 * rows)?) })
     }
 
     /// Collective: migrates, sorts, and makes ghosts for pairs within `distance`.
@@ -152,7 +154,8 @@ impl Set {
         self.context.comm.agree("the sorting into cells", stored)?;
         let (layout, version) = (&mut self.layout, self.table.columns[self.position].version);
         layout.serial = Some(SERIALS.fetch_add(1, Ordering::Relaxed));
-        (layout.distance, layout.asked, layout.age, layout.seen, layout.drift) = (distance, 0.0, 0, version, (version, 0.0));
+        (layout.distance, layout.asked, layout.age, layout.seen, layout.drift) =
+            (distance, 0.0, 0, version, (version, 0.0));
         Ok(())
     }
 

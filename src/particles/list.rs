@@ -55,7 +55,9 @@ impl Appender {
         self.latest = [self.latest[1], self.latest[2], self.latest[3], row];
         self.count += 1;
         if self.count % 4 == 0 && self.count / 4 <= self.room {
-            self.list.entries.set_quad(self.first_quad + (((self.count / 4 - 1) as usize) << self.list.shift), self.latest);
+            self.list
+                .entries
+                .set_quad(self.first_quad + (((self.count / 4 - 1) as usize) << self.list.shift), self.latest);
         }
     }
 }
@@ -74,7 +76,12 @@ impl Visit for Appender {
 
 /// The most quads of any particle, those of all together, and whether any lacked room.
 #[kernel(index)]
-unsafe fn list_neighbors(row: usize, search: &Search, coordinates: Raw<[i64; 3]>, list: RawList) -> (Max<u32>, u64, bool) {
+unsafe fn list_neighbors(
+    row: usize,
+    search: &Search,
+    coordinates: Raw<[i64; 3]>,
+    list: RawList,
+) -> (Max<u32>, u64, bool) {
     let (first_quad, room) = (list.first_quad(row), list.room(row));
     let mut appender = Appender { list, row: row as u32, first_quad, room, count: 0, latest: [0; 4] };
     search.walk(coordinates.get(row), &mut appender);
@@ -146,11 +153,16 @@ impl List {
                     slices as u64 * self.equal_quads
                 };
                 self.entries.reserve((4 * quads as usize) << shift)?;
-                let (Max(most), all, lacked_room) = self.device.run_in_grains(rows, 256, list_neighbors(search, coordinates, self.raw()))?;
+                let (Max(most), all, lacked_room) =
+                    self.device.run_in_grains(rows, 256, list_neighbors(search, coordinates, self.raw()))?;
                 if !lacked_room {
                     return Ok(());
                 }
-                require!(4 * most <= MOST_NEIGHBORS, "a particle has about {} neighbours, over the limit of {MOST_NEIGHBORS}", 4 * most);
+                require!(
+                    4 * most <= MOST_NEIGHBORS,
+                    "a particle has about {} neighbours, over the limit of {MOST_NEIGHBORS}",
+                    4 * most
+                );
                 // Equal room saves counting first next time, unless a few particles have most of the neighbours.
                 let equal = u64::from(most + most / 8 + 1);
                 is_exact = equal * rows as u64 > 2 * all + 4 * rows as u64;

@@ -50,7 +50,8 @@ struct Limits<R: Real, const D: usize> {
 
 impl<R: Real, const D: usize> Limits<R, D> {
     fn of(geometry: &Geometry) -> Self {
-        let mut limits = Self { lowest: VecN::splat(R::LOWEST), highest: VecN::splat(R::HIGHEST), slack: geometry.rounding::<R>() };
+        let mut limits =
+            Self { lowest: VecN::splat(R::LOWEST), highest: VecN::splat(R::HIGHEST), slack: geometry.rounding::<R>() };
         for axis in (0..D).filter(|&axis| geometry.periodic[axis] && geometry.is_upright()) {
             let (low, length) = (geometry.origin[axis], geometry.heights[axis]);
             let inward = |face: f64, direction: f64, is_inside: &dyn Fn(f64) -> bool| {
@@ -104,7 +105,11 @@ unsafe fn wrap<R: Real, const D: usize>(
     }
     let owner = tree.of(geometry.coordinate(lift(position)));
     owners.set(row, owner);
-    (Min(if is_usable { NO_ID } else { ids.get(row) }), Min(if is_inside { NO_ID } else { ids.get(row) }), (owner != rank) as u64)
+    (
+        Min(if is_usable { NO_ID } else { ids.get(row) }),
+        Min(if is_inside { NO_ID } else { ids.get(row) }),
+        (owner != rank) as u64,
+    )
 }
 
 #[kernel(index)]
@@ -138,7 +143,8 @@ impl Set {
             self.migration.cuts.upload(&self.decomposition.cuts)?;
         }
         let (tree, owners) = (Owners { cuts: self.migration.cuts.raw(), ranks }, self.migration.owners.reserve(len)?);
-        let (geometry, limits, ids, images) = (&self.geometry, Limits::of(&self.geometry), self.id_column(), self.image_column());
+        let (geometry, limits, ids, images) =
+            (&self.geometry, Limits::of(&self.geometry), self.id_column(), self.image_column());
         let columns = (self.table.raw(self.position), self.table.raw(ids), self.table.raw(images));
         // SAFETY: each call has a row of its own, and the tree has a cut for each rank.
         let kernel = unsafe { wrap::<R, D>(geometry, &limits, tree, rank, columns, owners) };
@@ -150,14 +156,18 @@ impl Set {
         let Migration { owners, leavers, destinations, selection, plan, .. } = &mut self.migration;
         // SAFETY: `wrap` gave every row an owner, and the leavers are rows.
         let count = unsafe {
-            let count = selection.select(self.table.len(), is_leaving(owners.raw(), self.context.rank() as u32), leavers)?;
+            let count =
+                selection.select(self.table.len(), is_leaving(owners.raw(), self.context.rank() as u32), leavers)?;
             self.context.device.run(count, look_up(leavers.raw(), owners.raw(), destinations.reserve(count)?))?;
             count
         };
         let rows = leavers.download(0..count)?;
         let mut departures: Vec<_> = destinations.download(0..count)?.into_iter().zip(rows.iter().copied()).collect();
         departures.sort_unstable();
-        plan.sends = departures.chunk_by(|a, b| a.0 == b.0).map(|same| Segment { peer: same[0].0 as usize, rows: same.len() }).collect();
+        plan.sends = departures
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|same| Segment { peer: same[0].0 as usize, rows: same.len() })
+            .collect();
         plan.rows.upload(&departures.iter().map(|&(_, row)| row).collect::<Vec<_>>())?;
         Ok(rows)
     }
@@ -172,7 +182,8 @@ impl Set {
             (segment.peer, note)
         });
         let notes = comm.announce(OPERATION, notes.collect())?;
-        plan.receives = notes.iter().map(|(peer, note)| Segment { peer: *peer, rows: from_bytes(note).unwrap_or(0) }).collect();
+        plan.receives =
+            notes.iter().map(|(peer, note)| Segment { peer: *peer, rows: from_bytes(note).unwrap_or(0) }).collect();
         let arrivals = plan.arrivals();
         let has_room = check_rows(self.table.len() + arrivals).and_then(|()| self.make_room(arrivals));
         comm.agree(OPERATION, leavers.as_ref().map_err(Clone::clone).and(has_room))?;

@@ -10,6 +10,7 @@ mod neighbors;
 mod pairs;
 mod plan;
 
+pub use creation::Keep;
 pub use neighbors::Neighbors;
 
 use crate::backend::Side;
@@ -67,7 +68,10 @@ const MOST_ROWS: usize = i32::MAX as usize;
 const ID_LIMIT: u64 = 1 << 63;
 
 fn check_rows(rows: usize) -> Result<()> {
-    require!(rows <= MOST_ROWS, "{rows} particles and ghosts on one rank are over the limit of {MOST_ROWS}: use more ranks");
+    require!(
+        rows <= MOST_ROWS,
+        "{rows} particles and ghosts on one rank are over the limit of {MOST_ROWS}: use more ranks"
+    );
     Ok(())
 }
 
@@ -92,7 +96,8 @@ impl Set {
         self.layout.invalidate();
         self.table.write_on_host(!0, &(first..first + ids.len()))?;
         self.next_id = self.next_id.max(highest + 1);
-        let [id_planes, image_planes] = [self.id_column(), self.image_column()].map(|k| self.table.columns[k].host_planes());
+        let [id_planes, image_planes] =
+            [self.id_column(), self.image_column()].map(|k| self.table.columns[k].host_planes());
         for (row, (id, image)) in (first..).zip(ids.iter().zip(images)) {
             // SAFETY: the host's columns have that row.
             unsafe {
@@ -129,7 +134,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     pub fn domain(&self) -> Domain<D> {
         let geometry = &self.set.geometry;
         let edges: [VecN<f64, D>; D] = std::array::from_fn(|axis| lower(geometry.edges[axis]));
-        Domain::tilted(lower::<f64, D>(geometry.origin), edges).with_periodic(std::array::from_fn(|axis| geometry.periodic[axis]))
+        Domain::tilted(lower::<f64, D>(geometry.origin), edges)
+            .with_periodic(std::array::from_fn(|axis| geometry.periodic[axis]))
     }
 
     /// The number of particles on this rank.
@@ -176,7 +182,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     pub fn entries(&mut self) -> Result<impl ExactSizeIterator<Item = Entry<A, D>>> {
         let set = &mut self.set;
         set.table.read(Side::Host, !0)?;
-        let [positions, ids, images] = [set.position, set.id_column(), set.image_column()].map(|k| set.table.columns[k].host_planes());
+        let [positions, ids, images] =
+            [set.position, set.id_column(), set.image_column()].map(|k| set.table.columns[k].host_planes());
         let columns = set.table.host_columns::<A>();
         Ok((0..set.table.len()).map(move |row| {
             // SAFETY: the host's columns are current, and stay borrowed.

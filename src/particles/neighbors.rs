@@ -52,8 +52,16 @@ impl Neighbors {
     }
 
     fn check(&self) -> Result<()> {
-        require!(self.cutoff > 0.0 && self.cutoff.is_finite(), "the cutoff is {}: it must be positive and finite", self.cutoff);
-        require!(self.skin >= 0.0 && self.skin.is_finite(), "the skin is {}: it must be finite and not negative", self.skin);
+        require!(
+            self.cutoff > 0.0 && self.cutoff.is_finite(),
+            "the cutoff is {}: it must be positive and finite",
+            self.cutoff
+        );
+        require!(
+            self.skin >= 0.0 && self.skin.is_finite(),
+            "the skin is {}: it must be finite and not negative",
+            self.skin
+        );
         require!(self.interval != Some(0), "the list cannot be rebuilt every 0 steps");
         Ok(())
     }
@@ -61,7 +69,11 @@ impl Neighbors {
 
 impl fmt::Debug for Neighbors {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Neighbors").field("cutoff", &self.cutoff).field("skin", &self.skin).finish_non_exhaustive()
+        formatter
+            .debug_struct("Neighbors")
+            .field("cutoff", &self.cutoff)
+            .field("skin", &self.skin)
+            .finish_non_exhaustive()
     }
 }
 
@@ -71,8 +83,13 @@ fn check_size(geometry: &Geometry, reach: Reach, particles: u64) -> Result<()> {
     let distance = reach.tested;
     let boxes = |axis: usize| 2.0 * reach.covered / geometry.heights[axis];
     let images: f64 = (0..3).filter(|&axis| geometry.periodic[axis]).map(|axis| boxes(axis) + 3.0).product();
-    require!(images <= MOST_IMAGES, "cutoff and skin ({distance:.3e}) reach {images:.1e} periodic images of the box, over the limit of {MOST_IMAGES}");
-    let share: f64 = (0..geometry.dimensions).map(|axis| if geometry.periodic[axis] { boxes(axis) } else { boxes(axis).min(1.0) }).product();
+    require!(
+        images <= MOST_IMAGES,
+        "cutoff and skin ({distance:.3e}) reach {images:.1e} periodic images of the box, over the limit of {MOST_IMAGES}"
+    );
+    let share: f64 = (0..geometry.dimensions)
+        .map(|axis| if geometry.periodic[axis] { boxes(axis) } else { boxes(axis).min(1.0) })
+        .product();
     let neighbors = 0.5 * share * particles as f64;
     require!(
         neighbors <= MOST_NEIGHBORS.into(),
@@ -98,7 +115,15 @@ struct Status {
 impl Reduce for Status {
     fn identity() -> Self {
         let (drift, settings) = (Max(0.0), (Min(u64::MAX), Max(0)));
-        Self { lacks_layout: false, lacks_list: false, has_moved: false, drift, stale_ghosts: 0, particles: 0, settings }
+        Self {
+            lacks_layout: false,
+            lacks_list: false,
+            has_moved: false,
+            drift,
+            stale_ghosts: 0,
+            particles: 0,
+            settings,
+        }
     }
 
     fn combine(self, other: Self) -> Self {
@@ -148,14 +173,23 @@ impl Set {
     }
 
     /// Collective: renews whatever a pair loop needs and lacks.
-    pub(super) fn prepare_pairs<R: Real, const D: usize>(&mut self, operation: &str, neighbors: &mut Neighbors, needs: Needs) -> Result<RawList> {
+    pub(super) fn prepare_pairs<R: Real, const D: usize>(
+        &mut self,
+        operation: &str,
+        neighbors: &mut Neighbors,
+        needs: Needs,
+    ) -> Result<RawList> {
         let status = self.status::<R, D>(neighbors, needs);
         let status = self.context.comm.agree(operation, status)?;
-        require!(status.settings.0.0 == status.settings.1.0, "the ranks differ in their box, cutoff, skin or pair kernel");
+        require!(
+            status.settings.0.0 == status.settings.1.0,
+            "the ranks differ in their box, cutoff, skin or pair kernel"
+        );
         let distance = neighbors.cutoff + neighbors.skin;
         self.layout.age += u64::from(status.has_moved);
         self.layout.seen = self.table.columns[self.position].version;
-        let has_lasted = neighbors.interval.map_or(2.0 * status.drift.0 <= neighbors.skin, |steps| self.layout.age < steps);
+        let has_lasted =
+            neighbors.interval.map_or(2.0 * status.drift.0 <= neighbors.skin, |steps| self.layout.age < steps);
         let mut stale = Mask::from(status.stale_ghosts);
         if status.lacks_layout || !has_lasted {
             // Searches that take turns share one layout, which serves the widest.

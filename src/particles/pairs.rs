@@ -45,7 +45,11 @@ impl<A: Aggregate, R: Real, const D: usize> Pairs<A, R, D> {
     }
 
     /// The contributions of a particle's neighbours. With `ONCE`, only of the pairs that it counts.
-    unsafe fn total<K: PairKernel<A, Separation = VecN<R, D>>, const ONCE: bool>(&self, body: &K, row: usize) -> K::Output {
+    unsafe fn total<K: PairKernel<A, Separation = VecN<R, D>>, const ONCE: bool>(
+        &self,
+        body: &K,
+        row: usize,
+    ) -> K::Output {
         let (this, position) = (self.rows.load::<PairReads<K, A, A, 0>>(row), self.positions.get(row));
         let id = if ONCE { self.ids.get(row) } else { 0 };
         let (mut total, mut quad) = (K::Output::identity(), self.list.first_quad(row));
@@ -71,8 +75,12 @@ impl<A: Aggregate, R: Real, const D: usize> Pairs<A, R, D> {
 }
 
 #[kernel(index)]
-unsafe fn sum<K, A: Aggregate, R: Real, const D: usize>(row: usize, body: &K, pairs: &Pairs<A, R, D>, sums: &Rows<K::Output>)
-where
+unsafe fn sum<K, A: Aggregate, R: Real, const D: usize>(
+    row: usize,
+    body: &K,
+    pairs: &Pairs<A, R, D>,
+    sums: &Rows<K::Output>,
+) where
     K: PairKernel<A, Separation = VecN<R, D>>,
 {
     sums.store::<Every>(row, &pairs.total::<K, false>(body, row));
@@ -90,7 +98,12 @@ where
 const GRAIN: usize = 128;
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
-    fn prepare<K: PairKernel<A>>(&mut self, operation: &str, neighbors: &mut Neighbors, written: u64) -> Result<(Needs, Pairs<A, R, D>)> {
+    fn prepare<K: PairKernel<A>>(
+        &mut self,
+        operation: &str,
+        neighbors: &mut Neighbors,
+        written: u64,
+    ) -> Result<(Needs, Pairs<A, R, D>)> {
         let shared = Mask::from(PairReads::<K, A, A, 1>::bits()) | self.set.position_mask();
         let needs = Needs { own: PairReads::<K, A, A, 0>::bits().into(), shared, written: written.into() };
         let list = self.set.prepare_pairs::<R, D>(operation, neighbors, needs)?;

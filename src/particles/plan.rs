@@ -70,7 +70,9 @@ impl Mailbox {
     fn reserve(&mut self, context: &Context, outgoing: usize, incoming: usize) -> Result<(usize, usize)> {
         let staged = (!context.sends_from_device).then_some((Side::Host, &mut self.on_host));
         for (side, boxes) in staged.into_iter().chain([(Side::Device, &mut self.on_device)]) {
-            for (memory, bytes) in boxes.iter_mut().zip([outgoing, incoming]).filter(|(memory, bytes)| memory.bytes < *bytes) {
+            for (memory, bytes) in
+                boxes.iter_mut().zip([outgoing, incoming]).filter(|(memory, bytes)| memory.bytes < *bytes)
+            {
                 *memory = Memory::new(&context.device, side, bytes + bytes / 4, 1)?;
             }
         }
@@ -79,16 +81,26 @@ impl Mailbox {
 
     fn exchange(&mut self, context: &Context, sends: &[Segment], receives: &[Segment], row_bytes: usize) -> Result<()> {
         let (device, is_staged) = (&context.device, !context.sends_from_device);
-        let [outgoing, incoming] = if is_staged { &self.on_host } else { &self.on_device }.each_ref().map(|memory| memory.address);
+        let [outgoing, incoming] =
+            if is_staged { &self.on_host } else { &self.on_device }.each_ref().map(|memory| memory.address);
         // SAFETY: `reserve` made room. The wait ends this packing and the last unpacking before MPI touches either.
         unsafe {
             if is_staged {
                 device.copy(Route::to(Side::Host), self.on_device[0].address, outgoing, total(sends) * row_bytes)?;
             }
             device.wait()?;
-            context.comm.exchange("an exchange of particles", &mut messages(sends, outgoing, row_bytes), &mut messages(receives, incoming, row_bytes))?;
+            context.comm.exchange(
+                "an exchange of particles",
+                &mut messages(sends, outgoing, row_bytes),
+                &mut messages(receives, incoming, row_bytes),
+            )?;
             if is_staged {
-                device.copy(Route::to(Side::Device), incoming, self.on_device[1].address, total(receives) * row_bytes)?;
+                device.copy(
+                    Route::to(Side::Device),
+                    incoming,
+                    self.on_device[1].address,
+                    total(receives) * row_bytes,
+                )?;
             }
         }
         Ok(())

@@ -61,7 +61,8 @@ impl<T: Aggregate> Buffer<T> {
     /// Copies each plane of `rows` to or from planes on the host that start with the first of them.
     fn transfer(&self, to: Side, rows: Range<usize>, host: &mut [u8]) -> Result<()> {
         assert!(rows.end <= self.capacity && host.len() == rows.len() * T::BYTES);
-        let (mut on_host, mut on_device, mut outcome) = (host.as_mut_ptr().expose_provenance(), self.memory.address, Ok(()));
+        let (mut on_host, mut on_device, mut outcome) =
+            (host.as_mut_ptr().expose_provenance(), self.memory.address, Ok(()));
         T::scalars(&mut |scalar| {
             let size = scalar.bytes();
             let ends = (on_host, on_device + rows.start * size);

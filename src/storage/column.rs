@@ -1,11 +1,11 @@
 //! One property of a table: its two copies, and which rows of each are newer.
 
 use super::interval::{Interval, hull, overlap, without};
+use crate::Result;
 use crate::backend::{Device, Launches, Memory, Route, Side};
 use crate::error::error;
 use crate::kernel::aggregate::{Planes, PropertyInfo};
 use crate::kernel::nested::{Pool, Values};
-use crate::Result;
 use std::sync::Arc;
 
 pub(crate) struct Column {
@@ -76,12 +76,20 @@ impl Column {
 
     /// The address of `row` in each plane, and the size of its scalars.
     pub(super) fn addresses(&self, planes: Planes, row: usize) -> impl Iterator<Item = (usize, usize)> {
-        self.scalars.iter().scan(planes.base, move |plane, &size| Some((std::mem::replace(plane, *plane + size * planes.stride) + row * size, size)))
+        self.scalars.iter().scan(planes.base, move |plane, &size| {
+            Some((std::mem::replace(plane, *plane + size * planes.stride) + row * size, size))
+        })
     }
 
     /// # Safety
     /// As `Device::copy`, for `count` rows from those given.
-    pub(super) unsafe fn copy_planes(&self, route: Route, from: (Planes, usize), to: (Planes, usize), count: usize) -> Result<()> {
+    pub(super) unsafe fn copy_planes(
+        &self,
+        route: Route,
+        from: (Planes, usize),
+        to: (Planes, usize),
+        count: usize,
+    ) -> Result<()> {
         let mut planes = self.addresses(from.0, from.1).zip(self.addresses(to.0, to.1));
         // SAFETY: the caller's promise.
         planes.try_for_each(|((from, size), (to, _))| unsafe { self.device.copy(route, from, to, count * size) })
@@ -95,13 +103,21 @@ impl Column {
         unsafe {
             (self.info.store_zero)(one_row);
             if zero.iter().all(|&byte| byte == 0) || rows.is_empty() {
-                return self.addresses(planes, rows.start).try_for_each(|(at, size)| self.device.set_zero(side, at, rows.len() * size));
+                return self
+                    .addresses(planes, rows.start)
+                    .try_for_each(|(at, size)| self.device.set_zero(side, at, rows.len() * size));
             }
             // An enum's first variant need not be 0: one row is written, and then doubled.
-            self.copy_planes(Route { from: Side::Host, to: side }, (one_row, 0), (planes, rows.start), 1).and(self.device.wait())?;
+            self.copy_planes(Route { from: Side::Host, to: side }, (one_row, 0), (planes, rows.start), 1)
+                .and(self.device.wait())?;
             let mut done = (0..usize::BITS).map(|doubling| 1 << doubling).take_while(|&done| done < rows.len());
             done.try_for_each(|done| {
-                self.copy_planes(Route::within(side), (planes, rows.start), (planes, rows.start + done), done.min(rows.len() - done))
+                self.copy_planes(
+                    Route::within(side),
+                    (planes, rows.start),
+                    (planes, rows.start + done),
+                    done.min(rows.len() - done),
+                )
             })
         }
     }
@@ -117,17 +133,30 @@ impl Column {
 
     pub(super) fn find_room(&mut self, capacity: usize) -> Result<Room> {
         let allocate = |side| Memory::new(&self.device, side, capacity, self.info.bytes);
-        let room = Room { capacity, on_device: allocate(Side::Device)?, on_host: self.on_host.as_ref().map(|_| allocate(Side::Host)).transpose()? };
+        let room = Room {
+            capacity,
+            on_device: allocate(Side::Device)?,
+            on_host: self.on_host.as_ref().map(|_| allocate(Side::Host)).transpose()?,
+        };
         if !self.values.as_mut().is_none_or(|values| values.set_capacity(capacity)) {
-            return Err(error!(OutOfMemory, "out of host memory: cannot hold {capacity} values of `{}`", self.info.name));
+            return Err(error!(
+                OutOfMemory,
+                "out of host memory: cannot hold {capacity} values of `{}`", self.info.name
+            ));
         }
         self.copy_into(&room).map(|()| room)
     }
 
     fn copy_into(&self, room: &Room) -> Result<()> {
-        let sides = [(Side::Device, Some(&self.on_device), Some(&room.on_device)), (Side::Host, self.on_host.as_ref(), room.on_host.as_ref())];
+        let sides = [
+            (Side::Device, Some(&self.on_device), Some(&room.on_device)),
+            (Side::Host, self.on_host.as_ref(), room.on_host.as_ref()),
+        ];
         sides.into_iter().filter_map(|(side, old, new)| Some((side, old?, new?))).try_for_each(|(side, old, new)| {
-            let (old, new) = (Planes { base: old.address, stride: self.capacity }, Planes { base: new.address, stride: room.capacity });
+            let (old, new) = (
+                Planes { base: old.address, stride: self.capacity },
+                Planes { base: new.address, stride: room.capacity },
+            );
             // SAFETY: both have `len` rows, and neither crosses between the sides.
             unsafe { self.copy_planes(Route::within(side), (old, 0), (new, 0), self.len) }
         })
@@ -178,8 +207,14 @@ impl Column {
     }
 
     pub fn check_valid(&self) -> Result<()> {
-        let invalid = |fault| error!(Kernel, "property `{}` is invalid until it is overwritten, after a fault in {fault}", self.info.name);
-        if self.written_during.is_empty() { Ok(()) } else { self.device.faults.check(&self.written_during).map_err(invalid) }
+        let invalid = |fault| {
+            error!(Kernel, "property `{}` is invalid until it is overwritten, after a fault in {fault}", self.info.name)
+        };
+        if self.written_during.is_empty() {
+            Ok(())
+        } else {
+            self.device.faults.check(&self.written_during).map_err(invalid)
+        }
     }
 
     /// Makes every row current on that side.
@@ -268,11 +303,19 @@ impl Column {
 
     /// Copies the first `rows` of the planes, and the pool, between the device and the host's vectors.
     fn copy_image(&self, to: Side, rows: usize, planes: Planes, pool: &mut Pool) -> Result<()> {
-        let ends = [((planes, 0), pool.bytes.as_mut_ptr().expose_provenance()), ((self.device_planes(), 0), pool.device_address)];
+        let ends = [
+            ((planes, 0), pool.bytes.as_mut_ptr().expose_provenance()),
+            ((self.device_planes(), 0), pool.device_address),
+        ];
         let (from, into) = (ends[to.other() as usize], ends[to as usize]);
         // SAFETY: the callers size the host's vectors by the device's memory, and the wait comes before their use.
         let started = unsafe {
-            self.copy_planes(Route::to(to), from.0, into.0, rows).and(self.device.copy(Route::to(to), from.1, into.1, pool.bytes.len()))
+            self.copy_planes(Route::to(to), from.0, into.0, rows).and(self.device.copy(
+                Route::to(to),
+                from.1,
+                into.1,
+                pool.bytes.len(),
+            ))
         };
         self.device.wait().and(started)
     }

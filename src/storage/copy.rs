@@ -66,7 +66,14 @@ unsafe fn copy_run<W: Aggregate>(run: &Run, first: usize, end: usize, from: RowM
 }
 
 #[kernel(index)]
-unsafe fn copy_rows(batch: usize, batch_rows: usize, count: usize, from: RowMap, to: RowMap, runs: &[Run; RUNS_PER_LAUNCH]) {
+unsafe fn copy_rows(
+    batch: usize,
+    batch_rows: usize,
+    count: usize,
+    from: RowMap,
+    to: RowMap,
+    runs: &[Run; RUNS_PER_LAUNCH],
+) {
     let first = batch * batch_rows;
     let end = count.min(first + batch_rows);
     for k in 0..RUNS_PER_LAUNCH {
@@ -87,7 +94,9 @@ unsafe fn copy(device: &Device, count: usize, from: RowMap, to: RowMap, runs: im
     while runs.peek().is_some() {
         let some = std::array::from_fn(|_| runs.next().unwrap_or(Run::zero()));
         // SAFETY: the caller's promise.
-        device.run_in_grains(count.div_ceil(batch_rows), grain, unsafe { copy_rows(batch_rows, count, from, to, &some) })?;
+        device.run_in_grains(count.div_ceil(batch_rows), grain, unsafe {
+            copy_rows(batch_rows, count, from, to, &some)
+        })?;
     }
     Ok(())
 }
@@ -95,7 +104,9 @@ unsafe fn copy(device: &Device, count: usize, from: RowMap, to: RowMap, runs: im
 impl Column {
     /// Each run of this column's scalars: the bytes of the scalars before it, its planes and their size.
     fn runs(&self) -> impl Iterator<Item = (usize, usize, usize)> {
-        self.scalars.chunk_by(|a, b| a == b).scan(0, |before, run| Some((std::mem::replace(before, *before + run.len() * run[0]), run.len(), run[0])))
+        self.scalars
+            .chunk_by(|a, b| a == b)
+            .scan(0, |before, run| Some((std::mem::replace(before, *before + run.len() * run[0]), run.len(), run[0])))
     }
 }
 
@@ -119,12 +130,19 @@ impl Table {
     /// The runs from this table into records at `address`.
     fn packing(&self, record: Record, address: usize) -> impl Iterator<Item = Run> {
         let of_size = move |wanted| {
-            let runs = self.selected(record.mask).flat_map(|column| column.runs().map(move |run| (column.device_planes(), run)));
+            let runs = self
+                .selected(record.mask)
+                .flat_map(|column| column.runs().map(move |run| (column.device_planes(), run)));
             runs.filter(move |(_, (_, _, size))| *size == wanted)
         };
         [8, 4, 2, 1].into_iter().flat_map(of_size).scan(address, move |at, (column, (before, planes, size))| {
             let base = std::mem::replace(at, *at + planes * size);
-            Some(Run { from: strided(column, before, size), to: Strided { base, plane_step: size, row_step: record.bytes }, planes, size })
+            Some(Run {
+                from: strided(column, before, size),
+                to: Strided { base, plane_step: size, row_step: record.bytes },
+                planes,
+                size,
+            })
         })
     }
 

@@ -59,7 +59,8 @@ impl Table {
         let capacity = aligned_capacity(rows.max(self.len));
         if capacity != self.capacity {
             self.spares.clear();
-            let rooms: Vec<_> = self.columns.iter_mut().map(|column| column.find_room(capacity)).collect::<Result<_>>()?;
+            let rooms: Vec<_> =
+                self.columns.iter_mut().map(|column| column.find_room(capacity)).collect::<Result<_>>()?;
             self.columns.iter_mut().zip(rooms).for_each(|(column, room)| column.move_into(room));
             self.capacity = capacity;
         }
@@ -68,10 +69,14 @@ impl Table {
 
     /// Makes room for `more` rows, and returns them.
     pub fn reserve(&mut self, more: usize) -> Result<Interval> {
-        let end = self.len.checked_add(more).ok_or_else(|| error!(OutOfMemory, "out of memory: cannot add {more} elements"))?;
+        let end = self
+            .len
+            .checked_add(more)
+            .ok_or_else(|| error!(OutOfMemory, "out of memory: cannot add {more} elements"))?;
         if end > self.capacity {
             let doubled = end.max(self.len.saturating_mul(2));
-            self.set_capacity(doubled).or_else(|cause| if doubled > end { self.set_capacity(end) } else { Err(cause) })?;
+            self.set_capacity(doubled)
+                .or_else(|cause| if doubled > end { self.set_capacity(end) } else { Err(cause) })?;
         }
         Ok(self.len..end)
     }
@@ -106,7 +111,13 @@ impl Table {
     }
 
     /// Runs kernels that read some columns, and replace `rows` of others or the same.
-    pub fn launch<T>(&mut self, reads: Mask, writes: Mask, rows: Interval, run: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+    pub fn launch<T>(
+        &mut self,
+        reads: Mask,
+        writes: Mask,
+        rows: Interval,
+        run: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
         self.read(Side::Device, reads)?;
         self.selected_mut(writes).try_for_each(|column| column.prepare_write(Side::Device, &rows))?;
         let first = self.device.faults.now();
@@ -128,7 +139,10 @@ impl Table {
             let (name, newer) = (column.info.name, column.newer(to));
             if !overwrites && overlap(newer, rows) {
                 let side = to.name();
-                return Err(error!(Stale, "property `{name}` is newer on the {side} in {newer:?}: use the `overwrite` form to lose that"));
+                return Err(error!(
+                    Stale,
+                    "property `{name}` is newer on the {side} in {newer:?}: use the `overwrite` form to lose that"
+                ));
             }
             column.allocate_host()?;
         }
@@ -187,10 +201,13 @@ impl Table {
         }
         let is_contested = |position: usize| contested >> position & 1 != 0;
         self.launch(own | shared, P::MASK.into(), 0..self.len, |table| {
-            run(table, rows_of::<A, P>(|position| match is_contested(position) {
-                true => Planes { base: table.spares[position].address, stride: table.capacity },
-                false => table.columns[position].device_planes(),
-            }))
+            run(
+                table,
+                rows_of::<A, P>(|position| match is_contested(position) {
+                    true => Planes { base: table.spares[position].address, stride: table.capacity },
+                    false => table.columns[position].device_planes(),
+                }),
+            )
         })?;
         for position in P::POSITIONS.iter().copied().filter(|&position| is_contested(position)) {
             self.columns[position].swap_device_memory(&mut self.spares[position]);
@@ -214,9 +231,14 @@ impl Table {
         let list = scratch.upload(&moves)?;
         let maps = (RowMap::listed(list, holes.len()), RowMap::listed(list, 0));
         // SAFETY: the holes lie below the new length, and the fillers between that and the old.
-        unsafe { self.copy_rows(holes.len(), maps, self.columns.iter().map(|column| (column, column.device_planes()))) }?;
+        unsafe {
+            self.copy_rows(holes.len(), maps, self.columns.iter().map(|column| (column, column.device_planes())))
+        }?;
         for values in self.columns.iter_mut().filter_map(|column| column.values.as_mut()) {
-            holes.iter().zip(&moves[holes.len()..]).for_each(|(&to, &from)| values.move_rows(from as usize..from as usize + 1, to as usize));
+            holes
+                .iter()
+                .zip(&moves[holes.len()..])
+                .for_each(|(&to, &from)| values.move_rows(from as usize..from as usize + 1, to as usize));
         }
         self.set_len(len);
         self.columns.iter_mut().for_each(|column| column.commit_move(Side::Device, &(0..len)));
@@ -234,7 +256,9 @@ impl Table {
         let on_host = if has_values { order.download(0..count)? } else { Vec::new() };
         let targets = self.spares.iter().map(|spare| Planes { base: spare.address, stride: self.capacity });
         // SAFETY: the caller's promise, and the spares have the table's capacity.
-        unsafe { self.copy_rows(count, (RowMap::listed(order.raw(), 0), RowMap::from(0)), self.columns.iter().zip(targets)) }?;
+        unsafe {
+            self.copy_rows(count, (RowMap::listed(order.raw(), 0), RowMap::from(0)), self.columns.iter().zip(targets))
+        }?;
         for (column, spare) in self.columns.iter_mut().zip(&mut self.spares) {
             column.swap_device_memory(spare);
             column.values.iter_mut().for_each(|values| values.gather(&on_host));

@@ -103,7 +103,8 @@ impl Record {
         let load = self.construct(types.iter().zip(&positions).map(|(ty, position)| {
             quote!(if mask >> #position & 1 != 0 { unsafe { columns[#position].load::<#ty>(index) } } else { <#ty as #aggregate>::zero() })
         }));
-        let read_host = self.construct(positions.iter().map(|position| quote!(unsafe { columns[#position].read_host(index) })));
+        let read_host =
+            self.construct(positions.iter().map(|position| quote!(unsafe { columns[#position].read_host(index) })));
         let duplicate = self.construct(members.iter().map(|member| quote!(#aggregate::duplicate(&self.#member))));
         let whole = (!self.is_tuple).then(|| self.header(quote!(#runtime::Whole), aggregate.clone())).into_iter();
         let properties = types.iter().zip(&positions).map(|(ty, position)| {

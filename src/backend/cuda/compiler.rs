@@ -16,7 +16,9 @@ pub(in crate::backend) fn compiler_version() -> Result<String> {
     let version = VERSION.get_or_init(|| {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the library is asked for before any call into it.
-        let found = unsafe { sys::is_culib_present() && sys::nvrtcVersion(&mut major, &mut minor) == nvrtcResult::NVRTC_SUCCESS };
+        let found = unsafe {
+            sys::is_culib_present() && sys::nvrtcVersion(&mut major, &mut minor) == nvrtcResult::NVRTC_SUCCESS
+        };
         found.then(|| format!("{major}.{minor}"))
     });
     version.clone().ok_or_else(|| {
@@ -39,7 +41,10 @@ pub(super) fn check_architecture(architecture: i32) -> Result<()> {
     };
     // `__grid_constant__` came with sm_70.
     if architecture < 70 || !supported.contains(&architecture) {
-        return Err(error!(Device, "this GPU is sm_{architecture}: kernels need sm_70 or later, and an NVRTC for it (found {version})"));
+        return Err(error!(
+            Device,
+            "this GPU is sm_{architecture}: kernels need sm_70 or later, and an NVRTC for it (found {version})"
+        ));
     }
     Ok(())
 }
@@ -48,7 +53,9 @@ pub(super) fn compile(label: &str, source: &str, architecture: i32) -> Result<Ve
     let target = format!("--gpu-architecture=sm_{architecture}");
     let options = [&target, "--std=c++17", "--fmad=false", "--disable-warnings"];
     let key = format!("NVRTC {} {}\n{source}", compiler_version()?, options.join(" "));
-    cache::get_or_make(&key, || run_nvrtc(source, &options).map_err(|log| error!(Device, "NVRTC refused kernel `{label}`: {log}")))
+    cache::get_or_make(&key, || {
+        run_nvrtc(source, &options).map_err(|log| error!(Device, "NVRTC refused kernel `{label}`: {log}"))
+    })
 }
 
 fn run_nvrtc(source: &str, options: &[&str]) -> Result<Vec<u8>, String> {
@@ -65,7 +72,11 @@ fn run_nvrtc(source: &str, options: &[&str]) -> Result<Vec<u8>, String> {
         let mut bytes = vec![0u8; size];
         (if is_compiled { sys::nvrtcGetCUBIN } else { sys::nvrtcGetProgramLog })(program, bytes.as_mut_ptr().cast());
         sys::nvrtcDestroyProgram(&mut program);
-        if is_compiled { Ok(bytes) } else { Err(format!("{status:?}: {}", String::from_utf8_lossy(&bytes).trim_end_matches(['\0', '\n']))) }
+        if is_compiled {
+            Ok(bytes)
+        } else {
+            Err(format!("{status:?}: {}", String::from_utf8_lossy(&bytes).trim_end_matches(['\0', '\n'])))
+        }
     }
 }
 

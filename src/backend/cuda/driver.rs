@@ -41,7 +41,9 @@ pub(in crate::backend) fn gpus() -> Result<Vec<String>> {
     if count == 0 {
         return Err(error!(Device, "no CUDA GPU: the driver reports none"));
     }
-    (0..count as usize).map(|ordinal| describe(ordinal).map(|(_, name, bytes)| format!("{name}, {} MiB", bytes >> 20))).collect()
+    (0..count as usize)
+        .map(|ordinal| describe(ordinal).map(|(_, name, bytes)| format!("{name}, {} MiB", bytes >> 20)))
+        .collect()
 }
 
 pub(super) struct Stream {

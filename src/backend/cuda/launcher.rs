@@ -96,20 +96,39 @@ impl Launcher {
             check(sys::cuModuleLoadData(&mut module, cubin.as_ptr().cast()), "load a kernel")?;
             check(sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()), "find a kernel")?;
             // The compiler may drop the variable from a kernel that cannot fault.
-            if sys::cuModuleGetGlobal_v2(&mut variable, null_mut(), module, c"faults".as_ptr()) == sys::CUresult::CUDA_SUCCESS {
+            if sys::cuModuleGetGlobal_v2(&mut variable, null_mut(), module, c"faults".as_ptr())
+                == sys::CUresult::CUDA_SUCCESS
+            {
                 stream.copy(faults.as_ptr().expose_provenance(), variable as usize, size_of_val(&faults))?;
                 stream.synchronize()?;
             }
-            check(sys::cuOccupancyMaxPotentialBlockSize(&mut blocks, &mut block, function, None, 0, limit), "size a launch")?;
+            check(
+                sys::cuOccupancyMaxPotentialBlockSize(&mut blocks, &mut block, function, None, 0, limit),
+                "size a launch",
+            )?;
         }
         let (block, resident_blocks) = (block as usize, blocks as usize);
-        self.kernels.push(Loaded { label: program.label, module, function, block, resident_blocks, first_suspect: None });
+        self.kernels.push(Loaded {
+            label: program.label,
+            module,
+            function,
+            block,
+            resident_blocks,
+            first_suspect: None,
+        });
         self.positions.insert(program.key, self.kernels.len() - 1);
         Ok(self.kernels.len() - 1)
     }
 
     /// Returns where the blocks store their results, if those have any bytes; the stride is the number of blocks.
-    pub fn launch(&mut self, stream: &Stream, program: &Program<'_>, count: usize, result_bytes: usize, launch: u64) -> Result<Planes> {
+    pub fn launch(
+        &mut self,
+        stream: &Stream,
+        program: &Program<'_>,
+        count: usize,
+        result_bytes: usize,
+        launch: u64,
+    ) -> Result<Planes> {
         stream.bind()?;
         let position = match self.positions.get(&program.key) {
             Some(&known) => known,
@@ -122,10 +141,13 @@ impl Launcher {
         self.reserve_partials(stream, resident_blocks.next_multiple_of(8) * result_bytes)?;
         if count > 0 {
             let partials = [self.partials, blocks];
-            let mut arguments: [*const c_void; 3] = [program.arguments.as_ptr().cast(), (&raw const count).cast(), partials.as_ptr().cast()];
+            let mut arguments: [*const c_void; 3] =
+                [program.arguments.as_ptr().cast(), (&raw const count).cast(), partials.as_ptr().cast()];
             let (blocks, block, arguments) = (blocks as u32, block as u32, arguments.as_mut_ptr().cast());
             // SAFETY: the arguments are those of the entry in cuda/launch.cuh, which asserts the size of the first.
-            let result = unsafe { sys::cuLaunchKernel(function, blocks, 1, 1, block, 1, 1, 0, stream.handle, arguments, null_mut()) };
+            let result = unsafe {
+                sys::cuLaunchKernel(function, blocks, 1, 1, block, 1, 1, 0, stream.handle, arguments, null_mut())
+            };
             check(result, "launch it").map_err(|cause| cause.at(format_args!("kernel `{}`", program.label)))?;
             let suspect = &mut self.kernels[position].first_suspect;
             *suspect = suspect.filter(|&first| first >= self.clean_until).or(Some(launch));

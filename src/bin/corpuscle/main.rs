@@ -1,1 +1,36 @@
-fn main() {}
+//! The `corpuscle` command.
+
+mod info;
+mod md;
+
+use clap::{Parser, Subcommand};
+use corpuscle::cli::{self, Options};
+use std::process::ExitCode;
+
+/// Particle and grid simulations on CPU threads, CUDA GPUs and MPI ranks
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show the back ends, devices and MPI library that a run would use
+    Info,
+    /// Run Lennard-Jones molecular dynamics in reduced units
+    Md(md::Settings),
+}
+
+fn main() -> ExitCode {
+    cli::run(
+        |arguments: &Arguments| &arguments.options,
+        |context, arguments, report| match &arguments.command {
+            Command::Info => info::run(context, report),
+            Command::Md(settings) => md::run(context, settings, report),
+        },
+    )
+}

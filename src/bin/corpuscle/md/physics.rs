@@ -1,0 +1,138 @@
+//! Lennard-Jones atoms under velocity Verlet, in either precision. Sums are in `f64`.
+
+use corpuscle::{
+    Aggregate, Context, Domain, Lattice, Neighbors, Particles, Random, Real, Result, Shape, Vec3, helper, kernel,
+};
+use serde::Serialize;
+
+#[derive(Aggregate)]
+pub struct Atom<R: Real> {
+    #[position]
+    pub x: Vec3<R>,
+    pub v: Vec3<R>,
+    pub f: Vec3<R>,
+    pub mass: R,
+}
+
+#[kernel]
+fn stir<R: Real>(atom: &mut Atom<R>, #[id] id: u64) {
+    let mut random = Random::new(1, id, 0);
+    atom.v = Vec3::new(random.uniform() - 0.5, random.uniform() - 0.5, random.uniform() - 0.5).cast();
+    atom.mass = R::ONE;
+}
+
+/// The momentum, and twice the kinetic energy.
+#[kernel]
+fn motion<R: Real>(atom: &Atom<R>) -> (Vec3, f64) {
+    let (v, mass) = (atom.v.cast::<f64>(), atom.mass.to_f64());
+    (v * mass, mass * v.norm_squared())
+}
+
+#[kernel]
+fn rescale<R: Real>(atom: &mut Atom<R>, mean: Vec3, factor: f64) {
+    atom.v = ((atom.v.cast() - mean) * factor).cast();
+}
+
+#[helper]
+fn half_kick<R: Real>(atom: &Atom<R>, dt: R) -> Vec3<R> {
+    atom.f * (R::of(0.5) * dt / atom.mass)
+}
+
+#[kernel]
+fn end_step<R: Real>(atom: &mut Atom<R>, dt: R) {
+    atom.v += half_kick(atom, dt);
+}
+
+/// Ending the step before in the same pass saves reading the atoms twice, and gives the same bits.
+#[kernel]
+fn begin_step<R: Real>(atom: &mut Atom<R>, dt: R, ends_previous: bool) {
+    let kick = half_kick(atom, dt);
+    atom.v = if ends_previous { atom.v + kick } else { atom.v } + kick;
+    atom.x += atom.v * dt;
+}
+
+#[kernel(pair, antisymmetric)]
+fn force<R: Real>(r: Vec3<R>) -> Vec3<R> {
+    let s2 = r.norm_squared().recip();
+    let s6 = s2 * s2 * s2;
+    r * (s2 * s6 * (R::of(48.0) * s6 - R::of(24.0)))
+}
+
+/// One pair, its energy, and its share of the virial.
+#[kernel(pair)]
+fn tally<R: Real>(r: Vec3<R>) -> (u64, f64, f64) {
+    let s2 = r.norm_squared().to_f64().recip();
+    let s6 = s2 * s2 * s2;
+    (1, 4.0 * s6 * (s6 - 1.0), s6 * (48.0 * s6 - 24.0))
+}
+
+fn temperature(twice_kinetic: f64, atoms: u64) -> f64 {
+    if atoms > 1 { twice_kinetic / (3 * atoms - 3) as f64 } else { 0.0 }
+}
+
+/// The benchmark's hot crystal of `4 * cells^3` atoms.
+pub fn melt<R: Real>(context: &Context, cells: u32) -> Result<Particles<Atom<R>>> {
+    const DENSITY: f64 = 0.8442;
+    const TEMPERATURE: f64 = 1.44;
+    let spacing = (4.0 / DENSITY).cbrt();
+    let mut atoms = Particles::new(context, Domain::periodic([0.0; 3], [f64::from(cells) * spacing; 3]))?;
+    let count = atoms.fill(Lattice::face_centered(spacing), Shape::everywhere(), stir())?;
+    let (momentum, twice_kinetic) = atoms.reduce(motion())?;
+    let mean = momentum / count as f64;
+    atoms.for_each(rescale(mean, (TEMPERATURE / temperature(twice_kinetic - momentum.dot(mean), count)).sqrt()))?;
+    Ok(atoms)
+}
+
+#[derive(Serialize)]
+pub struct Thermo {
+    pub step: u64,
+    pub particles: u64,
+    pub pairs: u64,
+    pub temperature: f64,
+    pub potential_energy: f64,
+    pub kinetic_energy: f64,
+    pub pressure: f64,
+}
+
+pub struct Dynamics<R: Real> {
+    pub atoms: Particles<Atom<R>>,
+    pub near: Neighbors,
+    pub step: u64,
+    dt: R,
+    /// Whether the velocities still lack the second half kick of this step.
+    is_step_open: bool,
+}
+
+impl<R: Real> Dynamics<R> {
+    pub fn new(mut atoms: Particles<Atom<R>>, mut near: Neighbors, dt: f64) -> Result<Self> {
+        atoms.sum_pairs(&mut near, force(), Atom::F)?;
+        Ok(Self { atoms, near, step: 0, dt: R::of(dt), is_step_open: false })
+    }
+
+    pub fn advance(&mut self) -> Result<()> {
+        self.atoms.for_each(begin_step(self.dt, self.is_step_open))?;
+        (self.step, self.is_step_open) = (self.step + 1, true);
+        self.atoms.sum_pairs(&mut self.near, force(), Atom::F)
+    }
+
+    /// Brings the velocities to the time of the positions.
+    pub fn close_step(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.is_step_open) { self.atoms.for_each(end_step(self.dt)) } else { Ok(()) }
+    }
+
+    pub fn measure(&mut self) -> Result<Thermo> {
+        self.close_step()?;
+        let (pairs, potential, virial) = self.atoms.reduce_pairs(&mut self.near, tally())?;
+        let (particles, (_, twice_kinetic)) = (self.atoms.count()?, self.atoms.reduce(motion())?);
+        let per_atom = |total: f64| total / particles.max(1) as f64;
+        Ok(Thermo {
+            step: self.step,
+            particles,
+            pairs,
+            temperature: temperature(twice_kinetic, particles),
+            potential_energy: per_atom(potential),
+            kinetic_energy: per_atom(twice_kinetic / 2.0),
+            pressure: (twice_kinetic + virial) / (3.0 * self.atoms.domain().volume()),
+        })
+    }
+}

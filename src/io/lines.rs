@@ -1,0 +1,69 @@
+//! A text file, one numbered line at a time.
+
+use crate::error::{error, require};
+use crate::{Error, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use std::io::{BufRead, BufReader, Read};
+
+const LONGEST_LINE: usize = 1 << 20;
+
+pub(super) struct Lines<'a> {
+    source: BufReader<Box<dyn Read + 'a>>,
+    bytes: Vec<u8>,
+    text: String,
+    /// That of the current line, from 1.
+    pub number: u64,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(source: impl Read + 'a) -> Self {
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+        Self {
+            source: BufReader::with_capacity(1 << 16, Box::new(decoded)),
+            bytes: Vec::new(),
+            text: String::new(),
+            number: 0,
+        }
+    }
+
+    /// Moves to the next line, and returns whether there is one.
+    pub fn advance(&mut self) -> Result<bool> {
+        self.bytes.clear();
+        let length = self.source.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut self.bytes)?;
+        self.number += u64::from(length > 0);
+        require!(length <= LONGEST_LINE, "the line is over the limit of {LONGEST_LINE} bytes");
+        self.text.replace_range(.., String::from_utf8_lossy(&self.bytes).trim());
+        require!(!self.text.contains('\r'), "lines end in a lone carriage return: save the file with LF or CRLF");
+        require!(!self.text.contains('\0'), "this is not text, or is UTF-16 without a byte-order mark");
+        require!(
+            self.number > 1 || !self.text.starts_with("version https://git-lfs"),
+            "this is a Git LFS pointer and not the data: run `git lfs pull`"
+        );
+        Ok(length > 0)
+    }
+
+    /// The current line, trimmed. It is empty at the end of the file.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Puts the current line's number in front of a message.
+    pub fn locate(&self, error: Error) -> Error {
+        if self.number == 0 { error } else { error.at(format_args!("line {}", self.number)) }
+    }
+}
+
+/// A user's text, short and printable enough for a message.
+pub(super) fn quoted(text: &str) -> String {
+    let shown: String = text.chars().take(40).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    format!("`{shown}{}`", if text.chars().nth(40).is_some() { "..." } else { "" })
+}
+
+pub(super) fn real(word: &str) -> Result<f64> {
+    let parsed = word.parse().ok().filter(|value: &f64| value.is_finite());
+    parsed.ok_or_else(|| error!(Input, "{} is not a finite number", quoted(word)))
+}
+
+pub(super) fn integer<T: std::str::FromStr>(word: &str, meaning: &str) -> Result<T> {
+    word.parse().map_err(|_| error!(Input, "{} is not a valid {meaning}", quoted(word)))
+}
