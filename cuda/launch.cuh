@@ -22,7 +22,7 @@ template <class T> INLINE T block_total(T value) {
 }
 
 // Each block stores its total in `partials`, unless there is nothing to combine.
-template <class T> INLINE void run_kernel(const Arguments& arguments, u64 count, Partials partials, T total) {
+template <class T> INLINE void run_kernel(const Arguments& arguments, u64 count, Planes partials, T total) {
     u64 index = u64(blockIdx.x) * blockDim.x + threadIdx.x, stride = u64(gridDim.x) * blockDim.x;
 #pragma unroll 1
     for (; index < count; index += stride) total = combine(total, call_kernel(arguments, index));
@@ -32,7 +32,7 @@ template <class T> INLINE void run_kernel(const Arguments& arguments, u64 count,
     }
 }
 
-extern "C" __global__ void ENTRY(const __grid_constant__ Arguments arguments, u64 count, Partials partials) {
+extern "C" __global__ void ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes partials) {
     run_kernel(arguments, count, partials, identity());
 }
 

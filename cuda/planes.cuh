@@ -32,10 +32,13 @@ template <u64 position, class T, class Value> INLINE void set_property(T& row, V
     });
 }
 
-// Addresses arrive as integers. Saying where they point saves a lookup on every access.
-template <class T> INLINE T* plane_of(T&, u64 address) { return (T*)__cvta_global_to_generic(address); }
+// The compiler knows that a pointer among a kernel's arguments is to global memory. It does not know that of an
+// integer, and NVRTC 13.0 can loop forever when told so with `__cvta_global_to_generic`.
+struct Planes { u8* m_base; u64 m_stride; };
 
-template <class T, class Planes> INLINE T load_planes(Planes planes, u64 index) {
+template <class T> INLINE T* plane_of(T&, u8* address) { return (T*)address; }
+
+template <class T> INLINE T load_planes(Planes planes, u64 index) {
     T value;
     each_scalar(value, [&](auto& scalar) {
         scalar = plane_of(scalar, planes.m_base)[index];
@@ -44,14 +47,14 @@ template <class T, class Planes> INLINE T load_planes(Planes planes, u64 index) 
     return value;
 }
 
-template <class T, class Planes> INLINE void store_planes(Planes planes, u64 index, T& value) {
+template <class T> INLINE void store_planes(Planes planes, u64 index, T& value) {
     each_scalar(value, [&](auto& scalar) {
         plane_of(scalar, planes.m_base)[index] = scalar;
         planes.m_base += sizeof scalar * planes.m_stride;
     });
 }
 
-template <class T, class Planes> INLINE void load_into(T& value, Planes planes, u64 index) {
+template <class T> INLINE void load_into(T& value, Planes planes, u64 index) {
     value = load_planes<T>(planes, index);
 }
 
@@ -74,21 +77,21 @@ template <u64 mask, class T, class Columns> INLINE void store_row(Columns& colum
 }
 
 // `columns` comes as those of one row at address 0.
-template <class Planes, class Columns> INLINE Columns split_planes(Planes planes, Columns columns) {
+template <class Columns> INLINE Columns split_planes(Planes planes, Columns columns) {
 #pragma unroll
     for (u64 k = 0; k < length(columns); ++k)
-        at(columns, k) = {planes.m_base + at(columns, k).m_base * planes.m_stride, planes.m_stride};
+        at(columns, k) = {planes.m_base + u64(at(columns, k).m_base) * planes.m_stride, planes.m_stride};
     return columns;
 }
 
-template <bool streamed> INLINE array<u32, 4> load_quad(u64 address, u64 index) {
+template <bool streamed> INLINE array<u32, 4> load_quad(u8* address, u64 index) {
     uint4 quad;
     const uint4* source = plane_of(quad, address) + index;
     quad = streamed ? __ldcs(source) : __ldg(source);
     return {{quad.x, quad.y, quad.z, quad.w}};
 }
 
-INLINE void store_quad(u64 address, u64 index, array<u32, 4> words) {
+INLINE void store_quad(u8* address, u64 index, array<u32, 4> words) {
     uint4 quad = {words.items[0], words.items[1], words.items[2], words.items[3]};
     plane_of(quad, address)[index] = quad;
 }

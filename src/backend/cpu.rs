@@ -37,16 +37,36 @@ impl Vectors {
         }
     }
 
-    fn sweep<K: IndexKernel<Output: Reduce>>(self, kernel: &K, range: Range<usize>) -> K::Output {
+    fn sweep<K, T>(self, kernel: &K, range: Range<usize>, sweep: impl Sweep<K, T>) -> T {
         match self {
-            Self::Baseline => sweep_baseline(kernel, range),
+            Self::Baseline => sweep_baseline(kernel, range, sweep),
             // SAFETY: `detect` found the instructions.
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => unsafe { sweep_avx2(kernel, range) },
+            Self::Avx2 => unsafe { sweep_avx2(kernel, range, sweep) },
             // SAFETY: `detect` found the instructions.
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => unsafe { sweep_avx512(kernel, range) },
+            Self::Avx512 => unsafe { sweep_avx512(kernel, range, sweep) },
         }
+    }
+}
+
+/// One task of a launch. It must be inlined, to be compiled for each set of vector instructions.
+pub(crate) trait Sweep<K, T>: Copy + Sync {
+    fn sweep(self, kernel: &K, range: Range<usize>) -> T;
+}
+
+/// The sweep that calls a kernel for each index in turn.
+#[derive(Clone, Copy)]
+pub(crate) struct InOrder;
+
+impl<K: IndexKernel<Output: Reduce>> Sweep<K, K::Output> for InOrder {
+    #[inline(always)]
+    fn sweep(self, kernel: &K, range: Range<usize>) -> K::Output {
+        let mut total = K::Output::identity();
+        for index in range {
+            total = total.combine(kernel.call(index));
+        }
+        total
     }
 }
 
@@ -55,12 +75,8 @@ macro_rules! sweep {
     ($name:ident $(#[$attribute:meta])*) => {
         $(#[$attribute])*
         #[inline(never)]
-        fn $name<K: IndexKernel<Output: Reduce>>(kernel: &K, range: Range<usize>) -> K::Output {
-            let mut total = K::Output::identity();
-            for index in range {
-                total = total.combine(kernel.call(index));
-            }
-            total
+        fn $name<K, T>(kernel: &K, range: Range<usize>, sweep: impl Sweep<K, T>) -> T {
+            sweep.sweep(kernel, range)
         }
     };
 }
@@ -95,13 +111,14 @@ impl Cpu {
     }
 
     /// Of several faults, the one at the lowest index is reported.
-    pub fn run<K: IndexKernel<Output: Reduce>>(
+    pub fn run<K: Sync, T: Reduce>(
         &self,
         kernel: &K,
         count: usize,
         grain: usize,
-    ) -> Result<K::Output, Fault> {
-        let task = |range| fault::catch(|| self.vectors.sweep(kernel, range));
+        sweep: impl Sweep<K, T>,
+    ) -> Result<T, Fault> {
+        let task = |range| fault::catch(|| self.vectors.sweep(kernel, range, sweep));
         self.divide(count, grain, &task, combine_outcomes)
     }
 

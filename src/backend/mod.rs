@@ -7,7 +7,7 @@ mod faults;
 mod memory;
 mod source;
 
-pub(crate) use cpu::Cpu;
+pub(crate) use cpu::{Cpu, InOrder, Sweep};
 pub(crate) use faults::Launches;
 pub(crate) use memory::{Memory, Route, Side};
 
@@ -139,6 +139,20 @@ impl Device {
     where
         K: IndexKernel<Output: Reduce>,
     {
+        self.run_with(count, grain, kernel, InOrder)
+    }
+
+    /// For a kernel with a twin for the `cpu` back end, which `sweep` runs in its place.
+    pub fn run_with<K>(
+        &self,
+        count: usize,
+        grain: usize,
+        kernel: Kernel<'_, K>,
+        sweep: impl Sweep<K, K::Output>,
+    ) -> Result<K::Output>
+    where
+        K: IndexKernel<Output: Reduce>,
+    {
         source::with_arguments(|arguments| {
             let is_own = Packer::pack(&kernel.body, self.id, arguments);
             let program = source::Program::of(&kernel, arguments);
@@ -150,7 +164,10 @@ impl Device {
             if let Some(checker) = &self.checker {
                 checker.compile(&program)?;
             }
-            let outcome = self.cpu.run(&kernel.body, count, grain);
+            let outcome = match self.backend {
+                Backend::Mirror => self.cpu.run(&kernel.body, count, grain, InOrder),
+                _ => self.cpu.run(&kernel.body, count, grain, sweep),
+            };
             outcome.map_err(|fault| self.faults.record(launch..launch + 1, kernel.label, &fault))
         })
     }

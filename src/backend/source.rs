@@ -1,6 +1,5 @@
 //! The CUDA program around a kernel.
 
-use crate::kernel::aggregate::Planes;
 use crate::kernel::data::Packer;
 use crate::kernel::emitter::{Emitter, PRELUDE};
 use crate::kernel::reflect::{Slot, call};
@@ -34,12 +33,11 @@ fn define<K: IndexKernel<Output: Reduce>>() -> String {
     };
     let mut emitter = Emitter::default();
     let (body, identity, combine) = (emitter.callee(body), emitter.callee(identity), emitter.callee(combine));
-    let (arguments, partials) = (emitter.type_of::<K>(), emitter.type_of::<Planes>());
+    let arguments = emitter.type_of::<K>();
     let definitions = emitter.into_source();
     format!(
         "{definitions}
 typedef {arguments} Arguments;
-typedef {partials} Partials;
 INLINE auto call_kernel(const Arguments& arguments, u64 index) {{ return {body}(const_cast<Arguments&>(arguments), index); }}
 INLINE auto identity() {{ return {identity}(); }}
 template <class T> INLINE T combine(T left, T right) {{ return {combine}(left, right); }}

@@ -4,7 +4,6 @@ use super::data::Data;
 use super::nested::{Sink, Source, Values};
 use super::scalar::Scalar;
 use super::view::Whole;
-use corpuscle_macros::Data;
 
 /// A type that is stored as a struct of arrays and used in kernels. Derive it.
 ///
@@ -129,7 +128,7 @@ impl PropertyInfo {
 }
 
 /// The planes of one column. The plane of a scalar starts at `stride` times the bytes of the scalars before it.
-#[derive(Clone, Copy, Debug, Default, Data)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Planes {
     /// An address whose provenance is exposed.
     pub(crate) base: usize,

@@ -1,5 +1,6 @@
 //! Types that exist on both sides: their C++ names, their constants, and their bytes as kernel arguments.
 
+use super::aggregate::Planes;
 use super::emitter::Emitter;
 use std::marker::PhantomData;
 
@@ -202,5 +203,27 @@ unsafe impl<T: 'static> Data for PhantomData<fn() -> T> {
     #[inline]
     fn pack(&self, packer: &mut Packer<'_>) {
         packer.record::<Self>(true, |_| ());
+    }
+}
+
+impl Operand for Planes {
+    type Erased = Self;
+}
+
+// SAFETY: the prelude's `Planes` is a pointer and a `u64`.
+unsafe impl Data for Planes {
+    const ALIGN: usize = 8;
+
+    fn cuda_type(_: &mut Emitter) -> String {
+        "Planes".into()
+    }
+
+    fn cuda_value(&self, _: &mut Emitter) -> String {
+        format!("(Planes{{(u8*){}ull, {}ull}})", self.base, self.stride)
+    }
+
+    #[inline]
+    fn pack(&self, packer: &mut Packer<'_>) {
+        [self.base, self.stride].pack(packer);
     }
 }

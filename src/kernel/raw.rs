@@ -39,6 +39,7 @@ impl<T> Raw<T> {
 
 #[helper]
 impl<T: Aggregate> Raw<T> {
+    #[unsafe_cuda("return !self.m_planes.m_base;")]
     pub(crate) fn is_null(self) -> bool {
         self.planes.base == 0
     }

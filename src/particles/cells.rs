@@ -186,11 +186,14 @@ fn gap(within: f32, offset: i32) -> f32 {
 
 #[helper]
 impl Search {
-    /// The row of a point, and whether it is within reach.
-    pub unsafe fn test(&self, here: Vec3<f32>, point: u32) -> (u32, bool) {
-        let [x, y, z, row] = self.points.quad(point as usize);
+    pub unsafe fn is_near(&self, here: Vec3<f32>, point: usize) -> bool {
+        let [x, y, z, _] = self.points.quad(point);
         let [x, y, z] = (here - Vec3::new(f32::from_bits(x), f32::from_bits(y), f32::from_bits(z))).0;
-        (row, x * x + y * y + z * z <= self.tested_squared)
+        x * x + y * y + z * z <= self.tested_squared
+    }
+
+    pub unsafe fn row(&self, point: u32) -> u32 {
+        self.points.get(4 * point as usize + 3)
     }
 
     /// The first and the last cell within `reach` cells along an axis.

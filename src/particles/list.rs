@@ -65,11 +65,21 @@ impl Appender {
 #[helper]
 impl Visit for Appender {
     unsafe fn visit(&mut self, search: &Search, here: Vec3<f32>, first: u32, end: u32) {
-        for point in first..end {
-            let (row, is_near) = search.test(here, point);
-            if is_near & (row != self.row) {
-                self.append(row);
+        // Testing without a branch, and appending afterwards, spares a CPU its wrong guesses and a warp its divergence.
+        let mut start = first;
+        while start < end {
+            let mut near = 0u32;
+            for k in 0..(end - start).min(32) {
+                near |= (search.is_near(here, start as usize + k as usize) as u32) << k;
             }
+            while near != 0 {
+                let row = search.row(start + near.trailing_zeros());
+                near &= near - 1;
+                if row != self.row {
+                    self.append(row);
+                }
+            }
+            start += 32;
         }
     }
 }

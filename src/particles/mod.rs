@@ -9,6 +9,7 @@ mod migration;
 mod neighbors;
 mod pairs;
 mod plan;
+mod staged;
 
 pub use creation::Keep;
 pub use neighbors::Neighbors;

@@ -2,19 +2,22 @@
 
 use super::list::RawList;
 use super::neighbors::Needs;
+use super::staged::Staged;
 use super::{Neighbors, Particles};
+use crate::backend::Sweep;
 use crate::kernel::access::{Every, Mask as _, PairReads};
 use crate::kernel::raw::{Raw, Rows};
 use crate::storage::{Mask, Table};
 use crate::{Aggregate, Kernel, PairKernel, Particle, Properties, Real, Reduce, Result, VecN, helper, kernel};
 use corpuscle_macros::Data;
+use std::ops::Range;
 
 /// What a pair loop reads.
 #[derive(Data)]
-struct Pairs<A: Aggregate, R: Real, const D: usize> {
-    rows: Rows<A>,
-    positions: Raw<VecN<R, D>>,
-    list: RawList,
+pub(super) struct Pairs<A: Aggregate, R: Real, const D: usize> {
+    pub rows: Rows<A>,
+    pub positions: Raw<VecN<R, D>>,
+    pub list: RawList,
     cutoff_squared: R,
     ids: Raw<u64>,
     owned: u32,
@@ -44,6 +47,13 @@ impl<A: Aggregate, R: Real, const D: usize> Pairs<A, R, D> {
         z > 0 || z == 0 && (y > 0 || y == 0 && x > 0)
     }
 
+    /// Whether an entry of a particle's list contributes.
+    pub unsafe fn is_pair<const ONCE: bool>(&self, row: usize, other: u32, separation: VecN<R, D>) -> bool {
+        // A distance that is NaN counts as near, so that it shows in the result.
+        let is_near = !(separation.norm_squared() >= self.cutoff_squared) & (other != row as u32);
+        is_near && (!ONCE || self.is_counted(self.ids.get(row), other))
+    }
+
     /// The contributions of a particle's neighbours. With `ONCE`, only of the pairs that it counts.
     unsafe fn total<K: PairKernel<A, Separation = VecN<R, D>>, const ONCE: bool>(
         &self,
@@ -51,7 +61,6 @@ impl<A: Aggregate, R: Real, const D: usize> Pairs<A, R, D> {
         row: usize,
     ) -> K::Output {
         let (this, position) = (self.rows.load::<PairReads<K, A, A, 0>>(row), self.positions.get(row));
-        let id = if ONCE { self.ids.get(row) } else { 0 };
         let (mut total, mut quad) = (K::Output::identity(), self.list.first_quad(row));
         for _ in 0..self.list.counts.get(row) {
             // All four positions are on their way before the first is used.
@@ -61,9 +70,7 @@ impl<A: Aggregate, R: Real, const D: usize> Pairs<A, R, D> {
                 separations[k] -= self.positions.get(others[k] as usize);
             }
             for k in 0..4 {
-                // A distance that is NaN counts as near, so that it shows in the result.
-                let is_near = !(separations[k].norm_squared() >= self.cutoff_squared) & (others[k] != row as u32);
-                if is_near && (!ONCE || self.is_counted(id, others[k])) {
+                if self.is_pair::<ONCE>(row, others[k], separations[k]) {
                     let other = self.rows.load::<PairReads<K, A, A, 1>>(others[k] as usize);
                     total = total.combine(body.call(separations[k], &this, &other));
                 }
@@ -92,6 +99,31 @@ where
     K: PairKernel<A, Separation = VecN<R, D>>,
 {
     pairs.total::<K, true>(body, row)
+}
+
+impl<K, A: Aggregate, R: Real, const D: usize> Sweep<sum<K, A, R, D>, ()> for Staged
+where
+    K: PairKernel<A, Separation = VecN<R, D>>,
+{
+    #[inline(always)]
+    fn sweep(self, kernel: &sum<K, A, R, D>, rows: Range<usize>) {
+        let sum { body, pairs, sums, .. } = kernel;
+        // SAFETY: whoever bound the kernel answers for the same accesses.
+        unsafe { pairs.staged::<K, false>(body, rows, |row, total| sums.store::<Every>(row, &total)) }
+    }
+}
+
+impl<K, A: Aggregate, R: Real, const D: usize> Sweep<reduce<K, A, R, D>, K::Output> for Staged
+where
+    K: PairKernel<A, Separation = VecN<R, D>>,
+{
+    #[inline(always)]
+    fn sweep(self, kernel: &reduce<K, A, R, D>, rows: Range<usize>) -> K::Output {
+        let mut all = K::Output::identity();
+        // SAFETY: whoever bound the kernel answers for the same accesses.
+        unsafe { kernel.pairs.staged::<K, true>(&kernel.body, rows, |_, total| all = all.combine(total)) };
+        all
+    }
 }
 
 /// A pair loop does enough for each particle that few make a task.
@@ -133,7 +165,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         self.set.table.replace::<A, P>((needs.own, needs.shared), |table: &Table, sums| {
             // SAFETY: the list and the ghosts are current. Each call writes its own row, of planes that no other reads.
             let sum = unsafe { sum::<K, A, R, D>(&kernel.body, &pairs, &sums) };
-            table.device.run_in_grains(table.len(), GRAIN, sum.labelled(kernel.label))
+            table.device.run_with(table.len(), GRAIN, sum.labelled(kernel.label), Staged)
         })
     }
 
@@ -147,7 +179,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let (_, pairs) = self.prepare::<K>("`reduce_pairs`", neighbors, 0)?;
         // SAFETY: the list and the ghosts are current, and nothing is written.
         let reduce = unsafe { reduce::<K, A, R, D>(&kernel.body, &pairs) };
-        let local = self.set.context.device.run_in_grains(self.len(), GRAIN, reduce.labelled(kernel.label));
+        let local = self.set.context.device.run_with(self.len(), GRAIN, reduce.labelled(kernel.label), Staged);
         self.set.context.comm.agree("`reduce_pairs`", local)
     }
 }

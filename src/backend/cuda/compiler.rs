@@ -51,7 +51,7 @@ pub(super) fn check_architecture(architecture: i32) -> Result<()> {
 
 pub(super) fn compile(label: &str, source: &str, architecture: i32) -> Result<Vec<u8>> {
     let target = format!("--gpu-architecture=sm_{architecture}");
-    let options = [&target, "--std=c++17", "--fmad=false", "--disable-warnings"];
+    let options = [&target, "--std=c++17", "--device-as-default-execution-space", "--fmad=false", "--disable-warnings"];
     let key = format!("NVRTC {} {}\n{source}", compiler_version()?, options.join(" "));
     cache::get_or_make(&key, || {
         run_nvrtc(source, &options).map_err(|log| error!(Device, "NVRTC refused kernel `{label}`: {log}"))
@@ -91,6 +91,9 @@ impl Checker {
     pub fn compile(&self, program: &Program<'_>) -> Result<()> {
         let mut compiled = lock(&self.0);
         if !compiled.contains(&program.key) {
+            if let Ok(d) = std::env::var("DUMP") {
+                std::fs::write(format!("{d}/{}_{}.cu", compiled.len(), program.label), program.source())?;
+            } // TEMP
             compile(program.label, &program.source(), 90)?;
             compiled.insert(program.key);
         }
