@@ -77,7 +77,7 @@ impl Analysis<'_> {
             Kind::Record { fields, rest, .. } => {
                 self.nested(fields.iter().map(|(_, value)| value).chain(rest.as_deref()))
             }
-            Kind::Block { block, .. } => self.block(block, false),
+            Kind::Block { label, block, .. } => self.block(block, outermost && label.is_none()),
             Kind::If { condition, then, otherwise } => {
                 self.nested([&**condition].into_iter().chain(otherwise.as_deref()));
                 self.block(then, false);

@@ -105,6 +105,11 @@ impl Comm {
         from_bytes(channel.own.payload()).ok_or_else(|| error!(Communication, "the ranks run different programs"))
     }
 
+    /// This rank's own result, unless any rank has an error.
+    pub fn share_fate<T>(&self, operation: &str, local: Result<T>) -> Result<T> {
+        self.agree(operation, local.as_ref().map(|_| ()).map_err(Clone::clone)).and(local)
+    }
+
     /// A binomial tree up to rank 0 and down again. MPI's own reductions fix neither the order nor the size.
     fn vote(&self, channel: &mut Channel, patience: &Patience<'_>, combine: &dyn Fn(&mut Vec<u8>, &[u8])) {
         let Channel { link: Some(link), own, received } = channel else { return };

@@ -133,9 +133,7 @@ impl Config {
     }
 
     fn start(&self, comm: Arc<Comm>) -> Result<Context> {
-        let context = self.open(comm.clone());
-        comm.agree("the start", context.as_ref().map(|_| ()).map_err(Clone::clone))?;
-        context
+        comm.share_fate("the start", self.open(comm.clone()))
     }
 
     fn open(&self, comm: Arc<Comm>) -> Result<Context> {

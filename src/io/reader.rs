@@ -5,7 +5,7 @@ use super::lammps::{self, AtomStyle};
 use super::lines::Lines;
 use crate::domain::lower;
 use crate::error::{error, require};
-use crate::{Context, Domain, Particle, Particles, Property, Real, Result, VecN};
+use crate::{Context, Domain, Error, Min, Particle, Particles, Property, Real, Result, VecN};
 use std::fs::File;
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -34,6 +34,8 @@ pub struct Reader<A> {
     periodic: Option<[bool; 3]>,
     of: PhantomData<fn() -> A>,
 }
+
+const READING: &str = "the reading of a file";
 
 /// Short names of properties, and the columns that they stand for.
 const ALIASES: [(&str, &str); 4] = [("v", "velocity"), ("m", "mass"), ("q", "charge"), ("kind", "type")];
@@ -77,24 +79,28 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     ///
     /// Every rank streams the file and keeps only its share. Rank 0 notes on standard error what is skipped.
     pub fn read(&self, context: &Context) -> Result<Particles<A>> {
-        let in_file = |error: crate::Error| error.at(self.path.display());
-        let read = self
-            .parse(context)
-            .and_then(|frame| Ok((self.particles(context, &frame)?, frame.notices)))
-            .map_err(in_file);
-        context.comm.agree("the reading of a file", read.as_ref().map(|_| ()).map_err(Clone::clone))?;
-        let (mut particles, notices) = read?;
+        let (frame, in_file) = (self.parse(context)?, |error: Error| error.at(self.path.display()));
+        let mut particles = context.comm.share_fate(READING, self.particles(context, &frame).map_err(in_file))?;
         particles.migrate().map_err(in_file)?;
-        for notice in notices.iter().filter(|_| context.rank() == 0) {
+        for notice in frame.notices.iter().filter(|_| context.rank() == 0) {
             eprintln!("note: {}: {notice}", self.path.display());
         }
         Ok(particles)
     }
 
+    /// Collective. Each rank checks only its own rows, so the fault on the earliest line is the one to report.
     fn parse(&self, context: &Context) -> Result<Frame> {
-        let (mut lines, share) =
-            (Lines::new(File::open(&self.path)?), Share { rank: context.rank(), ranks: context.ranks() });
-        lammps::read(&mut lines, share, self.style).map_err(|error| lines.locate(error))
+        let (share, mut line) = (Share { rank: context.rank(), ranks: context.ranks() }, 0);
+        let frame = File::open(&self.path).map_err(Error::from).and_then(|file| {
+            let mut lines = Lines::new(file);
+            let frame = lammps::read(&mut lines, share, self.style).map_err(|error| lines.locate(error));
+            line = lines.number;
+            frame
+        });
+        let Min(earliest) = context.comm.agree(READING, Ok(Min(if frame.is_ok() { u64::MAX } else { line })))?;
+        let fault = frame.as_ref().err().filter(|_| line == earliest);
+        context.comm.agree(READING, fault.map_or(Ok(()), |fault| Err(fault.clone().at(self.path.display()))))?;
+        frame
     }
 
     fn default_of(&self, property: usize) -> Option<f64> {

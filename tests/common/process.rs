@@ -1,0 +1,73 @@
+//! Starts programs, alone or under mpirun.
+
+use corpuscle::Backend;
+use serde_json::Value;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+/// Turns a hang into a failure.
+const SECONDS: &str = "300";
+
+pub fn is_installed(program: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+}
+
+/// The command, or an example as `examples/NAME`, from the build that this test belongs to.
+pub fn built(name: &str) -> PathBuf {
+    let path = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
+    assert!(path.is_file(), "{} is missing: `cargo build --bins --examples` makes it", path.display());
+    path
+}
+
+pub fn mpirun(program: impl AsRef<OsStr>, ranks: usize) -> Command {
+    let mut command = Command::new("timeout");
+    command.args([SECONDS, "mpirun", "-n", &ranks.to_string()]).arg(program).env("CORPUSCLE_THREADS", "1");
+    command.envs(["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"].map(|name| (name, "1")));
+    command.envs(["OMPI_MCA_rmaps_base_oversubscribe", "OMPI_MCA_mpi_yield_when_idle"].map(|name| (name, "1")));
+    command.env("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe");
+    command
+}
+
+pub fn launcher(program: impl AsRef<OsStr>, backend: Backend, ranks: usize) -> Command {
+    let mut command = if ranks > 1 { mpirun(program.as_ref(), ranks) } else { Command::new("timeout") };
+    if ranks == 1 {
+        command.arg(SECONDS).arg(program).env("CORPUSCLE_THREADS", "2");
+    }
+    command.env("CORPUSCLE_BACKEND", backend.to_string());
+    command
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.stdin(Stdio::null()).output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> String {
+        assert!(self.code == Some(0), "exit code {:?}\n{}\n{}", self.code, self.stdout, self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Vec<Value> {
+        self.succeeds().lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+    }
+
+    /// Asserts a failure that is not a hang, with exactly one line of error that has this text in it.
+    #[track_caller]
+    pub fn fails_with(&self, text: &str) {
+        let errors: Vec<_> = self.stderr.lines().filter(|line| line.starts_with("error: ")).collect();
+        assert!(!matches!(self.code, Some(0 | 101 | 124)), "exit code {:?}\n{}", self.code, self.stderr);
+        assert!(errors.len() == 1 && errors[0].contains(text), "expected one error with `{text}`:\n{}", self.stderr);
+    }
+}

@@ -1,0 +1,19 @@
+//! Particles and grids on every back end, in one process and under mpirun.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod boundaries;
+mod dots;
+mod dynamics;
+mod failures;
+mod neighbors;
+
+fn main() -> std::process::ExitCode {
+    let mut suite = common::Suite::default();
+    boundaries::add(&mut suite);
+    neighbors::add(&mut suite);
+    dynamics::add(&mut suite);
+    failures::add(&mut suite);
+    suite.run()
+}

@@ -1,0 +1,18 @@
+// Lets a host compiler build the C++ that is emitted for a GPU.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <math.h>
+
+#define __device__
+#define __forceinline__ inline
+#define END_THREAD abort()
+
+struct uint4 { unsigned x, y, z, w; };
+template <class T> T __ldg(const T* at) { return *at; }
+template <class T> T __ldcs(const T* at) { return *at; }
+inline unsigned atomicCAS(unsigned*, unsigned, unsigned) { return 1; }
+inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
+inline int __clzll(long long bits) { return bits ? __builtin_clzll(bits) : 64; }
+inline int __ffsll(long long bits) { return __builtin_ffsll(bits); }
+inline int __ffs(int bits) { return __builtin_ffs(bits); }

@@ -1,0 +1,17 @@
+//! The kernel language: what it means on each back end, what it moves, and what it refuses.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod access;
+mod constructs;
+mod meaning;
+mod refusals;
+
+fn main() -> std::process::ExitCode {
+    let mut suite = common::Suite::default();
+    meaning::add(&mut suite);
+    access::add(&mut suite);
+    refusals::add(&mut suite);
+    suite.run()
+}

@@ -1,0 +1,80 @@
+//! Builds the programs of refused.txt, and checks each one's error and the token that it points at.
+
+use crate::common::{Outcome, Suite, is_installed};
+use serde_json::Value;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+const PREAMBLE: &str = "#![allow(unused)]
+use corpuscle::*;
+#[derive(Aggregate)] struct Atom { #[position] x: Vec3, m: f64 }
+";
+
+struct Refusal {
+    name: &'static str,
+    token: &'static str,
+    message: &'static str,
+    code: &'static str,
+}
+
+fn refusals() -> impl Iterator<Item = Refusal> {
+    include_str!("refused.txt").split("\n== ").skip(1).map(|case| {
+        let (heading, code) = case.split_once('\n').unwrap();
+        let [name, token, message] = heading.split(" | ").collect::<Vec<_>>()[..] else { panic!("{heading}") };
+        Refusal { name, token, message, code }
+    })
+}
+
+fn errors_of_all_programs() -> Vec<Value> {
+    let (root, folder) = (env!("CARGO_MANIFEST_DIR"), Path::new(env!("CARGO_TARGET_TMPDIR")).join("refused"));
+    let _ = fs::remove_dir_all(folder.join("src"));
+    fs::create_dir_all(folder.join("src/bin")).unwrap();
+    let manifest = format!(
+        "[package]\nname = 'refused'\nedition = '2024'\n[workspace]\n[profile.dev]\ndebug = false\n\
+         [dependencies]\ncorpuscle = {{ path = {root:?}, default-features = false }}"
+    );
+    fs::write(folder.join("Cargo.toml"), manifest).unwrap();
+    fs::copy(Path::new(root).join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
+    for Refusal { name, code, .. } in refusals() {
+        let main = if code.contains("fn main") { "" } else { "fn main() {}" };
+        fs::write(folder.join(format!("src/bin/{name}.rs")), format!("{PREAMBLE}{code}\n{main}")).unwrap();
+    }
+    // Some refusals are const assertions, which `cargo check` does not reach.
+    let arguments = "build --offline --keep-going --message-format json --target-dir target";
+    let outcome = Outcome::of(Command::new("cargo").args(arguments.split(' ')).current_dir(&folder));
+    let messages = outcome.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let errors: Vec<_> = messages.filter(|message| message["message"]["level"] == "error").collect();
+    assert!(!errors.is_empty(), "{}", outcome.stderr);
+    errors
+}
+
+fn points_at(span: &Value, token: &str) -> bool {
+    let line = &span["text"][0];
+    let [start, end] = ["highlight_start", "highlight_end"].map(|key| line[key].as_u64().unwrap_or(1) as usize - 1);
+    line["text"].as_str().is_some_and(|text| text[start..end].starts_with(token))
+}
+
+fn mistakes_are_refused_at_their_token() {
+    let (errors, mut failures) = (errors_of_all_programs(), String::new());
+    for Refusal { name, token, message, .. } in refusals() {
+        let own: Vec<_> =
+            errors.iter().filter(|error| error["target"]["name"] == name).map(|error| &error["message"]).collect();
+        let is_expected = |error: &&Value| {
+            let notes = error["children"].as_array().unwrap().iter();
+            let mut spans = notes.clone().chain([*error]).flat_map(|part| part["spans"].as_array().unwrap());
+            notes.chain([*error]).any(|part| part["message"].as_str().unwrap().contains(message))
+                && spans.any(|span| points_at(span, token))
+        };
+        if !own.iter().any(is_expected) {
+            let rendered: String = own.iter().filter_map(|error| error["rendered"].as_str()).collect();
+            failures += &format!("{name}: no error at `{token}` says `{message}`\n{rendered}");
+        }
+    }
+    assert!(failures.is_empty(), "{failures}");
+}
+
+pub fn add(suite: &mut Suite) {
+    let has_sources = is_installed("cargo") && Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.lock").is_file();
+    suite.test("mistakes_are_refused_at_their_token", has_sources, mistakes_are_refused_at_their_token);
+}

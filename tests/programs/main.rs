@@ -1,0 +1,25 @@
+//! The command, the examples and their files, as users run them.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod data_files;
+mod md;
+
+use common::{Outcome, built, launcher};
+use corpuscle::Backend;
+
+fn corpuscle(backend: Backend, ranks: usize, arguments: &str) -> Outcome {
+    Outcome::of(launcher(built("corpuscle"), backend, ranks).args(arguments.split_whitespace()))
+}
+
+fn number(line: &serde_json::Value, key: &str) -> f64 {
+    line[key].as_f64().unwrap_or_else(|| panic!("no number `{key}` in {line}"))
+}
+
+fn main() -> std::process::ExitCode {
+    let mut suite = common::Suite::default();
+    md::add(&mut suite);
+    data_files::add(&mut suite);
+    suite.run()
+}
