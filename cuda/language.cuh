@@ -34,27 +34,43 @@ template <class To, class From> INLINE To same_bits(From value) {
     return result;
 }
 
-// The first thread to fault describes it in host memory. The host fills in `faults` when it loads the kernel.
-struct FaultRecord { u64 kernel, message, length, values[2]; };
-struct Faults { u32* claimed; volatile FaultRecord* record; u64 kernel; };
-__device__ Faults faults;
-
-template <u64 length> INLINE void fail(const char (&message)[length], u64 first = 0, u64 second = 0) {
-    if (atomicCAS(faults.claimed, 0u, 1u) == 0) {
-        faults.record->message = (u64)message;
-        faults.record->length = length - 1;
-        faults.record->values[0] = first;
-        faults.record->values[1] = second;
-        faults.record->kernel = faults.kernel;
-    }
-    // Unlike a trap, this leaves the context usable.
-    END_THREAD;
-}
-
 struct unit { template <class F> INLINE void each(F) {} };
 
 template <class T, u64 N> struct array { T items[N]; };
 template <class T> struct array<T, 0> { unit items; };
+
+// Messages go to host memory, as in backend/cuda/messages.rs: the first fault, then printed lines.
+struct Text { const char* start; u64 length; };
+typedef array<u64, 2> Shown;
+struct Record { u64 kernel, text, length, values[8][2]; };
+struct Messages { u32* counts; volatile Record* records; u64 lines, kernel; };
+
+// The host fills this in when it loads the kernel.
+__device__ Messages messages;
+
+template <u64 N> INLINE void write_record(u64 slot, Text text, array<Shown, N> values) {
+    volatile Record& record = messages.records[slot];
+    record.text = (u64)text.start;
+    record.length = text.length;
+    if constexpr (N > 0)
+        for (u64 k = 0; k < 2 * N; ++k) record.values[k / 2][k % 2] = values.items[k / 2].items[k % 2];
+    record.kernel = messages.kernel;
+}
+
+template <u64 N> INLINE void fail_with(Text text, array<Shown, N> values) {
+    if (atomicCAS(messages.counts, 0u, 1u) == 0) write_record(0, text, values);
+    // Unlike a trap, this leaves the context usable.
+    END_THREAD;
+}
+
+template <u64 length> INLINE void fail(const char (&text)[length], u64 first = 0, u64 second = 0) {
+    fail_with<2>({text, length - 1}, {{{{0, first}}, {{0, second}}}});
+}
+
+template <u64 N> INLINE void print_line(Text text, array<Shown, N> values) {
+    u64 line = atomicAdd(messages.counts + 1, 1u);
+    if (line < messages.lines) write_record(1 + line, text, values);
+}
 
 template <class T> struct ref {
     T* target;

@@ -1,19 +1,10 @@
 
 // The loop around a kernel, and the reduction of its results within a block. backend/source.rs defines the rest.
-#ifdef __CUDACC__
 
-template <class T> INLINE T shuffled_down(T value, u32 lanes) {
-    each_scalar(value, [&](auto& scalar) {
-        if constexpr (sizeof scalar < 4) scalar = __shfl_down_sync(~0u, i32(scalar), lanes);
-        else scalar = __shfl_down_sync(~0u, scalar, lanes);
-    });
-    return value;
-}
-
-// Thread 0 gets the result. The order is fixed, so floats repeat. Blocks are whole warps, at most eight.
+// Thread 0 gets the result. Blocks are whole warps, at most eight.
 template <class T> INLINE T block_total(T value) {
     __shared__ T warp_totals[8];
-    for (u32 lanes = 1; lanes < 32; lanes *= 2) value = combine(value, shuffled_down(value, lanes));
+    value = warp_total(value);
     if (threadIdx.x % 32 == 0) warp_totals[threadIdx.x / 32] = value;
     __syncthreads();
     if (threadIdx.x == 0)
@@ -23,9 +14,17 @@ template <class T> INLINE T block_total(T value) {
 
 // Each block stores its total in `partials`, unless there is nothing to combine.
 template <class T> INLINE void run_kernel(const Arguments& arguments, u64 count, Planes partials, T total) {
-    u64 index = u64(blockIdx.x) * blockDim.x + threadIdx.x, stride = u64(gridDim.x) * blockDim.x;
+    u64 index = u64(blockIdx.x) * blockDim.x * ITEMS + threadIdx.x, stride = u64(gridDim.x) * blockDim.x * ITEMS;
 #pragma unroll 1
-    for (; index < count; index += stride) total = combine(total, call_kernel(arguments, index));
+    for (; index < count; index += stride) {
+        // Combining after the last call lets the loads of all calls be in flight together.
+        T values[ITEMS];
+#pragma unroll
+        for (u32 k = 0; k < ITEMS; ++k)
+            values[k] = index + k * blockDim.x < count ? call_kernel(arguments, index + k * blockDim.x) : identity();
+#pragma unroll
+        for (u32 k = 0; k < ITEMS; ++k) total = combine(total, values[k]);
+    }
     if constexpr (!is_same<T, unit>) {
         total = block_total(total);
         if (threadIdx.x == 0) store_planes(partials, blockIdx.x, total);
@@ -35,5 +34,3 @@ template <class T> INLINE void run_kernel(const Arguments& arguments, u64 count,
 extern "C" __global__ void ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes partials) {
     run_kernel(arguments, count, partials, identity());
 }
-
-#endif

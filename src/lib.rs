@@ -22,19 +22,27 @@ mod parallel;
 mod particles;
 mod storage;
 
-pub use backend::{Backend, Hardware};
+pub use backend::{Backend, Hardware, KernelInfo, Side};
 pub use context::{Config, Context, Usage, run};
 pub use domain::{Domain, Lattice, Shape};
 pub use error::{Error, ErrorKind, Result};
 pub use io::{AtomStyle, Reader};
-pub use kernel::aggregate::{Aggregate, HasProperty, Particle};
+pub use kernel::aggregate::{Aggregate, HasProperty, Particle, Planar};
+pub use kernel::atomic::{Atomic, AtomicNumber};
+pub use kernel::bounded_list::BoundedList;
+pub use kernel::data::CudaArgument;
+pub use kernel::host_only::HostOnly;
+pub use kernel::list::List;
 pub use kernel::property::{All, Properties, Property};
 pub use kernel::reduce::Reduce;
 pub use kernel::view::{View, Viewable};
 pub use kernel::{ElementKernel, IndexKernel, Kernel, PairKernel};
-pub use math::{Max, Min, Number, Random, Real, Vec2, Vec3, VecN};
+pub use math::{Aabb, Number, Random, Real, Vec2, Vec3, VecN};
+pub use math::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};
+pub use parallel::{Array, ArrayView, Layout, Storage, StorageMut, Window};
+pub use parallel::{Binned, IndexSet, Indices, Merge, Order, Placement};
 pub use particles::{Entry, Keep, Neighbors, Particles};
-pub use storage::{Lent, Vector};
+pub use storage::{Iter, Lent, Vector};
 
 /// Makes a struct, or an enum without fields, storable in containers and usable in kernels.
 ///
@@ -54,6 +62,7 @@ pub mod __private {
     pub use crate::kernel::data::{Data, Operand, Packer, largest};
     pub use crate::kernel::emitter::{Definition, Emitter};
     pub use crate::kernel::language::{At, Comparable, by_value, comparable, duplicate, items, step};
+    pub use crate::kernel::message::{Text, abandon, print, show};
     pub use crate::kernel::nested::{Sink, Source};
     pub use crate::kernel::operators::{Binary, Negate, Unary, op};
     pub use crate::kernel::reflect::{Call, Reflect, Slot, call, operand, value};

@@ -6,8 +6,9 @@
 use crate::emit_rust::slot_name;
 use crate::ir::{Block, Expr, Function, Header, Kind, LocalId, Slot, Statement, member_key};
 use crate::runtime;
-use proc_macro2::TokenStream;
-use quote::quote;
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
 use syn::{Member, Type};
 
 #[derive(Clone, Copy)]
@@ -141,8 +142,8 @@ impl Analysis<'_> {
             }
         }
         let (runtime, pointee) = (runtime(), self.pointee);
-        let mask = match field.map(member_key) {
-            Some(key) => quote!(<#pointee as #runtime::Data>::field_mask(#key)),
+        let mask = match field.map(|field| (member_key(field), Span::call_site().located_at(field.span()))) {
+            Some((key, span)) => quote_spanned!(span=> <#pointee as #runtime::Data>::field_mask::<#key>()),
             None => quote!(!0),
         };
         self.steps.push(match usage {

@@ -132,30 +132,40 @@ fn element_form(function: &mut ItemFn) -> Result<Form> {
     let expected = "a kernel's first parameter is its element, such as `atom: &mut Atom`";
     let first = first_parameter(function, expected)?;
     let element = &first.reference().ok_or_else(|| Error::new_spanned(&first.ty, expected))?.elem;
-    let mut supplied = vec![Some(quote!(element))];
+    let (mut supplied, mut index) = (vec![Some(quote!(element))], None);
     for input in function.sig.inputs.iter_mut().skip(1) {
         let FnArg::Typed(typed) = input else { continue };
         let marked = typed.attrs.iter().position(|mark| mark.path().is_ident("index") || mark.path().is_ident("id"));
-        supplied.push(
-            marked.map(|at| if typed.attrs.remove(at).path().is_ident("id") { quote!(id) } else { quote!(index) }),
-        );
+        supplied.push(marked.map(|at| {
+            if typed.attrs.remove(at).path().is_ident("id") {
+                return quote!(id);
+            }
+            index = Some((*typed.ty).clone());
+            quote!(index)
+        }));
     }
+    // A kernel that does not ask for its index suits containers of any rank.
+    let mut generics = function.sig.generics.clone();
+    let index = index.unwrap_or_else(|| {
+        generics.params.push(parse_quote!(AnyIndex: ::corpuscle::__private::Data));
+        parse_quote!(AnyIndex)
+    });
     Ok(Form {
-        generics: function.sig.generics.clone(),
-        implemented: quote!(ElementKernel),
+        generics,
+        implemented: quote!(ElementKernel<#index>),
         associated: quote!(type Element = #element;),
-        inputs: quote!(element: &mut #element, index: usize, id: u64),
+        inputs: quote!(element: &mut #element, index: #index, id: u64),
         supplied,
     })
 }
 
 fn index_form(function: &ItemFn) -> Result<Form> {
-    first_parameter(function, "an index kernel's first parameter is its index, such as `i: usize`")?;
+    let index = first_parameter(function, "an index kernel's first parameter is its index, such as `i: usize`")?.ty;
     Ok(Form {
         generics: function.sig.generics.clone(),
-        implemented: quote!(IndexKernel),
+        implemented: quote!(IndexKernel<#index>),
         associated: quote!(),
-        inputs: quote!(index: usize),
+        inputs: quote!(index: #index),
         supplied: vec![Some(quote!(index))],
     })
 }

@@ -1,9 +1,15 @@
 //! Loops on CPU threads.
 
-use crate::error::{error, require};
+use crate::error::{error, lock, require};
+use crate::kernel::aggregate::Planes;
 use crate::kernel::fault::{self, Fault};
 use crate::{IndexKernel, Reduce, Result};
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+pub(crate) use rayon::iter::IndexedParallelIterator;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Vectors {
@@ -96,7 +102,9 @@ pub(crate) struct Cpu {
 const MOST_THREADS: usize = 4096;
 const MOST_TASKS: usize = 1024;
 
-type Task<'a, T> = &'a (dyn Fn(Range<usize>) -> T + Sync);
+fn task_size(count: usize, grain: usize) -> usize {
+    count.div_ceil(MOST_TASKS).max(1).next_multiple_of(grain)
+}
 
 impl Cpu {
     pub fn new(threads: usize) -> Result<Self> {
@@ -110,7 +118,7 @@ impl Cpu {
         Ok(Self { vectors: Vectors::detect(), threads, pool })
     }
 
-    /// Of several faults, the one at the lowest index is reported.
+    /// The tasks and the tree that combines their results do not depend on the number of threads.
     pub fn run<K: Sync, T: Reduce>(
         &self,
         kernel: &K,
@@ -118,40 +126,78 @@ impl Cpu {
         grain: usize,
         sweep: impl Sweep<K, T>,
     ) -> Result<T, Fault> {
-        let task = |range| fault::catch(|| self.vectors.sweep(kernel, range, sweep));
-        self.divide(count, grain, &task, combine_outcomes)
+        let size = task_size(count, grain);
+        let tasks = count.div_ceil(size);
+        super::with_scratch(|bytes| {
+            bytes.resize(tasks * T::BYTES, 0);
+            let results = Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: tasks };
+            // SAFETY: each task has a row of its own, and all have ended before the rows are combined.
+            unsafe {
+                self.try_divide(count, grain, &|range| {
+                    results.store(range.start / size, &self.vectors.sweep(kernel, range, sweep));
+                })?;
+                fault::catch(|| combine_rows(results, 0..tasks))
+            }
+        })
     }
 
-    /// Cuts `0..count` into tasks and merges their results in a tree. Neither depends on the number of threads.
-    pub fn divide<T: Send>(&self, count: usize, grain: usize, task: Task<'_, T>, merge: fn(T, T) -> T) -> T {
-        let size = count.div_ceil(MOST_TASKS).max(1).next_multiple_of(grain);
-        let tree = Tree { size, is_parallel: self.pool.is_some(), task, merge };
-        match &self.pool {
-            Some(pool) if count > size => pool.install(|| tree.over(0..count)),
-            _ => tree.over(0..count),
+    /// Of several faults, the one at the lowest index is reported.
+    fn try_divide(&self, count: usize, grain: usize, task: &(dyn Fn(Range<usize>) + Sync)) -> Result<(), Fault> {
+        let (first_fault, faults_from) = (Mutex::new(None), AtomicUsize::new(usize::MAX));
+        self.divide(count, grain, &|range| {
+            let start = range.start;
+            if start < faults_from.load(Relaxed)
+                && let Err(fault) = fault::catch(|| task(range))
+            {
+                let mut first = lock(&first_fault);
+                if start < faults_from.fetch_min(start, Relaxed) {
+                    *first = Some(fault);
+                }
+            }
+        });
+        lock(&first_fault).take().map_or(Ok(()), Err)
+    }
+
+    /// Cuts `0..count` into tasks. A thread starts on the same share of them every time, so that it finds its rows in
+    /// its own cache and memory node, and then helps the others from the far end of theirs.
+    pub fn divide(&self, count: usize, grain: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
+        let size = task_size(count, grain);
+        let (tasks, run) = (count.div_ceil(size), |k: usize| task(k * size..count.min((k + 1) * size)));
+        let Some(pool) = self.pool.as_ref().filter(|_| tasks > 1) else { return (0..tasks).for_each(run) };
+        let taken = [const { AtomicBool::new(false) }; MOST_TASKS];
+        let work = || {
+            let thread = pool.current_thread_index().unwrap_or(0);
+            let [first, end] = [thread, thread + 1].map(|thread| thread * tasks / self.threads);
+            let order = (first..end).chain((0..first).rev()).chain((end..tasks).rev());
+            order.filter(|&k| !taken[k].load(Relaxed) && !taken[k].swap(true, Relaxed)).for_each(run);
+        };
+        pool.install(|| fork(self.threads.min(tasks), &work));
+    }
+}
+
+fn fork(copies: usize, work: &(dyn Fn() + Sync)) {
+    if copies == 1 {
+        return work();
+    }
+    rayon::join(|| fork(copies / 2, work), || fork(copies - copies / 2, work));
+}
+
+unsafe fn combine_rows<T: Reduce>(planes: Planes, rows: Range<usize>) -> T {
+    let middle = rows.start + rows.len() / 2;
+    // SAFETY: the caller passes rows that hold values.
+    unsafe {
+        match rows.len() {
+            0 => T::identity(),
+            1 => planes.load(rows.start),
+            _ => combine_rows::<T>(planes, rows.start..middle).combine(combine_rows(planes, middle..rows.end)),
         }
     }
 }
 
-fn combine_outcomes<T: Reduce>(left: Result<T, Fault>, right: Result<T, Fault>) -> Result<T, Fault> {
-    Ok(left?.combine(right?))
-}
-
-struct Tree<'a, T> {
-    size: usize,
-    is_parallel: bool,
-    task: Task<'a, T>,
-    merge: fn(T, T) -> T,
-}
-
-impl<T: Send> Tree<'_, T> {
-    fn over(&self, range: Range<usize>) -> T {
-        if range.len() <= self.size {
-            return (self.task)(range);
-        }
-        let middle = range.start + range.len().div_ceil(self.size) / 2 * self.size;
-        let (left, right) = (|| self.over(range.start..middle), || self.over(middle..range.end));
-        let (left, right) = if self.is_parallel { rayon::join(left, right) } else { (left(), right()) };
-        (self.merge)(left, right)
-    }
+/// `0..count` mapped on the threads of rayon's current pool.
+pub(crate) fn parallel_map<T: Send>(
+    count: usize,
+    map: impl Fn(usize) -> T + Send + Sync,
+) -> impl IndexedParallelIterator<Item = T> {
+    (0..count).into_par_iter().map(map)
 }

@@ -13,6 +13,8 @@ pub(crate) type Launches = Range<u64>;
 #[derive(Default)]
 pub(crate) struct Faults {
     launches: AtomicU64,
+    /// The first launch that no wait has covered.
+    pub(super) waited_until: AtomicU64,
     faulted: Mutex<Vec<(Launches, Error)>>,
 }
 
@@ -27,9 +29,14 @@ impl Faults {
     }
 
     pub(super) fn record(&self, launches: Launches, label: &str, fault: &Fault) -> Error {
-        let error = error!(Kernel, "kernel `{label}`: {fault}");
+        let error = error!(Kernel, "kernel `{label}`: {}", fault.0);
         lock(&self.faulted).push((launches, error.clone()));
         error
+    }
+
+    /// Whether a fault among these launches would be known by now.
+    pub fn has_settled(&self, launches: &Launches) -> bool {
+        launches.is_empty() || launches.end <= self.waited_until.load(Ordering::Relaxed)
     }
 
     /// The fault among these launches, if one is known.

@@ -4,20 +4,25 @@ mod cpu;
 #[cfg_attr(not(feature = "cuda"), path = "cuda/absent.rs")]
 mod cuda;
 mod faults;
+mod launch;
 mod memory;
+mod profile;
 mod source;
 
-pub(crate) use cpu::{Cpu, InOrder, Sweep};
+pub(crate) use cpu::{Cpu, InOrder, IndexedParallelIterator, Sweep, parallel_map};
 pub(crate) use faults::Launches;
-pub(crate) use memory::{Memory, Route, Side};
+pub(crate) use launch::{LIGHT, PARTIAL_RESULTS, Scanned, Work};
+pub use memory::Side;
+pub(crate) use memory::{Memory, Route, Strips};
+pub use profile::KernelInfo;
 
-use crate::error::{error, require};
-use crate::kernel::data::Packer;
-use crate::{Error, IndexKernel, Kernel, Reduce, Result};
+use crate::error::error;
+use crate::{Error, Result};
+use std::cell::RefCell;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
 /// Where kernels run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,35 +76,46 @@ impl Hardware {
     }
 }
 
-pub(crate) struct Device {
-    /// Tells the devices of a process apart.
-    pub id: u64,
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
     pub backend: Backend,
-    pub cpu: Cpu,
-    /// Why `Auto` left a GPU unused.
-    pub notice: Option<Error>,
-    pub counters: memory::Counters,
-    pub faults: faults::Faults,
-    gpu: Option<cuda::Gpu>,
-    checker: Option<cuda::Checker>,
+    pub threads: usize,
+    /// Ranks on a node take the GPUs in turn.
+    pub rank_on_node: usize,
+    /// The rank to name in a table of time per kernel, if one is wanted.
+    pub profiled_rank: Option<usize>,
+    /// The most bytes on each side.
+    pub limits: [u64; 2],
 }
 
-/// The fewest indices worth a task of their own on the CPU.
-const GRAIN: usize = 1024;
+pub struct Device {
+    /// Tells the devices of a process apart.
+    pub(crate) id: u64,
+    pub(crate) backend: Backend,
+    pub(crate) cpu: Cpu,
+    /// Why `Auto` left a GPU unused.
+    pub(crate) notice: Option<Error>,
+    pub(crate) counters: memory::Counters,
+    pub(crate) faults: faults::Faults,
+    limits: [u64; 2],
+    staging: memory::Staging,
+    gpu: Option<cuda::Gpu>,
+    checker: Option<cuda::Checker>,
+    profile: Option<profile::Profile>,
+}
 
 impl Device {
-    /// Ranks on a node take the GPUs in turn.
-    pub fn open(wanted: Backend, threads: usize, rank_on_node: usize) -> Result<Arc<Self>> {
+    pub(crate) fn open(settings: Settings) -> Result<Arc<Self>> {
         static OPENED: AtomicU64 = AtomicU64::new(0);
-        let (gpu, notice) = match wanted {
-            Backend::Cuda => (Some(cuda::Gpu::open(rank_on_node)?), None),
-            Backend::Auto if cuda::gpus().is_ok() => match cuda::Gpu::open(rank_on_node) {
+        let (gpu, notice) = match settings.backend {
+            Backend::Cuda => (Some(cuda::Gpu::open(settings.rank_on_node)?), None),
+            Backend::Auto if cuda::gpus().is_ok() => match cuda::Gpu::open(settings.rank_on_node) {
                 Ok(gpu) => (Some(gpu), None),
                 Err(cause) => (None, Some(cause)),
             },
             _ => (None, None),
         };
-        let backend = match wanted {
+        let backend = match settings.backend {
             Backend::Auto if gpu.is_some() => Backend::Cuda,
             Backend::Auto => Backend::Cpu,
             named => named,
@@ -109,85 +125,55 @@ impl Device {
         Ok(Arc::new(Self {
             id: OPENED.fetch_add(1, Ordering::Relaxed),
             backend,
-            cpu: Cpu::new(threads)?,
+            cpu: Cpu::new(settings.threads)?,
             notice,
             counters: memory::Counters::default(),
             faults: faults::Faults::default(),
+            limits: settings.limits,
+            staging: memory::Staging::default(),
             gpu,
             checker: is_checked.then(cuda::Checker::new).transpose()?,
+            profile: settings.profiled_rank.map(profile::Profile::new),
         }))
     }
 
-    pub fn name(&self) -> String {
-        self.gpu.as_ref().map_or_else(|| format!("CPU ({})", self.cpu.vectors.name()), cuda::Gpu::name)
+    /// The one that containers without a context share. It runs kernels on the calling thread.
+    pub(crate) fn host() -> &'static Arc<Self> {
+        const SETTINGS: Settings =
+            Settings { backend: Backend::Cpu, threads: 1, rank_on_node: 0, profiled_rank: None, limits: [u64::MAX; 2] };
+        static HOST: LazyLock<Arc<Device>> =
+            LazyLock::new(|| Device::open(SETTINGS).expect("it needs no thread and no GPU"));
+        &HOST
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.gpu.as_ref().map_or_else(|| format!("CPU ({})", self.cpu.vectors.name()), |gpu| gpu.stream.name.clone())
+    }
+
+    pub(crate) fn gpu_ordinal(&self) -> Option<usize> {
+        self.gpu.as_ref().map(|gpu| gpu.ordinal)
+    }
+
+    pub(crate) fn kernels(&self) -> Vec<KernelInfo> {
+        self.gpu.as_ref().map(cuda::Gpu::kernels).unwrap_or_default()
     }
 
     /// Whether data and loops are laid out for a GPU.
-    pub fn is_discrete(&self) -> bool {
+    pub(crate) fn is_discrete(&self) -> bool {
         self.backend != Backend::Cpu
     }
 
-    /// Calls the kernel for `0..count` and combines the results. It waits for a GPU only if there are any.
-    ///
-    /// A count of 0 still compiles the kernel.
-    pub fn run<K: IndexKernel<Output: Reduce>>(&self, count: usize, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        self.run_in_grains(count, GRAIN, kernel)
-    }
-
-    /// For kernels that do much at each index: a CPU task has at least `grain` of them.
-    pub fn run_in_grains<K>(&self, count: usize, grain: usize, kernel: Kernel<'_, K>) -> Result<K::Output>
-    where
-        K: IndexKernel<Output: Reduce>,
-    {
-        self.run_with(count, grain, kernel, InOrder)
-    }
-
-    /// For a kernel with a twin for the `cpu` back end, which `sweep` runs in its place.
-    pub fn run_with<K>(
-        &self,
-        count: usize,
-        grain: usize,
-        kernel: Kernel<'_, K>,
-        sweep: impl Sweep<K, K::Output>,
-    ) -> Result<K::Output>
-    where
-        K: IndexKernel<Output: Reduce>,
-    {
-        source::with_arguments(|arguments| {
-            let is_own = Packer::pack(&kernel.body, self.id, arguments);
-            let program = source::Program::of(&kernel, arguments);
-            program.check(is_own)?;
-            let launch = self.faults.next_launch();
-            if let Some(gpu) = &self.gpu {
-                return gpu.run(&program, count, launch, &self.faults);
-            }
-            if let Some(checker) = &self.checker {
-                checker.compile(&program)?;
-            }
-            let outcome = match self.backend {
-                Backend::Mirror => self.cpu.run(&kernel.body, count, grain, InOrder),
-                _ => self.cpu.run(&kernel.body, count, grain, sweep),
-            };
-            outcome.map_err(|fault| self.faults.record(launch..launch + 1, kernel.label, &fault))
-        })
-    }
-
     /// Waits for all launches and copies, and reports a fault among them.
-    pub fn wait(&self) -> Result<()> {
+    pub(crate) fn wait(&self) -> Result<()> {
         self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.wait(&self.faults))
     }
 }
 
-impl source::Program<'_> {
-    fn check(&self, has_own_views: bool) -> Result<()> {
-        /// What a CUDA launch can carry, less the library's own arguments.
-        const LIMIT: usize = 32_000;
-        let (label, bytes) = (self.label, self.arguments.len());
-        require!(has_own_views, "kernel `{label}` was given a view from another context");
-        require!(
-            bytes <= LIMIT,
-            "kernel `{label}` has {bytes} bytes of arguments, over the limit of {LIMIT}: pass a view"
-        );
-        Ok(())
-    }
+/// Lends one of this thread's buffers, so that a launch does not allocate.
+fn with_scratch<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+    thread_local!(static BUFFERS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) });
+    let mut buffer = BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default();
+    let result = work(&mut buffer);
+    BUFFERS.with_borrow_mut(|buffers| buffers.push(buffer));
+    result
 }

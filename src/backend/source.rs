@@ -1,42 +1,60 @@
 //! The CUDA program around a kernel.
 
+use super::launch::{LIGHT, Scanned, Work};
 use crate::kernel::data::Packer;
 use crate::kernel::emitter::{Emitter, PRELUDE};
 use crate::kernel::reflect::{Slot, call};
-use crate::{IndexKernel, Kernel, Reduce};
+use crate::{Aggregate, IndexKernel, Kernel, Reduce};
 use std::any::TypeId;
-use std::cell::Cell;
+
+/// What calls the kernel.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Driver {
+    /// cuda/launch.cuh, whose threads take this many indices at once.
+    Loop { unroll: usize },
+    /// cuda/scan.cuh, whose blocks take this many indices.
+    Scan { tile: usize },
+    /// The user's own C++.
+    Text,
+}
+
+pub(super) const SCAN_BLOCK: usize = 256;
+
+impl Driver {
+    /// A thread holds its values in registers.
+    pub fn scan_tile<T>() -> usize {
+        SCAN_BLOCK * (128 / size_of::<T>().max(1)).clamp(1, 16)
+    }
+}
+
+/// The type of a kernel and its driver, or the user's C++ with the name of its entry.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Key {
+    Type(TypeId, Driver),
+    Text(String, &'static str),
+}
 
 /// A launch without its types, so that the code behind it exists once.
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
 pub(super) struct Program<'a> {
-    pub key: TypeId,
+    pub key: Key,
     pub label: &'static str,
     pub arguments: &'a [u8],
-    define: fn() -> String,
+    pub driver: Driver,
+    pub reduces: bool,
+    define: fn(&mut Emitter) -> String,
 }
 
-/// Lends this thread's buffer, so that a launch does not allocate.
-pub(super) fn with_arguments<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
-    thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
-    let mut buffer = BUFFER.take();
-    let result = work(&mut buffer);
-    BUFFER.set(buffer);
-    result
-}
-
-fn define<K: IndexKernel<Output: Reduce>>() -> String {
+fn define_loop<K: IndexKernel<Output: Reduce>>(emitter: &mut Emitter) -> String {
     let (body, identity, combine) = (Slot::new(), Slot::new(), Slot::new());
     let _ = |kernel: &K| {
         let none = call(identity, K::Output::identity_as_helper());
         call(combine, none.combine_as_helper(call(body, kernel.call_as_helper(0))))
     };
-    let mut emitter = Emitter::default();
     let (body, identity, combine) = (emitter.callee(body), emitter.callee(identity), emitter.callee(combine));
     let arguments = emitter.type_of::<K>();
-    let definitions = emitter.into_source();
     format!(
-        "{definitions}
+        "
 typedef {arguments} Arguments;
 INLINE auto call_kernel(const Arguments& arguments, u64 index) {{ return {body}(const_cast<Arguments&>(arguments), index); }}
 INLINE auto identity() {{ return {identity}(); }}
@@ -45,32 +63,72 @@ template <class T> INLINE T combine(T left, T right) {{ return {combine}(left, r
     )
 }
 
-impl<'a> Program<'a> {
-    pub fn of<K: IndexKernel<Output: Reduce>>(kernel: &Kernel<'_, K>, arguments: &'a [u8]) -> Self {
-        Self { key: TypeId::of::<K>(), label: kernel.label, arguments, define: define::<K> }
+fn define_scan<K: Scanned>(emitter: &mut Emitter) -> String {
+    let put = Slot::new();
+    // SAFETY: the closure is never called.
+    let _ = |kernel: &K, total: K::Output| call(put, unsafe { kernel.put_as_helper(0, total, total) });
+    let (put, bytes) = (emitter.callee(put), size_of::<K::Output>());
+    format!("{}#define PUT {put}\n#define WORDS {}\n", define_loop::<K>(emitter), bytes.div_ceil(4))
+}
+
+impl Program<'_> {
+    pub fn of_loop<'a, K: IndexKernel<Output: Reduce>>(
+        kernel: &Kernel<'_, K>,
+        arguments: &'a [u8],
+        work: Work,
+    ) -> Program<'a> {
+        let reduces = K::Output::BYTES > 0;
+        let is_light = work.grain >= LIGHT && K::Output::BYTES <= 32;
+        let driver = Driver::Loop { unroll: if reduces && is_light { 4 } else { 1 } };
+        let key = Key::Type(TypeId::of::<K>(), driver);
+        Program { key, label: kernel.label, arguments, driver, reduces, define: define_loop::<K> }
+    }
+
+    pub fn of_scan<'a, K: Scanned>(kernel: &Kernel<'_, K>, arguments: &'a [u8], _: Work) -> Program<'a> {
+        let driver = Driver::Scan { tile: Driver::scan_tile::<K::Output>() };
+        let key = Key::Type(TypeId::of::<K>(), driver);
+        Program { key, label: kernel.label, arguments, driver, reduces: true, define: define_scan::<K> }
+    }
+
+    pub fn of_text(label: &'static str, source: &str) -> Self {
+        let key = Key::Text(source.into(), label);
+        Self { key, label, arguments: &[], driver: Driver::Text, reduces: false, define: |_| String::new() }
     }
 
     /// The name that profilers show.
     pub fn entry(&self) -> String {
-        self.label
-            .chars()
-            .filter(|c| c.is_ascii_alphanumeric() || *c == '_')
-            .fold("kernel_".into(), |name, c| format!("{name}{c}"))
+        let prefix = if self.driver == Driver::Text { "" } else { "kernel_" };
+        prefix.chars().chain(self.label.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_')).collect()
     }
 
     pub fn source(&self) -> String {
-        let (definitions, bytes, entry) = ((self.define)(), self.arguments.len(), self.entry());
-        let launch = include_str!("../../cuda/launch.cuh");
-        format!("{PRELUDE}{definitions}static_assert(sizeof(Arguments) == {bytes});\n#define ENTRY {entry}\n{launch}")
+        let (constant, driver) = match (&self.key, self.driver) {
+            (Key::Text(text, _), _) => {
+                return format!("{PRELUDE}{}#line 1\n{text}", include_str!("../../cuda/view.cuh"));
+            }
+            (_, Driver::Loop { unroll }) => (unroll, include_str!("../../cuda/launch.cuh")),
+            (_, Driver::Scan { tile }) => (tile / SCAN_BLOCK, include_str!("../../cuda/scan.cuh")),
+            (_, Driver::Text) => unreachable!("the key of a text holds it"),
+        };
+        let mut emitter = Emitter::default();
+        let (glue, bytes, entry) = ((self.define)(&mut emitter), self.arguments.len(), self.entry());
+        let (definitions, warp) = (emitter.into_source(), include_str!("../../cuda/warp.cuh"));
+        format!(
+            "{PRELUDE}{definitions}{glue}static_assert(sizeof(Arguments) == {bytes});
+#define ENTRY {entry}
+#define ITEMS {constant}
+#ifdef __CUDACC__
+{warp}{driver}#endif
+"
+        )
     }
 }
 
 impl<K: IndexKernel<Output: Reduce>> Kernel<'_, K> {
     /// The CUDA C++ that a GPU runs for this kernel, for reading. Its form may change in any release.
     pub fn cuda_source(&self) -> String {
-        with_arguments(|arguments| {
-            Packer::pack(&self.body, 0, arguments);
-            Program::of(self, arguments).source()
-        })
+        let mut arguments = Vec::new();
+        Packer::pack(&self.body, 0, &mut arguments);
+        Program::of_loop(self, &arguments, Work::heavy(0)).source()
     }
 }

@@ -13,6 +13,7 @@ pub struct Report {
     is_printer: bool,
     is_json: bool,
     heading: String,
+    widths: Vec<(String, usize)>,
     bar: Option<ProgressBar>,
 }
 
@@ -23,6 +24,7 @@ fn readable(value: &Value) -> String {
         Value::Array(items) if items.is_empty() => "none".into(),
         Value::Array(items) => items.iter().map(readable).collect::<Vec<_>>().join("; "),
         _ => match value.as_f64().filter(|_| value.is_f64()) {
+            Some(_) if value.to_string().len() <= 7 => value.to_string(),
             Some(real) if real == 0.0 || (1e-3..1e5).contains(&real.abs()) => format!("{real:.7}"),
             Some(real) => format!("{real:.6e}"),
             None => value.to_string(),
@@ -32,14 +34,23 @@ fn readable(value: &Value) -> String {
 
 impl Report {
     pub(super) fn new(context: &Context, is_json: bool) -> Self {
-        Self { is_printer: context.rank() == 0, is_json, heading: String::new(), bar: None }
+        Self { is_printer: context.rank() == 0, is_json, heading: String::new(), widths: Vec::new(), bar: None }
+    }
+
+    /// Makes the column of this key wide enough for text of `width` characters.
+    pub fn widen(&mut self, key: &str, width: usize) {
+        self.widths.push((key.into(), width));
     }
 
     /// Prints a struct or a map as one row of a table, under a heading if its keys are new.
     pub fn row(&mut self, fields: &impl Serialize) -> Result<()> {
         self.print(fields, |report, fields| {
             let line = |cell: &dyn Fn(&String, &Value) -> String| {
-                let cells = fields.iter().map(|(key, value)| format!("{:>1$}", cell(key, value), key.len().max(12)));
+                let cells =
+                    fields.iter().map(|(key, value)| match report.widths.iter().find(|(wide, _)| wide == key) {
+                        Some(&(_, width)) => format!("{:width$}", cell(key, value)),
+                        None => format!("{:>1$}", cell(key, value), key.len().max(12)),
+                    });
                 cells.collect::<Vec<_>>().join("  ")
             };
             let (heading, row) = (line(&|key, _| key.clone()), line(&|_, value| readable(value)));

@@ -137,6 +137,7 @@ impl Comm {
         sends: &mut dyn Iterator<Item = Message>,
         receives: &mut dyn Iterator<Item = Message>,
     ) -> Result<()> {
+        let _span = tracing::debug_span!("exchange", operation).entered();
         if let Some(link) = &mut self.channel()?.link {
             // SAFETY: the caller's promise.
             unsafe { link.exchange(sends, receives, &self.patience(operation)) };

@@ -1,10 +1,10 @@
 //! The settings of a context, and the ways to start one.
 
 use super::Context;
-use crate::backend::Device;
+use crate::backend::{Device, Settings};
 use crate::comm::{Comm, Link};
 use crate::error::{error, require};
-use crate::{Backend, Result};
+use crate::{Backend, Result, Side};
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
@@ -35,6 +35,8 @@ pub struct Config {
     cuda_aware_mpi: Option<bool>,
     timeout: Duration,
     chunk_bytes: usize,
+    profile: Option<bool>,
+    limits: [u64; 2],
 }
 
 const LARGEST_CHUNK: usize = 1 << 30;
@@ -48,6 +50,12 @@ fn or_variable<T: FromStr<Err: Display>>(setting: Option<T>, name: &str) -> Resu
         }
         None => Ok(setting),
     }
+}
+
+fn or_switch(setting: Option<bool>, name: &str) -> Result<Option<bool>> {
+    let value = or_variable(setting.map(u8::from), name)?;
+    require!(value.is_none_or(|value| value <= 1), "{name} must be 0 or 1");
+    Ok(value.map(|value| value == 1))
 }
 
 impl Default for Config {
@@ -65,6 +73,8 @@ impl Config {
             cuda_aware_mpi: None,
             timeout: Duration::from_secs(600),
             chunk_bytes: LARGEST_CHUNK,
+            profile: None,
+            limits: [u64::MAX; 2],
         }
     }
 
@@ -94,6 +104,19 @@ impl Config {
     /// 1 GiB.
     pub fn message_chunk_bytes(self, bytes: usize) -> Self {
         Self { chunk_bytes: bytes.clamp(1, LARGEST_CHUNK), ..self }
+    }
+
+    /// Whether each kernel is timed, and a table of the times goes to standard error when the context and its containers
+    /// have been dropped. Launches then wait for the GPU. The default is `CORPUSCLE_PROFILE` (0 or 1), else no.
+    pub fn profile(self, is_on: bool) -> Self {
+        Self { profile: Some(is_on), ..self }
+    }
+
+    /// The most bytes that each rank's containers may hold on one side. More is an error, as when memory runs out. On
+    /// the `cpu` back end all counts as the device's.
+    pub fn memory_limit(mut self, side: Side, bytes: u64) -> Self {
+        self.limits[side as usize] = bytes;
+        self
     }
 
     /// A context of this process alone, which does not touch MPI.
@@ -140,16 +163,22 @@ impl Config {
         let backend = or_variable(self.backend, "CORPUSCLE_BACKEND")?.unwrap_or_default();
         let share = || (std::thread::available_parallelism().map_or(1, usize::from) / comm.node.sharers).max(1);
         let threads = or_variable(self.threads, "CORPUSCLE_THREADS")?.unwrap_or_else(share);
-        let asked = or_variable(self.cuda_aware_mpi.map(u8::from), "CORPUSCLE_CUDA_AWARE_MPI")?;
-        require!(asked.is_none_or(|asked| asked <= 1), "CORPUSCLE_CUDA_AWARE_MPI must be 0 or 1");
-        let device = Device::open(backend, threads, comm.node.rank)?;
+        let asked = or_switch(self.cuda_aware_mpi, "CORPUSCLE_CUDA_AWARE_MPI")?;
+        let profiled_rank = (or_switch(self.profile, "CORPUSCLE_PROFILE")? == Some(true)).then_some(comm.rank);
+        let device = Device::open(Settings {
+            backend,
+            threads,
+            rank_on_node: comm.node.rank,
+            profiled_rank,
+            limits: self.limits,
+        })?;
         let sends_from_device = match (device.backend, asked) {
             (Backend::Cpu, _) => true,
             (Backend::Cuda, None) => Link::is_cuda_aware() == Some(true),
-            (Backend::Cuda, Some(1)) if comm.size > 1 && Link::is_cuda_aware() == Some(false) => {
+            (Backend::Cuda, Some(true)) if comm.size > 1 && Link::is_cuda_aware() == Some(false) => {
                 return Err(error!(Input, "CUDA-aware MPI was asked for, but this MPI library says that it is not"));
             }
-            (_, asked) => asked == Some(1),
+            (_, asked) => asked == Some(true),
         };
         Ok(Context { device, comm, sends_from_device })
     }

@@ -6,7 +6,7 @@ pub use config::{Config, run};
 
 use crate::backend::Device;
 use crate::comm::{Comm, Link};
-use crate::{Backend, IndexKernel, Kernel, Reduce, Result};
+use crate::{Backend, CudaArgument, KernelInfo, Reduce, Result, Side};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -81,26 +81,37 @@ impl Context {
         Usage {
             bytes_to_device: counters.to_device.load(Relaxed),
             bytes_to_host: counters.to_host.load(Relaxed),
-            device_bytes: counters.held.load(Relaxed),
+            device_bytes: counters.held[Side::Device as usize].load(Relaxed),
             peak_device_bytes: counters.peak.load(Relaxed),
         }
     }
 
-    /// Calls an index kernel for each of `0..count` on this rank's device, and combines the results.
+    /// The registers, spills and block size of each kernel that has run on this rank's GPU. It is empty without one.
+    pub fn kernels(&self) -> Vec<KernelInfo> {
+        self.device.kernels()
+    }
+
+    /// The ordinal of this rank's GPU, for other CUDA libraries. All share its primary context.
+    pub fn cuda_device(&self) -> Option<usize> {
+        self.device.gpu_ordinal()
+    }
+
+    /// Launches the `extern "C" __global__` function `name` of some CUDA C++ on at least `threads` threads, in order
+    /// with the other kernels. A [`View`](crate::View) of `N` properties arrives as the `View<N>` that docs/kernels.md
+    /// describes. examples/cuda_interop.rs shows it.
     ///
-    /// ```
-    /// use corpuscle::{Config, kernel};
-    ///
-    /// #[kernel(index)]
-    /// fn multiple(i: usize, of: u64) -> u64 {
-    ///     i as u64 * of
-    /// }
-    ///
-    /// assert_eq!(Config::new().local()?.reduce(5, multiple(3))?, 30);
-    /// # Ok::<(), corpuscle::Error>(())
-    /// ```
-    pub fn reduce<K: IndexKernel<Output: Reduce>>(&self, count: usize, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        self.device.run(count, kernel)
+    /// # Safety
+    /// The arguments must match the function's parameters. It must stay inside the views, write only through those from
+    /// [`Vector::to_kernel_mut`](crate::Vector::to_kernel_mut), and store only valid values.
+    pub unsafe fn launch_cuda(
+        &self,
+        source: &str,
+        name: &'static str,
+        threads: usize,
+        arguments: &[&dyn CudaArgument],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.device.launch_cuda(source, name, threads, arguments) }
     }
 
     /// Waits until the device has finished, and reports a fault in any kernel launched so far.

@@ -1,5 +1,6 @@
 //! Which properties of an argument a function reads and writes. Bit `k` of a mask is property `k`.
 
+use super::data::Data;
 use super::reflect::{Slot, call};
 use super::{ElementKernel, PairKernel};
 use crate::Aggregate;
@@ -68,15 +69,15 @@ pub trait Mask: 'static {
 }
 
 pub struct Every;
-pub struct Reads<K>(PhantomData<K>);
-pub struct Writes<K>(PhantomData<K>);
+pub struct Reads<K, I = usize>(PhantomData<(K, I)>);
+pub struct Writes<K, I = usize>(PhantomData<(K, I)>);
 /// What a pair kernel reads of its particle (`SIDE` 0) or of the neighbour (`SIDE` 1).
 pub struct PairReads<K, A, B, const SIDE: usize>(PhantomData<(K, A, B)>);
 
 #[inline(always)]
-fn element_access<K: ElementKernel>() -> Access {
+fn element_access<K: ElementKernel<I>, I: Data>() -> Access {
     let callee = Slot::new();
-    let _ = |kernel: &K, element: &mut K::Element| call(callee, kernel.call_as_helper(element, 0, 0));
+    let _ = |kernel: &K, element: &mut K::Element, index: I| call(callee, kernel.call_as_helper(element, index, 0));
     callee.access::<K::Element>(1)
 }
 
@@ -94,17 +95,17 @@ impl Mask for Every {
     }
 }
 
-impl<K: ElementKernel> Mask for Reads<K> {
+impl<K: ElementKernel<I>, I: Data> Mask for Reads<K, I> {
     #[inline(always)]
     fn bits() -> u64 {
-        element_access::<K>().reads & K::Element::ALL
+        element_access::<K, I>().reads & K::Element::ALL
     }
 }
 
-impl<K: ElementKernel> Mask for Writes<K> {
+impl<K: ElementKernel<I>, I: Data> Mask for Writes<K, I> {
     #[inline(always)]
     fn bits() -> u64 {
-        element_access::<K>().writes & K::Element::ALL
+        element_access::<K, I>().writes & K::Element::ALL
     }
 }
 

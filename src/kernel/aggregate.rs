@@ -105,10 +105,25 @@ unsafe impl<T: Aggregate, const N: usize> HasProperty<0> for [T; N] {
     type Value = Self;
 }
 
+/// A type whose scalars all have one type: a number, `bool`, or an array or vector of those.
+///
+/// # Safety
+/// Each of its planes must hold `Scalar`s.
+pub unsafe trait Planar: Aggregate {
+    /// The type of each component.
+    type Scalar: Aggregate + Copy;
+}
+
+// SAFETY: the planes are those of its items.
+unsafe impl<T: Planar, const N: usize> Planar for [T; N] {
+    type Scalar = T::Scalar;
+}
+
 /// What a column needs to know of its type.
 #[derive(Clone, Copy)]
 pub struct PropertyInfo {
     pub(crate) name: &'static str,
+    pub(crate) type_id: fn() -> std::any::TypeId,
     pub(crate) bytes: usize,
     pub(crate) scalars: fn(&mut dyn FnMut(Scalar)),
     /// Stores `zero()` in row 0.
@@ -123,7 +138,7 @@ impl PropertyInfo {
         // SAFETY: whoever calls `store_zero` passes planes with room for a `T`.
         let store_zero = |planes: Planes| unsafe { planes.store(0, &T::zero()) };
         let values = || if T::IS_FLAT { None } else { Some(Box::new(Vec::<T>::new()) as Box<dyn Values>) };
-        Self { name, bytes: T::BYTES, scalars: T::scalars, store_zero, values }
+        Self { name, type_id: std::any::TypeId::of::<T>, bytes: T::BYTES, scalars: T::scalars, store_zero, values }
     }
 }
 
@@ -242,6 +257,11 @@ macro_rules! scalars {
         }
 
         impl Whole for $ty {}
+
+        // SAFETY: it has one plane.
+        unsafe impl Planar for $ty {
+            type Scalar = Self;
+        }
 
         // SAFETY: a scalar is its own one property.
         unsafe impl HasProperty<0> for $ty {

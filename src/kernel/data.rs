@@ -14,6 +14,7 @@ use std::marker::PhantomData;
 )]
 pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     const ALIGN: usize;
+    const IS_HOST_ONLY: bool = false;
     fn cuda_type(emitter: &mut Emitter) -> String;
     fn cuda_value(&self, emitter: &mut Emitter) -> String;
     fn pack(&self, packer: &mut Packer<'_>);
@@ -24,7 +25,7 @@ pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
 
     /// The bit of the field whose name hashes to `key`, or all bits.
     #[inline(always)]
-    fn field_mask(_key: u64) -> u64 {
+    fn field_mask<const KEY: u64>() -> u64 {
         !0
     }
 }
@@ -225,5 +226,18 @@ unsafe impl Data for Planes {
     #[inline]
     fn pack(&self, packer: &mut Packer<'_>) {
         [self.base, self.stride].pack(packer);
+    }
+}
+
+/// What [`Context::launch_cuda`](crate::Context::launch_cuda) can pass: anything that a kernel can take.
+pub trait CudaArgument {
+    /// As `Packer::pack`.
+    #[doc(hidden)]
+    fn pack_for(&self, device: u64, bytes: &mut Vec<u8>) -> bool;
+}
+
+impl<T: Data> CudaArgument for T {
+    fn pack_for(&self, device: u64, bytes: &mut Vec<u8>) -> bool {
+        Packer::pack(self, device, bytes)
     }
 }

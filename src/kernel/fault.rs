@@ -1,32 +1,27 @@
 //! Faults in kernels that run on the CPU. `fail` in the prelude is the GPU's counterpart.
 
+use super::message::{Shown, fill_in};
 use std::cell::Cell;
-use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 
-/// A message with a `{}` for each value that it shows.
+/// What stopped a kernel.
 #[derive(Debug)]
-pub(crate) struct Fault {
-    pub message: String,
-    pub values: [u64; 2],
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let filled =
-            self.values.iter().fold(self.message.clone(), |text, value| text.replacen("{}", &value.to_string(), 1));
-        formatter.write_str(&filled)
-    }
-}
+pub(crate) struct Fault(pub String);
 
 thread_local!(static IS_IN_LAUNCH: Cell<bool> = const { Cell::new(false) });
 
 /// Ends the launch with an error. A helper that the host called directly panics, as plain Rust would.
 #[cold]
 #[inline(never)]
+pub(crate) fn fail_with(message: &str, values: &[Shown]) -> ! {
+    let text = fill_in(message, values);
+    if IS_IN_LAUNCH.get() { panic::resume_unwind(Box::new(Fault(text))) } else { panic!("{text}") }
+}
+
+#[cold]
+#[inline(never)]
 pub(crate) fn fail(message: &str, first: u64, second: u64) -> ! {
-    let fault = Fault { message: message.into(), values: [first, second] };
-    if IS_IN_LAUNCH.get() { panic::resume_unwind(Box::new(fault)) } else { panic!("{fault}") }
+    fail_with(message, &[[0, first], [0, second]])
 }
 
 /// Runs part of a launch on this thread.

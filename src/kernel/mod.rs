@@ -3,13 +3,19 @@
 #[allow(missing_docs)]
 pub mod access;
 pub mod aggregate;
+pub mod atomic;
+pub mod bounded_list;
 #[allow(missing_docs)]
 pub mod data;
 #[allow(missing_docs)]
 pub mod emitter;
 pub mod fault;
+pub mod host_only;
 #[allow(missing_docs)]
 pub mod language;
+pub mod list;
+#[allow(missing_docs)]
+pub mod message;
 #[allow(missing_docs)]
 pub mod nested;
 #[allow(missing_docs)]
@@ -51,24 +57,24 @@ pub unsafe fn bind<'a, K>(label: &'static str, body: K) -> Kernel<'a, K> {
     Kernel { label, body, arguments: PhantomData }
 }
 
-/// What `#[kernel]` makes: a function of one element.
+/// What `#[kernel]` makes: a function of one element, whose index has the type `I`.
 #[helper]
-pub trait ElementKernel: Data {
+pub trait ElementKernel<I: Data = usize>: Data {
     /// The type of the element.
     type Element: Aggregate;
     /// What each element contributes to the result.
     type Output: reduce::Reduce;
     #[doc(hidden)]
-    fn call(&self, element: &mut Self::Element, index: usize, id: u64) -> Self::Output;
+    fn call(&self, element: &mut Self::Element, index: I, id: u64) -> Self::Output;
 }
 
-/// What `#[kernel(index)]` makes: a function of an index.
+/// What `#[kernel(index)]` makes: a function of an index of type `I`.
 #[helper]
-pub trait IndexKernel: Data {
+pub trait IndexKernel<I: Data = usize>: Data {
     /// What each index contributes to the result.
     type Output: Data;
     #[doc(hidden)]
-    fn call(&self, index: usize) -> Self::Output;
+    fn call(&self, index: I) -> Self::Output;
 }
 
 /// What `#[kernel(pair)]` makes: a function of a particle `A` and its neighbour `B`.

@@ -44,10 +44,24 @@ impl<T: Aggregate> Raw<T> {
         self.planes.base == 0
     }
 
+    #[unsafe_cuda("return {{(u8*)address, stride}};")]
+    pub(crate) fn at(address: usize, stride: usize) -> Self {
+        Self::new(Planes { base: address, stride })
+    }
+
     /// The same memory, `bytes` further on, as another type.
     #[unsafe_cuda("return {{self.m_planes.m_base + bytes, self.m_planes.m_stride}};")]
     pub(crate) fn cast<U: Aggregate>(self, bytes: usize) -> Raw<U> {
         Raw::new(Planes { base: self.planes.base + bytes, ..self.planes })
+    }
+
+    /// Of a column of scalars like `T`.
+    #[unsafe_cuda(
+        "return {{self.m_planes.m_base + plane * $1 * self.m_planes.m_stride, self.m_planes.m_stride}};",
+        T::BYTES
+    )]
+    pub(crate) fn plane(self, plane: usize) -> Self {
+        self.cast(plane * T::BYTES * self.planes.stride)
     }
 
     #[unsafe_cuda("return load_planes<$0>(self.m_planes, index);")]

@@ -7,16 +7,33 @@ use super::emitter::Emitter;
 use super::property::Property;
 use super::raw::Rows;
 use crate::helper;
+use corpuscle_macros::Data;
 
 /// The elements of a [`Vector`](crate::Vector) on the device, which a kernel takes as `&View<A>` and may read anywhere.
 ///
 /// [`Vector::to_kernel`](crate::Vector::to_kernel) lends one. Only kernels can read through it.
+#[derive(Data)]
 pub struct View<A: Aggregate> {
     rows: Rows<A>,
-    len: usize,
+    loan: Loan,
+}
+
+/// What every kind of view knows of its container.
+#[derive(Clone, Copy)]
+pub(crate) struct Loan {
+    pub len: usize,
     /// Zero until the view is inside a kernel, since the host cannot read a GPU's memory.
-    readable: usize,
-    device: u64,
+    pub readable: usize,
+    pub device: u64,
+}
+
+/// The device of a view that a kernel has derived. On the host it could outlive its container, so no launch takes it.
+const NO_DEVICE: u64 = u64::MAX;
+
+impl Loan {
+    pub fn new(len: usize, device: u64) -> Self {
+        Self { len, readable: 0, device }
+    }
 }
 
 /// What a kernel gets from a [`View`] of this type: the value itself, but a [`View`] for a [`List`](crate::List), and
@@ -70,26 +87,32 @@ pub(crate) fn check_index(index: usize, length: usize) {
 impl<A: Aggregate> View<A> {
     /// # Safety
     /// The rows must be valid on that device, and unwritten for as long as the view can be borrowed.
-    pub(crate) unsafe fn new(rows: Rows<A>, len: usize, device: u64) -> Self {
-        Self { rows, len, readable: 0, device }
+    pub(crate) unsafe fn new(rows: Rows<A>, loan: Loan) -> Self {
+        Self { rows, loan }
+    }
+
+    /// For other libraries: the device address of a property's first plane, and the elements from one plane to the
+    /// next. The property is counted among the view's.
+    pub fn planes(&self, property: usize) -> Option<(usize, usize)> {
+        self.rows.columns.as_ref().get(property).map(|planes| (planes.base, planes.stride))
     }
 }
 
 #[helper]
 impl<A: Aggregate> View<A> {
     /// For a kernel, which has checked the device already.
-    pub(crate) unsafe fn inner(rows: Rows<A>, len: usize) -> Self {
-        Self { rows, len, readable: len, device: 0 }
+    pub(crate) unsafe fn inner(rows: Rows<A>, len: usize, readable: usize) -> Self {
+        Self { rows, loan: Loan { len, readable, device: NO_DEVICE } }
     }
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.len
+        self.loan.len
     }
 
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.loan.len == 0
     }
 
     /// One element, of which only the parts that the kernel uses are loaded. An index out of bounds is a fault.
@@ -97,7 +120,7 @@ impl<A: Aggregate> View<A> {
     where
         A: Viewable,
     {
-        check_index(index, self.readable);
+        check_index(index, self.loan.readable);
         unsafe { A::item(&self.rows, index) }
     }
 
@@ -106,24 +129,22 @@ impl<A: Aggregate> View<A> {
     where
         A: HasProperty<N>,
     {
-        // On the host the result could outlive the vector, so it is tied to no device and no launch accepts it.
-        View { rows: Rows::within(self.rows.column(N)), len: self.len, readable: self.readable, device: u64::MAX }
+        unsafe { View::inner(Rows::within(self.rows.column(N)), self.loan.len, self.loan.readable) }
     }
 }
 
-impl<A: Aggregate> Operand for View<A> {
+impl Operand for Loan {
     type Erased = Self;
 }
 
 // SAFETY: the members are those of `cuda_type`, in order.
-unsafe impl<A: Aggregate> Data for View<A> {
+unsafe impl Data for Loan {
     const ALIGN: usize = 8;
 
     fn cuda_type(emitter: &mut Emitter) -> String {
-        let word = u64::cuda_type;
         emitter.record::<Self>(
-            "View",
-            &[("m_rows", Rows::<A>::cuda_type), ("m_len", word), ("m_readable", word), ("m_device", word)],
+            "Loan",
+            &[("m_len", u64::cuda_type), ("m_readable", u64::cuda_type), ("m_device", u64::cuda_type)],
         )
     }
 
@@ -134,7 +155,7 @@ unsafe impl<A: Aggregate> Data for View<A> {
     #[inline]
     fn pack(&self, packer: &mut Packer<'_>) {
         packer.view_on(self.device);
-        (self.rows, self.len, self.readable, self.device).pack(packer);
+        (self.len, self.len, self.device).pack(packer);
     }
 
     #[inline(always)]

@@ -1,15 +1,19 @@
 //! Numbers, small vectors and random numbers, all usable in kernels.
 
-mod extremes;
+mod aabb;
+mod divisor;
 mod integer;
 mod number;
 mod random;
 mod real;
+mod reducers;
 mod vector;
 
-pub use extremes::{Max, Min};
+pub use aabb::Aabb;
+pub(crate) use divisor::Divisor;
 pub use integer::Integer;
 pub use number::Number;
 pub use random::Random;
 pub use real::Real;
+pub use reducers::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};
 pub use vector::{Vec2, Vec3, VecN};

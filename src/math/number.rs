@@ -1,9 +1,10 @@
 //! What integers and floats share.
 
 use crate::kernel::language::Comparable;
+use crate::kernel::message::Show;
 use crate::kernel::operators::{Binary, op};
 use crate::kernel::view::Whole;
-use crate::{Reduce, helper};
+use crate::{Planar, Reduce, helper};
 use std::fmt::{Debug, Display};
 use std::ops::{Add, Div, Mul, Rem, Sub};
 
@@ -12,6 +13,8 @@ use std::ops::{Add, Div, Mul, Rem, Sub};
 pub trait Number:
     Reduce
     + Whole
+    + Planar<Scalar = Self>
+    + Show
     + Comparable
     + PartialOrd
     + Default
@@ -41,6 +44,9 @@ pub trait Number:
     fn lesser(self, other: Self) -> Self;
     /// What `max` means in kernels: NaN if either is, and the same for either order of -0.0 and 0.0.
     fn greater(self, other: Self) -> Self;
+    /// An integer with the same order, which for floats is that of `total_cmp`.
+    #[doc(hidden)]
+    fn sort_key(self) -> u64;
 }
 
 macro_rules! integers {
@@ -58,6 +64,10 @@ macro_rules! integers {
 
             fn greater(self, other: Self) -> Self {
                 if other > self { other } else { self }
+            }
+
+            fn sort_key(self) -> u64 {
+                self as u64 - Self::MIN as u64
             }
         }
     )*};
@@ -82,6 +92,11 @@ macro_rules! floats {
                 let tie = $ty::from_bits(self.to_bits() & other.to_bits());
                 let rest = if self == other { tie } else { Self::NAN };
                 if self > other { self } else if other > self { other } else { rest }
+            }
+
+            fn sort_key(self) -> u64 {
+                let sign = (-0.0 as $ty).to_bits();
+                (if self.to_bits() & sign == 0 { self.to_bits() | sign } else { !self.to_bits() }) as u64
             }
         }
     )*};

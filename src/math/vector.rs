@@ -3,7 +3,8 @@
 use super::Real;
 use crate::kernel::language::At;
 use crate::kernel::operators::Negate;
-use crate::{Aggregate, Reduce, helper};
+use crate::{Aggregate, Planar, Reduce, helper};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::ops::{Add, AddAssign, Div, DivAssign, Index, IndexMut, Mul, MulAssign, Neg, Sub, SubAssign};
 
 /// A vector of `D` reals. Index it for a component.
@@ -195,5 +196,24 @@ impl<R: Real, const D: usize> Default for VecN<R, D> {
 impl<R, const D: usize> From<[R; D]> for VecN<R, D> {
     fn from(components: [R; D]) -> Self {
         Self(components)
+    }
+}
+
+// SAFETY: the planes are those of its array.
+unsafe impl<R: Real, const D: usize> Planar for VecN<R, D> {
+    type Scalar = R::Scalar;
+}
+
+impl<R: Serialize, const D: usize> Serialize for VecN<R, D> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0[..].serialize(serializer)
+    }
+}
+
+impl<'de, R: Deserialize<'de>, const D: usize> Deserialize<'de> for VecN<R, D> {
+    fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
+        let misfit =
+            |components: Vec<R>| de::Error::invalid_length(components.len(), &format!("{D} components").as_str());
+        Vec::deserialize(deserializer)?.try_into().map(Self).map_err(misfit)
     }
 }

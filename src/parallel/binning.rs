@@ -54,7 +54,7 @@ pub(crate) struct Binning {
     pub order: Buffer<u32>,
     places: Buffer<[u32; 2]>,
     unordered: Buffer<(u64, u32)>,
-    scan: Scan<u32>,
+    scan: Scan,
 }
 
 impl Binning {

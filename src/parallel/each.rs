@@ -1,12 +1,15 @@
 //! The loop over the elements of a table.
 
+use super::index_set::{Fold, IndexSet, Kept};
+use crate::backend::Device;
+use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes, reads_id};
 use crate::kernel::raw::{Raw, Rows};
-use crate::storage::{Mask, Table};
-use crate::{Aggregate, ElementKernel, Kernel, Result, Vector, kernel};
+use crate::storage::{Buffer, Mask, Table};
+use crate::{Aggregate, ArgMax, ArgMin, ElementKernel, Kernel, Min, Number, Properties, Result, Vector, View, kernel};
 
 #[kernel(index)]
-unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
+pub(crate) unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
     index: usize,
     body: &K,
     rows: &Rows<K::Element>,
@@ -19,18 +22,76 @@ unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
     output
 }
 
-/// The table's first columns must be those of the kernel's element. With `HAS_IDS`, the next holds the ids.
+/// Hands `launch` the index kernel that runs `kernel` on a row. The table's first columns must be those of the
+/// kernel's element. With `HAS_IDS`, the next holds the ids.
+///
+/// # Safety
+/// `launch` must call it for rows of the table, each at most once.
+pub(crate) unsafe fn with_rows<K: ElementKernel, const HAS_IDS: bool, T>(
+    table: &mut Table,
+    kernel: Kernel<'_, K>,
+    visits_all: bool,
+    launch: impl FnOnce(&Device, Kernel<'_, each<K, HAS_IDS>>) -> Result<T>,
+) -> Result<T> {
+    let (id_column, writes) = (K::Element::PROPERTIES.len(), Mask::from(Writes::<K>::bits()));
+    let reads = Mask::from(Reads::<K>::bits()) | Mask::from(HAS_IDS && reads_id::<K>()) << id_column;
+    table.launch(if visits_all { reads } else { reads | writes }, writes, 0..table.len(), |table| {
+        let (rows, ids) = (table.rows(), if HAS_IDS { table.raw(id_column) } else { Raw::null() });
+        // SAFETY: the caller's promise, and the kernel's views cannot be of a table that is borrowed mutably.
+        launch(&table.device, unsafe { each::<K, HAS_IDS>(&kernel.body, &rows, ids) }.labelled(kernel.label))
+    })
+}
+
 pub(crate) fn each_row<K: ElementKernel, const HAS_IDS: bool>(
     table: &mut Table,
     kernel: Kernel<'_, K>,
+    kept: Option<Kept<K::Output>>,
 ) -> Result<K::Output> {
-    let id_column = K::Element::PROPERTIES.len();
-    let reads = Mask::from(Reads::<K>::bits()) | Mask::from(HAS_IDS && reads_id::<K>()) << id_column;
-    table.launch(reads, Writes::<K>::bits().into(), 0..table.len(), |table| {
-        let (rows, ids) = (table.rows(), if HAS_IDS { table.raw(id_column) } else { Raw::null() });
-        // SAFETY: each call has a row of its own, and the kernel's views cannot be of a table that is borrowed mutably.
-        table.device.run(table.len(), unsafe { each::<K, HAS_IDS>(&kernel.body, &rows, ids) }.labelled(kernel.label))
-    })
+    let len = table.len();
+    // SAFETY: a count has each row once.
+    unsafe { with_rows::<K, HAS_IDS, _>(table, kernel, true, |device, each| len.launch(device, Fold(each, kept))) }
+}
+
+const NONE: usize = usize::MAX;
+
+/// The first entry that is out of bounds, and the lowest index that repeats.
+#[kernel(index)]
+unsafe fn check_entry(k: usize, indices: Raw<usize>, len: usize, visits: Raw<u32>) -> (Min<usize>, Min<usize>) {
+    let index = indices.get(k);
+    let repeats = index < len && !visits.is_null() && visits.increment(index) > 0;
+    (Min(if index < len { NONE } else { k }), Min(if repeats { index } else { NONE }))
+}
+
+impl Vector<usize> {
+    /// `index_list`, if each index is below `len`. Given memory to count visits in, none may repeat.
+    pub(crate) fn checked_list(
+        &self,
+        device: &Device,
+        len: usize,
+        visits: Option<&mut Buffer<u8>>,
+    ) -> Result<(Raw<usize>, usize)> {
+        let (indices, count) = self.index_list(device)?;
+        let visits = visits.map_or(Ok(Raw::null()), |visits| visits.zeroed(4 * len).map(|bytes| bytes.cast(0)))?;
+        // SAFETY: the list is current, and there is a count for each index below `len`.
+        let (Min(outside), Min(repeated)) = device.run(count, unsafe { check_entry(indices, len, visits) })?;
+        require!(
+            outside == NONE,
+            "entry {outside} of the index list is {}, which is out of bounds for length {len}",
+            self.get(outside)?
+        );
+        require!(repeated == NONE, "the index list has {repeated} twice, so two calls would write one element");
+        Ok((indices, count))
+    }
+}
+
+#[kernel(index)]
+fn lowest<T: Number>(index: usize, values: &View<T>) -> ArgMin<T> {
+    ArgMin::of(values.get(index), index)
+}
+
+#[kernel(index)]
+fn highest<T: Number>(index: usize, values: &View<T>) -> ArgMax<T> {
+    ArgMax::of(values.get(index), index)
 }
 
 impl<A: Aggregate> Vector<A> {
@@ -39,8 +100,47 @@ impl<A: Aggregate> Vector<A> {
         self.reduce(kernel)
     }
 
-    /// Runs a kernel on each element, and combines what it returns.
+    /// Runs a kernel on each element, and combines what it returns. Floats repeat bit for bit from run to run.
     pub fn reduce<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        each_row::<K, false>(self.table_mut(), kernel)
+        each_row::<K, false>(self.table_mut(), kernel, None)
+    }
+
+    /// [`reduce`](Self::reduce) into `results[at]` on the device, for the next kernel to read. It does not wait for a
+    /// GPU.
+    pub fn reduce_into<K: ElementKernel<Element = A>>(
+        &mut self,
+        kernel: Kernel<'_, K>,
+        results: &mut Vector<K::Output>,
+        at: usize,
+    ) -> Result<()> {
+        let table = self.table_mut();
+        results.receive(&table.device.clone(), at, |kept| each_row::<K, false>(table, kernel, Some(kept)))
+    }
+
+    /// [`reduce`](Self::reduce) over the elements that a list names. An index that repeats or is out of bounds is an
+    /// error, and then the kernel does not run.
+    pub fn for_each_at<K: ElementKernel<Element = A>>(
+        &mut self,
+        indices: &Vector<usize>,
+        kernel: Kernel<'_, K>,
+    ) -> Result<K::Output> {
+        let table = self.table_mut();
+        indices.checked_list(&table.device, table.len(), Some(&mut table.scratch))?;
+        // SAFETY: the list was just checked, and stays borrowed.
+        unsafe {
+            with_rows::<K, false, _>(table, kernel, false, |device, each| indices.launch(device, Fold(each, None)))
+        }
+    }
+
+    /// The smallest value of a property and its index, as [`ArgMin`] finds them.
+    pub fn min_element<P: Properties<A, Value: Number>>(&self, property: P) -> Result<Option<(P::Value, usize)>> {
+        let (values, device) = (self.to_kernel(property)?, self.device());
+        device.run(values.len(), lowest(&values)).map(ArgMin::get)
+    }
+
+    /// The largest value of a property and its index, as [`ArgMax`] finds them.
+    pub fn max_element<P: Properties<A, Value: Number>>(&self, property: P) -> Result<Option<(P::Value, usize)>> {
+        let (values, device) = (self.to_kernel(property)?, self.device());
+        device.run(values.len(), highest(&values)).map(ArgMax::get)
     }
 }

@@ -1,7 +1,7 @@
 //! Compaction: the indices at which a predicate holds, in order.
 
 use super::Scan;
-use crate::backend::Device;
+use crate::backend::{Device, Work};
 use crate::error::require;
 use crate::kernel::raw::Raw;
 use crate::storage::Buffer;
@@ -60,7 +60,7 @@ pub(crate) unsafe fn lower_bound(values: Raw<u32>, count: usize, value: u64) -> 
 pub(crate) struct Selection {
     flags: Buffer<u8>,
     counts: Buffer<u32>,
-    scan: Scan<u32>,
+    scan: Scan,
 }
 
 impl Selection {
@@ -85,11 +85,8 @@ impl Selection {
         let device = &self.flags.device;
         // SAFETY: each call has its own row of `flags` and `counts`, and after the scan its own run of `indices`.
         unsafe {
-            let selected = device.run_in_grains(
-                groups,
-                256,
-                select_flags(count, &test.body, flags, counts).labelled(test.label),
-            )?;
+            let selected =
+                device.run(Work::heavy(groups), select_flags(count, &test.body, flags, counts).labelled(test.label))?;
             let groups = if selected == 0 { 0 } else { groups };
             self.scan.exclusive(counts, groups)?;
             device.run(groups, select_indices(flags, counts, indices.reserve(selected)?))?;

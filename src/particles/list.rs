@@ -5,7 +5,7 @@
 //! padded with the particle's own row.
 
 use super::cells::{Search, Visit};
-use crate::backend::Device;
+use crate::backend::{Device, Work};
 use crate::error::require;
 use crate::kernel::raw::Raw;
 use crate::parallel::Scan;
@@ -122,7 +122,7 @@ pub(super) struct List {
     entries: Buffer<u32>,
     starts: Buffer<u64>,
     counts: Buffer<u32>,
-    scan: Scan<u64>,
+    scan: Scan,
     /// The room that every slice gets at the first try. With 0 that try only counts.
     equal_quads: u64,
     pub device: Arc<Device>,
@@ -155,7 +155,7 @@ impl List {
         unsafe {
             loop {
                 let quads = if is_exact {
-                    let quads = self.device.run(slices + 1, exact_room(self.raw(), rows))?;
+                    let quads = self.device.run(Work::heavy(slices + 1), exact_room(self.raw(), rows))?;
                     self.scan.exclusive(starts, slices + 1)?;
                     quads
                 } else {
@@ -164,7 +164,7 @@ impl List {
                 };
                 self.entries.reserve((4 * quads as usize) << shift)?;
                 let (Max(most), all, lacked_room) =
-                    self.device.run_in_grains(rows, 256, list_neighbors(search, coordinates, self.raw()))?;
+                    self.device.run(Work::heavy(rows), list_neighbors(search, coordinates, self.raw()))?;
                 if !lacked_room {
                     return Ok(());
                 }

@@ -2,7 +2,7 @@
 
 use super::plan::{Plan, Segment};
 use super::{Set, check_rows};
-use crate::backend::{Device, Side};
+use crate::backend::{Device, Side, Work};
 use crate::domain::{Cut, Geometry, Owners, lift, lower};
 use crate::error::require;
 use crate::kernel::aggregate::{from_bytes, to_bytes};
@@ -148,7 +148,8 @@ impl Set {
         let columns = (self.table.raw(self.position), self.table.raw(ids), self.table.raw(images));
         // SAFETY: each call has a row of its own, and the tree has a cut for each rank.
         let kernel = unsafe { wrap::<R, D>(geometry, &limits, tree, rank, columns, owners) };
-        self.table.launch(0, 1 << self.position | 1 << images, 0..len, |table| table.device.run(len, kernel))
+        self.table
+            .launch(0, 1 << self.position | 1 << images, 0..len, |table| table.device.run(Work::heavy(len), kernel))
     }
 
     /// The rows that leave, ascending. The plan gets them by destination.

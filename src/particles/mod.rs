@@ -197,12 +197,12 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
     /// Runs a kernel on each of this rank's particles. It does not wait for a GPU.
     pub fn for_each<K: ElementKernel<Element = A, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
-        each_row::<K, true>(&mut self.set.table, kernel)
+        each_row::<K, true>(&mut self.set.table, kernel, None)
     }
 
     /// Collective: runs a kernel on each particle, and combines what it returns over all ranks.
     pub fn reduce<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        let local = each_row::<K, true>(&mut self.set.table, kernel);
+        let local = each_row::<K, true>(&mut self.set.table, kernel, None);
         self.set.context.comm.agree("`reduce`", local)
     }
 

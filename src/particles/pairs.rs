@@ -4,7 +4,7 @@ use super::list::RawList;
 use super::neighbors::Needs;
 use super::staged::Staged;
 use super::{Neighbors, Particles};
-use crate::backend::Sweep;
+use crate::backend::{Sweep, Work};
 use crate::kernel::access::{Every, Mask as _, PairReads};
 use crate::kernel::raw::{Raw, Rows};
 use crate::storage::{Mask, Table};
@@ -25,14 +25,6 @@ pub(super) struct Pairs<A: Aggregate, R: Real, const D: usize> {
 }
 
 #[helper]
-#[unsafe_cuda("fail(\"two particles have the id {}\", id);")]
-fn fail_on_repeated(id: u64) {
-    if true {
-        crate::kernel::fault::fail("two particles have the id {}", id, 0)
-    }
-}
-
-#[helper]
 impl<A: Aggregate, R: Real, const D: usize> Pairs<A, R, D> {
     /// Whether this side counts the pair. Coordinates cannot decide: across a border they agree only to rounding.
     unsafe fn is_counted(&self, id: u64, other: u32) -> bool {
@@ -41,9 +33,7 @@ impl<A: Aggregate, R: Real, const D: usize> Pairs<A, R, D> {
             return id < other_id;
         }
         let [x, y, z] = if other < self.owned { [0; 3] } else { self.ghost_images.get((other - self.owned) as usize) };
-        if x | y | z == 0 {
-            fail_on_repeated(id);
-        }
+        assert!(x | y | z != 0, "two particles have the id {id}");
         z > 0 || z == 0 && (y > 0 || y == 0 && x > 0)
     }
 
@@ -165,7 +155,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         self.set.table.replace::<A, P>((needs.own, needs.shared), |table: &Table, sums| {
             // SAFETY: the list and the ghosts are current. Each call writes its own row, of planes that no other reads.
             let sum = unsafe { sum::<K, A, R, D>(&kernel.body, &pairs, &sums) };
-            table.device.run_with(table.len(), GRAIN, sum.labelled(kernel.label), Staged)
+            table.device.run_with(Work { count: table.len(), grain: GRAIN }, sum.labelled(kernel.label), Staged)
         })
     }
 
@@ -179,7 +169,11 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let (_, pairs) = self.prepare::<K>("`reduce_pairs`", neighbors, 0)?;
         // SAFETY: the list and the ghosts are current, and nothing is written.
         let reduce = unsafe { reduce::<K, A, R, D>(&kernel.body, &pairs) };
-        let local = self.set.context.device.run_with(self.len(), GRAIN, reduce.labelled(kernel.label), Staged);
+        let local = self.set.context.device.run_with(
+            Work { count: self.len(), grain: GRAIN },
+            reduce.labelled(kernel.label),
+            Staged,
+        );
         self.set.context.comm.agree("`reduce_pairs`", local)
     }
 }

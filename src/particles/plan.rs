@@ -1,6 +1,6 @@
 //! Which rows go to which ranks, and their way there. Migration and ghosts share it.
 
-use crate::backend::{Device, Memory, Route, Side};
+use crate::backend::{Device, Memory, Route, Side, Strips};
 use crate::comm::Message;
 use crate::storage::{Buffer, Mask, RowMap, Table};
 use crate::{Context, Result};
@@ -86,7 +86,10 @@ impl Mailbox {
         // SAFETY: `reserve` made room. The wait ends this packing and the last unpacking before MPI touches either.
         unsafe {
             if is_staged {
-                device.copy(Route::to(Side::Host), self.on_device[0].address, outgoing, total(sends) * row_bytes)?;
+                device.copy(
+                    Route::to(Side::Host),
+                    Strips::one(self.on_device[0].address, outgoing, total(sends) * row_bytes),
+                )?;
             }
             device.wait()?;
             context.comm.exchange(
@@ -97,9 +100,7 @@ impl Mailbox {
             if is_staged {
                 device.copy(
                     Route::to(Side::Device),
-                    incoming,
-                    self.on_device[1].address,
-                    total(receives) * row_bytes,
+                    Strips::one(incoming, self.on_device[1].address, total(receives) * row_bytes),
                 )?;
             }
         }

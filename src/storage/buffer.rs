@@ -1,6 +1,6 @@
 //! Device memory for the library's own work, with no host copy.
 
-use crate::backend::{Device, Memory, Route, Side};
+use crate::backend::{Device, Memory, Route, Side, Strips};
 use crate::kernel::aggregate::Planes;
 use crate::kernel::raw::Raw;
 use crate::{Aggregate, Result};
@@ -68,7 +68,9 @@ impl<T: Aggregate> Buffer<T> {
             let ends = (on_host, on_device + rows.start * size);
             let (from, into) = if to == Side::Device { ends } else { (ends.1, ends.0) };
             // SAFETY: both ranges were checked above, and the wait below comes before the host's is used.
-            outcome = outcome.clone().and(unsafe { self.device.copy(Route::to(to), from, into, rows.len() * size) });
+            outcome = outcome
+                .clone()
+                .and(unsafe { self.device.copy(Route::to(to), Strips::one(from, into, rows.len() * size)) });
             (on_host, on_device) = (on_host + rows.len() * size, on_device + self.capacity * size);
         });
         self.device.wait().and(outcome)

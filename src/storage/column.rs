@@ -2,30 +2,33 @@
 
 use super::interval::{Interval, hull, overlap, without};
 use crate::Result;
-use crate::backend::{Device, Launches, Memory, Route, Side};
+use crate::backend::{Device, LIGHT, Launches, Memory, Route, Side, Strips};
 use crate::error::error;
 use crate::kernel::aggregate::{Planes, PropertyInfo};
-use crate::kernel::nested::{Pool, Values};
+use crate::kernel::nested::Values;
+use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::Arc;
 
 pub(crate) struct Column {
     pub info: PropertyInfo,
     /// The size of each scalar.
     pub(super) scalars: Vec<usize>,
-    device: Arc<Device>,
+    pub(super) device: Arc<Device>,
     pub(super) len: usize,
-    capacity: usize,
+    pub(super) capacity: usize,
     on_device: Memory,
     /// Allocated on first use; until then the host's rows are all `zero()`. The `cpu` back end never needs it.
     on_host: Option<Memory>,
     /// The host's copy of a property that is not flat, and the pool of the device's.
     pub values: Option<Box<dyn Values>>,
-    pool: Memory,
+    pub(super) pool: Memory,
     /// For each side, the rows where only it is current. The two never overlap.
     newer: [Interval; 2],
+    /// For each side, the rows that have ever been written. The rest are stale, and zeroed before they can show.
+    defined: [usize; 2],
     /// Changes whenever the content may have.
     pub version: u64,
-    written_during: Launches,
+    pub(super) written_during: Launches,
 }
 
 /// New memory for a column, which is only taken once every column has some.
@@ -50,6 +53,7 @@ impl Column {
             values: (info.values)(),
             pool: Memory::empty(device, Side::Device),
             newer: [0..0, 0..0],
+            defined: [0; 2],
             version: 0,
             written_during: 0..0,
         }
@@ -83,16 +87,29 @@ impl Column {
 
     /// # Safety
     /// As `Device::copy`, for `count` rows from those given.
-    pub(super) unsafe fn copy_planes(
+    pub unsafe fn copy_planes(
         &self,
         route: Route,
         from: (Planes, usize),
         to: (Planes, usize),
         count: usize,
     ) -> Result<()> {
-        let mut planes = self.addresses(from.0, from.1).zip(self.addresses(to.0, to.1));
-        // SAFETY: the caller's promise.
-        planes.try_for_each(|((from, size), (to, _))| unsafe { self.device.copy(route, from, to, count * size) })
+        self.runs().try_for_each(|(before, planes, size)| {
+            let end = |(planes, row): (Planes, usize)| {
+                (planes.base + before * planes.stride + row * size, size * planes.stride)
+            };
+            // SAFETY: the caller's promise.
+            unsafe {
+                self.device.copy(route, Strips { from: end(from), to: end(to), bytes: count * size, count: planes })
+            }
+        })
+    }
+
+    /// Each run of equal scalars: the bytes of the scalars before it, its planes and their size.
+    pub(super) fn runs(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        self.scalars
+            .chunk_by(|a, b| a == b)
+            .scan(0, |before, run| Some((std::mem::replace(before, *before + run.len() * run[0]), run.len(), run[0])))
     }
 
     /// Gives these rows of planes that this column owns the value `zero()`.
@@ -108,7 +125,7 @@ impl Column {
                     .try_for_each(|(at, size)| self.device.set_zero(side, at, rows.len() * size));
             }
             // An enum's first variant need not be 0: one row is written, and then doubled.
-            self.copy_planes(Route { from: Side::Host, to: side }, (one_row, 0), (planes, rows.start), 1)
+            self.copy_planes(Route::between(Side::Host, side), (one_row, 0), (planes, rows.start), 1)
                 .and(self.device.wait())?;
             let mut done = (0..usize::BITS).map(|doubling| 1 << doubling).take_while(|&done| done < rows.len());
             done.try_for_each(|done| {
@@ -122,11 +139,55 @@ impl Column {
         }
     }
 
-    pub fn allocate_host(&mut self) -> Result<()> {
+    fn defined(&mut self, side: Side) -> &mut usize {
+        let side = if self.is_shared() { Side::Device } else { side };
+        &mut self.defined[side as usize]
+    }
+
+    /// Zeroes the rows below `end` that this side has never held.
+    fn define(&mut self, side: Side, end: usize) -> Result<()> {
+        let rows = *self.defined(side)..end;
+        let has_planes = side == Side::Device || self.on_host.is_some() || self.is_shared();
+        if has_planes && !rows.is_empty() {
+            let planes = self.planes(side);
+            self.fill_zero(side, planes, rows)?;
+            *self.defined(side) = end;
+        }
+        Ok(())
+    }
+
+    pub fn planes(&mut self, side: Side) -> Planes {
+        if side == Side::Host { self.host_planes() } else { self.device_planes() }
+    }
+
+    /// Moves the device's copy to memory that each CPU thread writes its own rows of.
+    pub(super) fn spread_over_threads(&mut self) -> Result<()> {
+        if self.device.gpu_ordinal().is_none() {
+            let memory = Memory::new(&self.device, Side::Device, self.capacity, self.info.bytes)?;
+            let (old, new) = (self.device_planes(), Planes { base: memory.address, stride: self.capacity });
+            // SAFETY: both have `len` rows, and each task has its own.
+            self.device.cpu.divide(self.len, LIGHT, &|rows| unsafe {
+                self.move_rows((old, rows.start), (new, rows.start), rows.len())
+            });
+            self.on_device = memory;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// Both must be host memory with `count` rows from those given, which nothing else uses. They may overlap.
+    pub(super) unsafe fn move_rows(&self, from: (Planes, usize), to: (Planes, usize), count: usize) {
+        for ((from, size), (to, _)) in self.addresses(from.0, from.1).zip(self.addresses(to.0, to.1)) {
+            // SAFETY: the caller's promise.
+            unsafe { with_exposed_provenance::<u8>(from).copy_to(with_exposed_provenance_mut(to), count * size) }
+        }
+    }
+
+    fn allocate_host(&mut self) -> Result<()> {
         if self.on_host.is_none() && self.values.is_none() && !self.is_shared() {
             let memory = Memory::new(&self.device, Side::Host, self.capacity, self.info.bytes)?;
             self.fill_zero(Side::Host, Planes { base: memory.address, stride: self.capacity }, 0..self.len)?;
-            self.on_host = Some(memory);
+            (self.on_host, self.defined[Side::Host as usize]) = (Some(memory), self.len);
         }
         Ok(())
     }
@@ -173,9 +234,11 @@ impl Column {
 
     /// Both copies as they are, stale rows included.
     pub(super) fn try_clone(&mut self) -> Result<Self> {
+        self.define(Side::Device, self.len)?;
         let mut clone = Self::new(&self.device, self.info);
         clone.move_into(self.find_room(self.capacity)?);
         (clone.len, clone.newer, clone.written_during) = (self.len, self.newer.clone(), self.written_during.clone());
+        clone.defined = self.defined;
         if let Some(values) = &self.values {
             let mut on_device = values.duplicate();
             self.download_values(&mut *on_device, 0..self.len)?;
@@ -187,19 +250,16 @@ impl Column {
 
     /// Within the capacity. New rows hold `zero()` on both sides.
     pub(super) fn resize(&mut self, len: usize) -> Result<()> {
-        let added = self.len..len.max(self.len);
-        self.fill_zero(Side::Device, self.device_planes(), added.clone())?;
-        if let Some(memory) = &self.on_host {
-            self.fill_zero(Side::Host, Planes { base: memory.address, stride: self.capacity }, added)?;
-        }
+        let grows = len > self.len;
         self.set_len(len);
-        Ok(())
+        if grows { self.define(Side::Device, len).and_then(|()| self.define(Side::Host, len)) } else { Ok(()) }
     }
 
     /// Within the capacity. New rows must be written on one side at once.
     pub(super) fn set_len(&mut self, len: usize) {
         self.values.iter_mut().for_each(|values| values.resize(len));
         self.newer.iter_mut().for_each(|rows| *rows = rows.start.min(len)..rows.end.min(len));
+        self.defined = self.defined.map(|rows| rows.min(len));
         (self.len, self.version) = (len, self.version + 1);
         if len == 0 {
             self.written_during = 0..0;
@@ -237,6 +297,7 @@ impl Column {
         if side == Side::Host {
             self.allocate_host()?;
         }
+        self.define(side, rows.start)?;
         let remaining = without(self.newer(side.other()), rows);
         if overlap(&hull(self.newer(side), rows), &remaining) { self.refresh(side) } else { Ok(()) }
     }
@@ -249,9 +310,24 @@ impl Column {
         self.commit_move(side, rows);
     }
 
+    /// `commit_write` for rows from another column, whose writer may yet turn out to have faulted.
+    pub fn commit_copy(&mut self, side: Side, rows: &Interval, source: &Self) {
+        let faults = &self.device.faults;
+        if self.device.gpu_ordinal().is_some()
+            && side == Side::Device
+            && !faults.has_settled(&source.written_during)
+            && self.check_valid().is_ok()
+        {
+            // A fault on a GPU covers every launch up to the wait that finds it.
+            self.written_during = faults.now() - 1..faults.now();
+        }
+        self.commit_move(side, rows);
+    }
+
     /// `commit_write` for rows that were only moved, and so are as valid as before.
     pub fn commit_move(&mut self, side: Side, rows: &Interval) {
         self.version += 1;
+        *self.defined(side) = rows.end.max(*self.defined(side));
         if self.info.bytes > 0 {
             self.newer[side.other() as usize] = without(self.newer(side.other()), rows);
             self.newer[side as usize] = hull(self.newer(side), rows);
@@ -260,17 +336,27 @@ impl Column {
 
     /// Copies rows whatever their state, and waits.
     pub fn transfer(&mut self, to: Side, rows: Interval) -> Result<()> {
+        self.prepare_transfer(to, &rows)?;
         // SAFETY: the wait comes before the host can touch its copy.
-        let started = unsafe { self.start_transfer(to, rows.clone()) };
+        let started = unsafe { self.start_transfer(Route::to(to), rows.clone()) };
         self.device.wait().and(started)?;
         self.finish_transfer(to, &rows);
         Ok(())
     }
 
+    pub(super) fn prepare_transfer(&mut self, to: Side, rows: &Interval) -> Result<()> {
+        self.allocate_host()?;
+        if self.values.is_some() {
+            self.define(Side::Device, self.len)?;
+        }
+        self.define(to, rows.start)?;
+        self.define(to.other(), rows.end)
+    }
+
     /// # Safety
     /// The host's copy must be left alone until the device has been waited for.
-    pub unsafe fn start_transfer(&mut self, to: Side, rows: Interval) -> Result<()> {
-        self.allocate_host()?;
+    pub(super) unsafe fn start_transfer(&mut self, route: Route, rows: Interval) -> Result<()> {
+        let to = route.to;
         if let Some(mut values) = self.values.take() {
             let outcome = self.transfer_values(&mut *values, to, rows);
             self.values = Some(values);
@@ -279,72 +365,15 @@ impl Column {
         let (host, device) = ((self.host_planes(), rows.start), (self.device_planes(), rows.start));
         let (from, into) = if to == Side::Device { (host, device) } else { (device, host) };
         // SAFETY: both copies have these rows, and the rest is the caller's promise.
-        if self.is_shared() { Ok(()) } else { unsafe { self.copy_planes(Route::to(to), from, into, rows.len()) } }
+        if self.is_shared() { Ok(()) } else { unsafe { self.copy_planes(route, from, into, rows.len()) } }
     }
 
-    pub fn finish_transfer(&mut self, to: Side, rows: &Interval) {
+    pub(super) fn finish_transfer(&mut self, to: Side, rows: &Interval) {
+        *self.defined(to) = rows.end.max(*self.defined(to));
+        if to == Side::Device && rows.len() == self.len && !self.is_shared() {
+            self.written_during = 0..0;
+        }
         self.version += u64::from(overlap(self.newer(to), rows));
         self.newer.iter_mut().for_each(|newer| *newer = without(newer, rows));
-    }
-
-    /// An image is made whole, so rows that are to stay as the device has them are fetched first.
-    fn transfer_values(&mut self, values: &mut dyn Values, to: Side, rows: Interval) -> Result<()> {
-        if to == Side::Host {
-            return self.download_values(values, rows);
-        }
-        if self.newer.iter().all(|newer| without(newer, &rows).is_empty()) {
-            return self.upload_values(values);
-        }
-        let mut mixed = values.duplicate();
-        self.download_values(&mut *mixed, 0..rows.start)?;
-        self.download_values(&mut *mixed, rows.end..self.len)?;
-        self.upload_values(&*mixed)
-    }
-
-    /// Copies the first `rows` of the planes, and the pool, between the device and the host's vectors.
-    fn copy_image(&self, to: Side, rows: usize, planes: Planes, pool: &mut Pool) -> Result<()> {
-        let ends = [
-            ((planes, 0), pool.bytes.as_mut_ptr().expose_provenance()),
-            ((self.device_planes(), 0), pool.device_address),
-        ];
-        let (from, into) = (ends[to.other() as usize], ends[to as usize]);
-        // SAFETY: the callers size the host's vectors by the device's memory, and the wait comes before their use.
-        let started = unsafe {
-            self.copy_planes(Route::to(to), from.0, into.0, rows).and(self.device.copy(
-                Route::to(to),
-                from.1,
-                into.1,
-                pool.bytes.len(),
-            ))
-        };
-        self.device.wait().and(started)
-    }
-
-    fn download_values(&self, values: &mut dyn Values, rows: Interval) -> Result<()> {
-        if rows.is_empty() {
-            return Ok(());
-        }
-        let mut bytes = vec![0u8; rows.end * self.info.bytes];
-        let planes = Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: rows.end };
-        let mut pool = Pool { bytes: vec![0; self.pool.bytes], device_address: self.pool.address };
-        self.copy_image(Side::Host, rows.end, planes, &mut pool)?;
-        // SAFETY: the planes have just been filled.
-        unsafe { values.decode(rows, planes, &mut pool) };
-        Ok(())
-    }
-
-    pub fn upload_values(&mut self, values: &dyn Values) -> Result<()> {
-        let rows = values.rows();
-        assert!(rows <= self.capacity);
-        // A fault that surfaced between the copy and the swap would leave planes that point into a freed pool.
-        self.device.wait()?;
-        let memory = Memory::new(&self.device, Side::Device, values.pool_bytes(), 1)?;
-        let mut bytes = vec![0u8; rows * self.info.bytes];
-        let planes = Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: rows };
-        let mut pool = Pool { bytes: vec![0; memory.bytes], device_address: memory.address };
-        // SAFETY: the planes have every row.
-        unsafe { values.encode(planes, &mut pool) };
-        self.pool = memory;
-        self.copy_image(Side::Device, rows, planes, &mut pool)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::column::Column;
 use super::table::{Mask, Table};
-use crate::backend::Device;
+use crate::backend::{Device, Work};
 use crate::kernel::aggregate::Planes;
 use crate::kernel::raw::Raw;
 use crate::{Aggregate, Result, helper, kernel};
@@ -55,12 +55,11 @@ const RUNS_PER_LAUNCH: usize = 12;
 
 #[helper]
 unsafe fn copy_run<W: Aggregate>(run: &Run, first: usize, end: usize, from: RowMap, to: RowMap) {
-    let memory = const { Raw::<W>::null() };
     for plane in 0..run.planes {
         let (source, target) = (run.from.base + plane * run.from.plane_step, run.to.base + plane * run.to.plane_step);
         for k in first..end {
-            let word = memory.cast::<W>(source + from.row(k) * run.from.row_step).get(0);
-            memory.cast::<W>(target + to.row(k) * run.to.row_step).set(0, word);
+            let word = Raw::<W>::at(source + from.row(k) * run.from.row_step, 0).get(0);
+            Raw::<W>::at(target + to.row(k) * run.to.row_step, 0).set(0, word);
         }
     }
 }
@@ -94,20 +93,11 @@ unsafe fn copy(device: &Device, count: usize, from: RowMap, to: RowMap, runs: im
     while runs.peek().is_some() {
         let some = std::array::from_fn(|_| runs.next().unwrap_or(Run::zero()));
         // SAFETY: the caller's promise.
-        device.run_in_grains(count.div_ceil(batch_rows), grain, unsafe {
+        device.run(Work { count: count.div_ceil(batch_rows), grain }, unsafe {
             copy_rows(batch_rows, count, from, to, &some)
         })?;
     }
     Ok(())
-}
-
-impl Column {
-    /// Each run of this column's scalars: the bytes of the scalars before it, its planes and their size.
-    fn runs(&self) -> impl Iterator<Item = (usize, usize, usize)> {
-        self.scalars
-            .chunk_by(|a, b| a == b)
-            .scan(0, |before, run| Some((std::mem::replace(before, *before + run.len() * run[0]), run.len(), run[0])))
-    }
 }
 
 fn strided(planes: Planes, before: usize, size: usize) -> Strided {

@@ -3,11 +3,14 @@
 mod buffer;
 mod column;
 mod copy;
+mod image;
 mod interval;
 mod table;
+mod transfer;
 mod vector;
 
 pub(crate) use buffer::Buffer;
+pub(crate) use column::Column;
 pub(crate) use copy::RowMap;
 pub(crate) use table::{Mask, Table};
-pub use vector::{Lent, Vector};
+pub use vector::{Iter, Lent, Vector};

@@ -3,7 +3,7 @@
 use super::buffer::{Buffer, aligned_capacity};
 use super::column::Column;
 use super::copy::RowMap;
-use super::interval::{Interval, overlap};
+use super::interval::Interval;
 use crate::backend::{Device, Memory, Side};
 use crate::error::{error, require};
 use crate::kernel::aggregate::{Planes, PropertyInfo};
@@ -21,6 +21,9 @@ pub(crate) struct Table {
     capacity: usize,
     /// What `gather` copies each column into.
     spares: Vec<Memory>,
+    on_loan: Mask,
+    /// For operations that need memory for a moment, and should not allocate it every time.
+    pub scratch: Buffer<u8>,
 }
 
 fn rows_of<A: Aggregate, P: Properties<A>>(planes: impl Fn(usize) -> Planes) -> Rows<P::Value> {
@@ -30,12 +33,26 @@ fn rows_of<A: Aggregate, P: Properties<A>>(planes: impl Fn(usize) -> Planes) -> 
 impl Table {
     pub fn new(device: &Arc<Device>, properties: impl IntoIterator<Item = PropertyInfo>) -> Self {
         let columns = properties.into_iter().map(|info| Column::new(device, info)).collect();
-        Self { device: device.clone(), columns, len: 0, capacity: 0, spares: Vec::new() }
+        Self {
+            device: device.clone(),
+            columns,
+            len: 0,
+            capacity: 0,
+            spares: Vec::new(),
+            on_loan: 0,
+            scratch: Buffer::new(device),
+        }
     }
 
     pub fn try_clone(&mut self) -> Result<Self> {
         let columns = self.columns.iter_mut().map(Column::try_clone).collect::<Result<_>>()?;
-        Ok(Self { device: self.device.clone(), columns, spares: Vec::new(), ..*self })
+        Ok(Self {
+            device: self.device.clone(),
+            columns,
+            spares: Vec::new(),
+            scratch: Buffer::new(&self.device),
+            ..*self
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -82,8 +99,13 @@ impl Table {
     }
 
     pub fn resize(&mut self, len: usize) -> Result<()> {
+        self.resize_except(len, 0)
+    }
+
+    /// New rows of the columns in `unset` must be written on one side at once.
+    pub fn resize_except(&mut self, len: usize, unset: Mask) -> Result<()> {
         self.reserve(len.saturating_sub(self.len))?;
-        let outcome = self.columns.iter_mut().try_for_each(|column| column.resize(len));
+        let outcome = self.selected_mut(!unset).try_for_each(|column| column.resize(len));
         self.set_len(if outcome.is_ok() { len } else { self.len.min(len) });
         outcome
     }
@@ -130,32 +152,33 @@ impl Table {
         outcome
     }
 
-    /// Refuses a transfer that would lose something.
-    pub fn check_transfer(&mut self, to: Side, mask: Mask, rows: &Interval, overwrites: bool) -> Result<()> {
-        for column in self.selected_mut(mask) {
-            if !(overwrites && to == Side::Device) {
-                column.check_valid()?;
-            }
-            let (name, newer) = (column.info.name, column.newer(to));
-            if !overwrites && overlap(newer, rows) {
-                let side = to.name();
-                return Err(error!(
-                    Stale,
-                    "property `{name}` is newer on the {side} in {newer:?}: use the `overwrite` form to lose that"
-                ));
-            }
-            column.allocate_host()?;
-        }
+    /// Marks columns as written by whatever is launched until the table is next used.
+    pub fn lend_for_writing(&mut self, mask: Mask) -> Result<()> {
+        self.read(Side::Device, mask)?;
+        let (rows, launches) = (0..self.len, self.device.faults.now()..u64::MAX);
+        self.selected_mut(mask).for_each(|column| column.commit_write(Side::Device, &rows, launches.clone()));
+        self.on_loan = mask;
         Ok(())
     }
 
-    pub fn transfer(&mut self, to: Side, mask: Mask, rows: Interval, overwrites: bool) -> Result<()> {
-        self.check_transfer(to, mask, &rows, overwrites)?;
-        // SAFETY: the wait comes before the host can touch its copies.
-        let started = self.selected_mut(mask).try_for_each(|column| unsafe { column.start_transfer(to, rows.clone()) });
-        self.device.wait().and(started)?;
-        self.selected_mut(mask).for_each(|column| column.finish_transfer(to, &rows));
-        Ok(())
+    pub fn end_loan(&mut self) {
+        if self.on_loan != 0 {
+            let (mask, now) = (std::mem::take(&mut self.on_loan), self.device.faults.now());
+            self.selected_mut(mask).for_each(|column| column.written_during.end = now);
+        }
+    }
+
+    /// Copies rows within the host's columns, after `write_on_host`.
+    pub fn move_on_host(&mut self, from: Interval, to: usize) {
+        assert!(from.end.max(to + from.len()) <= self.len);
+        for column in &mut self.columns {
+            let planes = column.host_planes();
+            match &mut column.values {
+                Some(values) => values.move_rows(from.clone(), to),
+                // SAFETY: both ranges were checked above.
+                None => unsafe { column.move_rows((planes, from.start), (planes, to), from.len()) },
+            }
+        }
     }
 
     /// The device's planes of the first columns, which must be those of `A`.
@@ -177,6 +200,11 @@ impl Table {
 
     pub fn check_index(&self, index: usize) -> Result<()> {
         require!(index < self.len, "index {index} is out of bounds for length {}", self.len);
+        Ok(())
+    }
+
+    pub fn check_device(&self, device: &Device, name: &str) -> Result<()> {
+        require!(self.device.id == device.id, "{name} belongs to another context: `to_context` copies it");
         Ok(())
     }
 

@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 pub const BACKENDS: [Backend; 3] = [Backend::Cpu, Backend::Mirror, Backend::Cuda];
 
 /// Names the program that a copy of the test binary runs under mpirun.
-const PROGRAM: &str = "CORPUSCLE_TEST_PROGRAM";
+pub const PROGRAM: &str = "CORPUSCLE_TEST_PROGRAM";
 const EVERY_CASE: &str = "every case";
 
 static HARDWARE: LazyLock<Hardware> = LazyLock::new(Hardware::detect);

@@ -12,6 +12,7 @@ struct uint4 { unsigned x, y, z, w; };
 template <class T> T __ldg(const T* at) { return *at; }
 template <class T> T __ldcs(const T* at) { return *at; }
 inline unsigned atomicCAS(unsigned*, unsigned, unsigned) { return 1; }
+inline unsigned atomicAdd(unsigned*, unsigned) { return ~0u; }
 inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }
 inline int __clzll(long long bits) { return bits ? __builtin_clzll(bits) : 64; }
 inline int __ffsll(long long bits) { return __builtin_ffsll(bits); }

@@ -115,13 +115,7 @@ fn faults_are_named_with_their_line(context: &Context) -> Result<()> {
 
 fn published_data_files_load(context: &Context) -> Result<()> {
     let reader = |name: &str| Reader::<Atom>::new(reference("files").join(name));
-    let counts = [
-        ("data.wca", 500),
-        ("Ni_Mo.data", 10),
-        ("data.quartz", 9),
-        ("data.rdx", 21),
-        ("data.hns-equil", 304),
-    ];
+    let counts = [("data.wca", 500), ("Ni_Mo.data", 10), ("data.quartz", 9), ("data.rdx", 21), ("data.hns-equil", 304)];
     for (name, count) in counts {
         assert_eq!(reader(name).read(context)?.count()?, count, "{name}");
     }

@@ -4,6 +4,7 @@
 mod common;
 
 mod data_files;
+mod examples;
 mod md;
 
 use common::{Outcome, built, launcher};
@@ -21,5 +22,6 @@ fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
     md::add(&mut suite);
     data_files::add(&mut suite);
+    examples::add(&mut suite);
     suite.run()
 }

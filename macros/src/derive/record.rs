@@ -58,7 +58,9 @@ impl Record {
         let data = quote!(#runtime::Data);
         let (operand, header) =
             (self.header(quote!(#runtime::Operand), data.clone()), self.header(data.clone(), data.clone()));
-        let (c_members, keys) = (members.iter().map(c_member), members.iter().map(member_key));
+        let (c_members, keys) = (members.iter().map(c_member), members.iter().map(member_key).collect::<Vec<_>>());
+        let refusals =
+            members.iter().map(|member| format!("a kernel cannot use `{}`, which is host-only", member_name(member)));
         let bits = (0..members.len()).map(|position| 1u64 << position.min(63));
         let is_empty = members.is_empty();
         quote! {
@@ -85,8 +87,13 @@ impl Record {
                 }
 
                 #[inline(always)]
-                fn field_mask(key: u64) -> u64 {
-                    let mask = 0 #(| if key == #keys { #bits } else { 0 })*;
+                #[allow(unused_unsafe)]
+                unsafe fn enter_kernel(&mut self) { unsafe { #(#data::enter_kernel(&mut self.#members);)* } }
+
+                #[inline(always)]
+                fn field_mask<const KEY: u64>() -> u64 {
+                    const { #(assert!(KEY != #keys || !<#types as #data>::IS_HOST_ONLY, #refusals);)* }
+                    let mask = 0 #(| if KEY == #keys { #bits } else { 0 })*;
                     if mask == 0 { !0 } else { mask }
                 }
             }

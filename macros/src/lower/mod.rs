@@ -2,6 +2,7 @@
 
 mod control;
 mod expression;
+mod messages;
 mod pattern;
 
 use crate::ir::{Block, Expr, Fact, Function, Kind, Label, LocalId, Pattern, Slot, Statement};
@@ -101,6 +102,9 @@ impl Lowering {
                         lowered.tail = Some(Box::new(this.expression(tail)?));
                     }
                     Stmt::Expr(expression, _) => lowered.statements.push(Statement::Expr(this.expression(expression)?)),
+                    Stmt::Macro(call) if call.semi_token.is_none() && position + 1 == block.stmts.len() => {
+                        lowered.tail = Some(Box::new(this.macro_call(&call.mac)?));
+                    }
                     Stmt::Macro(call) => lowered.statements.push(Statement::Expr(this.macro_call(&call.mac)?)),
                     Stmt::Item(item) => return refuse(item, "move this item out of the kernel"),
                 }
@@ -154,7 +158,7 @@ impl Lowering {
     }
 
     fn macro_call(&mut self, call: &syn::Macro) -> Result<Expr> {
-        refuse(&call.path, "macros cannot be used in a kernel")
+        self.expression(&messages::expand(call)?)
     }
 }
 

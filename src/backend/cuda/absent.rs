@@ -1,10 +1,13 @@
 //! Stands in for the CUDA back end in a build without it.
 
-use super::Side;
 use super::faults::Faults;
+use super::launch::Partials;
+use super::memory::Strips;
 use super::source::Program;
+use super::{Device, KernelInfo, Side};
 use crate::Result;
 use crate::error::error;
+use std::convert::Infallible;
 
 fn absent<T>() -> Result<T> {
     Err(error!(Device, "this build has no CUDA support: turn on corpuscle's feature `cuda`"))
@@ -18,50 +21,60 @@ pub(super) fn compiler_version() -> Result<String> {
     absent()
 }
 
-pub(super) enum Checker {}
+/// Methods of a type that has no values.
+macro_rules! never {
+    ($($([$keyword:tt])? fn $name:ident $(<$generic:ident>)? ($($input:ty),*) -> $output:ty;)*) => {$(
+        pub $($keyword)? fn $name $(<$generic>)? (&self, $(_: $input),*) -> $output {
+            match self.never {}
+        }
+    )*};
+}
+
+pub(super) struct Checker {
+    never: Infallible,
+}
 
 impl Checker {
     pub fn new() -> Result<Self> {
         absent()
     }
 
-    pub fn compile(&self, _: &Program<'_>) -> Result<()> {
-        match *self {}
+    never!(fn compile(&Program<'_>) -> Result<()>;);
+}
+
+pub(super) struct Stream {
+    pub name: String,
+    never: Infallible,
+}
+
+impl Stream {
+    never! {
+        fn synchronize() -> Result<()>;
+        fn follow(&Self) -> Result<()>;
+        fn allocate(Side, usize) -> Result<Option<usize>>;
+        [unsafe] fn free(Side, usize) -> ();
+        [unsafe] fn copy_strips(Strips) -> Result<()>;
+        [unsafe] fn set_zero(usize, usize) -> Result<()>;
     }
 }
 
-pub(super) enum Gpu {}
+pub(super) struct Gpu {
+    pub ordinal: usize,
+    pub stream: Stream,
+    pub side_stream: Stream,
+    never: Infallible,
+}
 
 impl Gpu {
     pub fn open(_: usize) -> Result<Self> {
         absent()
     }
 
-    pub fn name(&self) -> String {
-        match *self {}
-    }
-
-    pub fn run<T>(&self, _: &Program<'_>, _: usize, _: u64, _: &Faults) -> Result<T> {
-        match *self {}
-    }
-
-    pub fn wait(&self, _: &Faults) -> Result<()> {
-        match *self {}
-    }
-
-    pub fn allocate(&self, _: Side, _: usize) -> Result<Option<usize>> {
-        match *self {}
-    }
-
-    pub unsafe fn free(&self, _: Side, _: usize) {
-        match *self {}
-    }
-
-    pub unsafe fn copy(&self, _: usize, _: usize, _: usize) -> Result<()> {
-        match *self {}
-    }
-
-    pub unsafe fn set_zero(&self, _: usize, _: usize) -> Result<()> {
-        match *self {}
+    never! {
+        fn kernels() -> Vec<KernelInfo>;
+        fn run<T>(&Device, &Program<'_>, usize, u64) -> Result<T>;
+        fn start(&Device, &Program<'_>, usize, Partials, u64) -> Result<usize>;
+        fn start_text(&Device, &Program<'_>, usize, &[Vec<u8>], u64) -> Result<()>;
+        fn wait(&Faults) -> Result<()>;
     }
 }

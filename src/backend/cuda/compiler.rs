@@ -2,10 +2,9 @@
 
 use super::cache;
 use crate::Result;
-use crate::backend::source::Program;
+use crate::backend::source::{Key, Program};
 use crate::error::{error, lock};
 use cudarc::nvrtc::sys::{self, nvrtcResult};
-use std::any::TypeId;
 use std::collections::HashSet;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
@@ -81,7 +80,7 @@ fn run_nvrtc(source: &str, options: &[&str]) -> Result<Vec<u8>, String> {
 }
 
 /// Compiles each kernel that `mirror` runs, so that a machine without a GPU finds what NVRTC would refuse.
-pub(in crate::backend) struct Checker(Mutex<HashSet<TypeId>>);
+pub(in crate::backend) struct Checker(Mutex<HashSet<Key>>);
 
 impl Checker {
     pub fn new() -> Result<Self> {
@@ -91,11 +90,8 @@ impl Checker {
     pub fn compile(&self, program: &Program<'_>) -> Result<()> {
         let mut compiled = lock(&self.0);
         if !compiled.contains(&program.key) {
-            if let Ok(d) = std::env::var("DUMP") {
-                std::fs::write(format!("{d}/{}_{}.cu", compiled.len(), program.label), program.source())?;
-            } // TEMP
             compile(program.label, &program.source(), 90)?;
-            compiled.insert(program.key);
+            compiled.insert(program.key.clone());
         }
         Ok(())
     }

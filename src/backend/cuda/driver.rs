@@ -1,11 +1,13 @@
-//! A GPU's context, its one stream, and its memory.
+//! A stream in a GPU's context, and its memory.
 
 use crate::Result;
 use crate::backend::Side;
+use crate::backend::memory::Strips;
 use crate::error::error;
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use std::ffi::CStr;
 use std::ptr::null_mut;
+use std::time::Duration;
 
 pub(super) fn check(result: CUresult, action: &str) -> Result<()> {
     match result {
@@ -46,7 +48,7 @@ pub(in crate::backend) fn gpus() -> Result<Vec<String>> {
         .collect()
 }
 
-pub(super) struct Stream {
+pub(in crate::backend) struct Stream {
     device: sys::CUdevice,
     context: sys::CUcontext,
     pub handle: sys::CUstream,
@@ -96,6 +98,36 @@ impl Stream {
         check(unsafe { sys::cuStreamSynchronize(self.handle) }, "finish its work")
     }
 
+    fn record(&self) -> Result<Event> {
+        self.bind()?;
+        let mut event = Event(null_mut());
+        // SAFETY: the context is current, and the stream is alive.
+        unsafe {
+            check(sys::cuEventCreate(&mut event.0, 0), "create an event")?;
+            check(sys::cuEventRecord(event.0, self.handle), "record an event").map(|()| event)
+        }
+    }
+
+    /// Holds this stream back until the other has done what it has been given so far.
+    pub fn follow(&self, other: &Self) -> Result<()> {
+        let event = other.record()?;
+        // SAFETY: both handles are alive, and the driver keeps the event for as long as it needs it.
+        check(unsafe { sys::cuStreamWaitEvent(self.handle, event.0, 0) }, "order two streams")
+    }
+
+    /// Waits for what `enqueue` starts, and returns how long the GPU took for it.
+    pub fn time(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        let (start, (), end, mut milliseconds) = (self.record()?, enqueue()?, self.record()?, 0.0);
+        self.synchronize()?;
+        // SAFETY: both events are alive, and have happened.
+        check(unsafe { sys::cuEventElapsedTime_v2(&mut milliseconds, start.0, end.0) }, "time a kernel")?;
+        Ok(Duration::from_secs_f32(milliseconds.max(0.0) / 1e3))
+    }
+
+    pub fn must_allocate(&self, side: Side, bytes: usize) -> Result<usize> {
+        self.allocate(side, bytes)?.ok_or_else(|| error!(OutOfMemory, "out of {} memory", side.name()))
+    }
+
     /// Plain allocations, which every CUDA-aware MPI can send. Host memory is pinned, and kernels can write to it.
     pub fn allocate(&self, side: Side, bytes: usize) -> Result<Option<usize>> {
         self.bind()?;
@@ -137,6 +169,29 @@ impl Stream {
     }
 
     /// # Safety
+    /// As `Device::copy`.
+    pub unsafe fn copy_strips(&self, strips: Strips) -> Result<()> {
+        let Strips { from, to, bytes, count } = strips;
+        // One call saves time only where the strips are short, and its pitch is limited.
+        if count == 1 || bytes > 1 << 21 || from.1.max(to.1) > i32::MAX as usize {
+            // SAFETY: the caller's promise.
+            return strips.starts().try_for_each(|(from, to)| unsafe { self.copy(from, to, bytes) });
+        }
+        self.bind()?;
+        let unified = sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED;
+        #[rustfmt::skip]
+        let copy = sys::CUDA_MEMCPY2D {
+            srcMemoryType: unified, srcDevice: from.0 as u64, srcPitch: from.1,
+            dstMemoryType: unified, dstDevice: to.0 as u64, dstPitch: to.1,
+            WidthInBytes: bytes, Height: count,
+            srcXInBytes: 0, srcY: 0, srcHost: null_mut(), srcArray: null_mut(),
+            dstXInBytes: 0, dstY: 0, dstHost: null_mut(), dstArray: null_mut(),
+        };
+        // SAFETY: the caller's promise.
+        check(unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.handle) }, "copy")
+    }
+
+    /// # Safety
     /// As `Device::set_zero`.
     pub unsafe fn set_zero(&self, address: usize, bytes: usize) -> Result<()> {
         self.bind()?;
@@ -154,5 +209,14 @@ impl Drop for Stream {
             }
             sys::cuDevicePrimaryCtxRelease_v2(self.device);
         }
+    }
+}
+
+struct Event(sys::CUevent);
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this value's own, and the driver refuses a null one.
+        unsafe { sys::cuEventDestroy_v2(self.0) };
     }
 }

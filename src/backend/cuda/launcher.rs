@@ -1,35 +1,24 @@
-//! Loads kernels, launches them, and collects their faults.
+//! Loads kernels, launches them, and tells which of them faulted.
 
 use super::compiler;
 use super::driver::{Stream, check};
+use super::messages::Messages;
 use crate::Result;
-use crate::backend::Side;
 use crate::backend::faults::Faults;
-use crate::backend::source::Program;
-use crate::error::error;
+use crate::backend::launch::Partials;
+use crate::backend::source::{Driver, Key, Program, SCAN_BLOCK};
+use crate::backend::{Device, KernelInfo, Side};
+use crate::error::require;
 use crate::kernel::aggregate::Planes;
-use crate::kernel::fault::Fault;
-use cudarc::driver::sys;
-use std::any::TypeId;
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
-/// As in cuda/language.cuh. `kernel` is 0 while there is no fault.
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-struct FaultRecord {
-    kernel: usize,
-    message: usize,
-    length: usize,
-    values: [u64; 2],
-}
-
 struct Loaded {
-    label: &'static str,
+    info: KernelInfo,
     module: sys::CUmodule,
     function: sys::CUfunction,
-    block: usize,
     /// The blocks that fill the GPU once.
     resident_blocks: usize,
     /// Its first launch since `Launcher::clean_until`.
@@ -38,12 +27,11 @@ struct Loaded {
 
 pub(super) struct Launcher {
     architecture: i32,
-    positions: HashMap<TypeId, usize>,
+    positions: HashMap<Key, usize>,
     kernels: Vec<Loaded>,
     /// The first launch that no wait has covered.
     clean_until: u64,
-    claim: usize,
-    record: usize,
+    messages: Messages,
     partials: usize,
     partials_bytes: usize,
 }
@@ -51,114 +39,145 @@ pub(super) struct Launcher {
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl Send for Launcher {}
 
-fn allocate(stream: &Stream, side: Side, bytes: usize) -> Result<usize> {
-    stream.allocate(side, bytes)?.ok_or_else(|| error!(OutOfMemory, "out of {} memory", side.name()))
-}
+const MOST_BLOCKS: usize = i32::MAX as usize;
 
 impl Launcher {
     pub fn new(stream: &Stream) -> Result<Self> {
-        let mut launcher = Self {
-            architecture: stream.architecture()?,
-            positions: HashMap::new(),
-            kernels: Vec::new(),
-            clean_until: 0,
-            claim: allocate(stream, Side::Device, 4)?,
-            record: allocate(stream, Side::Host, size_of::<FaultRecord>())?,
-            partials: 0,
-            partials_bytes: 0,
-        };
-        compiler::check_architecture(launcher.architecture)?;
-        launcher.clear_fault(stream)?;
-        Ok(launcher)
+        let architecture = stream.architecture()?;
+        compiler::check_architecture(architecture)?;
+        let (positions, kernels, messages) = (HashMap::new(), Vec::new(), Messages::new(stream)?);
+        Ok(Self { architecture, positions, kernels, clean_until: 0, messages, partials: 0, partials_bytes: 0 })
     }
 
-    fn record(&self) -> *mut FaultRecord {
-        std::ptr::with_exposed_provenance_mut(self.record)
+    pub fn kernels(&self) -> Vec<KernelInfo> {
+        self.kernels.iter().map(|kernel| kernel.info.clone()).collect()
     }
 
-    fn clear_fault(&mut self, stream: &Stream) -> Result<()> {
-        // SAFETY: both are this launcher's own, and no kernel is running.
-        unsafe {
-            self.record().write_volatile(FaultRecord::default());
-            stream.set_zero(self.claim, 4)
+    fn find_or_load(&mut self, stream: &Stream, program: &Program<'_>) -> Result<usize> {
+        stream.bind()?;
+        if let Some(&known) = self.positions.get(&program.key) {
+            return Ok(known);
         }
-    }
-
-    fn load(&mut self, stream: &Stream, program: &Program<'_>, reduces: bool) -> Result<usize> {
         let cubin = compiler::compile(program.label, &program.source(), self.architecture)?;
         let entry = CString::new(program.entry()).unwrap_or_default();
-        let (mut module, mut function, mut variable, mut blocks, mut block) = (null_mut(), null_mut(), 0, 0, 0);
-        let faults = [self.claim, self.record, self.kernels.len() + 1];
+        let (mut module, mut function, mut variable) = (null_mut(), null_mut(), 0);
+        let (mut blocks, mut block, mut registers, mut spilled) = (0, 0, 0, 0);
+        let messages = self.messages.variable(self.kernels.len());
         // Small blocks balance uneven work; larger ones leave fewer partial results.
-        let limit = if reduces { 256 } else { 128 };
-        // SAFETY: the image is NVRTC's, with a checksum if it was cached, and `faults` has the layout of `Faults`.
+        let limit = if program.reduces { 256 } else { 128 };
+        // SAFETY: the image is NVRTC's, with a checksum if it was cached, and `messages` has the variable's layout.
         unsafe {
             check(sys::cuModuleLoadData(&mut module, cubin.as_ptr().cast()), "load a kernel")?;
-            check(sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()), "find a kernel")?;
+            check(sys::cuModuleGetFunction(&mut function, module, entry.as_ptr()), "find it")
+                .map_err(|cause| cause.at(format_args!("kernel `{}`", program.label)))?;
             // The compiler may drop the variable from a kernel that cannot fault.
-            if sys::cuModuleGetGlobal_v2(&mut variable, null_mut(), module, c"faults".as_ptr())
+            if sys::cuModuleGetGlobal_v2(&mut variable, null_mut(), module, c"messages".as_ptr())
                 == sys::CUresult::CUDA_SUCCESS
             {
-                stream.copy(faults.as_ptr().expose_provenance(), variable as usize, size_of_val(&faults))?;
+                stream.copy(messages.as_ptr().expose_provenance(), variable as usize, size_of_val(&messages))?;
                 stream.synchronize()?;
             }
             check(
                 sys::cuOccupancyMaxPotentialBlockSize(&mut blocks, &mut block, function, None, 0, limit),
                 "size a launch",
             )?;
+            sys::cuFuncGetAttribute(&mut registers, Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS, function);
+            sys::cuFuncGetAttribute(&mut spilled, Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function);
         }
-        let (block, resident_blocks) = (block as usize, blocks as usize);
-        self.kernels.push(Loaded {
-            label: program.label,
-            module,
-            function,
-            block,
-            resident_blocks,
-            first_suspect: None,
-        });
-        self.positions.insert(program.key, self.kernels.len() - 1);
+        let block_size = if matches!(program.driver, Driver::Scan { .. }) { SCAN_BLOCK } else { block as usize };
+        let info = KernelInfo {
+            name: program.label,
+            registers: registers as usize,
+            spilled_bytes: spilled as usize,
+            block_size,
+        };
+        self.kernels.push(Loaded { info, module, function, resident_blocks: blocks as usize, first_suspect: None });
+        self.positions.insert(program.key.clone(), self.kernels.len() - 1);
         Ok(self.kernels.len() - 1)
     }
 
-    /// Returns where the blocks store their results, if those have any bytes; the stride is the number of blocks.
+    /// Returns where the blocks store their results, and how many do.
     pub fn launch(
         &mut self,
-        stream: &Stream,
+        (device, stream): (&Device, &Stream),
         program: &Program<'_>,
         count: usize,
-        result_bytes: usize,
+        partials: Partials,
         launch: u64,
-    ) -> Result<Planes> {
-        stream.bind()?;
-        let position = match self.positions.get(&program.key) {
-            Some(&known) => known,
-            None => self.load(stream, program, result_bytes > 0)?,
+    ) -> Result<(Planes, usize)> {
+        let position = self.find_or_load(stream, program)?;
+        let (block, resident) = (self.kernels[position].info.block_size, self.kernels[position].resident_blocks);
+        let needed = count.div_ceil(match program.driver {
+            Driver::Loop { unroll } => block * unroll,
+            Driver::Scan { tile } => tile,
+            Driver::Text => block,
+        });
+        let (planes, blocks) = match (partials, program.driver) {
+            (Partials::In(state, _), Driver::Scan { .. }) => (state, needed),
+            (Partials::In(planes, most), _) => (planes, needed.clamp(1, resident.min(most))),
+            (Partials::OnHost(bytes), _) => {
+                // Whole groups of eight keep every plane aligned. The extra blocks store the identity.
+                let blocks = needed.min(resident).next_multiple_of(8);
+                self.reserve_partials(stream, resident.next_multiple_of(8) * bytes)?;
+                (Planes { base: self.partials, stride: blocks }, blocks)
+            }
+            (Partials::None, _) => (Planes::default(), needed.min(MOST_BLOCKS)),
         };
-        let Loaded { function, block, resident_blocks, .. } = self.kernels[position];
-        let blocks = count.div_ceil(block).min(if result_bytes > 0 { resident_blocks } else { i32::MAX as usize });
-        // Whole groups of eight keep every plane aligned. The extra blocks store the identity.
-        let blocks = if result_bytes > 0 { blocks.next_multiple_of(8) } else { blocks };
-        self.reserve_partials(stream, resident_blocks.next_multiple_of(8) * result_bytes)?;
-        if count > 0 {
-            let partials = [self.partials, blocks];
-            let mut arguments: [*const c_void; 3] =
-                [program.arguments.as_ptr().cast(), (&raw const count).cast(), partials.as_ptr().cast()];
-            let (blocks, block, arguments) = (blocks as u32, block as u32, arguments.as_mut_ptr().cast());
-            // SAFETY: the arguments are those of the entry in cuda/launch.cuh, which asserts the size of the first.
+        let words = [planes.base, planes.stride];
+        let mut arguments: [*const c_void; 3] =
+            [program.arguments.as_ptr().cast(), (&raw const count).cast(), words.as_ptr().cast()];
+        // SAFETY: the arguments are those of the drivers' entries, and the source asserts the size of the first.
+        unsafe { self.enqueue((device, stream), position, blocks, &mut arguments, launch) }.map(|()| (planes, blocks))
+    }
+
+    pub fn launch_text(
+        &mut self,
+        (device, stream): (&Device, &Stream),
+        program: &Program<'_>,
+        threads: usize,
+        arguments: &[Vec<u8>],
+        launch: u64,
+    ) -> Result<()> {
+        let position = self.find_or_load(stream, program)?;
+        let blocks = threads.div_ceil(self.kernels[position].info.block_size);
+        let mut arguments: Vec<_> = arguments.iter().map(|bytes| bytes.as_ptr().cast()).collect();
+        // SAFETY: whoever called `launch_cuda` answers for the arguments.
+        unsafe { self.enqueue((device, stream), position, blocks, &mut arguments, launch) }
+    }
+
+    unsafe fn enqueue(
+        &mut self,
+        (device, stream): (&Device, &Stream),
+        position: usize,
+        blocks: usize,
+        arguments: &mut [*const c_void],
+        launch: u64,
+    ) -> Result<()> {
+        let Loaded { info: KernelInfo { name, block_size, .. }, function, ref mut first_suspect, .. } =
+            self.kernels[position];
+        require!(blocks <= MOST_BLOCKS, "kernel `{name}` needs {blocks} blocks, over the limit of {MOST_BLOCKS}");
+        if blocks == 0 {
+            return Ok(());
+        }
+        *first_suspect = first_suspect.filter(|&first| first >= self.clean_until).or(Some(launch));
+        let (blocks, block, arguments) = (blocks as u32, block_size as u32, arguments.as_mut_ptr().cast());
+        let start = || {
+            // SAFETY: the caller passes the arguments of the function.
             let result = unsafe {
                 sys::cuLaunchKernel(function, blocks, 1, 1, block, 1, 1, 0, stream.handle, arguments, null_mut())
             };
-            check(result, "launch it").map_err(|cause| cause.at(format_args!("kernel `{}`", program.label)))?;
-            let suspect = &mut self.kernels[position].first_suspect;
-            *suspect = suspect.filter(|&first| first >= self.clean_until).or(Some(launch));
+            check(result, "launch it").map_err(|cause| cause.at(format_args!("kernel `{name}`")))
+        };
+        match &device.profile {
+            Some(profile) => stream.time(start).map(|time| profile.add(name, time)),
+            None => start(),
         }
-        Ok(Planes { base: self.partials, stride: blocks })
     }
 
     fn reserve_partials(&mut self, stream: &Stream, bytes: usize) -> Result<()> {
         if bytes > self.partials_bytes {
             let bytes = bytes.max(1 << 17);
-            let old = std::mem::replace(&mut self.partials, allocate(stream, Side::Host, bytes)?);
+            let old = std::mem::replace(&mut self.partials, stream.must_allocate(Side::Host, bytes)?);
             if std::mem::replace(&mut self.partials_bytes, bytes) > 0 {
                 // SAFETY: it was this launcher's own.
                 unsafe { stream.free(Side::Host, old) };
@@ -170,26 +189,20 @@ impl Launcher {
     pub fn wait(&mut self, stream: &Stream, faults: &Faults) -> Result<()> {
         stream.synchronize()?;
         let suspects = std::mem::replace(&mut self.clean_until, faults.now())..self.clean_until;
-        // SAFETY: the record is allocated, and no kernel is running.
-        let record = unsafe { self.record().read_volatile() };
-        let Some(position) = record.kernel.checked_sub(1) else { return Ok(()) };
-        let mut message = vec![0u8; record.length];
-        // SAFETY: the message is a literal of that length in a module that is still loaded.
-        unsafe { stream.copy(record.message, message.as_mut_ptr().expose_provenance(), record.length)? };
-        self.clear_fault(stream)?;
-        stream.synchronize()?;
-        let fault = Fault { message: String::from_utf8_lossy(&message).into(), values: record.values };
+        faults.waited_until.store(suspects.end, std::sync::atomic::Ordering::Relaxed);
+        let Some((position, fault)) = self.messages.collect(stream)? else { return Ok(()) };
         let kernel = &self.kernels[position];
         // Later launches may have read what it wrote.
         let first = kernel.first_suspect.filter(|first| suspects.contains(first)).unwrap_or(suspects.start);
-        Err(faults.record(first..suspects.end, kernel.label, &fault))
+        Err(faults.record(first..suspects.end, kernel.info.name, &fault))
     }
 
     pub fn release(&mut self, stream: &Stream) {
+        // Lines that no wait has printed are still due.
+        let _ = stream.synchronize().and_then(|()| self.messages.collect(stream));
         // SAFETY: all of these are this launcher's own, and it is not used again.
         unsafe {
-            stream.free(Side::Device, self.claim);
-            stream.free(Side::Host, self.record);
+            self.messages.release(stream);
             if self.partials_bytes > 0 {
                 stream.free(Side::Host, self.partials);
             }

@@ -4,13 +4,15 @@ mod cache;
 mod compiler;
 mod driver;
 mod launcher;
+mod messages;
 
 pub(super) use compiler::{Checker, compiler_version};
 pub(super) use driver::gpus;
 
-use super::Side;
 use super::faults::Faults;
+use super::launch::Partials;
 use super::source::Program;
+use super::{Device, KernelInfo};
 use crate::error::lock;
 use crate::{Reduce, Result};
 use driver::Stream;
@@ -18,7 +20,11 @@ use launcher::Launcher;
 use std::sync::Mutex;
 
 pub(super) struct Gpu {
-    stream: Stream,
+    pub ordinal: usize,
+    /// Launches and copies run here, in order.
+    pub stream: Stream,
+    /// For copies that overlap with launches.
+    pub side_stream: Stream,
     launcher: Mutex<Launcher>,
 }
 
@@ -26,47 +32,53 @@ impl Gpu {
     pub fn open(rank_on_node: usize) -> Result<Self> {
         let ordinal = rank_on_node % gpus()?.len();
         compiler_version()?;
-        let stream = Stream::open(ordinal)?;
-        Ok(Self { launcher: Mutex::new(Launcher::new(&stream)?), stream })
+        let (stream, side_stream) = (Stream::open(ordinal)?, Stream::open(ordinal)?);
+        Ok(Self { ordinal, launcher: Mutex::new(Launcher::new(&stream)?), stream, side_stream })
     }
 
-    pub fn name(&self) -> String {
-        self.stream.name.clone()
+    pub fn kernels(&self) -> Vec<KernelInfo> {
+        lock(&self.launcher).kernels()
     }
 
-    pub fn run<T: Reduce>(&self, program: &Program<'_>, count: usize, launch: u64, faults: &Faults) -> Result<T> {
-        let mut launcher = lock(&self.launcher);
-        let partials = launcher.launch(&self.stream, program, count, T::BYTES, launch)?;
+    pub fn run<T: Reduce>(&self, device: &Device, program: &Program<'_>, count: usize, launch: u64) -> Result<T> {
+        let (mut launcher, partials) =
+            (lock(&self.launcher), if T::BYTES == 0 { Partials::None } else { Partials::OnHost(T::BYTES) });
+        let (results, blocks) = launcher.launch((device, &self.stream), program, count, partials, launch)?;
         if T::BYTES == 0 || count == 0 {
             return Ok(T::identity());
         }
-        launcher.wait(&self.stream, faults)?;
+        launcher.wait(&self.stream, &device.faults)?;
         // SAFETY: each block stored a `T` there, the launch has ended, and the lock keeps the next one out.
-        Ok((0..partials.stride).fold(T::identity(), |total, block| total.combine(unsafe { partials.load(block) })))
+        let fold = || (0..blocks).fold(T::identity(), |total, block| total.combine(unsafe { results.load(block) }));
+        crate::kernel::fault::catch(fold)
+            .map_err(|fault| device.faults.record(launch..launch + 1, program.label, &fault))
+    }
+
+    /// Returns the number of blocks.
+    pub fn start(
+        &self,
+        device: &Device,
+        program: &Program<'_>,
+        count: usize,
+        partials: Partials,
+        launch: u64,
+    ) -> Result<usize> {
+        Ok(lock(&self.launcher).launch((device, &self.stream), program, count, partials, launch)?.1)
+    }
+
+    pub fn start_text(
+        &self,
+        device: &Device,
+        program: &Program<'_>,
+        threads: usize,
+        arguments: &[Vec<u8>],
+        launch: u64,
+    ) -> Result<()> {
+        lock(&self.launcher).launch_text((device, &self.stream), program, threads, arguments, launch)
     }
 
     pub fn wait(&self, faults: &Faults) -> Result<()> {
         lock(&self.launcher).wait(&self.stream, faults)
-    }
-
-    /// `None` if memory has run out.
-    pub fn allocate(&self, side: Side, bytes: usize) -> Result<Option<usize>> {
-        self.stream.allocate(side, bytes)
-    }
-
-    pub unsafe fn free(&self, side: Side, address: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { self.stream.free(side, address) }
-    }
-
-    pub unsafe fn copy(&self, from: usize, to: usize, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.stream.copy(from, to, bytes) }
-    }
-
-    pub unsafe fn set_zero(&self, address: usize, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.stream.set_zero(address, bytes) }
     }
 }
 

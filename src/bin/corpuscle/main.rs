@@ -1,5 +1,6 @@
 //! The `corpuscle` command.
 
+mod bench;
 mod info;
 mod md;
 
@@ -23,6 +24,8 @@ enum Command {
     Info,
     /// Run Lennard-Jones molecular dynamics in reduced units
     Md(md::Settings),
+    /// Measure each speed target against its baseline
+    Bench(bench::Settings),
 }
 
 fn main() -> ExitCode {
@@ -30,6 +33,7 @@ fn main() -> ExitCode {
         |arguments: &Arguments| &arguments.options,
         |context, arguments, report| match &arguments.command {
             Command::Info => info::run(context, report),
+            Command::Bench(settings) => bench::run(context, settings, report),
             Command::Md(settings) => md::run(context, settings, report),
         },
     )
