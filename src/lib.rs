@@ -37,11 +37,11 @@ pub use kernel::property::{All, Properties, Property};
 pub use kernel::reduce::Reduce;
 pub use kernel::view::{View, Viewable};
 pub use kernel::{ElementKernel, IndexKernel, Kernel, PairKernel};
-pub use math::{Aabb, Number, Random, Real, Vec2, Vec3, VecN};
+pub use math::{Aabb, Digest, Number, Random, Real, Vec2, Vec3, VecN};
 pub use math::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};
 pub use parallel::{Array, ArrayView, Layout, Storage, StorageMut, Window};
 pub use parallel::{Binned, IndexSet, Indices, Merge, Order, Placement};
-pub use particles::{Entry, Keep, Neighbors, Particles};
+pub use particles::{Balancer, Entry, Keep, Near, Neighbors, Own, Particles};
 pub use storage::{Iter, Lent, Vector};
 
 /// Makes a struct, or an enum without fields, storable in containers and usable in kernels.
@@ -64,7 +64,7 @@ pub mod __private {
     pub use crate::kernel::language::{At, Comparable, by_value, comparable, duplicate, items, step};
     pub use crate::kernel::message::{Text, abandon, print, show};
     pub use crate::kernel::nested::{Sink, Source};
-    pub use crate::kernel::operators::{Binary, Negate, Unary, op};
+    pub use crate::kernel::operators::{Binary, Unary, negate, op};
     pub use crate::kernel::reflect::{Call, Reflect, Slot, call, operand, value};
     pub use crate::kernel::scalar::Scalar;
     pub use crate::kernel::view::Whole;

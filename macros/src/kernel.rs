@@ -24,9 +24,9 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
     let form = match options.iter().map(Ident::to_string).collect::<Vec<_>>().join(" ").as_str() {
         "" => element_form(&mut function)?,
         "index" => index_form(&function)?,
-        "pair" => pair_form(&mut function, quote!(None))?,
-        "pair symmetric" => pair_form(&mut function, quote!(Some(|output| output)))?,
-        "pair antisymmetric" => pair_form(&mut function, quote!(Some(::corpuscle::__private::Negate::negate)))?,
+        "pair" => pair_form(&mut function, None)?,
+        "pair symmetric" => pair_form(&mut function, Some(quote!(output)))?,
+        "pair antisymmetric" => pair_form(&mut function, Some(quote!(::corpuscle::__private::negate(output))))?,
         _ => {
             let message = "write `#[kernel]`, `#[kernel(index)]`, `#[kernel(pair)]`, `#[kernel(pair, symmetric)]` or \
                            `#[kernel(pair, antisymmetric)]`";
@@ -52,11 +52,13 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
     let (generics, type_arguments, bounds) = sig.generics.split_for_impl();
     let (names, types) = (bound.iter().map(|p| &p.name), bound.iter().map(|p| p.pointee()));
     let type_parameters = sig.generics.type_params().map(|parameter| &parameter.ident);
+    // A twin for the CPU may be in another module of the crate.
+    let reach = matches!(vis, syn::Visibility::Restricted(_)).then_some(&vis);
     let holder: syn::DeriveInput = parse_quote! {
         #[doc(hidden)]
         #[allow(non_camel_case_types, dead_code)]
         #vis struct #name #generics #bounds {
-            #(#names: #types,)*
+            #(#reach #names: #types,)*
             generic_over: ::core::marker::PhantomData<fn() -> (#(#type_parameters,)*)>,
         }
     };
@@ -135,7 +137,9 @@ fn element_form(function: &mut ItemFn) -> Result<Form> {
     let (mut supplied, mut index) = (vec![Some(quote!(element))], None);
     for input in function.sig.inputs.iter_mut().skip(1) {
         let FnArg::Typed(typed) = input else { continue };
-        let marked = typed.attrs.iter().position(|mark| mark.path().is_ident("index") || mark.path().is_ident("id"));
+        // To the launch, a view of the neighbours is one more kind of index.
+        let marked =
+            typed.attrs.iter().position(|mark| ["index", "id", "near"].iter().any(|name| mark.path().is_ident(name)));
         supplied.push(marked.map(|at| {
             if typed.attrs.remove(at).path().is_ident("id") {
                 return quote!(id);
@@ -170,7 +174,7 @@ fn index_form(function: &ItemFn) -> Result<Form> {
     })
 }
 
-fn pair_form(function: &mut ItemFn, mirror: TokenStream) -> Result<Form> {
+fn pair_form(function: &mut ItemFn, mirror: Option<TokenStream>) -> Result<Form> {
     let separation =
         first_parameter(function, "a pair kernel's first parameter is the separation, such as `r: Vec3`")?.ty;
     let mut generics = function.sig.generics.clone();
@@ -192,10 +196,12 @@ fn pair_form(function: &mut ItemFn, mirror: TokenStream) -> Result<Form> {
         generics,
         implemented: quote!(PairKernel<#this, #other>),
         associated: {
-            let output = Declaration::new(&function.sig)?.output();
+            let (output, is_mirrored, mirror) =
+                (Declaration::new(&function.sig)?.output(), mirror.is_some(), mirror.unwrap_or(quote!(output)));
             quote! {
                 type Separation = #separation;
-                const MIRROR: ::core::option::Option<fn(#output) -> #output> = ::core::option::Option::#mirror;
+                const IS_MIRRORED: bool = #is_mirrored;
+                fn mirror(output: #output) -> #output { #mirror }
             }
         },
         inputs: quote!(separation: #separation, this: &#this, other: &#other),

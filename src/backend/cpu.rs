@@ -43,7 +43,10 @@ impl Vectors {
         }
     }
 
-    fn sweep<K, T>(self, kernel: &K, range: Range<usize>, sweep: impl Sweep<K, T>) -> T {
+    fn sweep<K, T, S: Sweep<K, T>>(self, kernel: &K, range: Range<usize>, sweep: S) -> T {
+        if !S::IS_VECTORIZED {
+            return sweep_baseline(kernel, range, sweep);
+        }
         match self {
             Self::Baseline => sweep_baseline(kernel, range, sweep),
             // SAFETY: `detect` found the instructions.
@@ -58,6 +61,7 @@ impl Vectors {
 
 /// One task of a launch. It must be inlined, to be compiled for each set of vector instructions.
 pub(crate) trait Sweep<K, T>: Copy + Sync {
+    const IS_VECTORIZED: bool = true;
     fn sweep(self, kernel: &K, range: Range<usize>) -> T;
 }
 
@@ -73,6 +77,19 @@ impl<K: IndexKernel<Output: Reduce>> Sweep<K, K::Output> for InOrder {
             total = total.combine(kernel.call(index));
         }
         total
+    }
+}
+
+/// `InOrder` for a kernel whose speed on the CPU does not matter, which is compiled just once.
+#[derive(Clone, Copy)]
+pub(crate) struct Plain;
+
+impl<K: IndexKernel<Output: Reduce>> Sweep<K, K::Output> for Plain {
+    const IS_VECTORIZED: bool = false;
+
+    #[inline(always)]
+    fn sweep(self, kernel: &K, range: Range<usize>) -> K::Output {
+        InOrder.sweep(kernel, range)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Runs a kernel over a count of indices, on whichever back end the device has.
 
 use super::source::{Driver, Program};
-use super::{Backend, Device, InOrder, Sweep, with_scratch};
+use super::{Device, InOrder, Plain, Sweep, with_scratch};
 use crate::error::{error, require};
 use crate::kernel::aggregate::Planes;
 use crate::kernel::data::{CudaArgument, Packer};
@@ -69,7 +69,19 @@ impl Device {
         self.run_with(work.into(), kernel, InOrder)
     }
 
-    /// For a kernel with a twin for the `cpu` back end, which `sweep` runs in its place.
+    /// For a kernel with a twin for the `cpu` back end, which `twin` runs in its place.
+    pub(crate) fn run_twin<K>(
+        &self,
+        work: Work,
+        kernel: Kernel<'_, K>,
+        twin: impl Sweep<K, K::Output>,
+    ) -> Result<K::Output>
+    where
+        K: IndexKernel<Output: Reduce>,
+    {
+        if self.is_discrete() { self.run_with(work, kernel, Plain) } else { self.run_with(work, kernel, twin) }
+    }
+
     pub(crate) fn run_with<K>(
         &self,
         work: Work,
@@ -79,10 +91,9 @@ impl Device {
     where
         K: IndexKernel<Output: Reduce>,
     {
-        self.with_program(&kernel, work, Program::of_loop, |program, launch| match (&self.gpu, self.backend) {
-            (Some(gpu), _) => gpu.run(self, program, work.count, launch),
-            (_, Backend::Mirror) => self.run_on_cpu(work, &kernel, launch, InOrder),
-            _ => self.run_on_cpu(work, &kernel, launch, sweep),
+        self.with_program(&kernel, work, Program::of_loop, |program, launch| match &self.gpu {
+            Some(gpu) => gpu.run(self, program, work.count, launch),
+            None => self.run_on_cpu(work, &kernel, launch, sweep),
         })
     }
 

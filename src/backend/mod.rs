@@ -9,7 +9,7 @@ mod memory;
 mod profile;
 mod source;
 
-pub(crate) use cpu::{Cpu, InOrder, IndexedParallelIterator, Sweep, parallel_map};
+pub(crate) use cpu::{Cpu, InOrder, IndexedParallelIterator, Plain, Sweep, parallel_map};
 pub(crate) use faults::Launches;
 pub(crate) use launch::{LIGHT, PARTIAL_RESULTS, Scanned, Work};
 pub use memory::Side;
@@ -80,6 +80,7 @@ impl Hardware {
 pub(crate) struct Settings {
     pub backend: Backend,
     pub threads: usize,
+    pub is_reproducible: bool,
     /// Ranks on a node take the GPUs in turn.
     pub rank_on_node: usize,
     /// The rank to name in a table of time per kernel, if one is wanted.
@@ -93,6 +94,7 @@ pub struct Device {
     pub(crate) id: u64,
     pub(crate) backend: Backend,
     pub(crate) cpu: Cpu,
+    pub(crate) is_reproducible: bool,
     /// Why `Auto` left a GPU unused.
     pub(crate) notice: Option<Error>,
     pub(crate) counters: memory::Counters,
@@ -126,6 +128,7 @@ impl Device {
             id: OPENED.fetch_add(1, Ordering::Relaxed),
             backend,
             cpu: Cpu::new(settings.threads)?,
+            is_reproducible: settings.is_reproducible,
             notice,
             counters: memory::Counters::default(),
             faults: faults::Faults::default(),
@@ -139,8 +142,14 @@ impl Device {
 
     /// The one that containers without a context share. It runs kernels on the calling thread.
     pub(crate) fn host() -> &'static Arc<Self> {
-        const SETTINGS: Settings =
-            Settings { backend: Backend::Cpu, threads: 1, rank_on_node: 0, profiled_rank: None, limits: [u64::MAX; 2] };
+        const SETTINGS: Settings = Settings {
+            backend: Backend::Cpu,
+            threads: 1,
+            is_reproducible: false,
+            rank_on_node: 0,
+            profiled_rank: None,
+            limits: [u64::MAX; 2],
+        };
         static HOST: LazyLock<Arc<Device>> =
             LazyLock::new(|| Device::open(SETTINGS).expect("it needs no thread and no GPU"));
         &HOST

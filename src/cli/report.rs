@@ -1,11 +1,12 @@
 //! Tables for people, and JSON for programs.
 
 use crate::error::error;
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use std::io::{self, Write};
+use std::path::Path;
 
 /// A program's standard output. Every rank makes the same calls, and rank 0 prints.
 #[derive(Debug)]
@@ -71,6 +72,15 @@ impl Report {
             let gap = (!std::mem::take(&mut report.heading).is_empty()).then(String::new);
             gap.into_iter().chain(lines).collect::<Vec<_>>().join("\n")
         })
+    }
+
+    /// Has rank 0 replace a file with this text.
+    pub fn write_file(&self, path: &Path, text: &str) -> Result<()> {
+        if self.is_printer {
+            std::fs::write(path, text).map_err(|cause| Error::from(cause).at(path.display()))
+        } else {
+            Ok(())
+        }
     }
 
     /// Shows how far the run is, if standard error is a terminal and the output is not JSON.

@@ -44,12 +44,11 @@ impl Link {
         match *self {}
     }
 
-    pub unsafe fn exchange(
-        &mut self,
-        _: &mut dyn Iterator<Item = Message>,
-        _: &mut dyn Iterator<Item = Message>,
-        _: &Patience<'_>,
-    ) {
+    pub unsafe fn post(&mut self, _: &mut dyn Iterator<Item = Message>, _: &mut dyn Iterator<Item = Message>) {
+        match *self {}
+    }
+
+    pub fn complete(&mut self, _: &Patience<'_>) {
         match *self {}
     }
 

@@ -200,12 +200,11 @@ impl Link {
     }
 
     /// # Safety
-    /// As `Comm::exchange`.
-    pub unsafe fn exchange(
+    /// As `Comm::post`.
+    pub unsafe fn post(
         &mut self,
         sends: &mut dyn Iterator<Item = Message>,
         receives: &mut dyn Iterator<Item = Message>,
-        patience: &Patience<'_>,
     ) {
         for (message, is_sent) in receives.map(|message| (message, false)).chain(sends.map(|message| (message, true))) {
             // MPI counts in an `int`.
@@ -221,6 +220,9 @@ impl Link {
                 });
             }
         }
+    }
+
+    pub fn complete(&mut self, patience: &Patience<'_>) {
         self.poll(patience, Self::requests_are_done);
     }
 

@@ -3,6 +3,7 @@
 mod ballot;
 #[cfg_attr(not(feature = "mpi"), path = "absent.rs")]
 mod link;
+mod parcels;
 
 #[cfg(feature = "mpi")]
 pub(crate) use link::Communicator;
@@ -56,6 +57,21 @@ struct Channel {
     received: Ballot,
 }
 
+/// Messages under way. Dropping it waits for them, so that no panic can free their memory first.
+pub(crate) struct Posted<'a> {
+    comm: &'a Comm,
+    operation: &'a str,
+    _span: tracing::span::EnteredSpan,
+}
+
+impl Drop for Posted<'_> {
+    fn drop(&mut self) {
+        if let Some(link) = &mut lock(&self.comm.channel).link {
+            link.complete(&self.comm.patience(self.operation));
+        }
+    }
+}
+
 /// How long a rank that has failed waits for the others to learn of it.
 const GRACE: Duration = Duration::from_secs(3);
 
@@ -91,18 +107,46 @@ impl Comm {
         if self.size == 1 {
             return local;
         }
-        let mut channel = self.channel()?;
-        channel.own.cast(self.rank, operation, std::any::type_name::<T>(), local.as_ref().err());
-        local.iter().for_each(|value| to_bytes(value, channel.own.payload()));
         let combine = |left: &mut Vec<u8>, right: &[u8]| {
             if let Some((first, second)) = from_bytes::<T>(left).zip(from_bytes(right)) {
                 left.clear();
                 to_bytes(&first.combine(second), left);
             }
         };
-        self.vote(&mut channel, &self.patience(operation), &combine);
-        channel.own.outcome()?;
+        let mut channel = self.agree_on_bytes(operation, local, to_bytes, &combine)?;
         from_bytes(channel.own.payload()).ok_or_else(|| error!(Communication, "the ranks run different programs"))
+    }
+
+    /// `agree` on the sums of as many numbers from each rank.
+    pub fn add_up(&self, operation: &str, local: Result<Vec<u64>>) -> Result<Vec<u64>> {
+        if self.size == 1 {
+            return local;
+        }
+        let write = |numbers: &Vec<u64>, bytes: &mut Vec<u8>| {
+            bytes.extend(numbers.iter().flat_map(|number| number.to_ne_bytes()))
+        };
+        let add = |left: &mut Vec<u8>, right: &[u8]| {
+            for (sum, more) in left.as_chunks_mut().0.iter_mut().zip(right.as_chunks().0) {
+                *sum = u64::from_ne_bytes(*sum).wrapping_add(u64::from_ne_bytes(*more)).to_ne_bytes();
+            }
+        };
+        let mut channel = self.agree_on_bytes(operation, local, write, &add)?;
+        Ok(channel.own.payload().as_chunks().0.iter().map(|&bytes| u64::from_ne_bytes(bytes)).collect())
+    }
+
+    /// The channel's own ballot then holds the result.
+    fn agree_on_bytes<T>(
+        &self,
+        operation: &str,
+        local: Result<T>,
+        write: impl Fn(&T, &mut Vec<u8>),
+        combine: &dyn Fn(&mut Vec<u8>, &[u8]),
+    ) -> Result<MutexGuard<'_, Channel>> {
+        let mut channel = self.channel()?;
+        channel.own.cast(self.rank, operation, std::any::type_name::<T>(), local.as_ref().err());
+        local.iter().for_each(|value| write(value, channel.own.payload()));
+        self.vote(&mut channel, &self.patience(operation), combine);
+        channel.own.outcome().map(|()| channel)
     }
 
     /// This rank's own result, unless any rank has an error.
@@ -127,22 +171,22 @@ impl Comm {
         children.rev().for_each(|child| link.send_ballot(child, own.encode(), patience));
     }
 
-    /// Sends and receives messages whose sizes both ends know. Those between two ranks match in order.
+    /// Starts to send and receive messages whose sizes both ends know. Those between two ranks match in order.
     ///
     /// # Safety
-    /// Every range must be memory that MPI can reach, which nothing else uses meanwhile.
-    pub unsafe fn exchange(
-        &self,
-        operation: &str,
+    /// Every range must be memory that MPI can reach, which nothing else uses until the result has been dropped.
+    pub unsafe fn post<'a>(
+        &'a self,
+        operation: &'a str,
         sends: &mut dyn Iterator<Item = Message>,
         receives: &mut dyn Iterator<Item = Message>,
-    ) -> Result<()> {
-        let _span = tracing::debug_span!("exchange", operation).entered();
+    ) -> Result<Posted<'a>> {
+        let span = tracing::debug_span!("exchange", operation).entered();
         if let Some(link) = &mut self.channel()?.link {
             // SAFETY: the caller's promise.
-            unsafe { link.exchange(sends, receives, &self.patience(operation)) };
+            unsafe { link.post(sends, receives) };
         }
-        Ok(())
+        Ok(Posted { comm: self, operation, _span: span })
     }
 
     /// Delivers short notes to ranks that do not expect them. Returns those received, in the order of their senders.

@@ -35,6 +35,7 @@ pub struct Config {
     cuda_aware_mpi: Option<bool>,
     timeout: Duration,
     chunk_bytes: usize,
+    is_reproducible: bool,
     profile: Option<bool>,
     limits: [u64; 2],
 }
@@ -73,6 +74,7 @@ impl Config {
             cuda_aware_mpi: None,
             timeout: Duration::from_secs(600),
             chunk_bytes: LARGEST_CHUNK,
+            is_reproducible: false,
             profile: None,
             limits: [u64::MAX; 2],
         }
@@ -87,6 +89,12 @@ impl Config {
     /// divided by the ranks that share them.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads), ..self }
+    }
+
+    /// Whether results have the same bits for any threads, ranks and back end. docs/reproducibility.md says what each
+    /// mode promises.
+    pub fn reproducible(self, is_reproducible: bool) -> Self {
+        Self { is_reproducible, ..self }
     }
 
     /// Whether MPI is given GPU memory, or copies in pinned host memory. The default is `CORPUSCLE_CUDA_AWARE_MPI`
@@ -168,6 +176,7 @@ impl Config {
         let device = Device::open(Settings {
             backend,
             threads,
+            is_reproducible: self.is_reproducible,
             rank_on_node: comm.node.rank,
             profiled_rank,
             limits: self.limits,

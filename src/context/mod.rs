@@ -1,6 +1,7 @@
 //! A device and a set of ranks, which every container belongs to.
 
 mod config;
+mod messages;
 
 pub use config::{Config, run};
 

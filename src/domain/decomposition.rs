@@ -6,6 +6,7 @@ use crate::kernel::raw::Raw;
 use crate::{Aggregate, helper};
 use corpuscle_macros::Data;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// The coordinate of one whole edge.
 pub(crate) const UNIT: i64 = 1 << 32;
@@ -44,7 +45,13 @@ impl Region {
         Self { low: moved(self.low), high: moved(self.high) }
     }
 
-    fn halves(mut self, cut: Cut) -> [Self; 2] {
+    /// An axis of length 0 is never the longest.
+    pub(super) fn longest_axis(&self, lengths: [f64; 3]) -> usize {
+        let side = |axis: &usize| (self.high[*axis] - self.low[*axis] + 1) as f64 * lengths[*axis];
+        (0..3).max_by(|a, b| side(a).total_cmp(&side(b))).unwrap_or(0)
+    }
+
+    pub(super) fn halves(mut self, cut: Cut) -> [Self; 2] {
         let mut lower = self;
         (lower.high[cut.axis], self.low[cut.axis]) = (cut.at, cut.at);
         [lower, self]
@@ -68,31 +75,46 @@ pub(crate) struct Route {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Decomposition {
     /// One for each rank; the first is unused.
-    pub cuts: Vec<Cut>,
+    pub cuts: Arc<[Cut]>,
+    /// How often it has been balanced. Of two containers that meet, the one with the lower takes the other's cuts.
+    pub generation: u64,
 }
 
-fn split(ranks: &Range<usize>) -> [Range<usize>; 2] {
+pub(super) fn split(ranks: &Range<usize>) -> [Range<usize>; 2] {
     let middle = ranks.start + ranks.len() / 2;
     [ranks.start..middle, middle..ranks.end]
 }
 
 impl Decomposition {
-    /// Equal volumes, each node cut across its longest side. An axis of length 0 is never cut.
+    /// Equal volumes, each node cut across its longest side.
     pub fn uniform(ranks: usize, lengths: [f64; 3]) -> Self {
         let mut cuts = vec![Cut::zero(); ranks];
         let mut nodes = vec![(0..ranks, Region::WHOLE)];
         while let Some((ranks, region)) = nodes.pop() {
             if ranks.len() > 1 {
                 let width = |axis: usize| region.high[axis] - region.low[axis];
-                let side = |axis: &usize| width(*axis) as f64 * lengths[*axis];
-                let (axis, halves) = ((0..3).max_by(|a, b| side(a).total_cmp(&side(b))).unwrap_or(0), split(&ranks));
+                let (axis, halves) = (region.longest_axis(lengths), split(&ranks));
                 let cut =
                     Cut { axis, at: region.low[axis] + width(axis) * halves[0].len() as i64 / ranks.len() as i64 };
                 cuts[halves[1].start] = cut;
                 nodes.extend(halves.into_iter().zip(region.halves(cut)));
             }
         }
-        Self { cuts }
+        Self { cuts: cuts.into(), generation: 0 }
+    }
+
+    /// Makes two the same, and returns for each whether its regions changed.
+    pub fn align(&mut self, other: &mut Self) -> [bool; 2] {
+        if Arc::ptr_eq(&self.cuts, &other.cuts) {
+            return [false; 2];
+        }
+        let (differ, leads) = (self.cuts != other.cuts, self.generation > other.generation);
+        if leads {
+            other.clone_from(self)
+        } else {
+            self.clone_from(other)
+        }
+        [differ && !leads, differ && leads]
     }
 
     pub fn region(&self, rank: usize) -> Region {
@@ -162,21 +184,34 @@ pub(crate) struct Owners {
 #[helper]
 impl Owners {
     pub unsafe fn of(self, coordinate: [i64; 3]) -> u32 {
-        let (mut first, mut end) = (0, self.ranks);
-        while end - first > 1 {
+        self.descend(coordinate, 32).0
+    }
+
+    /// The first rank of the node at this depth, and the path to it as bits. A leaf above that depth goes on upward.
+    pub unsafe fn descend(self, coordinate: [i64; 3], depth: u32) -> (u32, u64) {
+        let (mut first, mut end, mut path, mut left) = (0, self.ranks, 0u64, depth);
+        while end - first > 1 && left > 0 {
             let middle = first + (end - first) / 2;
             let cut = self.cuts.get(middle as usize);
-            let along = match cut.axis {
-                0 => coordinate[0],
-                1 => coordinate[1],
-                _ => coordinate[2],
-            };
-            if along < cut.at {
-                end = middle;
-            } else {
+            let is_upper = along(coordinate, cut.axis) >= cut.at;
+            if is_upper {
                 first = middle;
+            } else {
+                end = middle;
             }
+            path = 2 * path + is_upper as u64;
+            left -= 1;
         }
-        first
+        (first, ((path + 1) << left) - 1)
+    }
+}
+
+/// Indexing by a variable would move the array from registers to memory.
+#[helper]
+pub(crate) fn along(coordinate: [i64; 3], axis: usize) -> i64 {
+    match axis {
+        0 => coordinate[0],
+        1 => coordinate[1],
+        _ => coordinate[2],
     }
 }

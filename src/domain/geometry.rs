@@ -4,7 +4,7 @@ use super::{Domain, UNIT};
 use crate::error::require;
 use crate::{Aggregate, Real, Result, Vec3, VecN, helper};
 
-#[derive(Aggregate, Clone, Copy)]
+#[derive(Aggregate, Clone, Copy, PartialEq)]
 pub(crate) struct Geometry {
     pub origin: Vec3,
     pub edges: [Vec3; 3],
@@ -53,6 +53,17 @@ impl Geometry {
         );
         let periodic = std::array::from_fn(|axis| axis < D && domain.periodic[axis]);
         Ok(Self { origin, edges, normals, heights, periodic, dimensions: D })
+    }
+
+    /// The heights, and 0 along the axes that only pad.
+    pub fn lengths(&self) -> [f64; 3] {
+        std::array::from_fn(|axis| if axis < self.dimensions { self.heights[axis] } else { 0.0 })
+    }
+
+    pub fn domain<const D: usize>(&self) -> Domain<D> {
+        let edges: [VecN<f64, D>; D] = std::array::from_fn(|axis| lower(self.edges[axis]));
+        Domain::tilted(lower::<f64, D>(self.origin), edges)
+            .with_periodic(std::array::from_fn(|axis| self.periodic[axis]))
     }
 
     pub fn is_upright(&self) -> bool {

@@ -1,10 +1,12 @@
 //! The box, and which rank owns which part of it.
 
+mod balance;
 mod decomposition;
 mod geometry;
 mod lattice;
 
-pub(crate) use decomposition::{Cut, Decomposition, Owners, Region, Route, UNIT};
+pub(crate) use balance::{BINS, Bins};
+pub(crate) use decomposition::{Cut, Decomposition, Owners, Region, Route, UNIT, along};
 pub(crate) use geometry::{Geometry, lift, lower};
 pub(crate) use lattice::Sites;
 pub use lattice::{Lattice, Shape};

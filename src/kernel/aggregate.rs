@@ -197,6 +197,13 @@ impl Planes {
     }
 }
 
+/// `Aggregate::zero` for kernels.
+#[crate::helper]
+#[unsafe_cuda("return $1;", T::zero())]
+pub(crate) fn zero<T: Aggregate>() -> T {
+    T::zero()
+}
+
 /// The scalars of a value, one after another.
 pub(crate) fn to_bytes<T: Aggregate>(value: &T, bytes: &mut Vec<u8>) {
     let start = bytes.len();

@@ -1,5 +1,6 @@
 //! A short list that kernels can grow.
 
+use super::aggregate::zero;
 use super::view::check_index;
 use crate::{Aggregate, helper};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -17,12 +18,6 @@ use std::fmt;
 pub struct BoundedList<T, const N: usize> {
     len: u32,
     items: [T; N],
-}
-
-#[helper]
-#[unsafe_cuda("return $1;", T::zero())]
-fn zero<T: Aggregate>() -> T {
-    T::zero()
 }
 
 #[helper]

@@ -27,6 +27,7 @@ pub mod reduce;
 pub mod reflect;
 pub mod scalar;
 pub mod view;
+pub(crate) mod wire;
 
 use crate::helper;
 use aggregate::Aggregate;
@@ -84,9 +85,12 @@ pub trait PairKernel<A: Aggregate, B: Aggregate = A>: Data {
     type Separation: Data;
     /// What each pair contributes.
     type Output: reduce::Reduce;
-    /// Turns the particle's share into the neighbour's, if the kernel is symmetric or antisymmetric.
+    /// Whether the kernel is symmetric or antisymmetric.
     #[doc(hidden)]
-    const MIRROR: Option<fn(Self::Output) -> Self::Output>;
+    const IS_MIRRORED: bool;
+    /// If so, turns the particle's share into the neighbour's.
+    #[doc(hidden)]
+    fn mirror(output: Self::Output) -> Self::Output;
     #[doc(hidden)]
     fn call(&self, separation: Self::Separation, this: &A, other: &B) -> Self::Output;
 }

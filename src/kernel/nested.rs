@@ -4,6 +4,8 @@
 //! pool, each list as planes of its own.
 
 use super::aggregate::{Aggregate, Planes};
+use super::wire;
+use crate::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::any::Any;
@@ -120,6 +122,10 @@ pub trait Values: Any + Send + Sync {
     /// Keeps these rows, in this order. None may repeat.
     fn gather(&mut self, order: &[u32]);
     fn pool_bytes(&self) -> usize;
+    /// Adds the bytes of one row.
+    fn pack(&self, row: usize, bytes: &mut Vec<u8>) -> Result<()>;
+    /// Adds a row for each value in the bytes.
+    fn unpack(&mut self, bytes: &[u8]) -> Result<()>;
 
     /// # Safety
     /// `planes` must be host memory for every row. The pool has `pool_bytes`.
@@ -174,6 +180,17 @@ impl<T: Aggregate> Values for Vec<T> {
         let mut measure = Measure(0);
         self.iter().for_each(|value| value.export(&mut measure));
         measure.0
+    }
+
+    fn pack(&self, row: usize, bytes: &mut Vec<u8>) -> Result<()> {
+        wire::write(&self[row], bytes)
+    }
+
+    fn unpack(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            self.push(wire::read(&mut bytes)?);
+        }
+        Ok(())
     }
 
     unsafe fn encode(&self, planes: Planes, pool: &mut Pool) {

@@ -6,6 +6,7 @@ use super::emitter::Emitter;
 use super::fault::fail;
 use super::language::Comparable;
 use super::reflect::{Call, Reflect};
+use crate::helper;
 use std::any::TypeId;
 
 #[diagnostic::on_unimplemented(
@@ -87,20 +88,25 @@ pub(crate) fn divisor<T: PartialEq + Default>(value: T) -> T {
 }
 
 /// The opposite of a contribution, for antisymmetric pair kernels.
+#[helper]
 #[diagnostic::on_unimplemented(message = "`{Self}` has no opposite, so the kernel cannot be antisymmetric")]
-pub trait Negate {
+pub trait Negate: Data + Copy {
     fn negate(self) -> Self;
+}
+
+#[helper]
+pub fn negate<T: Negate>(value: T) -> T {
+    value.negate()
 }
 
 macro_rules! signed {
     ($($ty:ty: |$a:ident| $result:expr),*) => {$(
         unary!($ty, |$a| Neg => $result);
 
+        #[helper]
         impl Negate for $ty {
-            #[inline(always)]
             fn negate(self) -> Self {
-                let $a = self;
-                $result
+                -self
             }
         }
     )*};
@@ -135,9 +141,12 @@ signed!(i64: |a| a.wrapping_neg(), isize: |a| a.wrapping_neg());
 binary!(bool, bool, |a, b| BitAnd => a & b, BitOr => a | b, BitXor => a ^ b);
 unary!(bool, |a| Not => !a);
 
-impl<T: Negate + Data, const N: usize> Negate for [T; N] {
-    #[inline(always)]
-    fn negate(self) -> Self {
-        self.map(T::negate)
+#[helper]
+impl<T: Negate, const N: usize> Negate for [T; N] {
+    fn negate(mut self) -> Self {
+        for k in 0..N {
+            self[k] = self[k].negate();
+        }
+        self
     }
 }

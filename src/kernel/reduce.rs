@@ -15,6 +15,9 @@ use crate::helper;
     note = "return a number or a vector to sum it, `Max(x)` or `Min(x)`, or a tuple of those"
 )]
 pub trait Reduce: Aggregate + Copy {
+    /// Reports for each scalar whether it is a plain sum.
+    #[doc(hidden)]
+    const SUMS: fn(&mut dyn FnMut(bool)) = |report| Self::scalars(&mut |_| report(false));
     /// The result of no calls.
     fn identity() -> Self;
     /// The result of two sets of calls together.
@@ -25,6 +28,8 @@ macro_rules! sums {
     ($($ty:ident)*) => {$(
         #[helper]
         impl Reduce for $ty {
+            const SUMS: fn(&mut dyn FnMut(bool)) = |report| report(true);
+
             fn identity() -> Self {
                 0 as $ty
             }
@@ -40,6 +45,8 @@ sums!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
 
 #[helper]
 impl<T: Reduce, const N: usize> Reduce for [T; N] {
+    const SUMS: fn(&mut dyn FnMut(bool)) = |report| (0..N).for_each(|_| T::SUMS(report));
+
     fn identity() -> Self {
         [T::identity(); N]
     }
@@ -76,6 +83,8 @@ macro_rules! tuples {
     ($(($($member:ident $position:tt)*))*) => {$(
         #[helper]
         impl<$($member: Reduce),*> Reduce for ($($member,)*) {
+            const SUMS: fn(&mut dyn FnMut(bool)) = |report| { $($member::SUMS(report);)* };
+
             fn identity() -> Self {
                 ($($member::identity(),)*)
             }
@@ -85,8 +94,8 @@ macro_rules! tuples {
             }
         }
 
+        #[helper]
         impl<$($member: Negate),*> Negate for ($($member,)*) {
-            #[inline(always)]
             fn negate(self) -> Self {
                 ($(self.$position.negate(),)*)
             }

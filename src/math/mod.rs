@@ -1,6 +1,7 @@
 //! Numbers, small vectors and random numbers, all usable in kernels.
 
 mod aabb;
+mod digest;
 mod divisor;
 mod integer;
 mod number;
@@ -10,6 +11,7 @@ mod reducers;
 mod vector;
 
 pub use aabb::Aabb;
+pub use digest::Digest;
 pub(crate) use divisor::Divisor;
 pub use integer::Integer;
 pub use number::Number;

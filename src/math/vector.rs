@@ -147,8 +147,8 @@ impl<R: Real, const D: usize> Neg for VecN<R, D> {
     }
 }
 
+#[helper]
 impl<R: Real, const D: usize> Negate for VecN<R, D> {
-    #[inline(always)]
     fn negate(self) -> Self {
         -self
     }
@@ -156,6 +156,8 @@ impl<R: Real, const D: usize> Negate for VecN<R, D> {
 
 #[helper]
 impl<R: Real, const D: usize> Reduce for VecN<R, D> {
+    const SUMS: fn(&mut dyn FnMut(bool)) = <[R; D]>::SUMS;
+
     fn identity() -> Self {
         Self::ZERO
     }

@@ -21,15 +21,15 @@ pub trait IndexSet {
     fn launch<L: Loop<Self::Index>>(self, device: &Device, launch: L) -> Result<L::Output>;
 }
 
-/// The most indices in a run on a GPU.
-pub(crate) const GPU_RUN: usize = 4;
+/// The calls that a GPU thread makes before it combines their results, so that their loads are in flight together.
+const BATCH: usize = 4;
 
 /// An index set on the device, as runs of indices. One call of a launch takes one run.
 #[helper]
 pub trait Walk: Data {
     type Index: Data + Copy;
-    /// The most indices in a run on a GPU.
-    const RUN: usize;
+    /// Whether each run is one index.
+    const IS_SINGLE: bool;
     /// The first index of a run, and the number in it.
     unsafe fn run(&self, call: usize) -> (Self::Index, usize);
     fn step(&self, first: Self::Index, steps: usize) -> Self::Index;
@@ -50,7 +50,7 @@ struct Counting {
 #[helper]
 impl Walk for Counting {
     type Index = usize;
-    const RUN: usize = 1;
+    const IS_SINGLE: bool = true;
 
     unsafe fn run(&self, call: usize) -> (usize, usize) {
         (self.first + call, 1)
@@ -69,7 +69,7 @@ struct Listed {
 #[helper]
 impl Walk for Listed {
     type Index = usize;
-    const RUN: usize = 1;
+    const IS_SINGLE: bool = true;
 
     unsafe fn run(&self, call: usize) -> (usize, usize) {
         (self.indices.get(call), 1)
@@ -127,18 +127,19 @@ pub(crate) fn is_on_gpu() -> bool {
 unsafe fn fold<W: Walk, K: IndexKernel<W::Index, Output: Reduce>>(call: usize, walk: &W, body: &K) -> K::Output {
     let (first, count) = walk.run(call);
     let mut total = K::Output::identity();
-    if W::RUN == 1 {
+    if W::IS_SINGLE {
         total = body.call(first);
     } else if is_on_gpu() {
-        // Combining after the last call lets the loads of all calls be in flight together.
-        let mut outputs = [total; GPU_RUN];
-        for k in 0..GPU_RUN {
-            if k < count {
-                outputs[k] = body.call(walk.step(first, k));
+        for start in (0..count as u32).step_by(BATCH) {
+            let mut outputs = [K::Output::identity(); BATCH];
+            for k in 0..BATCH {
+                if start + (k as u32) < count as u32 {
+                    outputs[k] = body.call(walk.step(first, start as usize + k));
+                }
             }
-        }
-        for k in 0..GPU_RUN {
-            total = total.combine(outputs[k]);
+            for k in 0..BATCH {
+                total = total.combine(outputs[k]);
+            }
         }
     } else {
         for k in 0..count {

@@ -1,6 +1,6 @@
 //! Ranges of several dimensions, with tiles.
 
-use super::index_set::{GPU_RUN, IndexSet, Loop, Walk};
+use super::index_set::{IndexSet, Loop, Walk};
 use crate::backend::{Device, LIGHT, Work};
 use crate::error::require;
 use crate::math::Divisor;
@@ -87,7 +87,7 @@ impl<const D: usize> Indices<D> {
         } else if count < 1 << 20 {
             1
         } else {
-            GPU_RUN
+            (tile[fast] / 32).clamp(4, 16)
         });
         let runs: [usize; D] =
             std::array::from_fn(|axis| if axis == fast { tile[axis].div_ceil(run) } else { tile[axis] });
@@ -145,7 +145,7 @@ fn digits<const D: usize>(mut number: usize, bases: &[Divisor; D], first_is_lowe
 #[helper]
 impl<const D: usize, const FIRST: bool> Walk for Tiled<D, FIRST> {
     type Index = [i64; D];
-    const RUN: usize = GPU_RUN;
+    const IS_SINGLE: bool = false;
 
     unsafe fn run(&self, call: usize) -> ([i64; D], usize) {
         let (mut offsets, number) = digits(call, &self.runs, FIRST);

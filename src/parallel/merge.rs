@@ -166,7 +166,11 @@ fn pair_up(
     into.iter().zip(from).map(pair).collect()
 }
 
-fn append(side: Side, (target, into): (&mut Table, &[usize]), (source, from): (&mut Table, &[usize])) -> Result<()> {
+pub(crate) fn append(
+    side: Side,
+    (target, into): (&mut Table, &[usize]),
+    (source, from): (&mut Table, &[usize]),
+) -> Result<()> {
     let (pairs, rows) = (pair_up(side, (target, into), (source, from))?, target.reserve(source.len())?);
     pairs.iter().try_for_each(|&(to, _, side)| target.columns[to].prepare_write(side, &rows))?;
     target.resize_except(rows.end, into.iter().fold(0, |mask: Mask, to| mask | 1 << to))?;

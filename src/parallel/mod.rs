@@ -2,7 +2,7 @@
 
 mod array;
 mod binning;
-mod each;
+mod elements;
 mod histogram;
 mod index_set;
 mod indices;
@@ -11,14 +11,17 @@ mod reorder;
 mod scan;
 mod select;
 mod sort;
+mod total;
 
 pub use array::{Array, ArrayView, Layout, Storage, StorageMut, Window};
 pub(crate) use binning::Binning;
-pub(crate) use each::each_row;
+pub(crate) use elements::{each, each_row, with_rows};
 pub use histogram::Binned;
 pub use index_set::IndexSet;
 pub use indices::{Indices, Order};
 pub use merge::{Merge, Placement};
+pub(crate) use merge::{Targets, append, merge_column};
 pub(crate) use scan::Scan;
 pub(crate) use select::{Selection, lower_bound};
 pub(crate) use sort::Sort;
+pub(crate) use total::Total;

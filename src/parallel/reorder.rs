@@ -1,6 +1,6 @@
 //! Sorting, compacting and gathering the elements of a vector, on the device.
 
-use super::each::with_rows;
+use super::elements::with_rows;
 use super::{Merge, Selection, Sort};
 use crate::backend::Side;
 use crate::error::require;

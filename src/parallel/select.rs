@@ -5,7 +5,7 @@ use crate::backend::{Device, Work};
 use crate::error::require;
 use crate::kernel::raw::Raw;
 use crate::storage::Buffer;
-use crate::{IndexKernel, Kernel, Result, helper, kernel};
+use crate::{IndexKernel, Kernel, Number, Result, helper, kernel};
 use std::sync::Arc;
 
 /// The indices that one call tests. More would make a GPU's reads less regular.
@@ -41,13 +41,13 @@ unsafe fn select_indices(group: usize, flags: Raw<u8>, starts: Raw<u32>, indices
     }
 }
 
-/// The number of values below `value` among the first `count`, which ascend.
+/// The number of values below `value` among the first `count`, which ascend and are unsigned.
 #[helper]
-pub(crate) unsafe fn lower_bound(values: Raw<u32>, count: usize, value: u64) -> usize {
+pub(crate) unsafe fn lower_bound<T: Number>(values: Raw<T>, count: usize, value: u64) -> usize {
     let (mut low, mut high) = (0, count);
     while low < high {
         let middle = (low + high) / 2;
-        if (values.get(middle) as u64) < value {
+        if values.get(middle).sort_key() < value {
             low = middle + 1;
         } else {
             high = middle;

@@ -132,11 +132,20 @@ impl Cells {
     }
 }
 
-/// Takes the candidates of a walk.
-#[helper]
-pub(super) trait Visit: crate::kernel::data::Data {
-    /// A run of the search's points.
-    unsafe fn visit(&mut self, search: &Search, here: Vec3<f32>, first: u32, end: u32);
+/// The way through the cells around one place, in batches of at most 32 candidates.
+#[derive(Data)]
+pub(super) struct Walk {
+    cell: [i32; 3],
+    within: [f32; 3],
+    here: Vec3<f32>,
+    ys: (i32, i32),
+    last_z: i32,
+    y: i32,
+    z: i32,
+    /// The points from this batch to the end of its run, and the end of the run's second part if it has one.
+    start: u32,
+    end: u32,
+    second_end: u32,
 }
 
 /// The particles and ghosts of a rank by bucket, and a reach within that of their cells.
@@ -186,13 +195,22 @@ fn gap(within: f32, offset: i32) -> f32 {
 
 #[helper]
 impl Search {
-    pub unsafe fn is_near(&self, here: Vec3<f32>, point: usize) -> bool {
-        let [x, y, z, _] = self.points.quad(point);
-        let [x, y, z] = (here - Vec3::new(f32::from_bits(x), f32::from_bits(y), f32::from_bits(z))).0;
-        x * x + y * y + z * z <= self.tested_squared
+    /// A bit for each candidate of the batch that is within reach. Testing without a branch, and acting afterwards,
+    /// spares a CPU its wrong guesses and a warp its divergence.
+    pub unsafe fn test(&self, walk: &Walk) -> u32 {
+        let mut near = 0u32;
+        for k in 0..(walk.end - walk.start).min(32) {
+            let [x, y, z, _] = self.points.quad(walk.start as usize + k as usize);
+            let [x, y, z] = (walk.here - Vec3::new(f32::from_bits(x), f32::from_bits(y), f32::from_bits(z))).0;
+            near |= ((x * x + y * y + z * z <= self.tested_squared) as u32) << k;
+        }
+        near
     }
 
-    pub unsafe fn row(&self, point: u32) -> u32 {
+    /// Clears the lowest of those bits, and returns its row.
+    pub unsafe fn take(&self, walk: &Walk, near: &mut u32) -> u32 {
+        let point = walk.start + (*near).trailing_zeros();
+        *near &= *near - 1;
         self.points.get(4 * point as usize + 3)
     }
 
@@ -201,31 +219,47 @@ impl Search {
         ((cell + floor(within - reach)).max(0), (cell + floor(within + reach)).min(self.cells.counts[axis] - 1))
     }
 
-    /// Visits, in a fixed order, runs that hold every point within reach of a coordinate in this rank's region.
-    pub unsafe fn walk<V: Visit>(&self, coordinate: [i64; 3], visitor: &mut V) {
+    /// The walk that passes, in a fixed order, every point within reach of a coordinate in this rank's region.
+    pub fn walk(&self, coordinate: [i64; 3]) -> Walk {
         let ((cell, within), here) = (self.cells.locate(coordinate), self.cells.place(coordinate));
         let (ys, zs) =
             (self.span(1, cell[1], within[1], self.reach[1]), self.span(2, cell[2], within[2], self.reach[2]));
-        for z in zs.0..zs.1 + 1 {
-            for y in ys.0..ys.1 + 1 {
-                let gaps = (gap(within[1], y - cell[1]) * self.trim[1], gap(within[2], z - cell[2]) * self.trim[2]);
-                let left = 1.0 - gaps.0 * gaps.0 - gaps.1 * gaps.1;
-                if left < 0.0 {
-                    continue;
-                }
-                let xs = self.span(0, cell[0], within[0], self.reach[0] * left.sqrt());
-                let (mut first, last) = (self.cells.bucket(xs.0, y, z), self.cells.bucket(xs.1, y, z));
+        Walk { cell, within, here, ys, last_z: zs.1, y: ys.1, z: zs.0 - 1, start: 0, end: 0, second_end: 0 }
+    }
+
+    /// Moves to the next batch, and returns whether there is one.
+    pub unsafe fn advance(&self, walk: &mut Walk) -> bool {
+        walk.start += 32;
+        while walk.start >= walk.end {
+            if walk.second_end != 0 {
+                walk.start = 0;
+                walk.end = walk.second_end;
+                walk.second_end = 0;
+                break;
+            }
+            walk.z += (walk.y >= walk.ys.1) as i32;
+            walk.y = if walk.y >= walk.ys.1 { walk.ys.0 } else { walk.y + 1 };
+            if walk.z > walk.last_z {
+                return false;
+            }
+            let gaps = (
+                gap(walk.within[1], walk.y - walk.cell[1]) * self.trim[1],
+                gap(walk.within[2], walk.z - walk.cell[2]) * self.trim[2],
+            );
+            let left = 1.0 - gaps.0 * gaps.0 - gaps.1 * gaps.1;
+            if left >= 0.0 {
+                let xs = self.span(0, walk.cell[0], walk.within[0], self.reach[0] * left.sqrt());
+                let (first, last) = (self.cells.bucket(xs.0, walk.y, walk.z), self.cells.bucket(xs.1, walk.y, walk.z));
+                walk.start = self.starts.get(first as usize);
+                walk.end = self.starts.get(last as usize + 1);
                 // A folded row may run past the last bucket, and go on at the first.
-                loop {
-                    let end = if last < first { self.cells.buckets } else { last + 1 };
-                    visitor.visit(self, here, self.starts.get(first as usize), self.starts.get(end as usize));
-                    if first <= last {
-                        break;
-                    }
-                    first = 0;
+                if last < first {
+                    walk.second_end = walk.end;
+                    walk.end = self.starts.get(self.cells.buckets as usize);
                 }
             }
         }
+        true
     }
 }
 

@@ -1,10 +1,12 @@
 //! Particles on a lattice, each rank making its own.
 
-use super::{ID_LIMIT, Particles, check_rows};
+use super::Particles;
+use super::set::{ID_LIMIT, check_rows};
 use crate::backend::Side;
 use crate::domain::{Sites, lower};
 use crate::error::require;
 use crate::kernel::access::Every;
+use crate::kernel::aggregate::zero;
 use crate::kernel::raw::{Raw, Rows};
 use crate::parallel::Selection;
 use crate::storage::Buffer;
@@ -44,37 +46,25 @@ fn create<K, R: Real, const D: usize>(
     candidate: usize,
     sites: &Sites,
     first_id: u64,
-    blank: &K::Element,
+
     body: &K,
 ) -> (K::Element, u64, bool)
 where
     K: ElementKernel<Element: Particle<Position = VecN<R, D>>, Output: Keep>,
 {
     let (position, number) = sites.point(candidate);
-    let mut particle = copy_of(blank);
+    let mut particle = zero::<K::Element>();
     place(&mut particle, lower::<R, D>(position));
     let is_kept = sites.includes(position) && body.call(&mut particle, number as usize, first_id + number).is_kept();
     (particle, first_id + number, is_kept)
 }
 
-#[helper]
-#[unsafe_cuda("return *value.target;")]
-fn copy_of<A: Aggregate>(value: &A) -> A {
-    value.duplicate()
-}
-
 #[kernel(index)]
-fn is_created<K, R: Real, const D: usize>(
-    candidate: usize,
-    sites: &Sites,
-    first_id: u64,
-    blank: &K::Element,
-    body: &K,
-) -> bool
+fn is_created<K, R: Real, const D: usize>(candidate: usize, sites: &Sites, first_id: u64, body: &K) -> bool
 where
     K: ElementKernel<Element: Particle<Position = VecN<R, D>>, Output: Keep>,
 {
-    create::<K, R, D>(candidate, sites, first_id, blank, body).2
+    create::<K, R, D>(candidate, sites, first_id, body).2
 }
 
 #[kernel(index)]
@@ -88,8 +78,7 @@ unsafe fn store_created<K, R: Real, const D: usize>(
 ) where
     K: ElementKernel<Element: Particle<Position = VecN<R, D>>, Output: Keep>,
 {
-    let (particle, id, _) =
-        create::<K, R, D>(kept.get(k) as usize, &maker.sites, maker.first_id, &maker.blank, &maker.body);
+    let (particle, id, _) = create::<K, R, D>(kept.get(k) as usize, &maker.sites, maker.first_id, &maker.body);
     rows.store::<Every>(first_row + k, &particle);
     beside.store::<Every>(first_row + k, &(id, [0; 3]));
 }
@@ -128,8 +117,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
             check_rows(table.len().saturating_add(sites.candidates()))?;
             table.reserve(sites.candidates())?;
         }
-        let (mut kept, blank) = (Buffer::new(&table.device), A::zero());
-        let maker = || is_created::<K, R, D>(sites, first_id, &blank, &kernel.body).labelled(kernel.label);
+        let mut kept = Buffer::new(&table.device);
+        let maker = || is_created::<K, R, D>(sites, first_id, &kernel.body).labelled(kernel.label);
         let count = Selection::new(&table.device).select(sites.candidates(), maker(), &mut kept)?;
         check_rows(table.len() + count)?;
         let added = table.reserve(count)?;

@@ -1,22 +1,34 @@
 //! Copies of the particles within reach of this rank's region, from other ranks and across periodic borders.
 
-use super::plan::{Plan, Segment};
-use super::{Set, check_rows};
+use super::Set;
+use super::plan::{Plan, Segment, Transit};
 use crate::backend::{Device, Side};
 use crate::domain::{Geometry, Region, Route, lift, lower};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::kernel::raw::Raw;
-use crate::parallel::lower_bound;
-use crate::storage::{Buffer, Mask};
-use crate::{Aggregate, Real, Result, VecN, kernel};
+use crate::parallel::{Sort, lower_bound};
+use crate::storage::{Buffer, Mask, Table};
+use crate::{Aggregate, Context, Real, Result, VecN, kernel};
 use std::sync::Arc;
 
+/// What the ghosts have of one column.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Held {
+    Nothing,
+    /// That of their owners, at this version.
+    Copy(u64),
+    /// What a kernel has written to them.
+    Own,
+}
+
 pub(super) struct Ghosts {
-    plan: Plan,
+    pub plan: Plan,
     /// The periodic image of each ghost.
     pub images: Buffer<[i32; 3]>,
-    /// The version of each column that the ghosts hold.
-    versions: Vec<Option<u64>>,
+    pub held: Vec<Held>,
+    /// The plan's rows in order, once `ghost_put` has needed them, and the columns that it last received.
+    pub sorted: (Sort, bool),
+    pub inbox: Option<(Mask, Table)>,
     border: Buffer<u32>,
     regions: Buffer<Region>,
     starts: Buffer<u32>,
@@ -31,7 +43,9 @@ impl Ghosts {
         Self {
             plan: Plan::new(device),
             images: Buffer::new(device),
-            versions: Vec::new(),
+            held: Vec::new(),
+            sorted: (Sort::new(device), false),
+            inbox: None,
             border: Buffer::new(device),
             regions: Buffer::new(device),
             starts: Buffer::new(device),
@@ -93,7 +107,7 @@ impl Set {
     fn select_ghosts(&mut self, routes: &[Route], interior: Region) -> Result<Vec<u32>> {
         let (Ghosts { plan, border, regions, starts, .. }, coordinates) =
             (&mut self.layout.ghosts, self.layout.coordinates.raw());
-        let (device, selection) = (&self.context.device, &mut self.migration.selection);
+        let (device, selection) = (&self.context.device, &mut self.selection);
         let regions = regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
         let rows = if routes.is_empty() { 0 } else { self.table.len() };
         // SAFETY: every row has a coordinate, and each list holds indices into the one that it was selected from.
@@ -118,6 +132,7 @@ impl Set {
         let (comm, rank) = (self.context.comm.clone(), self.context.rank());
         let routes = self.decomposition.routes(rank, reach, self.geometry.periodic);
         let interior = self.decomposition.region(rank).grown(reach.map(|units| -units));
+        self.layout.interior = interior;
         let starts = ready.and_then(|()| self.select_ghosts(&routes, interior));
         let counts = starts.iter().flat_map(|starts| starts.windows(2).map(|ends| ends[1] - ends[0]));
         let taken: Vec<_> = routes.iter().zip(counts).filter(|(_, count)| *count > 0).collect();
@@ -147,9 +162,9 @@ impl Set {
         let ghosts = &mut self.layout.ghosts;
         (ghosts.plan.sends, ghosts.plan.receives) = (segments(sent, false), segments(received, false));
         ghosts.plan.own_rows = segments(sent, true).first().map_or(0, |own| own.rows);
-        ghosts.versions = vec![None; self.table.columns.len()];
+        (ghosts.held, ghosts.sorted.1) = (vec![Held::Nothing; self.table.columns.len()], false);
         let count = ghosts.len();
-        check_rows(self.table.len() + count)?;
+        super::set::check_rows(self.table.len() + count)?;
         let (images, counts): (Vec<_>, Vec<_>) = received.iter().flat_map(|(_, note)| runs(note)).unzip();
         let starts: Vec<_> =
             counts.iter().scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect();
@@ -163,32 +178,54 @@ impl Set {
 
     /// The columns whose ghosts are not what their owners hold.
     pub(super) fn stale_ghosts(&self) -> Mask {
-        let columns = self.table.columns.iter().zip(&self.layout.ghosts.versions).enumerate();
-        columns.fold(0, |mask, (k, (column, version))| mask | Mask::from(*version != Some(column.version)) << k)
+        let columns = self.table.columns.iter().zip(&self.layout.ghosts.held).enumerate();
+        columns.fold(0, |mask, (k, (column, held))| mask | Mask::from(*held != Held::Copy(column.version)) << k)
     }
 
-    /// Collective: copies these columns to the ghosts, with positions as their owners have them.
-    pub(super) fn send_ghosts(&mut self, mask: Mask) -> Result<()> {
+    pub(super) fn mark_ghosts(&mut self, mask: Mask, held: impl Fn(u64) -> Held) {
+        let columns = self.table.columns.iter().zip(&mut self.layout.ghosts.held).enumerate();
+        columns.filter(|(k, _)| mask >> k & 1 != 0).for_each(|(_, (column, state))| *state = held(column.version));
+    }
+
+    /// Collective: starts to copy these columns to the ghosts. `context` is the set's own.
+    pub(super) fn start_ghosts<'a>(&mut self, context: &'a Context, mask: Mask) -> Result<Refresh<'a>> {
+        self.mark_ghosts(mask, |_| Held::Nothing);
         self.table.read(Side::Device, mask)?;
+        let (plan, nested) = (&self.layout.ghosts.plan, self.table.nested_columns());
+        for (position, values) in plan.send_values(&context.comm, &mut self.table, mask & nested)? {
+            self.table.columns[position].upload_with_ghosts(&*values)?;
+        }
         // SAFETY: the plan is that of the present rows, and made room for the ghosts.
-        unsafe { self.layout.ghosts.plan.send(&self.context, &self.table, mask, &mut self.mailbox) }?;
-        let columns = self.table.columns.iter().zip(&mut self.layout.ghosts.versions).enumerate();
-        columns.filter(|(k, _)| mask >> k & 1 != 0).for_each(|(_, (column, version))| *version = Some(column.version));
-        Ok(())
-    }
-
-    /// Moves the positions that `send_ghosts` delivered to their periodic images.
-    pub(super) fn shift_ghosts<R: Real, const D: usize>(&self) -> Result<()> {
-        let (ghosts, positions) = (&self.layout.ghosts, self.table.raw(self.position));
-        // SAFETY: each call has a ghost of its own.
-        self.context.device.run(ghosts.len(), unsafe {
-            shift_ghost::<R, D>(&self.geometry, ghosts.images.raw(), positions, self.table.len())
-        })
+        let transit = unsafe { plan.start(context, &self.table, mask & !nested, &mut self.mailbox) }?;
+        self.mark_ghosts(mask, Held::Copy);
+        Ok(Refresh { transit, shifts: mask & self.position_mask() != 0 })
     }
 
     /// Collective.
     pub(super) fn refresh_ghosts<R: Real, const D: usize>(&mut self, mask: Mask) -> Result<()> {
-        self.send_ghosts(mask)?;
-        if mask & self.position_mask() != 0 { self.shift_ghosts::<R, D>() } else { Ok(()) }
+        if mask == 0 {
+            return Ok(());
+        }
+        let context = self.context.clone();
+        self.start_ghosts(&context, mask)?.finish::<R, D>(self)
+    }
+}
+
+/// Ghosts that are under way. Until it is finished, the set's rows must stay where they are.
+#[must_use]
+pub(super) struct Refresh<'a> {
+    transit: Transit<'a>,
+    shifts: bool,
+}
+
+impl Refresh<'_> {
+    pub fn finish<R: Real, const D: usize>(self, set: &Set) -> Result<()> {
+        let (ghosts, table) = (&set.layout.ghosts, &set.table);
+        // SAFETY: it was started for this set, and each call has a ghost of its own.
+        unsafe {
+            self.transit.finish(table, &set.mailbox)?;
+            let shift = shift_ghost::<R, D>(&set.geometry, ghosts.images.raw(), table.raw(set.position), table.len());
+            if self.shifts { table.device.run(ghosts.len(), shift) } else { Ok(()) }
+        }
     }
 }

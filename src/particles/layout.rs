@@ -1,34 +1,42 @@
-//! What is built from the positions at one moment: the order by cell, the ghosts, and the points of the search.
+//! What is built from the anchors: the order by cell, the ghosts, and the points of the search.
 
 use super::Set;
 use super::cells::{Cells, Reach, Search};
 use super::ghosts::Ghosts;
 use crate::backend::Device;
-use crate::domain::{Geometry, UNIT, lift};
+use crate::domain::{Geometry, Region, UNIT, lift};
 use crate::kernel::raw::Raw;
 use crate::parallel::Binning;
 use crate::storage::{Buffer, Mask};
 use crate::{Aggregate, Max, Real, Result, VecN, kernel};
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(super) struct Layout {
-    /// Unique in the process, and `None` while nothing here is valid.
-    pub serial: Option<u64>,
+/// When neighbours were last renewed. It is the same on every rank.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Renewal {
     /// The distance that the ghosts and cells serve, and the largest that has been asked of them.
     pub distance: f64,
     pub asked: f64,
-    /// How often pair loops have found that the particles moved since it was built.
+    /// How often pair loops have found that the particles moved since.
     pub age: u64,
-    /// The version of the positions that the last pair loop saw.
-    pub seen: u64,
-    /// The square of the farthest move from `anchors`, with the version of the positions that it is for.
-    drift: (u64, f64),
-    pub ghosts: Ghosts,
+}
+
+pub(crate) struct Layout {
+    /// `None` while the anchors are not valid. Adding or removing a particle does that.
+    pub renewal: Option<Renewal>,
+    /// Unique in the process, and `None` while the order, the ghosts and the cells are not those of the anchors.
+    pub serial: Option<u64>,
+    /// The version of the positions that the last pair loop saw, if they have not changed but for their order.
+    pub seen: Option<u64>,
+    /// The square of the farthest move from the anchors, with the version of the positions that it is for.
+    drift: Option<(u64, f64)>,
+    /// The part of this rank's region that no ghost is within reach of.
+    pub(super) interior: Region,
+    pub(super) ghosts: Ghosts,
     /// Of particles and ghosts, with the ghosts' images added.
     pub coordinates: Buffer<[i64; 3]>,
-    /// The positions at that moment, as planes of their own type.
-    anchors: Buffer<u8>,
     cells: Cells,
     binning: Binning,
     points: Buffer<u32>,
@@ -37,15 +45,14 @@ pub(super) struct Layout {
 impl Layout {
     pub fn new(device: &Arc<Device>) -> Self {
         Self {
+            renewal: None,
             serial: None,
-            distance: 0.0,
-            asked: 0.0,
-            age: 0,
-            seen: 0,
-            drift: (0, 0.0),
+            seen: None,
+            drift: None,
+            interior: Region::WHOLE,
             ghosts: Ghosts::new(device),
             coordinates: Buffer::new(device),
-            anchors: Buffer::new(device),
+
             cells: Cells::zero(),
             binning: Binning::new(device),
             points: Buffer::new(device),
@@ -53,10 +60,10 @@ impl Layout {
     }
 
     pub fn invalidate(&mut self) {
-        self.serial = None;
+        (self.renewal, self.serial, self.drift) = (None, None, None);
     }
 
-    pub fn search(&self, geometry: &Geometry, reach: Reach) -> Search {
+    pub(super) fn search(&self, geometry: &Geometry, reach: Reach) -> Search {
         Search::new(geometry, self.cells, reach, self.binning.starts.raw(), self.points.raw())
     }
 }
@@ -65,20 +72,17 @@ impl Layout {
 unsafe fn locate<R: Real, const D: usize>(
     row: usize,
     geometry: &Geometry,
-    positions: Raw<VecN<R, D>>,
+    anchors: Raw<VecN<R, D>>,
     owned: usize,
     images: Raw<[i32; 3]>,
     coordinates: Raw<[i64; 3]>,
-    anchors: Raw<VecN<R, D>>,
 ) {
-    let mut coordinate = geometry.coordinate(lift(positions.get(row)));
+    let mut coordinate = geometry.coordinate(lift(anchors.get(row)));
     if row >= owned {
         let image = images.get(row - owned);
         for axis in 0..3 {
             coordinate[axis] += image[axis] as i64 * UNIT;
         }
-    } else if !anchors.is_null() {
-        anchors.set(row, positions.get(row));
     }
     coordinates.set(row, coordinate);
 }
@@ -101,15 +105,11 @@ unsafe fn drift<R: Real, const D: usize>(row: usize, positions: Raw<VecN<R, D>>,
 }
 
 impl Set {
-    fn anchors<R: Real, const D: usize>(&mut self) -> Result<Raw<VecN<R, D>>> {
-        self.layout.anchors.reserve_as(self.table.len())
-    }
-
-    fn locate<R: Real, const D: usize>(&mut self, rows: usize, anchors: Raw<VecN<R, D>>) -> Result<()> {
+    fn locate<R: Real, const D: usize>(&mut self, rows: usize) -> Result<()> {
         let (coordinates, images) = (self.layout.coordinates.reserve(rows)?, self.layout.ghosts.images.raw());
-        let (positions, owned) = (self.table.raw(self.position), self.table.len());
+        let (anchors, owned) = (self.table.raw(self.anchor_column()), self.table.len());
         // SAFETY: the rows are particles or ghosts, and each call has one of its own.
-        self.context.device.run(rows, unsafe { locate(&self.geometry, positions, owned, images, coordinates, anchors) })
+        self.context.device.run(rows, unsafe { locate::<R, D>(&self.geometry, anchors, owned, images, coordinates) })
     }
 
     /// Sorts rows that have been located. They lie within reach of this rank's region, so in its cells.
@@ -123,17 +123,16 @@ impl Set {
 
     fn sort_by_cell<R: Real, const D: usize>(&mut self, reach: Reach) -> Result<()> {
         let owned = self.table.len();
-        self.locate::<R, D>(owned, Raw::null())?;
+        self.locate::<R, D>(owned)?;
         self.bin(owned, reach)?;
         // SAFETY: the order lists each row once.
         unsafe { self.table.gather(&self.layout.binning.order, owned) }?;
-        self.locate::<R, D>(owned, Raw::null())
+        self.locate::<R, D>(owned)
     }
 
     fn store_points<R: Real, const D: usize>(&mut self, reach: Reach) -> Result<()> {
-        let (rows, anchors) = (self.table.len() + self.layout.ghosts.len(), self.anchors::<R, D>()?);
-        self.locate(rows, anchors)?;
-        self.shift_ghosts::<R, D>()?;
+        let rows = self.table.len() + self.layout.ghosts.len();
+        self.locate::<R, D>(rows)?;
         self.bin(rows, reach)?;
         let Layout { cells, coordinates, binning, points, .. } = &mut self.layout;
         // SAFETY: the order lists located rows, and each call has a quad of its own.
@@ -142,31 +141,38 @@ impl Set {
             .run(rows, unsafe { store_point(cells, coordinates.raw(), binning.order.raw(), points.reserve(4 * rows)?) })
     }
 
-    /// Collective: migrates, sorts, and makes ghosts for pairs within `distance`.
-    pub(super) fn rebuild<R: Real, const D: usize>(&mut self, distance: f64, doomed: Mask) -> Result<()> {
+    /// Collective: migrates, sorts, and makes ghosts of the columns in `shared`. Given a distance, it first renews the
+    /// anchors for pairs within that.
+    pub(super) fn rebuild<R: Real, const D: usize>(
+        &mut self,
+        distance: Option<f64>,
+        shared: Mask,
+        doomed: Mask,
+    ) -> Result<()> {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
-        self.migrate::<R, D>(doomed)?;
-        let reach = Reach::new::<R>(&self.geometry, distance);
+        self.migrate::<R, D>(distance.is_some(), doomed)?;
+        let renewal = distance.map(|distance| Renewal { distance, asked: 0.0, age: 0 }).or(self.layout.renewal);
+        let reach = Reach::new::<R>(&self.geometry, renewal.map_or(0.0, |renewal| renewal.distance));
         let sorted = self.sort_by_cell::<R, D>(reach);
         self.plan_ghosts(reach.units(&self.geometry), sorted)?;
-        self.send_ghosts(self.position_mask() | 1 << self.id_column())?;
+        self.refresh_ghosts::<R, D>(shared | 1 << self.anchor_column() | 1 << self.id_column())?;
         let stored = self.store_points::<R, D>(reach);
         self.context.comm.agree("the sorting into cells", stored)?;
-        let (layout, version) = (&mut self.layout, self.table.columns[self.position].version);
-        layout.serial = Some(SERIALS.fetch_add(1, Ordering::Relaxed));
-        (layout.distance, layout.asked, layout.age, layout.seen, layout.drift) =
-            (distance, 0.0, 0, version, (version, 0.0));
+        let (version, layout) = (self.position_version(), &mut self.layout);
+        (layout.renewal, layout.serial, layout.seen) =
+            (renewal, Some(SERIALS.fetch_add(1, Ordering::Relaxed)), Some(version));
+        layout.drift = distance.map(|_| (version, 0.0));
         Ok(())
     }
 
-    /// The farthest that one of this rank's particles has moved since the valid layout was built.
+    /// The farthest that one of this rank's particles is from its valid anchor. Both must be current on the device.
     pub(super) fn drift<R: Real, const D: usize>(&mut self) -> Result<f64> {
-        let (version, anchors) = (self.table.columns[self.position].version, self.anchors::<R, D>()?);
-        if self.layout.drift.0 != version {
-            // SAFETY: a valid layout has an anchor for every row.
-            let kernel = unsafe { drift(self.table.raw(self.position), anchors) };
-            self.layout.drift = (version, self.context.device.run(self.table.len(), kernel)?.0);
+        let version = self.position_version();
+        if self.layout.drift.is_none_or(|(known, _)| known != version) {
+            // SAFETY: both columns have every row.
+            let kernel = unsafe { drift::<R, D>(self.table.raw(self.position), self.table.raw(self.anchor_column())) };
+            self.layout.drift = Some((version, self.context.device.run(self.table.len(), kernel)?.0));
         }
-        Ok(self.layout.drift.1.sqrt())
+        Ok(self.layout.drift.map_or(0.0, |(_, square)| if square < 0.0 { 0.0 } else { square.sqrt() }))
     }
 }

@@ -2,15 +2,17 @@
 //!
 //! Particles come in slices: of 32 on a GPU, whose quads alternate so that a warp reads them at once, and of one on
 //! the CPU. A slice has room for the same number of quads for each of its particles. A last quad that is not full is
-//! padded with the particle's own row.
+//! padded with its last neighbour.
+//!
+//! Rows also come in blocks. A pair within a block is listed only for its lower row, so blocks of one make a full list.
 
-use super::cells::{Search, Visit};
+use super::cells::Search;
 use crate::backend::{Device, Work};
 use crate::error::require;
 use crate::kernel::raw::Raw;
 use crate::parallel::Scan;
 use crate::storage::Buffer;
-use crate::{Max, Result, Vec3, helper, kernel};
+use crate::{Max, Result, helper, kernel};
 use corpuscle_macros::Data;
 use std::sync::Arc;
 
@@ -24,6 +26,9 @@ pub(super) struct RawList {
     pub counts: Raw<u32>,
     /// The logarithm of a slice's size.
     pub shift: u32,
+    /// The rows of a block, or 0 if the neighbours are of another set.
+    pub block: u32,
+    pub rows: u32,
 }
 
 #[helper]
@@ -31,6 +36,20 @@ impl RawList {
     /// A particle's first quad. The next is `1 << shift` further on.
     pub unsafe fn first_quad(&self, row: usize) -> usize {
         ((self.starts.get(row >> self.shift) as usize) << self.shift) + (row & ((1 << self.shift) - 1))
+    }
+
+    /// Where a particle's entry is among all.
+    pub unsafe fn slot(&self, row: usize, entry: u32) -> usize {
+        4 * (self.first_quad(row) + (((entry / 4) as usize) << self.shift)) + (entry % 4) as usize
+    }
+
+    /// The first row of a row's block, and how many it has from that row on. For another set there are none.
+    pub fn block_of(&self, row: usize) -> (u32, u32) {
+        if self.block <= 1 {
+            return (row as u32, self.block);
+        }
+        let first = row as u32 - row as u32 % self.block;
+        (first, self.rows.min(first + self.block) - row as u32)
     }
 
     unsafe fn room(&self, row: usize) -> u32 {
@@ -42,7 +61,6 @@ impl RawList {
 #[derive(Data)]
 struct Appender {
     list: RawList,
-    row: u32,
     first_quad: usize,
     room: u32,
     count: u32,
@@ -62,28 +80,6 @@ impl Appender {
     }
 }
 
-#[helper]
-impl Visit for Appender {
-    unsafe fn visit(&mut self, search: &Search, here: Vec3<f32>, first: u32, end: u32) {
-        // Testing without a branch, and appending afterwards, spares a CPU its wrong guesses and a warp its divergence.
-        let mut start = first;
-        while start < end {
-            let mut near = 0u32;
-            for k in 0..(end - start).min(32) {
-                near |= (search.is_near(here, start as usize + k as usize) as u32) << k;
-            }
-            while near != 0 {
-                let row = search.row(start + near.trailing_zeros());
-                near &= near - 1;
-                if row != self.row {
-                    self.append(row);
-                }
-            }
-            start += 32;
-        }
-    }
-}
-
 /// The most quads of any particle, those of all together, and whether any lacked room.
 #[kernel(index)]
 unsafe fn list_neighbors(
@@ -93,13 +89,23 @@ unsafe fn list_neighbors(
     list: RawList,
 ) -> (Max<u32>, u64, bool) {
     let (first_quad, room) = (list.first_quad(row), list.room(row));
-    let mut appender = Appender { list, row: row as u32, first_quad, room, count: 0, latest: [0; 4] };
-    search.walk(coordinates.get(row), &mut appender);
+    let mut appender = Appender { list, first_quad, room, count: 0, latest: [0; 4] };
+    let first = list.block_of(row).0;
+    let (unlisted, mut walk) = (row as u32 - first + list.block.min(1), search.walk(coordinates.get(row)));
+    while search.advance(&mut walk) {
+        let mut near = search.test(&walk);
+        while near != 0 {
+            let other = search.take(&walk, &mut near);
+            if other - first >= unlisted {
+                appender.append(other);
+            }
+        }
+    }
+    list.counts.set(row, appender.count);
     while appender.count % 4 != 0 {
-        appender.append(row as u32);
+        appender.append(appender.latest[3]);
     }
     let quads = appender.count / 4;
-    list.counts.set(row, quads);
     (Max(quads), quads as u64, quads > room)
 }
 
@@ -112,7 +118,7 @@ unsafe fn equal_room(slice: usize, quads: u64, starts: Raw<u64>) {
 unsafe fn exact_room(slice: usize, list: RawList, rows: usize) -> u64 {
     let mut quads = 0;
     for row in slice << list.shift..rows.min((slice + 1) << list.shift) {
-        quads = list.counts.get(row).max(quads);
+        quads = list.counts.get(row).div_ceil(4).max(quads);
     }
     list.starts.set(slice, quads as u64);
     quads as u64
@@ -125,23 +131,46 @@ pub(super) struct List {
     scan: Scan,
     /// The room that every slice gets at the first try. With 0 that try only counts.
     equal_quads: u64,
+    pub block: u32,
+    pub rows: usize,
+    /// The entries that the slices have room for.
+    pub slots: usize,
     pub device: Arc<Device>,
 }
 
 impl List {
     pub fn new(device: &Arc<Device>) -> Self {
         let (entries, starts, counts) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-        Self { entries, starts, counts, scan: Scan::new(device), equal_quads: 0, device: device.clone() }
+        Self {
+            entries,
+            starts,
+            counts,
+            scan: Scan::new(device),
+            equal_quads: 0,
+            block: 0,
+            rows: 0,
+            slots: 0,
+            device: device.clone(),
+        }
     }
 
     pub fn raw(&self) -> RawList {
         let shift = if self.device.is_discrete() { 5 } else { 0 };
-        RawList { entries: self.entries.raw(), starts: self.starts.raw(), counts: self.counts.raw(), shift }
+        let (block, rows) = (self.block, self.rows as u32);
+        RawList {
+            entries: self.entries.raw(),
+            starts: self.starts.raw(),
+            counts: self.counts.raw(),
+            shift,
+            block,
+            rows,
+        }
     }
 
     /// # Safety
     /// The search must be current, and the coordinates those of `rows` particles in this rank's region.
-    pub unsafe fn build(&mut self, search: &Search, coordinates: Raw<[i64; 3]>, rows: usize) -> Result<()> {
+    pub unsafe fn build(&mut self, search: &Search, coordinates: Raw<[i64; 3]>, rows: usize, block: u32) -> Result<()> {
+        (self.rows, self.block) = (rows, block);
         let shift = self.raw().shift;
         let slices = rows.div_ceil(1 << shift);
         if rows > self.counts.capacity() {
@@ -162,7 +191,8 @@ impl List {
                     self.device.run(slices + 1, equal_room(self.equal_quads, starts))?;
                     slices as u64 * self.equal_quads
                 };
-                self.entries.reserve((4 * quads as usize) << shift)?;
+                self.slots = (4 * quads as usize) << shift;
+                self.entries.reserve(self.slots)?;
                 let (Max(most), all, lacked_room) =
                     self.device.run(Work::heavy(rows), list_neighbors(search, coordinates, self.raw()))?;
                 if !lacked_room {

@@ -1,23 +1,23 @@
 //! Wraps positions into the box, and moves particles to their owners.
 
+use super::Set;
 use super::plan::{Plan, Segment};
-use super::{Set, check_rows};
 use crate::backend::{Device, Side, Work};
 use crate::domain::{Cut, Geometry, Owners, lift, lower};
 use crate::error::require;
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::kernel::raw::Raw;
-use crate::parallel::Selection;
 use crate::storage::{Buffer, Mask};
-use crate::{Aggregate, Max, Min, Real, Result, VecN, kernel};
+use crate::{Aggregate, Max, Min, MinMax, Real, Result, VecN, kernel};
 use std::sync::Arc;
 
 pub(super) struct Migration {
     owners: Buffer<u32>,
     cuts: Buffer<Cut>,
+    /// What `cuts` holds.
+    uploaded: Option<Arc<[Cut]>>,
     leavers: Buffer<u32>,
     destinations: Buffer<u32>,
-    pub selection: Selection,
     plan: Plan,
 }
 
@@ -26,16 +26,20 @@ impl Migration {
         Self {
             owners: Buffer::new(device),
             cuts: Buffer::new(device),
+            uploaded: None,
             leavers: Buffer::new(device),
             destinations: Buffer::new(device),
-            selection: Selection::new(device),
+
             plan: Plan::new(device),
         }
     }
 }
 
-/// The lowest id without a usable position, the lowest outside an open face, and the number that change rank.
-type Census = (Min<u64>, Min<u64>, u64);
+/// The lowest id without a usable position, the lowest outside an open face, the number outside, and the number that leave their rank.
+type Census = (Min<u64>, Min<u64>, u64, u64);
+
+/// The owner of a particle that is removed.
+const NOBODY: u32 = u32::MAX;
 
 const NO_ID: u64 = u64::MAX;
 
@@ -73,10 +77,10 @@ unsafe fn wrap<R: Real, const D: usize>(
     limits: &Limits<R, D>,
     tree: Owners,
     rank: u32,
-    columns: (Raw<VecN<R, D>>, Raw<u64>, Raw<[i32; 3]>),
+    columns: (Raw<VecN<R, D>>, Raw<u64>, Raw<[i32; 3]>, Raw<VecN<R, D>>),
     owners: Raw<u32>,
 ) -> Census {
-    let (positions, ids, images) = columns;
+    let (positions, ids, images, anchors) = columns;
     let mut position = positions.get(row);
     let fraction = geometry.fraction(lift(position));
     let (mut turns, mut is_usable, mut is_inside) = ([0; 3], true, true);
@@ -103,13 +107,28 @@ unsafe fn wrap<R: Real, const D: usize>(
             images.set(row, image);
         }
     }
-    let owner = tree.of(geometry.coordinate(lift(position)));
+    anchors.set(row, position);
+    let owner = if is_inside { tree.of(geometry.coordinate(lift(position))) } else { NOBODY };
     owners.set(row, owner);
     (
         Min(if is_usable { NO_ID } else { ids.get(row) }),
         Min(if is_inside { NO_ID } else { ids.get(row) }),
+        !is_inside as u64,
         (owner != rank) as u64,
     )
+}
+
+#[kernel(index)]
+unsafe fn find_owner<R: Real, const D: usize>(
+    row: usize,
+    geometry: &Geometry,
+    tree: Owners,
+    rank: u32,
+    anchors: Raw<VecN<R, D>>,
+    owners: Raw<u32>,
+) -> u64 {
+    owners.set(row, tree.of(geometry.coordinate(lift(anchors.get(row)))));
+    (owners.get(row) != rank) as u64
 }
 
 #[kernel(index)]
@@ -123,38 +142,68 @@ unsafe fn look_up(k: usize, rows: Raw<u32>, values: Raw<u32>, found: Raw<u32>) {
 }
 
 impl Set {
-    /// Collective. The columns in `doomed` are about to be overwritten, so they may be invalid.
-    pub(super) fn migrate<R: Real, const D: usize>(&mut self, doomed: Mask) -> Result<()> {
-        self.layout.invalidate();
-        let census = self.wrap::<R, D>(doomed).map(|census| (census, Max(self.next_id)));
-        let ((Min(unusable), Min(outside), leaving), Max(next_id)) = self.context.comm.agree("a migration", census)?;
+    /// Collective: sends each particle to the owner of its anchor. With `renews`, which valid anchors make optional, the
+    /// wrapped positions become the anchors first. The columns in `doomed` are about to be overwritten, so they may be
+    /// invalid.
+    pub(crate) fn migrate<R: Real, const D: usize>(&mut self, renews: bool, doomed: Mask) -> Result<()> {
+        let is_seen = self.layout.seen == Some(self.position_version());
+        self.layout.serial = None;
+        let census = self
+            .find_owners::<R, D>(renews, doomed)
+            .map(|census| (census, Max(self.next_id), MinMax::of(u8::from(self.escaped.is_some()))));
+        let ((Min(unusable), Min(first_outside), outside, leaving), Max(next_id), removes) =
+            self.context.comm.agree("a migration", census)?;
+        require!(removes.min == removes.max, "only some ranks have called `remove_escaping`");
         require!(unusable == NO_ID, "the position of particle {unusable} is not finite, or is a billion boxes away");
-        require!(outside == NO_ID, "particle {outside} has left the box through an open face");
+        require!(
+            outside == 0 || self.escaped.is_some(),
+            "particle {first_outside} has left the box through an open face"
+        );
         self.next_id = next_id;
-        if leaving > 0 { self.move_leavers() } else { Ok(()) }
+        if leaving > 0 {
+            self.move_leavers()?;
+        }
+        self.escaped = self.escaped.map(|escaped| escaped + outside);
+        self.layout.seen = is_seen.then(|| self.position_version());
+        Ok(())
     }
 
-    fn wrap<R: Real, const D: usize>(&mut self, doomed: Mask) -> Result<Census> {
+    fn find_owners<R: Real, const D: usize>(&mut self, renews: bool, doomed: Mask) -> Result<Census> {
+        let (ids, images, anchors) = (self.id_column(), self.image_column(), self.anchor_column());
+        if renews {
+            self.layout.invalidate();
+        }
         self.context.wait()?;
-        self.table.read(Side::Device, !doomed)?;
+        self.table.read(Side::Device, !doomed & self.visible_columns())?;
         self.table.columns.iter_mut().try_for_each(|column| column.refresh(Side::Device))?;
         let (rank, ranks, len) = (self.context.rank() as u32, self.context.ranks() as u32, self.table.len());
-        if ranks > 1 && self.migration.cuts.raw().is_null() {
-            self.migration.cuts.upload(&self.decomposition.cuts)?;
+        let Migration { cuts, uploaded, owners, .. } = &mut self.migration;
+        if ranks > 1 && !uploaded.as_ref().is_some_and(|cuts| Arc::ptr_eq(cuts, &self.decomposition.cuts)) {
+            cuts.upload(&self.decomposition.cuts)?;
+            *uploaded = Some(self.decomposition.cuts.clone());
         }
-        let (tree, owners) = (Owners { cuts: self.migration.cuts.raw(), ranks }, self.migration.owners.reserve(len)?);
-        let (geometry, limits, ids, images) =
-            (&self.geometry, Limits::of(&self.geometry), self.id_column(), self.image_column());
-        let columns = (self.table.raw(self.position), self.table.raw(ids), self.table.raw(images));
+        let (tree, owners, geometry) = (Owners { cuts: cuts.raw(), ranks }, owners.reserve(len)?, &self.geometry);
+        let columns =
+            (self.table.raw(self.position), self.table.raw(ids), self.table.raw(images), self.table.raw(anchors));
         // SAFETY: each call has a row of its own, and the tree has a cut for each rank.
-        let kernel = unsafe { wrap::<R, D>(geometry, &limits, tree, rank, columns, owners) };
-        self.table
-            .launch(0, 1 << self.position | 1 << images, 0..len, |table| table.device.run(Work::heavy(len), kernel))
+        unsafe {
+            if !renews {
+                let leaving = self
+                    .context
+                    .device
+                    .run(Work::heavy(len), find_owner::<R, D>(geometry, tree, rank, columns.3, owners))?;
+                return Ok((Min(NO_ID), Min(NO_ID), 0, leaving));
+            }
+            let (limits, written) = (Limits::of(geometry), 1 << self.position | 1 << images | 1 << anchors);
+            let kernel = wrap::<R, D>(geometry, &limits, tree, rank, columns, owners);
+            self.table.launch(0, written, 0..len, |table| table.device.run(Work::heavy(len), kernel))
+        }
     }
 
     /// The rows that leave, ascending. The plan gets them by destination.
     fn plan_departures(&mut self) -> Result<Vec<u32>> {
-        let Migration { owners, leavers, destinations, selection, plan, .. } = &mut self.migration;
+        let (Migration { owners, leavers, destinations, plan, .. }, selection) =
+            (&mut self.migration, &mut self.selection);
         // SAFETY: `wrap` gave every row an owner, and the leavers are rows.
         let count = unsafe {
             let count =
@@ -164,6 +213,7 @@ impl Set {
         };
         let rows = leavers.download(0..count)?;
         let mut departures: Vec<_> = destinations.download(0..count)?.into_iter().zip(rows.iter().copied()).collect();
+        departures.retain(|&(owner, _)| owner != NOBODY);
         departures.sort_unstable();
         plan.sends = departures
             .chunk_by(|a, b| a.0 == b.0)
@@ -186,17 +236,15 @@ impl Set {
         plan.receives =
             notes.iter().map(|(peer, note)| Segment { peer: *peer, rows: from_bytes(note).unwrap_or(0) }).collect();
         let arrivals = plan.arrivals();
-        let has_room = check_rows(self.table.len() + arrivals).and_then(|()| self.make_room(arrivals));
+        let has_room = self.make_room(arrivals);
         comm.agree(OPERATION, leavers.as_ref().map_err(Clone::clone).and(has_room))?;
+        let (plan, nested) = (&self.migration.plan, self.table.nested_columns());
+        let values = plan.send_values(&comm, &mut self.table, nested)?;
         // SAFETY: the plan lists rows of the table, and there is room for the arrivals.
-        unsafe { self.migration.plan.send(&self.context, &self.table, !0, &mut self.mailbox) }?;
-        self.table.adopt_rows(arrivals);
+        unsafe {
+            plan.start(&self.context, &self.table, !nested, &mut self.mailbox)?.finish(&self.table, &self.mailbox)
+        }?;
+        self.table.adopt_rows_with(arrivals, values)?;
         self.table.swap_remove(&leavers?, &mut self.migration.leavers)
-    }
-
-    /// For rows past the end, with enough to spare that the counts can drift.
-    pub(super) fn make_room(&mut self, more: usize) -> Result<()> {
-        let rows = self.table.len() + more;
-        if rows > self.table.capacity() { self.table.set_capacity(rows + rows / 16) } else { Ok(()) }
     }
 }

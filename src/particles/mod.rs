@@ -1,29 +1,36 @@
 //! Particles spread over ranks: migration, ghosts, neighbours and pair loops.
 
+mod balance;
 mod cells;
 mod creation;
+mod exchange;
 mod ghosts;
+mod half;
 mod layout;
 mod list;
 mod migration;
+mod near;
 mod neighbors;
 mod pairs;
 mod plan;
+mod population;
+mod renewal;
+mod set;
 mod staged;
+mod sums;
 
+pub use balance::Balancer;
 pub use creation::Keep;
+pub use exchange::Own;
+pub use near::Near;
 pub use neighbors::Neighbors;
+pub(crate) use set::Set;
 
-use crate::backend::Side;
-use crate::domain::{Decomposition, Geometry, lift, lower};
-use crate::error::require;
-use crate::kernel::aggregate::PropertyInfo;
-use crate::parallel::each_row;
-use crate::storage::{Mask, Table};
-use crate::{Context, Domain, ElementKernel, Kernel, Particle, Real, Result, VecN};
-use layout::Layout;
-use migration::Migration;
-use plan::Mailbox;
+use crate::backend::{Side, Work};
+use crate::domain::{Geometry, lift, lower};
+use crate::kernel::raw::Raw;
+use crate::parallel::{each_row, with_rows};
+use crate::{Context, Domain, ElementKernel, IndexKernel, Kernel, Particle, Real, Result, VecN, kernel};
 use std::marker::PhantomData;
 
 /// Particles of type `A` in a box, each owned by one rank and stored on its device.
@@ -48,95 +55,38 @@ pub struct Entry<A, const D: usize = 3> {
     pub unwrapped: VecN<f64, D>,
 }
 
-/// What does not depend on the particles' type.
-pub(crate) struct Set {
-    pub context: Context,
-    /// The aggregate's columns, then the ids and the images. Ghosts follow the last row.
-    pub table: Table,
-    pub position: usize,
-    pub geometry: Geometry,
-    decomposition: Decomposition,
-    /// Above every id that this rank knows of.
-    pub next_id: u64,
-    /// Everything that was built from the positions. Adding or removing a particle makes it invalid.
-    layout: Layout,
-    migration: Migration,
-    mailbox: Mailbox,
-}
-
-/// Rows, ghosts included, are numbered in 32 bits.
-const MOST_ROWS: usize = i32::MAX as usize;
-const ID_LIMIT: u64 = 1 << 63;
-
-fn check_rows(rows: usize) -> Result<()> {
-    require!(
-        rows <= MOST_ROWS,
-        "{rows} particles and ghosts on one rank are over the limit of {MOST_ROWS}: use more ranks"
-    );
-    Ok(())
-}
-
-impl Set {
-    pub fn id_column(&self) -> usize {
-        self.table.columns.len() - 2
-    }
-
-    pub fn image_column(&self) -> usize {
-        self.table.columns.len() - 1
-    }
-
-    fn position_mask(&self) -> Mask {
-        1 << self.position
-    }
-
-    /// Adds particles with these ids and images on the host. The caller writes their properties there.
-    pub fn append_on_host(&mut self, ids: &[u64], images: &[[i32; 3]]) -> Result<usize> {
-        let (first, highest) = (self.table.len(), ids.iter().copied().max().unwrap_or(0));
-        require!(highest < ID_LIMIT, "the id {highest} is over the limit of {}", ID_LIMIT - 1);
-        check_rows(first + ids.len())?;
-        self.layout.invalidate();
-        self.table.write_on_host(!0, &(first..first + ids.len()))?;
-        self.next_id = self.next_id.max(highest + 1);
-        let [id_planes, image_planes] =
-            [self.id_column(), self.image_column()].map(|k| self.table.columns[k].host_planes());
-        for (row, (id, image)) in (first..).zip(ids.iter().zip(images)) {
-            // SAFETY: the host's columns have that row.
-            unsafe {
-                id_planes.store(row, id);
-                image_planes.store(row, image);
-            }
-        }
-        Ok(first)
-    }
+#[kernel(index)]
+unsafe fn at_row<K: IndexKernel>(k: usize, rows: Raw<u32>, body: &K) -> K::Output {
+    body.call(rows.get(k) as usize)
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// No particles yet, in a box that must be the same on every rank.
     pub fn new(context: &Context, domain: Domain<D>) -> Result<Self> {
-        const { assert!(A::IS_FLAT, "a particle cannot have a `List` or `HostOnly` property") };
-        let (device, geometry) = (&context.device, Geometry::of(&domain)?);
-        let own = [PropertyInfo::of::<u64>("id"), PropertyInfo::of::<[i32; 3]>("image")];
-        let lengths = std::array::from_fn(|axis| if axis < D { geometry.heights[axis] } else { 0.0 });
-        let set = Set {
-            context: context.clone(),
-            table: Table::new(device, A::PROPERTIES.iter().copied().chain(own)),
-            position: A::POSITION,
-            geometry,
-            decomposition: Decomposition::uniform(context.ranks(), lengths),
-            next_id: 1,
-            layout: Layout::new(device),
-            migration: Migration::new(device),
-            mailbox: Mailbox::new(device),
-        };
-        Ok(Self { set, of: PhantomData })
+        Ok(Self { set: Set::new::<A>(context, Geometry::of(&domain)?), of: PhantomData })
     }
 
     /// The box.
     pub fn domain(&self) -> Domain<D> {
-        let geometry = &self.set.geometry;
-        let edges: [VecN<f64, D>; D] = std::array::from_fn(|axis| lower(geometry.edges[axis]));
-        Domain::tilted(lower::<f64, D>(geometry.origin), edges)
-            .with_periodic(std::array::from_fn(|axis| geometry.periodic[axis]))
+        self.set.geometry.domain()
+    }
+
+    /// Replaces the box, as every rank must. The positions stay as they are, and the next pair loop wraps them into it.
+    pub fn set_domain(&mut self, domain: Domain<D>) -> Result<()> {
+        self.set.geometry = Geometry::of(&domain)?;
+        self.set.layout.invalidate();
+        Ok(())
+    }
+
+    /// From now on, a migration removes particles that have left through an open face, where it would fail. Every rank
+    /// must say so.
+    pub fn remove_escaping(&mut self) {
+        self.set.escaped.get_or_insert(0);
+    }
+
+    /// How many particles [`remove_escaping`](Self::remove_escaping) has removed, on all ranks together.
+    pub fn escaped(&self) -> u64 {
+        self.set.escaped.unwrap_or(0)
     }
 
     /// The number of particles on this rank.
@@ -156,9 +106,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
     /// Adds a particle from any rank, at any position, and returns its new id.
     pub fn push(&mut self, particle: A) -> Result<u64> {
-        // Ranks take turns among the free ids, so that they need not ask each other.
-        let (rank, ranks) = (self.set.context.rank() as u64, self.set.context.ranks() as u64);
-        let id = self.set.next_id + (rank + ranks - self.set.next_id % ranks) % ranks;
+        let id = self.set.free_ids().0;
         self.insert(id, particle).map(|()| id)
     }
 
@@ -182,7 +130,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Copies of this rank's particles, in their present order.
     pub fn entries(&mut self) -> Result<impl ExactSizeIterator<Item = Entry<A, D>>> {
         let set = &mut self.set;
-        set.table.read(Side::Host, !0)?;
+        set.table.read(Side::Host, set.visible_columns())?;
         let [positions, ids, images] =
             [set.position, set.id_column(), set.image_column()].map(|k| set.table.columns[k].host_planes());
         let columns = set.table.host_columns::<A>();
@@ -202,8 +150,54 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
     /// Collective: runs a kernel on each particle, and combines what it returns over all ranks.
     pub fn reduce<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        let local = each_row::<K, true>(&mut self.set.table, kernel, None);
-        self.set.context.comm.agree("`reduce`", local)
+        let Set { table, total, context, .. } = &mut self.set;
+        let work = table.len().into();
+        // SAFETY: a count has each row once.
+        let local = unsafe { with_rows::<K, true, _>(table, kernel, true, |_, each| total.run(work, each)) };
+        total.finish(&context.comm, "`reduce`", local)
+    }
+
+    /// Collective: [`reduce`](Self::reduce) over the particles for which `test` returns true. They are listed first, so
+    /// the threads of a GPU stay busy even if they are few.
+    pub fn reduce_where<T, K>(&mut self, test: Kernel<'_, T>, kernel: Kernel<'_, K>) -> Result<K::Output>
+    where
+        T: ElementKernel<Element = A, Output = bool>,
+        K: ElementKernel<Element = A>,
+    {
+        let local = self.run_where(test, kernel);
+        self.set.total.finish(&self.set.context.comm, "`reduce_where`", local)
+    }
+
+    /// [`for_each`](Self::for_each) over the particles for which `test` returns true.
+    pub fn for_each_where<T, K>(&mut self, test: Kernel<'_, T>, kernel: Kernel<'_, K>) -> Result<()>
+    where
+        T: ElementKernel<Element = A, Output = bool>,
+        K: ElementKernel<Element = A, Output = ()>,
+    {
+        self.run_where(test, kernel)
+    }
+
+    fn run_where<T, K>(&mut self, test: Kernel<'_, T>, kernel: Kernel<'_, K>) -> Result<K::Output>
+    where
+        T: ElementKernel<Element = A, Output = bool>,
+        K: ElementKernel<Element = A>,
+    {
+        let work = Work::heavy(self.select(test)?);
+        let Set { table, total, selected, .. } = &mut self.set;
+        // SAFETY: a selection has rows of the table, each once.
+        unsafe {
+            with_rows::<K, true, _>(table, kernel, false, |_, each| {
+                total.run(work, at_row(selected.raw(), &each.body).labelled(each.label))
+            })
+        }
+    }
+
+    /// Fills `selected`, and returns how many rows it has.
+    fn select<T: ElementKernel<Element = A, Output = bool>>(&mut self, test: Kernel<'_, T>) -> Result<usize> {
+        let Set { table, selection, selected, .. } = &mut self.set;
+        let len = table.len();
+        // SAFETY: the selection calls the kernel once for each row.
+        unsafe { with_rows::<T, true, _>(table, test, true, |_, each| selection.select(len, each, selected)) }
     }
 
     /// Collective: wraps every position into the box, and moves each particle to the rank that owns its place.
@@ -211,6 +205,6 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Pair loops do this when it is due.
     #[doc(alias = "map")]
     pub fn migrate(&mut self) -> Result<()> {
-        self.set.migrate::<R, D>(0)
+        self.set.migrate::<R, D>(true, 0)
     }
 }

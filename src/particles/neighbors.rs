@@ -1,15 +1,11 @@
-//! The settings of a neighbour search, and the decision to renew it.
+//! The settings of a neighbour search, and the list that it keeps.
 
-use super::Set;
-use super::cells::Reach;
-use super::list::{List, MOST_NEIGHBORS, RawList};
-use crate::backend::Side;
-use crate::domain::Geometry;
+use super::half::Transpose;
+use super::list::List;
 use crate::error::require;
-use crate::storage::Mask;
-use crate::{Aggregate, Max, Min, Real, Reduce, Result, helper};
+use crate::{HasProperty, Property, Real, Result};
+use std::any::TypeId;
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// The pairs of particles closer than a cutoff, over all periodic images. Pair loops keep its list current.
 ///
@@ -19,39 +15,99 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 /// ```
 #[doc(alias = "Verlet")]
 #[must_use]
-pub struct Neighbors {
-    pub(super) cutoff: f64,
-    skin: f64,
-    interval: Option<u64>,
-    list: Option<List>,
-    /// The layout that the list was built from.
-    built_for: Option<u64>,
-    builds: u64,
+pub struct Neighbors<const LISTED: bool = true, const PER_PARTICLE: bool = false>(pub(super) Box<Finder>);
+
+#[derive(Clone, Copy, Debug, Default, Hash, PartialEq)]
+pub(super) enum Halving {
+    /// On the CPU, once a kernel gains by it.
+    #[default]
+    IfFaster,
+    Always,
+    Never,
+}
+
+#[derive(Default)]
+pub(super) struct Finder {
+    pub cutoff: f64,
+    pub skin: f64,
+    pub interval: Option<u64>,
+    pub halving: Halving,
+    pub overlaps: bool,
+    /// For each type of particle, the property that holds its cutoff, and that property's type.
+    pub cutoffs: Vec<(TypeId, usize, TypeId)>,
+    pub list: Option<List>,
+    pub transpose: Option<Transpose>,
+    /// The layouts of the particles and of their neighbours that the list was built from.
+    pub built_for: Option<[u64; 2]>,
+    pub builds: u64,
 }
 
 impl Neighbors {
     /// The pairs whose distance is less than `cutoff`.
     pub fn within(cutoff: f64) -> Self {
-        Self { cutoff, skin: 0.0, interval: None, list: None, built_for: None, builds: 0 }
+        Self(Box::new(Finder { cutoff, ..Finder::default() }))
+    }
+}
+
+impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICLE> {
+    fn with<const L: bool, const P: bool>(mut self, change: impl FnOnce(&mut Finder)) -> Neighbors<L, P> {
+        change(&mut self.0);
+        self.0.built_for = None;
+        Neighbors(self.0)
     }
 
     /// Lists pairs up to `skin` further apart too, so that the list lasts until a particle has moved half as far.
     pub fn skin(self, skin: f64) -> Self {
-        Self { skin, built_for: None, ..self }
+        self.with(|finder| finder.skin = skin)
     }
 
     /// Renews the list each time that the positions have changed `steps` times, **without checking** how far they
     /// moved. A pair that crosses the whole skin meanwhile is missed.
     pub fn rebuild_every(self, steps: u64) -> Self {
-        Self { interval: Some(steps), ..self }
+        self.with(|finder| finder.interval = Some(steps))
+    }
+
+    /// Keeps no list: each pair loop searches the cells again. That needs no memory for pairs, and can be faster when a
+    /// list would last only a few loops.
+    #[doc(alias = "CellList")]
+    pub fn unlisted(self) -> Neighbors<false, PER_PARTICLE> {
+        self.with(|_| ())
+    }
+
+    /// Takes each particle's own cutoff from a property of the positions' type. Two particles are a pair within the mean
+    /// of theirs, so for spheres it is the diameter. A value above [`within`](Neighbors::within)'s is an error. For pairs
+    /// between two types of particles, name the property of each.
+    pub fn per_particle<A: HasProperty<N, Value: Real>, const N: usize>(
+        self,
+        _property: Property<A, N>,
+    ) -> Neighbors<LISTED, true> {
+        self.with(|finder| finder.cutoffs.push((TypeId::of::<A>(), N, TypeId::of::<A::Value>())))
+    }
+
+    /// Whether a pair of two of a rank's own particles is listed once, so that a symmetric or antisymmetric kernel runs
+    /// once for both. A pair that spans two ranks, a periodic border or two CPU threads is still listed on both sides.
+    ///
+    /// The default is half lists for such kernels on the `cpu` back end, and full lists elsewhere: a GPU must store each
+    /// pair's result, which pays only for very costly kernels. Reproducible mode, pairs between two sets and
+    /// [`for_each_near`](crate::Particles::for_each_near) always take full lists.
+    pub fn half(self, is_half: bool) -> Self {
+        self.with(|finder| finder.halving = if is_half { Halving::Always } else { Halving::Never })
+    }
+
+    /// Has [`sum_pairs`](crate::Particles::sum_pairs) work on the particles that need no ghosts while the ghosts are under
+    /// way. It takes a full list.
+    pub fn overlapped(self) -> Self {
+        self.with(|finder| (finder.overlaps, finder.halving) = (true, Halving::Never))
     }
 
     /// How often the list has been built.
     pub fn builds(&self) -> u64 {
-        self.builds
+        self.0.builds
     }
+}
 
-    fn check(&self) -> Result<()> {
+impl Finder {
+    pub fn check(&self) -> Result<()> {
         require!(
             self.cutoff > 0.0 && self.cutoff.is_finite(),
             "the cutoff is {}: it must be positive and finite",
@@ -65,154 +121,27 @@ impl Neighbors {
         require!(self.interval != Some(0), "the list cannot be rebuilt every 0 steps");
         Ok(())
     }
+
+    /// The column of `A`'s cutoffs, if particles have their own.
+    pub fn cutoff_column<A: 'static, R: 'static>(&self) -> Result<Option<usize>> {
+        let found = self.cutoffs.iter().rfind(|(of, _, ty)| (*of, *ty) == (TypeId::of::<A>(), TypeId::of::<R>()));
+        let names = (std::any::type_name::<A>(), std::any::type_name::<R>());
+        require!(
+            found.is_some() || self.cutoffs.is_empty(),
+            "`per_particle` names no property of `{}` that is an `{}`",
+            names.0,
+            names.1
+        );
+        Ok(found.map(|(_, column, _)| *column))
+    }
 }
 
-impl fmt::Debug for Neighbors {
+impl<const LISTED: bool, const PER_PARTICLE: bool> fmt::Debug for Neighbors<LISTED, PER_PARTICLE> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Neighbors")
-            .field("cutoff", &self.cutoff)
-            .field("skin", &self.skin)
+            .field("cutoff", &self.0.cutoff)
+            .field("skin", &self.0.skin)
             .finish_non_exhaustive()
-    }
-}
-
-/// Refuses, before any work, a search whose ghosts or list could not be held.
-fn check_size(geometry: &Geometry, reach: Reach, particles: u64) -> Result<()> {
-    const MOST_IMAGES: f64 = 65_536.0;
-    let distance = reach.tested;
-    let boxes = |axis: usize| 2.0 * reach.covered / geometry.heights[axis];
-    let images: f64 = (0..3).filter(|&axis| geometry.periodic[axis]).map(|axis| boxes(axis) + 3.0).product();
-    require!(
-        images <= MOST_IMAGES,
-        "cutoff and skin ({distance:.3e}) reach {images:.1e} periodic images of the box, over the limit of {MOST_IMAGES}"
-    );
-    let share: f64 = (0..geometry.dimensions)
-        .map(|axis| if geometry.periodic[axis] { boxes(axis) } else { boxes(axis).min(1.0) })
-        .product();
-    let neighbors = 0.5 * share * particles as f64;
-    require!(
-        neighbors <= MOST_NEIGHBORS.into(),
-        "cutoff and skin ({distance:.3e}) give each particle about {neighbors:.1e} neighbours, over the limit of {MOST_NEIGHBORS}"
-    );
-    Ok(())
-}
-
-/// What the ranks tell each other before a pair loop, since any of them may have changed something alone.
-#[derive(Aggregate, Clone, Copy)]
-struct Status {
-    lacks_layout: bool,
-    lacks_list: bool,
-    has_moved: bool,
-    drift: Max<f64>,
-    stale_ghosts: u64,
-    particles: u64,
-    /// The extremes of a hash of the box and the settings.
-    settings: (Min<u64>, Max<u64>),
-}
-
-#[helper]
-impl Reduce for Status {
-    fn identity() -> Self {
-        let (drift, settings) = (Max(0.0), (Min(u64::MAX), Max(0)));
-        Self {
-            lacks_layout: false,
-            lacks_list: false,
-            has_moved: false,
-            drift,
-            stale_ghosts: 0,
-            particles: 0,
-            settings,
-        }
-    }
-
-    fn combine(self, other: Self) -> Self {
-        Self {
-            lacks_layout: self.lacks_layout | other.lacks_layout,
-            lacks_list: self.lacks_list | other.lacks_list,
-            has_moved: self.has_moved | other.has_moved,
-            drift: self.drift.combine(other.drift),
-            stale_ghosts: self.stale_ghosts | other.stale_ghosts,
-            particles: self.particles + other.particles,
-            settings: self.settings.combine(other.settings),
-        }
-    }
-}
-
-/// The columns of a pair loop.
-#[derive(Clone, Copy)]
-pub(super) struct Needs {
-    pub own: Mask,
-    /// Those read of neighbours, the position among them.
-    pub shared: Mask,
-    pub written: Mask,
-}
-
-impl Set {
-    fn status<R: Real, const D: usize>(&mut self, neighbors: &Neighbors, needs: Needs) -> Result<Status> {
-        neighbors.check()?;
-        if self.context.ranks() > 1 {
-            // A fault must surface here, where all ranks hear of it, and not amid the messages.
-            self.context.wait()?;
-        }
-        self.table.read(Side::Device, needs.own | needs.shared)?;
-        let lacks_layout = self.layout.serial.is_none() || neighbors.cutoff + neighbors.skin > self.layout.distance;
-        let mut hasher = DefaultHasher::new();
-        let corners = self.geometry.edges.iter().chain([&self.geometry.origin]).flat_map(|vector| vector.0);
-        corners.chain([neighbors.cutoff, neighbors.skin]).for_each(|value| value.to_bits().hash(&mut hasher));
-        (neighbors.interval, self.geometry.periodic, needs.shared).hash(&mut hasher);
-        Ok(Status {
-            lacks_layout,
-            lacks_list: neighbors.built_for != self.layout.serial,
-            has_moved: self.table.columns[self.position].version != self.layout.seen,
-            drift: Max(if lacks_layout || neighbors.interval.is_some() { 0.0 } else { self.drift::<R, D>()? }),
-            stale_ghosts: self.stale_ghosts() as u64,
-            particles: self.table.len() as u64,
-            settings: (Min(hasher.finish()), Max(hasher.finish())),
-        })
-    }
-
-    /// Collective: renews whatever a pair loop needs and lacks.
-    pub(super) fn prepare_pairs<R: Real, const D: usize>(
-        &mut self,
-        operation: &str,
-        neighbors: &mut Neighbors,
-        needs: Needs,
-    ) -> Result<RawList> {
-        let status = self.status::<R, D>(neighbors, needs);
-        let status = self.context.comm.agree(operation, status)?;
-        require!(
-            status.settings.0.0 == status.settings.1.0,
-            "the ranks differ in their box, cutoff, skin or pair kernel"
-        );
-        let distance = neighbors.cutoff + neighbors.skin;
-        self.layout.age += u64::from(status.has_moved);
-        self.layout.seen = self.table.columns[self.position].version;
-        let has_lasted =
-            neighbors.interval.map_or(2.0 * status.drift.0 <= neighbors.skin, |steps| self.layout.age < steps);
-        let mut stale = Mask::from(status.stale_ghosts);
-        if status.lacks_layout || !has_lasted {
-            // Searches that take turns share one layout, which serves the widest.
-            let widest = distance.max(std::mem::take(&mut self.layout.asked));
-            check_size(&self.geometry, Reach::new::<R>(&self.geometry, widest), status.particles)?;
-            self.rebuild::<R, D>(widest, needs.written & !(needs.own | needs.shared))?;
-            stale = self.stale_ghosts();
-        }
-        self.layout.asked = self.layout.asked.max(distance);
-        if stale & needs.shared != 0 {
-            self.refresh_ghosts::<R, D>(stale & needs.shared)?;
-        }
-        let device = &self.context.device;
-        neighbors.list.take_if(|list| list.device.id != device.id);
-        let list = neighbors.list.get_or_insert_with(|| List::new(device));
-        if status.lacks_list || neighbors.built_for != self.layout.serial {
-            neighbors.built_for = None;
-            let search = self.layout.search(&self.geometry, Reach::new::<R>(&self.geometry, distance));
-            // SAFETY: the layout is valid, and serves this distance.
-            let built = unsafe { list.build(&search, self.layout.coordinates.raw(), self.table.len()) };
-            self.context.comm.agree("the listing of neighbours", built)?;
-            (neighbors.built_for, neighbors.builds) = (self.layout.serial, neighbors.builds + 1);
-        }
-        Ok(list.raw())
     }
 }

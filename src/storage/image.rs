@@ -50,6 +50,14 @@ impl Column {
         Ok(())
     }
 
+    /// Uploads the host's values, which must be current, with these after the last row.
+    pub fn upload_with_ghosts(&mut self, ghosts: &dyn Values) -> Result<()> {
+        let Some(mut all) = self.values.as_ref().map(|values| values.duplicate()) else { return Ok(()) };
+        all.resize(self.len + ghosts.rows());
+        all.copy_from(self.len, ghosts, 0..ghosts.rows());
+        self.upload_values(&*all)
+    }
+
     pub(super) fn upload_values(&mut self, values: &dyn Values) -> Result<()> {
         let rows = values.rows();
         assert!(rows <= self.capacity);

@@ -11,6 +11,6 @@ mod vector;
 
 pub(crate) use buffer::Buffer;
 pub(crate) use column::Column;
-pub(crate) use copy::RowMap;
-pub(crate) use table::{Mask, Table};
+pub(crate) use copy::{Record, RowMap};
+pub(crate) use table::{Mask, Replacement, Table};
 pub use vector::{Iter, Lent, Vector};

@@ -7,6 +7,7 @@ use super::interval::Interval;
 use crate::backend::{Device, Memory, Side};
 use crate::error::{error, require};
 use crate::kernel::aggregate::{Planes, PropertyInfo};
+use crate::kernel::nested::Values;
 use crate::kernel::raw::{Raw, Rows};
 use crate::{Aggregate, ErrorKind, Properties, Result};
 use std::sync::Arc;
@@ -28,6 +29,25 @@ pub(crate) struct Table {
 
 fn rows_of<A: Aggregate, P: Properties<A>>(planes: impl Fn(usize) -> Planes) -> Rows<P::Value> {
     if P::IS_ONE { Rows::within(planes(P::POSITIONS[0])) } else { Rows::new(|k| planes(P::POSITIONS[k])) }
+}
+
+/// Columns that kernels are replacing. One that they also read of other rows is written to its spare, which then takes
+/// its place.
+#[must_use]
+pub(crate) struct Replacement {
+    writes: Mask,
+    pub contested: Mask,
+    first_launch: u64,
+}
+
+impl Replacement {
+    /// Where the kernels must write.
+    pub fn rows_of<A: Aggregate, P: Properties<A>>(&self, table: &Table) -> Rows<P::Value> {
+        rows_of::<A, P>(|position| match self.contested >> position & 1 {
+            0 => table.columns[position].device_planes(),
+            _ => Planes { base: table.spares[position].address, stride: table.capacity },
+        })
+    }
 }
 
 impl Table {
@@ -144,12 +164,19 @@ impl Table {
         self.selected_mut(writes).try_for_each(|column| column.prepare_write(Side::Device, &rows))?;
         let first = self.device.faults.now();
         let outcome = run(self);
-        // Any other error stops a launch before it begins.
-        if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Kernel) {
-            let launches = first..self.device.faults.now();
-            self.selected_mut(writes).for_each(|column| column.commit_write(Side::Device, &rows, launches.clone()));
-        }
+        self.commit_launches(writes, &rows, first, &outcome);
         outcome
+    }
+
+    /// Returns whether anything was launched: any error but a fault stops a launch before it begins.
+    fn commit_launches<T>(&mut self, writes: Mask, rows: &Interval, first: u64, outcome: &Result<T>) -> bool {
+        let (has_run, launches) = (
+            outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Kernel),
+            first..self.device.faults.now(),
+        );
+        self.selected_mut(if has_run { writes } else { 0 })
+            .for_each(|column| column.commit_write(Side::Device, rows, launches.clone()));
+        has_run
     }
 
     /// Marks columns as written by whatever is launched until the table is next used.
@@ -216,31 +243,66 @@ impl Table {
         Ok(())
     }
 
-    /// Runs a kernel that replaces the properties `P` of every row while it reads `shared` of other rows. A column
-    /// that is in both is written to its spare, which then takes its place.
-    pub fn replace<A: Aggregate, P: Properties<A>>(
-        &mut self,
-        (own, shared): (Mask, Mask),
-        run: impl FnOnce(&Self, Rows<P::Value>) -> Result<()>,
-    ) -> Result<()> {
-        let contested = shared & Mask::from(P::MASK);
+    /// Comes before kernels that replace `writes` of every row, and read `reads`, of which `shared` of other rows too.
+    pub fn begin_replacing(&mut self, reads: Mask, writes: Mask, shared: Mask) -> Result<Replacement> {
+        self.read(Side::Device, reads)?;
+        let (contested, rows) = (shared & writes, 0..self.len);
         if contested != 0 {
             self.allocate_spares()?;
         }
-        let is_contested = |position: usize| contested >> position & 1 != 0;
-        self.launch(own | shared, P::MASK.into(), 0..self.len, |table| {
-            run(
-                table,
-                rows_of::<A, P>(|position| match is_contested(position) {
-                    true => Planes { base: table.spares[position].address, stride: table.capacity },
-                    false => table.columns[position].device_planes(),
-                }),
-            )
-        })?;
-        for position in P::POSITIONS.iter().copied().filter(|&position| is_contested(position)) {
-            self.columns[position].swap_device_memory(&mut self.spares[position]);
+        self.selected_mut(writes).try_for_each(|column| column.prepare_write(Side::Device, &rows))?;
+        Ok(Replacement { writes, contested, first_launch: self.device.faults.now() })
+    }
+
+    pub fn end_replacing<T>(&mut self, replacement: Replacement, outcome: Result<T>) -> Result<T> {
+        let Replacement { writes, contested, first_launch } = replacement;
+        if self.commit_launches(writes, &(0..self.len), first_launch, &outcome) {
+            let columns = self.columns.iter_mut().zip(&mut self.spares).enumerate();
+            columns
+                .filter(|(k, _)| contested >> k & 1 != 0)
+                .for_each(|(_, (column, spare))| column.swap_device_memory(spare));
         }
-        Ok(())
+        outcome
+    }
+
+    /// The columns that are not flat.
+    pub fn nested_columns(&self) -> Mask {
+        self.columns.iter().enumerate().fold(0, |mask, (k, column)| mask | Mask::from(column.values.is_some()) << k)
+    }
+
+    /// `adopt_rows`, but the columns that are not flat, and are current on the host, get these values.
+    pub fn adopt_rows_with(&mut self, count: usize, nested: Vec<(usize, Box<dyn Values>)>) -> Result<()> {
+        let added = self.len..self.len + count;
+        self.adopt_rows(count);
+        for (position, arrived) in &nested {
+            let column = &mut self.columns[*position];
+            column.values.iter_mut().for_each(|values| values.copy_from(added.start, &**arrived, 0..count));
+            column.commit_move(Side::Host, &added);
+        }
+        nested.iter().try_for_each(|(position, _)| self.columns[*position].refresh(Side::Device))
+    }
+
+    /// Adds a copy of each listed row.
+    ///
+    /// # Safety
+    /// The list must hold `count` rows of the table, which must have room for them.
+    pub unsafe fn duplicate_rows(&mut self, rows: &Buffer<u32>, count: usize) -> Result<()> {
+        let mut nested = Vec::new();
+        for (position, column) in self.columns.iter_mut().enumerate() {
+            column.refresh(if column.values.is_some() { Side::Host } else { Side::Device })?;
+            if let Some((values, mut copies)) = column.values.as_ref().zip((column.info.values)()) {
+                copies.resize(count);
+                rows.download(0..count)?
+                    .into_iter()
+                    .enumerate()
+                    .for_each(|(k, row)| copies.copy_from(k, &**values, row as usize..row as usize + 1));
+                nested.push((position, copies));
+            }
+        }
+        let flat = self.selected(!self.nested_columns()).map(|column| (column, column.device_planes()));
+        // SAFETY: the caller's promise.
+        unsafe { self.copy_rows(count, (RowMap::listed(rows.raw(), 0), RowMap::from(self.len)), flat) }?;
+        self.adopt_rows_with(count, nested)
     }
 
     /// Adds rows that the device has written past the end.

@@ -7,12 +7,20 @@ mod boundaries;
 mod dots;
 mod dynamics;
 mod failures;
+mod ghosts;
+mod messages;
 mod neighbors;
+mod pair_loops;
+mod population;
 
 fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
     boundaries::add(&mut suite);
     neighbors::add(&mut suite);
+    pair_loops::add(&mut suite);
+    ghosts::add(&mut suite);
+    population::add(&mut suite);
+    messages::add(&mut suite);
     dynamics::add(&mut suite);
     failures::add(&mut suite);
     suite.run()

@@ -82,7 +82,7 @@ impl<const D: usize> Scene<D> {
 }
 
 #[helper]
-fn jump<const D: usize>(id: u64, step: u64) -> VecN<f64, D> {
+pub fn jump<const D: usize>(id: u64, step: u64) -> VecN<f64, D> {
     let (mut random, mut jump) = (Random::new(9, id, step), VecN::<f64, D>::ZERO);
     for axis in 0..D {
         jump[axis] = 0.06 * (random.uniform() - 0.5);

@@ -1,0 +1,194 @@
+//! Dynamic load balancing.
+
+use super::{Particles, Set};
+use crate::backend::{Side, Work};
+use crate::domain::{BINS, Bins, Geometry, Owners, UNIT, along, lift};
+use crate::error::{error, require};
+use crate::kernel::raw::Raw;
+use crate::parallel::with_rows;
+use crate::storage::Buffer;
+use crate::{
+    AtomicNumber, ElementKernel, IndexKernel, Kernel, Max, Min, MinMax, Or, Particle, Real, Result, VecN, kernel,
+};
+
+/// Their sum, and the lowest id whose cost is not allowed.
+#[kernel(index)]
+unsafe fn store_cost<K: IndexKernel<Output: Real>>(
+    row: usize,
+    cost_of: &K,
+    ids: Raw<u64>,
+    costs: Raw<f64>,
+) -> (f64, Min<u64>) {
+    let cost = cost_of.call(row).to_f64();
+    costs.set(row, cost);
+    (cost, Min(if 0.0 <= cost && cost < 1e100 { u64::MAX } else { ids.get(row) }))
+}
+
+/// One round of the search for the cuts at one depth.
+#[derive(corpuscle_macros::Data)]
+struct Round {
+    tree: Owners,
+    depth: u32,
+    searches: Raw<Bins>,
+    /// Integers add up to the same in any order.
+    sums: Raw<u64>,
+    scale: f64,
+}
+
+#[kernel(index)]
+unsafe fn weigh<R: Real, const D: usize>(
+    row: usize,
+    geometry: &Geometry,
+    positions: Raw<VecN<R, D>>,
+    costs: Raw<f64>,
+    round: &Round,
+) {
+    let (fraction, mut coordinate) = (geometry.fraction(lift(positions.get(row))), [0; 3]);
+    for axis in 0..3 {
+        let wrapped = if geometry.periodic[axis] { fraction[axis] - fraction[axis].floor() } else { fraction[axis] };
+        coordinate[axis] = (wrapped * UNIT as f64) as u32 as i64;
+    }
+    let node = round.tree.descend(coordinate, round.depth).1 as usize;
+    let bins = round.searches.get(node);
+    let bin = (along(coordinate, bins.axis) - bins.low) as usize / bins.step as usize;
+    if bin < BINS {
+        u64::fetch_add(round.sums, node * BINS + bin, (costs.get(row) * round.scale) as u64);
+    }
+}
+
+struct Load<'a> {
+    set: &'a mut Set,
+    cost: Result<f64>,
+    weigh: fn(&mut Set, bool, &Round) -> Result<()>,
+    migrate: fn(&mut Set, bool, u128) -> Result<()>,
+}
+
+fn weigh_set<R: Real, const D: usize>(set: &mut Set, is_anchored: bool, round: &Round) -> Result<()> {
+    let column = if is_anchored { set.anchor_column() } else { set.position };
+    set.table.read(Side::Device, 1 << column)?;
+    // SAFETY: the column is current, every row has a cost, and the round has bins for every node.
+    set.context
+        .device
+        .run(set.table.len(), unsafe { weigh::<R, D>(&set.geometry, set.table.raw(column), set.costs.raw(), round) })
+}
+
+/// Shares out the box so that the ranks have equal costs, for one set of particles or several in the same box.
+///
+/// ```
+/// use corpuscle::{Aggregate, Balancer, Config, Domain, Particles, Vec2, kernel};
+///
+/// #[derive(Aggregate)]
+/// struct Grain { #[position] x: Vec2, contacts: u32 }
+///
+/// #[kernel]
+/// fn cost(grain: &Grain) -> f32 {
+///     1.0 + grain.contacts as f32
+/// }
+///
+/// let mut grains = Particles::<Grain>::new(&Config::new().local()?, Domain::open([0.0; 2], [1.0; 2]))?;
+/// assert_eq!(Balancer::new().weigh(&mut grains, cost()).balance(1.05)?, 1.0);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct Balancer<'a> {
+    loads: Vec<Load<'a>>,
+}
+
+impl<'a> Balancer<'a> {
+    /// One without particles.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a set, with a kernel that returns each particle's cost. An error shows in the next collective method.
+    pub fn weigh<A, R: Real, const D: usize, K>(mut self, particles: &'a mut Particles<A>, cost: Kernel<'_, K>) -> Self
+    where
+        A: Particle<Position = VecN<R, D>>,
+        K: ElementKernel<Element = A, Output: Real>,
+    {
+        let set = &mut particles.set;
+        let (len, id_column) = (set.table.len(), set.id_column());
+        let cost = set.costs.reserve(len).and_then(|costs| {
+            set.table.read(Side::Device, 1 << id_column)?;
+            let ids = set.table.raw(id_column);
+            // SAFETY: each call has a row of its own.
+            let (sum, Min(id)) = unsafe {
+                with_rows::<K, true, _>(&mut set.table, cost, true, |device, each| {
+                    device.run(Work::heavy(len), store_cost(&each.body, ids, costs).labelled(each.label))
+                })
+            }?;
+            require!(id == u64::MAX, "the cost of particle {id} is negative or not finite");
+            Ok(sum)
+        });
+        self.loads.push(Load { set, cost, weigh: weigh_set::<R, D>, migrate: Set::migrate::<R, D> });
+        self
+    }
+
+    /// The total cost, the imbalance, and a bit for each set whose anchors some rank lacks.
+    fn survey(&self, threshold: f64) -> Result<(f64, f64, u64)> {
+        let first = &self.loads.first().ok_or_else(|| error!(Input, "a `Balancer` needs particles: call `weigh`"))?.set;
+        let cost = self.loads.iter().try_fold(0.0, |sum, load| {
+            load.set.table.check_device(&first.context.device, "a set of the `Balancer`")?;
+            require!(load.set.geometry == first.geometry, "the sets of a `Balancer` have different boxes");
+            load.cost.clone().map(|cost| sum + cost)
+        });
+        let lacks_anchors = self
+            .loads
+            .iter()
+            .enumerate()
+            .fold(0, |mask, (k, load)| mask | u64::from(load.set.layout.renewal.is_none()) << k.min(63));
+        let local = cost.map(|cost| {
+            (cost, Max(cost), Or(lacks_anchors), first.settings_hash((threshold.to_bits(), self.loads.len())))
+        });
+        let (total, Max(most), Or(lacks_anchors), settings): (f64, _, _, MinMax<u64>) =
+            first.context.comm.agree("a `Balancer`", local)?;
+        require!(settings.min == settings.max, "the ranks differ in their box, threshold or sets");
+        Ok((total, if total > 0.0 { most * first.context.ranks() as f64 / total } else { 1.0 }, lacks_anchors))
+    }
+
+    /// Collective: the cost of the costliest rank over the mean.
+    pub fn imbalance(self) -> Result<f64> {
+        self.survey(0.0).map(|(_, imbalance, _)| imbalance)
+    }
+
+    /// Collective: if the imbalance is over the threshold, cuts the box anew and moves the particles. Returns the
+    /// imbalance from before.
+    #[doc(alias = "addComputationCosts", alias = "redecompose")]
+    pub fn balance(mut self, threshold: f64) -> Result<f64> {
+        let (total, imbalance, lacks_anchors) = self.survey(threshold)?;
+        require!(threshold >= 1.0, "the threshold is {threshold}: an imbalance is at least 1");
+        let newest = self.loads.iter().map(|load| &load.set).max_by_key(|set| set.decomposition.generation);
+        let Some(Set { context, decomposition, geometry, .. }) =
+            newest.map(|set| &**set).filter(|_| imbalance > threshold)
+        else {
+            return Ok(imbalance);
+        };
+        let (context, old, lengths) = (context.clone(), decomposition.clone(), geometry.lengths());
+        let (device, is_anchored) = (&context.device, |k: usize| lacks_anchors >> k.min(63) & 1 == 0);
+        let (mut tree, mut searches, mut sums) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
+        let new = old.balanced(lengths, |cuts, depth, bins| {
+            let mut local = || {
+                let tree = Owners { cuts: tree.upload(cuts)?, ranks: cuts.len() as u32 };
+                let round = Round {
+                    tree,
+                    depth,
+                    searches: searches.upload(bins)?,
+                    sums: sums.zeroed(bins.len() * BINS)?,
+                    scale: 1e18 / total,
+                };
+                self.loads
+                    .iter_mut()
+                    .enumerate()
+                    .try_for_each(|(k, load)| (load.weigh)(load.set, is_anchored(k), &round))?;
+                sums.download(0..bins.len() * BINS)
+            };
+            context.comm.add_up("a `Balancer`", local())
+        })?;
+        for (k, load) in self.loads.iter_mut().enumerate() {
+            load.set.decomposition = new.clone();
+            (load.migrate)(load.set, !is_anchored(k), 0)?;
+        }
+        Ok(imbalance)
+    }
+}

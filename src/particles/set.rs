@@ -1,0 +1,140 @@
+//! The part of a set of particles that does not depend on their type.
+
+use super::layout::Layout;
+use super::migration::Migration;
+use super::plan::Mailbox;
+use crate::domain::{Decomposition, Geometry};
+use crate::error::require;
+use crate::kernel::aggregate::PropertyInfo;
+use crate::parallel::{Selection, Total};
+use crate::storage::{Buffer, Mask, Table};
+use crate::{Context, Particle, Result};
+
+pub(crate) struct Set {
+    pub context: Context,
+    /// The aggregate's columns, then the ids, the images and the anchors. Ghosts follow the last row.
+    ///
+    /// An anchor is where a particle was when neighbours were last renewed. Owners, cells and ghosts follow from the
+    /// anchors alone, so they can be built again for other ranks without changing the order of any sum.
+    pub table: Table,
+    pub position: usize,
+    pub geometry: Geometry,
+    pub decomposition: Decomposition,
+    /// Above every id that this rank knows of.
+    pub next_id: u64,
+    /// The particles of all ranks that have left through an open face, unless that is an error.
+    pub escaped: Option<u64>,
+    pub layout: Layout,
+    pub(super) migration: Migration,
+    pub(super) mailbox: Mailbox,
+    pub(super) selection: Selection,
+    pub(super) selected: Buffer<u32>,
+    pub(super) costs: Buffer<f64>,
+    pub total: Total,
+}
+
+/// Rows, ghosts included, are numbered in 32 bits.
+const MOST_ROWS: usize = i32::MAX as usize;
+pub(super) const ID_LIMIT: u64 = 1 << 63;
+
+pub(super) fn check_rows(rows: usize) -> Result<()> {
+    require!(
+        rows <= MOST_ROWS,
+        "{rows} particles and ghosts on one rank are over the limit of {MOST_ROWS}: use more ranks"
+    );
+    Ok(())
+}
+
+impl Set {
+    pub(super) fn new<A: Particle>(context: &Context, geometry: Geometry) -> Self {
+        let device = &context.device;
+        let own = [
+            PropertyInfo::of::<u64>("id"),
+            PropertyInfo::of::<[i32; 3]>("image"),
+            PropertyInfo::of::<A::Position>("anchor"),
+        ];
+        Self {
+            context: context.clone(),
+            table: Table::new(device, A::PROPERTIES.iter().copied().chain(own)),
+            position: A::POSITION,
+            geometry,
+            decomposition: Decomposition::uniform(context.ranks(), geometry.lengths()),
+            next_id: 1,
+            escaped: None,
+            layout: Layout::new(device),
+            migration: Migration::new(device),
+            mailbox: Mailbox::new(device),
+            selection: Selection::new(device),
+            selected: Buffer::new(device),
+            costs: Buffer::new(device),
+            total: Total::new(device),
+        }
+    }
+
+    pub fn id_column(&self) -> usize {
+        self.table.columns.len() - 3
+    }
+
+    pub fn image_column(&self) -> usize {
+        self.table.columns.len() - 2
+    }
+
+    pub fn anchor_column(&self) -> usize {
+        self.table.columns.len() - 1
+    }
+
+    pub fn position_mask(&self) -> Mask {
+        1 << self.position
+    }
+
+    pub(super) fn position_version(&self) -> u64 {
+        self.table.columns[self.position].version
+    }
+
+    /// All but the anchors.
+    pub fn visible_columns(&self) -> Mask {
+        (1 << self.anchor_column()) - 1
+    }
+
+    /// Adds particles with these ids and images on the host. The caller writes their properties there.
+    pub fn append_on_host(&mut self, ids: &[u64], images: &[[i32; 3]]) -> Result<usize> {
+        let (first, highest) = (self.table.len(), ids.iter().copied().max().unwrap_or(0));
+        require!(highest < ID_LIMIT, "the id {highest} is over the limit of {}", ID_LIMIT - 1);
+        check_rows(first + ids.len())?;
+        self.layout.invalidate();
+        self.table.write_on_host(self.visible_columns(), &(first..first + ids.len()))?;
+        self.next_id = self.next_id.max(highest + 1);
+        let [id_planes, image_planes] =
+            [self.id_column(), self.image_column()].map(|k| self.table.columns[k].host_planes());
+        for (row, (id, image)) in (first..).zip(ids.iter().zip(images)) {
+            // SAFETY: the host's columns have that row.
+            unsafe {
+                id_planes.store(row, id);
+                image_planes.store(row, image);
+            }
+        }
+        Ok(first)
+    }
+
+    /// The first free id of this rank, and the step to its next. Ranks take turns, so that they need not ask each other.
+    pub(super) fn free_ids(&self) -> (u64, u64) {
+        let (rank, ranks) = (self.context.rank() as u64, self.context.ranks() as u64);
+        (self.next_id + (rank + ranks - self.next_id % ranks) % ranks, ranks)
+    }
+
+    /// For rows past the end, with enough to spare that the counts can drift.
+    pub(super) fn make_room(&mut self, more: usize) -> Result<()> {
+        let rows = self.table.len() + more;
+        check_rows(rows)?;
+        if rows > self.table.capacity() { self.table.set_capacity(rows + rows / 16) } else { Ok(()) }
+    }
+
+    /// Takes the newer of two decompositions, and returns whether that changes the other one.
+    pub fn align(&mut self, other: &mut Decomposition) -> bool {
+        let [own_changed, other_changed] = self.decomposition.align(other);
+        if own_changed {
+            self.layout.serial = None;
+        }
+        other_changed
+    }
+}
