@@ -65,9 +65,6 @@ extern "C" __global__ void __launch_bounds__(256) ENTRY(const __grid_constant__ 
             if (node % 32 != 31) break;
             total = combine(siblings(state, level), total);
         }
-    } else {
-        total = siblings(state, warp);
-        if (lane == 0) level_totals[warp] = total;
     }
 
     // The scan within the warp fills the wait for the other tiles.
@@ -80,6 +77,10 @@ extern "C" __global__ void __launch_bounds__(256) ENTRY(const __grid_constant__ 
         }
         values[k] = combine(before, values[k]);
         before = from_lane(values[k], 31);
+    }
+    if (warp < 7) {
+        total = u64(blockIdx.x) >> 5 * warp ? siblings(state, warp) : identity();
+        if (lane == 0) level_totals[warp] = total;
     }
     __syncthreads();
 

@@ -23,7 +23,7 @@ pub(super) const SCAN_BLOCK: usize = 256;
 impl Driver {
     /// A thread holds its values in registers.
     pub fn scan_tile<T>() -> usize {
-        SCAN_BLOCK * std::env::var("ITEMS").map_or((128 / size_of::<T>().max(1)).clamp(1, 16), |v| v.parse().unwrap()) /* TEMP */
+        SCAN_BLOCK * (128 / size_of::<T>().max(1)).clamp(1, 16)
     }
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Instant;
 
 /// A program's standard output. Every rank makes the same calls, and rank 0 prints.
 #[derive(Debug)]
@@ -72,6 +73,21 @@ impl Report {
             let gap = (!std::mem::take(&mut report.heading).is_empty()).then(String::new);
             gap.into_iter().chain(lines).collect::<Vec<_>>().join("\n")
         })
+    }
+
+    /// Collective: takes steps under a progress bar, and returns the mean seconds of one. The first, which compiles the
+    /// kernels, counts only if it is alone.
+    pub fn timed(&mut self, context: &Context, steps: u64, mut take: impl FnMut(u64) -> Result<()>) -> Result<f64> {
+        let mut start = Instant::now();
+        for step in 0..steps {
+            if step < 2 {
+                start = context.barrier().map(|()| Instant::now())?;
+            }
+            take(step)?;
+            self.progress(step + 1, steps);
+        }
+        context.barrier()?;
+        Ok(if steps == 0 { f64::INFINITY } else { start.elapsed().as_secs_f64() / (steps.max(2) - 1) as f64 })
     }
 
     /// Has rank 0 replace a file with this text.

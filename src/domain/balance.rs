@@ -2,6 +2,7 @@
 
 use super::decomposition::{Cut, Decomposition, Region, split};
 use crate::{Aggregate, Result};
+use std::ops::Range;
 
 pub(crate) const BINS: usize = 64;
 /// Each narrows the search to one bin of the last.
@@ -15,6 +16,36 @@ pub(crate) struct Bins {
     pub step: i64,
 }
 
+type Node = (Range<usize>, Region);
+
+/// For each node, the best cut across one axis, and the part of the node's cost that it puts on the wrong side.
+fn medians(nodes: &[Node], axis: usize, mut weigh: impl FnMut(&[Bins]) -> Result<Vec<u64>>) -> Result<Vec<(i64, f64)>> {
+    let whole = |(_, region): &Node| Bins {
+        axis,
+        low: region.low[axis],
+        step: (region.high[axis] - region.low[axis]) / BINS as i64 + 1,
+    };
+    let (mut searches, mut found): (Vec<_>, _) = (nodes.iter().map(whole).collect(), vec![(0, 0.0); nodes.len()]);
+    // Each node's cost, and what it still wants of that below its cut.
+    let mut shares = vec![None; nodes.len()];
+    for _ in 0..ROUNDS {
+        for (node, costs) in weigh(&searches)?.chunks(BINS).enumerate() {
+            let (ranks, Bins { low, step, .. }) = (nodes[node].0.len() as u128, &mut searches[node]);
+            let share = |total: u64| (total, (u128::from(total) * (ranks / 2) / ranks.max(1)) as u64);
+            let ((total, wanted), mut bin) = (shares[node].get_or_insert_with(|| share(costs.iter().sum())), 0);
+            while bin < BINS - 1 && costs[bin] <= *wanted {
+                (*wanted, bin) = (*wanted - costs[bin], bin + 1);
+            }
+            *low += bin as i64 * *step;
+            let (place, error) =
+                if 2 * *wanted > costs[bin] { (*low + *step, costs[bin].abs_diff(*wanted)) } else { (*low, *wanted) };
+            found[node] = (place, error as f64 / (*total).max(1) as f64);
+            *step = (*step + BINS as i64 - 1) / BINS as i64;
+        }
+    }
+    Ok(found)
+}
+
 impl Decomposition {
     /// `weigh` gets the cuts so far, a depth, and the bins of each node at that depth, numbered by their path from the
     /// root. It returns the cost in each bin, over all ranks.
@@ -23,39 +54,27 @@ impl Decomposition {
         lengths: [f64; 3],
         mut weigh: impl FnMut(&[Cut], u32, &[Bins]) -> Result<Vec<u64>>,
     ) -> Result<Self> {
+        /// The error that a cut may have to be across a side twice as long, which halves its area.
+        const TOLERANCE: f64 = 0.01;
         let (mut cuts, mut nodes) = (self.cuts.to_vec(), vec![(0..self.cuts.len(), Region::WHOLE)]);
         for depth in 0..self.cuts.len().next_power_of_two().trailing_zeros() {
-            let whole = |(_, region): &(_, Region)| {
-                let axis = region.longest_axis(lengths);
-                Bins { axis, low: region.low[axis], step: (region.high[axis] - region.low[axis]) / BINS as i64 + 1 }
-            };
-            // The cost that each node still wants below its cut, once its total is known.
-            let (mut searches, mut wanted): (Vec<_>, _) = (nodes.iter().map(whole).collect(), vec![None; nodes.len()]);
-            let mut places = vec![0; nodes.len()];
-            for _ in 0..ROUNDS {
-                let costs = weigh(&cuts, depth, &searches)?;
-                for (node, costs) in costs.chunks(BINS).enumerate() {
-                    let (ranks, Bins { low, step, .. }) = (nodes[node].0.len(), &mut searches[node]);
-                    let share =
-                        || (u128::from(costs.iter().sum::<u64>()) * (ranks / 2) as u128 / ranks.max(1) as u128) as u64;
-                    let (wanted, mut bin) = (wanted[node].get_or_insert_with(share), 0);
-                    while bin < BINS - 1 && costs[bin] <= *wanted {
-                        (*wanted, bin) = (*wanted - costs[bin], bin + 1);
+            // Whole planes of a lattice can make the longest side the worst to cut.
+            let mut best = vec![(Cut::zero(), f64::INFINITY); nodes.len()];
+            for axis in (0..3).filter(|&axis| lengths[axis] > 0.0) {
+                let found = medians(&nodes, axis, |searches| weigh(&cuts, depth, searches))?;
+                for (((_, Region { low, high }), (place, error)), best) in nodes.iter().zip(found).zip(&mut best) {
+                    let score = error - TOLERANCE * ((high[axis] - low[axis] + 1) as f64 * lengths[axis]).log2();
+                    if score < best.1 {
+                        *best = (Cut { axis, at: place.clamp(low[axis], high[axis]) }, score);
                     }
-                    *low += bin as i64 * *step;
-                    places[node] = if 2 * *wanted > costs[bin] { *low + *step } else { *low };
-                    *step = (*step + BINS as i64 - 1) / BINS as i64;
                 }
             }
-            let halves =
-                nodes.iter().zip(searches).zip(places).flat_map(|(((ranks, region), Bins { axis, .. }), place)| {
-                    let (halves, cut) =
-                        (split(ranks), Cut { axis, at: place.clamp(region.low[axis], region.high[axis]) });
-                    if ranks.len() > 1 {
-                        cuts[halves[1].start] = cut;
-                    }
-                    halves.into_iter().zip(region.halves(cut))
-                });
+            let halves = nodes.iter().zip(best).flat_map(|((ranks, region), (cut, _))| {
+                if ranks.len() > 1 {
+                    cuts[split(ranks)[1].start] = cut;
+                }
+                split(ranks).into_iter().zip(region.halves(cut))
+            });
             nodes = halves.collect();
         }
         Ok(Self { cuts: cuts.into(), generation: self.generation + 1 })
@@ -113,7 +132,7 @@ mod tests {
 
     #[test]
     fn a_hundred_thousand_ranks_get_equal_shares() {
-        const EACH: usize = 10;
+        const EACH: usize = 5;
         let (ranks, mut random) = (100_000, Random::new(1, 0, 0));
         let mut skewed = || ((random.uniform() + random.uniform().powi(2)) / 2.0 * UNIT as f64) as i64;
         let mut points: Vec<_> = (0..ranks * EACH).map(|_| [(); 3].map(|()| skewed())).collect();

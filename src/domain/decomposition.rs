@@ -46,7 +46,7 @@ impl Region {
     }
 
     /// An axis of length 0 is never the longest.
-    pub(super) fn longest_axis(&self, lengths: [f64; 3]) -> usize {
+    fn longest_axis(&self, lengths: [f64; 3]) -> usize {
         let side = |axis: &usize| (self.high[*axis] - self.low[*axis] + 1) as f64 * lengths[*axis];
         (0..3).max_by(|a, b| side(a).total_cmp(&side(b))).unwrap_or(0)
     }
@@ -117,14 +117,23 @@ impl Decomposition {
         [differ && !leads, differ && leads]
     }
 
-    pub fn region(&self, rank: usize) -> Region {
+    /// The rank and the region at the end of a descent, which `is_upper` steers with each cut and the first rank above it.
+    fn descend(&self, is_upper: impl Fn(Cut, usize) -> bool) -> (usize, Region) {
         let (mut ranks, mut region) = (0..self.cuts.len(), Region::WHOLE);
         while ranks.len() > 1 {
-            let halves = split(&ranks);
-            let side = usize::from(rank >= halves[1].start);
-            (ranks, region) = (halves[side].clone(), region.halves(self.cuts[halves[1].start])[side]);
+            let (halves, cut) = (split(&ranks), self.cuts[split(&ranks)[1].start]);
+            let side = usize::from(is_upper(cut, halves[1].start));
+            (ranks, region) = (halves[side].clone(), region.halves(cut)[side]);
         }
-        region
+        (ranks.start, region)
+    }
+
+    pub fn region(&self, rank: usize) -> Region {
+        self.descend(|_, first_above| rank >= first_above).1
+    }
+
+    pub fn owner(&self, coordinate: [i64; 3]) -> usize {
+        self.descend(|cut, _| coordinate[cut.axis] >= cut.at).0
     }
 
     fn visit_overlaps(

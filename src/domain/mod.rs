@@ -70,6 +70,11 @@ impl<const D: usize> Domain<D> {
         self.periodic
     }
 
+    /// Whether both have the same corners and periodic axes.
+    pub(crate) fn is_same_box(&self, other: &Self) -> bool {
+        (self.origin, self.edges, self.periodic) == (other.origin, other.edges, other.periodic)
+    }
+
     /// The volume, or the area or length in fewer dimensions.
     pub fn volume(&self) -> f64 {
         // Gram-Schmidt: each edge counts with its height above those before it.

@@ -1,6 +1,7 @@
 //! Numbers, small vectors and random numbers, all usable in kernels.
 
 mod aabb;
+mod complex;
 mod digest;
 mod divisor;
 mod integer;
@@ -11,6 +12,7 @@ mod reducers;
 mod vector;
 
 pub use aabb::Aabb;
+pub use complex::Complex;
 pub use digest::Digest;
 pub(crate) use divisor::Divisor;
 pub use integer::Integer;

@@ -24,4 +24,4 @@ pub(crate) use merge::{Targets, append, merge_column};
 pub(crate) use scan::Scan;
 pub(crate) use select::{Selection, lower_bound};
 pub(crate) use sort::Sort;
-pub(crate) use total::Total;
+pub(crate) use total::{LIMB_BITS, Total, exponent_above, powers_of_two};

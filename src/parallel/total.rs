@@ -25,7 +25,7 @@ unsafe fn largest_term<R: Real>(index: usize, terms: Raw<R>) -> (Max<f64>, f64) 
     if term.is_finite() { (Max(term.abs()), 0.0) } else { (Max(0.0), term) }
 }
 
-const LIMB_BITS: i32 = 30;
+pub(crate) const LIMB_BITS: i32 = 30;
 
 /// Two factors bring the terms below 2^30, as one could overflow.
 #[kernel(index)]
@@ -38,7 +38,13 @@ unsafe fn add_limbs<R: Real>(index: usize, terms: Raw<R>, factors: [f64; 2]) -> 
     limbs
 }
 
-fn powers_of_two(exponent: i32) -> [f64; 2] {
+/// That of a power of two above a value that is not negative.
+pub(crate) fn exponent_above(value: f64) -> i32 {
+    (value.abs().to_bits() >> 52) as i32 - 1022
+}
+
+/// Two whose product is this power.
+pub(crate) fn powers_of_two(exponent: i32) -> [f64; 2] {
     [exponent / 2, exponent - exponent / 2].map(|part| f64::from_bits(((1023 + part) as u64) << 52))
 }
 
@@ -54,7 +60,7 @@ unsafe fn exact_sum<R: Real>(
     if wild != 0.0 || largest <= 0.0 {
         return Ok(R::of(wild));
     }
-    let above = (largest.to_bits() >> 52) as i32 - 1022;
+    let above = exponent_above(largest);
     // SAFETY: as above.
     let limbs = device.run(count, unsafe { add_limbs(terms, powers_of_two(LIMB_BITS - above)) });
     // In halves, the limbs of any number of ranks have room.

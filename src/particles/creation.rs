@@ -1,15 +1,14 @@
-//! Particles on a lattice, each rank making its own.
+//! New particles on the points of a lattice or a grid, each rank making its own.
 
-use super::Particles;
 use super::set::{ID_LIMIT, check_rows};
+use super::{Particles, Set};
 use crate::backend::Side;
 use crate::domain::{Sites, lower};
 use crate::error::require;
 use crate::kernel::access::Every;
 use crate::kernel::aggregate::zero;
+use crate::kernel::data::Data;
 use crate::kernel::raw::{Raw, Rows};
-use crate::parallel::Selection;
-use crate::storage::Buffer;
 use crate::{
     Aggregate, ElementKernel, Kernel, Lattice, Max, Particle, Real, Reduce, Result, Shape, VecN, helper, kernel,
 };
@@ -37,50 +36,94 @@ impl Keep for bool {
 
 #[helper]
 #[unsafe_cuda("set_property<$1>(*particle.target, position);", A::POSITION)]
-fn place<A: Particle>(particle: &mut A, position: A::Position) {
+pub(crate) fn place<A: Particle>(particle: &mut A, position: A::Position) {
     A::set_position(particle, position);
 }
 
+/// Sets up a rank's candidates with the kernel `K`.
 #[helper]
-fn create<K, R: Real, const D: usize>(
-    candidate: usize,
-    sites: &Sites,
-    first_id: u64,
+pub(crate) trait Maker<K: Data>: Data {
+    type Particle: Aggregate;
+    /// A candidate, its id, and whether it is kept.
+    fn make(&self, candidate: usize, first_id: u64, body: &K) -> (Self::Particle, u64, bool);
+}
 
-    body: &K,
-) -> (K::Element, u64, bool)
+#[helper]
+impl<K, R: Real, const D: usize> Maker<K> for Sites
 where
     K: ElementKernel<Element: Particle<Position = VecN<R, D>>, Output: Keep>,
 {
-    let (position, number) = sites.point(candidate);
-    let mut particle = zero::<K::Element>();
-    place(&mut particle, lower::<R, D>(position));
-    let is_kept = sites.includes(position) && body.call(&mut particle, number as usize, first_id + number).is_kept();
-    (particle, first_id + number, is_kept)
+    type Particle = K::Element;
+
+    fn make(&self, candidate: usize, first_id: u64, body: &K) -> (K::Element, u64, bool) {
+        let ((position, number), mut particle) = (self.point(candidate), zero::<K::Element>());
+        place(&mut particle, lower::<R, D>(position));
+        let is_kept = self.includes(position) && body.call(&mut particle, number as usize, first_id + number).is_kept();
+        (particle, first_id + number, is_kept)
+    }
 }
 
 #[kernel(index)]
-fn is_created<K, R: Real, const D: usize>(candidate: usize, sites: &Sites, first_id: u64, body: &K) -> bool
-where
-    K: ElementKernel<Element: Particle<Position = VecN<R, D>>, Output: Keep>,
-{
-    create::<K, R, D>(candidate, sites, first_id, body).2
+fn is_created<M: Maker<K>, K: Data>(candidate: usize, maker: &M, first_id: u64, body: &K) -> bool {
+    maker.make(candidate, first_id, body).2
 }
 
 #[kernel(index)]
-unsafe fn store_created<K, R: Real, const D: usize>(
+unsafe fn store_created<M: Maker<K>, K: Data>(
     k: usize,
-    maker: &is_created<K, R, D>,
+    test: &is_created<M, K>,
     kept: Raw<u32>,
     first_row: usize,
-    rows: &Rows<K::Element>,
+    rows: &Rows<M::Particle>,
     beside: &Rows<(u64, [i32; 3])>,
-) where
-    K: ElementKernel<Element: Particle<Position = VecN<R, D>>, Output: Keep>,
-{
-    let (particle, id, _) = create::<K, R, D>(kept.get(k) as usize, &maker.sites, maker.first_id, &maker.body);
+) {
+    let (particle, id, _) = test.maker.make(kept.get(k) as usize, test.first_id, &test.body);
     rows.store::<Every>(first_row + k, &particle);
     beside.store::<Every>(first_row + k, &(id, [0; 3]));
+}
+
+/// A maker of the set's particles, this rank's candidates, and the ids that those of all ranks span.
+type Candidates<M> = (M, usize, u64);
+
+impl Set {
+    /// Collective: adds the candidates that are kept, and returns how many there are on all ranks.
+    pub(crate) fn create<M: Maker<K>, K: Data>(
+        &mut self,
+        operation: &str,
+        candidates: Result<Candidates<M>>,
+        kernel: Kernel<'_, K>,
+    ) -> Result<u64> {
+        let comm = self.context.comm.clone();
+        let Max(first_id) =
+            comm.agree(operation, candidates.as_ref().map(|_| Max(self.next_id)).map_err(Clone::clone))?;
+        let (maker, candidates, ids) = candidates?;
+        require!(first_id + ids < ID_LIMIT, "the ids have run out: the next is {first_id}");
+        let created =
+            self.write_past_end(candidates, is_created(&maker, first_id, &kernel.body).labelled(kernel.label));
+        let total = comm.agree(operation, created.clone().map(|count| count as u64))?;
+        self.table.adopt_rows(created?);
+        self.next_id = first_id + ids;
+        Ok(total)
+    }
+
+    fn write_past_end<M: Maker<K>, K: Data>(
+        &mut self,
+        candidates: usize,
+        test: Kernel<'_, is_created<M, K>>,
+    ) -> Result<usize> {
+        self.layout.invalidate();
+        let (id_column, Self { table, selection, selected, .. }) = (self.id_column(), self);
+        let again = is_created(&test.body.maker, test.body.first_id, &test.body.body).labelled(test.label);
+        let count = selection.select(candidates, again, selected)?;
+        check_rows(table.len() + count)?;
+        let added = table.reserve(count)?;
+        table.columns.iter_mut().try_for_each(|column| column.prepare_write(Side::Device, &added))?;
+        let (rows, beside) = (table.rows(), Rows::new(|k| table.columns[id_column + k].device_planes()));
+        // SAFETY: the table has room for a row for each call.
+        let store = unsafe { store_created(&test.body, selected.raw(), added.start, &rows, &beside) };
+        table.device.run(count, store.labelled(test.label))?;
+        table.device.wait().map(|()| count)
+    }
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
@@ -92,42 +135,17 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     where
         K: ElementKernel<Element = A, Output: Keep>,
     {
-        let comm = self.set.context.comm.clone();
-        let sites = Sites::new(&lattice, &shape, &self.domain(), self.set.decomposition.region(comm.rank));
-        let Max(first_id) =
-            comm.agree("`fill`", sites.as_ref().map(|_| Max(self.set.next_id)).map_err(Clone::clone))?;
-        let sites = sites?;
-        require!(first_id + sites.all_points() < ID_LIMIT, "the ids have run out: the next is {first_id}");
-        let created = self.create(&sites, first_id, kernel);
-        let total = comm.agree("`fill`", created.clone().map(|count| count as u64))?;
-        self.set.table.adopt_rows(created?);
-        self.set.next_id = first_id + sites.all_points();
-        Ok(total)
-    }
-
-    /// Writes the new particles past the end of the table.
-    fn create<K>(&mut self, sites: &Sites, first_id: u64, kernel: Kernel<'_, K>) -> Result<usize>
-    where
-        K: ElementKernel<Element = A, Output: Keep>,
-    {
-        let (id_column, table) = (self.set.id_column(), &mut self.set.table);
-        self.set.layout.invalidate();
-        if sites.is_solid() && K::Output::BYTES == 0 {
-            // The count is known well enough to refuse at once what cannot fit.
-            check_rows(table.len().saturating_add(sites.candidates()))?;
-            table.reserve(sites.candidates())?;
-        }
-        let mut kept = Buffer::new(&table.device);
-        let maker = || is_created::<K, R, D>(sites, first_id, &kernel.body).labelled(kernel.label);
-        let count = Selection::new(&table.device).select(sites.candidates(), maker(), &mut kept)?;
-        check_rows(table.len() + count)?;
-        let added = table.reserve(count)?;
-        table.columns.iter_mut().try_for_each(|column| column.prepare_write(Side::Device, &added))?;
-        let (maker, rows, beside) =
-            (maker(), table.rows(), Rows::new(|k| table.columns[id_column + k].device_planes()));
-        // SAFETY: the table has room for a row for each call.
-        let store = unsafe { store_created(&maker.body, kept.raw(), added.start, &rows, &beside) };
-        table.device.run(count, store.labelled(kernel.label))?;
-        table.device.wait().map(|()| count)
+        let (domain, set) = (self.domain(), &mut self.set);
+        let candidates =
+            Sites::new(&lattice, &shape, &domain, set.decomposition.region(set.context.rank())).and_then(|sites| {
+                if sites.is_solid() && K::Output::BYTES == 0 {
+                    // The count is known well enough to refuse at once what cannot fit.
+                    check_rows(set.table.len().saturating_add(sites.candidates()))?;
+                    set.layout.invalidate();
+                    set.table.reserve(sites.candidates())?;
+                }
+                Ok((sites, sites.candidates(), sites.all_points()))
+            });
+        set.create("`fill`", candidates, kernel)
     }
 }

@@ -1,16 +1,15 @@
 //! Ghosts by hand, for programs that want to say when messages go.
 
 use super::cells::Reach;
-use super::ghosts::Held;
 use super::renewal::check_size;
 use super::{Particles, Set};
 use crate::backend::Side;
 use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes};
-use crate::kernel::raw::Raw;
-use crate::parallel::{Targets, each, each_row, merge_column};
+use crate::parallel::{each, each_row};
+use crate::routing::Held;
 use crate::storage::{Mask, Replacement, Table};
-use crate::{Aggregate, ElementKernel, Kernel, Merge, MinMax, Or, Particle, Properties, Real, Result, VecN, kernel};
+use crate::{Aggregate, ElementKernel, Kernel, Merge, MinMax, Or, Particle, Properties, Real, Result, VecN};
 use std::marker::PhantomData;
 
 /// A rank's own particles, while their ghosts are under way.
@@ -26,11 +25,6 @@ impl<A: Aggregate> Own<'_, A> {
     }
 }
 
-#[kernel(index)]
-unsafe fn planned_row(k: usize, rows: Raw<u32>) -> u32 {
-    rows.get(k)
-}
-
 impl Set {
     /// Collective: checks that every rank has a plan and these columns. Returns those whose ghosts are stale anywhere.
     fn agree_on_plan(&mut self, operation: &str, mask: Mask, ready: Result<()>) -> Result<Mask> {
@@ -38,15 +32,11 @@ impl Set {
             require!(self.layout.serial.is_some(), "{operation} needs ghosts: call `plan_ghosts` after particles are added, removed or moved to other ranks");
             self.context.wait()?;
             self.table.read(Side::Device, mask)?;
-            Ok((Or(self.stale_ghosts() as u64), MinMax::of(mask as u64)))
+            Ok((Or(self.layout.ghosts.held.stale(&self.table) as u64), MinMax::of(mask as u64)))
         });
         let (Or(stale), masks) = self.context.comm.agree(operation, status)?;
         require!(masks.min == masks.max, "the ranks differ in the properties of {operation}");
         Ok(stale.into())
-    }
-
-    fn columns_where(&self, mask: Mask, test: impl Fn(usize, Held) -> bool) -> impl Iterator<Item = usize> {
-        (0..self.layout.ghosts.held.len()).filter(move |&k| mask >> k & 1 != 0 && test(k, self.layout.ghosts.held[k]))
     }
 
     /// A column that has been swapped for its spare has left its ghosts behind.
@@ -55,36 +45,18 @@ impl Set {
         self.table.end_replacing(replacement, outcome)
     }
 
-    fn prepare_put(&mut self, mask: Mask) -> Result<()> {
-        let (name, stale, nested) =
-            (|k: usize| self.table.columns[k].info.name, self.stale_ghosts(), self.table.nested_columns());
-        let unfit = self.columns_where(mask, |k, _| k == self.position || nested >> k & 1 != 0).next();
+    fn check_put(&self, mask: Mask) -> Result<()> {
+        let unfit = self
+            .table
+            .selected(mask & (self.position_mask() | self.table.nested_columns()))
+            .map(|column| column.info.name)
+            .next();
         require!(
             unfit.is_none(),
             "`ghost_put` cannot merge `{}`: it takes no position, `List` or `HostOnly`",
-            unfit.map_or("", name)
+            unfit.unwrap_or("")
         );
-        let empty = self
-            .columns_where(mask & stale, |_, held| held != Held::Own)
-            .next()
-            .filter(|_| self.layout.serial.is_some());
-        require!(
-            empty.is_none(),
-            "the ghosts have no current `{}`: `for_each_ghost` or `ghost_get` gives them one",
-            empty.map_or("", name)
-        );
-        let (ghosts, device) = (&mut self.layout.ghosts, &self.context.device);
-        let count = if self.layout.serial.is_some() { ghosts.plan.departures() } else { 0 };
-        if !ghosts.sorted.1 {
-            // SAFETY: a valid plan has that many rows.
-            ghosts.sorted.0.sort(count, unsafe { planned_row(ghosts.plan.rows.raw()) })?;
-            ghosts.sorted.1 = true;
-        }
-        ghosts.inbox.take_if(|(held, _)| *held != mask);
-        let inbox = ghosts
-            .inbox
-            .get_or_insert_with(|| (mask, Table::new(device, self.table.selected(mask).map(|column| column.info))));
-        inbox.1.reserve(count).map(drop)
+        self.layout.serial.map_or(Ok(()), |_| self.layout.ghosts.held.check_put(&self.table, mask))
     }
 }
 
@@ -136,7 +108,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     pub fn for_each_ghost<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
         const OPERATION: &str = "`for_each_ghost`";
         let (set, reads, writes) = (&mut self.set, Mask::from(Reads::<K>::bits()), Mask::from(Writes::<K>::bits()));
-        let kept = set.columns_where(reads, |_, held| held == Held::Own).fold(0, |mask: Mask, k| mask | 1 << k);
+        let kept = set.layout.ghosts.held.own();
         let stale = set.agree_on_plan(OPERATION, reads & !kept, Ok(()))?;
         require!(
             writes & set.table.nested_columns() == 0,
@@ -160,33 +132,9 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// for one decomposition.
     pub fn ghost_put<P: Properties<A>>(&mut self, rule: Merge, _properties: P) -> Result<()> {
         let (set, mask) = (&mut self.set, Mask::from(P::MASK));
-        let ready = set.prepare_put(mask);
-        set.agree_on_plan("`ghost_put`", mask, ready)?;
-        let (ghosts, rows) = (&set.layout.ghosts, 0..set.table.len());
-        let Some((_, inbox)) = &ghosts.inbox else { return Ok(()) };
-        let targets = Targets {
-            offset: 0,
-            count: ghosts.plan.departures(),
-            sorted: ghosts.sorted.0.keys.raw(),
-            order: ghosts.sorted.0.order.raw(),
-        };
-        // SAFETY: the plan is valid, the inbox has room, and the targets are the plan's rows.
-        unsafe {
-            ghosts.plan.send_back(&set.context, (&set.table, mask), inbox, &mut set.mailbox)?;
-            set.table.launch(mask, mask, rows, |table| {
-                table.selected(mask).zip(&inbox.columns).try_for_each(|(column, arrived)| {
-                    merge_column(
-                        &table.device,
-                        Side::Device,
-                        column,
-                        rule,
-                        &targets,
-                        [arrived.device_planes(), column.device_planes()],
-                    )
-                })
-            })?;
-        }
+        set.agree_on_plan("`ghost_put`", mask, set.check_put(mask))?;
         set.mark_ghosts(mask, |_| Held::Nothing);
-        Ok(())
+        // SAFETY: the plan is valid, and the columns are current.
+        unsafe { set.layout.ghosts.plan.put(&set.context, &mut set.table, (rule, mask), &mut set.mailbox) }
     }
 }

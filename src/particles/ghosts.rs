@@ -1,34 +1,21 @@
 //! Copies of the particles within reach of this rank's region, from other ranks and across periodic borders.
 
 use super::Set;
-use super::plan::{Plan, Segment, Transit};
 use crate::backend::{Device, Side};
 use crate::domain::{Geometry, Region, Route, lift, lower};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::kernel::raw::Raw;
-use crate::parallel::{Sort, lower_bound};
-use crate::storage::{Buffer, Mask, Table};
+use crate::parallel::lower_bound;
+use crate::routing::{Held, Holdings, Plan, Segment, Transit};
+use crate::storage::{Buffer, Mask};
 use crate::{Aggregate, Context, Real, Result, VecN, kernel};
 use std::sync::Arc;
-
-/// What the ghosts have of one column.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Held {
-    Nothing,
-    /// That of their owners, at this version.
-    Copy(u64),
-    /// What a kernel has written to them.
-    Own,
-}
 
 pub(super) struct Ghosts {
     pub plan: Plan,
     /// The periodic image of each ghost.
     pub images: Buffer<[i32; 3]>,
-    pub held: Vec<Held>,
-    /// The plan's rows in order, once `ghost_put` has needed them, and the columns that it last received.
-    pub sorted: (Sort, bool),
-    pub inbox: Option<(Mask, Table)>,
+    pub held: Holdings,
     border: Buffer<u32>,
     regions: Buffer<Region>,
     starts: Buffer<u32>,
@@ -43,9 +30,7 @@ impl Ghosts {
         Self {
             plan: Plan::new(device),
             images: Buffer::new(device),
-            held: Vec::new(),
-            sorted: (Sort::new(device), false),
-            inbox: None,
+            held: Holdings::new(0),
             border: Buffer::new(device),
             regions: Buffer::new(device),
             starts: Buffer::new(device),
@@ -162,7 +147,8 @@ impl Set {
         let ghosts = &mut self.layout.ghosts;
         (ghosts.plan.sends, ghosts.plan.receives) = (segments(sent, false), segments(received, false));
         ghosts.plan.own_rows = segments(sent, true).first().map_or(0, |own| own.rows);
-        (ghosts.held, ghosts.sorted.1) = (vec![Held::Nothing; self.table.columns.len()], false);
+        ghosts.held = Holdings::new(self.table.columns.len());
+        ghosts.plan.forget_order();
         let count = ghosts.len();
         super::set::check_rows(self.table.len() + count)?;
         let (images, counts): (Vec<_>, Vec<_>) = received.iter().flat_map(|(_, note)| runs(note)).unzip();
@@ -176,15 +162,8 @@ impl Set {
         self.make_room(count)
     }
 
-    /// The columns whose ghosts are not what their owners hold.
-    pub(super) fn stale_ghosts(&self) -> Mask {
-        let columns = self.table.columns.iter().zip(&self.layout.ghosts.held).enumerate();
-        columns.fold(0, |mask, (k, (column, held))| mask | Mask::from(*held != Held::Copy(column.version)) << k)
-    }
-
     pub(super) fn mark_ghosts(&mut self, mask: Mask, held: impl Fn(u64) -> Held) {
-        let columns = self.table.columns.iter().zip(&mut self.layout.ghosts.held).enumerate();
-        columns.filter(|(k, _)| mask >> k & 1 != 0).for_each(|(_, (column, state))| *state = held(column.version));
+        self.layout.ghosts.held.mark(&self.table, mask, held);
     }
 
     /// Collective: starts to copy these columns to the ghosts. `context` is the set's own.
@@ -196,7 +175,7 @@ impl Set {
             self.table.columns[position].upload_with_ghosts(&*values)?;
         }
         // SAFETY: the plan is that of the present rows, and made room for the ghosts.
-        let transit = unsafe { plan.start(context, &self.table, mask & !nested, &mut self.mailbox) }?;
+        let transit = unsafe { plan.start(context, (&self.table, &self.table), mask & !nested, &mut self.mailbox) }?;
         self.mark_ghosts(mask, Held::Copy);
         Ok(Refresh { transit, shifts: mask & self.position_mask() != 0 })
     }

@@ -26,6 +26,8 @@ pub(crate) struct Renewal {
 pub(crate) struct Layout {
     /// `None` while the anchors are not valid. Adding or removing a particle does that.
     pub renewal: Option<Renewal>,
+    /// Whether each particle is on the rank that owns its anchor.
+    pub is_placed: bool,
     /// Unique in the process, and `None` while the order, the ghosts and the cells are not those of the anchors.
     pub serial: Option<u64>,
     /// The version of the positions that the last pair loop saw, if they have not changed but for their order.
@@ -46,6 +48,7 @@ impl Layout {
     pub fn new(device: &Arc<Device>) -> Self {
         Self {
             renewal: None,
+            is_placed: false,
             serial: None,
             seen: None,
             drift: None,
@@ -60,7 +63,13 @@ impl Layout {
     }
 
     pub fn invalidate(&mut self) {
-        (self.renewal, self.serial, self.drift) = (None, None, None);
+        (self.renewal, self.drift) = (None, None);
+        self.displace();
+    }
+
+    /// Keeps the anchors, whose owners have changed.
+    pub fn displace(&mut self) {
+        (self.is_placed, self.serial) = (false, None);
     }
 
     pub(super) fn search(&self, geometry: &Geometry, reach: Reach) -> Search {

@@ -1,12 +1,12 @@
 //! Wraps positions into the box, and moves particles to their owners.
 
 use super::Set;
-use super::plan::{Plan, Segment};
 use crate::backend::{Device, Side, Work};
 use crate::domain::{Cut, Geometry, Owners, lift, lower};
 use crate::error::require;
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::kernel::raw::Raw;
+use crate::routing::{Plan, Segment};
 use crate::storage::{Buffer, Mask};
 use crate::{Aggregate, Max, Min, MinMax, Real, Result, VecN, kernel};
 use std::sync::Arc;
@@ -147,7 +147,7 @@ impl Set {
     /// invalid.
     pub(crate) fn migrate<R: Real, const D: usize>(&mut self, renews: bool, doomed: Mask) -> Result<()> {
         let is_seen = self.layout.seen == Some(self.position_version());
-        self.layout.serial = None;
+        self.layout.displace();
         let census = self
             .find_owners::<R, D>(renews, doomed)
             .map(|census| (census, Max(self.next_id), MinMax::of(u8::from(self.escaped.is_some()))));
@@ -164,7 +164,7 @@ impl Set {
             self.move_leavers()?;
         }
         self.escaped = self.escaped.map(|escaped| escaped + outside);
-        self.layout.seen = is_seen.then(|| self.position_version());
+        (self.layout.is_placed, self.layout.seen) = (true, is_seen.then(|| self.position_version()));
         Ok(())
     }
 
@@ -242,7 +242,8 @@ impl Set {
         let values = plan.send_values(&comm, &mut self.table, nested)?;
         // SAFETY: the plan lists rows of the table, and there is room for the arrivals.
         unsafe {
-            plan.start(&self.context, &self.table, !nested, &mut self.mailbox)?.finish(&self.table, &self.mailbox)
+            plan.start(&self.context, (&self.table, &self.table), !nested, &mut self.mailbox)?
+                .finish(&self.table, &self.mailbox)
         }?;
         self.table.adopt_rows_with(arrivals, values)?;
         self.table.swap_remove(&leavers?, &mut self.migration.leavers)

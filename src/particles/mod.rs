@@ -12,7 +12,6 @@ mod migration;
 mod near;
 mod neighbors;
 mod pairs;
-mod plan;
 mod population;
 mod renewal;
 mod set;
@@ -21,6 +20,7 @@ mod sums;
 
 pub use balance::Balancer;
 pub use creation::Keep;
+pub(crate) use creation::{Maker, place};
 pub use exchange::Own;
 pub use near::Near;
 pub use neighbors::Neighbors;

@@ -23,7 +23,19 @@ fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word))
 }
 
+#[kernel(index)]
+fn is_from(row: usize, first: usize) -> bool {
+    row >= first
+}
+
 impl Set {
+    pub(crate) fn drop_first(&mut self, rows: usize) -> Result<()> {
+        let kept = self.selection.select(self.table.len(), is_from(rows), &mut self.selected)?;
+        self.layout.invalidate();
+        // SAFETY: a selection has rows of the table, each once.
+        unsafe { self.table.gather(&self.selected, kept) }
+    }
+
     /// Collective: a new id for each of these, in the order that the old ones have over all ranks, and their number.
     ///
     /// Each rank ranks one range of the old ids.

@@ -2,6 +2,7 @@
 
 use super::Set;
 use super::cells::{Reach, Search};
+use super::layout::Renewal;
 use super::list::{List, MOST_NEIGHBORS, RawList};
 use super::neighbors::{Finder, Halving};
 use crate::backend::Side;
@@ -125,10 +126,29 @@ impl Set {
         Ok(Status {
             flags: [lacks_anchors, self.layout.serial.is_none(), lacks_list, has_moved],
             drift: Max(if lacks_anchors || finder.interval.is_some() { 0.0 } else { self.drift::<R, D>()? }),
-            stale_ghosts: Or(self.stale_ghosts() as u64),
+            stale_ghosts: Or(self.layout.ghosts.held.stale(&self.table) as u64),
             particles: self.table.len() as u64,
             settings: self.settings_hash(settings),
         })
+    }
+
+    /// Collective: has every particle on the rank that owns a place within `slack` of it.
+    pub(crate) fn settle<R: Real, const D: usize>(&mut self, slack: f64, doomed: Mask) -> Result<()> {
+        let mut status = || {
+            let is_anchored = self.layout.renewal.is_some();
+            self.table.read(Side::Device, self.position_mask() | Mask::from(is_anchored) << self.anchor_column())?;
+            let is_near = is_anchored && self.drift::<R, D>()? <= slack;
+            Ok((!is_near, !self.layout.is_placed, self.settings_hash(())))
+        };
+        let status = status();
+        let (renews, is_displaced, settings) =
+            self.context.comm.agree("a transfer between particles and a grid", status)?;
+        require!(settings.min == settings.max, "the ranks differ in their box");
+        if renews || is_displaced {
+            self.migrate::<R, D>(renews, doomed)?;
+            self.layout.renewal.get_or_insert(Renewal { distance: 0.0, asked: 0.0, age: 0 });
+        }
+        Ok(())
     }
 
     /// Collective: renews the layout if that is due. Returns the ghosts' columns that are still to be refreshed, and
@@ -196,7 +216,7 @@ impl Finder {
             others.table.check_device(&device, "the other set")?;
             require!(set.geometry == others.geometry, "the two sets of particles have different boxes");
             if set.align(&mut others.decomposition) {
-                others.layout.serial = None;
+                others.layout.displace();
             }
         }
         let serials = |set: &Set, others: &Option<(&mut Set, Needs)>| {

@@ -2,11 +2,11 @@
 
 use super::layout::Layout;
 use super::migration::Migration;
-use super::plan::Mailbox;
 use crate::domain::{Decomposition, Geometry};
 use crate::error::require;
 use crate::kernel::aggregate::PropertyInfo;
 use crate::parallel::{Selection, Total};
+use crate::routing::Mailbox;
 use crate::storage::{Buffer, Mask, Table};
 use crate::{Context, Particle, Result};
 
@@ -133,7 +133,7 @@ impl Set {
     pub fn align(&mut self, other: &mut Decomposition) -> bool {
         let [own_changed, other_changed] = self.decomposition.align(other);
         if own_changed {
-            self.layout.serial = None;
+            self.layout.displace();
         }
         other_changed
     }

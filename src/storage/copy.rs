@@ -13,24 +13,30 @@ use corpuscle_macros::Data;
 pub(crate) struct RowMap {
     list: Raw<u32>,
     first: usize,
+    step: usize,
 }
 
 impl RowMap {
     /// Row `first + k`.
     pub fn from(first: usize) -> Self {
-        Self { list: Raw::null(), first }
+        Self { list: Raw::null(), first, step: 1 }
+    }
+
+    /// Always the same row.
+    pub fn repeated(row: usize) -> Self {
+        Self { step: 0, ..Self::from(row) }
     }
 
     /// Row `list[first + k]`.
     pub fn listed(list: Raw<u32>, first: usize) -> Self {
-        Self { list, first }
+        Self { list, first, step: 1 }
     }
 }
 
 #[helper]
 impl RowMap {
     pub unsafe fn row(self, k: usize) -> usize {
-        if self.list.is_null() { self.first + k } else { self.list.get(self.first + k) as usize }
+        if self.list.is_null() { self.first + k * self.step } else { self.list.get(self.first + k) as usize }
     }
 }
 

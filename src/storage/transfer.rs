@@ -26,7 +26,7 @@ impl Drop for Aside<'_> {
 }
 
 /// Each of the two buffers that an upload takes turns with.
-const STAGE_BYTES: usize = 8 << 20;
+const STAGE_BYTES: usize = 32 << 20;
 
 impl Table {
     fn prepare_transfer(&mut self, to: Side, mask: Mask, rows: &Interval, loss: Loss) -> Result<()> {
@@ -81,7 +81,7 @@ impl Table {
 
     /// Replaces the rows with flat elements that there is room for. One stage is filled while the other is copied.
     pub(super) fn upload<A: Aggregate>(&mut self, elements: &[A]) -> Result<()> {
-        let stride = aligned_capacity((std::env::var("STAGE").map_or(STAGE_BYTES, |v| v.parse::<usize>().unwrap() << 20) /* TEMP */ / A::BYTES.max(1)).clamp(1, elements.len().max(1)));
+        let stride = aligned_capacity((STAGE_BYTES / A::BYTES.max(1)).clamp(1, elements.len().max(1)));
         let (device, stage_bytes) = (self.device.clone(), stride * A::BYTES);
         device.wait()?;
         device.with_staging(2 * stage_bytes, |address| {

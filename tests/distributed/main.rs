@@ -8,10 +8,12 @@ mod dots;
 mod dynamics;
 mod failures;
 mod ghosts;
+mod grids;
 mod messages;
 mod neighbors;
 mod pair_loops;
 mod population;
+mod transfers;
 
 fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
@@ -21,6 +23,8 @@ fn main() -> std::process::ExitCode {
     ghosts::add(&mut suite);
     population::add(&mut suite);
     messages::add(&mut suite);
+    grids::add(&mut suite);
+    transfers::add(&mut suite);
     dynamics::add(&mut suite);
     failures::add(&mut suite);
     suite.run()

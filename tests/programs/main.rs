@@ -5,6 +5,7 @@ mod common;
 
 mod data_files;
 mod examples;
+mod fields;
 mod md;
 
 use common::{Outcome, built, launcher};
@@ -23,5 +24,6 @@ fn main() -> std::process::ExitCode {
     md::add(&mut suite);
     data_files::add(&mut suite);
     examples::add(&mut suite);
+    fields::add(&mut suite);
     suite.run()
 }

@@ -1,7 +1,7 @@
 //! Loops on the CPU, against the same written by hand on rayon.
 
 use super::Bench;
-use corpuscle::{All, Array, ArrayView, Error, ErrorKind, Result, Vector, View, kernel};
+use corpuscle::{All, Array, ArrayView, Context, Error, ErrorKind, Result, Vector, View, kernel};
 use rayon::prelude::*;
 use std::hint::black_box;
 
@@ -30,6 +30,13 @@ pub fn scrambled(bench: &Bench<'_>, len: usize) -> Result<Vector<f64>> {
     values.for_each(scramble()).map(|()| values)
 }
 
+pub fn pool(context: &Context) -> Result<rayon::ThreadPool> {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(context.threads())
+        .build()
+        .map_err(|cause| Error::new(ErrorKind::Device, cause.to_string()))
+}
+
 fn keep<T>(result: T) {
     black_box(result);
 }
@@ -38,8 +45,7 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     const SIDE: usize = 320;
     const LEN: usize = SIDE * SIDE * SIDE;
     let context = bench.context;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(context.threads()).build();
-    let pool = pool.map_err(|cause| Error::new(ErrorKind::Device, cause.to_string()))?;
+    let pool = pool(context)?;
     let (mut a, mut b, c) = (scrambled(bench, LEN)?, scrambled(bench, LEN)?, scrambled(bench, LEN)?);
     let (mut x, y, z) = (a.to_vec()?, b.to_vec()?, c.to_vec()?);
     let mut compare =

@@ -7,6 +7,7 @@ mod loops;
 #[cfg(feature = "cuda")]
 mod primitives;
 mod published;
+mod stencils;
 #[cfg(feature = "cuda")]
 mod transfers;
 
@@ -30,8 +31,10 @@ const GROUPS: &[Group] = &[
     ("transfers", Backend::Cuda, transfers::run),
     #[cfg(feature = "cuda")]
     ("primitives", Backend::Cuda, primitives::run),
+    ("stencils", Backend::Cuda, stencils::on_gpu),
     ("md", Backend::Cuda, dynamics::on_gpu),
     ("loops", Backend::Cpu, loops::run),
+    ("stencils", Backend::Cpu, stencils::on_cpu),
     ("md", Backend::Cpu, dynamics::on_cpu),
 ];
 

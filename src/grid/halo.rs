@@ -1,0 +1,156 @@
+//! Which rows fill a dense grid's halo, and which fill its box after a new decomposition.
+
+use super::block::{Block, indices, shell};
+use super::{Field, Mesh};
+use crate::backend::Side;
+use crate::domain::Decomposition;
+use crate::routing::{Held, Plan, Transit};
+use crate::storage::{Buffer, Mask, RowMap, Table};
+use crate::{Context, MinMax, Or, Result};
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+/// The user's kernel for the halo beyond one axis, with the columns that it reads and those that it writes.
+pub(super) struct Rule<const D: usize> {
+    pub reads: Mask,
+    pub writes: Mask,
+    pub apply: Box<Apply<D>>,
+}
+
+type Apply<const D: usize> = dyn Fn(&Field<D>, &super::Extent<D>) -> Result<()> + Send + Sync;
+
+/// What lies beyond one axis.
+pub(super) struct Boundary<const D: usize> {
+    /// Its one row is the value of an open axis.
+    pub value: Table,
+    pub rule: Option<Rule<D>>,
+    /// The rows that take that value, and their number.
+    pub rows: (Buffer<u32>, usize),
+}
+
+/// Collective: the plan that fetches each wanted point, given with the row that it is for, from its owner.
+pub(super) fn fetch<const D: usize>(
+    context: &Context,
+    mesh: &Mesh<D>,
+    owners: &Decomposition,
+    wanted: impl Iterator<Item = ([i64; D], usize)>,
+) -> Result<Plan> {
+    let (mut blocks, mut requests, mut last) =
+        (HashMap::new(), HashMap::<_, (Vec<_>, Vec<_>)>::new(), None::<(usize, Block<D>)>);
+    let listed = wanted.into_iter().try_for_each(|(index, target)| {
+        let (owner, block) = match last.take() {
+            Some(known) if (0..D).all(|axis| known.1.own[axis].contains(&index[axis])) => known,
+            _ => match blocks.entry(owners.owner(mesh.coordinate(index))) {
+                Entry::Occupied(known) => (*known.key(), Block::clone(known.get())),
+                Entry::Vacant(new) => {
+                    (*new.key(), Block::of(mesh, owners, *new.key()).map(|block| new.insert(block).clone())?)
+                }
+            },
+        };
+        let (rows, targets) = requests.entry(owner).or_default();
+        rows.push(block.strides.row(index) as u32);
+        targets.push(target as u32);
+        last = Some((owner, block));
+        Ok(())
+    });
+    Plan::from_requests(context, listed.map(|()| requests.into_iter().collect()))
+}
+
+impl<const D: usize> Field<D> {
+    /// Collective.
+    fn plan_halo(&mut self) -> Result<()> {
+        let (Self { context, mesh, block, decomposition, .. }, mut beyond) = (&*self, [const { Vec::new() }; D]);
+        let points = shell(&block.stored, &block.own)
+            .flat_map(|slab| indices(&slab))
+            .map(|index| (mesh.source(index), block.strides.row(index)));
+        let wanted = points.filter_map(|(source, row)| {
+            source.map_err(|axis| beyond[axis].push(row as u32)).ok().map(|source| (source, row))
+        });
+        let plan = fetch(context, mesh, decomposition, wanted)?;
+        let uploaded = self.boundaries.iter_mut().zip(beyond).try_for_each(|(boundary, rows)| {
+            boundary.rows.1 = rows.len();
+            boundary.rows.0.upload(&rows).map(drop)
+        });
+        self.context.comm.agree("the planning of a halo", uploaded)?;
+        self.plan = Some(plan);
+        Ok(())
+    }
+
+    /// Collective: readies these columns and the plan on every rank. Returns the columns whose halo is stale on any.
+    pub(crate) fn agree_on_halo(&mut self, operation: &str, mask: Mask, ready: Result<()>) -> Result<Mask> {
+        let mask = self.with_rules(mask);
+        let status = ready.and_then(|()| {
+            if self.context.ranks() > 1 {
+                // A fault must surface here, where all ranks hear of it, and not amid the messages.
+                self.context.wait()?;
+            }
+            self.table.read(Side::Device, mask)?;
+            Ok((Or(self.held.stale(&self.table) as u64), MinMax::of(mask as u64)))
+        });
+        let (Or(stale), masks) = self.context.comm.agree(operation, status)?;
+        crate::error::require!(masks.min == masks.max, "the ranks differ in the properties of {operation}");
+        if self.plan.is_none() {
+            self.plan_halo()?;
+        }
+        Ok(Mask::from(stale) & mask)
+    }
+
+    /// A kernel for a boundary must see all its columns freshly copied, or it would apply twice to some.
+    fn with_rules(&self, mask: Mask) -> Mask {
+        let rules = self.boundaries.iter().filter_map(|boundary| boundary.rule.as_ref());
+        let (touched, written) =
+            rules.fold((0, 0), |all, rule| (all.0 | rule.reads | rule.writes, all.1 | rule.writes));
+        if mask & written != 0 { mask | touched } else { mask }
+    }
+
+    /// Collective, after `agree_on_halo`: starts to refresh these columns. `context` is the field's own.
+    pub(super) fn start_halo<'a>(&mut self, context: &'a Context, mask: Mask) -> Result<Refresh<'a>> {
+        let mask = self.with_rules(mask);
+        let Some(plan) = self.plan.as_ref().filter(|_| mask != 0) else { return Ok(Refresh { transit: None, mask }) };
+        self.held.mark(&self.table, mask, |_| Held::Nothing);
+        // SAFETY: the plan and the boundaries name rows of the table, and each row of the halo once.
+        let transit = unsafe {
+            for Boundary { value, rows: (rows, count), .. } in
+                self.boundaries.iter().filter(|boundary| boundary.rows.1 > 0)
+            {
+                let columns = value.selected(mask).zip(self.table.selected(mask).map(|column| column.device_planes()));
+                value.copy_rows(*count, (RowMap::repeated(0), RowMap::listed(rows.raw(), 0)), columns)?;
+            }
+            plan.start(context, (&self.table, &self.table), mask, &mut self.mailbox)?
+        };
+        self.held.mark(&self.table, mask, Held::Copy);
+        Ok(Refresh { transit: Some(transit), mask })
+    }
+
+    /// Collective.
+    pub(crate) fn refresh_halo(&mut self, operation: &str, mask: Mask) -> Result<()> {
+        let (context, stale) = (self.context.clone(), self.agree_on_halo(operation, mask, Ok(()))?);
+        self.start_halo(&context, stale)?.finish(self)
+    }
+}
+
+/// A halo that is under way.
+#[must_use]
+pub(super) struct Refresh<'a> {
+    transit: Option<Transit<'a>>,
+    mask: Mask,
+}
+
+impl Refresh<'_> {
+    pub fn has_messages(&self) -> bool {
+        self.transit.as_ref().is_some_and(Transit::has_messages)
+    }
+
+    pub fn finish<const D: usize>(self, field: &Field<D>) -> Result<()> {
+        // SAFETY: it was started for this field.
+        self.transit.into_iter().try_for_each(|transit| unsafe { transit.finish(&field.table, &field.mailbox) })?;
+        for (axis, boundary) in field.boundaries.iter().enumerate() {
+            let Some(rule) = boundary.rule.as_ref().filter(|rule| rule.writes & self.mask != 0) else { continue };
+            let (stored, len, mut inside) =
+                (&field.block.stored, field.mesh.shape[axis] as i64, field.block.stored.clone());
+            inside[axis] = stored[axis].start.max(0)..stored[axis].end.min(len);
+            shell(stored, &inside).try_for_each(|slab| (rule.apply)(field, &slab))?;
+        }
+        Ok(())
+    }
+}

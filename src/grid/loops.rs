@@ -1,0 +1,106 @@
+//! Kernels over the points of a grid.
+
+use super::block::{Extent, Strides};
+use super::mesh::Frame;
+use super::{Field, Grid, Point, sweep};
+use crate::error::require;
+use crate::kernel::access::{Mask as _, Reads, Writes};
+use crate::kernel::raw::Rows;
+use crate::parallel::Total;
+use crate::storage::{Mask, Table};
+use crate::{Aggregate, ElementKernel, Kernel, Result, kernel};
+use std::ops::Range;
+
+#[kernel(index)]
+unsafe fn each_point<K: ElementKernel<Point<D>>, const D: usize>(
+    index: [i64; D],
+    body: &K,
+    rows: &Rows<K::Element>,
+    strides: &Strides<D>,
+    frame: &Frame<D>,
+) -> K::Output {
+    let row = strides.row(index);
+    let mut element = rows.load::<Reads<K, Point<D>>>(row);
+    let output = body.call(&mut element, frame.point(index), frame.id(index));
+    rows.store::<Writes<K, Point<D>>>(row, &element);
+    output
+}
+
+/// The columns that a kernel reads, and those that it writes.
+pub(super) fn masks<K: ElementKernel<Point<D>>, const D: usize>() -> (Mask, Mask) {
+    (Reads::<K, Point<D>>::bits().into(), Writes::<K, Point<D>>::bits().into())
+}
+
+/// # Safety
+/// The table must hold the kernel's elements, with a row for each index of the box that nothing else uses.
+pub(super) unsafe fn run_over<K: ElementKernel<Point<D>>, const D: usize>(
+    (table, strides, frame): (&Table, &Strides<D>, Frame<D>),
+    total: Option<&mut Total>,
+    extent: &Extent<D>,
+    kernel: &Kernel<'_, K>,
+) -> Result<K::Output> {
+    let rows = table.rows();
+    // SAFETY: the caller's promise.
+    sweep::run(
+        &table.device,
+        total,
+        extent,
+        &unsafe { each_point(&kernel.body, &rows, strides, &frame) }.labelled(kernel.label),
+    )
+}
+
+impl<const D: usize> Field<D> {
+    /// The kernel's elements must be the field's.
+    fn each_in<K: ElementKernel<Point<D>>>(&mut self, ranges: Extent<D>, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        for (axis, (range, len)) in ranges.iter().zip(self.mesh.shape).enumerate() {
+            let is_inside = range.is_empty() || 0 <= range.start && range.end <= len as i64;
+            require!(is_inside, "the range {range:?} is out of bounds for length {len} along axis {axis}");
+        }
+        let (Self { table, block, total, mesh, .. }, (reads, writes)) = (self, masks::<K, D>());
+        let extent: Extent<D> = std::array::from_fn(|axis| {
+            ranges[axis].start.max(block.own[axis].start)..ranges[axis].end.min(block.own[axis].end)
+        });
+        // SAFETY: the box is part of the rank's own, and the table is borrowed mutably.
+        table.launch(if extent == block.own { reads } else { reads | writes }, writes, 0..block.rows, |table| unsafe {
+            run_over((table, &block.strides, mesh.frame()), Some(total), &extent, &kernel)
+        })
+    }
+
+    fn whole(&self) -> Extent<D> {
+        self.mesh.shape.map(|len| 0..len as i64)
+    }
+}
+
+impl<A: Aggregate, const D: usize> Grid<A, D> {
+    /// Runs a kernel on each of this rank's points. Its `#[index]` is a [`Point`], and its `#[id]` counts the points of
+    /// all ranks with the first index fastest. It does not wait for a GPU.
+    pub fn for_each<K: ElementKernel<Point<D>, Element = A, Output = ()>>(
+        &mut self,
+        kernel: Kernel<'_, K>,
+    ) -> Result<()> {
+        self.for_each_in(self.field.whole(), kernel)
+    }
+
+    /// [`for_each`](Self::for_each) within a box of the indices of all ranks.
+    pub fn for_each_in<K>(&mut self, ranges: [Range<i64>; D], kernel: Kernel<'_, K>) -> Result<()>
+    where
+        K: ElementKernel<Point<D>, Element = A, Output = ()>,
+    {
+        self.field.each_in(ranges, kernel)
+    }
+
+    /// Collective: runs a kernel on each point, and combines what it returns over all ranks.
+    pub fn reduce<K: ElementKernel<Point<D>, Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        self.reduce_in(self.field.whole(), kernel)
+    }
+
+    /// Collective: [`reduce`](Self::reduce) within a box of the indices of all ranks.
+    pub fn reduce_in<K: ElementKernel<Point<D>, Element = A>>(
+        &mut self,
+        ranges: [Range<i64>; D],
+        kernel: Kernel<'_, K>,
+    ) -> Result<K::Output> {
+        let local = self.field.each_in(ranges, kernel);
+        self.field.total.finish(&self.field.context.comm, "`reduce`", local)
+    }
+}

@@ -1,0 +1,125 @@
+//! Complex numbers.
+
+use super::Real;
+use crate::{Aggregate, Planar, Reduce, helper};
+use serde::{Deserialize, Serialize};
+use std::ops::{Add, AddAssign, Mul, Neg, Sub, SubAssign};
+
+/// A complex number.
+///
+/// ```
+/// use corpuscle::Complex;
+///
+/// let z = Complex::new(3.0, 4.0);
+/// assert_eq!(z * z.conj(), Complex::new(z.norm_squared(), 0.0));
+/// ```
+#[derive(Aggregate, Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[repr(C)]
+pub struct Complex<R = f64> {
+    /// The real part.
+    pub re: R,
+    /// The imaginary part.
+    pub im: R,
+}
+
+#[helper]
+impl<R: Real> Complex<R> {
+    /// 0.
+    pub const ZERO: Self = Self { re: R::ZERO, im: R::ZERO };
+
+    /// The number with these parts.
+    pub const fn new(re: R, im: R) -> Self {
+        Self { re, im }
+    }
+
+    /// `exp(i * angle)`.
+    pub fn phase(angle: R) -> Self {
+        Self::new(angle.cos(), angle.sin())
+    }
+
+    /// The conjugate.
+    pub fn conj(self) -> Self {
+        Self::new(self.re, -self.im)
+    }
+
+    /// The number times `i`.
+    pub fn times_i(self) -> Self {
+        Self::new(-self.im, self.re)
+    }
+
+    /// `self * factor + addend`, in four fused operations.
+    pub fn mul_add(self, factor: Self, addend: Self) -> Self {
+        let (re, im) = (self.re.mul_add(factor.re, addend.re), self.re.mul_add(factor.im, addend.im));
+        Self::new((-self.im).mul_add(factor.im, re), self.im.mul_add(factor.re, im))
+    }
+
+    /// The square of the absolute value.
+    pub fn norm_squared(self) -> R {
+        self.re * self.re + self.im * self.im
+    }
+
+    /// The nearest number in another precision.
+    pub fn cast<S: Real>(self) -> Complex<S> {
+        Complex::new(S::of(self.re.to_f64()), S::of(self.im.to_f64()))
+    }
+}
+
+macro_rules! operators {
+    ($($name:ident $method:ident |$own:ident, $other:ident: $right:ty| $re:expr, $im:expr;)*) => {$(
+        #[helper]
+        impl<R: Real> $name<$right> for Complex<R> {
+            type Output = Self;
+
+            fn $method(self, $other: $right) -> Self {
+                let $own = self;
+                Self::new($re, $im)
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add add |a, b: Complex<R>| a.re + b.re, a.im + b.im;
+    Sub sub |a, b: Complex<R>| a.re - b.re, a.im - b.im;
+    Mul mul |a, b: Complex<R>| a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re;
+    Mul mul |a, b: R| a.re * b, a.im * b;
+}
+
+#[helper]
+impl<R: Real> Neg for Complex<R> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self::new(-self.re, -self.im)
+    }
+}
+
+impl<R: Real> AddAssign for Complex<R> {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl<R: Real> SubAssign for Complex<R> {
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+#[helper]
+impl<R: Real> Reduce for Complex<R> {
+    const SUMS: fn(&mut dyn FnMut(bool)) = <[R; 2]>::SUMS;
+
+    fn identity() -> Self {
+        Self::ZERO
+    }
+
+    fn combine(self, other: Self) -> Self {
+        self + other
+    }
+}
+
+// SAFETY: its planes are those of two `R`s, which lie side by side.
+unsafe impl<R: Real> Planar for Complex<R> {
+    type Scalar = R::Scalar;
+}

@@ -1,0 +1,199 @@
+//! Which rows go to which ranks.
+
+use super::mailbox::{End, Mailbox, Transit};
+use crate::backend::{Device, Side};
+use crate::comm::Comm;
+use crate::kernel::nested::Values;
+use crate::kernel::raw::Raw;
+use crate::parallel::{Sort, Targets, merge_column};
+use crate::storage::{Buffer, Mask, RowMap, Table};
+use crate::{Context, Merge, Result, kernel};
+use std::sync::Arc;
+
+/// Consecutive rows for or from one other rank.
+#[derive(Clone, Copy)]
+pub(crate) struct Segment {
+    pub peer: usize,
+    pub rows: usize,
+}
+
+pub(crate) struct Plan {
+    /// The rows to send: those for other ranks, then those that this rank copies for itself.
+    pub rows: Buffer<u32>,
+    pub sends: Vec<Segment>,
+    pub receives: Vec<Segment>,
+    pub own_rows: usize,
+    /// Where the arrivals go, in the same order. Without it they follow the table's last row.
+    targets: Option<Buffer<u32>>,
+    /// For the way back: `rows` in order if they are current, and the columns that last came.
+    sorted: (Sort, bool),
+    inbox: Option<(Mask, Table)>,
+}
+
+pub(super) fn total(segments: &[Segment]) -> usize {
+    segments.iter().map(|segment| segment.rows).sum()
+}
+
+#[kernel(index)]
+unsafe fn planned_row(k: usize, rows: Raw<u32>) -> u32 {
+    rows.get(k)
+}
+
+/// An owner, the rows that are wanted of it, and the rows that they are for.
+pub(crate) type Request = (usize, (Vec<u32>, Vec<u32>));
+
+impl Plan {
+    pub fn new(device: &Arc<Device>) -> Self {
+        let (rows, sorted) = (Buffer::new(device), (Sort::new(device), false));
+        Self { rows, sends: Vec::new(), receives: Vec::new(), own_rows: 0, targets: None, sorted, inbox: None }
+    }
+
+    /// Collective.
+    pub fn from_requests(context: &Context, requests: Result<Vec<Request>>) -> Result<Self> {
+        const OPERATION: &str = "the planning of an exchange";
+        let (mut requests, rank) = (context.comm.share_fate(OPERATION, requests)?, context.rank());
+        requests.sort_by_key(|(owner, _)| (*owner == rank, *owner));
+        let parcels =
+            requests.iter().map(|(owner, (rows, _))| (*owner, rows.iter().flat_map(|row| row.to_ne_bytes()).collect()));
+        let mut asked = context.comm.deliver(OPERATION, Ok(parcels.collect()))?;
+        asked.sort_by_key(|(peer, _)| *peer == rank);
+        let (mut plan, mut targets) = (Self::new(&context.device), Buffer::new(&context.device));
+        plan.sends = asked.iter().map(|(peer, bytes)| Segment { peer: *peer, rows: bytes.len() / 4 }).collect();
+        plan.receives = requests.iter().map(|(peer, (rows, _))| Segment { peer: *peer, rows: rows.len() }).collect();
+        plan.own_rows = plan
+            .sends
+            .pop_if(|last| last.peer == rank)
+            .and(plan.receives.pop_if(|last| last.peer == rank))
+            .map_or(0, |own| own.rows);
+        let rows: Vec<_> =
+            asked.iter().flat_map(|(_, bytes)| bytes.as_chunks().0).map(|&row| u32::from_ne_bytes(row)).collect();
+        let uploaded = plan
+            .rows
+            .upload(&rows)
+            .and(targets.upload(&requests.into_iter().flat_map(|(_, (_, targets))| targets).collect::<Vec<_>>()));
+        context.comm.share_fate(OPERATION, uploaded).map(|_| Self { targets: Some(targets), ..plan })
+    }
+
+    /// Comes after `rows` have changed.
+    pub fn forget_order(&mut self) {
+        self.sorted.1 = false;
+    }
+
+    pub fn arrivals(&self) -> usize {
+        total(&self.receives) + self.own_rows
+    }
+
+    fn departures(&self) -> usize {
+        total(&self.sends) + self.own_rows
+    }
+
+    fn arrival_rows(&self, table: &Table, first: usize) -> RowMap {
+        self.targets.as_ref().map_or(RowMap::from(table.len() + first), |targets| RowMap::listed(targets.raw(), first))
+    }
+
+    /// Collective among the peers: starts to send these flat columns, which must be current on the device.
+    ///
+    /// # Safety
+    /// The tables must have the same columns, and the rows that leave and arrive. The mailbox must outlive the result.
+    pub unsafe fn start<'a>(
+        &self,
+        context: &'a Context,
+        (from, to): (&Table, &Table),
+        mask: Mask,
+        mailbox: &mut Mailbox,
+    ) -> Result<Transit<'a>> {
+        let (record, departing) = (from.record(mask), |first| RowMap::listed(self.rows.raw(), first));
+        let own = (departing(total(&self.sends)), self.arrival_rows(to, total(&self.receives)));
+        let ends = (
+            End { record, rows: departing(0), segments: &self.sends },
+            End { record, rows: self.arrival_rows(to, 0), segments: &self.receives },
+        );
+        // SAFETY: the caller's promise.
+        unsafe {
+            from.copy_rows(
+                self.own_rows,
+                own,
+                from.selected(mask).zip(to.selected(mask).map(|column| column.device_planes())),
+            )?;
+            mailbox.post(context, from, ends.0, ends.1)
+        }
+    }
+
+    /// Collective among the peers: the way back. Merges these flat columns of each arrival into the row that it came
+    /// from, in a fixed order.
+    ///
+    /// # Safety
+    /// The plan must be the table's, whose columns must be current on the device.
+    pub unsafe fn put(
+        &mut self,
+        context: &Context,
+        table: &mut Table,
+        (rule, mask): (Merge, Mask),
+        mailbox: &mut Mailbox,
+    ) -> Result<()> {
+        let (count, own) =
+            (self.departures(), (self.arrival_rows(table, total(&self.receives)), RowMap::from(total(&self.sends))));
+        let from = End { record: table.record(mask), rows: self.arrival_rows(table, 0), segments: &self.receives };
+        self.inbox.take_if(|(held, _)| *held != mask);
+        let (_, inbox) = self
+            .inbox
+            .get_or_insert_with(|| (mask, Table::new(&context.device, table.selected(mask).map(|column| column.info))));
+        inbox.reserve(count)?;
+        // SAFETY: the caller's promise, and the inbox has a row for each departure.
+        unsafe {
+            if !self.sorted.1 {
+                self.sorted.0.sort(count, planned_row(self.rows.raw()))?;
+                self.sorted.1 = true;
+            }
+            table.copy_rows(
+                self.own_rows,
+                own,
+                table.selected(mask).zip(inbox.columns.iter().map(|column| column.device_planes())),
+            )?;
+            let to = End { record: inbox.record(!0), rows: RowMap::from(0), segments: &self.sends };
+            mailbox.post(context, table, from, to)?.finish(inbox, mailbox)?;
+            let targets =
+                Targets { offset: 0, count, sorted: self.sorted.0.keys.raw(), order: self.sorted.0.order.raw() };
+            table.launch(mask, mask, 0..table.len(), |table| {
+                table.selected(mask).zip(&inbox.columns).try_for_each(|(column, arrived)| {
+                    merge_column(
+                        &table.device,
+                        Side::Device,
+                        column,
+                        rule,
+                        &targets,
+                        [arrived.device_planes(), column.device_planes()],
+                    )
+                })
+            })
+        }
+    }
+
+    /// Collective: sends columns that are not flat, by the host. Returns each with the values that have arrived.
+    pub fn send_values(&self, comm: &Comm, table: &mut Table, mask: Mask) -> Result<Vec<(usize, Box<dyn Values>)>> {
+        const OPERATION: &str = "an exchange of lists and host-only properties";
+        let send = |position: usize| {
+            let column = &mut table.columns[position];
+            let parcels = column.refresh(Side::Host).and_then(|()| {
+                let (mut rows, own) = (
+                    self.rows.download(0..self.departures())?.into_iter(),
+                    Segment { peer: comm.rank, rows: self.own_rows },
+                );
+                let pack = |&Segment { peer, rows: count }: &Segment| {
+                    let (mut bytes, mut rows) = (Vec::new(), rows.by_ref().take(count));
+                    rows.try_for_each(|row| {
+                        column.values.iter().try_for_each(|values| values.pack(row as usize, &mut bytes))
+                    })?;
+                    Ok((peer, bytes))
+                };
+                self.sends.iter().chain([&own]).map(pack).collect()
+            });
+            let (mut received, mut arrived) =
+                (comm.deliver(OPERATION, parcels)?, (column.info.values)().expect("the column is not flat"));
+            received.sort_by_key(|(peer, _)| *peer == comm.rank);
+            comm.agree(OPERATION, received.iter().try_for_each(|(_, bytes)| arrived.unpack(bytes)))?;
+            Ok((position, arrived))
+        };
+        (0..Mask::BITS as usize).filter(|position| mask >> position & 1 != 0).map(send).collect()
+    }
+}

@@ -1,0 +1,192 @@
+//! Between particles and grids.
+
+use crate::common::{Dice, Suite, assert_close, assert_error};
+use crate::grids::indices;
+use crate::named;
+use corpuscle::Scheme::{CloudInCell, M4Prime, Nearest, TriangularCloud};
+use corpuscle::{
+    Aggregate, All, Balancer, Context, Domain, ErrorKind, Grid, Mesh, Particles, Point, Reduce, Result, Scheme,
+    Stencil, Vec2, helper, kernel,
+};
+
+#[derive(Aggregate, Clone, Copy)]
+struct Mote {
+    #[position]
+    x: Vec2,
+    charges: [f64; 2],
+    value: f64,
+    gradient: Vec2,
+}
+
+const ORDERS: [(Scheme, usize); 4] = [(Nearest, 1), (CloudInCell, 2), (TriangularCloud, 2), (M4Prime, 3)];
+const SIDES: [f64; 2] = [6.0, 4.5];
+
+/// The monomials up to degree 2, of the distance from a corner of the periodic box.
+#[helper]
+fn monomials(position: Vec2, charge: f64) -> [f64; 6] {
+    let (x, y) = (
+        position[0] - SIDES[0] * (position[0] / SIDES[0]).round(),
+        position[1] - SIDES[1] * (position[1] / SIDES[1]).round(),
+    );
+    [charge, charge * x, charge * y, charge * x * x, charge * x * y, charge * y * y]
+}
+
+#[kernel]
+fn mote_moments(mote: &Mote) -> [[f64; 6]; 2] {
+    [monomials(mote.x, mote.charges[0]), monomials(mote.x, mote.charges[1])]
+}
+
+#[kernel]
+fn grid_moments(charges: &[f64; 2], #[index] point: Point<2>) -> [[f64; 6]; 2] {
+    [monomials(point.position, charges[0]), monomials(point.position, charges[1])]
+}
+
+#[kernel]
+fn drift(mote: &mut Mote, by: f64) {
+    mote.x += Vec2::new(by, -by);
+}
+
+#[kernel]
+fn cost(_: &Mote) -> f64 {
+    1.0
+}
+
+/// A cloud around the corner, so over all periodic borders and several ranks.
+fn cloud(context: &Context, domain: Domain<2>) -> Result<Particles<Mote>> {
+    let (mut motes, mut dice) = (Particles::new(context, domain)?, Dice::new(3));
+    for id in (0..200).filter(|_| context.rank() == 0) {
+        let x = if id < 9 {
+            Vec2::new(0.25 * (id % 3) as f64, -0.125 * (id / 3) as f64)
+        } else {
+            Vec2::new(dice.between(-1.0, 1.0), dice.between(-1.0, 1.0))
+        };
+        motes.insert(id, Mote { x, charges: [dice.between(0.0, 1.0), dice.between(-1e6, 1e6)], ..Mote::zero() })?;
+    }
+    Ok(motes)
+}
+
+fn assert_moments(found: [[f64; 6]; 2], expected: [[f64; 6]; 2], order: usize, scheme: Scheme) {
+    for (k, (component, scale)) in (0..order * (order + 1) / 2).flat_map(|k| [(k, (0, 1.0)), (k, (1, 1e6))]) {
+        assert_close(found[component][k], expected[component][k], 1e-12 * scale, (scheme, k));
+    }
+}
+
+#[kernel]
+fn on_point(mote: &mut Mote, #[near] grid: Stencil<[f64; 2], 2>) -> bool {
+    mote.charges = grid.get([0, 0]);
+    mote.charges[0] != 0.0
+}
+
+fn deposits_conserve_their_moments(context: &Context) -> Result<()> {
+    let domain = Domain::periodic([0.0; 2], SIDES);
+    for ((scheme, order), halo) in ORDERS.into_iter().zip([1, 3, 2, 2]) {
+        let (mut motes, mut grid) =
+            (cloud(context, domain)?, Grid::<[f64; 2], 2>::new(context, Mesh::new(domain, [24, 19]).halo(halo))?);
+        for step in 0..3 {
+            grid.deposit(scheme, &mut motes, Mote::CHARGES, corpuscle::Property::new())?;
+            let expected = motes.reduce(mote_moments())?;
+            // The grid follows the particles to their new ranks.
+            Balancer::new().weigh(&mut motes, cost()).balance(if step == 1 { 1.0 } else { 1e9 })?;
+            grid.align_with(&mut motes)?;
+            assert_moments(grid.reduce(grid_moments())?, expected, order, scheme);
+            motes.for_each(drift(0.15))?;
+        }
+        let (before, count) = (grid.reduce(grid_moments())?, motes.remesh(&mut grid, All, on_point())?);
+        assert!(count == motes.count()? && (50..200).contains(&count));
+        assert_moments(motes.reduce(mote_moments())?, before, 3, scheme);
+    }
+    Ok(())
+}
+
+#[helper]
+fn polynomial(position: Vec2, factors: [f64; 6]) -> f64 {
+    let (terms, mut sum) = (monomials(position, 1.0), 0.0);
+    for k in 0..6 {
+        sum += factors[k] * terms[k];
+    }
+    sum
+}
+
+#[kernel]
+fn set_polynomial(value: &mut f64, #[index] point: Point<2>, factors: [f64; 6]) {
+    *value = polynomial(point.position, factors);
+}
+
+fn interpolation_is_exact_to_its_order(context: &Context) -> Result<()> {
+    let domain = Domain::periodic([0.0; 2], SIDES);
+    let (mut motes, mut grid) =
+        (cloud(context, domain)?, Grid::<f64, 2>::new(context, Mesh::new(domain, [24, 19]).halo(2))?);
+    for (scheme, order) in ORDERS {
+        let f: [f64; 6] = std::array::from_fn(|k| if k < order * (order + 1) / 2 { 1.5 - k as f64 } else { 0.0 });
+        grid.for_each(set_polynomial(f))?;
+        grid.interpolate(scheme, corpuscle::Property::new(), &mut motes, Mote::VALUE)?;
+        grid.interpolate_gradient(scheme, corpuscle::Property::new(), &mut motes, Mote::GRADIENT)?;
+        for Mote { x: position, value, gradient, .. } in motes.entries()?.map(|entry| entry.particle) {
+            let [_, x, y, ..] = monomials(position, 1.0);
+            assert_close(value, polynomial(position, f), 1e-12, scheme);
+            assert_close(
+                (gradient - Vec2::new(f[1] + 2.0 * f[3] * x + f[4] * y, f[2] + f[4] * x + 2.0 * f[5] * y)).norm(),
+                0.0,
+                1e-11,
+                scheme,
+            );
+        }
+    }
+    Ok(())
+}
+
+#[derive(Aggregate)]
+struct Charged {
+    charge: f64,
+}
+
+fn deposits_do_not_depend_on_their_order(context: &Context) -> Result<()> {
+    let domain = Domain::open([0.0; 2], [4.0; 2]);
+    let mut grid = Grid::<Charged, 2>::new(context, Mesh::new(domain, [4, 4]).halo(2).zero_flux([true; 2]))?;
+    for first in 0..3 {
+        let mut motes = Particles::new(context, domain)?;
+        for k in (0..3).filter(|k| k % context.ranks() == context.rank()) {
+            motes.push(Mote { x: Vec2::new(1.5, 2.5), value: [1e16, 1.0, -1e16][(first + k) % 3], ..Mote::zero() })?;
+        }
+        grid.deposit(CloudInCell, &mut motes, Mote::VALUE, Charged::CHARGE)?;
+        assert!(
+            grid.download(Charged::CHARGE)?
+                .into_iter()
+                .eq(indices(grid.local_ranges()).iter().map(|&index| f64::from(index == [1, 2])))
+        );
+    }
+    // A mirror gives back what falls beyond it, also from particles on the faces.
+    let mut motes = Particles::new(context, domain)?;
+    [[0.0, 0.0], [4.0, 0.1], [3.9, 4.0]]
+        .into_iter()
+        .try_for_each(|x| motes.push(Mote { x: x.into(), value: 1.0, ..Mote::zero() }).map(drop))?;
+    for (scheme, _) in ORDERS {
+        grid.deposit(scheme, &mut motes, Mote::VALUE, Charged::CHARGE)?;
+        let sum = grid.download(Charged::CHARGE)?.into_iter().fold(0.0, f64::combine);
+        assert_close(context.all_reduce(sum)?, 3.0 * context.ranks() as f64, 1e-13, scheme);
+    }
+    motes.insert(999 + context.rank() as u64, Mote { x: Vec2::splat(1.0), value: f64::NAN, ..Mote::zero() })?;
+    assert_error(
+        grid.deposit(Nearest, &mut motes, Mote::VALUE, Charged::CHARGE),
+        ErrorKind::Input,
+        "`value` of particle 999 is not finite",
+    );
+    let mut thin = Grid::<Charged, 2>::new(context, Mesh::new(domain, [4, 4]))?;
+    assert_error(
+        thin.deposit(M4Prime, &mut motes, Mote::VALUE, Charged::CHARGE),
+        ErrorKind::Input,
+        "needs a halo of 2",
+    );
+    Ok(())
+}
+
+pub fn add(suite: &mut Suite) {
+    suite.collective(
+        true,
+        named![
+            deposits_conserve_their_moments,
+            interpolation_is_exact_to_its_order,
+            deposits_do_not_depend_on_their_order
+        ],
+    );
+}
