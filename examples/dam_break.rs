@@ -1,9 +1,8 @@
 //! A dam breaks onto a box (SPHERIC test 2), by weakly compressible SPH with dynamic load balancing.
 
 use corpuscle::cli::{self, Options, Report, positive};
-use corpuscle::{
-    Aggregate, Balancer, Context, Digest, Domain, Lattice, Max, Neighbors, Particles, Result, Shape, helper, kernel,
-};
+use corpuscle::{Aggregate, Balancer, Context, Digest, Domain, Lattice, Max, Neighbors, Particles, Result, Shape};
+use corpuscle::{Writer, helper, kernel};
 use std::{fmt::Write, path::PathBuf, time::Instant};
 
 #[derive(clap::Parser)]
@@ -22,6 +21,9 @@ struct Arguments {
     /// Where the pressures and water heights go, every 0.01 s
     #[arg(long, value_name = "FILE.csv", default_value = "probes.csv")]
     probes: PathBuf,
+    /// Where the fluid goes, as often
+    #[arg(long, value_name = "FILE.pvd")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
 }
@@ -194,8 +196,8 @@ fn build(context: &Context, dp: f64) -> Result<(Particles<Parcel>, Particles<Par
 
 fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Result<()> {
     let ((mut fluid, mut wall, mut probes), h) = (build(context, arguments.dp)?, 2.0 * arguments.dp as f32);
-    let skin = std::env::var("SKIN").map_or(0.5, |v| v.parse().unwrap()); // TEMP
-    let near = || Neighbors::within(2.0 * f64::from(h)).skin(skin * arguments.dp);
+    let mut frames = arguments.output.as_ref().map(|path| Writer::new(path).only((Parcel::VELOCITY, Parcel::DENSITY)));
+    let near = || Neighbors::within(2.0 * f64::from(h)).skin(0.5 * arguments.dp);
     let (mut in_fluid, mut at_wall, mut of_wall, mut at_probes) = (near(), near(), near(), near().unlisted());
     let (poured, mut table) = (fluid.count()?, String::from("t_s,P1_Pa,P3_Pa,H2_m,H4_m\n"));
     let (mut time, mut step, mut rows, mut worst, mut start) = (0.0, 0, 0, 1.0, Instant::now());
@@ -206,7 +208,8 @@ fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Re
             let ([p1, p3], [Max(h2), Max(h4)]) = probes.reduce(read_probe())?;
             writeln!(table, "{:.2},{p1},{p3},{h2},{h4}", f64::from(rows) * 0.01).expect("a string takes any text");
             report.write_file(&arguments.probes, &table)?;
-            rows += 1;
+            frames.iter_mut().try_for_each(|frames| frames.write_frame(time, &mut fluid))?;
+rows += 1;
         }
         if arguments.steps.map_or(time >= arguments.end, |steps| step == steps) {
             break;

@@ -1,6 +1,6 @@
 //! Gray and Scott's reaction and diffusion in a periodic cube.
 
-use corpuscle::{All, Digest, Domain, Grid, Max, Mesh, Point, Stencil, Vec2, cli, kernel};
+use corpuscle::{All, Digest, Domain, Grid, Max, Mesh, Point, Stencil, Vec2, Writer, cli, kernel};
 
 #[derive(clap::Parser)]
 struct Arguments {
@@ -9,6 +9,8 @@ struct Arguments {
     n: usize,
     #[arg(long, default_value_t = 200)]
     steps: u64,
+    #[arg(long, value_name = "FILE.pvti")]
+    output: Option<std::path::PathBuf>,
     #[command(flatten)]
     options: cli::Options,
 }
@@ -53,6 +55,7 @@ fn simulate(context: &corpuscle::Context, arguments: &Arguments, report: &mut cl
     let seconds = report.timed(context, arguments.steps, |_| {
         grid.stencil(All, react((128.0 / n).powi(2).min(1.0), (n / 2.5).powi(2)))
     })?;
+    arguments.output.iter().try_for_each(|path| Writer::new(path).write(&mut grid))?;
     let (sum_u, sum_v, Max(max_v), hash) = grid.reduce(survey())?;
     let rate = n.powi(3) / seconds;
     report.summary(&serde_json::json!({"sum_u": sum_u, "sum_v": sum_v, "max_v": max_v, "cell_updates_per_second": rate, "state_hash": hash.to_string()}))

@@ -2,8 +2,8 @@
 
 #![deny(missing_docs, clippy::undocumented_unsafe_blocks)]
 
-#[cfg(not(target_pointer_width = "64"))]
-compile_error!("corpuscle needs a 64-bit target");
+#[cfg(not(all(unix, target_pointer_width = "64", target_endian = "little")))]
+compile_error!("corpuscle needs a 64-bit, little-endian Unix");
 
 // The macros name this crate by its path, also within it.
 extern crate self as corpuscle;
@@ -29,7 +29,7 @@ pub use context::{Config, Context, Usage, run};
 pub use domain::{Domain, Lattice, Shape};
 pub use error::{Error, ErrorKind, Result};
 pub use grid::{Grid, Mesh, Point, Scheme, Stencil};
-pub use io::{AtomStyle, Reader};
+pub use io::{AtomStyle, Checkpoint, CheckpointWriter, Contents, Reader, Storable, Writable, Writer, inspect};
 pub use kernel::aggregate::{Aggregate, HasProperty, Particle, Planar};
 pub use kernel::atomic::{Atomic, AtomicNumber};
 pub use kernel::bounded_list::BoundedList;

@@ -13,6 +13,10 @@ pub(crate) fn volume<const D: usize>(extent: &Extent<D>) -> usize {
     extent.iter().map(|range| (range.end - range.start).max(0) as usize).product()
 }
 
+pub(crate) fn overlap<const D: usize>(first: &Extent<D>, second: &Extent<D>) -> Extent<D> {
+    std::array::from_fn(|axis| first[axis].start.max(second[axis].start)..first[axis].end.min(second[axis].end))
+}
+
 /// Every index, with the first fastest.
 pub(crate) fn indices<const D: usize>(extent: &Extent<D>) -> impl ExactSizeIterator<Item = [i64; D]> + use<D> {
     let (mut next, extent) = (extent.clone().map(|range| range.start), extent.clone());

@@ -1,10 +1,10 @@
 //! Which rows fill a dense grid's halo, and which fill its box after a new decomposition.
 
-use super::block::{Block, indices, shell};
+use super::block::{Block, Extent, indices, shell, volume};
 use super::{Field, Mesh};
 use crate::backend::Side;
 use crate::domain::Decomposition;
-use crate::routing::{Held, Plan, Transit};
+use crate::routing::{Held, Mailbox, Plan, Transit};
 use crate::storage::{Buffer, Mask, RowMap, Table};
 use crate::{Context, MinMax, Or, Result};
 use std::collections::HashMap;
@@ -17,13 +17,13 @@ pub(super) struct Rule<const D: usize> {
     pub apply: Box<Apply<D>>,
 }
 
-type Apply<const D: usize> = dyn Fn(&Field<D>, &super::Extent<D>) -> Result<()> + Send + Sync;
+type Apply<const D: usize> = dyn Fn(&Field<D>, &Extent<D>) -> Result<()> + Send + Sync;
 
 /// What lies beyond one axis.
-pub(super) struct Boundary<const D: usize> {
+pub(crate) struct Boundary<const D: usize> {
     /// Its one row is the value of an open axis.
     pub value: Table,
-    pub rule: Option<Rule<D>>,
+    pub(super) rule: Option<Rule<D>>,
     /// The rows that take that value, and their number.
     pub rows: (Buffer<u32>, usize),
 }
@@ -57,6 +57,21 @@ pub(super) fn fetch<const D: usize>(
 }
 
 impl<const D: usize> Field<D> {
+    /// Collective: copies of these columns of the points that a larger box has beyond the rank's own, with their indices.
+    pub(crate) fn fetch_around(&mut self, operation: &str, outer: &Extent<D>, mask: Mask) -> Result<(Table, Vec<[i64; D]>)> {
+        let (context, own) = (&self.context, &self.block.own);
+        let around: Vec<_> = shell(outer, own).flat_map(|slab| indices(&slab)).filter(|_| volume(own) > 0).collect();
+        let ready = self.table.read(Side::Device, mask).and(context.wait());
+        let copies = ready.and_then(|()| super::zeros(context, self.table.columns.iter().map(|column| column.info), around.len()));
+        let (mut copies, mut mailbox) = (context.comm.share_fate(operation, copies)?, Mailbox::new(&context.device));
+        let plan = fetch(context, &self.mesh, &self.decomposition, around.iter().copied().zip(0..))?;
+        // SAFETY: the plan names rows of the grid, and each row of the copies once.
+        let fetched = copies.launch(0, mask, 0..around.len(), |copies| unsafe {
+            plan.start(context, (&self.table, copies), mask, &mut mailbox)?.finish(copies, &mailbox)
+        });
+        context.comm.agree(operation, fetched.and(context.wait())).map(|()| (copies, around))
+    }
+
     /// Collective.
     fn plan_halo(&mut self) -> Result<()> {
         let (Self { context, mesh, block, decomposition, .. }, mut beyond) = (&*self, [const { Vec::new() }; D]);

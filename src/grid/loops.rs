@@ -1,6 +1,6 @@
 //! Kernels over the points of a grid.
 
-use super::block::{Extent, Strides};
+use super::block::{Extent, Strides, overlap};
 use super::mesh::Frame;
 use super::{Field, Grid, Point, sweep};
 use crate::error::require;
@@ -57,10 +57,8 @@ impl<const D: usize> Field<D> {
             require!(is_inside, "the range {range:?} is out of bounds for length {len} along axis {axis}");
         }
         let (Self { table, block, total, mesh, .. }, (reads, writes)) = (self, masks::<K, D>());
-        let extent: Extent<D> = std::array::from_fn(|axis| {
-            ranges[axis].start.max(block.own[axis].start)..ranges[axis].end.min(block.own[axis].end)
-        });
-        // SAFETY: the box is part of the rank's own, and the table is borrowed mutably.
+        let extent = overlap(&ranges, &block.own);
+// SAFETY: the box is part of the rank's own, and the table is borrowed mutably.
         table.launch(if extent == block.own { reads } else { reads | writes }, writes, 0..block.rows, |table| unsafe {
             run_over((table, &block.strides, mesh.frame()), Some(total), &extent, &kernel)
         })

@@ -69,7 +69,7 @@ impl<const D: usize> Mesh<D> {
     }
 
     /// In half spacings, from the lower face to point 0.
-    pub(super) fn margin(&self, axis: usize) -> usize {
+    pub(crate) fn margin(&self, axis: usize) -> usize {
         if self.mirrored[axis] {
             1
         } else if self.domain.periodic_axes()[axis] {

@@ -10,7 +10,7 @@ mod stencil;
 mod sweep;
 mod transfer;
 
-pub(crate) use block::{Block, Extent, Strides, indices, volume};
+pub(crate) use block::{Extent, Strides, indices, overlap, volume};
 pub use mesh::{Mesh, Point};
 pub use stencil::Stencil;
 pub use transfer::Scheme;
@@ -23,6 +23,7 @@ use crate::parallel::Total;
 use crate::routing::{Holdings, Mailbox, Plan};
 use crate::storage::{Buffer, Table};
 use crate::{Aggregate, Context, Particle, Particles, Real, Result, VecN};
+use block::Block;
 use halo::Boundary;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -63,7 +64,7 @@ pub(crate) struct Field<const D: usize> {
     pub decomposition: Decomposition,
     pub block: Block<D>,
     pub table: Table,
-    boundaries: [Boundary<D>; D],
+    pub boundaries: [Boundary<D>; D],
     /// It is made when the halo is first needed.
     plan: Option<Plan>,
     held: Holdings,

@@ -1,9 +1,9 @@
 //! One rank's share of the particles in a file, before they have a type.
 
 use crate::error::require;
+use crate::kernel::scalar::Value;
 use crate::{Domain, Result};
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 
 /// Ranks share out the particles by id, so that one of them sees every row about a particle.
 #[derive(Clone, Copy)]
@@ -21,13 +21,19 @@ impl Share {
 pub(super) struct Field {
     pub name: String,
     pub width: usize,
-    /// Row after row.
-    pub values: Vec<f64>,
+    /// Row after row, in one of the two.
+    pub reals: Vec<f64>,
+    pub integers: Vec<i128>,
 }
 
 impl Field {
-    pub fn new(name: &str, width: usize, values: Vec<f64>) -> Self {
-        Self { name: name.into(), width, values }
+    pub fn new(name: &str, width: usize, reals: Vec<f64>) -> Self {
+        Self { name: name.into(), width, reals, integers: Vec::new() }
+    }
+
+    pub fn get(&self, row: usize, component: usize) -> Value {
+        let place = row * self.width + component;
+        self.reals.get(place).map_or_else(|| Value::Integer(self.integers[place]), |&real| Value::Real(real))
     }
 }
 
@@ -38,31 +44,21 @@ pub(super) struct Frame {
     pub fields: Vec<Field>,
     /// What the file holds that was left unread.
     pub notices: Vec<String>,
+    pub species: Vec<String>,
     rows: HashMap<u64, usize>,
 }
 
 impl Frame {
     pub fn new(domain: Domain) -> Self {
-        Self {
-            domain,
-            ids: Vec::new(),
-            images: Vec::new(),
-            fields: Vec::new(),
-            notices: Vec::new(),
-            rows: HashMap::new(),
-        }
+        let (ids, images, fields, notices, species, rows) = Default::default();
+        Self { domain, ids, images, fields, notices, species, rows }
     }
 
-    /// Adds a particle, with the values of all fields in order.
-    pub fn push(&mut self, id: u64, image: [i32; 3], mut values: &[f64]) -> Result<()> {
-        let entry = self.rows.entry(id);
-        require!(matches!(entry, Entry::Vacant(_)), "the id {id} is repeated");
-        entry.or_insert(self.ids.len());
+    /// Adds a particle, whose values the caller adds to the fields.
+    pub fn push(&mut self, id: u64, image: [i32; 3]) -> Result<()> {
+        require!(self.rows.insert(id, self.ids.len()).is_none(), "the id {id} is repeated");
         self.ids.push(id);
         self.images.push(image);
-        for field in &mut self.fields {
-            field.values.extend(values.split_off(..field.width).unwrap_or_default());
-        }
         Ok(())
     }
 
@@ -70,7 +66,8 @@ impl Frame {
         self.rows.get(&id).copied()
     }
 
+    /// That of this name, or of another for the same.
     pub fn field(&self, name: &str) -> Option<&Field> {
-        self.fields.iter().find(|field| field.name == name)
+        super::names::find(&self.fields, |field| &field.name, name)
     }
 }

@@ -6,6 +6,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::io::{BufRead, BufReader, Read};
 
 const LONGEST_LINE: usize = 1 << 20;
+pub(super) const LFS_POINTER: &str = "version https://git-lfs";
 
 pub(super) struct Lines<'a> {
     source: BufReader<Box<dyn Read + 'a>>,
@@ -13,6 +14,7 @@ pub(super) struct Lines<'a> {
     text: String,
     /// That of the current line, from 1.
     pub number: u64,
+    is_put_back: bool,
 }
 
 impl<'a> Lines<'a> {
@@ -23,12 +25,16 @@ impl<'a> Lines<'a> {
             bytes: Vec::new(),
             text: String::new(),
             number: 0,
+ is_put_back: false,
         }
     }
 
     /// Moves to the next line, and returns whether there is one.
     pub fn advance(&mut self) -> Result<bool> {
-        self.bytes.clear();
+        if std::mem::take(&mut self.is_put_back) {
+ return Ok(true);
+}
+self.bytes.clear();
         let length = self.source.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut self.bytes)?;
         self.number += u64::from(length > 0);
         require!(length <= LONGEST_LINE, "the line is over the limit of {LONGEST_LINE} bytes");
@@ -36,10 +42,15 @@ impl<'a> Lines<'a> {
         require!(!self.text.contains('\r'), "lines end in a lone carriage return: save the file with LF or CRLF");
         require!(!self.text.contains('\0'), "this is not text, or is UTF-16 without a byte-order mark");
         require!(
-            self.number > 1 || !self.text.starts_with("version https://git-lfs"),
+            self.number > 1 || !self.text.starts_with(LFS_POINTER),
             "this is a Git LFS pointer and not the data: run `git lfs pull`"
         );
         Ok(length > 0)
+    }
+
+    /// Has the next move stay at this line.
+    pub fn put_back(&mut self) {
+        self.is_put_back = true;
     }
 
     /// The current line, trimmed. It is empty at the end of the file.

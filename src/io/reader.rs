@@ -1,16 +1,17 @@
 //! From the columns of a file to the properties of particles.
 
-use super::frame::{Field, Frame, Share};
-use super::lammps::{self, AtomStyle};
-use super::lines::Lines;
+use super::AtomStyle;
+use super::frame::{Field, Frame};
+use super::source::{READING, Source};
 use crate::domain::lower;
 use crate::error::{error, require};
-use crate::{Context, Domain, Error, Min, Particle, Particles, Property, Real, Result, VecN};
-use std::fs::File;
+use crate::kernel::scalar::Value;
+use crate::{Context, Domain, Error, Particle, Particles, Property, Real, Result, VecN};
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-/// Reads particles from a LAMMPS data file. docs/files.md describes the format and its columns.
+/// Reads particles from extended XYZ if the file ends in `.xyz` or `.extxyz`, and else from a LAMMPS data file.
+/// docs/files.md describes the formats and their columns.
 ///
 /// A column fills the property of the same name, and the positions fill the `#[position]`. Other properties are zero.
 ///
@@ -27,25 +28,18 @@ use std::path::PathBuf;
 #[derive(Debug)]
 #[must_use]
 pub struct Reader<A> {
-    path: PathBuf,
-    style: Option<AtomStyle>,
+    source: Source,
     columns: Vec<(usize, String)>,
     defaults: Vec<(usize, f64)>,
     periodic: Option<[bool; 3]>,
     of: PhantomData<fn() -> A>,
 }
 
-const READING: &str = "the reading of a file";
-
-/// Short names of properties, and the columns that they stand for.
-const ALIASES: [(&str, &str); 4] = [("v", "velocity"), ("m", "mass"), ("q", "charge"), ("kind", "type")];
-
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     /// A reader of this file, which every rank must be able to open.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
-            path: path.into(),
-            style: None,
+            source: Source { path: path.into(), style: None, frame: None },
             columns: Vec::new(),
             defaults: Vec::new(),
             periodic: None,
@@ -54,8 +48,15 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     }
 
     /// Settles the style of a data file that does not tell it.
-    pub fn atom_style(self, style: impl Into<Option<AtomStyle>>) -> Self {
-        Self { style: style.into(), ..self }
+    pub fn atom_style(mut self, style: impl Into<Option<AtomStyle>>) -> Self {
+        self.source.style = style.into();
+        self
+    }
+
+    /// Picks a frame of an XYZ file, counted from 0. The default is the first.
+    pub fn frame(mut self, frame: impl Into<Option<usize>>) -> Self {
+        self.source.frame = frame.into();
+        self
     }
 
     /// Fills a property from the column of another name. The file must have it, unless the property has a default.
@@ -70,7 +71,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         self
     }
 
-    /// Which axes are periodic. A data file does not say, so by default all are.
+    /// Which axes are periodic. The default is what an XYZ file says, and all for a data file.
     pub fn periodic(self, axes: [bool; D]) -> Self {
         Self { periodic: Some(std::array::from_fn(|axis| axis < D && axes[axis])), ..self }
     }
@@ -79,28 +80,22 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     ///
     /// Every rank streams the file and keeps only its share. Rank 0 notes on standard error what is skipped.
     pub fn read(&self, context: &Context) -> Result<Particles<A>> {
-        let (frame, in_file) = (self.parse(context)?, |error: Error| error.at(self.path.display()));
-        let mut particles = context.comm.share_fate(READING, self.particles(context, &frame).map_err(in_file))?;
-        particles.migrate().map_err(in_file)?;
-        for notice in frame.notices.iter().filter(|_| context.rank() == 0) {
-            eprintln!("note: {}: {notice}", self.path.display());
-        }
-        Ok(particles)
+        let (mut frame, in_file) = (self.source.parse(context)?, |error: Error| error.at(self.source.path.display()));
+        self.divide_momenta(&mut frame);
+        let mut particles = context.comm.share_fate(READING, self.particles(context, frame).map_err(in_file))?;
+        particles.migrate().map_err(in_file).map(|()| particles)
     }
 
-    /// Collective. Each rank checks only its own rows, so the fault on the earliest line is the one to report.
-    fn parse(&self, context: &Context) -> Result<Frame> {
-        let (share, mut line) = (Share { rank: context.rank(), ranks: context.ranks() }, 0);
-        let frame = File::open(&self.path).map_err(Error::from).and_then(|file| {
-            let mut lines = Lines::new(file);
-            let frame = lammps::read(&mut lines, share, self.style).map_err(|error| lines.locate(error));
-            line = lines.number;
-            frame
-        });
-        let Min(earliest) = context.comm.agree(READING, Ok(Min(if frame.is_ok() { u64::MAX } else { line })))?;
-        let fault = frame.as_ref().err().filter(|_| line == earliest);
-        context.comm.agree(READING, fault.map_or(Ok(()), |fault| Err(fault.clone().at(self.path.display()))))?;
-        frame
+    /// ASE stores momenta in place of velocities, and masses only if they are not those of the elements.
+    fn divide_momenta(&self, frame: &mut Frame) {
+        let default = super::names::find(&self.defaults, |(property, _)| A::PROPERTIES[*property].name, "mass");
+        let masses = frame.field("masses").filter(|masses| masses.width == 1);
+        let mass = |row| masses.map(|masses| masses.get(row, 0).to_f64()).or(default.map(|(_, mass)| *mass));
+        if let Some(momenta) = frame.field("momenta").filter(|_| frame.field("velocity").is_none() && (masses.is_some() || default.is_some())) {
+            let places = (0..frame.ids.len()).flat_map(|row| (0..momenta.width).map(move |axis| (row, axis)));
+            let velocities = places.map(|(row, axis)| momenta.get(row, axis).to_f64() / mass(row).unwrap_or(1.0));
+            frame.fields.push(Field::new("velocity", momenta.width, velocities.collect()));
+        }
     }
 
     fn default_of(&self, property: usize) -> Option<f64> {
@@ -115,11 +110,15 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
             return Ok(frame.field(name));
         }
         let name = if property == A::POSITION { "position" } else { A::PROPERTIES[property].name };
-        let meaning = ALIASES.iter().find(|(alias, _)| *alias == name);
-        Ok(frame.field(name).or_else(|| frame.field(meaning?.1)))
+        let is_velocity = super::names::find(&[name], |name| name, "velocity").is_some();
+        require!(
+            !is_velocity || frame.field(name).is_some() || frame.field("momenta").is_none(),
+            "there are momenta but no masses to make `{name}` of: give the mass a default"
+        );
+        Ok(frame.field(name))
     }
 
-    fn particles(&self, context: &Context, frame: &Frame) -> Result<Particles<A>> {
+    fn particles(&self, context: &Context, frame: Frame) -> Result<Particles<A>> {
         let (whole, periodic) = (frame.domain, self.periodic.unwrap_or(frame.domain.periodic_axes()));
         let edges: [VecN<f64, D>; D] = std::array::from_fn(|axis| lower(whole.edges()[axis]));
         let domain = Domain::tilted(lower::<f64, D>(whole.origin()), edges)
@@ -130,36 +129,29 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         // SAFETY: the host's columns have these rows.
         (0..frame.ids.len()).for_each(|row| unsafe { A::zero().write_host(&columns, row) });
         for (property, info) in A::PROPERTIES.iter().enumerate() {
-            let (field, default) = (self.field_for(property, frame)?, self.default_of(property));
-            let (name, planes, mut scalars) =
-                (info.name, particles.set.table.columns[property].host_planes(), Vec::new());
-            (info.scalars)(&mut |scalar| scalars.push(scalar));
-            if let Some(Field { name: column, width, .. }) = field {
-                let fits = scalars.len() == *width || (scalars.len(), *width) == (D, 3);
-                require!(
-                    fits,
-                    "the column `{column}` has {width} components, but the property `{name}` has {}",
-                    scalars.len()
-                );
+            let (name, field, default) = (info.name, self.field_for(property, &frame)?, self.default_of(property));
+            if field.is_none() && default.is_none() {
+                continue;
             }
-            let blank = vec![default.unwrap_or(0.0); scalars.len()];
-            for (row, id) in frame.ids.iter().enumerate().filter(|_| field.is_some() || default.is_some()) {
-                let values = field.map_or(&blank[..], |field| &field.values[row * field.width..][..field.width]);
-                let mut planes = planes;
-                // SAFETY: the host's column has that row, and these are its scalars in order.
-                let misfit = scalars
-                    .iter()
-                    .zip(values)
-                    .find(|(scalar, value)| !unsafe { scalar.store(&mut planes, row, **value) });
-                if let Some((_, value)) = misfit {
-                    return Err(error!(Input, "particle {id}: the property `{name}` cannot hold {value}"));
+            let column = &mut particles.set.table.columns[property];
+            require!(column.values.is_none(), "no column can fill `{name}`, which has a `List` or `HostOnly` in it");
+            let mut planes = column.host_bytes_mut();
+            let (components, width) = (planes.len(), field.map_or(planes.len(), |field| field.width));
+            require!(
+                components == width || (components, width) == (D, 3),
+                "the column `{}` has {width} components, but the property `{name}` has {components}",
+                field.map_or("", |field| &field.name)
+            );
+            for (row, id) in frame.ids.iter().enumerate() {
+                let value = |k| field.map_or(Value::Real(default.unwrap_or(0.0)), |field| field.get(row, k));
+                for (k, (scalar, plane)) in planes.iter_mut().enumerate() {
+                    let misfit = || error!(Input, "particle {id}: the property `{name}` cannot hold {}", value(k));
+                    scalar.set(plane, row, value(k)).ok_or_else(misfit)?;
                 }
-                require!(
-                    values[scalars.len()..].iter().all(|&value| value == 0.0),
-                    "particle {id}: `{name}` leaves the first {D} dimensions"
-                );
+                require!((components..width).all(|k| value(k).to_f64() == 0.0), "particle {id}: `{name}` leaves the first {D} dimensions");
             }
         }
+        particles.set_species(frame.species);
         Ok(particles)
     }
 }

@@ -75,6 +75,16 @@ pub unsafe trait Aggregate: Data {
     fn scalars(report: &mut dyn FnMut(Scalar)) {
         Self::PROPERTIES.iter().for_each(|property| (property.scalars)(report));
     }
+
+    /// The type as checkpoints name it, which docs/checkpoints.md fixes.
+    #[doc(hidden)]
+    fn signature() -> String {
+        let members = Self::PROPERTIES.iter().map(|member| format!("{}: {}", member.name, (member.signature)()));
+        match Self::PROPERTIES {
+            [wrapped] if wrapped.name == "0" => (wrapped.signature)(),
+            _ => format!("{{{}}}", members.collect::<Vec<_>>().join(", ")),
+        }
+    }
 }
 
 /// An aggregate with a field marked `#[position]`.
@@ -126,6 +136,7 @@ pub struct PropertyInfo {
     pub(crate) type_id: fn() -> std::any::TypeId,
     pub(crate) bytes: usize,
     pub(crate) scalars: fn(&mut dyn FnMut(Scalar)),
+    pub(crate) signature: fn() -> String,
     /// Stores `zero()` in row 0.
     pub(crate) store_zero: unsafe fn(Planes),
     /// Makes the host's column, if the property is not flat.
@@ -138,7 +149,13 @@ impl PropertyInfo {
         // SAFETY: whoever calls `store_zero` passes planes with room for a `T`.
         let store_zero = |planes: Planes| unsafe { planes.store(0, &T::zero()) };
         let values = || if T::IS_FLAT { None } else { Some(Box::new(Vec::<T>::new()) as Box<dyn Values>) };
-        Self { name, type_id: std::any::TypeId::of::<T>, bytes: T::BYTES, scalars: T::scalars, store_zero, values }
+        Self { name, type_id: std::any::TypeId::of::<T>, bytes: T::BYTES, scalars: T::scalars, signature: T::signature, store_zero, values }
+    }
+
+    pub(crate) fn scalar_types(&self) -> Vec<Scalar> {
+        let mut scalars = Vec::new();
+        (self.scalars)(&mut |scalar| scalars.push(scalar));
+        scalars
     }
 }
 
@@ -261,6 +278,10 @@ macro_rules! scalars {
             fn scalars(report: &mut dyn FnMut(Scalar)) {
                 report(Scalar::$kind);
             }
+
+            fn signature() -> String {
+                Scalar::$kind.name().into()
+            }
         }
 
         impl Whole for $ty {}
@@ -334,6 +355,10 @@ unsafe impl<T: Aggregate, const N: usize> Aggregate for [T; N] {
 
     fn scalars(report: &mut dyn FnMut(Scalar)) {
         (0..N).for_each(|_| T::scalars(report));
+    }
+
+    fn signature() -> String {
+        format!("[{}; {N}]", T::signature())
     }
 }
 

@@ -109,4 +109,8 @@ unsafe impl<T: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 's
     }
 
     fn scalars(_: &mut dyn FnMut(Scalar)) {}
+
+    fn signature() -> String {
+        "serde".into()
+    }
 }

@@ -210,4 +210,8 @@ unsafe impl<T: Aggregate> Aggregate for List<T> {
     fn scalars(report: &mut dyn FnMut(Scalar)) {
         <[usize; 2]>::scalars(report);
     }
+
+    fn signature() -> String {
+        format!("[{}]", T::signature())
+    }
 }

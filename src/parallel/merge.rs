@@ -118,8 +118,7 @@ pub(crate) unsafe fn merge_column(
     targets: &Targets,
     ends: [Planes; 2],
 ) -> Result<()> {
-    let ([mut from, mut to], mut scalars) = (ends, Vec::new());
-    (column.info.scalars)(&mut |scalar| scalars.push(scalar));
+    let ([mut from, mut to], scalars) = (ends, column.info.scalar_types());
     for run in scalars.chunk_by(|a, b| a == b) {
         macro_rules! merge {
             ($($scalar:pat => $ty:ty),*) => { match run[0] {$(

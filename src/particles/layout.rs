@@ -9,12 +9,11 @@ use crate::kernel::raw::Raw;
 use crate::parallel::Binning;
 use crate::storage::{Buffer, Mask};
 use crate::{Aggregate, Max, Real, Result, VecN, kernel};
-use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// When neighbours were last renewed. It is the same on every rank.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Renewal {
     /// The distance that the ghosts and cells serve, and the largest that has been asked of them.
     pub distance: f64,

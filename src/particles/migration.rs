@@ -2,13 +2,13 @@
 
 use super::Set;
 use crate::backend::{Device, Side, Work};
-use crate::domain::{Cut, Geometry, Owners, lift, lower};
+use crate::domain::{Cut, Geometry, Limits, Owners, lift};
 use crate::error::require;
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::kernel::raw::Raw;
 use crate::routing::{Plan, Segment};
 use crate::storage::{Buffer, Mask};
-use crate::{Aggregate, Max, Min, MinMax, Real, Result, VecN, kernel};
+use crate::{Max, Min, MinMax, Real, Result, VecN, kernel};
 use std::sync::Arc;
 
 pub(super) struct Migration {
@@ -43,33 +43,6 @@ const NOBODY: u32 = u32::MAX;
 
 const NO_ID: u64 = u64::MAX;
 
-/// What keeps a stored position inside the box despite its rounding.
-#[derive(Aggregate, Clone, Copy)]
-struct Limits<R: Real, const D: usize> {
-    lowest: VecN<R, D>,
-    highest: VecN<R, D>,
-    /// How far outside an open face a position may be.
-    slack: f64,
-}
-
-impl<R: Real, const D: usize> Limits<R, D> {
-    fn of(geometry: &Geometry) -> Self {
-        let mut limits =
-            Self { lowest: VecN::splat(R::LOWEST), highest: VecN::splat(R::HIGHEST), slack: geometry.rounding::<R>() };
-        for axis in (0..D).filter(|&axis| geometry.periodic[axis] && geometry.is_upright()) {
-            let (low, length) = (geometry.origin[axis], geometry.heights[axis]);
-            let inward = |face: f64, direction: f64, is_inside: &dyn Fn(f64) -> bool| {
-                let step = 0.25 * R::EPSILON.to_f64() * face.abs().max(length);
-                let tries = (0..16).map(|steps| R::of(face + direction * step * f64::from(steps)));
-                tries.into_iter().find(|x| is_inside(x.to_f64())).unwrap_or(R::of(face))
-            };
-            limits.lowest[axis] = inward(low, 1.0, &|x| x >= low);
-            limits.highest[axis] = inward(low + length, -1.0, &|x| x < low + length && x - low < length);
-        }
-        limits
-    }
-}
-
 #[kernel(index)]
 unsafe fn wrap<R: Real, const D: usize>(
     row: usize,
@@ -82,26 +55,10 @@ unsafe fn wrap<R: Real, const D: usize>(
 ) -> Census {
     let (positions, ids, images, anchors) = columns;
     let mut position = positions.get(row);
-    let fraction = geometry.fraction(lift(position));
-    let (mut turns, mut is_usable, mut is_inside) = ([0; 3], true, true);
-    for axis in 0..D {
-        is_usable &= fraction[axis].abs() < 1e9;
-        if geometry.periodic[axis] {
-            turns[axis] = fraction[axis].floor() as i32;
-        } else {
-            is_inside &= (fraction[axis] - 0.5).abs() <= 0.5 + limits.slack / geometry.heights[axis];
-        }
-    }
+    let (turns, mut is_usable, is_inside) = limits.turns(geometry, position);
     if is_usable && (turns[0] | turns[1] | turns[2]) != 0 {
         let mut image = images.get(row);
-        for axis in 0..D {
-            is_usable &= (image[axis] as i64 + turns[axis] as i64).abs() < i32::MAX as i64;
-            image[axis] += turns[axis];
-        }
-        position = lower::<R, D>(lift(position) - geometry.shift(turns));
-        for axis in 0..D {
-            position[axis] = position[axis].clamp(limits.lowest[axis], limits.highest[axis]);
-        }
+        is_usable = limits.wrap(geometry, turns, &mut position, &mut image);
         if is_usable {
             positions.set(row, position);
             images.set(row, image);

@@ -24,7 +24,8 @@ pub(crate) use creation::{Maker, place};
 pub use exchange::Own;
 pub use near::Near;
 pub use neighbors::Neighbors;
-pub(crate) use set::Set;
+pub(crate) use layout::Renewal;
+pub(crate) use set::{ID_LIMIT, Set, check_rows};
 
 use crate::backend::{Side, Work};
 use crate::domain::{Geometry, lift, lower};
@@ -87,6 +88,16 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// How many particles [`remove_escaping`](Self::remove_escaping) has removed, on all ranks together.
     pub fn escaped(&self) -> u64 {
         self.set.escaped.unwrap_or(0)
+    }
+
+    /// The names of the types of particles, from type 1 on. An XYZ file gives them, and files and checkpoints keep them.
+    pub fn species(&self) -> &[String] {
+        &self.set.species
+    }
+
+    /// Replaces those names, as every rank must.
+    pub fn set_species(&mut self, names: impl IntoIterator<Item: Into<String>>) {
+        self.set.species = names.into_iter().map(Into::into).collect();
     }
 
     /// The number of particles on this rank.

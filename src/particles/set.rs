@@ -24,6 +24,8 @@ pub(crate) struct Set {
     pub next_id: u64,
     /// The particles of all ranks that have left through an open face, unless that is an error.
     pub escaped: Option<u64>,
+    /// The name of each type of particle, from type 1 on.
+    pub species: Vec<String>,
     pub layout: Layout,
     pub(super) migration: Migration,
     pub(super) mailbox: Mailbox,
@@ -35,9 +37,9 @@ pub(crate) struct Set {
 
 /// Rows, ghosts included, are numbered in 32 bits.
 const MOST_ROWS: usize = i32::MAX as usize;
-pub(super) const ID_LIMIT: u64 = 1 << 63;
+pub(crate) const ID_LIMIT: u64 = 1 << 63;
 
-pub(super) fn check_rows(rows: usize) -> Result<()> {
+pub(crate) fn check_rows(rows: usize) -> Result<()> {
     require!(
         rows <= MOST_ROWS,
         "{rows} particles and ghosts on one rank are over the limit of {MOST_ROWS}: use more ranks"
@@ -61,6 +63,7 @@ impl Set {
             decomposition: Decomposition::uniform(context.ranks(), geometry.lengths()),
             next_id: 1,
             escaped: None,
+ species: Vec::new(),
             layout: Layout::new(device),
             migration: Migration::new(device),
             mailbox: Mailbox::new(device),
@@ -87,7 +90,7 @@ impl Set {
         1 << self.position
     }
 
-    pub(super) fn position_version(&self) -> u64 {
+    pub fn position_version(&self) -> u64 {
         self.table.columns[self.position].version
     }
 

@@ -40,8 +40,7 @@ pub(super) struct Room {
 
 impl Column {
     pub fn new(device: &Arc<Device>, info: PropertyInfo) -> Self {
-        let mut scalars = Vec::new();
-        (info.scalars)(&mut |scalar| scalars.push(scalar.bytes()));
+        let scalars = info.scalar_types().into_iter().map(|scalar| scalar.bytes()).collect();
         Self {
             info,
             scalars,
@@ -70,8 +69,16 @@ impl Column {
 
     /// For `read_host` and `write_host`, after `read` or `prepare_write` on the host.
     pub fn host_planes(&mut self) -> Planes {
-        let own = self.on_host.as_ref().map_or(self.on_device.address, |memory| memory.address);
-        Planes { base: self.values.as_mut().map_or(own, |values| values.address()), stride: self.capacity }
+        let own = self.flat_host_planes();
+        Planes { base: self.values.as_mut().map_or(own.base, |values| values.address()), ..own }
+    }
+
+    pub(super) fn flat_host_planes(&self) -> Planes {
+        Planes { base: self.on_host.as_ref().unwrap_or(&self.on_device).address, stride: self.capacity }
+    }
+
+    pub(super) fn is_current(&self, side: Side) -> bool {
+        (side == Side::Device || self.on_host.is_some() || self.is_shared()) && self.newer(side.other()).is_empty()
     }
 
     pub fn newer(&self, side: Side) -> &Interval {

@@ -59,6 +59,11 @@ pub fn expand(input: &DeriveInput, declared: &DataEnum) -> Result<TokenStream> {
 
             fn scalars(report: &mut dyn FnMut(#runtime::Scalar)) { report(#runtime::Scalar::I32) }
 
+            fn signature() -> ::std::string::String {
+                let variants = [#(::std::format!("{} = {}", ::core::stringify!(#variants), Self::#variants as i32)),*];
+                ::std::format!("enum {{{}}}", variants.join(", "))
+            }
+
             #[inline(always)]
             fn split(planes: #runtime::Planes) -> Self::Columns { [planes] }
 

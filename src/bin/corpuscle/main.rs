@@ -2,6 +2,7 @@
 
 mod bench;
 mod info;
+mod inspect;
 mod md;
 
 use clap::{Parser, Subcommand};
@@ -23,7 +24,9 @@ enum Command {
     /// Show the back ends, devices and MPI library that a run would use
     Info,
     /// Run Lennard-Jones molecular dynamics in reduced units
-    Md(md::Settings),
+    Md(Box<md::Settings>),
+    /// Check a checkpoint or an input file, and show what is in it
+    Inspect(inspect::Settings),
     /// Measure each speed target against its baseline
     Bench(bench::Settings),
 }
@@ -33,7 +36,8 @@ fn main() -> ExitCode {
         |arguments: &Arguments| &arguments.options,
         |context, arguments, report| match &arguments.command {
             Command::Info => info::run(context, report),
-            Command::Bench(settings) => bench::run(context, settings, report),
+            Command::Inspect(settings) => inspect::run(context, settings, report),
+Command::Bench(settings) => bench::run(context, settings, report),
             Command::Md(settings) => md::run(context, settings, report),
         },
     )

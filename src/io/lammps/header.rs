@@ -1,12 +1,12 @@
 //! The counts and the box at the top of a data file.
 
-use super::{content, is_title, next_content};
+use super::read::{content, is_title, next_content};
 use crate::error::{error, require};
 use crate::io::lines::{Lines, integer, quoted, real};
 use crate::{Domain, Result, Vec3};
 use std::collections::HashMap;
 
-const MOST_TYPES: u32 = 1 << 20;
+pub(super) const MOST_TYPES: u32 = 1 << 20;
 
 /// Each keyword that we use, and how many numbers come before it.
 const KEYWORDS: [(&str, usize); 10] = [

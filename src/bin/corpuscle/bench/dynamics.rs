@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 const UNIT: &str = "M atom-steps/s";
 
 /// `None` if the program is not installed.
-fn output(ranks: usize, program: &str, arguments: &str) -> Result<Option<String>> {
+pub fn output(ranks: usize, program: &str, arguments: &str) -> Result<Option<String>> {
     let mut command = Command::new(if ranks > 1 { "mpirun" } else { program });
     if ranks > 1 {
         command.args(["-n", &ranks.to_string(), program]);

@@ -3,6 +3,7 @@
 #[cfg(feature = "cuda")]
 mod bare;
 mod dynamics;
+mod files;
 mod loops;
 #[cfg(feature = "cuda")]
 mod primitives;
@@ -36,6 +37,7 @@ const GROUPS: &[Group] = &[
     ("loops", Backend::Cpu, loops::run),
     ("stencils", Backend::Cpu, stencils::on_cpu),
     ("md", Backend::Cpu, dynamics::on_cpu),
+("files", Backend::Cpu, files::run),
 ];
 
 struct Bench<'a> {

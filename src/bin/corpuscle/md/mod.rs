@@ -1,67 +1,28 @@
 //! `corpuscle md`
 
+mod files;
 mod physics;
+mod settings;
 
-use clap::{Args, ValueEnum, value_parser};
+pub use physics::{Atom, melt};
+pub use settings::{Reading, Settings};
+
 use corpuscle::cli::Report;
-use corpuscle::{AtomStyle, Backend, Context, Error, ErrorKind, Max, Neighbors, Reader, Real, Result};
-use physics::{Atom, Dynamics, melt};
+use corpuscle::{Backend, Checkpoint, Context, Error, ErrorKind, Max, Neighbors, Particles, Reader, Real, Result};
+use files::Files;
+use physics::Dynamics;
 use serde_json::json;
-use std::path::PathBuf;
+use settings::{Precision, Run};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-#[derive(Args)]
-#[command(allow_negative_numbers = true)]
-pub struct Settings {
-    /// Start from a LAMMPS data file; missing velocities are 0 and missing masses 1
-    #[arg(long, value_name = "FILE", conflicts_with = "cells")]
-    input: Option<PathBuf>,
-    /// The style of a data file that does not tell it: atomic, charge or sphere
-    #[arg(long, value_name = "STYLE", requires = "input")]
-    atom_style: Option<AtomStyle>,
-    /// Without an input, melt a crystal of 4 N^3 atoms
-    #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..))]
-    cells: u32,
-    /// The steps to take; 0 reports the start only
-    #[arg(long, value_name = "N", default_value_t = 100)]
-    steps: u64,
-    /// The time step
-    #[arg(long, value_name = "X", default_value_t = 0.005, value_parser = corpuscle::cli::positive)]
-    dt: f64,
-    /// The distance at which the force ends
-    #[arg(long, value_name = "X", default_value_t = 2.5, value_parser = corpuscle::cli::positive)]
-    cutoff: f64,
-    /// How much further the neighbour list reaches
-    #[arg(long, value_name = "X", default_value_t = 0.3)]
-    skin: f64,
-    /// Rebuild the list every N steps unchecked, and not when the skin demands it
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
-    rebuild_every: Option<u64>,
-    /// Report every N steps, and at the first and the last; 0 reports only those two
-    #[arg(long, value_name = "N", default_value_t = 50)]
-    thermo: u64,
-    /// The type of positions, velocities and forces
-    #[arg(long, value_enum, default_value = "f64")]
-    precision: Precision,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Precision {
-    F64,
-    F32,
-}
-
-impl Settings {
-    fn neighbors(&self) -> Neighbors {
-        let near = Neighbors::within(self.cutoff).skin(self.skin);
-        self.rebuild_every.into_iter().fold(near, Neighbors::rebuild_every)
-    }
-}
-
 pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Result<()> {
-    match settings.precision {
-        Precision::F64 => simulate::<f64>(context, settings, report),
-        Precision::F32 => simulate::<f32>(context, settings, report),
+    let checkpoint = settings.restart.as_ref().map(|folder| Checkpoint::open(context, folder)).transpose()?;
+    let run = checkpoint.as_ref().map_or(Ok(Run::default()), |checkpoint| checkpoint.state(files::RUN))?.with(settings);
+    match run.precision {
+        Precision::F64 => simulate::<f64>(context, settings, (run, checkpoint), report),
+        Precision::F32 => simulate::<f32>(context, settings, (run, checkpoint), report),
     }
 }
 
@@ -81,34 +42,63 @@ fn report_state<R: Real>(dynamics: &mut Dynamics<R>, report: &mut Report) -> Res
     report.row(&thermo).map(|()| thermo.particles)
 }
 
-fn simulate<R: Real>(context: &Context, settings: &Settings, report: &mut Report) -> Result<()> {
-    let atoms = match &settings.input {
-        Some(path) => Reader::new(path).atom_style(settings.atom_style).default(Atom::<R>::MASS, 1.0).read(context)?,
-        None => melt(context, settings.cells)?,
+fn atoms<R: Real>(context: &Context, settings: &Settings, checkpoint: Option<Checkpoint>) -> Result<Particles<Atom<R>>> {
+    let Some(path) = &settings.input else {
+        return checkpoint.map_or_else(|| melt(context, settings.cells), |checkpoint| checkpoint.load(files::ATOMS));
     };
-    let mut dynamics = Dynamics::new(atoms, settings.neighbors(), settings.dt)?;
+    let reader = Reader::new(path).atom_style(settings.reading.atom_style).frame(settings.reading.frame);
+    reader.default(Atom::<R>::MASS, 1.0).default(Atom::KIND, 1.0).read(context)
+}
+
+fn simulate<R: Real>(context: &Context, settings: &Settings, (run, checkpoint): (Run, Option<Checkpoint>), report: &mut Report) -> Result<()> {
+    let (is_terminated, can_stop) = (Arc::new(AtomicBool::new(false)), settings.checkpoint.is_some());
+    if can_stop {
+        signal_hook::flag::register(signal_hook::consts::SIGTERM, is_terminated.clone())?;
+    }
+    let atoms = atoms::<R>(context, settings, checkpoint)?;
+    let mut files = Files::new(context, settings, run, &atoms)?;
+    let mut dynamics = Dynamics::new(atoms, run.neighbors(), run.dt)?;
+    dynamics.step = run.step;
     let particles = report_state(&mut dynamics, report)?;
+    files.write_frame(&mut dynamics)?;
     if context.backend() == Backend::Cuda && settings.steps > 0 {
         warm_up::<R>(context)?;
     }
     context.barrier()?;
-    let (start, last) = (Instant::now(), settings.steps);
+    let (start, mut last) = (Instant::now(), run.step.saturating_add(settings.steps));
     while dynamics.step < last {
         dynamics.advance()?;
-        report.progress(dynamics.step, last);
-        if dynamics.step == last || dynamics.step.is_multiple_of(settings.thermo) {
+        let step = dynamics.step;
+        report.progress(step - run.step, settings.steps);
+        if can_stop && context.all_reduce(is_terminated.load(Ordering::Relaxed))? {
+            last = step;
+        }
+        if step == last || step.is_multiple_of(settings.thermo) {
             report_state(&mut dynamics, report)?;
+        }
+        if step < last && step.is_multiple_of(settings.every) {
+            files.write_frame(&mut dynamics)?;
+        }
+        if step < last && step.is_multiple_of(settings.checkpoint_every.unwrap_or(0)) {
+            files.write_checkpoint(&mut dynamics)?;
         }
     }
     context.barrier()?;
-    let seconds = start.elapsed().as_secs_f64();
+    let (seconds, steps) = (start.elapsed().as_secs_f64(), last - run.step);
+    // The checkpoint comes first, since SIGKILL soon follows SIGTERM.
+    files.write_checkpoint(&mut dynamics)?;
+    if steps > 0 {
+        files.write_frame(&mut dynamics)?;
+    }
+    files.write_output(&mut dynamics)?;
     report.summary(&json!({
-        "atom_steps_per_second": particles as f64 * settings.steps as f64 / seconds,
+        "atom_steps_per_second": particles as f64 * steps as f64 / seconds,
         "backend": context.backend().to_string(),
         "device": context.device_name(),
         "ranks": context.ranks(),
         "threads": context.threads(),
         "device_bytes": context.all_reduce(Max(context.usage().peak_device_bytes))?.0,
         "list_builds": dynamics.near.builds(),
+"terminated": steps < settings.steps,
     }))
 }

@@ -12,6 +12,7 @@ pub struct Atom<R: Real> {
     pub v: Vec3<R>,
     pub f: Vec3<R>,
     pub mass: R,
+    pub kind: u32,
 }
 
 #[kernel]
@@ -19,6 +20,7 @@ fn stir<R: Real>(atom: &mut Atom<R>, #[id] id: u64) {
     let mut random = Random::new(1, id, 0);
     atom.v = Vec3::new(random.uniform() - 0.5, random.uniform() - 0.5, random.uniform() - 0.5).cast();
     atom.mass = R::ONE;
+    atom.kind = 1;
 }
 
 /// The momentum, and twice the kinetic energy.

@@ -1,0 +1,118 @@
+//! The flags of `corpuscle md`, and what a checkpoint remembers of them.
+
+use clap::{Args, ValueEnum, value_parser};
+use corpuscle::cli::positive;
+use corpuscle::{AtomStyle, Neighbors};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// How to read a file of particles.
+#[derive(Args)]
+pub struct Reading {
+    /// The style of a data file that does not tell it: atomic, charge or sphere
+    #[arg(long, value_name = "STYLE", requires = "input")]
+    pub atom_style: Option<AtomStyle>,
+    /// The frame of an XYZ file, counted from 0
+    #[arg(long, value_name = "N", requires = "input")]
+    pub frame: Option<usize>,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Settings {
+    /// Start from a LAMMPS data file, or from .xyz or .extxyz; missing velocities are 0 and missing masses 1
+    #[arg(long, value_name = "FILE", conflicts_with = "cells")]
+    pub input: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
+    /// Without an input, melt a crystal of 4 N^3 atoms
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..))]
+    pub cells: u32,
+    /// The steps to take in this run; 0 reports the start only
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    pub steps: u64,
+    /// The time step [default: 0.005]
+    #[arg(long, value_name = "X", value_parser = positive)]
+    dt: Option<f64>,
+    /// The distance at which the force ends [default: 2.5]
+    #[arg(long, value_name = "X", value_parser = positive)]
+    cutoff: Option<f64>,
+    /// How much further the neighbour list reaches [default: 0.3]
+    #[arg(long, value_name = "X")]
+    skin: Option<f64>,
+    /// Rebuild the list every N steps unchecked, and not when the skin demands it
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    rebuild_every: Option<u64>,
+    /// The type of positions, velocities and forces [default: f64]
+    #[arg(long, value_enum)]
+    precision: Option<Precision>,
+    /// Report every N steps, and at the first and the last; 0 reports only those two
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    pub thermo: u64,
+    /// Write the final state to .data, .xyz or .pvtp
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Write frames to .pvd or .xyz; a restart keeps the earlier ones
+    #[arg(long, value_name = "FILE")]
+    pub trajectory: Option<PathBuf>,
+    /// Write a frame every N steps, and at the first and the last
+    #[arg(long, value_name = "N", default_value_t = 100, requires = "trajectory", value_parser = value_parser!(u64).range(1..))]
+    pub every: u64,
+    /// Write a checkpoint into this folder at the end, and on SIGTERM before exiting
+    #[arg(long, value_name = "DIR")]
+    pub checkpoint: Option<PathBuf>,
+    /// Also write one every N steps
+    #[arg(long, value_name = "N", requires = "checkpoint", value_parser = value_parser!(u64).range(1..))]
+    pub checkpoint_every: Option<u64>,
+    /// Go on from the newest checkpoint in this folder, with its settings as the defaults
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["input", "cells"])]
+    pub restart: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum, Serialize, Deserialize)]
+pub enum Precision {
+    F64,
+    F32,
+}
+
+/// Checkpoints hold it, so a new field needs a default.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Run {
+    pub step: u64,
+    pub dt: f64,
+    cutoff: f64,
+    skin: f64,
+    rebuild_every: Option<u64>,
+    pub precision: Precision,
+    /// The step and the time at which `dt` was set.
+    origin: (u64, f64),
+}
+
+impl Default for Run {
+    fn default() -> Self {
+        Self { step: 0, dt: 0.005, cutoff: 2.5, skin: 0.3, rebuild_every: None, precision: Precision::F64, origin: (0, 0.0) }
+    }
+}
+
+impl Run {
+    pub fn with(self, flags: &Settings) -> Self {
+        Self {
+            dt: flags.dt.unwrap_or(self.dt),
+            cutoff: flags.cutoff.unwrap_or(self.cutoff),
+            skin: flags.skin.unwrap_or(self.skin),
+            rebuild_every: flags.rebuild_every.or(self.rebuild_every),
+            precision: flags.precision.unwrap_or(self.precision),
+            origin: if flags.dt.is_some_and(|dt| dt != self.dt) { (self.step, self.time_at(self.step)) } else { self.origin },
+            ..self
+        }
+    }
+
+    pub fn time_at(&self, step: u64) -> f64 {
+        self.origin.1 + step.saturating_sub(self.origin.0) as f64 * self.dt
+    }
+
+    pub fn neighbors(&self) -> Neighbors {
+        let near = Neighbors::within(self.cutoff).skin(self.skin);
+        self.rebuild_every.into_iter().fold(near, Neighbors::rebuild_every)
+    }
+}

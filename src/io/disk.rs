@@ -1,0 +1,52 @@
+//! Files whose errors name them, and that appear whole or not at all.
+
+use crate::{Context, Error, Result};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+pub(super) fn at<T>(path: &Path, result: io::Result<T>) -> Result<T> {
+    result.map_err(|cause| Error::from(cause).at(path.display()))
+}
+
+/// Collective: has rank 0 do something, and gives the others its error or the default.
+pub(super) fn on_root<T: Default>(context: &Context, operation: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    context.comm.share_fate(operation, if context.rank() == 0 { work() } else { Ok(T::default()) })
+}
+
+pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// A file that is being written beside the one that it will replace. Dropping it removes it.
+pub(super) struct Draft {
+    pub file: File,
+    path: PathBuf,
+}
+
+impl Draft {
+    pub fn place_of(path: &Path) -> PathBuf {
+        with_suffix(path, ".partial")
+    }
+
+    pub fn create(path: &Path) -> Result<Self> {
+        Ok(Self { file: at(path, File::create(Self::place_of(path)))?, path: path.into() })
+    }
+
+    pub fn with(path: &Path, text: &str) -> Result<Self> {
+        Self::create(path).and_then(|mut draft| at(path, draft.file.write_all(text.as_bytes())).map(|()| draft))
+    }
+
+    pub fn publish(self) -> Result<()> {
+        at(&self.path, fs::rename(Self::place_of(&self.path), &self.path))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        // After `publish` there is nothing to remove.
+        let _ = fs::remove_file(Self::place_of(&self.path));
+    }
+}
