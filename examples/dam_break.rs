@@ -209,7 +209,7 @@ fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Re
             writeln!(table, "{:.2},{p1},{p3},{h2},{h4}", f64::from(rows) * 0.01).expect("a string takes any text");
             report.write_file(&arguments.probes, &table)?;
             frames.iter_mut().try_for_each(|frames| frames.write_frame(time, &mut fluid))?;
-rows += 1;
+            rows += 1;
         }
         if arguments.steps.map_or(time >= arguments.end, |steps| step == steps) {
             break;

@@ -28,7 +28,7 @@ pub use backend::{Backend, Hardware, KernelInfo, Side};
 pub use context::{Config, Context, Usage, run};
 pub use domain::{Domain, Lattice, Shape};
 pub use error::{Error, ErrorKind, Result};
-pub use grid::{Grid, Mesh, Point, Scheme, Stencil};
+pub use grid::{Grid, Mesh, Point, Scheme, SparseGrid, Stencil};
 pub use io::{AtomStyle, Checkpoint, CheckpointWriter, Contents, Reader, Storable, Writable, Writer, inspect};
 pub use kernel::aggregate::{Aggregate, HasProperty, Particle, Planar};
 pub use kernel::atomic::{Atomic, AtomicNumber};

@@ -24,7 +24,7 @@ fn readable(value: &Value) -> String {
         Value::Null => "none".into(),
         Value::String(text) => text.clone(),
         Value::Object(_) => value.to_string().replace('"', "").replace(',', ", ").replace(':', ": "),
-Value::Array(items) if items.is_empty() => "none".into(),
+        Value::Array(items) if items.is_empty() => "none".into(),
         Value::Array(items) => items.iter().map(readable).collect::<Vec<_>>().join("; "),
         _ => match value.as_f64().filter(|_| value.is_f64()) {
             Some(_) if value.to_string().len() <= 7 => value.to_string(),

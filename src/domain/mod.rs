@@ -4,13 +4,14 @@ mod balance;
 mod decomposition;
 mod geometry;
 mod lattice;
+mod weighing;
 mod wrap;
 
-pub(crate) use balance::{BINS, Bins};
 pub(crate) use decomposition::{Cut, Decomposition, Owners, Region, Route, UNIT, along};
 pub(crate) use geometry::{Geometry, lift, lower};
 pub(crate) use lattice::Sites;
 pub use lattice::{Lattice, Shape};
+pub(crate) use weighing::{Round, rebalanced};
 pub(crate) use wrap::Limits;
 
 use crate::VecN;

@@ -31,7 +31,9 @@ impl<R: Real, const D: usize> Limits<R, D> {
 
     /// A quick test, for an upright box only, that `wrap` has nothing to do.
     pub fn contains(&self, position: VecN<R, D>) -> bool {
-        (0..D).fold(true, |inside, axis| inside & (self.lowest[axis] <= position[axis]) & (position[axis] <= self.highest[axis]))
+        (0..D).fold(true, |inside, axis| {
+            inside & (self.lowest[axis] <= position[axis]) & (position[axis] <= self.highest[axis])
+        })
     }
 }
 

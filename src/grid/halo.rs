@@ -6,7 +6,7 @@ use crate::backend::Side;
 use crate::domain::Decomposition;
 use crate::routing::{Held, Mailbox, Plan, Transit};
 use crate::storage::{Buffer, Mask, RowMap, Table};
-use crate::{Context, MinMax, Or, Result};
+use crate::{Context, Result};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
@@ -40,7 +40,7 @@ pub(super) fn fetch<const D: usize>(
     let listed = wanted.into_iter().try_for_each(|(index, target)| {
         let (owner, block) = match last.take() {
             Some(known) if (0..D).all(|axis| known.1.own[axis].contains(&index[axis])) => known,
-            _ => match blocks.entry(owners.owner(mesh.coordinate(index))) {
+            _ => match blocks.entry(owners.owner(mesh.placing().coordinate(index))) {
                 Entry::Occupied(known) => (*known.key(), Block::clone(known.get())),
                 Entry::Vacant(new) => {
                     (*new.key(), Block::of(mesh, owners, *new.key()).map(|block| new.insert(block).clone())?)
@@ -58,11 +58,17 @@ pub(super) fn fetch<const D: usize>(
 
 impl<const D: usize> Field<D> {
     /// Collective: copies of these columns of the points that a larger box has beyond the rank's own, with their indices.
-    pub(crate) fn fetch_around(&mut self, operation: &str, outer: &Extent<D>, mask: Mask) -> Result<(Table, Vec<[i64; D]>)> {
+    pub(crate) fn fetch_around(
+        &mut self,
+        operation: &str,
+        outer: &Extent<D>,
+        mask: Mask,
+    ) -> Result<(Table, Vec<[i64; D]>)> {
         let (context, own) = (&self.context, &self.block.own);
         let around: Vec<_> = shell(outer, own).flat_map(|slab| indices(&slab)).filter(|_| volume(own) > 0).collect();
         let ready = self.table.read(Side::Device, mask).and(context.wait());
-        let copies = ready.and_then(|()| super::zeros(context, self.table.columns.iter().map(|column| column.info), around.len()));
+        let copies = ready
+            .and_then(|()| super::zeros(context, self.table.columns.iter().map(|column| column.info), around.len()));
         let (mut copies, mut mailbox) = (context.comm.share_fate(operation, copies)?, Mailbox::new(&context.device));
         let plan = fetch(context, &self.mesh, &self.decomposition, around.iter().copied().zip(0..))?;
         // SAFETY: the plan names rows of the grid, and each row of the copies once.
@@ -94,20 +100,11 @@ impl<const D: usize> Field<D> {
     /// Collective: readies these columns and the plan on every rank. Returns the columns whose halo is stale on any.
     pub(crate) fn agree_on_halo(&mut self, operation: &str, mask: Mask, ready: Result<()>) -> Result<Mask> {
         let mask = self.with_rules(mask);
-        let status = ready.and_then(|()| {
-            if self.context.ranks() > 1 {
-                // A fault must surface here, where all ranks hear of it, and not amid the messages.
-                self.context.wait()?;
-            }
-            self.table.read(Side::Device, mask)?;
-            Ok((Or(self.held.stale(&self.table) as u64), MinMax::of(mask as u64)))
-        });
-        let (Or(stale), masks) = self.context.comm.agree(operation, status)?;
-        crate::error::require!(masks.min == masks.max, "the ranks differ in the properties of {operation}");
+        let stale = self.held.agree(&self.context, &mut self.table, (operation, mask), ready)?;
         if self.plan.is_none() {
             self.plan_halo()?;
         }
-        Ok(Mask::from(stale) & mask)
+        Ok(stale)
     }
 
     /// A kernel for a boundary must see all its columns freshly copied, or it would apply twice to some.

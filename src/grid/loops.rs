@@ -3,7 +3,6 @@
 use super::block::{Extent, Strides, overlap};
 use super::mesh::Frame;
 use super::{Field, Grid, Point, sweep};
-use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes};
 use crate::kernel::raw::Rows;
 use crate::parallel::Total;
@@ -52,13 +51,10 @@ pub(super) unsafe fn run_over<K: ElementKernel<Point<D>>, const D: usize>(
 impl<const D: usize> Field<D> {
     /// The kernel's elements must be the field's.
     fn each_in<K: ElementKernel<Point<D>>>(&mut self, ranges: Extent<D>, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        for (axis, (range, len)) in ranges.iter().zip(self.mesh.shape).enumerate() {
-            let is_inside = range.is_empty() || 0 <= range.start && range.end <= len as i64;
-            require!(is_inside, "the range {range:?} is out of bounds for length {len} along axis {axis}");
-        }
+        self.mesh.check_ranges(&ranges)?;
         let (Self { table, block, total, mesh, .. }, (reads, writes)) = (self, masks::<K, D>());
         let extent = overlap(&ranges, &block.own);
-// SAFETY: the box is part of the rank's own, and the table is borrowed mutably.
+        // SAFETY: the box is part of the rank's own, and the table is borrowed mutably.
         table.launch(if extent == block.own { reads } else { reads | writes }, writes, 0..block.rows, |table| unsafe {
             run_over((table, &block.strides, mesh.frame()), Some(total), &extent, &kernel)
         })

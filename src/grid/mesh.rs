@@ -118,20 +118,26 @@ impl<const D: usize> Mesh<D> {
         axis.checked_sub(D.saturating_sub(3))
     }
 
-    pub(super) fn uniform(&self, ranks: usize) -> Decomposition {
+    pub(super) fn tree_lengths(&self) -> [f64; 3] {
         let mut lengths = [0.0; 3];
         (0..D).for_each(|axis| Self::tree_axis(axis).into_iter().for_each(|k| lengths[k] = self.shape[axis] as f64));
-        Decomposition::uniform(ranks, lengths)
+        lengths
     }
 
-    /// The fixed-point coordinate of a point inside the grid, from which its owner follows as a particle's does.
-    pub(super) fn coordinate(&self, index: [i64; D]) -> [i64; 3] {
-        let mut coordinate = [0; 3];
-        for (axis, k) in (0..D).filter_map(|axis| Some((axis, Self::tree_axis(axis)?))) {
-            coordinate[k] = ((2 * index[axis] as u64 + self.margin(axis) as u64) * (UNIT as u64 / 2)
-                / self.intervals(axis) as u64) as i64;
+    pub(super) fn uniform(&self, ranks: usize) -> Decomposition {
+        Decomposition::uniform(ranks, self.tree_lengths())
+    }
+
+    pub(super) fn placing(&self) -> Placing<D> {
+        Placing(std::array::from_fn(|axis| (self.margin(axis) as u64, self.intervals(axis) as u64)))
+    }
+
+    pub(super) fn check_ranges(&self, ranges: &[Range<i64>; D]) -> Result<()> {
+        for (axis, (range, len)) in ranges.iter().zip(self.shape).enumerate() {
+            let is_inside = range.is_empty() || 0 <= range.start && range.end <= len as i64;
+            require!(is_inside, "the range {range:?} is out of bounds for length {len} along axis {axis}");
         }
-        coordinate
+        Ok(())
     }
 
     /// The points whose coordinates lie in a region.
@@ -171,6 +177,23 @@ pub struct Point<const D: usize> {
     pub position: VecN<f64, D>,
 }
 
+/// The margin and the intervals of each axis.
+#[derive(Aggregate, Clone, Copy)]
+pub(crate) struct Placing<const D: usize>([(u64, u64); D]);
+
+#[helper]
+impl<const D: usize> Placing<D> {
+    /// The fixed-point coordinate of a point inside the grid, from which its owner follows as a particle's does.
+    pub fn coordinate(&self, index: [i64; D]) -> [i64; 3] {
+        let mut coordinate = [0; 3];
+        for axis in D / 4..D {
+            let (margin, intervals) = self.0[axis];
+            coordinate[axis - D / 4] = ((2 * index[axis] as u64 + margin) * (UNIT as u64 / 2) / intervals) as i64;
+        }
+        coordinate
+    }
+}
+
 /// A mesh on the device.
 #[derive(Aggregate, Clone, Copy)]
 pub(crate) struct Frame<const D: usize> {
@@ -197,5 +220,14 @@ impl<const D: usize> Frame<D> {
             id = id * self.shape[D - 1 - k] + index[D - 1 - k];
         }
         id as u64
+    }
+
+    pub fn index_of(&self, mut id: u64) -> [i64; D] {
+        let mut index = [0; D];
+        for axis in 0..D {
+            index[axis] = (id % self.shape[axis] as u64) as i64;
+            id /= self.shape[axis] as u64;
+        }
+        index
     }
 }

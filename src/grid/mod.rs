@@ -6,12 +6,14 @@ mod halo;
 mod host;
 mod loops;
 mod mesh;
+mod sparse;
 mod stencil;
 mod sweep;
 mod transfer;
 
 pub(crate) use block::{Extent, Strides, indices, overlap, volume};
 pub use mesh::{Mesh, Point};
+pub use sparse::SparseGrid;
 pub use stencil::Stencil;
 pub use transfer::Scheme;
 

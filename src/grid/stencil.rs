@@ -2,10 +2,11 @@
 
 use super::block::{Extent, Strides, shell};
 use super::mesh::Frame;
-use super::{Field, Grid, Point, sweep};
+use super::sparse::Directory;
+use super::{Field, Grid, Mesh, Point, sweep};
 use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes};
-use crate::kernel::raw::Rows;
+use crate::kernel::raw::{Raw, Rows};
 use crate::routing::Held;
 use crate::storage::Mask;
 use crate::{Aggregate, All, ElementKernel, Kernel, Properties, Reduce, Result, VecN, Viewable, helper, kernel};
@@ -20,7 +21,12 @@ pub struct Stencil<T: Aggregate, const D: usize> {
     strides: Strides<D>,
     frame: Frame<D>,
     halo: i64,
+    open: [bool; D],
     index: [i64; D],
+    /// Each loop sets this to a constant, so that the other kind's code vanishes.
+    is_sparse: bool,
+    directory: Directory<D>,
+    row: usize,
 }
 
 impl<T: Aggregate, const D: usize> Clone for Stencil<T, D> {
@@ -33,15 +39,29 @@ impl<T: Aggregate, const D: usize> Copy for Stencil<T, D> {}
 
 impl<T: Aggregate, const D: usize> Stencil<T, D> {
     /// # Safety
-    /// The rows must be those of the field, with a current halo. It may be moved only to the field's own points.
-    pub(super) unsafe fn of(field: &Field<D>, rows: Rows<T>) -> Self {
+    /// The rows and the directory must be those of one grid, with a current halo. It may be moved only to the rank's own
+    /// points, by `in_block`.
+    pub(super) unsafe fn sparse(mesh: &Mesh<D>, directory: Directory<D>, rows: Rows<T>) -> Self {
+        let (frame, open) = (mesh.frame(), std::array::from_fn(|axis| mesh.margin(axis) == 2));
         Self {
             rows,
-            strides: field.block.strides,
-            frame: field.mesh.frame(),
-            halo: field.mesh.halo as i64,
+            strides: Strides::zero(),
+            frame,
+            halo: mesh.halo as i64,
+            open,
             index: [0; D],
+            is_sparse: true,
+            directory,
+            row: 0,
         }
+    }
+
+    /// # Safety
+    /// The same for a dense grid, and `at`.
+    pub(super) unsafe fn of(field: &Field<D>, rows: Rows<T>) -> Self {
+        // SAFETY: `at` leaves the directory unused.
+        let rest = unsafe { Self::sparse(&field.mesh, Directory { occupied: Raw::null(), around: Raw::null() }, rows) };
+        Self { strides: field.block.strides, ..rest }
     }
 }
 
@@ -50,7 +70,32 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
     pub(super) unsafe fn at(&self, index: [i64; D]) -> Self {
         let mut moved = *self;
         moved.index = index;
+        moved.is_sparse = false;
+        moved.row = self.strides.row(index);
         moved
+    }
+
+    pub(super) unsafe fn in_block(&self, index: [i64; D], row: usize) -> Self {
+        let mut moved = *self;
+        moved.index = index;
+        moved.is_sparse = true;
+        moved.row = row;
+        moved
+    }
+
+    fn row_at(&self, offset: [i64; D]) -> usize {
+        for axis in 0..D {
+            let (along, halo) = (offset[axis], self.halo);
+            assert!(
+                along == 0 || -halo <= along && along <= halo,
+                "the offset {along} along axis {axis} is beyond the halo of {halo}"
+            );
+        }
+        if self.is_sparse {
+            unsafe { self.directory.row_at(self.row, offset) }
+        } else {
+            self.row + self.strides.distance(offset) as usize
+        }
     }
 
     pub(super) fn id(&self) -> u64 {
@@ -63,14 +108,18 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
     where
         T: Viewable,
     {
+        unsafe { T::item(&self.rows, self.row_at(offset)) }
+    }
+
+    /// Whether there is a point at this offset. There is none beyond an open axis, or where a
+    /// [`SparseGrid`](crate::SparseGrid) has only its background.
+    pub fn exists(&self, offset: [i64; D]) -> bool {
+        let (row, mut is_inside) = (self.row_at(offset), true);
         for axis in 0..D {
-            let (along, halo) = (offset[axis], self.halo);
-            assert!(
-                -halo <= along && along <= halo,
-                "the offset {along} along axis {axis} is beyond the halo of {halo}"
-            );
+            is_inside &=
+                !self.open[axis] | (((self.index[axis] + offset[axis]) as u64) < self.frame.shape[axis] as u64);
         }
-        unsafe { T::item(&self.rows, self.strides.row(self.index) + self.strides.distance(offset) as usize) }
+        if self.is_sparse { unsafe { self.directory.occupied.get(row) } } else { is_inside }
     }
 
     /// [`get`](Self::get) at an offset along one axis.

@@ -48,7 +48,12 @@ impl Contents {
 
 /// Collective: checks a checkpoint, as [`Checkpoint::verify`] does, or a file that a [`Reader`](crate::Reader) takes with
 /// this style and frame. Returns what is in it.
-pub fn inspect(context: &Context, path: impl AsRef<Path>, style: Option<AtomStyle>, frame: Option<usize>) -> Result<Vec<Contents>> {
+pub fn inspect(
+    context: &Context,
+    path: impl AsRef<Path>,
+    style: Option<AtomStyle>,
+    frame: Option<usize>,
+) -> Result<Vec<Contents>> {
     let source = Source { path: path.as_ref().into(), style, frame };
     if context.comm.agree("`inspect`", Ok(source.path.is_dir()))? {
         let checkpoint = Checkpoint::open(context, path)?;

@@ -25,16 +25,16 @@ impl<'a> Lines<'a> {
             bytes: Vec::new(),
             text: String::new(),
             number: 0,
- is_put_back: false,
+            is_put_back: false,
         }
     }
 
     /// Moves to the next line, and returns whether there is one.
     pub fn advance(&mut self) -> Result<bool> {
         if std::mem::take(&mut self.is_put_back) {
- return Ok(true);
-}
-self.bytes.clear();
+            return Ok(true);
+        }
+        self.bytes.clear();
         let length = self.source.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut self.bytes)?;
         self.number += u64::from(length > 0);
         require!(length <= LONGEST_LINE, "the line is over the limit of {LONGEST_LINE} bytes");

@@ -12,6 +12,7 @@ mod reader;
 mod snapshot;
 mod source;
 mod vtk;
+mod writable;
 mod writer;
 mod xyz;
 
@@ -19,4 +20,5 @@ pub use checkpoint::{Checkpoint, CheckpointWriter, Storable};
 pub use inspect::{Contents, inspect};
 pub use lammps::AtomStyle;
 pub use reader::Reader;
-pub use writer::{Writable, Writer};
+pub use writable::Writable;
+pub use writer::Writer;

@@ -27,7 +27,9 @@ fn splitters(context: &Context, ids: &[u64]) -> Result<Vec<u64>> {
         let below = middles.map(|middle| ids.partition_point(|&id| id < middle) as u64).collect();
         for (rank, (search, below)) in (1..).zip(searches.iter_mut().zip(context.comm.add_up(OPERATION, Ok(below))?)) {
             match search.start.midpoint(search.end) {
-                middle if middle < search.end && below < (all * rank / context.ranks()) as u64 => search.start = middle + 1,
+                middle if middle < search.end && below < (all * rank / context.ranks()) as u64 => {
+                    search.start = middle + 1
+                }
                 middle => search.end = middle,
             }
         }
@@ -59,10 +61,12 @@ fn stretch(context: &Context, rows: &[&[(u64, usize)]], record: &Records<'_>) ->
 
 /// Collective: writes into a file that exists, from an offset on. Returns where the text ends.
 pub(super) fn write(snapshot: &Snapshot<'_>, path: &Path, mut offset: u64, parts: &[Text<'_>]) -> Result<u64> {
-    let (context, mut rows) = (snapshot.context, (0..snapshot.len).map(|row| (snapshot.id(row), row)).collect::<Vec<_>>());
+    let (context, mut rows) =
+        (snapshot.context, (0..snapshot.len).map(|row| (snapshot.id(row), row)).collect::<Vec<_>>());
     rows.sort_unstable();
     let ends = splitters(context, &rows.iter().map(|(id, _)| *id).collect::<Vec<_>>())?.into_iter().chain([u64::MAX]);
-    let runs: Vec<_> = ends.scan(&rows[..], |rest, end| rest.split_off(..rest.partition_point(|(id, _)| *id < end))).collect();
+    let runs: Vec<_> =
+        ends.scan(&rows[..], |rest, end| rest.split_off(..rest.partition_point(|(id, _)| *id < end))).collect();
     let file = context.comm.share_fate(OPERATION, at(path, OpenOptions::new().write(true).open(path)))?;
     for part in parts {
         let bytes = match part {

@@ -91,7 +91,10 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         let default = super::names::find(&self.defaults, |(property, _)| A::PROPERTIES[*property].name, "mass");
         let masses = frame.field("masses").filter(|masses| masses.width == 1);
         let mass = |row| masses.map(|masses| masses.get(row, 0).to_f64()).or(default.map(|(_, mass)| *mass));
-        if let Some(momenta) = frame.field("momenta").filter(|_| frame.field("velocity").is_none() && (masses.is_some() || default.is_some())) {
+        if let Some(momenta) = frame
+            .field("momenta")
+            .filter(|_| frame.field("velocity").is_none() && (masses.is_some() || default.is_some()))
+        {
             let places = (0..frame.ids.len()).flat_map(|row| (0..momenta.width).map(move |axis| (row, axis)));
             let velocities = places.map(|(row, axis)| momenta.get(row, axis).to_f64() / mass(row).unwrap_or(1.0));
             frame.fields.push(Field::new("velocity", momenta.width, velocities.collect()));
@@ -148,7 +151,10 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
                     let misfit = || error!(Input, "particle {id}: the property `{name}` cannot hold {}", value(k));
                     scalar.set(plane, row, value(k)).ok_or_else(misfit)?;
                 }
-                require!((components..width).all(|k| value(k).to_f64() == 0.0), "particle {id}: `{name}` leaves the first {D} dimensions");
+                require!(
+                    (components..width).all(|k| value(k).to_f64() == 0.0),
+                    "particle {id}: `{name}` leaves the first {D} dimensions"
+                );
             }
         }
         particles.set_species(frame.species);

@@ -71,15 +71,18 @@ impl Snapshot<'_> {
         let (limits, is_upright) = (Limits::<R, D>::of(geometry), geometry.is_upright());
         let planes: [_; D] = std::array::from_fn(|axis| self.positions.planes[axis].bytes);
         let wrapped = (0..self.len).filter_map(|row| {
-            let mut position = VecN(planes.map(|plane| R::of(match R::BYTES {
-                4 => f32::from_ne_bytes(plane.as_chunks().0[row]).into(),
-                _ => f64::from_ne_bytes(plane.as_chunks().0[row]),
-            })));
+            let mut position = VecN(planes.map(|plane| {
+                R::of(match R::BYTES {
+                    4 => f32::from_ne_bytes(plane.as_chunks().0[row]).into(),
+                    _ => f64::from_ne_bytes(plane.as_chunks().0[row]),
+                })
+            }));
             if is_upright && limits.contains(position) {
                 return None;
             }
             let ((turns, is_usable, _), mut image) = (limits.turns(geometry, position), self.image(row));
-            (is_usable && turns != [0; 3] && limits.wrap(geometry, turns, &mut position, &mut image)).then(|| (row, lift(position), image))
+            (is_usable && turns != [0; 3] && limits.wrap(geometry, turns, &mut position, &mut image))
+                .then(|| (row, lift(position), image))
         });
         self.wrapped = wrapped.collect();
     }
@@ -88,7 +91,12 @@ impl Snapshot<'_> {
     pub fn quantity(&self, name: &str, widths: RangeInclusive<usize>) -> Result<Option<&Quantity<'_>>> {
         let found = super::names::find(&self.quantities, |quantity| &quantity.name, name);
         match found.filter(|found| !widths.contains(&found.width())) {
-            Some(found) => Err(error!(Input, "{} has {} components, so it cannot be the {name}", quoted(&found.name), found.width())),
+            Some(found) => Err(error!(
+                Input,
+                "{} has {} components, so it cannot be the {name}",
+                quoted(&found.name),
+                found.width()
+            )),
             None => Ok(found),
         }
     }

@@ -149,7 +149,15 @@ impl PropertyInfo {
         // SAFETY: whoever calls `store_zero` passes planes with room for a `T`.
         let store_zero = |planes: Planes| unsafe { planes.store(0, &T::zero()) };
         let values = || if T::IS_FLAT { None } else { Some(Box::new(Vec::<T>::new()) as Box<dyn Values>) };
-        Self { name, type_id: std::any::TypeId::of::<T>, bytes: T::BYTES, scalars: T::scalars, signature: T::signature, store_zero, values }
+        Self {
+            name,
+            type_id: std::any::TypeId::of::<T>,
+            bytes: T::BYTES,
+            scalars: T::scalars,
+            signature: T::signature,
+            store_zero,
+            values,
+        }
     }
 
     pub(crate) fn scalar_types(&self) -> Vec<Scalar> {

@@ -20,7 +20,7 @@ impl Divisor {
 
 #[helper]
 #[unsafe_cuda("return __umul64hi(left, right);")]
-fn high_product(left: u64, right: u64) -> u64 {
+pub(super) fn high_product(left: u64, right: u64) -> u64 {
     ((u128::from(left) * u128::from(right)) >> 64) as u64
 }
 

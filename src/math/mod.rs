@@ -6,6 +6,7 @@ mod digest;
 mod divisor;
 mod integer;
 mod number;
+mod portable;
 mod random;
 mod real;
 mod reducers;

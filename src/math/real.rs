@@ -1,6 +1,6 @@
 //! The methods of floats in kernels.
 
-use super::Number;
+use super::{Number, portable};
 use crate::helper;
 use crate::kernel::operators::{Negate, Unary, op};
 use std::ops::{AddAssign, DivAssign, MulAssign, Neg, SubAssign};
@@ -59,6 +59,31 @@ macro_rules! real {
                     left >>= 1;
                 }
                 if exponent < 0 { result.recip() } else { result }
+            }
+
+            /// As [`f64::exp`], within 2 ulp, and with the same bits on every back end.
+            fn exp(self) -> Self {
+                Self::of(portable::exp(self.to_f64(), 0.0))
+            }
+
+            /// As [`f64::ln`], within 2 ulp, and with the same bits on every back end.
+            fn ln(self) -> Self {
+                Self::of(portable::ln(self.to_f64()).0)
+            }
+
+            /// As [`f64::powf`], within 2 ulp, and with the same bits on every back end.
+            fn powf(self, exponent: Self) -> Self {
+                Self::of(portable::powf(self.to_f64(), exponent.to_f64()))
+            }
+
+            /// As [`f64::sin`], within 2 ulp, and with the same bits on every back end.
+            fn sin(self) -> Self {
+                Self::of(portable::sin(self.to_f64()))
+            }
+
+            /// As [`f64::cos`], within 2 ulp, and with the same bits on every back end.
+            fn cos(self) -> Self {
+                Self::of(portable::cos(self.to_f64()))
             }
 
             /// As [`f64::recip`].
@@ -142,13 +167,8 @@ real! {
     mul_add(factor addend) "return fma(self, factor, addend);";
     cbrt() "return cbrt(self);";
     hypot(other) "return hypot(self, other);";
-    exp() "return exp(self);";
-    ln() "return log(self);";
     log2() "return log2(self);";
     log10() "return log10(self);";
-    powf(exponent) "return pow(self, exponent);";
-    sin() "return sin(self);";
-    cos() "return cos(self);";
     tan() "return tan(self);";
     asin() "return asin(self);";
     acos() "return acos(self);";

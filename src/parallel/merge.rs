@@ -57,6 +57,12 @@ pub(crate) struct Targets {
     pub count: usize,
     pub sorted: Raw<u64>,
     pub order: Raw<u32>,
+    /// If it is given, a target that is not present takes its first value as it is.
+    pub present: Raw<bool>,
+}
+
+impl Targets {
+    pub const NONE: Self = Self { offset: 0, count: 0, sorted: Raw::null(), order: Raw::null(), present: Raw::null() };
 }
 
 #[helper]
@@ -84,12 +90,13 @@ unsafe fn merge_planes<T: Number>(
     if first > 0 && targets.rows(first - 1).1 == target {
         return;
     }
+    let is_new = !targets.present.is_null() && !targets.present.get(target);
     for plane in 0..planes {
         let (from, to) = (from.plane(plane), to.plane(plane));
         let (mut value, mut k) = (to.get(target), first);
         while k < targets.count && targets.rows(k).1 == target {
             let arrival = from.get(targets.rows(k).0);
-            value = match rule {
+            value = match if is_new && k == first { Merge::Replace } else { rule } {
                 Merge::Replace => arrival,
                 Merge::Add => value + arrival,
                 Merge::Min => value.lesser(arrival),
@@ -277,7 +284,7 @@ impl<A: Aggregate> Vector<A> {
         let (target, count) = (self.table_mut(), other.len());
         let (device, len) = (target.device.clone(), target.len());
         let pairs = pair_up(side, (target, into), (&mut other.table(), from))?;
-        let mut targets = [Targets { offset, count, sorted: Raw::null(), order: Raw::null() }; 2];
+        let mut targets = [Targets { offset, count, ..Targets::NONE }; 2];
         let (mut sort, mut host_lists) = (Sort::new(&device), (Vec::new(), Vec::new()));
         let rows: Range<usize> = if let Some(list) = list {
             require!(list.len() == count, "the index list has {} entries for {count} elements", list.len());

@@ -2,14 +2,11 @@
 
 use super::{Particles, Set};
 use crate::backend::{Side, Work};
-use crate::domain::{BINS, Bins, Geometry, Owners, UNIT, along, lift};
+use crate::domain::{Geometry, Round, UNIT, lift, rebalanced};
 use crate::error::{error, require};
 use crate::kernel::raw::Raw;
 use crate::parallel::with_rows;
-use crate::storage::Buffer;
-use crate::{
-    AtomicNumber, ElementKernel, IndexKernel, Kernel, Max, Min, MinMax, Or, Particle, Real, Result, VecN, kernel,
-};
+use crate::{ElementKernel, IndexKernel, Kernel, Max, Min, MinMax, Or, Particle, Real, Result, VecN, kernel};
 
 /// Their sum, and the lowest id whose cost is not allowed.
 #[kernel(index)]
@@ -22,17 +19,6 @@ unsafe fn store_cost<K: IndexKernel<Output: Real>>(
     let cost = cost_of.call(row).to_f64();
     costs.set(row, cost);
     (cost, Min(if 0.0 <= cost && cost < 1e100 { u64::MAX } else { ids.get(row) }))
-}
-
-/// One round of the search for the cuts at one depth.
-#[derive(corpuscle_macros::Data)]
-struct Round {
-    tree: Owners,
-    depth: u32,
-    searches: Raw<Bins>,
-    /// Integers add up to the same in any order.
-    sums: Raw<u64>,
-    scale: f64,
 }
 
 #[kernel(index)]
@@ -48,12 +34,7 @@ unsafe fn weigh<R: Real, const D: usize>(
         let wrapped = if geometry.periodic[axis] { fraction[axis] - fraction[axis].floor() } else { fraction[axis] };
         coordinate[axis] = (wrapped * UNIT as f64) as u32 as i64;
     }
-    let node = round.tree.descend(coordinate, round.depth).1 as usize;
-    let bins = round.searches.get(node);
-    let bin = (along(coordinate, bins.axis) - bins.low) as usize / bins.step as usize;
-    if bin < BINS {
-        u64::fetch_add(round.sums, node * BINS + bin, (costs.get(row) * round.scale) as u64);
-    }
+    round.add(coordinate, costs.get(row));
 }
 
 struct Load<'a> {
@@ -165,25 +146,9 @@ impl<'a> Balancer<'a> {
             return Ok(imbalance);
         };
         let (context, old, lengths) = (context.clone(), decomposition.clone(), geometry.lengths());
-        let (device, is_anchored) = (&context.device, |k: usize| lacks_anchors >> k.min(63) & 1 == 0);
-        let (mut tree, mut searches, mut sums) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-        let new = old.balanced(lengths, |cuts, depth, bins| {
-            let mut local = || {
-                let tree = Owners { cuts: tree.upload(cuts)?, ranks: cuts.len() as u32 };
-                let round = Round {
-                    tree,
-                    depth,
-                    searches: searches.upload(bins)?,
-                    sums: sums.zeroed(bins.len() * BINS)?,
-                    scale: 1e18 / total,
-                };
-                self.loads
-                    .iter_mut()
-                    .enumerate()
-                    .try_for_each(|(k, load)| (load.weigh)(load.set, is_anchored(k), &round))?;
-                sums.download(0..bins.len() * BINS)
-            };
-            context.comm.add_up("a `Balancer`", local())
+        let is_anchored = |k: usize| lacks_anchors >> k.min(63) & 1 == 0;
+        let new = rebalanced(&context, &old, (lengths, total), |round| {
+            self.loads.iter_mut().enumerate().try_for_each(|(k, load)| (load.weigh)(load.set, is_anchored(k), round))
         })?;
         for (k, load) in self.loads.iter_mut().enumerate() {
             load.set.decomposition = new.clone();

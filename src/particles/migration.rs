@@ -4,7 +4,6 @@ use super::Set;
 use crate::backend::{Device, Side, Work};
 use crate::domain::{Cut, Geometry, Limits, Owners, lift};
 use crate::error::require;
-use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::kernel::raw::Raw;
 use crate::routing::{Plan, Segment};
 use crate::storage::{Buffer, Mask};
@@ -184,14 +183,8 @@ impl Set {
         const OPERATION: &str = "a migration";
         let (comm, leavers) = (self.context.comm.clone(), self.plan_departures());
         let plan = &mut self.migration.plan;
-        let notes = plan.sends.iter().filter(|_| leavers.is_ok()).map(|segment| {
-            let mut note = Vec::new();
-            to_bytes(&segment.rows, &mut note);
-            (segment.peer, note)
-        });
-        let notes = comm.announce(OPERATION, notes.collect())?;
-        plan.receives =
-            notes.iter().map(|(peer, note)| Segment { peer: *peer, rows: from_bytes(note).unwrap_or(0) }).collect();
+        plan.sends.retain(|_| leavers.is_ok());
+        plan.announce(&comm, OPERATION)?;
         let arrivals = plan.arrivals();
         let has_room = self.make_room(arrivals);
         comm.agree(OPERATION, leavers.as_ref().map_err(Clone::clone).and(has_room))?;

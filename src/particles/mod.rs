@@ -22,9 +22,9 @@ pub use balance::Balancer;
 pub use creation::Keep;
 pub(crate) use creation::{Maker, place};
 pub use exchange::Own;
+pub(crate) use layout::Renewal;
 pub use near::Near;
 pub use neighbors::Neighbors;
-pub(crate) use layout::Renewal;
 pub(crate) use set::{ID_LIMIT, Set, check_rows};
 
 use crate::backend::{Side, Work};

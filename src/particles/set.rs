@@ -63,7 +63,7 @@ impl Set {
             decomposition: Decomposition::uniform(context.ranks(), geometry.lengths()),
             next_id: 1,
             escaped: None,
- species: Vec::new(),
+            species: Vec::new(),
             layout: Layout::new(device),
             migration: Migration::new(device),
             mailbox: Mailbox::new(device),

@@ -1,8 +1,9 @@
 //! Whether the copies of rows, in ghosts or a halo, are current.
 
-use crate::Result;
+use crate::backend::Side;
 use crate::error::require;
 use crate::storage::{Mask, Table};
+use crate::{Context, MinMax, Or, Result};
 
 /// What the copies have of one column.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +29,27 @@ impl Holdings {
     /// The columns whose copies are not what their owners hold.
     pub fn stale(&self, table: &Table) -> Mask {
         self.mask(|k, held| held != Held::Copy(table.columns[k].version))
+    }
+
+    /// Collective: readies these columns on every rank's device, and returns those whose copies are stale on any.
+    pub fn agree(
+        &self,
+        context: &Context,
+        table: &mut Table,
+        (operation, mask): (&str, Mask),
+        ready: Result<()>,
+    ) -> Result<Mask> {
+        let status = ready.and_then(|()| {
+            if context.ranks() > 1 {
+                // A fault must surface here, where all ranks hear of it, and not amid the messages.
+                context.wait()?;
+            }
+            table.read(Side::Device, mask)?;
+            Ok((Or(self.stale(table) as u64), MinMax::of(mask as u64)))
+        });
+        let (Or(stale), masks) = context.comm.agree(operation, status)?;
+        require!(masks.min == masks.max, "the ranks differ in the properties of {operation}");
+        Ok(Mask::from(stale) & mask)
     }
 
     pub fn own(&self) -> Mask {

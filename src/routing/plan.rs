@@ -3,9 +3,10 @@
 use super::mailbox::{End, Mailbox, Transit};
 use crate::backend::{Device, Side};
 use crate::comm::Comm;
+use crate::kernel::aggregate::from_bytes;
 use crate::kernel::nested::Values;
 use crate::kernel::raw::Raw;
-use crate::parallel::{Sort, Targets, merge_column};
+use crate::parallel::{Sort, Targets, lower_bound, merge_column};
 use crate::storage::{Buffer, Mask, RowMap, Table};
 use crate::{Context, Merge, Result, kernel};
 use std::sync::Arc;
@@ -37,6 +38,11 @@ pub(super) fn total(segments: &[Segment]) -> usize {
 #[kernel(index)]
 unsafe fn planned_row(k: usize, rows: Raw<u32>) -> u32 {
     rows.get(k)
+}
+
+#[kernel(index)]
+unsafe fn end_of_peer(peer: usize, owners: Raw<u64>, count: usize, ends: Raw<usize>) {
+    ends.set(peer, lower_bound(owners, count, peer as u64 + 1));
 }
 
 /// An owner, the rows that are wanted of it, and the rows that they are for.
@@ -72,6 +78,39 @@ impl Plan {
             .upload(&rows)
             .and(targets.upload(&requests.into_iter().flat_map(|(_, (_, targets))| targets).collect::<Vec<_>>()));
         context.comm.share_fate(OPERATION, uploaded).map(|_| Self { targets: Some(targets), ..plan })
+    }
+
+    /// Collective: sends each of this many rows to the rank that is its sorted key. A rank's own go as a message too, so that
+    /// all arrive in the order of their senders.
+    pub fn from_owners(context: &Context, sorted: Result<(Sort, usize)>) -> Result<Self> {
+        const OPERATION: &str = "the planning of an exchange";
+        let (device, mut ends) = (&context.device, Buffer::new(&context.device));
+        let plan = sorted.and_then(|(sort, count)| {
+            // SAFETY: the keys have that many rows, and each call has an end of its own.
+            device
+                .run(context.ranks(), unsafe { end_of_peer(sort.keys.raw(), count, ends.reserve(context.ranks())?) })?;
+            let ends = ends.download(0..context.ranks())?.into_iter().enumerate();
+            let sends =
+                ends.scan(0, |start, (peer, end)| Some(Segment { peer, rows: end - std::mem::replace(start, end) }));
+            Ok(Self {
+                rows: sort.order,
+                sends: sends.filter(|segment| segment.rows > 0).collect(),
+                ..Self::new(device)
+            })
+        });
+        let mut plan = context.comm.share_fate(OPERATION, plan)?;
+        plan.announce(&context.comm, OPERATION).map(|()| plan)
+    }
+
+    /// Collective: tells the peers of `sends`, and fills in `receives`.
+    pub fn announce(&mut self, comm: &Comm, operation: &str) -> Result<()> {
+        let notes = comm.announce(
+            operation,
+            self.sends.iter().map(|segment| (segment.peer, segment.rows.to_ne_bytes().into())).collect(),
+        )?;
+        self.receives =
+            notes.iter().map(|(peer, note)| Segment { peer: *peer, rows: from_bytes(note).unwrap_or(0) }).collect();
+        Ok(())
     }
 
     /// Comes after `rows` have changed.
@@ -153,7 +192,7 @@ impl Plan {
             let to = End { record: inbox.record(!0), rows: RowMap::from(0), segments: &self.sends };
             mailbox.post(context, table, from, to)?.finish(inbox, mailbox)?;
             let targets =
-                Targets { offset: 0, count, sorted: self.sorted.0.keys.raw(), order: self.sorted.0.order.raw() };
+                Targets { count, sorted: self.sorted.0.keys.raw(), order: self.sorted.0.order.raw(), ..Targets::NONE };
             table.launch(mask, mask, 0..table.len(), |table| {
                 table.selected(mask).zip(&inbox.columns).try_for_each(|(column, arrived)| {
                     merge_column(

@@ -14,12 +14,14 @@ pub(crate) struct RowMap {
     list: Raw<u32>,
     first: usize,
     step: usize,
+    /// The logarithm of the rows that each entry of the list stands for.
+    bits: u32,
 }
 
 impl RowMap {
     /// Row `first + k`.
     pub fn from(first: usize) -> Self {
-        Self { list: Raw::null(), first, step: 1 }
+        Self { list: Raw::null(), first, step: 1, bits: 0 }
     }
 
     /// Always the same row.
@@ -29,14 +31,22 @@ impl RowMap {
 
     /// Row `list[first + k]`.
     pub fn listed(list: Raw<u32>, first: usize) -> Self {
-        Self { list, first, step: 1 }
+        Self { list, ..Self::from(first) }
+    }
+
+    /// All rows of each listed block of `2^bits`.
+    pub fn in_blocks(list: Raw<u32>, bits: u32) -> Self {
+        Self { bits, ..Self::listed(list, 0) }
     }
 }
 
 #[helper]
 impl RowMap {
     pub unsafe fn row(self, k: usize) -> usize {
-        if self.list.is_null() { self.first + k * self.step } else { self.list.get(self.first + k) as usize }
+        if self.list.is_null() {
+            return self.first + k * self.step;
+        }
+        (self.list.get(self.first + (k >> self.bits)) << self.bits | k as u32 & ((1 << self.bits) - 1)) as usize
     }
 }
 

@@ -41,6 +41,15 @@ pub(crate) struct Replacement {
 }
 
 impl Replacement {
+    /// Starts the second copies of these columns as the first, for kernels that leave out some rows.
+    pub fn copy_over(&self, table: &Table, mask: Mask) -> Result<()> {
+        let spares = table.spares.iter().map(|spare| Planes { base: spare.address, stride: table.capacity });
+        let columns =
+            table.columns.iter().zip(spares).enumerate().filter(|(k, _)| (mask & self.contested) >> k & 1 != 0);
+        // SAFETY: the spares have the table's capacity, and nothing else uses them.
+        unsafe { table.copy_rows(table.len, (RowMap::from(0), RowMap::from(0)), columns.map(|(_, pair)| pair)) }
+    }
+
     /// Where the kernels must write.
     pub fn rows_of<A: Aggregate, P: Properties<A>>(&self, table: &Table) -> Rows<P::Value> {
         rows_of::<A, P>(|position| match self.contested >> position & 1 {

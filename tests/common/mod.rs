@@ -9,7 +9,7 @@ pub use process::*;
 use corpuscle::{Backend, Config, Context, ErrorKind, Hardware, Random, Result};
 use libtest_mimic::{Arguments, Trial};
 use std::fmt::Debug;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
@@ -17,6 +17,7 @@ pub const BACKENDS: [Backend; 3] = [Backend::Cpu, Backend::Mirror, Backend::Cuda
 
 /// Names the program that a copy of the test binary runs under mpirun.
 pub const PROGRAM: &str = "CORPUSCLE_TEST_PROGRAM";
+const FOLDER: &str = "CORPUSCLE_TEST_FOLDER";
 const EVERY_CASE: &str = "every case";
 
 static HARDWARE: LazyLock<Hardware> = LazyLock::new(Hardware::detect);
@@ -36,6 +37,27 @@ pub fn has_nvrtc() -> bool {
 /// A file among the reference data that belongs to others, and so is not in the repository.
 pub fn reference(name: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("CORPUSCLE_REFERENCE_DIR").unwrap_or_default()).join(name)
+}
+
+/// A folder that all ranks share, and that goes when rank 0 drops it.
+pub struct Shared {
+    pub path: PathBuf,
+    _owner: Option<tempfile::TempDir>,
+}
+
+impl Shared {
+    pub fn new(context: &Context) -> Result<Self> {
+        let owner = (context.rank() == 0).then(tempfile::tempdir).transpose()?;
+        let path = context.broadcast(0, &owner.as_ref().map(|owner| owner.path().to_owned()).unwrap_or_default())?;
+        Ok(Self { path, _owner: owner })
+    }
+}
+
+/// Collective: has rank 0 do something while the others wait.
+pub fn on_root(context: &Context, work: impl FnOnce() -> std::io::Result<()>) -> Result<()> {
+    context.barrier()?;
+    (context.rank() == 0).then(work).transpose()?;
+    context.barrier()
 }
 
 /// The cases of a list, each with its name.
@@ -119,7 +141,16 @@ impl Suite {
 
 /// Runs one of `Suite::programs` in new processes.
 pub fn job(program: &str, backend: Backend, ranks: usize) -> Outcome {
-    Outcome::of(launcher(std::env::current_exe().unwrap(), backend, ranks).env(PROGRAM, program))
+    job_in(".".as_ref(), program, backend, ranks)
+}
+
+/// `job` for a program that works in a folder, which it finds with `given_folder`.
+pub fn job_in(folder: &Path, program: &str, backend: Backend, ranks: usize) -> Outcome {
+    Outcome::of(launcher(std::env::current_exe().unwrap(), backend, ranks).env(PROGRAM, program).env(FOLDER, folder))
+}
+
+pub fn given_folder() -> PathBuf {
+    std::env::var_os(FOLDER).unwrap().into()
 }
 
 /// Asserts that the result is an error of this kind whose message has this text in it.

@@ -5,6 +5,7 @@ use serde_json::Value;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 /// Turns a hang into a failure.
 const SECONDS: &str = "300";
@@ -43,13 +44,19 @@ pub struct Outcome {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+    pub time: Duration,
 }
 
 impl Outcome {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.stdin(Stdio::null()).output().unwrap();
+        let (start, output) = (Instant::now(), command.stdin(Stdio::null()).output().unwrap());
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+            time: start.elapsed(),
+        }
     }
 
     #[track_caller]
@@ -61,6 +68,13 @@ impl Outcome {
     #[track_caller]
     pub fn json(self) -> Vec<Value> {
         self.succeeds().lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+    }
+
+    /// `fails_with`, long before any timeout. The limit leaves room for a busy machine that compiles kernels.
+    #[track_caller]
+    pub fn fails_promptly_with(&self, text: &str) {
+        self.fails_with(text);
+        assert!(self.time < Duration::from_secs(60), "the job waited for a timeout");
     }
 
     /// Asserts a failure that is not a hang, with exactly one line of error that has this text in it.

@@ -69,12 +69,12 @@ pub fn indices<const D: usize>(ranges: [Range<i64>; D]) -> Vec<[i64; D]> {
     (0..D).fold(vec![[0; D]], with)
 }
 
-const PERIODIC: usize = 0;
-const MIRRORED: usize = 1;
+pub const PERIODIC: usize = 0;
+pub const MIRRORED: usize = 1;
 const OPEN: usize = 2;
 
 /// The point that an index stands for, or the last open axis that it is beyond.
-fn resolve<const D: usize>(mut index: [i64; D], shape: [usize; D], kinds: [usize; D]) -> Result<[i64; D], usize> {
+pub fn resolve<const D: usize>(mut index: [i64; D], shape: [usize; D], kinds: [usize; D]) -> Result<[i64; D], usize> {
     for axis in (0..D).rev() {
         let len = shape[axis] as i64;
         while !(0..len).contains(&index[axis]) {

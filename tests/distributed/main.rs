@@ -4,6 +4,7 @@
 mod common;
 
 mod boundaries;
+mod checkpoints;
 mod dots;
 mod dynamics;
 mod failures;
@@ -13,6 +14,7 @@ mod messages;
 mod neighbors;
 mod pair_loops;
 mod population;
+mod sparse;
 mod transfers;
 
 fn main() -> std::process::ExitCode {
@@ -25,6 +27,8 @@ fn main() -> std::process::ExitCode {
     messages::add(&mut suite);
     grids::add(&mut suite);
     transfers::add(&mut suite);
+    sparse::add(&mut suite);
+    checkpoints::add(&mut suite);
     dynamics::add(&mut suite);
     failures::add(&mut suite);
     suite.run()

@@ -6,12 +6,14 @@ mod common;
 mod access;
 mod constructs;
 mod meaning;
+mod portable;
 mod refusals;
 
 fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
     meaning::add(&mut suite);
     access::add(&mut suite);
+    portable::add(&mut suite);
     refusals::add(&mut suite);
     suite.run()
 }

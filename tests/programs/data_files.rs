@@ -14,7 +14,7 @@ pub struct Atom {
     pub charge: f64,
 }
 
-const CLEAN: &str = "Two atoms
+pub const CLEAN: &str = "Two atoms
 
 2 atoms
 2 atom types

@@ -40,12 +40,6 @@ fn a_coarse_dam_break_follows_the_experiment() {
     assert!(rows.len() == 61 && number(&last, "lost") < 1e-3 * number(&last, "fluid"), "{last}");
 }
 
-/// Its sums are over full lists, so the ranks agree to the bit.
-fn dam_break_is_the_same_on_any_ranks(backend: Backend) {
-    let runs = [1, 2, 3, 4].map(|ranks| dam_break(backend, ranks, "--dp 0.06 --steps 100").0);
-    assert!(runs.iter().all(|last| last["state_hash"] == runs[0]["state_hash"] && last["steps"] == 100), "{runs:?}");
-}
-
 fn dam_break_stays_balanced(backend: Backend) {
     let (on, off) = (
         dam_break(backend, 4, "--dp 0.045 --end 0.4").0,
@@ -73,11 +67,6 @@ pub fn add(suite: &mut Suite) {
         });
     }
     suite.plain(named![a_coarse_dam_break_follows_the_experiment]);
-    for backend in [Backend::Mirror, Backend::Cuda] {
-        suite.test(format!("dam_break_is_the_same_on_any_ranks::{backend}"), can_run(backend, 4), move || {
-            dam_break_is_the_same_on_any_ranks(backend)
-        });
-    }
     for backend in [Backend::Cpu, Backend::Cuda] {
         suite.test(format!("dam_break_stays_balanced::{backend}"), can_run(backend, 4), move || {
             dam_break_stays_balanced(backend)

@@ -49,6 +49,27 @@ fn gray_scott_equals_a_serial_loop(backend: Backend, ranks: usize) {
     assert_gray_scott(last, gray_scott_by_hand(37, 40, |_| true));
 }
 
+fn sparse_gray_scott_equals_dense_and_serial(backend: Backend, ranks: usize) {
+    let run = |name, arguments: &str| {
+        example(name, backend, ranks, &format!("--json --steps 20 {arguments}")).json().remove(0)
+    };
+    assert_eq!(
+        run("gray_scott_sparse", "--n 37 --shape full")["state_hash"],
+        run("gray_scott", "--n 37")["state_hash"]
+    );
+    let in_spheres = |index: [usize; 3]| {
+        let x = index.map(|i| i as f64 * 2.5 / 64.0);
+        let to = |centre: f64| x.iter().map(|x| (x - centre).powi(2)).sum::<f64>().sqrt();
+        let along = x.iter().sum::<f64>() / 3.0;
+        to(0.5).min(to(1.0)).min(to(2.0)) <= 0.3 || (0.5..=2.0).contains(&along) && to(along) <= 0.1
+    };
+    assert_gray_scott(&run("gray_scott_sparse", "--shape spheres"), gray_scott_by_hand(64, 20, in_spheres));
+    let in_shell = |index: [usize; 3]| {
+        (index.iter().map(|&i| (i as f64 - 22.5).powi(2)).sum::<f64>().sqrt() - 0.46 * 45.0).abs() < 2.0
+    };
+    assert_gray_scott(&run("gray_scott_sparse", "--n 45 --shape shell"), gray_scott_by_hand(45, 20, in_shell));
+}
+
 fn two_streams_grow_as_theory_says(backend: Backend, ranks: usize) {
     let last = &example("two_stream", backend, ranks, "--json --particles 2048").json()[0];
     assert_close(number(last, "growth_rate"), 0.125_f64.sqrt(), 0.05 * 0.125_f64.sqrt(), last);
@@ -90,6 +111,7 @@ pub fn add(suite: &mut Suite) {
             })
         };
         add("gray_scott_equals_a_serial_loop", gray_scott_equals_a_serial_loop);
+        add("sparse_gray_scott_equals_dense_and_serial", sparse_gray_scott_equals_dense_and_serial);
         if ranks % 2 == 1 {
             add("two_streams_grow_as_theory_says", two_streams_grow_as_theory_says);
         }

@@ -7,6 +7,10 @@ mod data_files;
 mod examples;
 mod fields;
 mod md;
+mod peers;
+mod reproducible;
+mod restarts;
+mod xyz_files;
 
 use common::{Outcome, built, launcher};
 use corpuscle::Backend;
@@ -23,6 +27,10 @@ fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
     md::add(&mut suite);
     data_files::add(&mut suite);
+    xyz_files::add(&mut suite);
+    peers::add(&mut suite);
+    restarts::add(&mut suite);
+    reproducible::add(&mut suite);
     examples::add(&mut suite);
     fields::add(&mut suite);
     suite.run()

@@ -19,7 +19,8 @@ pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Resul
     let items = corpuscle::inspect(context, &settings.input, settings.reading.atom_style, settings.reading.frame)?;
     let particles = || items.iter().filter(|item| item.kind == "particles");
     let main = particles().next().or(items.iter().find(|item| item.kind != "state")).cloned().unwrap_or_default();
-    let properties = |item: &Contents| item.properties.iter().map(|(name, of)| format!("{name}: {of}")).collect::<Vec<_>>();
+    let properties =
+        |item: &Contents| item.properties.iter().map(|(name, of)| format!("{name}: {of}")).collect::<Vec<_>>();
     let describe = |item: &Contents| match item.kind.as_str() {
         "state" => format!("{} (state)", item.name),
         kind => format!("{} ({kind} of {} with {})", item.name, item.count, properties(item).join(", ")),
@@ -32,7 +33,8 @@ pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Resul
     if settings.input.is_dir() {
         summary["items"] = items.iter().map(describe).collect();
     } else {
-        (summary["format"], summary["frames"]) = (main.name.into(), if main.frames.is_empty() { vec![main.count] } else { main.frames }.into());
+        (summary["format"], summary["frames"]) =
+            (main.name.into(), if main.frames.is_empty() { vec![main.count] } else { main.frames }.into());
     }
     report.summary(&summary)
 }

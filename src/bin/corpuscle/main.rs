@@ -37,7 +37,7 @@ fn main() -> ExitCode {
         |context, arguments, report| match &arguments.command {
             Command::Info => info::run(context, report),
             Command::Inspect(settings) => inspect::run(context, settings, report),
-Command::Bench(settings) => bench::run(context, settings, report),
+            Command::Bench(settings) => bench::run(context, settings, report),
             Command::Md(settings) => md::run(context, settings, report),
         },
     )

@@ -52,19 +52,26 @@ impl Part {
         let put_column = |part: &mut Self, column: &Column| {
             let Some(values) = &column.values else {
                 let size = |scalar: Scalar, run: &Range<usize>| run.start * scalar.bytes()..run.end * scalar.bytes();
-                return column.host_bytes().iter().try_for_each(|plane| runs.iter().try_for_each(|run| part.put(&plane.bytes[size(plane.scalar, run)])));
+                return column.host_bytes().iter().try_for_each(|plane| {
+                    runs.iter().try_for_each(|run| part.put(&plane.bytes[size(plane.scalar, run)]))
+                });
             };
             let mut bytes = Vec::new();
             runs.iter().cloned().flatten().try_for_each(|row| values.pack(row, &mut bytes))?;
             part.put(&bytes.len().to_le_bytes()).and_then(|()| part.put(&bytes))
         };
-        self.block(runs.iter().map(Range::len).sum(), |part| columns.iter().try_for_each(|column| put_column(part, column)))
+        self.block(runs.iter().map(Range::len).sum(), |part| {
+            columns.iter().try_for_each(|column| put_column(part, column))
+        })
     }
 
     /// Blocks of all rows.
     pub(super) fn table(&mut self, columns: &[Column], len: usize) -> Result<Vec<Block>> {
         let rows = rows_per_block(columns);
-        (0..len).step_by(rows).map(|first| self.rows(columns, std::slice::from_ref(&(first..len.min(first + rows))))).collect()
+        (0..len)
+            .step_by(rows)
+            .map(|first| self.rows(columns, std::slice::from_ref(&(first..len.min(first + rows)))))
+            .collect()
     }
 
     pub(super) fn make_durable(&mut self) -> io::Result<()> {
@@ -75,27 +82,48 @@ impl Part {
 /// Refuses, before any memory is taken for them, more rows than the bytes of a block can hold.
 pub(super) fn check_size(table: &Table, places: &[usize], block: &Block) -> Result<()> {
     let least: usize = places.iter().map(|&place| table.columns[place].info.bytes.min(1)).sum();
-    require!(block.rows <= BLOCK_BYTES << 8 && (block.rows * least) as u64 <= block.bytes, "a block is too short for its {} rows", block.rows);
+    require!(
+        block.rows <= BLOCK_BYTES << 8 && (block.rows * least) as u64 <= block.bytes,
+        "a block is too short for its {} rows",
+        block.rows
+    );
     Ok(())
 }
 
 /// Copies runs of a block's rows, each given with the table's row for its first, into the columns at `places`. The
 /// table's rows must have been marked as written on the host.
-pub(super) fn unpack(table: &mut Table, places: &[usize], (mut bytes, rows): (&[u8], usize), runs: &[(Range<usize>, usize)]) -> Result<()> {
-    let mut take = |count: usize| bytes.split_off(..count).ok_or_else(|| error!(Input, "a block is too short for its {rows} rows"));
+pub(super) fn unpack(
+    table: &mut Table,
+    places: &[usize],
+    (mut bytes, rows): (&[u8], usize),
+    runs: &[(Range<usize>, usize)],
+) -> Result<()> {
+    let mut take = |count: usize| {
+        bytes.split_off(..count).ok_or_else(|| error!(Input, "a block is too short for its {rows} rows"))
+    };
     for &place in places {
         let column = &mut table.columns[place];
         if let (Some(values), Some(mut stored)) = (&mut column.values, (column.info.values)()) {
             let length = usize::from_le_bytes(take(8)?.as_chunks().0[0]);
             stored.unpack(take(length)?).map_err(|cause| cause.at(format_args!("property `{}`", column.info.name)))?;
-            require!(stored.rows() == rows, "a block has {} values of `{}` for {rows} rows", stored.rows(), column.info.name);
+            require!(
+                stored.rows() == rows,
+                "a block has {} values of `{}` for {rows} rows",
+                stored.rows(),
+                column.info.name
+            );
             runs.iter().for_each(|(run, first)| values.copy_from(*first, &*stored, run.clone()));
             continue;
         }
         for (scalar, plane) in column.host_bytes_mut() {
             let (size, stored) = (scalar.bytes(), take(rows * scalar.bytes())?);
-            require!(scalar != Scalar::Bool || stored.iter().all(|&byte| byte <= 1), "a block has a `bool` that is neither 0 nor 1");
-            runs.iter().for_each(|(run, first)| plane[first * size..][..run.len() * size].copy_from_slice(&stored[run.start * size..run.end * size]));
+            require!(
+                scalar != Scalar::Bool || stored.iter().all(|&byte| byte <= 1),
+                "a block has a `bool` that is neither 0 nor 1"
+            );
+            runs.iter().for_each(|(run, first)| {
+                plane[first * size..][..run.len() * size].copy_from_slice(&stored[run.start * size..run.end * size])
+            });
         }
     }
     require!(bytes.is_empty(), "a block is too long for its {rows} rows");

@@ -9,7 +9,7 @@ use crate::grid::{Extent, Strides, indices, overlap, volume};
 use crate::kernel::aggregate::PropertyInfo;
 use crate::particles::{ID_LIMIT, Renewal, check_rows};
 use crate::storage::Table;
-use crate::{Aggregate, Context, Grid, Max, Particle, Particles, Real, Result, VecN, Vector};
+use crate::{Aggregate, Context, Grid, Max, Merge, Particle, Particles, Real, Result, SparseGrid, VecN, Vector};
 use std::ops::Range;
 
 /// What a checkpoint holds: a [`Vector`], [`Particles`], a [`Grid`] or a [`SparseGrid`](crate::SparseGrid).
@@ -33,8 +33,13 @@ pub(super) fn load_share(checkpoint: &Checkpoint, item: &Item, table: &mut Table
     item.blocks.iter().try_for_each(|block| check_size(table, places, block))?;
     let (rank, ranks) = (checkpoint.context.rank(), checkpoint.context.ranks());
     let rows_before = |rank: usize| {
-        let rows = |part: usize| item.blocks.iter().filter(|block| block.part < part).map(|block| block.rows).sum::<usize>();
-        if checkpoint.manifest.parts.len() == ranks { rows(rank) } else { (rows(usize::MAX) as u128 * rank as u128 / ranks as u128) as usize }
+        let rows =
+            |part: usize| item.blocks.iter().filter(|block| block.part < part).map(|block| block.rows).sum::<usize>();
+        if checkpoint.manifest.parts.len() == ranks {
+            rows(rank)
+        } else {
+            (rows(usize::MAX) as u128 * rank as u128 / ranks as u128) as usize
+        }
     };
     let (own, mut first, mut bytes) = (rows_before(rank)..rows_before(rank + 1), 0, Vec::new());
     table.resize(own.len())?;
@@ -43,7 +48,12 @@ pub(super) fn load_share(checkpoint: &Checkpoint, item: &Item, table: &mut Table
         let shared = own.start.max(first)..own.end.min(first + block.rows);
         if !shared.is_empty() {
             checkpoint.read(block, &mut bytes)?;
-            unpack(table, places, (&bytes, block.rows), &[(shared.start - first..shared.end - first, shared.start - own.start)])?;
+            unpack(
+                table,
+                places,
+                (&bytes, block.rows),
+                &[(shared.start - first..shared.end - first, shared.start - own.start)],
+            )?;
         }
         first += block.rows;
     }
@@ -74,7 +84,9 @@ impl<A: Aggregate> Stored for Vector<A> {
     }
 
     fn load(checkpoint: &Checkpoint, item: &Item) -> Result<Self> {
-        let (Kind::Vector, mut vector) = (&item.kind, Self::new(&checkpoint.context)) else { return Err(item.is_not("vector")) };
+        let (Kind::Vector, mut vector) = (&item.kind, Self::new(&checkpoint.context)) else {
+            return Err(item.is_not("vector"));
+        };
         load_share(checkpoint, item, vector.table_mut(), &item.places(A::PROPERTIES)?).map(|()| vector)
     }
 }
@@ -91,15 +103,19 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Par
         let columns = set.anchor_column() + usize::from(anchors.is_some());
         set.table.read(Side::Host, (1 << columns) - 1).and(set.context.wait())?;
         let position = A::PROPERTIES[A::POSITION].name.into();
-        let kind = Kind::Particles { domain, position, next_id, escaped: set.escaped, species: set.species.clone(), anchors };
+        let kind =
+            Kind::Particles { domain, position, next_id, escaped: set.escaped, species: set.species.clone(), anchors };
         Ok(item(kind, A::PROPERTIES, part.table(&set.table.columns[..columns], set.table.len())?))
     }
 
     fn load(checkpoint: &Checkpoint, item: &Item) -> Result<Self> {
-        let Kind::Particles { domain, position, next_id, escaped, species, anchors } = &item.kind else { return Err(item.is_not("particles")) };
+        let Kind::Particles { domain, position, next_id, escaped, species, anchors } = &item.kind else {
+            return Err(item.is_not("particles"));
+        };
         let (mut places, own_position) = (item.places(A::PROPERTIES)?, A::PROPERTIES[A::POSITION].name);
         require!(position == own_position, "its position is `{position}`, not `{own_position}`");
-        let is_sound = anchors.is_none_or(|anchors| anchors.distance >= 0.0 && anchors.age < ID_LIMIT) && *next_id <= ID_LIMIT;
+        let is_sound =
+            anchors.is_none_or(|anchors| anchors.distance >= 0.0 && anchors.age < ID_LIMIT) && *next_id <= ID_LIMIT;
         require!(is_sound && escaped.is_none_or(|escaped| escaped < ID_LIMIT), "its counters are out of range");
         let mut particles = Self::new(&checkpoint.context, domain.domain()?)?;
         let set = &mut particles.set;
@@ -136,31 +152,46 @@ impl<A: Aggregate, const D: usize> Stored for Grid<A, D> {
     fn save(&mut self, _: &Context, part: &mut Part) -> Result<Item> {
         let (field, mut boxes) = (&mut *self.field, Vec::new());
         field.table.read(Side::Host, !0).and(field.context.wait())?;
-        let boundary_values = field.boundaries.iter_mut().map(|boundary| row_bytes(&mut boundary.value)).collect::<Result<_>>()?;
+        let boundary_values =
+            field.boundaries.iter_mut().map(|boundary| row_bytes(&mut boundary.value)).collect::<Result<_>>()?;
         pieces(field.block.own.clone(), rows_per_block(&field.table.columns), &mut boxes);
         let blocks = boxes.into_iter().map(|extent| {
-            let runs = lines(&extent).map(|(index, len)| field.block.strides.row(index)..field.block.strides.row(index) + len);
+            let runs =
+                lines(&extent).map(|(index, len)| field.block.strides.row(index)..field.block.strides.row(index) + len);
             let block = part.rows(&field.table.columns, &runs.collect::<Vec<_>>())?;
             Ok(Block { ranges: extent.into(), ..block })
         });
-        Ok(item(Kind::Grid { mesh: Points::of(&field.mesh), boundary_values }, A::PROPERTIES, blocks.collect::<Result<_>>()?))
+        Ok(item(
+            Kind::Grid { mesh: Points::of(&field.mesh), boundary_values },
+            A::PROPERTIES,
+            blocks.collect::<Result<_>>()?,
+        ))
     }
 
     fn load(checkpoint: &Checkpoint, item: &Item) -> Result<Self> {
         let Kind::Grid { mesh, boundary_values } = &item.kind else { return Err(item.is_not("grid")) };
         let (places, mesh) = (item.places(A::PROPERTIES)?, mesh.mesh::<D>()?);
         mesh.check()?;
-        let (whole, stored) = (mesh.shape.map(|len| 0..len as i64), item.blocks.iter().map(|block| block.bytes).sum::<u64>());
-        require!(volume(&whole) as u128 * A::BYTES as u128 == stored.into(), "its blocks do not hold its {} points", volume(&whole));
+        let (whole, stored) =
+            (mesh.shape.map(|len| 0..len as i64), item.blocks.iter().map(|block| block.bytes).sum::<u64>());
+        require!(
+            volume(&whole) as u128 * A::BYTES as u128 == stored.into(),
+            "its blocks do not hold its {} points",
+            volume(&whole)
+        );
         let (mut grid, mut bytes, mut filled) = (Self::new(&checkpoint.context, mesh)?, Vec::new(), 0);
         let field = &mut *grid.field;
         field.table.write_on_host(!0, &(0..field.block.rows))?;
         for block in &item.blocks {
             let extent: Extent<D> = array(&block.ranges)?;
-            require!(overlap(&extent, &whole) == extent && volume(&extent) == block.rows, "a block does not fit the grid");
+            require!(
+                overlap(&extent, &whole) == extent && volume(&extent) == block.rows,
+                "a block does not fit the grid"
+            );
             let (shared, strides) = (overlap(&extent, &field.block.own), Strides::dense(&extent));
             if volume(&shared) > 0 {
-                let runs = lines(&shared).map(|(index, len)| (strides.row(index)..strides.row(index) + len, field.block.strides.row(index)));
+                let runs = lines(&shared)
+                    .map(|(index, len)| (strides.row(index)..strides.row(index) + len, field.block.strides.row(index)));
                 checkpoint.read(block, &mut bytes)?;
                 unpack(&mut field.table, &places, (&bytes, block.rows), &runs.collect::<Vec<_>>())?;
                 filled += volume(&shared);
@@ -171,5 +202,30 @@ impl<A: Aggregate, const D: usize> Stored for Grid<A, D> {
             set_row(&mut boundary.value, &places, &bytes)?;
         }
         Ok(grid)
+    }
+}
+
+impl<A: Aggregate, const D: usize> Storable for SparseGrid<A, D> {}
+
+impl<A: Aggregate, const D: usize> Stored for SparseGrid<A, D> {
+    fn save(&mut self, _: &Context, part: &mut Part) -> Result<Item> {
+        let (mut entries, background) = (self.field.entries()?, row_bytes(&mut self.field.background)?);
+        entries.read(Side::Host, !0)?;
+        Ok(item(
+            Kind::SparseGrid { mesh: Points::of(self.mesh()), background },
+            A::PROPERTIES,
+            part.table(&entries.columns, entries.len())?,
+        ))
+    }
+
+    fn load(checkpoint: &Checkpoint, item: &Item) -> Result<Self> {
+        let Kind::SparseGrid { mesh, background } = &item.kind else { return Err(item.is_not("sparse grid")) };
+        let mut places = item.places(A::PROPERTIES)?;
+        let mut grid =
+            Self::with_background(&checkpoint.context, mesh.mesh()?, |table| set_row(table, &places, background))?;
+        places.push(places.len());
+        let mut entries = grid.field.no_entries();
+        let loaded = load_share(checkpoint, item, &mut entries, &places);
+        grid.field.absorb(Merge::Replace, loaded.map(|()| entries)).map(|()| grid)
     }
 }

@@ -40,7 +40,11 @@ pub struct Checkpoint {
 fn find(path: &Path) -> Result<(Option<u64>, Option<u64>)> {
     let mut numbers = numbers_in(path)?;
     let is_checkpoint = path.join(manifest::FILE).exists() || part_in(path, 0).exists();
-    require!(is_checkpoint || !numbers.is_empty(), "{}: there is no complete checkpoint in this folder", path.display());
+    require!(
+        is_checkpoint || !numbers.is_empty(),
+        "{}: there is no complete checkpoint in this folder",
+        path.display()
+    );
     Ok(if is_checkpoint { (None, None) } else { (numbers.pop(), numbers.pop()) })
 }
 
@@ -49,13 +53,22 @@ impl Checkpoint {
     pub fn open(context: &Context, path: impl AsRef<Path>) -> Result<Self> {
         let folder = path.as_ref();
         let (newest, previous) = context.broadcast(0, &on_root(context, OPERATION, || find(folder))?)?;
-        let (path, previous) = (newest.map_or(folder.into(), |number| numbered(folder, number)), previous.map(|number| numbered(folder, number)));
+        let (path, previous) = (
+            newest.map_or(folder.into(), |number| numbered(folder, number)),
+            previous.map(|number| numbered(folder, number)),
+        );
         let mut checkpoint = Self { context: context.clone(), path, previous, manifest: Manifest::default() };
         let file = checkpoint.path.join(manifest::FILE);
-        let bytes = if context.rank() == 0 { fs::read(&file).map_err(|cause| checkpoint.damaged(&file, cause.into())) } else { Ok(Vec::new()) };
-        checkpoint.manifest = Manifest::decode(&context.comm.broadcast(OPERATION, 0, bytes)?).map_err(|cause| checkpoint.damaged(&file, cause))?;
+        let bytes = if context.rank() == 0 {
+            fs::read(&file).map_err(|cause| checkpoint.damaged(&file, cause.into()))
+        } else {
+            Ok(Vec::new())
+        };
+        checkpoint.manifest = Manifest::decode(&context.comm.broadcast(OPERATION, 0, bytes)?)
+            .map_err(|cause| checkpoint.damaged(&file, cause))?;
         let mut parts = (context.rank()..checkpoint.manifest.parts.len()).step_by(context.ranks());
-        let measured = parts.try_for_each(|part| checkpoint.in_part(part, |file| check_length(file, checkpoint.manifest.parts[part])));
+        let measured = parts
+            .try_for_each(|part| checkpoint.in_part(part, |file| check_length(file, checkpoint.manifest.parts[part])));
         context.comm.agree(OPERATION, measured).map(|()| checkpoint)
     }
 
@@ -65,7 +78,8 @@ impl Checkpoint {
     }
 
     fn damaged(&self, file: &Path, cause: Error) -> Error {
-        let advice = self.previous.as_ref().map(|previous| format!(" (the checkpoint before it is {})", previous.display()));
+        let advice =
+            self.previous.as_ref().map(|previous| format!(" (the checkpoint before it is {})", previous.display()));
         Error::new(cause.kind(), format!("{}: {cause}{}", file.display(), advice.unwrap_or_default()))
     }
 
@@ -78,10 +92,16 @@ impl Checkpoint {
     pub(super) fn read(&self, block: &Block, bytes: &mut Vec<u8>) -> Result<()> {
         self.in_part(block.part, |file| {
             let length = block.bytes as usize;
-            bytes.try_reserve(length.saturating_sub(bytes.len())).map_err(|_| error!(OutOfMemory, "out of host memory: cannot read {length} bytes"))?;
+            bytes
+                .try_reserve(length.saturating_sub(bytes.len()))
+                .map_err(|_| error!(OutOfMemory, "out of host memory: cannot read {length} bytes"))?;
             bytes.resize(length, 0);
             file.read_exact_at(bytes, block.offset)?;
-            require!(crc32fast::hash(bytes) == block.crc32, "it is damaged: the checksum of {length} bytes from byte {} differs", block.offset);
+            require!(
+                crc32fast::hash(bytes) == block.crc32,
+                "it is damaged: the checksum of {length} bytes from byte {} differs",
+                block.offset
+            );
             Ok(())
         })
     }
@@ -96,9 +116,16 @@ impl Checkpoint {
     fn with_item<T>(&self, name: &str, load: impl FnOnce(&Item) -> Result<T>) -> Result<T> {
         let (items, path) = (&self.manifest.items, self.path.display().to_string());
         let names = || items.iter().map(|item| format!("`{}`", item.name)).collect::<Vec<_>>().join(", ");
-        let item = items.iter().find(|item| item.name == name).ok_or_else(|| error!(Input, "{path}: there is no item `{name}` among {}", names()));
-        let place = |cause: Error| if cause.to_string().contains(&path) { cause } else { cause.at(format_args!("{path}: `{name}`")) };
-        self.context.comm.share_fate(&format!("{OPERATION}'s `{name}`"), item.and_then(|item| load(item).map_err(place)))
+        let item = items
+            .iter()
+            .find(|item| item.name == name)
+            .ok_or_else(|| error!(Input, "{path}: there is no item `{name}` among {}", names()));
+        let place = |cause: Error| {
+            if cause.to_string().contains(&path) { cause } else { cause.at(format_args!("{path}: `{name}`")) }
+        };
+        self.context
+            .comm
+            .share_fate(&format!("{OPERATION}'s `{name}`"), item.and_then(|item| load(item).map_err(place)))
     }
 
     /// Collective: the container of this name. Its struct must have the same properties with the same types, in any
@@ -115,7 +142,8 @@ impl Checkpoint {
             let read = if self.context.rank() == 0 { self.read(block, &mut bytes) } else { Ok(()) };
             let bytes = self.context.comm.broadcast(OPERATION, 0, read.map(|()| bytes))?;
             ciborium::from_reader(&bytes[..]).map_err(|cause| {
-                let cause = if let ciborium::de::Error::Semantic(_, message) = cause { message } else { cause.to_string() };
+                let cause =
+                    if let ciborium::de::Error::Semantic(_, message) = cause { message } else { cause.to_string() };
                 error!(Input, "it is not a `{}`: {cause}", std::any::type_name::<T>())
             })
         })

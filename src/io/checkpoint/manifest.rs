@@ -30,9 +30,22 @@ pub struct Item {
 pub(in crate::io) enum Kind {
     State,
     Vector,
-    Particles { domain: Cell, position: String, next_id: u64, escaped: Option<u64>, species: Vec<String>, anchors: Option<Anchors> },
-    Grid { mesh: Points, boundary_values: Vec<Vec<u8>> },
-    SparseGrid { mesh: Points, background: Vec<u8> },
+    Particles {
+        domain: Cell,
+        position: String,
+        next_id: u64,
+        escaped: Option<u64>,
+        species: Vec<String>,
+        anchors: Option<Anchors>,
+    },
+    Grid {
+        mesh: Points,
+        boundary_values: Vec<Vec<u8>>,
+    },
+    SparseGrid {
+        mesh: Points,
+        background: Vec<u8>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,7 +108,12 @@ impl Cell {
 
 impl Points {
     pub fn of<const D: usize>(mesh: &Mesh<D>) -> Self {
-        Self { domain: Cell::of(&mesh.domain), shape: mesh.shape.into(), halo: mesh.halo, zero_flux: mesh.mirrored.into() }
+        Self {
+            domain: Cell::of(&mesh.domain),
+            shape: mesh.shape.into(),
+            halo: mesh.halo,
+            zero_flux: mesh.mirrored.into(),
+        }
     }
 
     pub fn mesh<const D: usize>(&self) -> Result<Mesh<D>> {
@@ -126,12 +144,25 @@ impl Item {
     pub(super) fn places(&self, wanted: &[PropertyInfo]) -> Result<Vec<usize>> {
         let (wanted, stored) = (wanted.iter().map(Property::of).collect::<Vec<_>>(), &self.properties);
         for Property { name, signature } in &wanted {
-            let found = stored.iter().find(|stored| stored.name == *name).ok_or_else(|| error!(Input, "it has no property `{name}`"))?;
-            require!(found.signature == *signature, "its property `{name}` is `{}`, not `{signature}`", found.signature);
+            let found = stored
+                .iter()
+                .find(|stored| stored.name == *name)
+                .ok_or_else(|| error!(Input, "it has no property `{name}`"))?;
+            require!(
+                found.signature == *signature,
+                "its property `{name}` is `{}`, not `{signature}`",
+                found.signature
+            );
         }
-        require!(stored.iter().enumerate().all(|(k, property)| !stored[..k].contains(property)), "it has a property twice");
+        require!(
+            stored.iter().enumerate().all(|(k, property)| !stored[..k].contains(property)),
+            "it has a property twice"
+        );
         let place = |stored: &Property| wanted.iter().position(|wanted| wanted == stored);
-        stored.iter().map(|stored| place(stored).ok_or_else(|| error!(Input, "the struct lacks its property `{}`", stored.name))).collect()
+        stored
+            .iter()
+            .map(|stored| place(stored).ok_or_else(|| error!(Input, "the struct lacks its property `{}`", stored.name)))
+            .collect()
     }
 }
 
@@ -144,13 +175,25 @@ impl Manifest {
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let (line, json) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         let line = String::from_utf8_lossy(line);
-        require!(!line.starts_with(super::LFS_POINTER), "this is a Git LFS pointer of {} bytes and not the data: run `git lfs pull`", bytes.len());
-        let words: Vec<_> = line.strip_prefix(MAGIC).and_then(|rest| rest.strip_suffix('\n')).unwrap_or("").split(' ').collect();
+        require!(
+            !line.starts_with(super::LFS_POINTER),
+            "this is a Git LFS pointer of {} bytes and not the data: run `git lfs pull`",
+            bytes.len()
+        );
+        let words: Vec<_> =
+            line.strip_prefix(MAGIC).and_then(|rest| rest.strip_suffix('\n')).unwrap_or("").split(' ').collect();
         let ["", version, length, checksum] = words[..] else {
             return Err(error!(Input, "this is not the manifest of a checkpoint, or its first line is damaged"));
         };
-        require!(version == VERSION.to_string(), "its format is version {version:?}, but this release reads only {VERSION}");
-        require!(length == json.len().to_string(), "it has {} bytes after its first line, but should have {length}", json.len());
+        require!(
+            version == VERSION.to_string(),
+            "its format is version {version:?}, but this release reads only {VERSION}"
+        );
+        require!(
+            length == json.len().to_string(),
+            "it has {} bytes after its first line, but should have {length}",
+            json.len()
+        );
         require!(checksum == format!("{:08x}", crc32fast::hash(json)), "it is damaged: its checksum differs");
         let manifest: Self = serde_json::from_slice(json).map_err(|cause| error!(Input, "{cause}"))?;
         for Block { part, offset, bytes, .. } in manifest.items.iter().flat_map(|item| &item.blocks) {

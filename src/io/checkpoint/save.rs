@@ -30,7 +30,11 @@ pub struct CheckpointWriter {
 }
 
 fn remove_unfinished(folder: &Path) -> Result<()> {
-    UNFINISHED.map(|name| folder.join(name)).iter().filter(|path| path.exists()).try_for_each(|path| at(path, fs::remove_dir_all(path)))
+    UNFINISHED
+        .map(|name| folder.join(name))
+        .iter()
+        .filter(|path| path.exists())
+        .try_for_each(|path| at(path, fs::remove_dir_all(path)))
 }
 
 fn sync_folder(folder: &Path) -> Result<()> {
@@ -62,10 +66,11 @@ impl CheckpointWriter {
 
     fn record(mut self, name: &str, save: impl FnOnce(&mut Part) -> Result<Item>) -> Result<Self> {
         require!(self.items.iter().all(|item| item.name != name), "the checkpoint has an item `{name}` already");
-        let item = save(&mut self.part).map_err(|cause| if cause.kind() == ErrorKind::Io { cause.at(self.own_path().display()) } else { cause });
+        let item = save(&mut self.part)
+            .map_err(|cause| if cause.kind() == ErrorKind::Io { cause.at(self.own_path().display()) } else { cause });
         let mut item = self.context.comm.share_fate(&format!("{OPERATION}'s `{name}`"), item)?;
         item.blocks = self.context.gather(0, &item.blocks)?.concat();
-self.items.push(Item { name: name.into(), ..item });
+        self.items.push(Item { name: name.into(), ..item });
         Ok(self)
     }
 
@@ -81,25 +86,37 @@ self.items.push(Item { name: name.into(), ..item });
         let is_root = self.context.rank() == 0;
         self.record(name, |part| {
             let mut bytes = Vec::new();
-            ciborium::into_writer(state, &mut bytes).map_err(|cause| error!(Input, "cannot serialise the state `{name}`: {cause}"))?;
+            ciborium::into_writer(state, &mut bytes)
+                .map_err(|cause| error!(Input, "cannot serialise the state `{name}`: {cause}"))?;
             let block = is_root.then(|| part.block(1, |part| part.put(&bytes))).transpose()?;
-            Ok(Item { name: name.into(), kind: Kind::State, properties: Vec::new(), blocks: block.into_iter().collect() })
+            Ok(Item {
+                name: name.into(),
+                kind: Kind::State,
+                properties: Vec::new(),
+                blocks: block.into_iter().collect(),
+            })
         })
     }
 
     /// Collective: makes the checkpoint durable and the folder's newest, and removes all but the one before it.
     pub fn commit(mut self) -> Result<()> {
         self.context.comm.agree(OPERATION, at(&self.own_path(), self.part.make_durable()))?;
-        let manifest = Manifest { parts: self.context.gather(0, &self.part.length)?, items: std::mem::take(&mut self.items) };
+        let manifest =
+            Manifest { parts: self.context.gather(0, &self.part.length)?, items: std::mem::take(&mut self.items) };
         on_root(&self.context, OPERATION, || {
             let (folder, [partial, old]) = (&self.folder, UNFINISHED.map(|name| self.folder.join(name)));
             let (path, text, numbers) = (partial.join(manifest::FILE), manifest.encode()?, numbers_in(folder)?);
-            at(&path, File::create(&path).and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all())))?;
+            at(
+                &path,
+                File::create(&path).and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all())),
+            )?;
             sync_folder(&partial)?;
             at(&partial, fs::rename(&partial, numbered(folder, numbers.last().map_or(1, |last| last + 1))))?;
             sync_folder(folder)?;
             // Renaming first leaves no half of a checkpoint under the name of a whole one.
-            numbers.iter().rev().skip(KEPT - 1).try_for_each(|&number| at(&old, fs::rename(numbered(folder, number), &old).and_then(|()| fs::remove_dir_all(&old))))
+            numbers.iter().rev().skip(KEPT - 1).try_for_each(|&number| {
+                at(&old, fs::rename(numbered(folder, number), &old).and_then(|()| fs::remove_dir_all(&old)))
+            })
         })
     }
 }

@@ -2,10 +2,10 @@
 
 use super::AtomStyle;
 use super::header::{self, Header};
-use crate::io::frame::{Field, Frame, Share};
-use crate::io::lines::{Lines, integer, quoted, real};
 use crate::Result;
 use crate::error::{error, require};
+use crate::io::frame::{Field, Frame, Share};
+use crate::io::lines::{Lines, integer, quoted, real};
 use std::collections::HashMap;
 
 /// The current line without its comment.

@@ -2,12 +2,12 @@
 
 use super::OPERATION;
 use super::piece::{Array, Piece, interleave};
+use crate::Result;
 use crate::backend::Side;
 use crate::error::require;
 use crate::grid::{Extent, Field, indices, volume};
 use crate::io::snapshot::Quantity;
-use crate::io::writer::Choice;
-use crate::Result;
+use crate::io::writable::Choice;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
@@ -20,13 +20,23 @@ struct Run {
 }
 
 fn runs<const D: usize>(field: &Field<D>, outer: &Extent<D>, copied: Vec<[i64; D]>) -> Vec<Run> {
-    let (copies, own, mut lines, mut runs) = (copied.into_iter().zip(0..).collect::<HashMap<_, usize>>(), &field.block.own, outer.clone(), Vec::<Run>::new());
+    let (copies, own, mut lines, mut runs) = (
+        copied.into_iter().zip(0..).collect::<HashMap<_, usize>>(),
+        &field.block.own,
+        outer.clone(),
+        Vec::<Run>::new(),
+    );
     lines[0].end = lines[0].end.min(lines[0].start + 1);
     for mut index in indices(&lines) {
         while index[0] < outer[0].end {
             let copy = copies.get(&index);
-            let (row, count) = copy.map_or_else(|| (field.block.strides.row(index), own[0].clone().count()), |&row| (row, 1));
-            runs.push(Run { end: runs.last().map_or(0, |run| run.end) + count, is_copy: copy.is_some(), end_row: row + count });
+            let (row, count) =
+                copy.map_or_else(|| (field.block.strides.row(index), own[0].clone().count()), |&row| (row, 1));
+            runs.push(Run {
+                end: runs.last().map_or(0, |run| run.end) + count,
+                is_copy: copy.is_some(),
+                end_row: row + count,
+            });
             index[0] += count as i64;
         }
     }
@@ -38,8 +48,15 @@ fn array<'a>(runs: &'a [Run], own: &'a Quantity<'a>, copies: &'a Quantity<'a>) -
     let fill = move |mut points: Range<usize>, mut tuples: &mut [u8]| {
         for run in &runs[runs.partition_point(|run| run.end <= points.start)..] {
             let count = points.end.min(run.end) - points.start;
-            let Some(part) = tuples.split_off_mut(..count * width * scalar.bytes()).filter(|_| count > 0) else { break };
-            interleave(&if run.is_copy { copies } else { own }.planes, run.end_row - (run.end - points.start), width, part);
+            let Some(part) = tuples.split_off_mut(..count * width * scalar.bytes()).filter(|_| count > 0) else {
+                break;
+            };
+            interleave(
+                &if run.is_copy { copies } else { own }.planes,
+                run.end_row - (run.end - points.start),
+                width,
+                part,
+            );
             points.start += count;
         }
     };
@@ -50,15 +67,20 @@ fn array<'a>(runs: &'a [Run], own: &'a Quantity<'a>, copies: &'a Quantity<'a>) -
 pub(in crate::io) fn write_image<const D: usize>(field: &mut Field<D>, choice: &Choice, path: &Path) -> Result<()> {
     require!(D <= 3, "VTK has no images of rank {D}");
     let (own, shape, has_points) = (field.block.own.clone(), field.mesh.shape(), volume(&field.block.own) > 0);
-    let outer: Extent<D> = std::array::from_fn(|axis| own[axis].start..(own[axis].end + i64::from(has_points)).min(shape[axis] as i64));
+    let outer: Extent<D> =
+        std::array::from_fn(|axis| own[axis].start..(own[axis].end + i64::from(has_points)).min(shape[axis] as i64));
     let (mut copies, copied) = field.fetch_around(OPERATION, &outer, choice.mask())?;
     let ready = field.table.read(Side::Host, choice.mask()).and(copies.read(Side::Host, choice.mask()));
     field.context.comm.agree(OPERATION, ready)?;
-    let (runs, quantities) = (runs(field, &outer, copied), [choice.quantities(&field.table), choice.quantities(&copies)]);
-    let three = |text: &dyn Fn(usize) -> String, padding: &str| [0, 1, 2].map(|axis| if axis < D { text(axis) } else { padding.into() }).join(" ");
+    let (runs, quantities) =
+        (runs(field, &outer, copied), [choice.quantities(&field.table), choice.quantities(&copies)]);
+    let three = |text: &dyn Fn(usize) -> String, padding: &str| {
+        [0, 1, 2].map(|axis| if axis < D { text(axis) } else { padding.into() }).join(" ")
+    };
     let extent = three(&|axis| format!("{} {}", outer[axis].start, outer[axis].end - 1), "0 0");
     let (origin, spacing) = (field.mesh.position([0; D]), field.mesh.spacing());
-    let (origin, spacing) = (three(&|axis| format!("{:?}", origin[axis]), "0"), three(&|axis| format!("{:?}", spacing[axis]), "1"));
+    let (origin, spacing) =
+        (three(&|axis| format!("{:?}", origin[axis]), "0"), three(&|axis| format!("{:?}", spacing[axis]), "1"));
     let whole = [&three(&|axis| format!("0 {}", shape[axis] - 1), "0 0"), &extent];
     let piece = Piece {
         kind: "ImageData",

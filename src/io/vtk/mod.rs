@@ -20,9 +20,11 @@ const OPERATION: &str = "the writing of a VTK file";
 
 /// Text as the value of an attribute.
 fn escaped(text: &str) -> Result<String> {
-    let is_banned = |next: char| next.is_control() && !"\t\n\r".contains(next) || ('\u{fffe}'..='\u{ffff}').contains(&next);
+    let is_banned =
+        |next: char| next.is_control() && !"\t\n\r".contains(next) || ('\u{fffe}'..='\u{ffff}').contains(&next);
     require!(!text.contains(is_banned), "XML cannot hold the control character in {}", quoted(text));
-    let escape = |next: char| if "<>&\"'\t\n\r".contains(next) { format!("&#{};", u32::from(next)) } else { next.into() };
+    let escape =
+        |next: char| if "<>&\"'\t\n\r".contains(next) { format!("&#{};", u32::from(next)) } else { next.into() };
     Ok(text.chars().map(escape).collect())
 }
 
@@ -31,12 +33,13 @@ fn stem(path: &Path) -> Result<&str> {
 }
 
 fn opening(kind: &str) -> String {
-    format!("<?xml version=\"1.0\"?>\n<VTKFile type=\"{kind}\" version=\"1.0\" byte_order=\"LittleEndian\" header_type=\"UInt64\">\n")
+    format!(
+        "<?xml version=\"1.0\"?>\n<VTKFile type=\"{kind}\" version=\"1.0\" byte_order=\"LittleEndian\" header_type=\"UInt64\">\n"
+    )
 }
 
 /// Collective: writes each rank's piece beside the index, which lists those that have anything.
 fn write_pieces(context: &Context, path: &Path, piece: Piece<'_>) -> Result<()> {
-    
     let is_listed = piece.points > 0 || context.comm.rank == 0 && piece.kind == "PolyData";
     let name = format!("{}_{}.{}", stem(path)?, context.rank(), piece.extension);
     let draft = is_listed.then(|| piece.write(&context.device, &path.with_file_name(&name))).transpose();

@@ -40,7 +40,9 @@ pub(super) fn interleave(planes: &[Plane<'_>], first: usize, width: usize, tuple
             }
             _ => {
                 tuples.fill([0; N]);
-                (0..planes.len()).for_each(|k| tuples.chunks_exact_mut(width).zip(rows(k)).for_each(|(tuple, value)| tuple[k] = *value));
+                (0..planes.len()).for_each(|k| {
+                    tuples.chunks_exact_mut(width).zip(rows(k)).for_each(|(tuple, value)| tuple[k] = *value)
+                });
             }
         }
     }
@@ -75,7 +77,12 @@ impl Array<'_> {
             b'i' => "Int",
             _ => "UInt",
         };
-        Ok(format!("type=\"{kind}{}\" Name=\"{}\" NumberOfComponents=\"{}\"", 8 * self.scalar.bytes(), escaped(self.name)?, self.width))
+        Ok(format!(
+            "type=\"{kind}{}\" Name=\"{}\" NumberOfComponents=\"{}\"",
+            8 * self.scalar.bytes(),
+            escaped(self.name)?,
+            self.width
+        ))
     }
 }
 
@@ -85,7 +92,8 @@ impl Piece<'_> {
     }
 
     pub fn index(&self, pieces: &str) -> Result<String> {
-        let mut xml = format!("{}<P{} GhostLevel=\"0\" {}>\n", opening(&format!("P{}", self.kind)), self.kind, self.whole[0]);
+        let mut xml =
+            format!("{}<P{} GhostLevel=\"0\" {}>\n", opening(&format!("P{}", self.kind)), self.kind, self.whole[0]);
         for arrays in self.groups().filter(|arrays| arrays[0].group != "Verts") {
             let lines = arrays.iter().map(|array| Ok(format!("  <PDataArray {}/>\n", array.attributes()?)));
             xml += &format!("<P{0}>\n{1}</P{0}>\n", arrays[0].group, lines.collect::<Result<String>>()?);
@@ -94,7 +102,14 @@ impl Piece<'_> {
     }
 
     fn header(&self) -> Result<String> {
-        let mut xml = format!("{}<{} {}>\n<Piece {}{}>\n", opening(self.kind), self.kind, self.whole[1], self.extent, self.counts);
+        let mut xml = format!(
+            "{}<{} {}>\n<Piece {}{}>\n",
+            opening(self.kind),
+            self.kind,
+            self.whole[1],
+            self.extent,
+            self.counts
+        );
         let mut next = 0;
         for arrays in self.groups() {
             let lines = arrays.iter().map(|array| {

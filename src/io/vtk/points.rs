@@ -15,7 +15,12 @@ fn array<'a>(quantity: &'a Quantity<'a>) -> Array<'a> {
 
 fn counting(name: &str, from: usize) -> Array<'_> {
     let fill = move |rows: Range<usize>, numbers: &mut [u8]| {
-        numbers.as_chunks_mut().0.iter_mut().zip(rows).for_each(|(number, row)| *number = ((from + row) as u32).to_le_bytes());
+        numbers
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(rows)
+            .for_each(|(number, row)| *number = ((from + row) as u32).to_le_bytes());
     };
     Array { group: "Verts", name, scalar: Scalar::I32, width: 1, fill: Box::new(fill) }
 }
@@ -33,6 +38,11 @@ pub(in crate::io) fn write_points(snapshot: &Snapshot<'_>, path: &Path) -> Resul
     let mut arrays: Vec<_> = [&snapshot.ids].into_iter().chain(&snapshot.quantities).map(array).collect();
     arrays.push(Array { group: "Points", name: "position", scalar, width: 3, fill: Box::new(place) });
     arrays.extend([counting("connectivity", 0), counting("offsets", 1)]);
-    let (counts, (whole, extent)) = (format!("NumberOfPoints=\"{points}\" NumberOfVerts=\"{points}\""), Default::default());
-    super::write_pieces(snapshot.context, path, Piece { kind: "PolyData", extension: "vtp", whole, extent, counts, points, arrays })
+    let (counts, (whole, extent)) =
+        (format!("NumberOfPoints=\"{points}\" NumberOfVerts=\"{points}\""), Default::default());
+    super::write_pieces(
+        snapshot.context,
+        path,
+        Piece { kind: "PolyData", extension: "vtp", whole, extent, counts, points, arrays },
+    )
 }

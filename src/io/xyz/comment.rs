@@ -33,7 +33,9 @@ pub(super) struct Comment {
 /// Takes a word off the front, without its quotes or brackets. One that they do not close ends at a space.
 fn word(text: &mut &str, is_key: bool) -> String {
     let (mut word, mut characters, mut depth) = (String::new(), text.char_indices().skip(1), 1);
-    if let Some(&(open, close)) = BRACKETS.iter().find(|(open, close)| text.starts_with(*open) && (!is_key || open == close)) {
+    if let Some(&(open, close)) =
+        BRACKETS.iter().find(|(open, close)| text.starts_with(*open) && (!is_key || open == close))
+    {
         while let Some((place, character)) = characters.next() {
             depth += i32::from(character == open && open != close) - i32::from(character == close);
             if depth == 0 {
@@ -45,7 +47,8 @@ fn word(text: &mut &str, is_key: bool) -> String {
         // Nothing closes later ones either, so searching again for each would take quadratic time.
         return std::mem::take(text).into();
     }
-    let (word, rest) = text.split_at(text.find(|next: char| next.is_whitespace() || is_key && next == '=').unwrap_or(text.len()));
+    let (word, rest) =
+        text.split_at(text.find(|next: char| next.is_whitespace() || is_key && next == '=').unwrap_or(text.len()));
     *text = rest.trim_start();
     word.into()
 }
@@ -69,7 +72,8 @@ fn columns(value: &str) -> Result<Vec<Column>> {
     for &[name, kind, width] in triples {
         let kinds = [("S", Kind::Text), ("R", Kind::Real), ("I", Kind::Integer), ("L", Kind::Logical)];
         let known = kinds.into_iter().find(|(letter, _)| kind.eq_ignore_ascii_case(letter));
-        let (_, kind) = known.ok_or_else(|| error!(Input, "the type {} of a column is not S, R, I or L", quoted(kind)))?;
+        let (_, kind) =
+            known.ok_or_else(|| error!(Input, "the type {} of a column is not S, R, I or L", quoted(kind)))?;
         let width = integer::<std::num::NonZeroU32>(width, "count of columns")?.get() as usize;
         all += width;
         require!(all <= MOST_COLUMNS, "Properties has over {MOST_COLUMNS} columns");
@@ -82,7 +86,8 @@ fn columns(value: &str) -> Result<Vec<Column>> {
 impl Comment {
     /// Other keys, and the free text of plain XYZ, mean nothing here.
     pub fn parse(line: &str) -> Result<Self> {
-        let (mut comment, mut periodic) = (Self { edges: None, origin: Vec3::ZERO, periodic: [false; 3], columns: None, time: None }, None);
+        let (mut comment, mut periodic) =
+            (Self { edges: None, origin: Vec3::ZERO, periodic: [false; 3], columns: None, time: None }, None);
         let (mut text, mut seen) = (line, Vec::new());
         while !text.is_empty() {
             let key = word(&mut text, true).to_lowercase();
@@ -94,14 +99,25 @@ impl Comment {
             text = rest.trim_start();
             let value = word(&mut text, false);
             match key.as_str() {
-                "lattice" => comment.edges = Some(list::<_, 9>("Lattice", &value, real).map(|all| [0, 3, 6].map(|k| Vec3::new(all[k], all[k + 1], all[k + 2])))?),
+                "lattice" => {
+                    comment.edges = Some(
+                        list::<_, 9>("Lattice", &value, real)
+                            .map(|all| [0, 3, 6].map(|k| Vec3::new(all[k], all[k + 1], all[k + 2])))?,
+                    )
+                }
                 "origin" if value.contains([' ', '\t', ',']) => comment.origin = list("Origin", &value, real)?.into(),
-                "pbc" => periodic = Some(logical(&value).map(|all| [all; 3]).or_else(|_| list("pbc", &value, logical))?),
+                "pbc" => {
+                    periodic = Some(logical(&value).map(|all| [all; 3]).or_else(|_| list("pbc", &value, logical))?)
+                }
                 "properties" => comment.columns = Some(columns(&value)?),
                 "time" => comment.time = value.parse().ok(),
                 _ => {
                     let hidden = ["lattice=", "properties="].iter().any(|key| value.to_lowercase().contains(key));
-                    require!(!hidden, "the value of {} runs into the next key: it is empty, or a quotation mark is not closed", quoted(&key));
+                    require!(
+                        !hidden,
+                        "the value of {} runs into the next key: it is empty, or a quotation mark is not closed",
+                        quoted(&key)
+                    );
                     continue;
                 }
             }

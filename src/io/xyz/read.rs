@@ -79,13 +79,15 @@ struct Layout {
 impl Layout {
     fn new(columns: Vec<Column>) -> Result<Self> {
         let width = columns.iter().map(|column| column.width).sum();
-        let starts: Vec<_> = columns.iter().scan(0, |next, column| Some(std::mem::replace(next, *next + column.width))).collect();
+        let starts: Vec<_> =
+            columns.iter().scan(0, |next, column| Some(std::mem::replace(next, *next + column.width))).collect();
         let mut columns: Vec<_> = starts.into_iter().zip(columns).collect();
         let find = |name, kinds: &[Kind], width| {
             let found = names::find(&columns, |(_, column)| &column.name, name);
             found.filter(|(_, column)| kinds.contains(&column.kind) && column.width == width).map(|(start, _)| *start)
         };
-        let position = find("position", &[Kind::Real, Kind::Integer], 3).ok_or_else(|| error!(Input, "Properties has no `pos:R:3`"))?;
+        let position = find("position", &[Kind::Real, Kind::Integer], 3)
+            .ok_or_else(|| error!(Input, "Properties has no `pos:R:3`"))?;
         let (species, kind) = (find("species", &[Kind::Text], 1), find("type", &[Kind::Integer], 1));
         let (id, image) = (find("id", &[Kind::Integer], 1), find("image", &[Kind::Integer], 3));
         columns.retain(|(start, _)| ![species, image].contains(&Some(*start)));
@@ -145,7 +147,10 @@ fn enlarged(frame: &mut Frame, comment: &Comment, spans: [(f64, f64); 3]) {
             let margin = (high - low).max(MARGIN / edges[axis].norm());
             origin += edges[axis] * (low - margin);
             edges[axis] *= high - low + 2.0 * margin;
-            frame.notices.push(format!("open axis {axis} has no edge that holds the atoms, so it gets one of {:.4}", edges[axis].norm()));
+            frame.notices.push(format!(
+                "open axis {axis} has no edge that holds the atoms, so it gets one of {:.4}",
+                edges[axis].norm()
+            ));
         }
     }
     frame.domain = Domain::tilted(origin, edges).with_periodic(comment.periodic);
@@ -169,13 +174,19 @@ pub(in crate::io) fn read(lines: &mut Lines<'_>, share: Share, wanted: Option<us
     (0..wanted.unwrap_or(0)).try_for_each(|frames| skip_frame(lines)?.map(drop).ok_or_else(|| missing(frames)))?;
     let count = start_frame(lines)?.ok_or_else(|| missing(wanted.unwrap_or(0)))?;
     let mut comment = comment(lines, count)?;
-    let plain = [("species", Kind::Text, 1), ("pos", Kind::Real, 3)].map(|(name, kind, width)| Column { name: name.into(), kind, width });
+    let plain = [("species", Kind::Text, 1), ("pos", Kind::Real, 3)].map(|(name, kind, width)| Column {
+        name: name.into(),
+        kind,
+        width,
+    });
     let (is_plain, layout) = (comment.columns.is_none(), Layout::new(comment.columns.take().unwrap_or(plain.into()))?);
     let mut frame = Frame::new(completed(&comment)?);
     let geometry = Geometry::of(&frame.domain)?;
     let (numbers, texts): (Vec<_>, Vec<_>) = layout.columns.iter().partition(|(_, column)| column.kind != Kind::Text);
     frame.fields = numbers.iter().map(|(_, column)| Field::new(&column.name, column.width, Vec::new())).collect();
-    frame.notices.extend(texts.iter().map(|(_, column)| format!("the column {} is text, and is skipped", quoted(&column.name))));
+    frame
+        .notices
+        .extend(texts.iter().map(|(_, column)| format!("the column {} is text, and is skipped", quoted(&column.name))));
 
     let (mut species, mut kinds, mut has_more) = (Species::default(), Vec::new(), false);
     let mut spans = [(f64::INFINITY, f64::NEG_INFINITY); 3];
@@ -195,7 +206,8 @@ pub(in crate::io) fn read(lines: &mut Lines<'_>, share: Share, wanted: Option<us
             spans = [0, 1, 2].map(|axis| (spans[axis].0.min(fraction[axis]), spans[axis].1.max(fraction[axis])));
         }
         if is_taken {
-            let [x, y, z] = [0, 1, 2].map(|axis| layout.image.map_or(Ok(0), |place| integer(words[place + axis], "image")));
+            let [x, y, z] =
+                [0, 1, 2].map(|axis| layout.image.map_or(Ok(0), |place| integer(words[place + axis], "image")));
             frame.push(id, [x?, y?, z?])?;
             kinds.extend(kind.map(|kind| kind as f64));
             for ((start, column), field) in numbers.iter().zip(&mut frame.fields) {
@@ -204,7 +216,10 @@ pub(in crate::io) fn read(lines: &mut Lines<'_>, share: Share, wanted: Option<us
         }
     }
     if next_content(lines)? {
-        require!(without_comment(lines.text()).parse::<u64>().is_ok(), "the frame has more rows than the {count} that it declares");
+        require!(
+            without_comment(lines.text()).parse::<u64>().is_ok(),
+            "the frame has more rows than the {count} that it declares"
+        );
         frame.notices.extend(wanted.is_none().then(|| "only the first frame is read: `--frame` picks another".into()));
     }
     frame.notices.extend(has_more.then(|| "without Properties, the columns after the position are skipped".into()));

@@ -16,7 +16,12 @@ const NO_SPECIES: &str = "X";
 /// The format has no way to quote these characters that its readers share.
 fn check_word(meaning: &str, word: &str, forbidden: &str) -> Result<()> {
     let found = word.chars().find(|&next| next.is_whitespace() || next.is_control() || forbidden.contains(next));
-    require!(found.is_none(), "extended XYZ cannot hold the {meaning} {}, because of its {:?}", quoted(word), found.unwrap_or(' '));
+    require!(
+        found.is_none(),
+        "extended XYZ cannot hold the {meaning} {}, because of its {:?}",
+        quoted(word),
+        found.unwrap_or(' ')
+    );
     Ok(())
 }
 
@@ -25,7 +30,10 @@ pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>, count: u64, time: Opt
     for quantity in &snapshot.quantities {
         let (name, scalar) = (&quantity.name, quantity.planes[0].scalar);
         check_word("name", name, ":")?;
-        require!(!["species", "pos", "image"].contains(&name.as_str()), "XYZ has its own column `{name}`: give the property another name");
+        require!(
+            !["species", "pos", "image"].contains(&name.as_str()),
+            "XYZ has its own column `{name}`: give the property another name"
+        );
         let kind = match scalar {
             Scalar::Bool => 'L',
             Scalar::F32 | Scalar::F64 => 'R',
@@ -52,7 +60,12 @@ pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>, count: u64, time: Opt
         let kind = kinds.map_or(1.0, |kinds| kinds.get(row, 0).to_f64()) as usize;
         let species = snapshot.species.get(kind.wrapping_sub(1)).filter(|name| !name.is_empty());
         let (crate::VecN([x, y, z]), [i, j, k]) = snapshot.place(row);
-        _ = write!(line, "{} {x:?} {y:?} {z:?} {} {i} {j} {k}", species.map_or(NO_SPECIES, String::as_str), snapshot.id(row));
+        _ = write!(
+            line,
+            "{} {x:?} {y:?} {z:?} {} {i} {j} {k}",
+            species.map_or(NO_SPECIES, String::as_str),
+            snapshot.id(row)
+        );
         for plane in snapshot.quantities.iter().flat_map(|quantity| &quantity.planes) {
             _ = match (plane.scalar, plane.scalar.get(plane.bytes, row)) {
                 (Scalar::Bool, value) => line.write_str(if value == Value::Integer(0) { " F" } else { " T" }),
@@ -70,12 +83,18 @@ pub(in crate::io) fn end_of_frames_before(mut file: impl BufRead, time: f64) -> 
     let mut next = || {
         let mut line = Vec::new();
         read += file.read_until(b'\n', &mut line)? as u64;
-        Result::<_>::Ok((line.ends_with(b"\n") && !line.contains(&0)).then(|| (String::from_utf8_lossy(&line).trim().to_owned(), read)))
+        Result::<_>::Ok(
+            (line.ends_with(b"\n") && !line.contains(&0))
+                .then(|| (String::from_utf8_lossy(&line).trim().to_owned(), read)),
+        )
     };
     while let (Some((count, _)), Some((comment, mut through))) = (next()?, next()?) {
         let start = count.parse::<u64>().ok().zip(Comment::parse(&comment).ok().and_then(|comment| comment.time));
         let Some((count, found)) = start else {
-            return Err(crate::error::error!(Input, "this is not a series of frames with a `Time`, so it cannot be continued"));
+            return Err(crate::error::error!(
+                Input,
+                "this is not a series of frames with a `Time`, so it cannot be continued"
+            ));
         };
         for _ in 0..count {
             let Some(row) = next()?.filter(|_| found < time) else { return Ok(end) };

@@ -10,12 +10,18 @@ use std::path::Path;
 use std::time::Instant;
 
 fn bytes_in(folder: &Path) -> Result<u64> {
-    let size = |entry: fs::DirEntry| if entry.path().is_dir() { bytes_in(&entry.path()) } else { Ok(entry.metadata()?.len()) };
+    let size =
+        |entry: fs::DirEntry| if entry.path().is_dir() { bytes_in(&entry.path()) } else { Ok(entry.metadata()?.len()) };
     folder.read_dir()?.map(|entry| size(entry?)).sum()
 }
 
 /// Both replace their own last file.
-fn against_a_plain_write(bench: &mut Bench<'_>, case: &str, (folder, is_durable): (&Path, bool), write: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+fn against_a_plain_write(
+    bench: &mut Bench<'_>,
+    case: &str,
+    (folder, is_durable): (&Path, bool),
+    write: &mut dyn FnMut() -> Result<()>,
+) -> Result<()> {
     fs::create_dir(folder)?;
     write()?;
     let bytes = vec![1; bytes_in(folder)? as usize];
@@ -34,7 +40,8 @@ fn seconds_to_read(bench: &Bench<'_>, path: &Path) -> Result<f64> {
 
 fn in_folder(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
     let (context, mut atoms) = (bench.context, melt::<f64>(bench.context, 64)?);
-    let (count, [checkpoints, vtk, data, script]) = (atoms.len() as f64, ["checkpoints", "vtk", "melt.data", "read.in"].map(|name| folder.join(name)));
+    let (count, [checkpoints, vtk, data, script]) =
+        (atoms.len() as f64, ["checkpoints", "vtk", "melt.data", "read.in"].map(|name| folder.join(name)));
     let mut save = || CheckpointWriter::new(context, &checkpoints)?.add("atoms", &mut atoms)?.commit();
     against_a_plain_write(bench, "checkpoint of 1048576 atoms, GB/s", (&checkpoints, true), &mut save)?;
     let mut draw = || Writer::new(vtk.join("atoms.pvtp")).write(&mut atoms);
@@ -46,14 +53,23 @@ fn in_folder(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
     for _ in 0..3 {
         ours.push(count / seconds_to_read(bench, &data)? / 1e6);
         let seconds = |said: String| said.split_once("read_data CPU = ")?.1.split(' ').next()?.parse::<f64>().ok();
-        theirs.extend(output(1, "lmp", &format!("-log none -in {}", script.display()))?.and_then(seconds).map(|seconds| count / seconds / 1e6));
+        theirs.extend(
+            output(1, "lmp", &format!("-log none -in {}", script.display()))?
+                .and_then(seconds)
+                .map(|seconds| count / seconds / 1e6),
+        );
     }
     let (ours, theirs) = (median(ours), (!theirs.is_empty()).then(|| median(theirs)));
     bench.row("data file of 1048576 atoms, M atoms/s", ours, ("lmp", theirs), 1.0)?;
     let mut atoms = melt::<f64>(context, 136)?;
     let count = Writer::new(&data).write(&mut atoms).map(|()| atoms.len() as f64)?;
     drop(atoms);
-    bench.row("data file of 10061824 atoms, M atoms/s", count / seconds_to_read(bench, &data)? / 1e6, ("that of 1048576", Some(ours)), 0.7)
+    bench.row(
+        "data file of 10061824 atoms, M atoms/s",
+        count / seconds_to_read(bench, &data)? / 1e6,
+        ("that of 1048576", Some(ours)),
+        0.7,
+    )
 }
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {

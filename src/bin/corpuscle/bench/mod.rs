@@ -37,7 +37,7 @@ const GROUPS: &[Group] = &[
     ("loops", Backend::Cpu, loops::run),
     ("stencils", Backend::Cpu, stencils::on_cpu),
     ("md", Backend::Cpu, dynamics::on_cpu),
-("files", Backend::Cpu, files::run),
+    ("files", Backend::Cpu, files::run),
 ];
 
 struct Bench<'a> {

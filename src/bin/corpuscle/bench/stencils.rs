@@ -2,7 +2,7 @@
 
 use super::Bench;
 use super::loops::pool;
-use corpuscle::{All, Domain, Grid, Mesh, Result, Stencil, helper, kernel};
+use corpuscle::{All, Domain, Grid, Mesh, Result, SparseGrid, Stencil, helper, kernel};
 use rayon::prelude::*;
 
 #[helper]
@@ -50,6 +50,15 @@ pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
         32.0 * 514_f64.powi(3) / 1e9,
         ("GB held", Some(held)),
         0.953,
+    )?;
+    let mut sparse = SparseGrid::new(bench.context, *grid.mesh(), (0.0, 0.0))?;
+    sparse.fill([0..512, 0..512, 0..512], seed())?;
+    let [seconds] = bench.race([&mut || (0..STEPS).try_for_each(|_| sparse.stencil(All, react()))])?;
+    bench.row(
+        "the same on a full sparse grid, GB/s",
+        rate(512, seconds / STEPS as f64),
+        ("dense grid", Some(dense)),
+        0.75,
     )
 }
 

@@ -20,7 +20,8 @@ impl<'a, R: Real> Files<'a, R> {
     /// What cannot be written fails here, and not after the run.
     pub fn new(context: &'a Context, settings: &'a Settings, run: Run, atoms: &Particles<Atom<R>>) -> Result<Self> {
         let writer = |path: &PathBuf| {
-            let named = Writer::new(path).column("velocity", Atom::V).column("force", Atom::F).column("type", Atom::KIND);
+            let named =
+                Writer::new(path).column("velocity", Atom::V).column("force", Atom::F).column("type", Atom::KIND);
             named.resuming(settings.restart.is_some())
         };
         let (trajectory, output) = (settings.trajectory.as_ref().map(writer), settings.output.as_ref().map(writer));

@@ -42,7 +42,11 @@ fn report_state<R: Real>(dynamics: &mut Dynamics<R>, report: &mut Report) -> Res
     report.row(&thermo).map(|()| thermo.particles)
 }
 
-fn atoms<R: Real>(context: &Context, settings: &Settings, checkpoint: Option<Checkpoint>) -> Result<Particles<Atom<R>>> {
+fn atoms<R: Real>(
+    context: &Context,
+    settings: &Settings,
+    checkpoint: Option<Checkpoint>,
+) -> Result<Particles<Atom<R>>> {
     let Some(path) = &settings.input else {
         return checkpoint.map_or_else(|| melt(context, settings.cells), |checkpoint| checkpoint.load(files::ATOMS));
     };
@@ -50,7 +54,12 @@ fn atoms<R: Real>(context: &Context, settings: &Settings, checkpoint: Option<Che
     reader.default(Atom::<R>::MASS, 1.0).default(Atom::KIND, 1.0).read(context)
 }
 
-fn simulate<R: Real>(context: &Context, settings: &Settings, (run, checkpoint): (Run, Option<Checkpoint>), report: &mut Report) -> Result<()> {
+fn simulate<R: Real>(
+    context: &Context,
+    settings: &Settings,
+    (run, checkpoint): (Run, Option<Checkpoint>),
+    report: &mut Report,
+) -> Result<()> {
     let (is_terminated, can_stop) = (Arc::new(AtomicBool::new(false)), settings.checkpoint.is_some());
     if can_stop {
         signal_hook::flag::register(signal_hook::consts::SIGTERM, is_terminated.clone())?;
@@ -99,6 +108,6 @@ fn simulate<R: Real>(context: &Context, settings: &Settings, (run, checkpoint): 
         "threads": context.threads(),
         "device_bytes": context.all_reduce(Max(context.usage().peak_device_bytes))?.0,
         "list_builds": dynamics.near.builds(),
-"terminated": steps < settings.steps,
+    "terminated": steps < settings.steps,
     }))
 }

@@ -90,7 +90,15 @@ pub struct Run {
 
 impl Default for Run {
     fn default() -> Self {
-        Self { step: 0, dt: 0.005, cutoff: 2.5, skin: 0.3, rebuild_every: None, precision: Precision::F64, origin: (0, 0.0) }
+        Self {
+            step: 0,
+            dt: 0.005,
+            cutoff: 2.5,
+            skin: 0.3,
+            rebuild_every: None,
+            precision: Precision::F64,
+            origin: (0, 0.0),
+        }
     }
 }
 
@@ -102,7 +110,11 @@ impl Run {
             skin: flags.skin.unwrap_or(self.skin),
             rebuild_every: flags.rebuild_every.or(self.rebuild_every),
             precision: flags.precision.unwrap_or(self.precision),
-            origin: if flags.dt.is_some_and(|dt| dt != self.dt) { (self.step, self.time_at(self.step)) } else { self.origin },
+            origin: if flags.dt.is_some_and(|dt| dt != self.dt) {
+                (self.step, self.time_at(self.step))
+            } else {
+                self.origin
+            },
             ..self
         }
     }

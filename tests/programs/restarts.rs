@@ -1,0 +1,112 @@
+//! `corpuscle md` stopped, killed and started again.
+
+use crate::common::{BACKENDS, Dice, Suite, assert_close, built, can_run};
+use crate::{corpuscle, named, number};
+use corpuscle::Backend;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+pub const MELT: &str = "md --json --input tests/data/melt864.data";
+
+fn a_restart_goes_on_as_the_run_would_have(backend: Backend) {
+    let folder = tempfile::tempdir().unwrap();
+    let (at, ranks) = (folder.path().display(), if can_run(backend, 3) { [2, 3] } else { [1, 1] });
+    let whole = corpuscle(backend, 1, &format!("{MELT} --dt 0.004")).json();
+    let frames = format!("--trajectory {at}/run.xyz --every 20");
+    corpuscle(
+        backend,
+        ranks[0],
+        &format!("{MELT} --dt 0.004 --steps 70 --checkpoint {at} --checkpoint-every 50 {frames}"),
+    )
+    .succeeds();
+    let rest =
+        corpuscle(backend, ranks[1], &format!("md --json --restart {at}/checkpoint-000001 --steps 50 {frames}")).json();
+    for key in ["step", "pairs", "temperature", "potential_energy", "pressure"] {
+        assert_close(number(&rest[1], key), number(&whole[2], key), 1e-9, key);
+    }
+    let text = std::fs::read_to_string(folder.path().join("run.xyz")).unwrap();
+    let steps: Vec<_> = text
+        .lines()
+        .filter_map(|line| Some((line.split_once("Time=")?.1.parse::<f64>().unwrap() / 0.004).round()))
+        .collect();
+    assert_eq!((steps, text.lines().count()), (vec![0.0, 20.0, 40.0, 50.0, 60.0, 80.0, 100.0], 7 * 866));
+    let contents = corpuscle(backend, ranks[1], &format!("inspect --json {at}")).json().remove(0);
+    assert!(
+        contents["particles"] == 864
+            && contents["properties"][1] == "v: [f64; 3]"
+            && contents["box"]["periodic"][2] == true,
+        "{contents}"
+    );
+    corpuscle(backend, 1, &format!("md --restart {at} --precision f32"))
+        .fails_with("its property `x` is `[f64; 3]`, not `[f32; 3]`");
+}
+
+/// Starts a run without end, and returns it with the step of its first report.
+fn started(arguments: &str) -> (Child, f64) {
+    let arguments = format!("md --json --backend cpu --threads 1 --thermo 0 --steps 100000000 {arguments}");
+    let mut child = Command::new(built("corpuscle")).args(arguments.split(' ')).stdout(Stdio::piped()).spawn().unwrap();
+    let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().expect("the run starts").unwrap();
+    (child, number(&serde_json::from_str(&line).unwrap(), "step"))
+}
+
+fn a_killed_run_always_restarts() {
+    let (folder, mut dice) = (tempfile::tempdir().unwrap(), Dice::new(7));
+    let (at, mut last, mut killed_amid_a_write) = (folder.path().display(), 0.0, 0);
+    corpuscle(Backend::Cpu, 1, &format!("md --reproducible --cells 3 --steps 0 --checkpoint {at}")).succeeds();
+    for _ in 0..50 {
+        let (mut child, step) =
+            started(&format!("--reproducible --restart {at} --checkpoint {at} --checkpoint-every 1"));
+        std::thread::sleep(Duration::from_micros(dice.below(40_000) as u64));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        killed_amid_a_write += u32::from(folder.path().join("checkpoint.partial").exists());
+        assert!(std::mem::replace(&mut last, step) <= step);
+    }
+    let end =
+        corpuscle(Backend::Cpu, 1, &format!("md --json --reproducible --restart {at} --steps 0")).json().remove(0);
+    let unbroken =
+        corpuscle(Backend::Cpu, 1, &format!("md --json --reproducible --cells 3 --thermo 0 --steps {}", end["step"]))
+            .json();
+    assert!(killed_amid_a_write > 0 && end == unbroken[1], "{killed_amid_a_write} {end}");
+}
+
+fn sigterm_writes_a_checkpoint() {
+    let folder = tempfile::tempdir().unwrap();
+    let (child, _) = started(&format!("--cells 4 --checkpoint {}", folder.path().display()));
+    assert!(Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap().success());
+    let output = child.wait_with_output().unwrap();
+    let lines: Vec<serde_json::Value> =
+        output.stdout.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect();
+    let restarted =
+        corpuscle(Backend::Cpu, 1, &format!("md --json --steps 0 --restart {}", folder.path().display())).json();
+    assert!(
+        output.status.success() && lines[1]["terminated"] == true && lines[0]["step"] == restarted[0]["step"],
+        "{lines:?}"
+    );
+}
+
+fn what_cannot_be_written_fails_before_the_run() {
+    for (arguments, cause) in [
+        ("--output nowhere/final.data", "nowhere/final.data: No such file"),
+        ("--output final.txt", "must end in .pvtp or .xyz"),
+        ("--trajectory run.data", "must end in .pvd or .xyz"),
+        ("--checkpoint tests/data/thermo.csv/saved", "thermo.csv/saved: Not a directory"),
+        ("--checkpoint-every 5", "--checkpoint"),
+    ] {
+        corpuscle(Backend::Cpu, 1, &format!("md --cells 3 --steps 100000000 {arguments}")).fails_with(cause);
+    }
+    corpuscle(Backend::Cpu, 1, "md --restart tests/data").fails_with("no complete checkpoint");
+}
+
+pub fn add(suite: &mut Suite) {
+    for backend in BACKENDS {
+        suite.test(format!("a_restart_goes_on_as_the_run_would_have::{backend}"), can_run(backend, 1), move || {
+            a_restart_goes_on_as_the_run_would_have(backend)
+        });
+    }
+    suite.plain(named![
+        a_killed_run_always_restarts,
+        sigterm_writes_a_checkpoint,
+        what_cannot_be_written_fails_before_the_run
+    ]);
+}
