@@ -1,4 +1,14 @@
 //! Particle and grid simulations from one Rust source, on CPU threads, CUDA GPUs and MPI ranks.
+//!
+//! | to | start at |
+//! |---|---|
+//! | run a program | [`run`], [`Config`], [`Context`] |
+//! | describe an element, and compute with it | [`derive@Aggregate`], [`macro@kernel`], [`helper`], [`Reduce`] |
+//! | hold elements on one rank | [`Vector`], [`Array`] |
+//! | spread them over ranks | [`Particles`] and [`Neighbors`], [`Grid`], [`SparseGrid`] |
+//! | read, write and restart | [`Reader`], [`Writer`], [`Checkpoint`] |
+//!
+//! The pages under docs/ in the crate's source are the manual, and docs/tutorial.md is the way in.
 
 #![deny(missing_docs, clippy::undocumented_unsafe_blocks)]
 
@@ -10,12 +20,14 @@ extern crate self as corpuscle;
 
 mod backend;
 #[cfg(feature = "cli")]
+#[forbid(unsafe_code)]
 pub mod cli;
 mod comm;
 mod context;
 mod domain;
 mod error;
 mod grid;
+#[forbid(unsafe_code)]
 mod io;
 mod kernel;
 mod math;
@@ -78,3 +90,7 @@ pub mod __private {
         pub use crate::math::{Integer as _, Number as _, Real as _};
     }
 }
+
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/tutorial.md"))]
+mod manual {}

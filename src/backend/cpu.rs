@@ -44,7 +44,8 @@ impl Vectors {
     }
 
     fn sweep<K, T, S: Sweep<K, T>>(self, kernel: &K, range: Range<usize>, sweep: S) -> T {
-        if !S::IS_VECTORIZED {
+        // A debug build does not vectorise, so further copies of each kernel would only slow the compiler.
+        if const { !S::IS_VECTORIZED || cfg!(debug_assertions) } {
             return sweep_baseline(kernel, range, sweep);
         }
         match self {

@@ -38,7 +38,7 @@ pub struct Options {
     /// The CPU threads of each rank (default: CORPUSCLE_THREADS, else its share of the cores)
     #[arg(long, global = true, value_name = "N", allow_negative_numbers = true)]
     threads: Option<usize>,
-    /// Give the same bits for any threads, ranks and back end
+    /// Give the same bits for any threads, ranks and back end (default: CORPUSCLE_REPRODUCIBLE)
     #[arg(long, global = true)]
     reproducible: bool,
     /// Print one JSON object a line
@@ -48,7 +48,8 @@ pub struct Options {
 
 impl Options {
     fn config(&self) -> Config {
-        let config = self.backend.into_iter().fold(Config::new().reproducible(self.reproducible), Config::backend);
+        let config = if self.reproducible { Config::new().reproducible(true) } else { Config::new() };
+        let config = self.backend.into_iter().fold(config, Config::backend);
         self.threads.into_iter().fold(config, Config::threads)
     }
 }

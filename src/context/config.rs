@@ -35,7 +35,7 @@ pub struct Config {
     cuda_aware_mpi: Option<bool>,
     timeout: Duration,
     chunk_bytes: usize,
-    is_reproducible: bool,
+    reproducible: Option<bool>,
     profile: Option<bool>,
     limits: [u64; 2],
 }
@@ -74,7 +74,7 @@ impl Config {
             cuda_aware_mpi: None,
             timeout: Duration::from_secs(600),
             chunk_bytes: LARGEST_CHUNK,
-            is_reproducible: false,
+            reproducible: None,
             profile: None,
             limits: [u64::MAX; 2],
         }
@@ -92,9 +92,9 @@ impl Config {
     }
 
     /// Whether results have the same bits for any threads, ranks and back end. docs/reproducibility.md says what each
-    /// mode promises.
+    /// mode promises. The default is `CORPUSCLE_REPRODUCIBLE` (0 or 1), else no.
     pub fn reproducible(self, is_reproducible: bool) -> Self {
-        Self { is_reproducible, ..self }
+        Self { reproducible: Some(is_reproducible), ..self }
     }
 
     /// Whether MPI is given GPU memory, or copies in pinned host memory. The default is `CORPUSCLE_CUDA_AWARE_MPI`
@@ -164,7 +164,10 @@ impl Config {
     }
 
     fn start(&self, comm: Arc<Comm>) -> Result<Context> {
-        comm.share_fate("the start", self.open(comm.clone()))
+        let context = comm.share_fate("the start", self.open(comm.clone()))?;
+        let modes = comm.agree("the start", Ok(usize::from(context.device.is_reproducible)))?;
+        require!(modes.is_multiple_of(comm.size), "only {modes} of {} ranks are in reproducible mode", comm.size);
+        Ok(context)
     }
 
     fn open(&self, comm: Arc<Comm>) -> Result<Context> {
@@ -176,7 +179,7 @@ impl Config {
         let device = Device::open(Settings {
             backend,
             threads,
-            is_reproducible: self.is_reproducible,
+            is_reproducible: or_switch(self.reproducible, "CORPUSCLE_REPRODUCIBLE")? == Some(true),
             rank_on_node: comm.node.rank,
             profiled_rank,
             limits: self.limits,

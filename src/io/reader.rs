@@ -127,10 +127,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         let domain = Domain::tilted(lower::<f64, D>(whole.origin()), edges)
             .with_periodic(std::array::from_fn(|axis| periodic[axis]));
         let mut particles = Particles::new(context, domain)?;
-        particles.set.append_on_host(&frame.ids, &frame.images)?;
-        let columns = particles.set.table.host_columns::<A>();
-        // SAFETY: the host's columns have these rows.
-        (0..frame.ids.len()).for_each(|row| unsafe { A::zero().write_host(&columns, row) });
+        particles.push_zeros(&frame.ids, &frame.images)?;
         for (property, info) in A::PROPERTIES.iter().enumerate() {
             let (name, field, default) = (info.name, self.field_for(property, &frame)?, self.default_of(property));
             if field.is_none() && default.is_none() {

@@ -129,6 +129,13 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         Ok(())
     }
 
+    pub(crate) fn push_zeros(&mut self, ids: &[u64], images: &[[i32; 3]]) -> Result<()> {
+        let (first, columns) = (self.set.append_on_host(ids, images)?, self.set.table.host_columns::<A>());
+        // SAFETY: the host's columns have these rows.
+        (first..first + ids.len()).for_each(|row| unsafe { A::zero().write_host(&columns, row) });
+        Ok(())
+    }
+
     /// Replaces the properties of the particle that is at `index` on this rank.
     pub fn set(&mut self, index: usize, particle: A) -> Result<()> {
         self.set.table.check_index(index)?;

@@ -52,7 +52,11 @@ fn divide(dot: &mut Dot<f64, 3>, divisor: u64) {
 
 /// A GPU finds this fault only later, within a collective.
 fn divides_by_zero(context: &Context) -> Result<()> {
-    let mut dots = dots(context, cube(9.0), &[[1.0; 3], [4.5; 3], [8.0; 3]])?;
+    let mut dots = dots(
+        context,
+        cube(9.0),
+        &(0..27).map(|k| [k % 3, k / 3 % 3, k / 9].map(|i| f64::from(3 * i + 1))).collect::<Vec<_>>(),
+    )?;
     dots.migrate()?;
     dots.for_each(divide(u64::from(context.rank() != 1)))?;
     pairs(&mut dots, &mut Neighbors::within(1.0)).map(drop)

@@ -4,6 +4,7 @@
 mod common;
 
 mod access;
+mod attacks;
 mod constructs;
 mod meaning;
 mod portable;
@@ -14,6 +15,7 @@ fn main() -> std::process::ExitCode {
     meaning::add(&mut suite);
     access::add(&mut suite);
     portable::add(&mut suite);
+    attacks::add(&mut suite);
     refusals::add(&mut suite);
     suite.run()
 }

@@ -35,8 +35,6 @@ fn inputs() -> Vec<(f64, f64)> {
     ];
     let (special, mut dice) = (sizes.map(|size| [size, -size]).concat(), Dice::new(8));
     let mut inputs: Vec<_> = special.iter().flat_map(|&x| special.iter().map(move |&y| (x, y))).collect();
-    // No `f64` is nearer to a multiple of a right angle than this.
-    inputs.push((6_381_956_970_095_103.0 * 2_f64.powi(797), 1.0));
     for k in 0..100_000 {
         let x = match k % 5 {
             0 => f64::from_bits(dice.0.bits()),
@@ -74,6 +72,8 @@ fn functions_are_portable_and_close(context: &Context) -> Result<()> {
     let rows: Vec<_> = inputs().into_iter().map(|(x, y)| (x, y, [0.0; 5], [0.0; 5])).collect();
     let mut rows = Vector::from_slice(context, &rows)?;
     rows.for_each(evaluate())?;
+    // No `f64` is nearer to a multiple of a right angle. The C library misses it by 8 ulp.
+    assert_eq!(functions(6_381_956_970_095_103.0 * 2_f64.powi(797), 1.0)[3], -4.687_165_924_254_628e-19);
     for (x, y, double, single) in rows.iter()? {
         check(x, y, double);
         check(x as f32, y as f32, single);

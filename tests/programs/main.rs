@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod cache;
 mod data_files;
 mod examples;
 mod fields;
@@ -31,6 +32,7 @@ fn main() -> std::process::ExitCode {
     peers::add(&mut suite);
     restarts::add(&mut suite);
     reproducible::add(&mut suite);
+    cache::add(&mut suite);
     examples::add(&mut suite);
     fields::add(&mut suite);
     suite.run()

@@ -70,6 +70,28 @@ fn a_killed_run_always_restarts() {
     assert!(killed_amid_a_write > 0 && end == unbroken[1], "{killed_amid_a_write} {end}");
 }
 
+/// LAMMPS drifts by 3.5e-3 on the same input.
+fn a_long_run_keeps_its_atoms_energy_and_memory() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = folder.path().join("last.xyz");
+    let run = |steps| {
+        corpuscle(Backend::Cpu, 2, &format!("{MELT} --steps {steps} --thermo 1000 --output {}", output.display()))
+            .json()
+    };
+    let (short, long) = (run(1000), run(100_000));
+    let energy = |line| number(line, "potential_energy") + number(line, "kinetic_energy");
+    long[..101].iter().for_each(|line| assert_close(energy(line), energy(&long[0]), 6e-3, line));
+    assert!(number(&long[101], "device_bytes") < 1.25 * number(&short[2], "device_bytes"));
+    assert!(
+        std::fs::read_to_string(output)
+            .unwrap()
+            .lines()
+            .skip(2)
+            .map(|row| row.split(' ').nth(4).unwrap().parse())
+            .eq((1..=864).map(Ok))
+    );
+}
+
 fn sigterm_writes_a_checkpoint() {
     let folder = tempfile::tempdir().unwrap();
     let (child, _) = started(&format!("--cells 4 --checkpoint {}", folder.path().display()));
@@ -104,6 +126,8 @@ pub fn add(suite: &mut Suite) {
             a_restart_goes_on_as_the_run_would_have(backend)
         });
     }
+    let is_fast = !cfg!(debug_assertions) && can_run(Backend::Cpu, 2);
+    suite.test("a_long_run_keeps_its_atoms_energy_and_memory", is_fast, a_long_run_keeps_its_atoms_energy_and_memory);
     suite.plain(named![
         a_killed_run_always_restarts,
         sigterm_writes_a_checkpoint,

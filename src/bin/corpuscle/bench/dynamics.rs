@@ -54,11 +54,21 @@ fn lammps(ranks: usize, options: &str, steps: u32) -> Result<Option<f64>> {
     Ok(output?.and_then(seconds).map(|seconds| 32_000.0 * f64::from(steps) / seconds / 1e6))
 }
 
+/// The median run of three.
+fn typical(ranks: usize, arguments: &str) -> Result<Value> {
+    let mut runs = (0..3).map(|_| melt(ranks, arguments)).collect::<Result<Vec<_>>>()?;
+    runs.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
+    Ok(runs.swap_remove(1))
+}
+
 pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
-    let cases = [(20, 2000, [263.0, 208.0]), (64, 400, [1092.0, 1081.0]), (100, 400, [1216.0, 1347.0])];
-    for (cells, steps, lammps) in cases {
-        let summary = melt(1, &format!("--backend cuda --cells {cells} --steps {steps} --rebuild-every 20"))?;
-        let atoms = 4 * u64::pow(cells, 3);
+    let run = |cells: u64, flags: &str| typical(1, format!("--backend cuda --cells {cells} {flags}").trim_end());
+    let mut rates = Vec::new();
+    for (cells, steps, lammps) in
+        [(20, 2000, [263.0, 208.0]), (64, 400, [1092.0, 1081.0]), (100, 400, [1216.0, 1347.0])]
+    {
+        let (summary, atoms) = (run(cells, &format!("--steps {steps} --rebuild-every 20"))?, 4 * cells.pow(3));
+        rates.push(rate(&summary));
         bench.row(
             &format!("melt of {atoms}, {UNIT}"),
             rate(&summary),
@@ -68,6 +78,45 @@ pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
         if cells == 64 {
             let per_kib = 1024.0 * atoms as f64 / summary["device_bytes"].as_f64().unwrap_or(f64::NAN);
             bench.row(&format!("melt of {atoms}, atoms per KiB"), per_kib, ("one", Some(1.0)), 1.0)?;
+        }
+    }
+    let reproducible = rate(&run(64, "--steps 400 --rebuild-every 20 --reproducible")?);
+    bench.row(
+        &format!("melt of 1048576, reproducible, {UNIT}"),
+        reproducible,
+        ("the default", Some(rates[1])),
+        0.85,
+    )?;
+    let checked = run(64, "--steps 400")?;
+    let interval = (400.0 / (checked["list_builds"].as_f64().unwrap_or(f64::NAN) - 1.0)).round();
+    let unchecked = rate(&run(64, &format!("--steps 400 --rebuild-every {interval}"))?);
+    bench.row(
+        &format!("melt of 1048576, skin checked, {UNIT}"),
+        rate(&checked),
+        (&format!("--rebuild-every {interval}"), Some(unchecked)),
+        0.9,
+    )?;
+    // It needs 50 GB.
+    if bench.published([0.0; 2]).is_some() {
+        let vast = rate(&melt(1, "--backend cuda --cells 252 --steps 100 --rebuild-every 20")?);
+        bench.row(&format!("melt of 64012032, {UNIT}"), vast, ("that of 4000000", Some(rates[2])), 0.9)?;
+    }
+    Ok(())
+}
+
+/// On all cores, against as many times one.
+pub fn scaling(bench: &mut Bench<'_>) -> Result<()> {
+    let (cores, flags) = (bench.context.threads(), "--backend cpu --cells 64 --rebuild-every 20");
+    let ideal = cores as f64 * rate(&melt(1, &format!("{flags} --steps 20 --threads 1"))?);
+    for (name, ranks, threads) in [("threads", 1, cores), ("ranks", cores, 1)] {
+        if ranks == 1 || bench.context.mpi_library().is_some() {
+            let found = rate(&typical(ranks, &format!("{flags} --steps 60 --threads {threads}"))?);
+            bench.row(
+                &format!("melt of 1048576, {cores} {name}, {UNIT}"),
+                found,
+                (&format!("{cores} times one core"), Some(ideal)),
+                0.75,
+            )?;
         }
     }
     Ok(())
@@ -102,5 +151,13 @@ pub fn on_cpu(bench: &mut Bench<'_>) -> Result<()> {
             target,
         )?;
     }
-    Ok(())
+    let run = |mode: &str| {
+        typical(1, &format!("--backend cpu --threads 1 --rebuild-every 20{mode}")).map(|summary| rate(&summary))
+    };
+    bench.row(
+        &format!("melt of 32000, reproducible, {UNIT}"),
+        run(" --reproducible")?,
+        ("the default", Some(run("")?)),
+        0.5,
+    )
 }

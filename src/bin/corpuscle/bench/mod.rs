@@ -37,6 +37,7 @@ const GROUPS: &[Group] = &[
     ("loops", Backend::Cpu, loops::run),
     ("stencils", Backend::Cpu, stencils::on_cpu),
     ("md", Backend::Cpu, dynamics::on_cpu),
+    ("scaling", Backend::Cpu, dynamics::scaling),
     ("files", Backend::Cpu, files::run),
 ];
 
