@@ -95,3 +95,17 @@ INLINE void store_quad(u8* address, u64 index, array<u32, 4> words) {
     uint4 quad = {words.items[0], words.items[1], words.items[2], words.items[3]};
     plane_of(quad, address)[index] = quad;
 }
+
+template <class T, class Columns> INLINE void prefetch_row(Columns& columns, u64 index) {
+#ifdef __CUDACC__
+    T row;
+    u64 k = 0;
+    each_property(row, [&](auto& property) {
+        Planes planes = at(columns, k++);
+        each_scalar(property, [&](auto& scalar) {
+            asm volatile("prefetch.L2 [%0];" : : "l"(plane_of(scalar, planes.m_base) + index));
+            planes.m_base += sizeof scalar * planes.m_stride;
+        });
+    });
+#endif
+}

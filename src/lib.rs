@@ -75,7 +75,7 @@ pub mod __private {
     pub use crate::kernel::access::Access;
     pub use crate::kernel::aggregate::{Planes, PropertyInfo};
     pub use crate::kernel::data::{Data, Operand, Packer, largest};
-    pub use crate::kernel::emitter::{Definition, Emitter};
+    pub use crate::kernel::emitter::{Definition, Emitter, Fact, callee, namer};
     pub use crate::kernel::language::{At, Comparable, by_value, comparable, duplicate, items, step};
     pub use crate::kernel::message::{Text, abandon, print, show};
     pub use crate::kernel::nested::{Sink, Source};

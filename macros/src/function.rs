@@ -150,14 +150,14 @@ impl Declaration {
             let #value: #output = #rust;
             #runtime::Call::new(
                 #value,
-                move |#emitter: &mut #runtime::Emitter| #runtime::Definition {
+                move |#emitter: &mut #runtime::Emitter, #of: ::core::any::TypeId| #emitter.function(#of, &#runtime::Definition {
                     name: #name,
                     is_method: #is_method,
-                    output: #emitter.type_of::<#output>(),
-                    parameters: [#((#emitter.type_of::<#types>(), #names)),*].into(),
+                    output: #runtime::namer::<#output>(),
+                    parameters: &[#((#runtime::namer::<#types>(), #names)),*],
                     body: #cuda,
-                    facts: [#(#facts),*].into(),
-                },
+                    facts: &[#(#facts),*],
+                }),
                 #[inline(always)]
                 move |#position: usize, #of: ::core::any::TypeId| match #position {
                     #(#accesses)*
@@ -170,12 +170,12 @@ impl Declaration {
     fn translated(&self, body: &syn::Block, is_free: bool) -> Result<Translation> {
         let names = self.parameters.iter().map(|parameter| parameter.name.clone()).collect();
         let function = lower::function(is_free.then(|| self.signature.ident.clone()), names, body)?;
-        let (runtime, items, emitter) = (runtime(), &function.items, Ident::new("emitter", Span::mixed_site()));
+        let (runtime, items) = (runtime(), &function.items);
         let slots = (0..function.facts.len()).map(slot_name);
         let facts = function.facts.iter().zip(slots.clone()).map(|(fact, slot)| match fact {
-            Fact::Type => quote!(#emitter.type_in(#slot)),
-            Fact::Constant(value) => quote!(#emitter.constant(#slot, const { #value })),
-            Fact::Callee => quote!(#emitter.callee(#slot)),
+            Fact::Type => quote!(#runtime::Fact::type_in(#slot)),
+            Fact::Constant(value) => quote!(#runtime::Fact::constant(#slot, &const { #value })),
+            Fact::Callee => quote!(#runtime::Fact::Name(#runtime::callee(#slot))),
         });
         let parameters = self.parameters.iter().enumerate();
         Ok(Translation {
@@ -198,14 +198,14 @@ impl Declaration {
             Some(text) => syn::parse2(quote!(#text))?,
             None => return Err(Error::new(attribute.span(), "give the C++ body as a string")),
         };
-        let (runtime, output, emitter) = (runtime(), self.output(), Ident::new("emitter", Span::mixed_site()));
-        let values = arguments.map(|value| quote!(#runtime::Data::cuda_value(&#value, #emitter)));
+        let (runtime, output) = (runtime(), self.output());
+        let values = arguments.map(|value| quote!(#runtime::Fact::Value(&#value)));
         Ok(Translation {
             setup: TokenStream::new(),
             rust: quote!(#body),
             cuda: text.value() + "\nreturn {};",
             names: self.parameters.iter().map(|parameter| parameter.name.to_string()).collect(),
-            facts: [quote!(#emitter.type_of::<#output>())].into_iter().chain(values).collect(),
+            facts: [quote!(#runtime::Fact::Name(#runtime::namer::<#output>()))].into_iter().chain(values).collect(),
             accesses: self.parameters.iter().map(|_| quote!(.write(!0))).collect(),
         })
     }

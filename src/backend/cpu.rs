@@ -43,7 +43,7 @@ impl Vectors {
         }
     }
 
-    fn sweep<K, T, S: Sweep<K, T>>(self, kernel: &K, range: Range<usize>, sweep: S) -> T {
+    pub(super) fn sweep<K, T, S: Sweep<K, T>>(self, kernel: &K, range: Range<usize>, sweep: S) -> T {
         // A debug build does not vectorise, so further copies of each kernel would only slow the compiler.
         if const { !S::IS_VECTORIZED || cfg!(debug_assertions) } {
             return sweep_baseline(kernel, range, sweep);
@@ -110,6 +110,8 @@ sweep!(sweep_avx2 #[cfg(target_arch = "x86_64")] #[target_feature(enable = "avx2
 sweep!(sweep_avx512 #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt,avx512f,avx512vl,avx512dq,avx512bw")]);
 
+pub(super) type Task<'a, T> = dyn Fn(Range<usize>) -> T + Sync + 'a;
+
 pub(crate) struct Cpu {
     pub vectors: Vectors,
     pub threads: usize,
@@ -137,13 +139,7 @@ impl Cpu {
     }
 
     /// The tasks and the tree that combines their results do not depend on the number of threads.
-    pub fn run<K: Sync, T: Reduce>(
-        &self,
-        kernel: &K,
-        count: usize,
-        grain: usize,
-        sweep: impl Sweep<K, T>,
-    ) -> Result<T, Fault> {
+    pub fn run<T: Reduce>(&self, count: usize, grain: usize, task: &Task<'_, T>) -> Result<T, Fault> {
         let size = task_size(count, grain);
         let tasks = count.div_ceil(size);
         super::with_scratch(|bytes| {
@@ -152,7 +148,7 @@ impl Cpu {
             // SAFETY: each task has a row of its own, and all have ended before the rows are combined.
             unsafe {
                 self.try_divide(count, grain, &|range| {
-                    results.store(range.start / size, &self.vectors.sweep(kernel, range, sweep));
+                    results.store(range.start / size, &task(range));
                 })?;
                 fault::catch(|| combine_rows(results, 0..tasks))
             }

@@ -1,12 +1,15 @@
 //! Runs a kernel over a count of indices, on whichever back end the device has.
 
-use super::source::{Driver, Program};
-use super::{Device, InOrder, Plain, Sweep, with_scratch};
-use crate::error::{error, require};
+use super::cpu::Task;
+use super::source::{Driver, Erased, Program, Source};
+use super::{Backend, Device, InOrder, Plain, Settings, Sweep, with_scratch};
+use crate::error::{error, lock, require};
 use crate::kernel::aggregate::Planes;
-use crate::kernel::data::{CudaArgument, Packer};
+use crate::kernel::data::CudaArgument;
 use crate::kernel::raw::Raw;
 use crate::{Aggregate, IndexKernel, Kernel, Reduce, Result, helper, kernel};
+use std::any::TypeId;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 /// How many indices a launch has, and how much work each is.
@@ -91,9 +94,13 @@ impl Device {
     where
         K: IndexKernel<Output: Reduce>,
     {
-        self.with_program(&kernel, work, Program::of_loop, |program, launch| match &self.gpu {
+        self.run_erased(work, Erased::of_loop(&kernel), &|range| self.cpu.vectors.sweep(&kernel.body, range, sweep))
+    }
+
+    fn run_erased<T: Reduce>(&self, work: Work, kernel: Erased<'_>, task: &Task<'_, T>) -> Result<T> {
+        self.with_program(kernel, work, |program, launch| match &self.gpu {
             Some(gpu) => gpu.run(self, program, work.count, launch),
-            None => self.run_on_cpu(work, &kernel, launch, sweep),
+            None => self.run_on_cpu(work, kernel.label, launch, task),
         })
     }
 
@@ -102,20 +109,23 @@ impl Device {
     where
         K: IndexKernel<Output: Reduce>,
     {
-        self.run_on_cpu(work.into(), &kernel, self.faults.next_launch(), InOrder)
+        self.run_on_cpu(work.into(), kernel.label, self.faults.next_launch(), &|range| {
+            self.cpu.vectors.sweep(&kernel.body, range, InOrder)
+        })
     }
 
-    fn run_on_cpu<K: Sync, T: Reduce>(
-        &self,
-        work: Work,
-        kernel: &Kernel<'_, K>,
-        launch: u64,
-        sweep: impl Sweep<K, T>,
-    ) -> Result<T> {
+    fn run_on_cpu<T: Reduce>(&self, work: Work, label: &'static str, launch: u64, task: &Task<'_, T>) -> Result<T> {
         let timer = self.profile.as_ref().map(|profile| (profile, Instant::now()));
-        let outcome = self.cpu.run(&kernel.body, work.count, work.grain, sweep);
-        timer.into_iter().for_each(|(profile, start)| profile.add(kernel.label, start.elapsed()));
-        outcome.map_err(|fault| self.faults.record(launch..launch + 1, kernel.label, &fault))
+        let outcome = self.cpu.run(work.count, work.grain, task);
+        timer.into_iter().for_each(|(profile, start)| profile.add(label, start.elapsed()));
+        outcome.map_err(|fault| self.faults.record(launch..launch + 1, label, &fault))
+    }
+
+    /// Returns the number of blocks, or 0 without a GPU.
+    fn start(&self, kernel: Erased<'_>, work: Work, partials: Partials) -> Result<usize> {
+        self.with_program(kernel, work, |program, launch| {
+            self.gpu.as_ref().map_or(Ok(0), |gpu| gpu.start(self, program, work.count, partials, launch))
+        })
     }
 
     /// `run`, but given `kept` it does not wait, and leaves the result in row 0 of that.
@@ -131,20 +141,16 @@ impl Device {
     where
         K: IndexKernel<Output: Reduce>,
     {
-        let (Some(kept), Some(gpu)) = (kept, &self.gpu) else {
+        let (Some(kept), Some(_)) = (kept, &self.gpu) else {
             // SAFETY: the caller's promise, and the device's memory is the host's.
             return self
                 .run(work, kernel)
                 .inspect(|total| kept.into_iter().for_each(|kept| unsafe { kept.set(0, *total) }));
         };
-        let blocks = self.with_program(&kernel, work, Program::of_loop, |program, launch| {
-            gpu.start(self, program, work.count, Partials::In(kept.planes, PARTIAL_RESULTS), launch)
-        })?;
+        let blocks = self.start(Erased::of_loop(&kernel), work, Partials::In(kept.planes, PARTIAL_RESULTS))?;
         // SAFETY: one block reads the rows that were just written, and writes row 0 after its last read.
         let last = unsafe { partial_result(kept) };
-        self.with_program(&last, blocks.into(), Program::of_loop, |program, launch| {
-            gpu.start(self, program, blocks, Partials::In(kept.planes, 1), launch).map(|_| K::Output::identity())
-        })
+        self.start(Erased::of_loop(&last), blocks.into(), Partials::In(kept.planes, 1)).map(|_| K::Output::identity())
     }
 
     /// The bytes of zeros that `scan_in_one_pass` needs, if this device has it.
@@ -163,10 +169,7 @@ impl Device {
         kernel: &Kernel<'_, K>,
         state: Raw<u8>,
     ) -> Result<()> {
-        self.with_program(kernel, count.into(), Program::of_scan, |program, launch| {
-            let start = |gpu: &super::cuda::Gpu| gpu.start(self, program, count, Partials::In(state.planes, 0), launch);
-            self.gpu.as_ref().map(start).transpose().map(|_| ())
-        })
+        self.start(Erased::of_scan(kernel), count.into(), Partials::In(state.planes, 0)).map(drop)
     }
 
     /// # Safety
@@ -188,21 +191,42 @@ impl Device {
         gpu.start_text(self, &program, threads, &packed, self.faults.next_launch())
     }
 
-    fn with_program<K: IndexKernel, T>(
+    fn with_program<T>(
         &self,
-        kernel: &Kernel<'_, K>,
+        kernel: Erased<'_>,
         work: Work,
-        program: for<'a> fn(&Kernel<'_, K>, &'a [u8], Work) -> Program<'a>,
         launch: impl FnOnce(&Program<'_>, u64) -> Result<T>,
     ) -> Result<T> {
         let _span = tracing::debug_span!("launch", kernel = kernel.label, count = work.count).entered();
         with_scratch(|arguments| {
-            let are_own = Packer::pack(&kernel.body, self.id, arguments);
+            let are_own = kernel.arguments.pack_for(self.id, arguments);
             check_arguments(kernel.label, arguments.len(), are_own)?;
-            let program = program(kernel, arguments, work);
+            let program = kernel.program(arguments, work);
             self.checker.iter().try_for_each(|checker| checker.compile(&program))?;
+            for mut sources in self.rehearsal.iter().map(lock) {
+                if sources.iter().all(|source| source.key != program.key) {
+                    sources.push(Source { key: program.key.clone(), label: program.label, text: program.source() });
+                }
+            }
             launch(&program, self.faults.next_launch())
         })
+    }
+
+    /// Once for each name, runs `play` on a stand-in for the GPU, and has spare threads compile the kernels that it launches.
+    pub(crate) fn rehearse(&self, name: TypeId, play: &dyn Fn(Arc<Self>) -> Result<()>) -> Result<()> {
+        let Some(gpu) = self.gpu.as_ref().filter(|_| self.cpu.threads > 1 && lock(&self.rehearsed).insert(name)) else {
+            return Ok(());
+        };
+        let mut stand_in =
+            Self::new(Settings { backend: Backend::Mirror, is_reproducible: self.is_reproducible, ..Settings::HOST })?;
+        (stand_in.rehearsal, stand_in.checker) = (Some(Mutex::default()), None);
+        let stand_in = Arc::new(stand_in);
+        play(stand_in.clone())?;
+        stand_in
+            .rehearsal
+            .iter()
+            .for_each(|sources| gpu.compile_ahead(std::mem::take(&mut lock(sources)), self.cpu.threads - 1));
+        Ok(())
     }
 }
 

@@ -18,11 +18,13 @@ pub use profile::KernelInfo;
 
 use crate::error::error;
 use crate::{Error, Result};
+use std::any::TypeId;
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 /// Where kernels run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -104,10 +106,28 @@ pub struct Device {
     gpu: Option<cuda::Gpu>,
     checker: Option<cuda::Checker>,
     profile: Option<profile::Profile>,
+    /// The kernels that a stand-in for a GPU has launched, and what has been rehearsed for this one.
+    rehearsal: Option<Mutex<Vec<source::Source>>>,
+    rehearsed: Mutex<HashSet<TypeId>>,
+}
+
+impl Settings {
+    const HOST: Self = Self {
+        backend: Backend::Cpu,
+        threads: 1,
+        is_reproducible: false,
+        rank_on_node: 0,
+        profiled_rank: None,
+        limits: [u64::MAX; 2],
+    };
 }
 
 impl Device {
     pub(crate) fn open(settings: Settings) -> Result<Arc<Self>> {
+        Self::new(settings).map(Arc::new)
+    }
+
+    fn new(settings: Settings) -> Result<Self> {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let (gpu, notice) = match settings.backend {
             Backend::Cuda => (Some(cuda::Gpu::open(settings.rank_on_node)?), None),
@@ -124,7 +144,7 @@ impl Device {
         };
         let is_checked =
             backend == Backend::Mirror && std::env::var_os("CORPUSCLE_CHECK_CUDA").is_some_and(|on| on == "1");
-        Ok(Arc::new(Self {
+        Ok(Self {
             id: OPENED.fetch_add(1, Ordering::Relaxed),
             backend,
             cpu: Cpu::new(settings.threads)?,
@@ -137,21 +157,15 @@ impl Device {
             gpu,
             checker: is_checked.then(cuda::Checker::new).transpose()?,
             profile: settings.profiled_rank.map(profile::Profile::new),
-        }))
+            rehearsal: None,
+            rehearsed: Mutex::default(),
+        })
     }
 
     /// The one that containers without a context share. It runs kernels on the calling thread.
     pub(crate) fn host() -> &'static Arc<Self> {
-        const SETTINGS: Settings = Settings {
-            backend: Backend::Cpu,
-            threads: 1,
-            is_reproducible: false,
-            rank_on_node: 0,
-            profiled_rank: None,
-            limits: [u64::MAX; 2],
-        };
         static HOST: LazyLock<Arc<Device>> =
-            LazyLock::new(|| Device::open(SETTINGS).expect("it needs no thread and no GPU"));
+            LazyLock::new(|| Device::open(Settings::HOST).expect("it needs no thread and no GPU"));
         &HOST
     }
 

@@ -1,8 +1,8 @@
 //! The CUDA program around a kernel.
 
 use super::launch::{LIGHT, Scanned, Work};
-use crate::kernel::data::Packer;
-use crate::kernel::emitter::{Emitter, PRELUDE};
+use crate::kernel::data::{CudaArgument, Packer};
+use crate::kernel::emitter::{Emitter, Namer, PRELUDE, callee};
 use crate::kernel::reflect::{Slot, call};
 use crate::{Aggregate, IndexKernel, Kernel, Reduce};
 use std::any::TypeId;
@@ -34,7 +34,26 @@ pub(super) enum Key {
     Text(String, &'static str),
 }
 
-/// A launch without its types, so that the code behind it exists once.
+/// A kernel without its type, so that the code behind a launch exists once.
+#[derive(Clone, Copy)]
+pub(super) struct Erased<'a> {
+    pub label: &'static str,
+    pub arguments: &'a dyn CudaArgument,
+    type_id: TypeId,
+    output_bytes: usize,
+    scan_tile: Option<usize>,
+    define: Namer,
+}
+
+/// A program without arguments.
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(super) struct Source {
+    pub key: Key,
+    pub label: &'static str,
+    pub text: String,
+}
+
+/// A kernel with its driver and its packed arguments.
 #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
 pub(super) struct Program<'a> {
     pub key: Key,
@@ -42,17 +61,11 @@ pub(super) struct Program<'a> {
     pub arguments: &'a [u8],
     pub driver: Driver,
     pub reduces: bool,
-    define: fn(&mut Emitter) -> String,
+    define: Namer,
 }
 
-fn define_loop<K: IndexKernel<Output: Reduce>>(emitter: &mut Emitter) -> String {
-    let (body, identity, combine) = (Slot::new(), Slot::new(), Slot::new());
-    let _ = |kernel: &K| {
-        let none = call(identity, K::Output::identity_as_helper());
-        call(combine, none.combine_as_helper(call(body, kernel.call_as_helper(0))))
-    };
-    let (body, identity, combine) = (emitter.callee(body), emitter.callee(identity), emitter.callee(combine));
-    let arguments = emitter.type_of::<K>();
+fn glue(emitter: &mut Emitter, parts: [Namer; 4]) -> String {
+    let [body, identity, combine, arguments] = parts.map(|namer| namer(emitter));
     format!(
         "
 typedef {arguments} Arguments;
@@ -63,33 +76,57 @@ template <class T> INLINE T combine(T left, T right) {{ return {combine}(left, r
     )
 }
 
+fn define_loop<K: IndexKernel<Output: Reduce>>(emitter: &mut Emitter) -> String {
+    let (body, identity, combine) = (Slot::new(), Slot::new(), Slot::new());
+    let _ = |kernel: &K| {
+        let none = call(identity, K::Output::identity_as_helper());
+        call(combine, none.combine_as_helper(call(body, kernel.call_as_helper(0))))
+    };
+    glue(emitter, [callee(body), callee(identity), callee(combine), K::cuda_type])
+}
+
 fn define_scan<K: Scanned>(emitter: &mut Emitter) -> String {
     let put = Slot::new();
     // SAFETY: the closure is never called.
     let _ = |kernel: &K, total: K::Output| call(put, unsafe { kernel.put_as_helper(0, total, total) });
-    let (put, bytes) = (emitter.callee(put), size_of::<K::Output>());
+    let (put, bytes) = (callee(put)(emitter), size_of::<K::Output>());
     format!("{}#define PUT {put}\n#define WORDS {}\n", define_loop::<K>(emitter), bytes.div_ceil(4))
 }
 
+impl<'a> Erased<'a> {
+    pub fn of_loop<K: IndexKernel<Output: Reduce>>(kernel: &'a Kernel<'_, K>) -> Self {
+        let (type_id, output_bytes) = (TypeId::of::<K>(), K::Output::BYTES);
+        Self {
+            label: kernel.label,
+            arguments: &kernel.body,
+            type_id,
+            output_bytes,
+            scan_tile: None,
+            define: define_loop::<K>,
+        }
+    }
+
+    pub fn of_scan<K: Scanned>(kernel: &'a Kernel<'_, K>) -> Self {
+        Self { scan_tile: Some(Driver::scan_tile::<K::Output>()), define: define_scan::<K>, ..Self::of_loop(kernel) }
+    }
+
+    pub fn program<'b>(self, arguments: &'b [u8], work: Work) -> Program<'b> {
+        let (reduces, is_light) = (self.output_bytes > 0, work.grain >= LIGHT && self.output_bytes <= 32);
+        let driver = self
+            .scan_tile
+            .map_or(Driver::Loop { unroll: if reduces && is_light { 4 } else { 1 } }, |tile| Driver::Scan { tile });
+        Program {
+            key: Key::Type(self.type_id, driver),
+            label: self.label,
+            arguments,
+            driver,
+            reduces,
+            define: self.define,
+        }
+    }
+}
+
 impl Program<'_> {
-    pub fn of_loop<'a, K: IndexKernel<Output: Reduce>>(
-        kernel: &Kernel<'_, K>,
-        arguments: &'a [u8],
-        work: Work,
-    ) -> Program<'a> {
-        let reduces = K::Output::BYTES > 0;
-        let is_light = work.grain >= LIGHT && K::Output::BYTES <= 32;
-        let driver = Driver::Loop { unroll: if reduces && is_light { 4 } else { 1 } };
-        let key = Key::Type(TypeId::of::<K>(), driver);
-        Program { key, label: kernel.label, arguments, driver, reduces, define: define_loop::<K> }
-    }
-
-    pub fn of_scan<'a, K: Scanned>(kernel: &Kernel<'_, K>, arguments: &'a [u8], _: Work) -> Program<'a> {
-        let driver = Driver::Scan { tile: Driver::scan_tile::<K::Output>() };
-        let key = Key::Type(TypeId::of::<K>(), driver);
-        Program { key, label: kernel.label, arguments, driver, reduces: true, define: define_scan::<K> }
-    }
-
     pub fn of_text(label: &'static str, source: &str) -> Self {
         let key = Key::Text(source.into(), label);
         Self { key, label, arguments: &[], driver: Driver::Text, reduces: false, define: |_| String::new() }
@@ -129,6 +166,6 @@ impl<K: IndexKernel<Output: Reduce>> Kernel<'_, K> {
     pub fn cuda_source(&self) -> String {
         let mut arguments = Vec::new();
         Packer::pack(&self.body, 0, &mut arguments);
-        Program::of_loop(self, &arguments, Work::heavy(0)).source()
+        Erased::of_loop(self).program(&arguments, Work::heavy(0)).source()
     }
 }

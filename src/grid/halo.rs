@@ -81,9 +81,10 @@ impl<const D: usize> Field<D> {
     /// Collective.
     fn plan_halo(&mut self) -> Result<()> {
         let (Self { context, mesh, block, decomposition, .. }, mut beyond) = (&*self, [const { Vec::new() }; D]);
-        let points = shell(&block.stored, &block.own)
-            .flat_map(|slab| indices(&slab))
-            .map(|index| (mesh.source(index), block.strides.row(index)));
+        let mut points: Vec<_> = shell(&block.stored, &block.own).flat_map(|slab| indices(&slab)).collect();
+        // The two ends of a line, and the points that they copy, share their place in a cache.
+        points.sort_by_key(|&index| block.strides.row(index));
+        let points = points.into_iter().map(|index| (mesh.source(index), block.strides.row(index)));
         let wanted = points.filter_map(|(source, row)| {
             source.map_err(|axis| beyond[axis].push(row as u32)).ok().map(|source| (source, row))
         });

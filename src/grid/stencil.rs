@@ -150,8 +150,13 @@ unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, const D: u
     rows: &[Rows<K::Element>; 2],
     strides: &Strides<D>,
     around: &Stencil<T, D>,
+    ahead: (u32, u32),
 ) -> K::Output {
     let (row, around) = (strides.row(index), around.at(index));
+    // A GPU thread would wait for memory once for each property. Large points have enough loads in flight without this.
+    if const { T::BYTES <= 64 } {
+        around.rows.prefetch((around.row as u32 + ahead.0).min(ahead.1) as usize);
+    }
     let mut element = rows[0].load::<Reads<K, Stencil<T, D>>>(row);
     let output = body.call(&mut element, around, around.id());
     rows[1].store::<Writes<K, Stencil<T, D>>>(row, &element);
@@ -197,8 +202,11 @@ impl<const D: usize> Field<D> {
         // SAFETY: both fields have the same own points, and each part's halo is current when it runs. Each call writes its
         // own row, of planes that no other reads.
         let (stencil, strides) = (unsafe { Stencil::of(from, from.table.rows_of::<B, P>()) }, &self.block.strides);
+        let ahead = std::env::var("AHEAD").map_or(32768, |v| v.parse::<i64>().unwrap())
+            + from.mesh.halo as i64 * from.block.strides.steps[D - 1]; // TEMP
+        let ahead = (ahead as u32, from.block.rows as u32 - 1);
         // SAFETY: as above.
-        let each = unsafe { each_stencil(&kernel.body, &rows, strides, &stencil) }.labelled(kernel.label);
+        let each = unsafe { each_stencil(&kernel.body, &rows, strides, &stencil, ahead) }.labelled(kernel.label);
         let local = if under_way.has_messages() && !total.is_exact::<K::Output>() {
             let (interior, run) = (from.interior(), |extent| sweep::run(&context.device, None, &extent, &each));
             let first = run(interior.clone());

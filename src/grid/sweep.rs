@@ -10,72 +10,76 @@ use crate::parallel::Total;
 use crate::{IndexKernel, Kernel, Reduce, Result, helper, kernel};
 use corpuscle_macros::Data;
 
+/// A rank's indices and rows fit 32 bits, which a GPU computes with much faster.
 #[derive(Data)]
 struct Sweep<const D: usize> {
-    low: [i64; D],
-    high: [i64; D],
-    /// The logarithms of a tile's sides along the first two axes.
-    tile: [u32; 2],
-    /// The tiles or runs along each axis, and the indices from one to the next.
-    counts: [Divisor; D],
-    spacing: [i64; D],
-    run: i64,
+    low: [i32; D],
+    lens: [u32; D],
+    /// The logarithms of a tile's calls along each axis, and the indices from one call to the next.
+    tile: [u32; D],
+    run: [u32; D],
+    tiles: [Divisor; D],
 }
 
 impl<const D: usize> Sweep<D> {
     fn new(extent: &Extent<D>, marches: bool, longest_run: usize) -> (Self, Work) {
         let lens = extent.clone().map(|range| (range.end - range.start).max(1) as usize);
-        let (mut spacing, run_axis) = ([1; D], if marches { D - 1 } else { 0 });
-        if marches && D > 1 {
-            let widest = std::env::var("TX").map_or(if D == 2 { 128 } else { 32 }, |v| v.parse().unwrap()); // TEMP
-            spacing[0] = lens[0].next_power_of_two().min(widest);
-            spacing[1] = if D == 2 { 1 } else { lens[1].next_power_of_two().min(128 / spacing[0]) };
+        let (mut tile, mut run, run_axis) = ([0; D], [1; D], if marches { D - 1 } else { 0 });
+        if marches {
+            let best: Vec<u32> = std::env::var("TILE")
+                .unwrap_or(["7", "70", "520", "5002"][D - 1].into())
+                .bytes()
+                .map(|b| (b - 48).into())
+                .collect(); // TEMP
+            let mut spare = 0;
+            for axis in 0..D {
+                tile[axis] = lens[axis].next_power_of_two().trailing_zeros().min(best[axis] + spare);
+                spare = best[axis] + spare - tile[axis];
+            }
         }
-        let tile = [0, 1].map(|axis| spacing.get(axis).map_or(0, |side| side.trailing_zeros()));
+        let most = std::env::var("RUN").map_or(2, |v| v.parse().unwrap()); // TEMP
         // Short runs leave a small grid enough threads.
-        let most = std::env::var("RUN").map_or(8, |v| v.parse().unwrap()); // TEMP
-        let run = if !marches {
-            LIGHT
-        } else if D == 1 {
-            1
-        } else {
-            (volume(extent) >> 20).clamp(1, most)
-        }
-        .min(longest_run)
-        .min(lens[run_axis]);
-        spacing[run_axis] = run;
-        let counts: [usize; D] = std::array::from_fn(|axis| lens[axis].div_ceil(spacing[axis]));
-        let calls = if volume(extent) == 0 { 0 } else { counts.iter().product::<usize>() << (tile[0] + tile[1]) };
-        let (low, high) = (extent.clone().map(|range| range.start), extent.clone().map(|range| range.end));
-        let sweep = Self {
-            low,
-            high,
-            tile,
-            counts: counts.map(Divisor::new),
-            spacing: spacing.map(|step| step as i64),
-            run: run as i64,
-        };
-        (sweep, Work { count: calls, grain: (LIGHT / run).min(LIGHT / 2) })
+        let length = if marches { (volume(extent) >> 20).clamp(1, [1, most, most, 1][D - 1]) } else { LIGHT };
+        run[run_axis] = length.min(longest_run).min(lens[run_axis]);
+        let tiles: [usize; D] = std::array::from_fn(|axis| lens[axis].div_ceil(run[axis] << tile[axis]));
+        let calls = if volume(extent) == 0 { 0 } else { tiles.iter().product::<usize>() << tile.iter().sum::<u32>() };
+        let (low, work) = (
+            extent.clone().map(|range| range.start as i32),
+            Work { count: calls, grain: (LIGHT / run[run_axis]).min(LIGHT / 2) },
+        );
+        (
+            Self {
+                low,
+                lens: lens.map(|len| len as u32),
+                tile,
+                run: run.map(|run| run as u32),
+                tiles: tiles.map(Divisor::new),
+            },
+            work,
+        )
     }
 }
 
 #[helper]
 impl<const D: usize> Sweep<D> {
-    /// The first index of a call's run, and whether it is in the box.
-    fn start(&self, call: usize) -> ([i64; D], bool) {
-        let (mut first, mut rest, mut is_inside) = (self.low, call >> (self.tile[0] + self.tile[1]), true);
+    /// The first index of a call's run along an axis, and its length.
+    fn start(&self, call: usize, run_axis: usize) -> ([i64; D], u32) {
+        let (mut bits, mut first, mut length, mut is_inside) = (0, [0; D], 0, true);
         for axis in 0..D {
-            let (higher, place) = if axis == D - 1 { (0, rest) } else { self.counts[axis].divide(rest) };
-            let within = if axis < 2 {
-                (call as u32 >> (axis as u32 * self.tile[0])) & ((1 << self.tile[axis % 2]) - 1)
-            } else {
-                0
-            };
-            first[axis] += place as i64 * self.spacing[axis] + within as i64;
-            is_inside &= first[axis] < self.high[axis];
-            rest = higher;
+            bits += self.tile[axis];
         }
-        (first, is_inside)
+        let (mut rest, mut within) = ((call >> bits) as u32, call as u32);
+        for axis in 0..D {
+            let (higher, tile) = if axis == D - 1 { (0, rest) } else { self.tiles[axis].divide_short(rest) };
+            let place = (tile << self.tile[axis] | within & ((1 << self.tile[axis]) - 1))
+                * if axis == run_axis { self.run[axis] } else { 1 };
+            first[axis] = (self.low[axis] + place as i32) as i64;
+            is_inside &= place < self.lens[axis];
+            length = if axis == run_axis { self.run[axis].min(self.lens[axis] - place) } else { length };
+            rest = higher;
+            within >>= self.tile[axis];
+        }
+        (first, if is_inside { length } else { 0 })
     }
 }
 
@@ -85,11 +89,11 @@ fn sweep<K: IndexKernel<[i64; D], Output: Reduce>, const D: usize, const MARCHES
     over: &Sweep<D>,
     body: &K,
 ) -> K::Output {
-    let ((first, is_inside), mut total) = (over.start(call), K::Output::identity());
     let axis = if MARCHES { D - 1 } else { 0 };
-    for step in 0..if is_inside { over.run.min(over.high[axis] - first[axis]) as u32 } else { 0 } {
+    let ((first, length), mut total) = (over.start(call, axis), K::Output::identity());
+    for step in 0..length {
         let mut index = first;
-        index[axis] += step as i64;
+        index[axis] = if MARCHES { (first[axis] as i32 + step as i32) as i64 } else { first[axis] + step as i64 };
         total = total.combine(body.call(index));
     }
     total

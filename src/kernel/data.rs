@@ -53,7 +53,7 @@ pub struct Reference<T>(PhantomData<T>);
 
 impl<T: Named> Named for Reference<T> {
     fn name(emitter: &mut Emitter) -> String {
-        format!("ref<{}>", T::name(emitter))
+        emitter.reference_to(T::name)
     }
 }
 
@@ -94,7 +94,6 @@ impl<'a> Packer<'a> {
         self.has_foreign_view |= device != self.device;
     }
 
-    #[inline]
     fn align(&mut self, alignment: usize) {
         self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
     }

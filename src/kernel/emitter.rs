@@ -15,18 +15,59 @@ pub struct Emitter {
     names: HashMap<TypeId, String>,
 }
 
-pub struct Definition {
+/// Defines a type or a function if that is still to do, and returns its name.
+pub type Namer = fn(&mut Emitter) -> String;
+
+/// A table and no code, since a program has one for every instance of every helper.
+pub struct Definition<'a> {
     pub name: &'static str,
     pub is_method: bool,
-    pub output: String,
+    pub output: Namer,
     /// Types and names.
-    pub parameters: Vec<(String, &'static str)>,
+    pub parameters: &'a [(Namer, &'static str)],
     pub body: &'static str,
     /// What `$0`, `$1` and so on stand for in the body.
-    pub facts: Vec<String>,
+    pub facts: &'a [Fact<'a>],
 }
 
-type Member = (&'static str, fn(&mut Emitter) -> String);
+pub enum Fact<'a> {
+    Name(Namer),
+    Value(&'a dyn Literal),
+}
+
+pub trait Literal {
+    fn text(&self, emitter: &mut Emitter) -> String;
+}
+
+impl<T: Data> Literal for T {
+    fn text(&self, emitter: &mut Emitter) -> String {
+        self.cuda_value(emitter)
+    }
+}
+
+impl<'a> Fact<'a> {
+    #[inline(always)]
+    pub fn type_in<T: Named>(_: Slot<T>) -> Self {
+        Self::Name(T::name)
+    }
+
+    #[inline(always)]
+    pub fn constant<T: Data>(_: Slot<T>, value: &'a T) -> Self {
+        Self::Value(value)
+    }
+}
+
+#[inline(always)]
+pub fn namer<T: Operand>() -> Namer {
+    T::Erased::name
+}
+
+#[inline(always)]
+pub fn callee<M: Reflect>(_: Slot<M>) -> Namer {
+    M::emit
+}
+
+type Member = (&'static str, Namer);
 
 impl Emitter {
     pub(crate) fn into_source(self) -> String {
@@ -62,11 +103,18 @@ impl Emitter {
         format!("({}{{{}}})", T::cuda_type(self), fields.join(", "))
     }
 
-    pub(super) fn function(&mut self, key: TypeId, define: fn(&mut Self) -> Definition) -> String {
+    pub fn function(&mut self, key: TypeId, definition: &Definition<'_>) -> String {
         if let Some(known) = self.names.get(&key) {
             return known.clone();
         }
-        let Definition { name, is_method, output, parameters, body, facts } = define(self);
+        let &Definition { name, is_method, output, parameters, body, facts } = definition;
+        let (output, parameters) =
+            (output(self), parameters.iter().map(|(ty, name)| (ty(self), name)).collect::<Vec<_>>());
+        let text = |fact: &Fact<'_>| match fact {
+            Fact::Name(namer) => namer(self),
+            Fact::Value(value) => value.text(self),
+        };
+        let facts: Vec<_> = facts.iter().map(text).collect();
         let name = self.declare(key, name);
         if is_method {
             // Converts a place to the receiver, by copy or by reference as the method takes it.
@@ -86,19 +134,7 @@ impl Emitter {
         name
     }
 
-    pub fn type_of<T: Operand>(&mut self) -> String {
-        T::Erased::name(self)
-    }
-
-    pub fn type_in<T: Named>(&mut self, _: Slot<T>) -> String {
-        T::name(self)
-    }
-
-    pub fn constant<T: Data>(&mut self, _: Slot<T>, value: T) -> String {
-        value.cuda_value(self)
-    }
-
-    pub fn callee<M: Reflect>(&mut self, _: Slot<M>) -> String {
-        M::emit(self)
+    pub(super) fn reference_to(&mut self, target: Namer) -> String {
+        format!("ref<{}>", target(self))
     }
 }

@@ -141,6 +141,12 @@ impl<A: Aggregate> Rows<A> {
         A::load(&self.columns, index, M::bits())
     }
 
+    /// Has a GPU start to bring a row into its cache. A CPU guesses that by itself.
+    #[unsafe_cuda("prefetch_row<decltype($1)>(self.target->m_columns, index);", A::zero())]
+    pub(crate) unsafe fn prefetch(&self, index: usize) {
+        let _ = index;
+    }
+
     #[unsafe_cuda("store_row<$1>(self.target->m_columns, index, *value.target);", M::bits())]
     pub(crate) unsafe fn store<M: Mask>(&self, index: usize, value: &A) {
         value.store(&self.columns, index, M::bits());

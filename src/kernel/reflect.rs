@@ -2,7 +2,7 @@
 
 use super::access::Access;
 use super::data::{Data, Operand};
-use super::emitter::{Definition, Emitter};
+use super::emitter::Emitter;
 use std::any::TypeId;
 use std::marker::PhantomData;
 
@@ -30,7 +30,7 @@ impl<T, M> Call<T, M> {
 
 impl<T, D, A> Call<T, Translated<D, A>>
 where
-    D: Fn(&mut Emitter) -> Definition + Copy + 'static,
+    D: Fn(&mut Emitter, TypeId) -> String + Copy + 'static,
     A: Fn(usize, TypeId) -> Access + Copy + 'static,
 {
     #[inline(always)]
@@ -48,11 +48,11 @@ fn conjure<F: Copy>() -> F {
 
 impl<D, A> Reflect for Translated<D, A>
 where
-    D: Fn(&mut Emitter) -> Definition + Copy + 'static,
+    D: Fn(&mut Emitter, TypeId) -> String + Copy + 'static,
     A: Fn(usize, TypeId) -> Access + Copy + 'static,
 {
     fn emit(emitter: &mut Emitter) -> String {
-        emitter.function(TypeId::of::<D>(), |emitter| conjure::<D>()(emitter))
+        conjure::<D>()(emitter, TypeId::of::<D>())
     }
 
     #[inline(always)]

@@ -35,6 +35,13 @@ impl Divisor {
         let quotient = (high_product(2 * dividend as u64, self.magic) >> self.shift) as usize;
         (quotient, dividend - quotient * self.value)
     }
+
+    /// The same in fewer instructions, for a divisor of at most 2^32.
+    pub fn divide_short(self, dividend: u32) -> (u32, u32) {
+        let product = dividend as u64 * (self.magic >> 32) + ((dividend as u64 * (self.magic as u32 as u64)) >> 32);
+        let quotient = (product >> (31 + self.shift)) as u32;
+        (quotient, dividend - quotient * self.value as u32)
+    }
 }
 
 #[test]
@@ -43,5 +50,8 @@ fn it_divides_as_the_operator_does() {
         || (0..63).flat_map(|power| [(1usize << power) + 1, 1 << power, (2 << power) - 1, 3usize.pow(power % 39)]);
     for (divisor, dividend) in numbers().flat_map(|divisor| numbers().map(move |dividend| (divisor, dividend))) {
         assert_eq!(Divisor::new(divisor).divide(dividend), (dividend / divisor, dividend % divisor));
+        if let (Ok(short), Ok(by)) = (u32::try_from(dividend), u32::try_from(divisor)) {
+            assert_eq!(Divisor::new(divisor).divide_short(short), (short / by, short % by));
+        }
     }
 }

@@ -44,8 +44,8 @@ pub(crate) fn place<A: Particle>(particle: &mut A, position: A::Position) {
 #[helper]
 pub(crate) trait Maker<K: Data>: Data {
     type Particle: Aggregate;
-    /// A candidate, its id, and whether it is kept.
-    fn make(&self, candidate: usize, first_id: u64, body: &K) -> (Self::Particle, u64, bool);
+    /// A candidate, its id, and whether it is kept. With `TESTS` only the last matters.
+    fn make<const TESTS: bool>(&self, candidate: usize, first_id: u64, body: &K) -> (Self::Particle, u64, bool);
 }
 
 #[helper]
@@ -55,17 +55,19 @@ where
 {
     type Particle = K::Element;
 
-    fn make(&self, candidate: usize, first_id: u64, body: &K) -> (K::Element, u64, bool) {
+    fn make<const TESTS: bool>(&self, candidate: usize, first_id: u64, body: &K) -> (K::Element, u64, bool) {
         let ((position, number), mut particle) = (self.point(candidate), zero::<K::Element>());
         place(&mut particle, lower::<R, D>(position));
-        let is_kept = self.includes(position) && body.call(&mut particle, number as usize, first_id + number).is_kept();
+        let is_kept = self.includes(position)
+            && (const { TESTS && K::Output::BYTES == 0 }
+                || body.call(&mut particle, number as usize, first_id + number).is_kept());
         (particle, first_id + number, is_kept)
     }
 }
 
 #[kernel(index)]
 fn is_created<M: Maker<K>, K: Data>(candidate: usize, maker: &M, first_id: u64, body: &K) -> bool {
-    maker.make(candidate, first_id, body).2
+    maker.make::<true>(candidate, first_id, body).2
 }
 
 #[kernel(index)]
@@ -77,7 +79,7 @@ unsafe fn store_created<M: Maker<K>, K: Data>(
     rows: &Rows<M::Particle>,
     beside: &Rows<(u64, [i32; 3])>,
 ) {
-    let (particle, id, _) = test.maker.make(kept.get(k) as usize, test.first_id, &test.body);
+    let (particle, id, _) = test.maker.make::<false>(kept.get(k) as usize, test.first_id, &test.body);
     rows.store::<Every>(first_row + k, &particle);
     beside.store::<Every>(first_row + k, &(id, [0; 3]));
 }

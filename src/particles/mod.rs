@@ -13,6 +13,7 @@ mod near;
 mod neighbors;
 mod pairs;
 mod population;
+mod rehearsal;
 mod renewal;
 mod set;
 mod staged;
@@ -64,7 +65,12 @@ unsafe fn at_row<K: IndexKernel>(k: usize, rows: Raw<u32>, body: &K) -> K::Outpu
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// No particles yet, in a box that must be the same on every rank.
     pub fn new(context: &Context, domain: Domain<D>) -> Result<Self> {
-        Ok(Self { set: Set::new::<A>(context, Geometry::of(&domain)?), of: PhantomData })
+        let geometry = Geometry::of(&domain)?;
+        Self::rehearse(context).map(|()| Self::empty(context, geometry))
+    }
+
+    fn empty(context: &Context, geometry: Geometry) -> Self {
+        Self { set: Set::new::<A>(context, geometry), of: PhantomData }
     }
 
     /// The box.

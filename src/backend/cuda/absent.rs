@@ -3,7 +3,7 @@
 use super::faults::Faults;
 use super::launch::Partials;
 use super::memory::Strips;
-use super::source::Program;
+use super::source::{Program, Source};
 use super::{Device, KernelInfo, Side};
 use crate::Result;
 use crate::error::error;
@@ -71,6 +71,7 @@ impl Gpu {
     }
 
     never! {
+        fn compile_ahead(Vec<Source>, usize) -> ();
         fn kernels() -> Vec<KernelInfo>;
         fn run<T>(&Device, &Program<'_>, usize, u64) -> Result<T>;
         fn start(&Device, &Program<'_>, usize, Partials, u64) -> Result<usize>;

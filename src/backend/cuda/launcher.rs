@@ -1,5 +1,6 @@
 //! Loads kernels, launches them, and tells which of them faulted.
 
+use super::ahead::Ahead;
 use super::compiler;
 use super::driver::{Stream, check};
 use super::messages::Messages;
@@ -26,7 +27,7 @@ struct Loaded {
 }
 
 pub(super) struct Launcher {
-    architecture: i32,
+    pub ahead: Ahead,
     positions: HashMap<Key, usize>,
     kernels: Vec<Loaded>,
     /// The first launch that no wait has covered.
@@ -46,7 +47,15 @@ impl Launcher {
         let architecture = stream.architecture()?;
         compiler::check_architecture(architecture)?;
         let (positions, kernels, messages) = (HashMap::new(), Vec::new(), Messages::new(stream)?);
-        Ok(Self { architecture, positions, kernels, clean_until: 0, messages, partials: 0, partials_bytes: 0 })
+        Ok(Self {
+            ahead: Ahead::new(architecture),
+            positions,
+            kernels,
+            clean_until: 0,
+            messages,
+            partials: 0,
+            partials_bytes: 0,
+        })
     }
 
     pub fn kernels(&self) -> Vec<KernelInfo> {
@@ -58,7 +67,7 @@ impl Launcher {
         if let Some(&known) = self.positions.get(&program.key) {
             return Ok(known);
         }
-        let cubin = compiler::compile(program.label, &program.source(), self.architecture)?;
+        let cubin = self.ahead.image(program)?;
         let entry = CString::new(program.entry()).unwrap_or_default();
         let (mut module, mut function, mut variable) = (null_mut(), null_mut(), 0);
         let (mut blocks, mut block, mut registers, mut spilled) = (0, 0, 0, 0);

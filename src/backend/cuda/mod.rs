@@ -1,5 +1,6 @@
 //! The CUDA back end. The driver and NVRTC are loaded at run time.
 
+mod ahead;
 mod cache;
 mod compiler;
 mod driver;
@@ -11,7 +12,7 @@ pub(super) use driver::gpus;
 
 use super::faults::Faults;
 use super::launch::Partials;
-use super::source::Program;
+use super::source::{Program, Source};
 use super::{Device, KernelInfo};
 use crate::error::lock;
 use crate::{Reduce, Result};
@@ -34,6 +35,10 @@ impl Gpu {
         compiler_version()?;
         let (stream, side_stream) = (Stream::open(ordinal)?, Stream::open(ordinal)?);
         Ok(Self { ordinal, launcher: Mutex::new(Launcher::new(&stream)?), stream, side_stream })
+    }
+
+    pub fn compile_ahead(&self, sources: Vec<Source>, threads: usize) {
+        lock(&self.launcher).ahead.start(sources, threads);
     }
 
     pub fn kernels(&self) -> Vec<KernelInfo> {

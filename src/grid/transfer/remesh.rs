@@ -20,7 +20,7 @@ where
 {
     type Particle = K::Element;
 
-    fn make(&self, candidate: usize, first_id: u64, body: &K) -> (K::Element, u64, bool) {
+    fn make<const TESTS: bool>(&self, candidate: usize, first_id: u64, body: &K) -> (K::Element, u64, bool) {
         let (mut index, mut rest, mut particle) = (self.first, candidate as i64, zero::<K::Element>());
         for axis in 0..D {
             index[axis] += rest % self.lens[axis];
@@ -28,7 +28,8 @@ where
         }
         let around = unsafe { self.around.at(index) };
         place(&mut particle, around.point().position.cast::<R>());
-        let is_kept = body.call(&mut particle, around, first_id + around.id()).is_kept();
+        let is_kept = const { TESTS && K::Output::BYTES == 0 }
+            || body.call(&mut particle, around, first_id + around.id()).is_kept();
         (particle, first_id + around.id(), is_kept)
     }
 }
