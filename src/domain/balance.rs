@@ -28,6 +28,8 @@ fn medians(nodes: &[Node], axis: usize, mut weigh: impl FnMut(&[Bins]) -> Result
     let (mut searches, mut found): (Vec<_>, _) = (nodes.iter().map(whole).collect(), vec![(0, 0.0); nodes.len()]);
     // Each node's cost, and what it still wants of that below its cut.
     let mut shares = vec![None; nodes.len()];
+    // The empty space on both sides of each node's bin.
+    let mut gaps: Vec<_> = nodes.iter().map(|(_, region)| (region.low[axis], region.high[axis])).collect();
     for _ in 0..ROUNDS {
         for (node, costs) in weigh(&searches)?.chunks(BINS).enumerate() {
             let (ranks, Bins { low, step, .. }) = (nodes[node].0.len() as u128, &mut searches[node]);
@@ -36,9 +38,16 @@ fn medians(nodes: &[Node], axis: usize, mut weigh: impl FnMut(&[Bins]) -> Result
             while bin < BINS - 1 && costs[bin] <= *wanted {
                 (*wanted, bin) = (*wanted - costs[bin], bin + 1);
             }
-            *low += bin as i64 * *step;
-            let (place, error) =
-                if 2 * *wanted > costs[bin] { (*low + *step, costs[bin].abs_diff(*wanted)) } else { (*low, *wanted) };
+            let (edge, (below, above)) = (|bin: usize| *low + bin as i64 * *step, &mut gaps[node]);
+            *below = (0..bin).rfind(|&other| costs[other] > 0).map_or(*below, |other| edge(other + 1));
+            *above = (bin + 1..BINS).find(|&other| costs[other] > 0).map_or(*above, edge);
+            // A cut that touched a plane of a lattice would lose all of it at the first tremor.
+            let (place, error) = if 2 * *wanted > costs[bin] {
+                (edge(bin + 1).midpoint(*above), costs[bin].abs_diff(*wanted))
+            } else {
+                (edge(bin).midpoint(*below), *wanted)
+            };
+            *low = edge(bin);
             found[node] = (place, error as f64 / (*total).max(1) as f64);
             *step = (*step + BINS as i64 - 1) / BINS as i64;
         }
