@@ -47,9 +47,10 @@ template <class T> INLINE T load_planes(Planes planes, u64 index) {
     return value;
 }
 
-template <class T> INLINE void store_planes(Planes planes, u64 index, T& value) {
+template <bool streamed = false, class T> INLINE void store_planes(Planes planes, u64 index, T& value) {
     each_scalar(value, [&](auto& scalar) {
-        plane_of(scalar, planes.m_base)[index] = scalar;
+        if constexpr (streamed && sizeof scalar >= 4) __stcs(plane_of(scalar, planes.m_base) + index, scalar);
+        else plane_of(scalar, planes.m_base)[index] = scalar;
         planes.m_base += sizeof scalar * planes.m_stride;
     });
 }
@@ -68,10 +69,11 @@ template <class T, u64 mask, class Columns> INLINE T load_row(Columns& columns, 
     return row;
 }
 
-template <u64 mask, class T, class Columns> INLINE void store_row(Columns& columns, u64 index, T& row) {
+template <u64 mask, bool streamed = false, class T, class Columns>
+INLINE void store_row(Columns& columns, u64 index, T& row) {
     u64 k = 0;
     each_property(row, [&](auto& property) {
-        if (mask >> k & 1) store_planes(at(columns, k), index, property);
+        if (mask >> k & 1) store_planes<streamed>(at(columns, k), index, property);
         ++k;
     });
 }

@@ -195,8 +195,11 @@ impl Printer<'_> {
 
     fn choose(&mut self, value: &Expr, arms: &[Arm], sink: &Sink) {
         let (value, end) = (self.value(value), self.fresh());
-        for arm in arms {
-            line!(self, "if ({}) {{", test(&arm.pattern, &format!("base({value})")));
+        for (k, arm) in arms.iter().enumerate() {
+            // The last arm takes what is left, so that not even a sum of enums can pass them all.
+            let condition =
+                if k + 1 == arms.len() { "true".into() } else { test(&arm.pattern, &format!("base({value})")) };
+            line!(self, "if ({condition}) {{");
             self.bind(&arm.pattern, &value);
             let guard = arm.guard.as_ref().map_or("true".into(), |guard| self.value(guard));
             line!(self, "if ({guard}) {{");

@@ -159,7 +159,7 @@ unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, const D: u
     }
     let mut element = rows[0].load::<Reads<K, Stencil<T, D>>>(row);
     let output = body.call(&mut element, around, around.id());
-    rows[1].store::<Writes<K, Stencil<T, D>>>(row, &element);
+    rows[1].stream::<Writes<K, Stencil<T, D>>>(row, &element);
     output
 }
 
@@ -202,9 +202,9 @@ impl<const D: usize> Field<D> {
         // SAFETY: both fields have the same own points, and each part's halo is current when it runs. Each call writes its
         // own row, of planes that no other reads.
         let (stencil, strides) = (unsafe { Stencil::of(from, from.table.rows_of::<B, P>()) }, &self.block.strides);
-        let ahead = std::env::var("AHEAD").map_or(32768, |v| v.parse::<i64>().unwrap())
-            + from.mesh.halo as i64 * from.block.strides.steps[D - 1]; // TEMP
-        let ahead = (ahead as u32, from.block.rows as u32 - 1);
+        // The prefetch stays this many rows in front of the farthest that the stencil reaches.
+        let lead = 16_384 + from.mesh.halo as i64 * from.block.strides.steps[D - 1];
+        let ahead = (lead as u32, from.block.rows as u32 - 1);
         // SAFETY: as above.
         let each = unsafe { each_stencil(&kernel.body, &rows, strides, &stencil, ahead) }.labelled(kernel.label);
         let local = if under_way.has_messages() && !total.is_exact::<K::Output>() {

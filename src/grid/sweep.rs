@@ -1,7 +1,7 @@
 //! The loop over a box of grid points.
 //!
-//! A CPU thread runs along the first axis, which it can vectorise. A GPU's threads cover a tile of the first two axes
-//! and march along the last, so that they find most neighbours in their cache.
+//! A CPU thread runs along the first axis, which it can vectorise. A GPU's threads cover a tile, and take a short run along
+//! the last axis, so that they find most neighbours in their cache.
 
 use super::block::{Extent, volume};
 use crate::backend::{Device, LIGHT, Plain, Work};
@@ -26,20 +26,16 @@ impl<const D: usize> Sweep<D> {
         let lens = extent.clone().map(|range| (range.end - range.start).max(1) as usize);
         let (mut tile, mut run, run_axis) = ([0; D], [1; D], if marches { D - 1 } else { 0 });
         if marches {
-            let best: Vec<u32> = std::env::var("TILE")
-                .unwrap_or(["7", "70", "520", "5002"][D - 1].into())
-                .bytes()
-                .map(|b| (b - 48).into())
-                .collect(); // TEMP
+            // Large points of four dimensions leave the cache before their neighbours along the last come.
+            let best = [[7, 0, 0, 0], [7, 0, 0, 0], [5, 2, 0, 0], [5, 0, 0, 2]][D - 1];
             let mut spare = 0;
             for axis in 0..D {
                 tile[axis] = lens[axis].next_power_of_two().trailing_zeros().min(best[axis] + spare);
                 spare = best[axis] + spare - tile[axis];
             }
         }
-        let most = std::env::var("RUN").map_or(2, |v| v.parse().unwrap()); // TEMP
         // Short runs leave a small grid enough threads.
-        let length = if marches { (volume(extent) >> 20).clamp(1, [1, most, most, 1][D - 1]) } else { LIGHT };
+        let length = if marches { (volume(extent) >> 20).clamp(1, [1, 2, 2, 1][D - 1]) } else { LIGHT };
         run[run_axis] = length.min(longest_run).min(lens[run_axis]);
         let tiles: [usize; D] = std::array::from_fn(|axis| lens[axis].div_ceil(run[axis] << tile[axis]));
         let calls = if volume(extent) == 0 { 0 } else { tiles.iter().product::<usize>() << tile.iter().sum::<u32>() };

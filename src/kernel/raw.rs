@@ -151,4 +151,10 @@ impl<A: Aggregate> Rows<A> {
     pub(crate) unsafe fn store<M: Mask>(&self, index: usize, value: &A) {
         value.store(&self.columns, index, M::bits());
     }
+
+    /// For a launch that needs its cache for what it reads.
+    #[unsafe_cuda("store_row<$1, true>(self.target->m_columns, index, *value.target);", M::bits())]
+    pub(crate) unsafe fn stream<M: Mask>(&self, index: usize, value: &A) {
+        value.store(&self.columns, index, M::bits());
+    }
 }

@@ -11,6 +11,7 @@
 struct uint4 { unsigned x, y, z, w; };
 template <class T> T __ldg(const T* at) { return *at; }
 template <class T> T __ldcs(const T* at) { return *at; }
+template <class T> void __stcs(T* at, T value) { *at = value; }
 inline unsigned atomicCAS(unsigned*, unsigned, unsigned) { return 1; }
 inline unsigned atomicAdd(unsigned*, unsigned) { return ~0u; }
 inline int __popcll(unsigned long long bits) { return __builtin_popcountll(bits); }

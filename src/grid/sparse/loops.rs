@@ -68,7 +68,7 @@ unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, const D: u
     let row = OwnRows::<D>::row(call);
     let (around, mut element) = (around.in_block(own.index(call), row), rows[0].load::<Reads<K, Stencil<T, D>>>(row));
     let output = body.call(&mut element, around, around.id());
-    rows[1].store::<Writes<K, Stencil<T, D>>>(row, &element);
+    rows[1].stream::<Writes<K, Stencil<T, D>>>(row, &element);
     output
 }
 
