@@ -50,12 +50,13 @@ fn survey(cell: &Cell, #[id] id: u64) -> (f64, f64, Max<f64>, Digest) {
 
 fn simulate(context: &corpuscle::Context, arguments: &Arguments, report: &mut cli::Report) -> corpuscle::Result<()> {
     let mut grid = Grid::new(context, Mesh::new(Domain::periodic([0.0; 3], [2.5; 3]), [arguments.n; 3]))?;
-    let n = arguments.n as f64;
+    let (n, output) = (arguments.n as f64, arguments.output.as_ref().map(Writer::new));
+    output.iter().try_for_each(|output| output.check(&mut grid))?;
     grid.for_each(seed((0.62 * n) as i64, (0.74 * n) as i64))?;
     let seconds = report.timed(context, arguments.steps, |_| {
         grid.stencil(All, react((128.0 / n).powi(2).min(1.0), (n / 2.5).powi(2)))
     })?;
-    arguments.output.iter().try_for_each(|path| Writer::new(path).write(&mut grid))?;
+    output.iter().try_for_each(|output| output.write(&mut grid))?;
     let (sum_u, sum_v, Max(max_v), hash) = grid.reduce(survey())?;
     let rate = n.powi(3) / seconds;
     report.summary(&serde_json::json!({"sum_u": sum_u, "sum_v": sum_v, "max_v": max_v, "cell_updates_per_second": rate, "state_hash": hash.to_string()}))

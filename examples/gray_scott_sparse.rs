@@ -95,7 +95,7 @@ fn survey(cell: &Cell, #[id] id: u64) -> (u64, f64, f64, Max<f64>, Digest) {
 fn simulate(context: &corpuscle::Context, arguments: &Arguments, report: &mut cli::Report) -> corpuscle::Result<()> {
     let mut grid = SparseGrid::new(context, Mesh::new(Domain::periodic([0.0; 3], [2.5; 3]), [arguments.n; 3]), BARE)?;
     let (n, len, output) = (arguments.n as f64, arguments.n as i64, arguments.output.as_ref().map(Writer::new));
-    output.iter().try_for_each(|output| output.check(&grid))?;
+    output.iter().try_for_each(|output| output.check(&mut grid))?;
     if arguments.shape == "shell" {
         let side = (2_f64.sqrt() * (0.46 * n + 2.0)) as usize + 4;
         let first_call = |rank: usize| 6 * 8 * side * side * rank / context.ranks();

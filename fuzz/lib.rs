@@ -4,8 +4,9 @@ use corpuscle::{Aggregate, Backend, Config, Context, Reader, Side, Vec3};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-pub static CONTEXT: LazyLock<Context> =
-    LazyLock::new(|| Config::new().backend(Backend::Cpu).threads(1).memory_limit(Side::Device, 1 << 28).local().unwrap());
+pub static CONTEXT: LazyLock<Context> = LazyLock::new(|| {
+    Config::new().backend(Backend::Cpu).threads(1).memory_limit(Side::Device, 1 << 28).local().unwrap()
+});
 
 pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| tempfile::tempdir().unwrap().keep());
 

@@ -68,6 +68,18 @@ impl From<std::io::Error> for Error {
     }
 }
 
+macro_rules! from_parse_errors {
+    ($($cause:ty),*) => {$(
+        impl From<$cause> for Error {
+            fn from(error: $cause) -> Self {
+                Self::new(ErrorKind::Input, error.to_string())
+            }
+        }
+    )*};
+}
+
+from_parse_errors!(std::num::ParseIntError, std::num::ParseFloatError);
+
 /// `error!(Kind, "format", ...)`
 macro_rules! error {
     ($kind:ident, $($message:tt)*) => { $crate::Error::new($crate::ErrorKind::$kind, format!($($message)*)) };

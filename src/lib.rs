@@ -85,9 +85,11 @@ pub mod __private {
     pub use crate::kernel::view::Whole;
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel, bind};
 
+    pub use corpuscle_macros::kernels_can_call_only_functions_and_impls_marked_helper;
+
     pub mod methods {
         pub use crate::Reduce as _;
-        pub use crate::math::{Integer as _, Number as _, Real as _};
+        pub use crate::math::{Integer as _, Number as _, Real as _, Widen as _};
     }
 }
 

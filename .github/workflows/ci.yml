@@ -14,6 +14,7 @@ jobs:
         command:
           - scripts/test
           - scripts/lint
+          - scripts/check-api
           - scripts/test-mpich
           - scripts/test-package
           - cargo run --release --example dirac -- --lattice 16 16 16 16

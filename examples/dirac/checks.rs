@@ -168,10 +168,10 @@ pub fn gauge_covariance(context: &Context, lattice: &mut Grid<Site, 4>) -> Resul
     rotations.for_each(random_rotation())?;
     lattice.for_each(no_clover())?;
     apply(lattice)?;
-    kept.stencil_from(lattice, Site::IMAGE, keep_rotated())?;
-    lattice.stencil_from(&mut rotations, All, transform())?;
+    kept.stencil_with(lattice, Site::IMAGE, keep_rotated())?;
+    lattice.stencil_with(&mut rotations, All, transform())?;
     apply(lattice)?;
-    kept.stencil_from(lattice, Site::IMAGE, covariance_error()).map(relative)
+    kept.stencil_with(lattice, Site::IMAGE, covariance_error()).map(relative)
 }
 
 /// The definition at one site of a lattice of 4^4.

@@ -116,6 +116,13 @@ pub fn read_links(path: &Path, sites: u64, ids: &[u64]) -> Result<Vec<[Link; 4]>
                 links.push([(); 4].map(|()| [(); 3].map(|()| [(); 3].map(&mut next))));
             }
         }
+        let is_unit = |row: &Color| (row.iter().map(|entry| entry.norm_squared()).sum::<f32>() - 1.0).abs() < 1e-3;
+        if let Some((id, _)) = ids.iter().zip(&links).find(|(_, links)| !links.as_flattened().iter().all(is_unit)) {
+            eprintln!(
+                "warning: {}: a link of site {id} is not unitary: the file must be little-endian f32",
+                path.display()
+            );
+        }
         Ok(links)
     };
     read().map_err(|cause| refuse(cause.to_string()))

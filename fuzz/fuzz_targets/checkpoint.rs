@@ -28,7 +28,9 @@ struct Spot {
 }
 
 fn copy_parts() {
-    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/checkpoint-v1")).unwrap().flatten() {
+    for entry in
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/checkpoint-v1")).unwrap().flatten()
+    {
         std::fs::copy(entry.path(), FOLDER.join(entry.file_name())).unwrap();
     }
 }

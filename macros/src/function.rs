@@ -147,7 +147,7 @@ impl Declaration {
         Ok(quote!({
             use #runtime::methods::*;
             #setup
-            let #value: #output = #rust;
+            let #value: #output = #runtime::kernels_can_call_only_functions_and_impls_marked_helper!(#rust);
             #runtime::Call::new(
                 #value,
                 move |#emitter: &mut #runtime::Emitter, #of: ::core::any::TypeId| #emitter.function(#of, &#runtime::Definition {

@@ -1,7 +1,7 @@
 //! `#[kernel]`: a function that binds the arguments, a struct that holds them, and the trait that launches call.
 
 use crate::function::{Declaration, Parameter, generic_names, twin_attributes, ungrouped};
-use crate::{derive, helper, runtime};
+use crate::{advice, derive, helper, runtime};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::parse::Parser;
@@ -44,6 +44,7 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
                        to be summed";
         return Err(Error::new_spanned(&parameter.ty, message));
     }
+    bound.iter().try_for_each(|parameter| advice::check_argument(&parameter.ty))?;
     let arguments = parameters.map(|(position, parameter)| {
         let (name, borrow) = (&parameter.name, parameter.reference().map(|_| quote!(&)));
         supplied(position).unwrap_or(quote!(#borrow self.#name))
@@ -140,6 +141,10 @@ fn element_form(function: &mut ItemFn) -> Result<Form> {
         // To the launch, a view of the neighbours is one more kind of index.
         let marked =
             typed.attrs.iter().position(|mark| ["index", "id", "near"].iter().any(|name| mark.path().is_ident(name)));
+        let is_integer = |name: String| ["usize", "u32", "i32", "i64"].contains(&name.as_str());
+        if marked.is_some_and(|at| typed.attrs[at].path().is_ident("id")) && is_integer(advice::name_of(&typed.ty)) {
+            return Err(Error::new_spanned(&typed.ty, "an id is a `u64`"));
+        }
         supplied.push(marked.map(|at| {
             if typed.attrs.remove(at).path().is_ident("id") {
                 return quote!(id);
@@ -177,6 +182,17 @@ fn index_form(function: &ItemFn) -> Result<Form> {
 fn pair_form(function: &mut ItemFn, mirror: Option<TokenStream>) -> Result<Form> {
     let separation =
         first_parameter(function, "a pair kernel's first parameter is the separation, such as `r: Vec3`")?.ty;
+    let parameters = Declaration::new(&function.sig)?.parameters;
+    let is_particle = |parameter: &Parameter| {
+        parameter.reference().is_some()
+            && !["View<>", "ArrayView<>", "Atomic<>"].contains(&advice::name_of(&parameter.ty).as_str())
+    };
+    let has_two = matches!(&parameters[..], [_, a, b, ..] if is_particle(a) && is_particle(b) && advice::name_of(&a.ty) == advice::name_of(&b.ty));
+    if has_two || is_particle(&parameters[0]) {
+        let message =
+            "a pair kernel takes the separation, and then both particles as one: `r: Vec3, (a, b): (&Atom, &Atom)`";
+        return Err(Error::new_spanned(&parameters[usize::from(has_two)].ty, message));
+    }
     let mut generics = function.sig.generics.clone();
     let mut supplied = vec![Some(quote!(separation))];
     let (this, other) = match split_particles(function)? {

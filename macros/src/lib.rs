@@ -4,6 +4,7 @@
 //! reads and writes, and `emit_rust` and `emit_cuda` print it. `function` joins their results.
 
 mod access;
+mod advice;
 mod derive;
 mod emit_cuda;
 mod emit_rust;
@@ -41,6 +42,13 @@ pub fn derive_data(input: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn tuple_aggregates(_: TokenStream) -> TokenStream {
     derive::tuples().into()
+}
+
+/// Its name is the advice that a user sees.
+#[doc(hidden)]
+#[proc_macro]
+pub fn kernels_can_call_only_functions_and_impls_marked_helper(body: TokenStream) -> TokenStream {
+    advice::claim_callees(body.into()).into()
 }
 
 #[proc_macro_attribute]

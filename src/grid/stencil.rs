@@ -238,7 +238,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     }
 
     /// Collective: [`stencil`](Self::stencil) over the properties of another grid with the same points.
-    pub fn stencil_from<B: Aggregate, P: Properties<B>, K>(
+    pub fn stencil_with<B: Aggregate, P: Properties<B>, K>(
         &mut self,
         source: &mut Grid<B, D>,
         _read: P,

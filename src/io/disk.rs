@@ -1,5 +1,6 @@
 //! Files whose errors name them, and that appear whole or not at all.
 
+use crate::error::require;
 use crate::{Context, Error, Result};
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -14,10 +15,9 @@ pub(super) fn on_root<T: Default>(context: &Context, operation: &str, work: impl
     context.comm.share_fate(operation, if context.rank() == 0 { work() } else { Ok(T::default()) })
 }
 
-pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
+/// What a link points to, so that the link stays one.
+fn target(path: &Path) -> PathBuf {
+    path.canonicalize().ok().filter(|_| path.is_symlink()).unwrap_or_else(|| path.into())
 }
 
 /// A file that is being written beside the one that it will replace. Dropping it removes it.
@@ -28,10 +28,15 @@ pub(super) struct Draft {
 
 impl Draft {
     pub fn place_of(path: &Path) -> PathBuf {
-        with_suffix(path, ".partial")
+        let mut name = target(path).into_os_string();
+        name.push(".partial");
+        name.into()
     }
 
     pub fn create(path: &Path) -> Result<Self> {
+        require!(path.is_file() || !path.exists(), "{}: this is a folder or a device, not a file", path.display());
+        let is_in_a_folder = path.parent().is_none_or(|folder| Path::new(".").join(folder).exists());
+        require!(is_in_a_folder, "{}: its folder does not exist", path.display());
         Ok(Self { file: at(path, File::create(Self::place_of(path)))?, path: path.into() })
     }
 
@@ -40,7 +45,7 @@ impl Draft {
     }
 
     pub fn publish(self) -> Result<()> {
-        at(&self.path, fs::rename(Self::place_of(&self.path), &self.path))
+        at(&self.path, fs::rename(Self::place_of(&self.path), target(&self.path)))
     }
 }
 

@@ -37,6 +37,8 @@ impl Field {
     }
 }
 
+pub(super) const MOMENTA_OVER_MASSES: &str = "momenta over masses";
+
 pub(super) struct Frame {
     pub domain: Domain,
     pub ids: Vec<u64>,
@@ -64,6 +66,18 @@ impl Frame {
 
     pub fn row_of(&self, id: u64) -> Option<usize> {
         self.rows.get(&id).copied()
+    }
+
+    /// ASE stores momenta in place of velocities. Beside a velocity, any mass but its own `masses` is not theirs.
+    pub fn divide_momenta(&mut self) {
+        let masses = self
+            .field("masses")
+            .filter(|masses| masses.width == 1 && (masses.name == "masses" || self.field("velocity").is_none()));
+        if let Some((momenta, masses)) = self.field("momenta").zip(masses) {
+            let places = (0..self.ids.len()).flat_map(|row| (0..momenta.width).map(move |axis| (row, axis)));
+            let velocities = places.map(|(row, axis)| momenta.get(row, axis).to_f64() / masses.get(row, 0).to_f64());
+            self.fields.push(Field::new(MOMENTA_OVER_MASSES, momenta.width, velocities.collect()));
+        }
     }
 
     /// That of this name, or of another for the same.

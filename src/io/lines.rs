@@ -39,8 +39,11 @@ impl<'a> Lines<'a> {
         self.number += u64::from(length > 0);
         require!(length <= LONGEST_LINE, "the line is over the limit of {LONGEST_LINE} bytes");
         self.text.replace_range(.., String::from_utf8_lossy(&self.bytes).trim());
+        require!(
+            !self.text.contains('\0'),
+            "this is not text: it may be compressed, or UTF-16 without a byte-order mark"
+        );
         require!(!self.text.contains('\r'), "lines end in a lone carriage return: save the file with LF or CRLF");
-        require!(!self.text.contains('\0'), "this is not text, or is UTF-16 without a byte-order mark");
         require!(
             self.number > 1 || !self.text.starts_with(LFS_POINTER),
             "this is a Git LFS pointer and not the data: run `git lfs pull`"

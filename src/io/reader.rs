@@ -1,7 +1,8 @@
 //! From the columns of a file to the properties of particles.
 
 use super::AtomStyle;
-use super::frame::{Field, Frame};
+use super::frame::{Field, Frame, MOMENTA_OVER_MASSES};
+use super::lines::quoted;
 use super::source::{READING, Source};
 use crate::domain::lower;
 use crate::error::{error, require};
@@ -81,24 +82,9 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     /// Every rank streams the file and keeps only its share. Rank 0 notes on standard error what is skipped.
     pub fn read(&self, context: &Context) -> Result<Particles<A>> {
         let (mut frame, in_file) = (self.source.parse(context)?, |error: Error| error.at(self.source.path.display()));
-        self.divide_momenta(&mut frame);
+        frame.divide_momenta();
         let mut particles = context.comm.share_fate(READING, self.particles(context, frame).map_err(in_file))?;
         particles.migrate().map_err(in_file).map(|()| particles)
-    }
-
-    /// ASE stores momenta in place of velocities, and masses only if they are not those of the elements.
-    fn divide_momenta(&self, frame: &mut Frame) {
-        let default = super::names::find(&self.defaults, |(property, _)| A::PROPERTIES[*property].name, "mass");
-        let masses = frame.field("masses").filter(|masses| masses.width == 1);
-        let mass = |row| masses.map(|masses| masses.get(row, 0).to_f64()).or(default.map(|(_, mass)| *mass));
-        if let Some(momenta) = frame
-            .field("momenta")
-            .filter(|_| frame.field("velocity").is_none() && (masses.is_some() || default.is_some()))
-        {
-            let places = (0..frame.ids.len()).flat_map(|row| (0..momenta.width).map(move |axis| (row, axis)));
-            let velocities = places.map(|(row, axis)| momenta.get(row, axis).to_f64() / mass(row).unwrap_or(1.0));
-            frame.fields.push(Field::new("velocity", momenta.width, velocities.collect()));
-        }
     }
 
     fn default_of(&self, property: usize) -> Option<f64> {
@@ -113,12 +99,14 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
             return Ok(frame.field(name));
         }
         let name = if property == A::POSITION { "position" } else { A::PROPERTIES[property].name };
-        let is_velocity = super::names::find(&[name], |name| name, "velocity").is_some();
-        require!(
-            !is_velocity || frame.field(name).is_some() || frame.field("momenta").is_none(),
-            "there are momenta but no masses to make `{name}` of: give the mass a default"
-        );
-        Ok(frame.field(name))
+        let means = |quantity| super::names::find(&[name], |name| name, quantity).is_some();
+        // ASE changes only its own columns, so they are the current ones.
+        if means("velocity") && frame.field("momenta").is_some() {
+            let advice =
+                "there are momenta but no masses to divide them by: with ASE, call `set_masses()` before writing";
+            return frame.field(MOMENTA_OVER_MASSES).map(Some).ok_or_else(|| error!(Input, "{advice}"));
+        }
+        Ok(frame.field(if means("mass") { "masses" } else { name }))
     }
 
     fn particles(&self, context: &Context, frame: Frame) -> Result<Particles<A>> {
@@ -128,19 +116,22 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
             .with_periodic(std::array::from_fn(|axis| periodic[axis]));
         let mut particles = Particles::new(context, domain)?;
         particles.push_zeros(&frame.ids, &frame.images)?;
+        let mut unused: Vec<_> =
+            frame.fields.iter().map(|field| field.name.as_str()).filter(|&name| name != "id").collect();
         for (property, info) in A::PROPERTIES.iter().enumerate() {
             let (name, field, default) = (info.name, self.field_for(property, &frame)?, self.default_of(property));
             if field.is_none() && default.is_none() {
                 continue;
             }
+            let source = field.map_or("", |field| &field.name);
+            unused.retain(|&name| name != source && (source, name) != (MOMENTA_OVER_MASSES, "momenta"));
             let column = &mut particles.set.table.columns[property];
             require!(column.values.is_none(), "no column can fill `{name}`, which has a `List` or `HostOnly` in it");
             let mut planes = column.host_bytes_mut();
             let (components, width) = (planes.len(), field.map_or(planes.len(), |field| field.width));
             require!(
                 components == width || (components, width) == (D, 3),
-                "the column `{}` has {width} components, but the property `{name}` has {components}",
-                field.map_or("", |field| &field.name)
+                "the column `{source}` has {width} components, but the property `{name}` has {components}"
             );
             for (row, id) in frame.ids.iter().enumerate() {
                 let value = |k| field.map_or(Value::Real(default.unwrap_or(0.0)), |field| field.get(row, k));
@@ -153,6 +144,10 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
                     "particle {id}: `{name}` leaves the first {D} dimensions"
                 );
             }
+        }
+        unused.retain(|&name| name != MOMENTA_OVER_MASSES);
+        if context.rank() == 0 && !unused.is_empty() {
+            eprintln!("note: {}: no property takes {}", self.source.path.display(), quoted(&unused.join(", ")));
         }
         particles.set_species(frame.species);
         Ok(particles)

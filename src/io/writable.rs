@@ -37,10 +37,18 @@ pub trait Output<A> {
     /// Collective.
     fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<()>;
 
-    /// Collective: writes text into a file from an offset on, and returns where it ends.
-    fn write_text(&mut self, _: &Choice, _is_data: bool, _time: Option<f64>, _: &Path, offset: u64) -> Result<u64> {
-        Ok(offset)
+    /// Collective: returns where the text ends.
+    fn write_text(&mut self, _: &Choice, _: Text<'_>) -> Result<u64> {
+        Ok(0)
     }
+}
+
+pub struct Text<'a> {
+    pub(super) name: &'a Path,
+    pub(super) is_data: bool,
+    pub(super) time: Option<f64>,
+    /// A file that exists and an offset in it, unless the text is only checked.
+    pub(super) place: Option<(&'a Path, u64)>,
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
@@ -84,17 +92,12 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for 
         vtk::write_points(&self.snapshot(choice)?, path)
     }
 
-    fn write_text(
-        &mut self,
-        choice: &Choice,
-        is_data: bool,
-        time: Option<f64>,
-        path: &Path,
-        offset: u64,
-    ) -> Result<u64> {
+    fn write_text(&mut self, choice: &Choice, text: Text<'_>) -> Result<u64> {
         let (count, snapshot) = (self.count()?, self.snapshot(choice)?);
-        let parts = if is_data { lammps::write(&snapshot) } else { xyz::write(&snapshot, count, time) };
-        ordered::write(&snapshot, path, offset, &snapshot.context.comm.share_fate(OPERATION, parts)?)
+        let parts = if text.is_data { lammps::write(&snapshot) } else { xyz::write(&snapshot, count, text.time) };
+        let parts =
+            snapshot.context.comm.share_fate(OPERATION, parts.map_err(|cause| cause.at(text.name.display())))?;
+        text.place.map_or(Ok(0), |(path, offset)| ordered::write(&snapshot, path, offset, &parts))
     }
 }
 

@@ -4,7 +4,7 @@ use super::disk::{Draft, at, on_root};
 use super::lines::quoted;
 use super::source::extension;
 use super::vtk::Series;
-use super::writable::{Choice, Writable};
+use super::writable::{Choice, Text, Writable};
 use super::xyz;
 use crate::error::require;
 use crate::{Aggregate, Properties, Property, Result};
@@ -79,9 +79,9 @@ impl<A: Aggregate> Writer<A> {
         self
     }
 
-    /// Whether a series keeps the frames that its file has from before the first new one, as after a restart.
-    pub fn resuming(self, resumes: bool) -> Self {
-        Self { resumes, ..self }
+    /// Has a series keep the frames that its file has from before the first new one, as after a restart.
+    pub fn resuming(self) -> Self {
+        Self { resumes: true, ..self }
     }
 
     fn choice<C: Writable<A>>(&self, formats: &[&str]) -> Result<Choice> {
@@ -113,11 +113,13 @@ impl<A: Aggregate> Writer<A> {
         Ok(Choice(choice))
     }
 
-    /// Collective: fails as [`write`](Self::write) would for a wrong name or a missing folder, before a long run.
-    pub fn check<C: Writable<A>>(&self, container: &C) -> Result<()> {
-        self.choice::<C>(C::FORMATS)?;
-        require!(!self.path.is_dir(), "{}: this is a folder", self.path.display());
-        on_root(container.context(), OPERATION, || Draft::create(&self.path).map(drop))
+    /// Collective: fails as [`write`](Self::write) would for a wrong name, a missing folder or what the format cannot hold,
+    /// before a long run.
+    pub fn check<C: Writable<A>>(&self, container: &mut C) -> Result<()> {
+        let (choice, extension) = (self.choice::<C>(C::FORMATS)?, extension(&self.path));
+        on_root(container.context(), OPERATION, || Draft::create(&self.path).map(drop))?;
+        let text = Text { name: &self.path, is_data: extension == "data", time: None, place: None };
+        if extension == C::FORMATS[0] { Ok(()) } else { container.write_text(&choice, text).map(drop) }
     }
 
     /// Collective: replaces the file with the present state. If that fails, the old file stays.
@@ -128,7 +130,11 @@ impl<A: Aggregate> Writer<A> {
             return container.write_vtk(&choice, &self.path);
         }
         let draft = on_root(&context, OPERATION, || Draft::create(&self.path).map(Some))?;
-        container.write_text(&choice, extension == "data", None, &Draft::place_of(&self.path), 0)?;
+        let place = Draft::place_of(&self.path);
+        container.write_text(
+            &choice,
+            Text { name: &self.path, is_data: extension == "data", time: None, place: Some((&place, 0)) },
+        )?;
         on_root(&context, OPERATION, || draft.map_or(Ok(()), Draft::publish))
     }
 
@@ -153,6 +159,7 @@ impl<A: Aggregate> Writer<A> {
             at(path, file.set_len(end)).map(|()| end)
         })?;
         let start = context.comm.agree(OPERATION, Ok(start))?;
-        container.write_text(&choice, false, Some(time), path, start).map(|end| self.text_end = Some(end))
+        let text = Text { name: path, is_data: false, time: Some(time), place: Some((path, start)) };
+        container.write_text(&choice, text).map(|end| self.text_end = Some(end))
     }
 }

@@ -10,7 +10,8 @@ use std::marker::PhantomData;
 /// `ALIGN` and `pack` must give the C layout of `cuda_type`, and the type must have no interior mutability.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
-    note = "kernels hold numbers, `bool`, arrays, tuples, and types with `#[derive(Aggregate)]`"
+    note = "kernels hold numbers, `bool`, arrays, tuples, and types with `#[derive(Aggregate)]`",
+    note = "for a `Vector`, take a `&View<T>` and pass `&vector.to_kernel(All)?`"
 )]
 pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     const ALIGN: usize;
@@ -33,7 +34,8 @@ pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
 /// A value or a reference. `Erased` names it without a lifetime.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
-    note = "kernels hold numbers, `bool`, arrays, tuples, and types with `#[derive(Aggregate)]`"
+    note = "kernels hold numbers, `bool`, arrays, tuples, and types with `#[derive(Aggregate)]`",
+    note = "for a `Vector`, take a `&View<T>` and pass `&vector.to_kernel(All)?`"
 )]
 pub trait Operand {
     type Erased: Named;

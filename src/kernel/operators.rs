@@ -11,7 +11,7 @@ use std::any::TypeId;
 
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot apply this operator to `{Self}` and `{Right}`",
-    note = "convert one side with `as`, or put `#[helper]` on the operator's impl"
+    note = "convert one side with `as` or, if it is a vector, `.cast()`; or put `#[helper]` on the operator's impl"
 )]
 pub trait Binary<Op, Right>: Sized {
     type Output;
@@ -60,6 +60,21 @@ macro_rules! binary {
             fn apply(self, $b: $right) -> Call<Self, impl Reflect + use<>> {
                 let $a = self;
                 Call::<_, op::$op>::of($result)
+            }
+        }
+    )*};
+}
+
+/// With only one impl of an operator, rustc would report a mismatch in generated code, and not `Binary`'s advice.
+pub struct Decoy;
+
+macro_rules! decoys {
+    ($([$($generics:tt)*] $ty:ty),*) => {$(
+        impl<Op, $($generics)*> Binary<Op, Decoy> for $ty {
+            type Output = Decoy;
+
+            fn apply(self, decoy: Decoy) -> Call<Decoy, impl Reflect> {
+                Call::<_, op::Add>::of(decoy)
             }
         }
     )*};
@@ -136,6 +151,7 @@ macro_rules! floats {
 
 integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 floats!(f32 f64);
+decoys!([] f32, [] f64, [] u32, [] i32, [] u64, [] i64, [] usize, [R: crate::Real, const D: usize] crate::VecN<R, D>);
 signed!(i8: |a| a.wrapping_neg(), i16: |a| a.wrapping_neg(), i32: |a| a.wrapping_neg());
 signed!(i64: |a| a.wrapping_neg(), isize: |a| a.wrapping_neg());
 binary!(bool, bool, |a, b| BitAnd => a & b, BitOr => a | b, BitXor => a ^ b);

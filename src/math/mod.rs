@@ -17,7 +17,7 @@ pub use complex::Complex;
 pub use digest::Digest;
 pub(crate) use divisor::Divisor;
 pub use integer::Integer;
-pub use number::Number;
+pub use number::{Number, Widen};
 pub use random::Random;
 pub use real::Real;
 pub use reducers::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};

@@ -104,3 +104,24 @@ macro_rules! floats {
 
 integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 floats!(f32 f64);
+
+/// `From` between numbers, for kernels. It has std's name, so only generated code imports it.
+#[helper]
+#[allow(missing_docs)]
+pub trait Widen<T: Planar<Scalar = T> + Copy>: Number {
+    fn from(value: T) -> Self;
+}
+
+macro_rules! widen {
+    ($($ty:ident)*) => {$(
+        #[helper]
+        impl<T: Planar<Scalar = T> + Copy + Into<$ty>> Widen<T> for $ty {
+            #[unsafe_cuda("return $0(value);")]
+            fn from(value: T) -> Self {
+                value.into()
+            }
+        }
+    )*};
+}
+
+widen!(u8 u16 u32 u64 usize i16 i32 i64 isize f32 f64);

@@ -107,6 +107,31 @@ macro_rules! real {
                 if remainder < Self::ZERO { remainder + divisor.abs() } else { remainder }
             }
 
+            /// As [`f64::sin_cos`].
+            fn sin_cos(self) -> (Self, Self) {
+                (self.sin(), self.cos())
+            }
+
+            /// As [`f64::log`].
+            fn log(self, base: Self) -> Self {
+                self.ln() / base.ln()
+            }
+
+            /// As [`f64::to_degrees`].
+            fn to_degrees(self) -> Self {
+                self * Self::of(const { 180.0 / std::f64::consts::PI })
+            }
+
+            /// As [`f64::to_radians`].
+            fn to_radians(self) -> Self {
+                self * Self::of(const { std::f64::consts::PI / 180.0 })
+            }
+
+            /// As [`f64::is_infinite`].
+            fn is_infinite(self) -> bool {
+                self.abs() == Self::HIGHEST
+            }
+
             /// As [`f64::is_nan`].
             fn is_nan(self) -> bool {
                 self != self
@@ -167,6 +192,9 @@ real! {
     mul_add(factor addend) "return fma(self, factor, addend);";
     cbrt() "return cbrt(self);";
     hypot(other) "return hypot(self, other);";
+    exp2() "return exp2(self);";
+    exp_m1() "return expm1(self);";
+    ln_1p() "return log1p(self);";
     log2() "return log2(self);";
     log10() "return log10(self);";
     tan() "return tan(self);";

@@ -74,6 +74,16 @@ impl<R: Real> VecN<R, 2> {
     pub const fn new(x: R, y: R) -> Self {
         Self([x, y])
     }
+
+    /// The component `[0]`.
+    pub fn x(self) -> R {
+        self[0]
+    }
+
+    /// The component `[1]`.
+    pub fn y(self) -> R {
+        self[1]
+    }
 }
 
 #[helper]
@@ -81,6 +91,21 @@ impl<R: Real> VecN<R, 3> {
     /// The vector with these components.
     pub const fn new(x: R, y: R, z: R) -> Self {
         Self([x, y, z])
+    }
+
+    /// The component `[0]`.
+    pub fn x(self) -> R {
+        self[0]
+    }
+
+    /// The component `[1]`.
+    pub fn y(self) -> R {
+        self[1]
+    }
+
+    /// The component `[2]`.
+    pub fn z(self) -> R {
+        self[2]
     }
 
     /// The vector product.

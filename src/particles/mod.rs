@@ -62,13 +62,19 @@ unsafe fn at_row<K: IndexKernel>(k: usize, rows: Raw<u32>, body: &K) -> K::Outpu
     body.call(rows.get(k) as usize)
 }
 
-impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
+// With the bound on the method, a struct without a position gets the advice of `Particle`.
+impl<A> Particles<A> {
     /// No particles yet, in a box that must be the same on every rank.
-    pub fn new(context: &Context, domain: Domain<D>) -> Result<Self> {
+    pub fn new<R: Real, const D: usize>(context: &Context, domain: Domain<D>) -> Result<Self>
+    where
+        A: Particle<Position = VecN<R, D>>,
+    {
         let geometry = Geometry::of(&domain)?;
         Self::rehearse(context).map(|()| Self::empty(context, geometry))
     }
+}
 
+impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     fn empty(context: &Context, geometry: Geometry) -> Self {
         Self { set: Set::new::<A>(context, geometry), of: PhantomData }
     }

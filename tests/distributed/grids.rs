@@ -208,10 +208,10 @@ fn sub_boxes_swaps_and_traffic(context: &Context) -> Result<()> {
     first.for_each_in([2..5, 3..14], one_each())?;
     assert_eq!((first.reduce(seen())?, first.reduce_in([0..3, 0..5], seen())?), (33, 2));
     second.for_each(stamp(0))?;
-    first.stencil_from(&mut second, Node::CODE, copy_right(2))?;
+    first.stencil_with(&mut second, Node::CODE, copy_right(2))?;
     let (own, before) = (indices(first.local_ranges()), context.usage());
     // The halo is current, so nothing moves.
-    first.stencil_from(&mut second, Node::CODE, copy_right(-2))?;
+    first.stencil_with(&mut second, Node::CODE, copy_right(-2))?;
     std::mem::swap(&mut first, &mut second);
     assert_eq!(context.usage(), before);
     assert!(second.download(Node::SEEN)?.into_iter().eq(own.iter().map(|&[i, j]| code([i, (j + 12) % 14], 0))));
@@ -241,7 +241,7 @@ fn grid_mistakes_are_named(context: &Context) -> Result<()> {
     assert_error(grid.upload(Node::SMALL, &[0; 65]), ErrorKind::Input, "65 values cannot fill");
     assert_error(grid.ghost_put(Merge::Add, All), ErrorKind::Input, "no current `code`");
     let mut other = Grid::<Node, 2>::new(context, Mesh::new(mesh.domain(), [8, 9]))?;
-    assert_error(grid.stencil_from(&mut other, Node::CODE, copy_right(0)), ErrorKind::Input, "different points");
+    assert_error(grid.stencil_with(&mut other, Node::CODE, copy_right(0)), ErrorKind::Input, "different points");
     assert_error(
         Grid::<Node, 2>::new(context, Mesh::new(mesh.domain(), [8, 0])),
         ErrorKind::Input,

@@ -58,7 +58,7 @@ pub fn all_points<const D: usize>(
     context: &Context,
     grid: &mut SparseGrid<Spot, D>,
 ) -> Result<HashMap<[i64; D], Spot>> {
-    let all = context.broadcast_vector(0, &context.gather_vector(0, &Vector::from(grid.entries()?))?)?;
+    let all = context.broadcast_vector(0, &context.gather_vector(0, &grid.entries()?.collect::<Vector<_>>())?)?;
     assert_eq!(all.len() as u64, grid.count()?);
     Ok(all.iter()?.collect())
 }

@@ -60,27 +60,33 @@ fn emitted_code_means_what_rust_does() {
     compare(printed.lines().map(|line| line.parse().unwrap()).collect());
 }
 
-#[kernel(index)]
-fn transcendentals(_: usize, x: f64) -> ([f64; 8], [f64; 8], [f32; 2]) {
-    (
-        [x.exp(), x.ln(), x.sin(), x.cos(), x.tan(), x.powf(1.7), x.cbrt(), x.hypot(2.0)],
-        [x.asin(), x.acos(), x.atan(), x.atan2(-2.0), x.sinh(), x.cosh(), x.tanh(), x.log2() + x.log10()],
-        [(x as f32).exp(), (x as f32).sin()],
-    )
+/// The same expressions as a kernel, and as plain Rust.
+macro_rules! on_both_sides {
+    (|$x:ident| $($value:expr),*) => {
+        const VALUES: usize = [$(stringify!($value)),*].len();
+
+        #[kernel(index)]
+        fn transcendentals(_: usize, $x: f64) -> [f64; VALUES] {
+            [$($value),*]
+        }
+
+        fn from_std($x: f64) -> [f64; VALUES] {
+            [$($value),*]
+        }
+    };
+}
+
+on_both_sides! {
+    |x| x.tan(), x.cbrt(), x.hypot(2.0), x.asin(), x.acos(), x.atan(), x.atan2(-2.0), x.sinh(), x.cosh(), x.tanh(),
+    x.log2(), x.log10(), x.log(3.0), x.exp2(), x.exp_m1(), x.ln_1p(), x.sin_cos().0, x.sin_cos().1, x.to_degrees(),
+    x.to_radians(), f64::from(x as f32), f64::from((x / 0.0).is_infinite()), i64::from(200_u8) as f64
 }
 
 fn transcendentals_are_close_to_std(context: &Context) -> Result<()> {
-    let x = 0.37_f64;
-    let (first, second, single) = context.reduce(1, transcendentals(x))?;
-    let expected = [
-        [x.exp(), x.ln(), x.sin(), x.cos(), x.tan(), x.powf(1.7), x.cbrt(), x.hypot(2.0)],
-        [x.asin(), x.acos(), x.atan(), x.atan2(-2.0), x.sinh(), x.cosh(), x.tanh(), x.log2() + x.log10()],
-    ];
-    for (k, (found, expected)) in [first, second].concat().into_iter().zip(expected.concat()).enumerate() {
+    for (k, (found, expected)) in context.reduce(1, transcendentals(0.37))?.into_iter().zip(from_std(0.37)).enumerate()
+    {
         assert_close(found, expected, 2e-15, k);
     }
-    assert_close(single[0].into(), x.exp(), 1e-6, "exp");
-    assert_close(single[1].into(), x.sin(), 1e-6, "sin");
     Ok(())
 }
 

@@ -63,7 +63,12 @@ fn mistakes_are_refused_at_their_token() {
         let is_expected = |error: &&Value| {
             let notes = error["children"].as_array().unwrap().iter();
             let mut spans = notes.clone().chain([*error]).flat_map(|part| part["spans"].as_array().unwrap());
-            notes.chain([*error]).any(|part| part["message"].as_str().unwrap().contains(message))
+            let advice = error["rendered"].as_str().unwrap().lines().filter(|line| line.contains("= note:"));
+            notes
+                .chain([*error])
+                .map(|part| part["message"].as_str().unwrap())
+                .chain(advice)
+                .any(|said| said.contains(message))
                 && spans.any(|span| points_at(span, token))
         };
         if !own.iter().any(is_expected) {

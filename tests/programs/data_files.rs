@@ -101,6 +101,7 @@ fn faults_are_named_with_their_line(context: &Context) -> Result<()> {
         ("1 4.0\n", "", "the Masses section ends after 1 rows"),
         ("39.9", "0", "line 21: the mass 0 is not positive"),
         ("0 4 xlo", "4 0 xlo", "line 5: `xlo xhi` must ascend"),
+        ("-3 3 zlo zhi", "", "line 11: the atom is not in the plane"),
         ("0 5 ylo yhi", "", "no `ylo yhi` line"),
         ("Two atoms\n\n", "", "first line is a title"),
         ("Atoms #", "Atom #", "must come after Atoms"),

@@ -35,7 +35,7 @@ fn writes_files(context: &Context) -> Result<()> {
         .then(|| motes.insert(7, Mote { x: Vec3::new(8.5, 1.0, 0.25), heat: f64::NAN, mixed: (true, [3, -4]) }))
         .transpose()?;
     [1.0, 2.0].into_iter().try_for_each(|time| series.write_frame(time, &mut motes))?;
-    writer("x&y.pvd").resuming(true).write_frame(1.5, &mut motes)?;
+    writer("x&y.pvd").resuming().write_frame(1.5, &mut motes)?;
     writer("one.pvtp").column(HOSTILE, Mote::HEAT).write(&mut motes)?;
     motes.set_species(["Ar"]);
     writer("one.xyz").only(Mote::MIXED).column(HOSTILE, Mote::MIXED).write(&mut motes)?;

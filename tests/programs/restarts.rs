@@ -109,7 +109,9 @@ fn sigterm_writes_a_checkpoint() {
 
 fn what_cannot_be_written_fails_before_the_run() {
     for (arguments, cause) in [
-        ("--output nowhere/final.data", "nowhere/final.data: No such file"),
+        ("--output nowhere/final.data", "nowhere/final.data: its folder does not exist"),
+        ("--output a.xyz --trajectory ./a.xyz", "--trajectory would overwrite"),
+        ("--checkpoint tests/data/checkpoint-v1", "is itself a checkpoint"),
         ("--output final.txt", "must end in .pvtp or .xyz"),
         ("--trajectory run.data", "must end in .pvd or .xyz"),
         ("--checkpoint tests/data/thermo.csv/saved", "thermo.csv/saved: Not a directory"),

@@ -43,6 +43,8 @@ fn xyz_as_people_save_it(context: &Context) -> Result<()> {
         CLEAN
             .replace("\"4 0 0 0 5 0 0 0 6\"", "[[4, 0, 0], [0, 5, 0], [0, 0, 6]]")
             .replace("\"T F T\"", "'True false 1'"),
+        CLEAN.replace(" pbc=\"T F T\"", ";pbc=T F T"),
+        CLEAN.replace("velo", "Velocity"),
         CLEAN.trim_end().into(),
     ] {
         let mut atoms = read(context, "A.EXTXYZ", &text)?;
@@ -52,6 +54,13 @@ fn xyz_as_people_save_it(context: &Context) -> Result<()> {
     assert!(
         plain.domain() == Domain::periodic([0.0; 3], [4.0, 5.0, 6.0])
             && plain.entries()?.all(|entry| entry.particle.x.0 == [1.0, 2.0, 3.0])
+    );
+    let edited =
+        "1\nProperties=species:S:1:pos:R:3:velocity:R:3:mass:R:1:momenta:R:3:masses:R:1\nAr 0 0 0 9 9 9 9 2 4 6 2";
+    assert!(
+        read(context, "a.xyz", edited)?
+            .entries()?
+            .all(|entry| (entry.particle.v.0, entry.particle.mass) == ([1.0, 2.0, 3.0], 2.0))
     );
     let free = read(context, "a.xyz", "2\n\nAr 1 2 3\nAr -50 2 3")?;
     assert!(free.count()? == 2 && free.domain().periodic_axes() == [false; 3]);
@@ -69,6 +78,7 @@ fn xyz_faults_are_named_with_their_line(context: &Context) -> Result<()> {
         ("pos:R:3", "pos:R:2", "line 2: Properties has no `pos:R:3`"),
         ("q:R:1", "q:R:999999999", "line 2: Properties has over"),
         ("Lattice", "title=\"salt Lattice", "line 2: the value of `title` runs into the next key"),
+        (" pbc", " # was pbc", "line 2: the key `pbc` comes after a `#`"),
         ("T F T", "T F", "line 2: pbc has 2 values"),
         (" -1\n", "\n", "line 4: the row has 7 columns, but needs 8"),
         ("velo", "momenta", "no masses"),

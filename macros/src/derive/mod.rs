@@ -17,6 +17,7 @@ pub fn aggregate(input: DeriveInput) -> Result<TokenStream> {
         return enumeration::expand(&input, variants);
     }
     let record = Record::declared(&input)?;
+    record.fields.iter().try_for_each(|field| crate::advice::check_field(&field.ty))?;
     if record.fields.len() > 64 {
         return Err(Error::new_spanned(
             &input.ident,

@@ -174,14 +174,16 @@ impl<const D: usize> SparseField<D> {
 
 impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     /// Copies of this rank's points with their indices, block by block.
-    pub fn entries(&mut self) -> Result<Vec<([i64; D], A)>> {
+    pub fn entries(&mut self) -> Result<impl ExactSizeIterator<Item = ([i64; D], A)> + use<A, D>> {
         let (mut entries, frame) = (self.field.entries()?, self.field.blocks.frame);
         entries.read(Side::Host, !0)?;
         let (columns, ids) = (entries.host_columns::<A>(), entries.columns[self.field.occupancy()].host_planes());
-        // SAFETY: the host's columns are current.
-        Ok((0..entries.len())
-            .map(|row| unsafe { (frame.index_of(ids.load(row)), A::read_host(&columns, row)) })
-            .collect())
+        let rows = 0..entries.len();
+        Ok(rows.map(move |row| {
+            let _owner = &entries;
+            // SAFETY: the host's columns are current, and live as long as this closure.
+            unsafe { (frame.index_of(ids.load(row)), A::read_host(&columns, row)) }
+        }))
     }
 
     /// Collective: if the fullest rank has more than `threshold` times the mean number of blocks, cuts the grid anew and

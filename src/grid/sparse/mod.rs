@@ -40,7 +40,7 @@ use std::marker::PhantomData;
 /// let mesh = Mesh::new(Domain::open([0.0; 2], [1.0; 2]), [1_000_000; 2]);
 /// let mut hits = SparseGrid::new(&Config::new().local()?, mesh, 0)?;
 /// hits.insert(Merge::Add, 0..5, hit())?;
-/// assert_eq!(hits.entries()?, [([500_000, 0], 2), ([500_000, 1], 2), ([500_000, 2], 1)]);
+/// assert!(hits.entries()?.eq([([500_000, 0], 2), ([500_000, 1], 2), ([500_000, 2], 1)]));
 /// assert_eq!(hits.stencil(All, is_inner())?, 1);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```

@@ -47,6 +47,11 @@ impl CheckpointWriter {
         let folder = folder.into();
         let partial = folder.join(UNFINISHED[0]);
         let lock = on_root(context, OPERATION, || {
+            require!(
+                !folder.join(manifest::FILE).exists(),
+                "{}: this is itself a checkpoint: name the folder above it",
+                folder.display()
+            );
             let lock = at(&folder, fs::create_dir_all(&folder).and_then(|()| File::open(&folder)))?;
             // Some parallel file systems have no locks, which is no reason to refuse.
             if let Err(TryLockError::WouldBlock) = lock.try_lock() {

@@ -30,6 +30,7 @@ pub(super) struct Header {
     pub atoms: u64,
     pub types: u32,
     pub domain: Domain,
+    pub has_z: bool,
 }
 
 /// Leaves `lines` at the first section's title, or at the end.
@@ -75,5 +76,5 @@ pub(super) fn read(lines: &mut Lines<'_>) -> Result<Header> {
             [[x[1] - x[0], 0.0, 0.0], [xy, y[1] - y[0], 0.0], [xz, yz, z[1] - z[0]]],
         )
     };
-    Ok(Header { atoms, types, domain })
+    Ok(Header { atoms, types, domain, has_z: ["avec", "zlo zhi"].iter().any(|keyword| numbers.contains_key(keyword)) })
 }

@@ -138,6 +138,10 @@ impl Parser {
             for (flag, word) in image.iter_mut().zip(&words[plain..]) {
                 *flag = integer(word, "image flag")?;
             }
+            require!(
+                self.header.has_z || values[plain - 2].abs() <= 0.5,
+                "the atom is not in the plane, but the header has no `zlo zhi` line"
+            );
             let is_sound = style != AtomStyle::Sphere || values[1] >= 0.0 && values[2] > 0.0;
             require!(is_sound, "a sphere needs a positive density, and a diameter that is not negative");
             let mut values = values.into_iter();

@@ -73,8 +73,9 @@ pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>) -> Result<Vec<Text<'a
         "no supported atom style has charges as well as diameters or masses that differ within a type: write extended XYZ instead"
     );
 
+    let boundary = snapshot.domain.periodic_axes().map(|is_periodic| if is_periodic { "p" } else { "f" }).join(" ");
     let mut header = format!(
-        "LAMMPS data file from corpuscle\n\n{atoms} atoms\n{types} atom types\n\n{}",
+        "LAMMPS data file from corpuscle, for boundary {boundary}\n\n{atoms} atoms\n{types} atom types\n\n{}",
         bounds(&snapshot.domain)?
     );
     if !are_spheres {

@@ -88,16 +88,22 @@ impl Comment {
     pub fn parse(line: &str) -> Result<Self> {
         let (mut comment, mut periodic) =
             (Self { edges: None, origin: Vec3::ZERO, periodic: [false; 3], columns: None, time: None }, None);
-        let (mut text, mut seen) = (line, Vec::new());
+        let (mut text, mut seen, mut has_remark) = (line, Vec::new(), false);
+        let hides_a_key =
+            |text: &str| ["lattice=", "properties=", "pbc="].iter().any(|key| text.to_lowercase().contains(key));
         while !text.is_empty() {
-            let key = word(&mut text, true).to_lowercase();
+            let key = word(&mut text, true).trim_start_matches([';', ',']).to_lowercase();
+            has_remark |= key == "#" && !seen.is_empty();
             let Some(rest) = text.strip_prefix('=') else {
-                let hidden = key.contains("lattice=") || key.contains("properties=");
-                require!(!hidden, "a quotation mark before {} is not closed", quoted(&key));
+                require!(!hides_a_key(&key), "a quotation mark before {} is not closed", quoted(&key));
                 continue;
             };
             text = rest.trim_start();
-            let value = word(&mut text, false);
+            let mut value = word(&mut text, false);
+            // People leave out its quotation marks.
+            while key == "pbc" && text.split_whitespace().next().is_some_and(|next| logical(next).is_ok()) {
+                value.extend([" ", &word(&mut text, false)]);
+            }
             match key.as_str() {
                 "lattice" => {
                     comment.edges = Some(
@@ -112,15 +118,15 @@ impl Comment {
                 "properties" => comment.columns = Some(columns(&value)?),
                 "time" => comment.time = value.parse().ok(),
                 _ => {
-                    let hidden = ["lattice=", "properties="].iter().any(|key| value.to_lowercase().contains(key));
                     require!(
-                        !hidden,
+                        !hides_a_key(&value),
                         "the value of {} runs into the next key: it is empty, or a quotation mark is not closed",
                         quoted(&key)
                     );
                     continue;
                 }
             }
+            require!(!has_remark, "the key {} comes after a `#`: remove one of the two", quoted(&key));
             require!(!seen.contains(&key), "the key {} is repeated", quoted(&key));
             seen.push(key);
         }

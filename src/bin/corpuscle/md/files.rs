@@ -2,7 +2,7 @@
 
 use super::physics::{Atom, Dynamics};
 use super::settings::{Run, Settings};
-use corpuscle::{CheckpointWriter, Context, Particles, Real, Result, Writer};
+use corpuscle::{Checkpoint, CheckpointWriter, Context, Error, ErrorKind, Particles, Real, Result, Writer};
 use std::path::PathBuf;
 
 pub const ATOMS: &str = "atoms";
@@ -18,11 +18,23 @@ pub struct Files<'a, R: Real> {
 
 impl<'a, R: Real> Files<'a, R> {
     /// What cannot be written fails here, and not after the run.
-    pub fn new(context: &'a Context, settings: &'a Settings, run: Run, atoms: &Particles<Atom<R>>) -> Result<Self> {
+    pub fn new(context: &'a Context, settings: &'a Settings, run: Run, atoms: &mut Particles<Atom<R>>) -> Result<Self> {
+        let place = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let frames = settings.trajectory.as_ref().and_then(place);
+        if let Some(path) = settings.input.iter().chain(&settings.output).find(|path| place(path) == frames) {
+            return Err(Error::new(ErrorKind::Input, format!("--trajectory would overwrite {}", path.display())));
+        }
+        let has_others = |folder: &&PathBuf| settings.restart.is_none() && Checkpoint::open(context, folder).is_ok();
+        if let Some(folder) = settings.checkpoint.as_ref().filter(has_others).filter(|_| context.rank() == 0) {
+            eprintln!(
+                "note: this run will replace the checkpoints in {}: --restart goes on from them",
+                folder.display()
+            );
+        }
         let writer = |path: &PathBuf| {
             let named =
                 Writer::new(path).column("velocity", Atom::V).column("force", Atom::F).column("type", Atom::KIND);
-            named.resuming(settings.restart.is_some())
+            if settings.restart.is_some() { named.resuming() } else { named }
         };
         let (trajectory, output) = (settings.trajectory.as_ref().map(writer), settings.output.as_ref().map(writer));
         output.iter().try_for_each(|output| output.check(atoms))?;

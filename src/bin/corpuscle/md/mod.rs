@@ -51,7 +51,14 @@ fn atoms<R: Real>(
         return checkpoint.map_or_else(|| melt(context, settings.cells), |checkpoint| checkpoint.load(files::ATOMS));
     };
     let reader = Reader::new(path).atom_style(settings.reading.atom_style).frame(settings.reading.frame);
-    reader.default(Atom::<R>::MASS, 1.0).default(Atom::KIND, 1.0).read(context)
+    let mut atoms = reader.default(Atom::<R>::MASS, 1.0).default(Atom::KIND, 1.0).read(context)?;
+    match atoms.reduce(physics::unphysical())?.0 {
+        u64::MAX => Ok(atoms),
+        id => Err(Error::new(
+            ErrorKind::Input,
+            format!("{}: particle {id} needs a positive mass and a finite velocity", path.display()),
+        )),
+    }
 }
 
 fn simulate<R: Real>(
@@ -64,8 +71,8 @@ fn simulate<R: Real>(
     if can_stop {
         signal_hook::flag::register(signal_hook::consts::SIGTERM, is_terminated.clone())?;
     }
-    let atoms = atoms::<R>(context, settings, checkpoint)?;
-    let mut files = Files::new(context, settings, run, &atoms)?;
+    let mut atoms = atoms::<R>(context, settings, checkpoint)?;
+    let mut files = Files::new(context, settings, run, &mut atoms)?;
     let mut dynamics = Dynamics::new(atoms, run.neighbors(), run.dt)?;
     dynamics.step = run.step;
     let particles = report_state(&mut dynamics, report)?;

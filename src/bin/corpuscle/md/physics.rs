@@ -1,7 +1,7 @@
 //! Lennard-Jones atoms under velocity Verlet, in either precision. Sums are in `f64`.
 
 use corpuscle::{
-    Aggregate, Context, Domain, Lattice, Neighbors, Particles, Random, Real, Result, Shape, Vec3, helper, kernel,
+    Aggregate, Context, Domain, Lattice, Min, Neighbors, Particles, Random, Real, Result, Shape, Vec3, helper, kernel,
 };
 use serde::Serialize;
 
@@ -21,6 +21,12 @@ fn stir<R: Real>(atom: &mut Atom<R>, #[id] id: u64) {
     atom.v = Vec3::new(random.uniform() - 0.5, random.uniform() - 0.5, random.uniform() - 0.5).cast();
     atom.mass = R::ONE;
     atom.kind = 1;
+}
+
+/// The lowest id of an atom that cannot be moved.
+#[kernel]
+pub fn unphysical<R: Real>(atom: &Atom<R>, #[id] id: u64) -> Min<u64> {
+    Min(if atom.mass > R::ZERO && (atom.mass * atom.v.norm_squared()).is_finite() { u64::MAX } else { id })
 }
 
 /// The momentum, and twice the kinetic energy.
