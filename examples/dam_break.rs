@@ -1,8 +1,8 @@
 //! A dam breaks onto a box (SPHERIC test 2), by weakly compressible SPH with dynamic load balancing.
 
 use corpuscle::cli::{self, Options, Report, positive};
+use corpuscle::{Aabb, Writer, helper, kernel};
 use corpuscle::{Aggregate, Balancer, Context, Digest, Domain, Lattice, Max, Neighbors, Particles, Result, Shape};
-use corpuscle::{Writer, helper, kernel};
 use std::{fmt::Write, path::PathBuf, time::Instant};
 
 #[derive(clap::Parser)]
@@ -107,8 +107,7 @@ fn acceleration(parcel: &Parcel) -> Vec3 {
 
 #[helper]
 fn is_sound(x: Vec3, density: f32) -> bool {
-    let is_inside = x[0] >= 0.0 && x[1] >= 0.0 && x[2] >= 0.0 && x[0] <= 3.22 && x[1] <= 1.0 && x[2] <= 2.0;
-    is_inside && density >= 700.0 && density <= 1300.0
+    Aabb::new(Vec3::ZERO, Vec3::new(3.22, 1.0, 2.0)).contains(x) && density >= 700.0 && density <= 1300.0
 }
 
 #[kernel]
@@ -163,7 +162,7 @@ fn digest(parcel: &Parcel, #[id] id: u64) -> Digest {
 #[kernel]
 fn is_wall(parcel: &mut Parcel, low: Vec3, high: Vec3) -> bool {
     parcel.density = REST_DENSITY;
-    !corpuscle::Aabb::new(low, high).contains(parcel.x)
+    !Aabb::new(low, high).contains(parcel.x)
 }
 
 fn build(context: &Context, dp: f64) -> Result<(Particles<Parcel>, Particles<Parcel>, Particles<Probe>)> {

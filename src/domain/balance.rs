@@ -121,8 +121,8 @@ mod tests {
             }
             // Whoever owns a place just outside a corner needs that corner as a ghost.
             let outside = region.low.map(|low| (low - reach[0] / 2).rem_euclid(UNIT));
-            // SAFETY: the tree has a cut for each rank.
             let [owner, peer] = with_tree(&decomposition.cuts, |tree| {
+                // SAFETY: the tree has a cut for each rank.
                 [region.low, outside].map(|place| unsafe { tree.of(place) } as usize)
             });
             assert!(owner == rank && own.iter().any(|route| route.peer == peer && route.region.contains(region.low)));
@@ -163,8 +163,8 @@ mod tests {
         };
         let (balanced, mut held) =
             (Decomposition::uniform(ranks, [1.0; 3]).balanced([1.0; 3], weigh).unwrap(), vec![0_usize; ranks]);
-        // SAFETY: the tree has a cut for each rank.
         with_tree(&balanced.cuts, |tree| {
+            // SAFETY: the tree has a cut for each rank.
             points.iter().for_each(|&point| held[unsafe { tree.of(point) } as usize] += 1)
         });
         assert!(held.iter().all(|held| held.abs_diff(EACH) <= 1));

@@ -21,6 +21,9 @@ pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     fn pack(&self, packer: &mut Packer<'_>);
 
     /// Called on the copy of a borrowed argument that goes into a kernel.
+    ///
+    /// # Safety
+    /// The host must not use the copy: its views become readable.
     #[inline(always)]
     unsafe fn enter_kernel(&mut self) {}
 

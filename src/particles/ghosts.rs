@@ -155,9 +155,9 @@ impl Set {
         let starts: Vec<_> =
             counts.iter().scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect();
         let (run_starts, run_images) = (ghosts.starts.upload(&starts)?, ghosts.run_images.upload(&images)?);
-        // SAFETY: the first run starts at 0, and each call has a ghost of its own.
         self.context
             .device
+            // SAFETY: the first run starts at 0, and each call has a ghost of its own.
             .run(count, unsafe { ghost_image(run_starts, starts.len(), run_images, ghosts.images.reserve(count)?) })?;
         self.make_room(count)
     }

@@ -37,6 +37,9 @@ impl Migration {
 /// The lowest id without a usable position, the lowest outside an open face, the number outside, and the number that leave their rank.
 type Census = (Min<u64>, Min<u64>, u64, u64);
 
+/// The positions, ids, images and anchors.
+type Columns<R, const D: usize> = (Raw<VecN<R, D>>, Raw<u64>, Raw<[i32; 3]>, Raw<VecN<R, D>>);
+
 /// The owner of a particle that is removed.
 const NOBODY: u32 = u32::MAX;
 
@@ -49,7 +52,7 @@ unsafe fn wrap<R: Real, const D: usize>(
     limits: &Limits<R, D>,
     tree: Owners,
     rank: u32,
-    columns: (Raw<VecN<R, D>>, Raw<u64>, Raw<[i32; 3]>, Raw<VecN<R, D>>),
+    columns: Columns<R, D>,
     owners: Raw<u32>,
 ) -> Census {
     let (positions, ids, images, anchors) = columns;

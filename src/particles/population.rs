@@ -79,8 +79,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         set.layout.invalidate();
         append(Side::Device, (&mut set.table, all), (&mut particles.table(), all))?;
         set.next_id = first_id + count as u64 * step;
-        // SAFETY: each call has a new row of its own.
         set.table.launch(0, 1 << ids, rows.clone(), |table| {
+            // SAFETY: each call has a new row of its own.
             table.device.run(count, unsafe { number(table.raw(ids), rows.start, first_id, step) })
         })
     }

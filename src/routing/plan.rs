@@ -86,8 +86,8 @@ impl Plan {
         const OPERATION: &str = "the planning of an exchange";
         let (device, mut ends) = (&context.device, Buffer::new(&context.device));
         let plan = sorted.and_then(|(sort, count)| {
-            // SAFETY: the keys have that many rows, and each call has an end of its own.
             device
+                // SAFETY: the keys have that many rows, and each call has an end of its own.
                 .run(context.ranks(), unsafe { end_of_peer(sort.keys.raw(), count, ends.reserve(context.ranks())?) })?;
             let ends = ends.download(0..context.ranks())?.into_iter().enumerate();
             let sends =

@@ -6,6 +6,7 @@ use crate::backend::Side;
 use crate::kernel::fault::Fault;
 use crate::kernel::message::{Shown, fill_in, print_line};
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 /// As in cuda/language.cuh. `kernel` counts from 1, and is 0 in a record that is not written.
 #[repr(C)]
@@ -51,12 +52,12 @@ impl Messages {
         // SAFETY: the record is allocated, and no kernel is running.
         let record = unsafe { place.replace(Record { kernel: 0, ..place.read_volatile() }) };
         let Some(kernel) = record.kernel.checked_sub(1) else { return Ok(None) };
-        if !self.texts.contains_key(&record.text) {
+        if let Entry::Vacant(unknown) = self.texts.entry(record.text) {
             let mut text = vec![0u8; record.length];
             // SAFETY: the text is a literal of that length in a module that is still loaded.
             unsafe { stream.copy(record.text, text.as_mut_ptr().expose_provenance(), record.length) }?;
             stream.synchronize()?;
-            self.texts.insert(record.text, String::from_utf8_lossy(&text).into());
+            unknown.insert(String::from_utf8_lossy(&text).into());
         }
         Ok(Some((kernel, fill_in(&self.texts[&record.text], &record.values))))
     }

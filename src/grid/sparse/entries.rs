@@ -200,10 +200,10 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         );
         let imbalance = if all == 0 { 1.0 } else { (most * context.ranks()) as f64 / all as f64 };
         if imbalance > threshold {
-            // SAFETY: each of the rank's own blocks has a corner.
             let weigh = |round: &Round| {
                 context
                     .device
+                    // SAFETY: each of the rank's own blocks has a corner.
                     .run(Work::heavy(own), unsafe { weigh_block(&field.blocks, field.shape.corners.raw(), round) })
             };
             let cuts = rebalanced(&context, &field.decomposition, (field.mesh.tree_lengths(), all as f64), weigh)?;

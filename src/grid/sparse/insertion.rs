@@ -137,8 +137,8 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         )?;
         let (own, rows, work, table) =
             (field.own_rows(), field.shape.table.rows(), Work::heavy(field.calls()), &mut field.shape.table);
-        // SAFETY: each call has a row of its own, and the table is borrowed mutably.
         let filled = table.launch(!0, !0, 0..table.len(), |_| {
+            // SAFETY: each call has a row of its own, and the table is borrowed mutably.
             device.run(work, unsafe { fill_point(&kernel.body, &cover, &own, &rows) }.labelled(kernel.label))
         });
         field.context.comm.agree("`fill`", filled.and(device.wait()))

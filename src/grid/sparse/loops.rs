@@ -118,8 +118,8 @@ impl<const D: usize> SparseField<D> {
         let (own, rows, work, (reads, writes)) =
             (self.own_rows(), self.shape.table.rows(), self.calls().into(), masks::<K, D>());
         let (reads, table, total) = (reads | 1 << self.occupancy(), &mut self.shape.table, &mut self.total);
-        // SAFETY: each call has a row of its own, and the table is borrowed mutably.
         table.launch(reads, writes, 0..table.len(), |_| {
+            // SAFETY: each call has a row of its own, and the table is borrowed mutably.
             total.run(work, unsafe { each_point(&kernel.body, &own, &rows) }.labelled(kernel.label))
         })
     }
