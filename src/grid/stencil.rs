@@ -204,7 +204,7 @@ impl<const D: usize> Field<D> {
         let (stencil, strides) = (unsafe { Stencil::of(from, from.table.rows_of::<B, P>()) }, &self.block.strides);
         // The prefetch stays this many rows in front of the farthest that the stencil reaches.
         let lead = 16_384 + from.mesh.halo as i64 * from.block.strides.steps[D - 1];
-        let ahead = (lead as u32, from.block.rows as u32 - 1);
+        let ahead = (lead as u32, from.block.rows.saturating_sub(1) as u32);
         // SAFETY: as above.
         let each = unsafe { each_stencil(&kernel.body, &rows, strides, &stencil, ahead) }.labelled(kernel.label);
         let local = if under_way.has_messages() && !total.is_exact::<K::Output>() {

@@ -24,6 +24,8 @@ static HARDWARE: LazyLock<Hardware> = LazyLock::new(Hardware::detect);
 
 pub type Case = fn(&Context) -> Result<()>;
 
+pub type Named<T> = &'static [(&'static str, T)];
+
 /// Whether the machine can run this back end on this many ranks.
 pub fn can_run(backend: Backend, ranks: usize) -> bool {
     static HAS_MPI: LazyLock<bool> = LazyLock::new(|| cfg!(feature = "mpi") && is_installed("mpirun"));
@@ -134,7 +136,9 @@ impl Suite {
         }
         let mut arguments = Arguments::from_args();
         // Tests start threads and ranks of their own.
-        arguments.test_threads.get_or_insert(std::thread::available_parallelism().map_or(1, usize::from).div_ceil(4));
+        arguments
+            .test_threads
+            .get_or_insert(std::thread::available_parallelism().map_or(1, usize::from).div_ceil(4).max(2));
         libtest_mimic::run(&arguments, self.trials).exit_code()
     }
 }

@@ -1,10 +1,12 @@
-//! Builds the programs of refused.txt, and checks each one's error and the token that it points at.
+//! Builds the programs of refused.txt, and checks each one's error and the token that it points at. The crate that
+//! they are built in has no MPI, so one more program shows what such a build does under mpirun.
 
-use crate::common::{Outcome, Suite, is_installed};
+use crate::common::{Outcome, Suite, is_installed, mpirun};
 use serde_json::Value;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
 const PREAMBLE: &str = "#![allow(unused)]
 use corpuscle::*;
@@ -26,8 +28,11 @@ fn refusals() -> impl Iterator<Item = Refusal> {
     })
 }
 
+const FOLDER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/refused");
+static ERRORS: LazyLock<Vec<Value>> = LazyLock::new(errors_of_all_programs);
+
 fn errors_of_all_programs() -> Vec<Value> {
-    let (root, folder) = (env!("CARGO_MANIFEST_DIR"), Path::new(env!("CARGO_TARGET_TMPDIR")).join("refused"));
+    let (root, folder) = (env!("CARGO_MANIFEST_DIR"), Path::new(FOLDER));
     let _ = fs::remove_dir_all(folder.join("src"));
     fs::create_dir_all(folder.join("src/bin")).unwrap();
     let manifest = format!(
@@ -40,9 +45,11 @@ fn errors_of_all_programs() -> Vec<Value> {
         let main = if code.contains("fn main") { "" } else { "fn main() {}" };
         fs::write(folder.join(format!("src/bin/{name}.rs")), format!("{PREAMBLE}{code}\n{main}")).unwrap();
     }
+    let alone = "fn main() -> std::process::ExitCode { corpuscle::run(|_| Ok(println!(\"a run\"))) }";
+    fs::write(folder.join("src/bin/alone.rs"), alone).unwrap();
     // Some refusals are const assertions, which `cargo check` does not reach.
     let arguments = "build --offline --keep-going --message-format json --target-dir target";
-    let outcome = Outcome::of(Command::new("cargo").args(arguments.split(' ')).current_dir(&folder));
+    let outcome = Outcome::of(Command::new("cargo").args(arguments.split(' ')).current_dir(folder));
     let messages = outcome.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let errors: Vec<_> = messages.filter(|message| message["message"]["level"] == "error").collect();
     assert!(!errors.is_empty(), "{}", outcome.stderr);
@@ -56,7 +63,7 @@ fn points_at(span: &Value, token: &str) -> bool {
 }
 
 fn mistakes_are_refused_at_their_token() {
-    let (errors, mut failures) = (errors_of_all_programs(), String::new());
+    let (errors, mut failures) = (&*ERRORS, String::new());
     for Refusal { name, token, message, .. } in refusals() {
         let own: Vec<_> =
             errors.iter().filter(|error| error["target"]["name"] == name).map(|error| &error["message"]).collect();
@@ -79,7 +86,21 @@ fn mistakes_are_refused_at_their_token() {
     assert!(failures.is_empty(), "{failures}");
 }
 
+fn a_build_without_mpi_refuses_mpirun() {
+    LazyLock::force(&ERRORS);
+    let outcome = Outcome::of(&mut mpirun(Path::new(FOLDER).join("target/debug/alone"), 4));
+    assert!(
+        outcome.code != Some(0) && !outcome.stdout.contains("a run") && outcome.stderr.contains("--features mpi"),
+        "{outcome:?}"
+    );
+}
+
 pub fn add(suite: &mut Suite) {
     let has_sources = is_installed("cargo") && Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.lock").is_file();
     suite.test("mistakes_are_refused_at_their_token", has_sources, mistakes_are_refused_at_their_token);
+    suite.test(
+        "a_build_without_mpi_refuses_mpirun",
+        has_sources && is_installed("mpirun"),
+        a_build_without_mpi_refuses_mpirun,
+    );
 }

@@ -165,7 +165,8 @@ fn increment(row: &mut Row) {
 }
 
 fn nothing_goes_stale_in_between(context: &Context) -> Result<()> {
-    let steps: [fn(&mut Vector<Row>) -> Result<()>; 5] = [
+    type Step = fn(&mut Vector<Row>) -> Result<()>;
+    let steps: [Step; 5] = [
         |_| Ok(()),
         |rows| rows.resize(5000),
         |rows| rows.sort_by_key(real()),

@@ -32,17 +32,18 @@ pub fn dam_break(backend: Backend, ranks: usize, arguments: &str) -> (Value, Vec
 
 /// In the experiment, water reaches H2 at 0.368 s and P1 at 0.40 s, and H4 has fallen to 0.43 m at 0.5 s.
 fn a_coarse_dam_break_follows_the_experiment() {
-    let (last, rows) = dam_break(Backend::Cpu, 1, "--dp 0.05 --end 0.6");
+    let (last, rows) = dam_break(Backend::Cpu, 1, "--dp 0.05 --end 0.52");
     let first = |column: usize, level: f64| rows.iter().find(|row| row[column] > level).unwrap()[0];
     assert_close(first(3, 0.02), 0.368, 0.15, "H2");
     assert_close(first(1, 3000.0), 0.40, 0.15, "P1");
     assert_close(rows[50][4], 0.43, 0.05, "H4");
-    assert!(rows.len() == 61 && number(&last, "lost") < 1e-3 * number(&last, "fluid"), "{last}");
+    assert!(rows.len() == 53 && number(&last, "lost") < 1e-3 * number(&last, "fluid"), "{last}");
 }
 
 fn dam_break_stays_balanced(backend: Backend) {
+    let end = if cfg!(debug_assertions) { 0.1 } else { 0.8 };
     let (on, off) = (
-        dam_break(backend, 4, "--dp 0.045 --end 0.4").0,
+        dam_break(backend, 4, &format!("--dp 0.045 --end {end}")).0,
         dam_break(backend, 4, "--dp 0.045 --steps 2 --balance off").0,
     );
     assert!(

@@ -1,6 +1,6 @@
 //! `corpuscle md` and `corpuscle info`.
 
-use crate::common::{BACKENDS, Outcome, Suite, assert_close, built, can_run, is_installed, launcher, mpirun};
+use crate::common::{BACKENDS, Named, Outcome, Suite, assert_close, built, can_run, launcher};
 use crate::{corpuscle, named, number};
 use corpuscle::Backend;
 use serde_json::Value;
@@ -107,14 +107,8 @@ fn info_names_the_selection() {
     assert!(corpuscle(Backend::Cpu, 1, "info").succeeds().contains("vector_instructions"));
 }
 
-fn a_build_without_mpi_refuses_mpirun() {
-    let outcome = Outcome::of(mpirun(built("corpuscle"), 4).arg("md"));
-    assert!(outcome.code != Some(0) && outcome.stdout.lines().all(|line| !line.contains("step")), "{outcome:?}");
-    assert!(outcome.stderr.contains("--features mpi"), "{outcome:?}");
-}
-
 pub fn add(suite: &mut Suite) {
-    let tests: &[(&str, fn(Backend, usize))] =
+    let tests: Named<fn(Backend, usize)> =
         named![the_melt_is_the_same_everywhere, a_run_repeats_bit_for_bit, the_example_melts];
     for backend in BACKENDS {
         for ranks in 1..=4 {
@@ -131,6 +125,4 @@ pub fn add(suite: &mut Suite) {
     suite.plain(named![mistakes_get_one_line, a_missing_gpu_is_named, info_names_the_selection]);
     suite.test("matches_lammps_over_tcp", can_run(Backend::Cpu, 3), matches_lammps_over_tcp);
     suite.test("mistakes_get_one_line_from_all_ranks", can_run(Backend::Cpu, 3), mistakes_get_one_line_from_all_ranks);
-    let is_unaware = !cfg!(feature = "mpi") && is_installed("mpirun");
-    suite.test("a_build_without_mpi_refuses_mpirun", is_unaware, a_build_without_mpi_refuses_mpirun);
 }
