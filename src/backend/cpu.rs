@@ -81,6 +81,20 @@ impl<K: IndexKernel<Output: Reduce>> Sweep<K, K::Output> for InOrder {
     }
 }
 
+/// `InOrder` over a copy of the arguments. The compiler then sees that a check of them has one outcome for a whole loop,
+/// and can vectorise it.
+#[derive(Clone, Copy)]
+pub(crate) struct Copied;
+
+impl<K: IndexKernel<Output: Reduce>> Sweep<K, K::Output> for Copied {
+    #[inline(always)]
+    fn sweep(self, kernel: &K, range: Range<usize>) -> K::Output {
+        // SAFETY: the copy is never dropped, and the original stays borrowed.
+        let copy = std::mem::ManuallyDrop::new(unsafe { std::ptr::read(kernel) });
+        InOrder.sweep(&*copy, range)
+    }
+}
+
 /// `InOrder` for a kernel whose speed on the CPU does not matter, which is compiled just once.
 #[derive(Clone, Copy)]
 pub(crate) struct Plain;

@@ -9,7 +9,7 @@ mod memory;
 mod profile;
 mod source;
 
-pub(crate) use cpu::{Cpu, InOrder, IndexedParallelIterator, Plain, Sweep, parallel_map};
+pub(crate) use cpu::{Copied, Cpu, InOrder, IndexedParallelIterator, Plain, Sweep, parallel_map};
 pub(crate) use faults::Launches;
 pub(crate) use launch::{LIGHT, PARTIAL_RESULTS, Scanned, Work};
 pub use memory::Side;

@@ -20,7 +20,7 @@ pub struct Stencil<T: Aggregate, const D: usize> {
     rows: Rows<T>,
     strides: Strides<D>,
     frame: Frame<D>,
-    halo: i64,
+    halo: u64,
     open: [bool; D],
     index: [i64; D],
     /// Each loop sets this to a constant, so that the other kind's code vanishes.
@@ -47,7 +47,7 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
             rows,
             strides: Strides::zero(),
             frame,
-            halo: mesh.halo as i64,
+            halo: mesh.halo as u64,
             open,
             index: [0; D],
             is_sparse: true,
@@ -85,11 +85,9 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
 
     fn row_at(&self, offset: [i64; D]) -> usize {
         for axis in 0..D {
+            // One plain comparison is what the compiler can take out of a loop, which it must to vectorise that.
             let (along, halo) = (offset[axis], self.halo);
-            assert!(
-                along == 0 || -halo <= along && along <= halo,
-                "the offset {along} along axis {axis} is beyond the halo of {halo}"
-            );
+            assert!(along.abs() as u64 <= halo, "the offset {along} along axis {axis} is beyond the halo of {halo}");
         }
         if self.is_sparse {
             unsafe { self.directory.row_at(self.row, offset) }

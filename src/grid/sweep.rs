@@ -4,7 +4,7 @@
 //! the last axis, so that they find most neighbours in their cache.
 
 use super::block::{Extent, volume};
-use crate::backend::{Device, LIGHT, Plain, Work};
+use crate::backend::{Copied, Device, LIGHT, Plain, Work};
 use crate::math::Divisor;
 use crate::parallel::Total;
 use crate::{IndexKernel, Kernel, Reduce, Result, helper, kernel};
@@ -87,7 +87,14 @@ fn sweep<K: IndexKernel<[i64; D], Output: Reduce>, const D: usize, const MARCHES
 ) -> K::Output {
     let axis = if MARCHES { D - 1 } else { 0 };
     let ((first, length), mut total) = (over.start(call, axis), K::Output::identity());
-    for step in 0..length {
+    if const { !MARCHES } {
+        // The first call makes the checks that are the same for all. Only a loop without them is vectorised.
+        if length == 0 {
+            return total;
+        }
+        total = body.call(first);
+    }
+    for step in !MARCHES as u32..length {
         let mut index = first;
         index[axis] = if MARCHES { (first[axis] as i32 + step as i32) as i64 } else { first[axis] + step as i64 };
         total = total.combine(body.call(index));
@@ -112,6 +119,6 @@ where
     match total {
         Some(total) if <K::Output as crate::Aggregate>::BYTES > 0 => total.record(work, marching()),
         _ if device.is_discrete() => device.run_with(work, marching(), Plain),
-        _ => device.run(work, sweep::<K, D, false>(&over, &kernel.body).labelled(kernel.label)),
+        _ => device.run_with(work, sweep::<K, D, false>(&over, &kernel.body).labelled(kernel.label), Copied),
     }
 }

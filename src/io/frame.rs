@@ -47,6 +47,7 @@ pub(super) struct Frame {
     /// What the file holds that was left unread.
     pub notices: Vec<String>,
     pub species: Vec<String>,
+    /// It stays empty for as long as the ids ascend, as they do in most files.
     rows: HashMap<u64, usize>,
 }
 
@@ -58,14 +59,22 @@ impl Frame {
 
     /// Adds a particle, whose values the caller adds to the fields.
     pub fn push(&mut self, id: u64, image: [i32; 3]) -> Result<()> {
-        require!(self.rows.insert(id, self.ids.len()).is_none(), "the id {id} is repeated");
+        if self.rows.is_empty() && self.ids.last().is_some_and(|&last| last >= id) {
+            self.rows = self.ids.iter().copied().zip(0..).collect();
+        }
+        require!(self.rows.is_empty() || self.rows.insert(id, self.ids.len()).is_none(), "the id {id} is repeated");
         self.ids.push(id);
         self.images.push(image);
         Ok(())
     }
 
-    pub fn row_of(&self, id: u64) -> Option<usize> {
-        self.rows.get(&id).copied()
+    /// Sections tend to have one order, so the caller can guess.
+    pub fn row_of(&self, id: u64, guess: usize) -> Option<usize> {
+        match self.ids.get(guess) {
+            Some(&found) if found == id => Some(guess),
+            _ if self.rows.is_empty() => self.ids.binary_search(&id).ok(),
+            _ => self.rows.get(&id).copied(),
+        }
     }
 
     /// ASE stores momenta in place of velocities. Beside a velocity, any mass but its own `masses` is not theirs.

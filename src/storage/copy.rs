@@ -71,11 +71,12 @@ const RUNS_PER_LAUNCH: usize = 12;
 
 #[helper]
 unsafe fn copy_run<W: Aggregate>(run: &Run, first: usize, end: usize, from: RowMap, to: RowMap) {
-    for plane in 0..run.planes {
-        let (source, target) = (run.from.base + plane * run.from.plane_step, run.to.base + plane * run.to.plane_step);
-        for k in first..end {
-            let word = Raw::<W>::at(source + from.row(k) * run.from.row_step, 0).get(0);
-            Raw::<W>::at(target + to.row(k) * run.to.row_step, 0).set(0, word);
+    for k in first..end {
+        let (source, target) =
+            (run.from.base + from.row(k) * run.from.row_step, run.to.base + to.row(k) * run.to.row_step);
+        for plane in 0..run.planes {
+            let word = Raw::<W>::at(source + plane * run.from.plane_step, 0).get(0);
+            Raw::<W>::at(target + plane * run.to.plane_step, 0).set(0, word);
         }
     }
 }
@@ -103,7 +104,7 @@ unsafe fn copy_rows(
 }
 
 unsafe fn copy(device: &Device, count: usize, from: RowMap, to: RowMap, runs: impl Iterator<Item = Run>) -> Result<()> {
-    // A GPU thread takes one row; a CPU thread goes along each plane.
+    // A GPU thread takes one row; a CPU thread takes many.
     let (batch_rows, grain) = if device.is_discrete() { (1, 1024) } else { (512, 2) };
     let mut runs = runs.peekable();
     while runs.peek().is_some() {

@@ -155,12 +155,14 @@ impl Parser {
         let names = &names[..if self.style == Some(AtomStyle::Sphere) { 2 } else { 1 }];
         let mut fields: Vec<_> =
             names.iter().map(|name| Field::new(name, 3, vec![f64::NAN; 3 * self.frame.ids.len()])).collect();
+        let mut next = 0;
         rows(lines, "Velocities", self.header.atoms, |words| {
             let (found, expected) = (words.len(), 1 + 3 * names.len());
             require!(found == expected, "the row has {found} columns, but a row of Velocities has {expected}");
             let id = integer(words[0], "atom id")?;
             if self.share.takes(id) {
-                let row = self.frame.row_of(id).ok_or_else(|| error!(Input, "no atom has the id {id}"))?;
+                let row = self.frame.row_of(id, next).ok_or_else(|| error!(Input, "no atom has the id {id}"))?;
+                next = row + 1;
                 require!(fields[0].reals[3 * row].is_nan(), "the id {id} is repeated");
                 for (k, word) in words[1..].iter().enumerate() {
                     fields[k / 3].reals[3 * row + k % 3] = real(word)?;

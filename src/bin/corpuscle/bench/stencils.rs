@@ -63,7 +63,8 @@ pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
 }
 
 pub fn on_cpu(bench: &mut Bench<'_>) -> Result<()> {
-    const N: usize = 256;
+    // Not a power of two, at which the planes of the loop by hand would share their cache sets.
+    const N: usize = 248;
     let (mut grid, pool) = (cube(bench, N)?, pool(bench.context)?);
     let mut old: (Vec<_>, Vec<_>) = grid.download(All)?.into_iter().unzip();
     let mut new = old.clone();
@@ -74,18 +75,21 @@ pub fn on_cpu(bench: &mut Bench<'_>) -> Result<()> {
         Ok(())
     };
     let [ours, theirs] = bench.race([&mut || grid.stencil(All, react()), &mut by_hand])?;
-    bench.row("Gray-Scott on 256^3, GB/s", rate(N, ours), ("rayon by hand", Some(rate(N, theirs))), 0.9)
+    bench.row("Gray-Scott on 248^3, GB/s", rate(N, ours), ("rayon by hand", Some(rate(N, theirs))), 0.9)
 }
 
 fn step_line<const N: usize>(old: [&[f64]; 2], line: usize, new_u: &mut [f64], new_v: &mut [f64]) {
     let (y, z) = (line % N, line / N);
     let around = [(y, z), (y + N - 1, z), (y + 1, z), (y, z + N - 1), (y, z + 1)];
     let [u, v] = old.map(|field| around.map(|(y, z)| &field[(z % N * N + y % N) * N..][..N]));
-    let mut step = |left: usize, x: usize, right: usize| {
-        let sum = |f: [&[f64]; 5]| f[0][left] + f[0][right] + f[1][x] + f[2][x] + f[3][x] + f[4][x];
-        (new_u[x], new_v[x]) = reacted((u[0][x], v[0][x]), (sum(u), sum(v)));
+    let (new_u, new_v) = (&mut new_u[..N], &mut new_v[..N]);
+    let sum = |f: [&[f64]; 5], left: usize, x: usize, right: usize| {
+        f[0][left] + f[0][right] + f[1][x] + f[2][x] + f[3][x] + f[4][x]
     };
-    step(N - 1, 0, 1);
-    (1..N - 1).for_each(|x| step(x - 1, x, x + 1));
-    step(N - 2, N - 1, 0);
+    for x in 1..N - 1 {
+        (new_u[x], new_v[x]) = reacted((u[0][x], v[0][x]), (sum(u, x - 1, x, x + 1), sum(v, x - 1, x, x + 1)));
+    }
+    for (left, x, right) in [(N - 1, 0, 1), (N - 2, N - 1, 0)] {
+        (new_u[x], new_v[x]) = reacted((u[0][x], v[0][x]), (sum(u, left, x, right), sum(v, left, x, right)));
+    }
 }
