@@ -1,6 +1,7 @@
 //! VTK's own reader, ASE and LAMMPS read what the library writes.
 
 use crate::common::{Outcome, PROGRAM, Suite, assert_close, can_run, given_folder, is_installed, job_in};
+use crate::examples::example;
 use crate::restarts::MELT;
 use crate::{corpuscle, named, number};
 use corpuscle::{
@@ -98,6 +99,22 @@ fn vtk_and_ase_agree_on_a_run() {
     }
 }
 
+fn vtk_reads_the_output_of_the_examples() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = folder.path().display();
+    let run =
+        |name, flags: String| example(name, Backend::Cpu, 1, &format!("--json --steps 2 {flags}")).json().remove(0);
+    let dense = run("gray_scott", format!("--n 12 --output {at}/dense.pvti"));
+    let sparse = run("gray_scott_sparse", format!("--n 24 --output {at}/sparse.pvtp"));
+    let water = run("dam_break", format!("--dp 0.1 --probes {at}/probes.csv --output {at}/water.pvd"));
+    let [image, points, series] = read(folder.path(), ["dense.pvti", "sparse.pvtp", "water.pvd"]);
+    for (file, last) in [(image, dense), (points, sparse)] {
+        let sum: f64 = file[0]["u"].as_array().unwrap().iter().map(|u| u[0].as_f64().unwrap()).sum();
+        assert_close(sum, number(&last, "sum_u"), 1e-9, last);
+    }
+    assert_eq!(series[0]["cells"], water["fluid"]);
+}
+
 fn lammps_goes_on_from_the_output() {
     let folder = tempfile::tempdir().unwrap();
     let tilted = include_str!("../data/melt864.data").replace("zlo zhi", "zlo zhi\n0.01 -0.02 0.03 xy xz yz");
@@ -128,5 +145,6 @@ pub fn add(suite: &mut Suite) {
         );
     }
     suite.test("vtk_and_ase_agree_on_a_run", has_readers, vtk_and_ase_agree_on_a_run);
+    suite.test("vtk_reads_the_output_of_the_examples", has_readers, vtk_reads_the_output_of_the_examples);
     suite.test("lammps_goes_on_from_the_output", is_installed("lmp"), lammps_goes_on_from_the_output);
 }
