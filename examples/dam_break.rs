@@ -188,7 +188,7 @@ fn build(context: &Context, dp: f64) -> Result<(Particles<Parcel>, Particles<Par
     let faces = [0.021_f64, 0.101].map(|z| [snap(high, 2.0)[0], 0.5, z.max(2.0 * dp)]);
     let columns = (0..1200).map(|k| [[0.992, 2.638][k % 2], 0.5, (k / 2) as f64 * 0.002]);
     for (id, x) in (0..).zip(faces.into_iter().chain(columns)).filter(|_| context.rank() == 0) {
-        probes.insert(id, Probe { x: single(x), sums: (0.0, 0.0) })?;
+        probes.push_with_id(id, Probe { x: single(x), sums: (0.0, 0.0) })?;
     }
     Ok((fluid, wall, probes))
 }

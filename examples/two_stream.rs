@@ -63,7 +63,7 @@ fn digest(electron: &Electron, #[id] id: u64) -> Digest {
 fn integrate(context: &Context, grid: &mut Grid<Node, 1>, background: f64) -> Result<()> {
     const SCALE: f64 = (1u64 << 56) as f64;
     let charges: Vec<_> =
-        grid.download(Node::CHARGE)?.iter().map(|charge| ((charge + background) * SCALE) as i64).collect();
+        grid.to_vec(Node::CHARGE)?.iter().map(|charge| ((charge + background) * SCALE) as i64).collect();
     let mut before = context.exclusive_scan(charges.iter().sum::<i64>())?;
     let at_point = |charge: &i64| {
         before += charge;

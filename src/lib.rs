@@ -10,7 +10,7 @@
 //!
 //! The pages under docs/ in the crate's source are the manual, and docs/tutorial.md is the way in.
 
-#![deny(missing_docs, clippy::undocumented_unsafe_blocks)]
+#![deny(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks)]
 
 #[cfg(not(all(unix, target_pointer_width = "64", target_endian = "little")))]
 compile_error!("corpuscle needs a 64-bit, little-endian Unix");
@@ -18,22 +18,24 @@ compile_error!("corpuscle needs a 64-bit, little-endian Unix");
 // The macros name this crate by its path, also within it.
 extern crate self as corpuscle;
 
+#[allow(unsafe_code)]
 mod backend;
 #[cfg(feature = "cli")]
-#[forbid(unsafe_code)]
 pub mod cli;
 mod comm;
 mod context;
 mod domain;
 mod error;
 mod grid;
-#[forbid(unsafe_code)]
 mod io;
+#[allow(unsafe_code)]
 mod kernel;
 mod math;
+#[allow(unsafe_code)]
 mod parallel;
 mod particles;
 mod routing;
+#[allow(unsafe_code)]
 mod storage;
 
 pub use backend::{Backend, Hardware, KernelInfo, Side};
@@ -41,23 +43,38 @@ pub use context::{Config, Context, Usage, run};
 pub use domain::{Domain, Lattice, Shape};
 pub use error::{Error, ErrorKind, Result};
 pub use grid::{Grid, Mesh, Point, Scheme, SparseGrid, Stencil};
-pub use io::{AtomStyle, Checkpoint, CheckpointWriter, Contents, Reader, Storable, Writable, Writer, inspect};
-pub use kernel::aggregate::{Aggregate, HasProperty, Particle, Planar};
-pub use kernel::atomic::{Atomic, AtomicNumber};
+pub use io::{AtomStyle, Checkpoint, CheckpointWriter, Contents, Reader, Writer, inspect};
+pub use kernel::aggregate::{Aggregate, Particle};
+pub use kernel::atomic::Atomic;
 pub use kernel::bounded_list::BoundedList;
-pub use kernel::data::CudaArgument;
 pub use kernel::host_only::HostOnly;
 pub use kernel::list::List;
 pub use kernel::property::{All, Properties, Property};
 pub use kernel::reduce::Reduce;
-pub use kernel::view::{View, Viewable};
+pub use kernel::view::View;
 pub use kernel::{ElementKernel, IndexKernel, Kernel, PairKernel};
 pub use math::{Aabb, Complex, Digest, Number, Random, Real, Vec2, Vec3, VecN};
 pub use math::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};
-pub use parallel::{Array, ArrayView, Layout, Storage, StorageMut, Window};
-pub use parallel::{Binned, IndexSet, Indices, Merge, Order, Placement};
-pub use particles::{Balancer, Entry, Keep, Near, Neighbors, Own, Particles};
-pub use storage::{Iter, Lent, Vector};
+pub use parallel::{Array, ArrayView, Indices, Layout, Merge, Order, Window};
+pub use particles::{Balancer, Entry, Near, Neighbors, Particles};
+pub use storage::Vector;
+
+use support::{AtomicNumber, CudaArgument, HasProperty, Keep, Lent, Planar, Viewable};
+
+/// The traits that the bounds of methods name, and the types that they lend. Only generic code needs to spell them.
+///
+/// The crate and its macros implement these traits, and any release may add to them.
+pub mod support {
+    pub use crate::io::{Storable, Writable};
+    pub use crate::kernel::aggregate::HasProperty;
+    pub use crate::kernel::atomic::AtomicNumber;
+    pub use crate::kernel::data::CudaArgument;
+    pub use crate::kernel::planar::Planar;
+    pub use crate::kernel::view::Viewable;
+    pub use crate::parallel::{Binned, IndexSet, Placement, Storage, StorageMut};
+    pub use crate::particles::{Keep, Own};
+    pub use crate::storage::{Iter, Lent};
+}
 
 /// Makes a struct, or an enum without fields, storable in containers and usable in kernels.
 ///

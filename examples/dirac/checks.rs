@@ -205,7 +205,7 @@ pub fn plain_loop(context: &Context) -> Result<f64> {
     apply(&mut lattice)?;
     let errors = ids
         .iter()
-        .zip(lattice.download(Site::IMAGE)?)
+        .zip(lattice.to_vec(Site::IMAGE)?)
         .map(|(&id, found)| distance(&found, &by_definition(id), Complex::new(1.0, 0.0)));
     let errors =
         context.broadcast(0, &context.gather(0, &ids.iter().copied().zip(errors).collect::<Vec<_>>())?.concat())?;

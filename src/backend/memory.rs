@@ -1,9 +1,8 @@
 //! Allocations on either side, and copies between them.
 
-use super::{Backend, Device};
+use super::{Backend, Device, heap};
 use crate::Result;
 use crate::error::{error, lock};
-use std::alloc::{self, Layout};
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -81,43 +80,12 @@ pub(crate) struct Counters {
     pub peak: AtomicU64,
 }
 
-/// An allocation whose content starts undefined. An empty one has the address 0.
+/// An allocation whose content starts arbitrary, but can be read. An empty one has the address 0.
 pub(crate) struct Memory {
     pub address: usize,
     pub bytes: usize,
     side: Side,
     device: Arc<Device>,
-}
-
-const HUGE_PAGE: usize = 2 << 20;
-
-fn layout(bytes: usize) -> Option<Layout> {
-    Layout::from_size_align(bytes, if bytes < HUGE_PAGE { 256 } else { HUGE_PAGE }).ok()
-}
-
-fn physical_memory() -> u64 {
-    // SAFETY: `sysconf` only answers. It gives -1, which becomes no limit, where it does not know.
-    #[cfg(unix)]
-    return unsafe {
-        (libc::sysconf(libc::_SC_PHYS_PAGES) as u64).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE) as u64)
-    };
-    #[cfg(not(unix))]
-    u64::MAX
-}
-
-fn allocate_on_heap(bytes: usize, is_poisoned: bool) -> Option<usize> {
-    // SAFETY: the size is not zero.
-    let pointer = std::ptr::NonNull::new(unsafe { alloc::alloc(layout(bytes)?) })?.as_ptr();
-    #[cfg(target_os = "linux")]
-    if bytes >= HUGE_PAGE {
-        // SAFETY: the range is the allocation's, and the advice leaves its content alone.
-        unsafe { libc::madvise(pointer.cast(), bytes, libc::MADV_HUGEPAGE) };
-    }
-    if is_poisoned {
-        // SAFETY: the range is the allocation's. All ones is NaN as a float and out of bounds as an index.
-        unsafe { pointer.write_bytes(0xff, bytes) };
-    }
-    Some(pointer.expose_provenance())
 }
 
 impl Memory {
@@ -129,12 +97,26 @@ impl Memory {
     pub fn new(device: &Arc<Device>, side: Side, count: usize, size: usize) -> Result<Self> {
         let wanted = count as u128 * size as u128;
         let refusal = || error!(OutOfMemory, "out of {} memory: cannot allocate {wanted} bytes", side.name());
-        let bytes = usize::try_from(wanted).ok().filter(|&bytes| layout(bytes).is_some()).ok_or_else(refusal)?;
+        let bytes = usize::try_from(wanted).ok().filter(|&bytes| bytes <= heap::MOST_BYTES).ok_or_else(refusal)?;
         if bytes == 0 {
             return Ok(Self::empty(device, side));
         }
         let address = device.allocate(side, bytes)?.ok_or_else(refusal)?;
         Ok(Self { address, bytes, side, device: device.clone() })
+    }
+
+    /// Starts to copy the first bytes of another allocation of the same device, in order with the launches.
+    pub fn copy_from(&mut self, other: &Self, bytes: usize) -> Result<()> {
+        assert!(bytes <= self.bytes.min(other.bytes) && self.device.id == other.device.id);
+        // SAFETY: both have those bytes. Whatever reads a `Memory` on the host, or frees it, waits first.
+        unsafe {
+            self.device.copy(Route::between(other.side, self.side), Strips::one(other.address, self.address, bytes))
+        }
+    }
+
+    /// Waits until no launch or copy uses it.
+    pub fn wait(&self) -> Result<()> {
+        self.device.wait()
     }
 }
 
@@ -158,13 +140,13 @@ impl Device {
         let held = |side: Side| self.counters.held[side as usize].load(Relaxed).saturating_add(bytes as u64);
         // The system would promise the memory, and kill the program that used it.
         let overcommits = match self.gpu {
-            Some(_) => side == Side::Host && held(side) > physical_memory(),
-            None => held(side).saturating_add(held(side.other()) - bytes as u64) > physical_memory(),
+            Some(_) => side == Side::Host && held(side) > heap::physical_memory(),
+            None => held(side).saturating_add(held(side.other()) - bytes as u64) > heap::physical_memory(),
         };
         let address = match &self.gpu {
             _ if overcommits || held(side) > self.limits[side as usize] => None,
             Some(gpu) => gpu.stream.allocate(side, bytes)?,
-            None => allocate_on_heap(bytes, self.backend == Backend::Mirror),
+            None => heap::allocate(bytes, self.backend == Backend::Mirror),
         };
         if address.is_some() {
             self.counters.held[side as usize].fetch_add(bytes as u64, Relaxed);
@@ -174,13 +156,15 @@ impl Device {
     }
 
     unsafe fn free(&self, side: Side, address: usize, bytes: usize) {
-        let Some(layout) = layout(bytes).filter(|_| bytes > 0) else { return };
+        if bytes == 0 {
+            return;
+        }
         self.counters.held[side as usize].fetch_sub(bytes as u64, Relaxed);
         // SAFETY: the caller passes what `allocate` gave.
         unsafe {
             match &self.gpu {
                 Some(gpu) => gpu.stream.free(side, address),
-                None => alloc::dealloc(with_exposed_provenance_mut(address), layout),
+                None => heap::free(address, bytes),
             }
         }
     }

@@ -4,6 +4,7 @@ mod cpu;
 #[cfg_attr(not(feature = "cuda"), path = "cuda/absent.rs")]
 mod cuda;
 mod faults;
+mod heap;
 mod launch;
 mod memory;
 mod profile;

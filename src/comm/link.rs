@@ -200,7 +200,7 @@ impl Link {
     }
 
     /// # Safety
-    /// As `Comm::post`.
+    /// As `Comm::start`.
     pub unsafe fn post(
         &mut self,
         sends: &mut dyn Iterator<Item = Message>,

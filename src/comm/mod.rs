@@ -2,28 +2,24 @@
 
 mod ballot;
 #[cfg_attr(not(feature = "mpi"), path = "absent.rs")]
+#[allow(unsafe_code)]
 mod link;
 mod parcels;
+#[allow(unsafe_code)]
+mod post;
 
 #[cfg(feature = "mpi")]
 pub(crate) use link::Communicator;
 pub(crate) use link::Link;
+pub(crate) use post::Posted;
 
 use crate::error::{error, lock};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::{Error, Reduce, Result};
 use ballot::Ballot;
+use post::Message;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
-
-/// Bytes to or from another rank.
-#[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "mpi"), allow(dead_code))]
-pub(crate) struct Message {
-    pub peer: usize,
-    pub address: usize,
-    pub bytes: usize,
-}
 
 /// A rank's place among those on its machine.
 #[derive(Clone, Copy)]
@@ -55,21 +51,6 @@ struct Channel {
     link: Option<Link>,
     own: Ballot,
     received: Ballot,
-}
-
-/// Messages under way. Dropping it waits for them, so that no panic can free their memory first.
-pub(crate) struct Posted<'a> {
-    comm: &'a Comm,
-    operation: &'a str,
-    _span: tracing::span::EnteredSpan,
-}
-
-impl Drop for Posted<'_> {
-    fn drop(&mut self) {
-        if let Some(link) = &mut lock(&self.comm.channel).link {
-            link.complete(&self.comm.patience(self.operation));
-        }
-    }
 }
 
 /// How long a rank that has failed waits for the others to learn of it.
@@ -169,24 +150,6 @@ impl Comm {
             own.decode(|bytes| link.receive_ballot(self.rank - subtree, bytes, patience));
         }
         children.rev().for_each(|child| link.send_ballot(child, own.encode(), patience));
-    }
-
-    /// Starts to send and receive messages whose sizes both ends know. Those between two ranks match in order.
-    ///
-    /// # Safety
-    /// Every range must be memory that MPI can reach, which nothing else uses until the result has been dropped.
-    pub unsafe fn post<'a>(
-        &'a self,
-        operation: &'a str,
-        sends: &mut dyn Iterator<Item = Message>,
-        receives: &mut dyn Iterator<Item = Message>,
-    ) -> Result<Posted<'a>> {
-        let span = tracing::debug_span!("exchange", operation).entered();
-        if let Some(link) = &mut self.channel()?.link {
-            // SAFETY: the caller's promise.
-            unsafe { link.post(sends, receives) };
-        }
-        Ok(Posted { comm: self, operation, _span: span })
     }
 
     /// Delivers short notes to ranks that do not expect them. Returns those received, in the order of their senders.

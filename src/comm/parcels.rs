@@ -1,6 +1,6 @@
 //! Bytes of any length between ranks, and prefix sums over them.
 
-use super::{Comm, Message};
+use super::Comm;
 use crate::error::{error, require};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::{Max, Min, Reduce, Result};
@@ -29,22 +29,6 @@ impl Comm {
         self.check_rank(root)
     }
 
-    /// Among the peers, who know each other's sizes.
-    fn swap(&self, operation: &str, sends: &[(usize, &[u8])], receives: &mut [Parcel]) -> Result<()> {
-        let mut sends = sends.iter().map(|&(peer, bytes)| Message {
-            peer,
-            address: bytes.as_ptr().expose_provenance(),
-            bytes: bytes.len(),
-        });
-        let mut receives = receives.iter_mut().map(|(peer, bytes)| Message {
-            peer: *peer,
-            address: bytes.as_mut_ptr().expose_provenance(),
-            bytes: bytes.len(),
-        });
-        // SAFETY: the bytes stay borrowed until the drop has waited.
-        unsafe { self.post(operation, &mut sends, &mut receives) }.map(drop)
-    }
-
     /// Collective: delivers parcels to ranks that do not expect them. Returns those received, by sender and then in
     /// the sender's order.
     pub fn deliver(&self, operation: &str, parcels: Result<Vec<Parcel>>) -> Result<Vec<Parcel>> {
@@ -65,6 +49,31 @@ impl Comm {
         received.extend(own);
         received.sort_by_key(|(peer, _)| *peer);
         Ok(received)
+    }
+
+    /// Collective: puts numbers to other ranks, in ascending order of those. Each gets all that it is asked, and gives an
+    /// answer for each. Returns the answers in the order of the questions.
+    pub fn ask(
+        &self,
+        operation: &str,
+        questions: &[(usize, u64)],
+        answer: impl FnOnce(&[u64]) -> Result<Vec<u64>>,
+    ) -> Result<Vec<u64>> {
+        let numbers = |parcels: &[Parcel]| -> Vec<_> {
+            parcels
+                .iter()
+                .flat_map(|(_, bytes)| bytes.as_chunks().0)
+                .map(|&number| u64::from_ne_bytes(number))
+                .collect()
+        };
+        let parcel =
+            |same: &[(usize, u64)]| (same[0].0, same.iter().flat_map(|(_, number)| number.to_ne_bytes()).collect());
+        let asked = self.deliver(operation, Ok(questions.chunk_by(|a, b| a.0 == b.0).map(parcel).collect()))?;
+        let answers = answer(&numbers(&asked)).map(|answers| {
+            let mut bytes = answers.into_iter().flat_map(u64::to_ne_bytes);
+            asked.iter().map(|(peer, asked)| (*peer, bytes.by_ref().take(asked.len()).collect())).collect()
+        });
+        self.deliver(operation, answers).map(|answers| numbers(&answers))
     }
 
     /// Collective: the root's bytes, which double their holders in each round. The others pass none.

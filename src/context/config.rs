@@ -108,8 +108,8 @@ impl Config {
         Self { timeout, ..self }
     }
 
-    /// The size of the pieces that a long message is sent in, which all ranks must share. The default and the most is
-    /// 1 GiB.
+    /// For tests: the size of the pieces that a long message is sent in, which all ranks must share.
+    #[doc(hidden)]
     pub fn message_chunk_bytes(self, bytes: usize) -> Self {
         Self { chunk_bytes: bytes.clamp(1, LARGEST_CHUNK), ..self }
     }

@@ -104,6 +104,7 @@ impl Context {
     /// # Safety
     /// The arguments must match the function's parameters. It must stay inside the views, write only through those from
     /// [`Vector::to_kernel_mut`](crate::Vector::to_kernel_mut), and store only valid values.
+    #[allow(unsafe_code)]
     pub unsafe fn launch_cuda(
         &self,
         source: &str,

@@ -93,18 +93,27 @@ impl Decomposition {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Random;
-    use crate::domain::{Owners, Route, UNIT};
-    use crate::kernel::aggregate::{Planes, to_bytes};
-    use crate::kernel::raw::Raw;
+    use crate::backend::Device;
+    use crate::domain::decomposition::descend;
+    use crate::domain::{Route, UNIT};
+    use crate::storage::Buffer;
+    use crate::{Random, View, kernel};
 
-    fn with_tree<T>(cuts: &[Cut], work: impl FnOnce(Owners) -> T) -> T {
-        let mut bytes = Vec::new();
-        cuts.iter().for_each(|cut| to_bytes(cut, &mut bytes));
-        let planes = Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: cuts.len() };
-        // SAFETY: the planes have a row for each cut.
-        cuts.iter().enumerate().for_each(|(row, cut)| unsafe { planes.store(row, cut) });
-        work(Owners { cuts: Raw::new(planes), ranks: cuts.len() as u32 })
+    fn uploaded<T: Aggregate>(values: &[T]) -> Buffer<T> {
+        let mut buffer = Buffer::new(Device::host());
+        buffer.upload(values).map(|()| buffer).unwrap()
+    }
+
+    #[kernel(index)]
+    fn descent(k: usize, cuts: &View<Cut>, points: &View<[i64; 3]>, depth: u32) -> (u32, u64) {
+        descend(cuts, points.at(k), depth)
+    }
+
+    /// The first rank of each point's node, and the path to that.
+    fn descents(cuts: &[Cut], points: &Buffer<[i64; 3]>, depth: u32) -> Vec<(u32, u64)> {
+        let mut found = Buffer::new(Device::host());
+        found.target(points.len()).unwrap().fill(descent(&uploaded(cuts).view(), &points.view(), depth)).unwrap();
+        found.download().unwrap()
     }
 
     /// The most peers and routes of a sample of the ranks, after a check of the regions and of those routes.
@@ -121,10 +130,7 @@ mod tests {
             }
             // Whoever owns a place just outside a corner needs that corner as a ghost.
             let outside = region.low.map(|low| (low - reach[0] / 2).rem_euclid(UNIT));
-            let [owner, peer] = with_tree(&decomposition.cuts, |tree| {
-                // SAFETY: the tree has a cut for each rank.
-                [region.low, outside].map(|place| unsafe { tree.of(place) } as usize)
-            });
+            let [owner, peer] = [region.low, outside].map(|place| decomposition.owner(place));
             assert!(owner == rank && own.iter().any(|route| route.peer == peer && route.region.contains(region.low)));
             (own.chunk_by(|a, b| a.peer == b.peer).count(), own.len())
         });
@@ -146,27 +152,19 @@ mod tests {
         let mut skewed = || ((random.uniform() + random.uniform().powi(2)) / 2.0 * UNIT as f64) as i64;
         let mut points: Vec<_> = (0..ranks * EACH).map(|_| [(); 3].map(|()| skewed())).collect();
         points.sort_unstable_by_key(|point| point.map(|along| along >> 27));
+        let on_device = uploaded(&points);
         let weigh = |cuts: &[Cut], depth, searches: &[Bins]| {
             let mut costs = vec![0; searches.len() * BINS];
-            with_tree(cuts, |tree| {
-                for point in &points {
-                    // SAFETY: the tree has a cut for each rank.
-                    let node = unsafe { tree.descend(*point, depth) }.1 as usize;
-                    let Bins { axis, low, step } = searches[node];
-                    costs[node * BINS..][..BINS]
-                        .get_mut((point[axis] - low).div_euclid(step) as usize)
-                        .into_iter()
-                        .for_each(|cost| *cost += 1000);
-                }
-            });
+            for (point, (_, node)) in points.iter().zip(descents(cuts, &on_device, depth)) {
+                let Bins { axis, low, step } = searches[node as usize];
+                let bin = costs[node as usize * BINS..][..BINS].get_mut((point[axis] - low).div_euclid(step) as usize);
+                bin.into_iter().for_each(|cost| *cost += 1000);
+            }
             Ok(costs)
         };
         let (balanced, mut held) =
             (Decomposition::uniform(ranks, [1.0; 3]).balanced([1.0; 3], weigh).unwrap(), vec![0_usize; ranks]);
-        with_tree(&balanced.cuts, |tree| {
-            // SAFETY: the tree has a cut for each rank.
-            points.iter().for_each(|&point| held[unsafe { tree.of(point) } as usize] += 1)
-        });
+        descents(&balanced.cuts, &on_device, 32).into_iter().for_each(|(rank, _)| held[rank as usize] += 1);
         assert!(held.iter().all(|held| held.abs_diff(EACH) <= 1));
         assert!(check(&balanced).0 < 100);
     }

@@ -2,9 +2,7 @@
 //!
 //! A node is a range of ranks, which splits in the middle. Its cut is stored at the first rank of its upper half.
 
-use crate::kernel::raw::Raw;
-use crate::{Aggregate, helper};
-use corpuscle_macros::Data;
+use crate::{Aggregate, View, helper};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -183,41 +181,34 @@ impl Decomposition {
     }
 }
 
-/// A decomposition on the device.
-#[derive(Clone, Copy, Data)]
-pub(crate) struct Owners {
-    pub cuts: Raw<Cut>,
-    pub ranks: u32,
+/// The rank that owns a coordinate, given the cuts on the device.
+#[helper]
+pub(crate) fn owner(cuts: &View<Cut>, coordinate: [i64; 3]) -> u32 {
+    descend(cuts, coordinate, 32).0
 }
 
+/// The first rank of the node at this depth, and the path to it as bits. A leaf above that depth goes on upward.
 #[helper]
-impl Owners {
-    pub unsafe fn of(self, coordinate: [i64; 3]) -> u32 {
-        self.descend(coordinate, 32).0
-    }
-
-    /// The first rank of the node at this depth, and the path to it as bits. A leaf above that depth goes on upward.
-    pub unsafe fn descend(self, coordinate: [i64; 3], depth: u32) -> (u32, u64) {
-        let (mut first, mut end, mut path, mut left) = (0, self.ranks, 0u64, depth);
-        while end - first > 1 && left > 0 {
-            let middle = first + (end - first) / 2;
-            let cut = self.cuts.get(middle as usize);
-            let is_upper = along(coordinate, cut.axis) >= cut.at;
-            if is_upper {
-                first = middle;
-            } else {
-                end = middle;
-            }
-            path = 2 * path + is_upper as u64;
-            left -= 1;
+pub(super) fn descend(cuts: &View<Cut>, coordinate: [i64; 3], depth: u32) -> (u32, u64) {
+    let (mut first, mut end, mut path, mut left) = (0, cuts.len() as u32, 0u64, depth);
+    while end - first > 1 && left > 0 {
+        let middle = first + (end - first) / 2;
+        let cut = cuts.at(middle as usize);
+        let is_upper = along(coordinate, cut.axis) >= cut.at;
+        if is_upper {
+            first = middle;
+        } else {
+            end = middle;
         }
-        (first, ((path + 1) << left) - 1)
+        path = 2 * path + is_upper as u64;
+        left -= 1;
     }
+    (first, ((path + 1) << left) - 1)
 }
 
 /// Indexing by a variable would move the array from registers to memory.
 #[helper]
-pub(crate) fn along(coordinate: [i64; 3], axis: usize) -> i64 {
+pub(super) fn along(coordinate: [i64; 3], axis: usize) -> i64 {
     match axis {
         0 => coordinate[0],
         1 => coordinate[1],

@@ -7,7 +7,7 @@ mod lattice;
 mod weighing;
 mod wrap;
 
-pub(crate) use decomposition::{Cut, Decomposition, Owners, Region, Route, UNIT, along};
+pub(crate) use decomposition::{Cut, Decomposition, Region, Route, UNIT, owner};
 pub(crate) use geometry::{Geometry, lift, lower};
 pub(crate) use lattice::Sites;
 pub use lattice::{Lattice, Shape};

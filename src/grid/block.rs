@@ -17,6 +17,21 @@ pub(crate) fn overlap<const D: usize>(first: &Extent<D>, second: &Extent<D>) -> 
     std::array::from_fn(|axis| first[axis].start.max(second[axis].start)..first[axis].end.min(second[axis].end))
 }
 
+pub(super) fn is_within<const D: usize>(inner: &Extent<D>, outer: &Extent<D>) -> bool {
+    volume(inner) == 0 || overlap(inner, outer) == *inner
+}
+
+pub(super) fn grown<const D: usize>(extent: &Extent<D>, by: i64) -> Extent<D> {
+    extent.clone().map(|range| range.start - by..range.end + by)
+}
+
+/// The first index of each line along the first axis.
+pub(crate) fn lines<const D: usize>(extent: &Extent<D>) -> impl Iterator<Item = [i64; D]> + use<D> {
+    let mut starts = extent.clone();
+    starts[0].end = starts[0].end.min(starts[0].start + 1);
+    indices(&starts)
+}
+
 /// Every index, with the first fastest.
 pub(crate) fn indices<const D: usize>(extent: &Extent<D>) -> impl ExactSizeIterator<Item = [i64; D]> + use<D> {
     let (mut next, extent) = (extent.clone().map(|range| range.start), extent.clone());
@@ -99,11 +114,16 @@ pub(crate) struct Block<const D: usize> {
 }
 
 impl<const D: usize> Block<D> {
+    /// Without a halo or gaps.
+    pub fn dense(extent: &Extent<D>) -> Self {
+        Self { own: extent.clone(), stored: extent.clone(), strides: Strides::dense(extent), rows: volume(extent) }
+    }
+
     pub fn of(mesh: &Mesh<D>, decomposition: &Decomposition, rank: usize) -> Result<Self> {
         /// The rows in a GPU's sector, for the smallest floats.
         const ALIGNMENT: usize = 8;
         let (own, halo) = (mesh.points_in(&decomposition.region(rank)), mesh.halo);
-        let stored = own.clone().map(|range| range.start - halo as i64..range.end + halo as i64);
+        let stored = grown(&own, halo as i64);
         let (line, lines) = (
             (stored[0].end - stored[0].start) as usize,
             stored[1..].iter().map(|range| (range.end - range.start) as f64).product::<f64>(),

@@ -2,23 +2,20 @@
 
 use super::block::shell;
 use super::halo::Rule;
-use super::loops::{masks, run_over};
-use super::{Field, Grid, Point};
+use super::loops::masks;
+use super::{Field, Grid, Point, sweep};
 use crate::backend::Side;
 use crate::error::require;
 use crate::routing::Held;
 use crate::storage::Mask;
-use crate::{Aggregate, ElementKernel, Kernel, Merge, Properties, Reduce, Result};
+use crate::{Aggregate, All, ElementKernel, Kernel, Merge, Properties, Reduce, Result};
 
 impl<const D: usize> Field<D> {
     /// Collective: merges these columns of the halo, whatever it holds, into the points that it stands for.
     pub(super) fn put_halo(&mut self, operation: &str, rule: Merge, mask: Mask, ready: Result<()>) -> Result<()> {
         self.agree_on_halo(operation, mask, ready)?;
         self.held.mark(&self.table, mask, |_| Held::Nothing);
-        // SAFETY: the plan is that of this table, whose columns are current.
-        self.plan
-            .iter_mut()
-            .try_for_each(|plan| unsafe { plan.put(&self.context, &mut self.table, (rule, mask), &mut self.mailbox) })
+        self.plan.iter_mut().try_for_each(|plan| plan.put(&self.context, &mut self.table, rule, mask))
     }
 }
 
@@ -30,8 +27,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         require!(axis < D && field.mesh.margin(axis) == 2, "axis {axis} is not open, so it has no fixed value");
         let table = &mut field.boundaries[axis].value;
         table.write_on_host(!0, &(0..1))?;
-        // SAFETY: the host's columns have that row.
-        unsafe { value.write_host(&table.host_columns::<A>(), 0) };
+        table.store_on_host::<A>(0, 0..1, [value]);
         field.held.mark(&field.table, !0, |_| Held::Nothing);
         table.read(Side::Device, !0)
     }
@@ -45,11 +41,11 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     {
         require!(axis < D, "there is no axis {axis} in a grid of rank {D}");
         let (field, (reads, writes)) = (&mut *self.field, masks::<K, D>());
-        // SAFETY: it is applied to slabs of the halo of a field that is borrowed mutably.
-        let apply = move |field: &Field<D>, slab: &_| unsafe {
-            run_over((&field.table, &field.block.strides, field.mesh.frame()), None, slab, &kernel)
-        };
-        field.boundaries[axis].rule = Some(Rule { reads, writes, apply: Box::new(apply) });
+        field.boundaries[axis].rule = Some(Rule {
+            reads,
+            writes,
+            apply: Box::new(move |place, slab| sweep::each_in::<A, All, K, D>(place, None, slab, &kernel)),
+        });
         field.held.mark(&field.table, !0, |_| Held::Nothing);
         Ok(())
     }
@@ -62,8 +58,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// Collective: runs a kernel on each point of the halo, and combines what it returns over all ranks.
     ///
     /// What it writes stays there, for [`ghost_put`](Self::ghost_put) or a later call, until the next `ghost_get` or
-    /// stencil that reads the property. Whatever else it reads is fetched if it is
-    /// stale.
+    /// stencil that reads the property. Whatever else it reads is fetched if it is stale.
     pub fn for_each_ghost<K: ElementKernel<Point<D>, Element = A>>(
         &mut self,
         kernel: Kernel<'_, K>,
@@ -72,9 +67,10 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         let (field, (reads, writes)) = (&mut *self.field, masks::<K, D>());
         field.table.read(Side::Device, writes)?;
         field.refresh_halo(OPERATION, reads & !field.held.own())?;
-        let place = (&field.table, &field.block.strides, field.mesh.frame());
-        // SAFETY: the slabs are the halo's, and the table is borrowed mutably.
-        let run = |all: K::Output, slab| unsafe { run_over(place, None, &slab, &kernel) }.map(|more| all.combine(more));
+        let run = |all: K::Output, slab| {
+            sweep::each_in::<A, All, K, D>((&mut field.table, &field.block, &field.mesh), None, &slab, &kernel)
+                .map(|more| all.combine(more))
+        };
         let local = shell(&field.block.stored, &field.block.own).try_fold(K::Output::identity(), run);
         let total = field.context.comm.agree(OPERATION, field.context.wait().and(local));
         field.held.mark(&field.table, writes, |_| if total.is_ok() { Held::Own } else { Held::Nothing });

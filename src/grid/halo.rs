@@ -4,7 +4,7 @@ use super::block::{Block, Extent, indices, shell, volume};
 use super::{Field, Mesh};
 use crate::backend::Side;
 use crate::domain::Decomposition;
-use crate::routing::{Held, Mailbox, Plan, Transit};
+use crate::routing::{Held, Plan, Transit};
 use crate::storage::{Buffer, Mask, RowMap, Table};
 use crate::{Context, Result};
 use std::collections::HashMap;
@@ -17,15 +17,15 @@ pub(super) struct Rule<const D: usize> {
     pub apply: Box<Apply<D>>,
 }
 
-type Apply<const D: usize> = dyn Fn(&Field<D>, &Extent<D>) -> Result<()> + Send + Sync;
+type Apply<const D: usize> = dyn Fn((&mut Table, &Block<D>, &Mesh<D>), &Extent<D>) -> Result<()> + Send + Sync;
 
 /// What lies beyond one axis.
 pub(crate) struct Boundary<const D: usize> {
     /// Its one row is the value of an open axis.
     pub value: Table,
     pub(super) rule: Option<Rule<D>>,
-    /// The rows that take that value, and their number.
-    pub rows: (Buffer<u32>, usize),
+    /// The rows that take that value.
+    pub rows: Buffer<u32>,
 }
 
 /// Collective: the plan that fetches each wanted point, given with the row that it is for, from its owner.
@@ -69,12 +69,10 @@ impl<const D: usize> Field<D> {
         let ready = self.table.read(Side::Device, mask).and(context.wait());
         let copies = ready
             .and_then(|()| super::zeros(context, self.table.columns.iter().map(|column| column.info), around.len()));
-        let (mut copies, mut mailbox) = (context.comm.share_fate(operation, copies)?, Mailbox::new(&context.device));
-        let plan = fetch(context, &self.mesh, &self.decomposition, around.iter().copied().zip(0..))?;
-        // SAFETY: the plan names rows of the grid, and each row of the copies once.
-        let fetched = copies.launch(0, mask, 0..around.len(), |copies| unsafe {
-            plan.start(context, (&self.table, copies), mask, &mut mailbox)?.finish(copies, &mailbox)
-        });
+        let mut copies = context.comm.share_fate(operation, copies)?;
+        let mut plan = fetch(context, &self.mesh, &self.decomposition, around.iter().copied().zip(0..))?;
+        let fetched =
+            copies.launch(0, mask, 0..around.len(), |copies| plan.send(context, Some(&self.table), copies, mask));
         context.comm.agree(operation, fetched.and(context.wait())).map(|()| (copies, around))
     }
 
@@ -89,10 +87,8 @@ impl<const D: usize> Field<D> {
             source.map_err(|axis| beyond[axis].push(row as u32)).ok().map(|source| (source, row))
         });
         let plan = fetch(context, mesh, decomposition, wanted)?;
-        let uploaded = self.boundaries.iter_mut().zip(beyond).try_for_each(|(boundary, rows)| {
-            boundary.rows.1 = rows.len();
-            boundary.rows.0.upload(&rows).map(drop)
-        });
+        let uploaded =
+            self.boundaries.iter_mut().zip(beyond).try_for_each(|(boundary, rows)| boundary.rows.upload(&rows));
         self.context.comm.agree("the planning of a halo", uploaded)?;
         self.plan = Some(plan);
         Ok(())
@@ -119,18 +115,17 @@ impl<const D: usize> Field<D> {
     /// Collective, after `agree_on_halo`: starts to refresh these columns. `context` is the field's own.
     pub(super) fn start_halo<'a>(&mut self, context: &'a Context, mask: Mask) -> Result<Refresh<'a>> {
         let mask = self.with_rules(mask);
-        let Some(plan) = self.plan.as_ref().filter(|_| mask != 0) else { return Ok(Refresh { transit: None, mask }) };
+        let Some(plan) = self.plan.as_mut().filter(|_| mask != 0) else { return Ok(Refresh { transit: None, mask }) };
         self.held.mark(&self.table, mask, |_| Held::Nothing);
-        // SAFETY: the plan and the boundaries name rows of the table, and each row of the halo once.
-        let transit = unsafe {
-            for Boundary { value, rows: (rows, count), .. } in
-                self.boundaries.iter().filter(|boundary| boundary.rows.1 > 0)
-            {
-                let columns = value.selected(mask).zip(self.table.selected(mask).map(|column| column.device_planes()));
-                value.copy_rows(*count, (RowMap::repeated(0), RowMap::listed(rows.raw(), 0)), columns)?;
-            }
-            plan.start(context, (&self.table, &self.table), mask, &mut self.mailbox)?
-        };
+        for Boundary { value, rows, .. } in self.boundaries.iter().filter(|boundary| boundary.rows.len() > 0) {
+            self.table.copy_rows(
+                mask,
+                Some((value, mask)),
+                rows.len(),
+                (RowMap::repeated(0), RowMap::listed(rows, 0)),
+            )?;
+        }
+        let transit = plan.start(context, None, &mut self.table, mask)?;
         self.held.mark(&self.table, mask, Held::Copy);
         Ok(Refresh { transit: Some(transit), mask })
     }
@@ -154,15 +149,17 @@ impl Refresh<'_> {
         self.transit.as_ref().is_some_and(Transit::has_messages)
     }
 
-    pub fn finish<const D: usize>(self, field: &Field<D>) -> Result<()> {
-        // SAFETY: it was started for this field.
-        self.transit.into_iter().try_for_each(|transit| unsafe { transit.finish(&field.table, &field.mailbox) })?;
+    pub fn finish<const D: usize>(self, field: &mut Field<D>) -> Result<()> {
+        if let Some((transit, plan)) = self.transit.zip(field.plan.as_mut()) {
+            plan.finish(transit, &mut field.table)?;
+        }
         for (axis, boundary) in field.boundaries.iter().enumerate() {
             let Some(rule) = boundary.rule.as_ref().filter(|rule| rule.writes & self.mask != 0) else { continue };
             let (stored, len, mut inside) =
                 (&field.block.stored, field.mesh.shape[axis] as i64, field.block.stored.clone());
             inside[axis] = stored[axis].start.max(0)..stored[axis].end.min(len);
-            shell(stored, &inside).try_for_each(|slab| (rule.apply)(field, &slab))?;
+            shell(stored, &inside)
+                .try_for_each(|slab| (rule.apply)((&mut field.table, &field.block, &field.mesh), &slab))?;
         }
         Ok(())
     }

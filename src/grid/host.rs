@@ -1,21 +1,19 @@
 //! A grid's points as an array of structs on the host.
 
-use super::block::{Extent, Strides, volume};
-use super::{Field, Grid, sweep};
+use super::block::{Block, Extent, Strides, indices, volume};
+use super::{Field, Grid, Point, sweep};
 use crate::backend::Side;
 use crate::error::{error, require};
-use crate::kernel::access::Every;
-use crate::kernel::raw::Rows;
-use crate::storage::Table;
-use crate::{Aggregate, Properties, Result, Vector, kernel};
+use crate::{Aggregate, All, Properties, Result, Vector, View, kernel};
 
-#[kernel(index)]
-unsafe fn copy_points<T: Aggregate, const D: usize>(
-    index: [i64; D],
-    from: &(Rows<T>, Strides<D>),
-    to: &(Rows<T>, Strides<D>),
+#[kernel]
+fn copy_point<T: Aggregate, const D: usize>(
+    value: &mut T,
+    #[index] point: Point<D>,
+    from: &View<T>,
+    strides: &Strides<D>,
 ) {
-    to.0.store::<Every>(to.1.row(index), &from.0.load::<Every>(from.1.row(index)));
+    *value = from.at(strides.row(point.index));
 }
 
 impl<const D: usize> Field<D> {
@@ -39,37 +37,43 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     pub fn upload<P: Properties<A>>(&mut self, _properties: P, mut values: &[P::Value]) -> Result<()> {
         let (points, field) = (volume(&self.field.block.own), &mut *self.field);
         require!(values.len() == points, "{} values cannot fill the {points} points of this rank", values.len());
-        let (mut staged, slabs, strides) =
-            (Vector::<P::Value>::new(&field.context), field.slabs::<P::Value>(), field.block.strides);
-        field.table.launch(0, P::MASK.into(), 0..field.block.rows, |table: &Table| {
-            slabs.into_iter().try_for_each(|slab| {
+        let (mut staged, mut slabs) = (Vector::<P::Value>::new(&field.context), field.slabs::<P::Value>());
+        field.table.launch(0, P::MASK.into(), 0..field.block.rows, |table| {
+            slabs.try_for_each(|slab| {
                 staged.upload(values.split_off(..volume(&slab)).unwrap_or_default())?;
-                let (from, to) =
-                    ((staged.table_mut().rows(), Strides::dense(&slab)), (table.rows_of::<A, P>(), strides));
-                // SAFETY: both have a row for each index of the slab, and the table is borrowed mutably.
-                sweep::run(&table.device, None, &slab, &unsafe { copy_points::<P::Value, D>(&from, &to) })
+                let (from, strides) = (staged.to_kernel(All)?, Strides::dense(&slab));
+                sweep::each_in::<A, P, _, D>(
+                    (table, &field.block, &field.mesh),
+                    None,
+                    &slab,
+                    &copy_point(&from, &strides),
+                )
             })
         })
     }
 
     /// The reverse of [`upload`](Self::upload).
-    pub fn download<P: Properties<A>>(&mut self, _properties: P) -> Result<Vec<P::Value>> {
+    #[doc(alias = "download")]
+    pub fn to_vec<P: Properties<A>>(&mut self, _properties: P) -> Result<Vec<P::Value>> {
         let (points, field, mut values) = (volume(&self.field.block.own), &mut *self.field, Vec::new());
         values
             .try_reserve_exact(points)
             .map_err(|_| error!(OutOfMemory, "out of host memory: cannot copy {points} points"))?;
         field.table.read(Side::Device, P::MASK.into())?;
-        let (mut staged, from) =
-            (Vector::<P::Value>::new(&field.context), (field.table.rows_of::<A, P>(), field.block.strides));
+        let (mut staged, from) = (Vector::<P::Value>::new(&field.context), field.table.view_of::<A, P>());
         for slab in field.slabs::<P::Value>() {
-            staged.resize(volume(&slab))?;
-            staged.table_mut().launch(0, !0, 0..volume(&slab), |table| {
-                let to = (table.rows(), Strides::dense(&slab));
-                // SAFETY: both have a row for each index of the slab, and the vector is this function's own.
-                sweep::run(&table.device, None, &slab, &unsafe { copy_points::<P::Value, D>(&from, &to) })
+            let (block, copy) = (Block::dense(&slab), copy_point(&from, &field.block.strides));
+            staged.resize(block.rows)?;
+            staged.table_mut().launch(0, !0, 0..block.rows, |table| {
+                sweep::each_in::<P::Value, All, _, D>((table, &block, &field.mesh), None, &slab, &copy)
             })?;
             values.extend(staged.iter()?);
         }
         Ok(values)
+    }
+
+    /// Copies of this rank's points with their indices, the first of which is fastest.
+    pub fn entries(&mut self) -> Result<impl ExactSizeIterator<Item = ([i64; D], A)> + use<A, D>> {
+        Ok(indices(&self.field.block.own).zip(self.to_vec(All)?))
     }
 }

@@ -1,62 +1,24 @@
 //! Kernels over the points of a grid.
 
-use super::block::{Extent, Strides, overlap};
-use super::mesh::Frame;
+use super::block::{Extent, overlap};
 use super::{Field, Grid, Point, sweep};
 use crate::kernel::access::{Mask as _, Reads, Writes};
-use crate::kernel::raw::Rows;
-use crate::parallel::Total;
-use crate::storage::{Mask, Table};
-use crate::{Aggregate, ElementKernel, Kernel, Result, kernel};
+use crate::storage::Mask;
+use crate::{Aggregate, All, ElementKernel, Kernel, Result};
 use std::ops::Range;
-
-#[kernel(index)]
-unsafe fn each_point<K: ElementKernel<Point<D>>, const D: usize>(
-    index: [i64; D],
-    body: &K,
-    rows: &Rows<K::Element>,
-    strides: &Strides<D>,
-    frame: &Frame<D>,
-) -> K::Output {
-    let row = strides.row(index);
-    let mut element = rows.load::<Reads<K, Point<D>>>(row);
-    let output = body.call(&mut element, frame.point(index), frame.id(index));
-    rows.store::<Writes<K, Point<D>>>(row, &element);
-    output
-}
 
 /// The columns that a kernel reads, and those that it writes.
 pub(super) fn masks<K: ElementKernel<Point<D>>, const D: usize>() -> (Mask, Mask) {
     (Reads::<K, Point<D>>::bits().into(), Writes::<K, Point<D>>::bits().into())
 }
 
-/// # Safety
-/// The table must hold the kernel's elements, with a row for each index of the box that nothing else uses.
-pub(super) unsafe fn run_over<K: ElementKernel<Point<D>>, const D: usize>(
-    (table, strides, frame): (&Table, &Strides<D>, Frame<D>),
-    total: Option<&mut Total>,
-    extent: &Extent<D>,
-    kernel: &Kernel<'_, K>,
-) -> Result<K::Output> {
-    let rows = table.rows();
-    // SAFETY: the caller's promise.
-    sweep::run(
-        &table.device,
-        total,
-        extent,
-        &unsafe { each_point(&kernel.body, &rows, strides, &frame) }.labelled(kernel.label),
-    )
-}
-
 impl<const D: usize> Field<D> {
-    /// The kernel's elements must be the field's.
     fn each_in<K: ElementKernel<Point<D>>>(&mut self, ranges: Extent<D>, kernel: Kernel<'_, K>) -> Result<K::Output> {
         self.mesh.check_ranges(&ranges)?;
         let (Self { table, block, total, mesh, .. }, (reads, writes)) = (self, masks::<K, D>());
         let extent = overlap(&ranges, &block.own);
-        // SAFETY: the box is part of the rank's own, and the table is borrowed mutably.
-        table.launch(if extent == block.own { reads } else { reads | writes }, writes, 0..block.rows, |table| unsafe {
-            run_over((table, &block.strides, mesh.frame()), Some(total), &extent, &kernel)
+        table.launch(if extent == block.own { reads } else { reads | writes }, writes, 0..block.rows, |table| {
+            sweep::each_in::<K::Element, All, K, D>((table, block, mesh), Some(total), &extent, &kernel)
         })
     }
 

@@ -8,13 +8,14 @@ mod loops;
 mod mesh;
 mod sparse;
 mod stencil;
+#[allow(unsafe_code)]
 mod sweep;
 mod transfer;
 
-pub(crate) use block::{Extent, Strides, indices, overlap, volume};
+pub(crate) use block::{Extent, Strides, indices, lines, overlap, volume};
 pub use mesh::{Mesh, Point};
 pub use sparse::SparseGrid;
-pub use stencil::Stencil;
+pub use sweep::Stencil;
 pub use transfer::Scheme;
 
 use crate::backend::Side;
@@ -22,7 +23,7 @@ use crate::domain::Decomposition;
 use crate::error::require;
 use crate::kernel::aggregate::PropertyInfo;
 use crate::parallel::Total;
-use crate::routing::{Holdings, Mailbox, Plan};
+use crate::routing::{Holdings, Plan};
 use crate::storage::{Buffer, Table};
 use crate::{Aggregate, Context, Particle, Particles, Real, Result, VecN};
 use block::Block;
@@ -50,7 +51,7 @@ use std::ops::Range;
 /// let mut ring = Grid::new(&Config::new().local()?, Mesh::new(Domain::periodic([0.0], [1.0]), [4]))?;
 /// ring.for_each(spike())?;
 /// ring.stencil(All, diffuse())?;
-/// assert_eq!(ring.download(All)?, [2.0, 1.0, 0.0, 1.0]);
+/// assert_eq!(ring.to_vec(All)?, [2.0, 1.0, 0.0, 1.0]);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[doc(alias = "grid_dist_id")]
@@ -70,7 +71,6 @@ pub(crate) struct Field<const D: usize> {
     /// It is made when the halo is first needed.
     plan: Option<Plan>,
     held: Holdings,
-    mailbox: Mailbox,
     total: Total,
     /// The integers that deposits add up in.
     sums: Option<Box<Field<D>>>,
@@ -89,11 +89,11 @@ impl<const D: usize> Field<D> {
         let mut boundaries = [(); D].map(|()| Boundary {
             value: Table::new(device, properties()),
             rule: None,
-            rows: (Buffer::new(device), 0),
+            rows: Buffer::new(device),
         });
         (0..D).filter(|&axis| mesh.margin(axis) == 2).try_for_each(|axis| boundaries[axis].value.resize(1))?;
         let (table, held) = (zeros(context, properties(), block.rows)?, Holdings::new(A::PROPERTIES.len()));
-        let (mailbox, total) = (Mailbox::new(device), Total::new(device));
+        let total = Total::new(device);
         Ok(Self {
             context: context.clone(),
             mesh,
@@ -103,7 +103,6 @@ impl<const D: usize> Field<D> {
             boundaries,
             plan: None,
             held,
-            mailbox,
             total,
             sums: None,
         })
@@ -119,17 +118,13 @@ impl<const D: usize> Field<D> {
                 Ok((zeros(&context, self.table.columns.iter().map(|column| column.info), block.rows)?, block))
             });
             let (mut table, block) = context.comm.share_fate(OPERATION, room)?;
-            let plan = halo::fetch(
+            let mut plan = halo::fetch(
                 &context,
                 &self.mesh,
                 &self.decomposition,
                 indices(&block.own).map(|index| (index, block.strides.row(index))),
             )?;
-            let mut mailbox = Mailbox::new(&context.device);
-            // SAFETY: the plan names rows of the old table, and each of the new one's own once.
-            table.launch(0, !0, 0..block.rows, |table| unsafe {
-                plan.start(&context, (&self.table, table), !0, &mut mailbox)?.finish(table, &mailbox)
-            })?;
+            table.launch(0, !0, 0..block.rows, |table| plan.send(&context, Some(&self.table), table, !0))?;
             (self.held, self.plan, self.sums) = (Holdings::new(table.columns.len()), None, None);
             (self.table, self.block) = (table, block);
         }

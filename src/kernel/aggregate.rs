@@ -2,6 +2,7 @@
 
 use super::data::Data;
 use super::nested::{Sink, Source, Values};
+use super::planar::Planar;
 use super::scalar::Scalar;
 use super::view::Whole;
 
@@ -98,6 +99,9 @@ pub unsafe trait Particle: Aggregate {
     #[doc(hidden)]
     const POSITION: usize;
     #[doc(hidden)]
+    fn get_position(&self) -> Self::Position;
+
+    #[doc(hidden)]
     fn set_position(&mut self, position: Self::Position);
 }
 
@@ -113,20 +117,6 @@ pub unsafe trait HasProperty<const N: usize>: Aggregate {
 // SAFETY: an array is its own one property.
 unsafe impl<T: Aggregate, const N: usize> HasProperty<0> for [T; N] {
     type Value = Self;
-}
-
-/// A type whose scalars all have one type: a number, `bool`, or an array or vector of those.
-///
-/// # Safety
-/// Each of its planes must hold `Scalar`s.
-pub unsafe trait Planar: Aggregate {
-    /// The type of each component.
-    type Scalar: Aggregate + Copy;
-}
-
-// SAFETY: the planes are those of its items.
-unsafe impl<T: Planar, const N: usize> Planar for [T; N] {
-    type Scalar = T::Scalar;
 }
 
 /// What a column needs to know of its type.
@@ -227,6 +217,13 @@ impl Planes {
 #[unsafe_cuda("return $1;", T::zero())]
 pub(crate) fn zero<T: Aggregate>() -> T {
     T::zero()
+}
+
+/// `Particle::set_position` for kernels.
+#[crate::helper]
+#[unsafe_cuda("set_property<$1>(*particle.target, position);", A::POSITION)]
+pub(crate) fn place<A: Particle>(particle: &mut A, position: A::Position) {
+    A::set_position(particle, position);
 }
 
 /// The scalars of a value, one after another.

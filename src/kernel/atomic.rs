@@ -86,12 +86,14 @@ impl<T: AtomicNumber> Atomic<T> {
     /// Adds to a value.
     pub fn add(&self, index: usize, value: T) -> T {
         check_index(index, self.loan.readable);
+        // SAFETY: the index was just checked, and every access during the loan is atomic.
         unsafe { T::fetch_add(self.values, index, value) }
     }
 
     /// Stores `new` if the value has the bits of `expected`.
     pub fn compare_exchange(&self, index: usize, expected: T, new: T) -> T {
         check_index(index, self.loan.readable);
+        // SAFETY: as in `add`.
         unsafe { T::exchange_if(self.values, index, expected, new).0 }
     }
 
@@ -106,6 +108,7 @@ impl<T: AtomicNumber> Atomic<T> {
             } else {
                 value
             };
+            // SAFETY: as in `add`.
             let (old, is_stored) = unsafe { T::exchange_if(self.values, index, guess, new) };
             if is_stored {
                 return old;

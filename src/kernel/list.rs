@@ -85,6 +85,7 @@ impl<T: Aggregate> List<T> {
     pub fn get(&self, index: usize) -> T {
         const { assert!(T::IS_FLAT, "these items have a `List` or `HostOnly` in them: read them through `view()`") };
         check_index(index, self.len());
+        // SAFETY: the index was just checked, and only the element of a running kernel has a handle.
         if self.handle[1] == 0 { self.get_on_host(index) } else { unsafe { items_at::<T>(self.handle).get(index) } }
     }
 
@@ -92,6 +93,7 @@ impl<T: Aggregate> List<T> {
     pub fn set(&mut self, index: usize, item: T) {
         const { assert!(T::IS_FLAT, "a kernel cannot replace an item that has a `List` or `HostOnly` in it") };
         check_index(index, self.len());
+        // SAFETY: as in `get`, and no other element has these items.
         if self.handle[1] == 0 {
             self.set_on_host(index, item)
         } else {
@@ -101,6 +103,7 @@ impl<T: Aggregate> List<T> {
 
     /// For a kernel to read items that hold lists themselves.
     pub fn view(&self) -> View<T> {
+        // SAFETY: the handle counts the items at its address, and on the host none is readable.
         unsafe { View::inner(Rows::within(items_at::<T>(self.handle).planes), self.len(), self.handle[1]) }
     }
 }

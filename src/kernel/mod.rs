@@ -20,6 +20,7 @@ pub mod message;
 pub mod nested;
 #[allow(missing_docs)]
 pub mod operators;
+pub mod planar;
 pub mod property;
 pub mod raw;
 pub mod reduce;

@@ -110,7 +110,8 @@ impl Source for Cursor<'_> {
 /// A `Vec` of a property's values, without their type.
 pub trait Values: Any + Send + Sync {
     fn rows(&self) -> usize;
-    fn address(&mut self) -> usize;
+    /// That of the first value. It may be written through while the column is borrowed mutably.
+    fn address(&self) -> usize;
     /// Returns whether there was memory for it.
     fn set_capacity(&mut self, rows: usize) -> bool;
     fn resize(&mut self, rows: usize);
@@ -141,8 +142,8 @@ impl<T: Aggregate> Values for Vec<T> {
         self.len()
     }
 
-    fn address(&mut self) -> usize {
-        self.as_mut_ptr().expose_provenance()
+    fn address(&self) -> usize {
+        self.as_ptr().expose_provenance()
     }
 
     fn set_capacity(&mut self, rows: usize) -> bool {

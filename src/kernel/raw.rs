@@ -10,7 +10,7 @@ use super::aggregate::{Aggregate, Planes};
 use crate::helper;
 use corpuscle_macros::Data;
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// One column of `T`.
 #[derive(Data)]
@@ -75,6 +75,24 @@ impl<T: Aggregate> Raw<T> {
     }
 }
 
+/// Copies one scalar between aligned addresses. Other calls may copy from or to either at the same time.
+#[helper]
+#[unsafe_cuda("*(decltype($1)*)to = *(decltype($1)*)from;", W::zero())]
+pub(crate) unsafe fn copy_word<W: Aggregate>(from: usize, to: usize) {
+    macro_rules! copy {
+        ($cell:ident) => {{
+            let cell = |address| $cell::from_ptr(std::ptr::with_exposed_provenance_mut(address));
+            cell(to).store(cell(from).load(Relaxed), Relaxed)
+        }};
+    }
+    match W::BYTES {
+        8 => copy!(AtomicU64),
+        4 => copy!(AtomicU32),
+        2 => copy!(AtomicU16),
+        _ => copy!(AtomicU8),
+    }
+}
+
 /// Quad `index` is words `4 * index..4 * index + 4`, which a GPU moves at once.
 #[helper]
 impl Raw<u32> {
@@ -97,7 +115,7 @@ impl Raw<u32> {
     /// Returns the value from before.
     #[unsafe_cuda("return atomicAdd((u32*)self.m_planes.m_base + index, 1u);")]
     pub(crate) unsafe fn increment(self, index: usize) -> u32 {
-        AtomicU32::from_ptr(self.planes.pointer(index)).fetch_add(1, Ordering::Relaxed)
+        AtomicU32::from_ptr(self.planes.pointer(index)).fetch_add(1, Relaxed)
     }
 }
 

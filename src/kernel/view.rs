@@ -121,7 +121,16 @@ impl<A: Aggregate> View<A> {
         A: Viewable,
     {
         check_index(index, self.loan.readable);
+        // SAFETY: the index was just checked, and the rows stay borrowed.
         unsafe { A::item(&self.rows, index) }
+    }
+
+    /// `get` for the library's own kernels, whose types need not say that they are `Viewable`.
+    pub(crate) fn at(&self, index: usize) -> A {
+        const { assert!(A::IS_FLAT) };
+        check_index(index, self.loan.readable);
+        // SAFETY: as above.
+        unsafe { self.rows.load::<Every>(index) }
     }
 
     /// The view of one property.
@@ -129,6 +138,7 @@ impl<A: Aggregate> View<A> {
     where
         A: HasProperty<N>,
     {
+        // SAFETY: the column has this view's rows.
         unsafe { View::inner(Rows::within(self.rows.column(N)), self.loan.len, self.loan.readable) }
     }
 }

@@ -1,7 +1,7 @@
 //! Complex numbers.
 
 use super::Real;
-use crate::{Aggregate, Planar, Reduce, helper};
+use crate::{Aggregate, Reduce, helper};
 use serde::{Deserialize, Serialize};
 use std::ops::{Add, AddAssign, Mul, Neg, Sub, SubAssign};
 
@@ -117,9 +117,4 @@ impl<R: Real> Reduce for Complex<R> {
     fn combine(self, other: Self) -> Self {
         self + other
     }
-}
-
-// SAFETY: its planes are those of two `R`s, which lie side by side.
-unsafe impl<R: Real> Planar for Complex<R> {
-    type Scalar = R::Scalar;
 }

@@ -1,5 +1,6 @@
 //! A hash of a whole state, whatever the order of its parts.
 
+use crate::kernel::planar::component_bits;
 use crate::{Aggregate, Planar, Reduce, helper};
 use std::fmt;
 
@@ -13,17 +14,6 @@ use std::fmt;
 /// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Digest(u64);
-
-#[helper]
-#[unsafe_cuda("u64 bits = 0; memcpy(&bits, (u8*)value.target + k * $1, $1); return bits;", T::Scalar::BYTES)]
-fn component_bits<T: Planar>(value: &T, k: usize) -> u64 {
-    let mut bytes = [0; 8];
-    // SAFETY: a planar type is its scalars side by side, and the callers stay among them.
-    unsafe {
-        std::ptr::from_ref(value).cast::<u8>().add(k * T::Scalar::BYTES).copy_to(bytes.as_mut_ptr(), T::Scalar::BYTES)
-    };
-    u64::from_le_bytes(bytes)
-}
 
 #[helper]
 impl Digest {

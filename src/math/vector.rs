@@ -3,7 +3,7 @@
 use super::Real;
 use crate::kernel::language::At;
 use crate::kernel::operators::Negate;
-use crate::{Aggregate, Planar, Reduce, helper};
+use crate::{Aggregate, Reduce, helper};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::ops::{Add, AddAssign, Div, DivAssign, Index, IndexMut, Mul, MulAssign, Neg, Sub, SubAssign};
 
@@ -224,11 +224,6 @@ impl<R, const D: usize> From<[R; D]> for VecN<R, D> {
     fn from(components: [R; D]) -> Self {
         Self(components)
     }
-}
-
-// SAFETY: the planes are those of its array.
-unsafe impl<R: Real, const D: usize> Planar for VecN<R, D> {
-    type Scalar = R::Scalar;
 }
 
 impl<R: Serialize, const D: usize> Serialize for VecN<R, D> {

@@ -1,15 +1,20 @@
 //! The loop over the elements of a table.
 
 use super::index_set::{Fold, IndexSet, Kept};
-use crate::backend::Device;
+use super::{Selection, Sort, Total};
+use crate::backend::{Device, Work};
 use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes, reads_id};
 use crate::kernel::raw::{Raw, Rows};
-use crate::storage::{Buffer, Mask, Table};
-use crate::{Aggregate, ArgMax, ArgMin, ElementKernel, Kernel, Min, Number, Properties, Result, Vector, View, kernel};
+use crate::storage::{Buffer, Distinct, Mask, Table};
+use crate::{
+    Aggregate, ArgMax, ArgMin, ElementKernel, IndexKernel, Kernel, Min, Number, Properties, Real, Result, Vector, View,
+    kernel,
+};
+use std::ops::Range;
 
 #[kernel(index)]
-pub(crate) unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
+unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
     index: usize,
     body: &K,
     rows: &Rows<K::Element>,
@@ -27,7 +32,7 @@ pub(crate) unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
 ///
 /// # Safety
 /// `launch` must call it for rows of the table, each at most once.
-pub(crate) unsafe fn with_rows<K: ElementKernel, const HAS_IDS: bool, T>(
+unsafe fn with_rows<K: ElementKernel, const HAS_IDS: bool, T>(
     table: &mut Table,
     kernel: Kernel<'_, K>,
     visits_all: bool,
@@ -42,14 +47,95 @@ pub(crate) unsafe fn with_rows<K: ElementKernel, const HAS_IDS: bool, T>(
     })
 }
 
-pub(crate) fn each_row<K: ElementKernel, const HAS_IDS: bool>(
-    table: &mut Table,
-    kernel: Kernel<'_, K>,
-    kept: Option<Kept<K::Output>>,
-) -> Result<K::Output> {
-    let len = table.len();
-    // SAFETY: a count has each row once.
-    unsafe { with_rows::<K, HAS_IDS, _>(table, kernel, true, |device, each| len.launch(device, Fold(each, kept))) }
+#[kernel(index)]
+fn listed<K: IndexKernel>(k: usize, rows: &View<u32>, body: &K) -> K::Output {
+    body.call(rows.at(k) as usize)
+}
+
+#[kernel(index)]
+fn widened<K: IndexKernel<Output: Real>>(row: usize, body: &K) -> f64 {
+    body.call(row).to_f64()
+}
+
+/// The ways to run a kernel on rows. With `HAS_IDS`, the column after those of its element holds the ids.
+impl Table {
+    pub fn each<K: ElementKernel, const HAS_IDS: bool>(
+        &mut self,
+        kernel: Kernel<'_, K>,
+        kept: Option<Kept<K::Output>>,
+    ) -> Result<K::Output> {
+        let len = self.len();
+        // SAFETY: a count has each row once.
+        unsafe { with_rows::<K, HAS_IDS, _>(self, kernel, true, |device, each| len.launch(device, Fold(each, kept))) }
+    }
+
+    pub fn each_in<K: ElementKernel>(&mut self, rows: Range<usize>, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        assert!(rows.end <= self.len());
+        // SAFETY: a range has each row once.
+        unsafe { with_rows::<K, true, _>(self, kernel, false, |device, each| rows.launch(device, Fold(each, None))) }
+    }
+
+    /// Over the ghosts, which follow the last row and must have what the kernel reads.
+    pub fn each_past_end<K: ElementKernel>(&mut self, count: usize, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        assert!(self.len() + count <= self.capacity() && Mask::from(Writes::<K>::bits()) & self.nested_columns() == 0);
+        let (rows, ids) = (self.rows(), self.raw(K::Element::PROPERTIES.len()));
+        // SAFETY: each call has a row of its own within the capacity, and the table is borrowed mutably.
+        let each = unsafe { each::<K, true>(&kernel.body, &rows, ids) }.labelled(kernel.label);
+        (self.len()..self.len() + count).launch(&self.device, Fold(each, None))
+    }
+
+    /// The first half of a reduction over all ranks.
+    pub fn total<K: ElementKernel>(&mut self, total: &mut Total, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        let work = self.len().into();
+        // SAFETY: a count has each row once.
+        unsafe { with_rows::<K, true, _>(self, kernel, true, |_, each| total.run(work, each)) }
+    }
+
+    pub fn total_of<K: ElementKernel>(
+        &mut self,
+        rows: &Distinct,
+        total: &mut Total,
+        kernel: Kernel<'_, K>,
+    ) -> Result<K::Output> {
+        assert!(rows.is_below(self.len()));
+        let work = Work::heavy(rows.len());
+        // SAFETY: the list has rows of the table, each once.
+        unsafe {
+            with_rows::<K, true, _>(self, kernel, false, |_, each| {
+                total.run(work, listed(&rows.view(), &each.body).labelled(each.label))
+            })
+        }
+    }
+
+    pub fn select<K: ElementKernel<Output = bool>, const HAS_IDS: bool>(
+        &mut self,
+        selection: &mut Selection,
+        test: Kernel<'_, K>,
+        rows: &mut Distinct,
+    ) -> Result<usize> {
+        let len = self.len();
+        // SAFETY: the selection calls the kernel once for each row.
+        unsafe { with_rows::<K, HAS_IDS, _>(self, test, true, |_, each| selection.select(len, each, rows)) }
+    }
+
+    pub(super) fn sort<K: ElementKernel<Output: Number>>(&mut self, sort: &mut Sort, key: Kernel<'_, K>) -> Result<()> {
+        let len = self.len();
+        // SAFETY: the sort calls the kernel once for each row.
+        unsafe { with_rows::<K, false, _>(self, key, true, |_, each| sort.sort(len, each)) }
+    }
+
+    /// Keeps what the kernel returns for each row.
+    pub fn measure<K: ElementKernel<Output: Real>>(
+        &mut self,
+        kernel: Kernel<'_, K>,
+        values: &mut Buffer<f64>,
+    ) -> Result<()> {
+        let values = values.target(self.len())?.heavy();
+        // SAFETY: filling calls the kernel once for each row.
+        unsafe {
+            with_rows::<K, true, _>(self, kernel, true, |_, each| values.fill(widened(&each.body).labelled(each.label)))
+        }
+    }
 }
 
 const NONE: usize = usize::MAX;
@@ -63,13 +149,8 @@ unsafe fn check_entry(k: usize, indices: Raw<usize>, len: usize, visits: Raw<u32
 }
 
 impl Vector<usize> {
-    /// `index_list`, if each index is below `len`. Given memory to count visits in, none may repeat.
-    pub(crate) fn checked_list(
-        &self,
-        device: &Device,
-        len: usize,
-        visits: Option<&mut Buffer<u8>>,
-    ) -> Result<(Raw<usize>, usize)> {
+    /// Checks that each index is below `len`. Given memory to count visits in, none may repeat.
+    pub(crate) fn check_list(&self, device: &Device, len: usize, visits: Option<&mut Buffer<u8>>) -> Result<()> {
         let (indices, count) = self.index_list(device)?;
         let visits = visits.map_or(Ok(Raw::null()), |visits| visits.zeroed(4 * len).map(|bytes| bytes.cast(0)))?;
         // SAFETY: the list is current, and there is a count for each index below `len`.
@@ -80,7 +161,7 @@ impl Vector<usize> {
             self.get(outside)?
         );
         require!(repeated == NONE, "the index list has {repeated} twice, so two calls would write one element");
-        Ok((indices, count))
+        Ok(())
     }
 }
 
@@ -102,7 +183,7 @@ impl<A: Aggregate> Vector<A> {
 
     /// Runs a kernel on each element, and combines what it returns. Floats repeat bit for bit from run to run.
     pub fn reduce<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        each_row::<K, false>(self.table_mut(), kernel, None)
+        self.table_mut().each::<K, false>(kernel, None)
     }
 
     /// [`reduce`](Self::reduce) into `results[at]` on the device, for the next kernel to read. It does not wait for a
@@ -114,7 +195,7 @@ impl<A: Aggregate> Vector<A> {
         at: usize,
     ) -> Result<()> {
         let table = self.table_mut();
-        results.receive(&table.device.clone(), at, |kept| each_row::<K, false>(table, kernel, Some(kept)))
+        results.receive(&table.device.clone(), at, |kept| table.each::<K, false>(kernel, Some(kept)))
     }
 
     /// [`reduce`](Self::reduce) over the elements that a list names. An index that repeats or is out of bounds is an
@@ -125,7 +206,7 @@ impl<A: Aggregate> Vector<A> {
         kernel: Kernel<'_, K>,
     ) -> Result<K::Output> {
         let table = self.table_mut();
-        indices.checked_list(&table.device, table.len(), Some(&mut table.scratch))?;
+        indices.check_list(&table.device, table.len(), Some(&mut table.scratch))?;
         // SAFETY: the list was just checked, and stays borrowed.
         unsafe {
             with_rows::<K, false, _>(table, kernel, false, |device, each| indices.launch(device, Fold(each, None)))

@@ -5,8 +5,7 @@ use crate::error::require;
 use crate::kernel::access::Every;
 use crate::kernel::data::Data;
 use crate::kernel::raw::{Raw, Rows};
-use crate::storage::Table;
-use crate::{Context, IndexKernel, Kernel, Reduce, Result, Vector, helper, kernel};
+use crate::{Aggregate, Context, IndexKernel, Kernel, Reduce, Result, Vector, helper, kernel};
 use corpuscle_macros::Data;
 use std::ops::Range;
 
@@ -38,6 +37,7 @@ pub trait Walk: Data {
 /// What to do with an index set.
 pub trait Loop<I> {
     type Output;
+    /// # Safety
     /// `work` must count the walk's runs.
     unsafe fn over<W: Walk<Index = I>>(self, device: &Device, work: Work, walk: &W) -> Result<Self::Output>;
 }
@@ -141,6 +141,15 @@ unsafe fn fold<W: Walk, K: IndexKernel<W::Index, Output: Reduce>>(call: usize, w
                 total = total.combine(outputs[k]);
             }
         }
+    } else if const { 0 < K::Output::BYTES && K::Output::BYTES <= 16 } {
+        // Each sum waits for the last, so a CPU adds two results to each other first.
+        for pair in 0..count / 2 {
+            total =
+                total.combine(body.call(walk.step(first, 2 * pair)).combine(body.call(walk.step(first, 2 * pair + 1))));
+        }
+        if count % 2 == 1 {
+            total = total.combine(body.call(walk.step(first, count - 1)));
+        }
     } else {
         for k in 0..count {
             total = total.combine(body.call(walk.step(first, k)));
@@ -182,7 +191,7 @@ impl<T: Reduce> Vector<T> {
         table.check_device(device, "the vector for the result")?;
         table.check_index(index)?;
         let kept = table.scratch.reserve_as(PARTIAL_RESULTS)?;
-        table.launch(0, !0, index..index + 1, |table: &Table| {
+        table.launch(0, !0, index..index + 1, |table| {
             reduce(Kept(kept))?;
             let rows = table.rows();
             // SAFETY: the reduction left its result there, and the index was checked.

@@ -1,14 +1,13 @@
 //! Appends and merges the properties of one vector into another, on either side.
 
 use super::Sort;
-use crate::backend::{Device, Route, Side};
+use super::merge_rows::{Targets, merge_column};
+use crate::backend::{Route, Side};
 use crate::error::require;
 use crate::kernel::aggregate::Planes;
 use crate::kernel::raw::Raw;
-use crate::kernel::scalar::Scalar;
-use crate::storage::{Column, Mask, Table};
-use crate::{Aggregate, Number, Properties, Result, Vector, helper, kernel};
-use corpuscle_macros::Data;
+use crate::storage::{Mask, Table};
+use crate::{Aggregate, All, Properties, Result, Vector, View, kernel};
 use std::ops::Range;
 
 /// How a value that arrives changes the one that is there, scalar by scalar. Several arrive in their order.
@@ -48,102 +47,6 @@ impl sealed::Sealed for &Vector<usize> {
     fn offset_and_list(&self) -> (usize, Option<&Vector<usize>>) {
         (0, Some(self))
     }
-}
-
-/// Row `order[k]` goes to row `sorted[k]`, which ascends. Without those lists, row `k` goes to `offset + k`.
-#[derive(Clone, Copy, Data)]
-pub(crate) struct Targets {
-    pub offset: usize,
-    pub count: usize,
-    pub sorted: Raw<u64>,
-    pub order: Raw<u32>,
-    /// If it is given, a target that is not present takes its first value as it is.
-    pub present: Raw<bool>,
-}
-
-impl Targets {
-    pub const NONE: Self = Self { offset: 0, count: 0, sorted: Raw::null(), order: Raw::null(), present: Raw::null() };
-}
-
-#[helper]
-impl Targets {
-    unsafe fn rows(&self, k: usize) -> (usize, usize) {
-        if self.sorted.is_null() {
-            (k, self.offset + k)
-        } else {
-            (self.order.get(k) as usize, self.sorted.get(k) as usize)
-        }
-    }
-}
-
-/// The first call for a target takes all that go there.
-#[kernel(index)]
-unsafe fn merge_planes<T: Number>(
-    first: usize,
-    rule: Merge,
-    targets: &Targets,
-    planes: usize,
-    from: Raw<T>,
-    to: Raw<T>,
-) {
-    let target = targets.rows(first).1;
-    if first > 0 && targets.rows(first - 1).1 == target {
-        return;
-    }
-    let is_new = !targets.present.is_null() && !targets.present.get(target);
-    for plane in 0..planes {
-        let (from, to) = (from.plane(plane), to.plane(plane));
-        let (mut value, mut k) = (to.get(target), first);
-        while k < targets.count && targets.rows(k).1 == target {
-            let arrival = from.get(targets.rows(k).0);
-            value = match if is_new && k == first { Merge::Replace } else { rule } {
-                Merge::Replace => arrival,
-                Merge::Add => value + arrival,
-                Merge::Min => value.lesser(arrival),
-                Merge::Max => value.greater(arrival),
-            };
-            k += 1;
-        }
-        to.set(target, value);
-    }
-}
-
-#[kernel(index)]
-unsafe fn entry(k: usize, list: Raw<usize>) -> usize {
-    list.get(k)
-}
-
-/// Merges planes of the type of a flat column.
-///
-/// # Safety
-/// The planes and the lists must be on that side and have the rows that `targets` names, which nothing else uses.
-pub(crate) unsafe fn merge_column(
-    device: &Device,
-    side: Side,
-    column: &Column,
-    rule: Merge,
-    targets: &Targets,
-    ends: [Planes; 2],
-) -> Result<()> {
-    let ([mut from, mut to], scalars) = (ends, column.info.scalar_types());
-    for run in scalars.chunk_by(|a, b| a == b) {
-        macro_rules! merge {
-            ($($scalar:pat => $ty:ty),*) => { match run[0] {$(
-                $scalar => {
-                    let rule = if run[0] == Scalar::Bool && rule == Merge::Add { Merge::Max } else { rule };
-                    // SAFETY: the caller's promise, and each target has one call.
-                    let kernel = unsafe { merge_planes::<$ty>(rule, targets, run.len(), Raw::new(from), Raw::new(to)) };
-                    if side == Side::Host { device.run_on_host(targets.count, kernel) } else { device.run(targets.count, kernel) }
-                })*
-            }};
-        }
-        use Scalar::*;
-        merge!(Bool | U8 => u8, U16 => u16, U32 => u32, U64 => u64, I8 => i8, I16 => i16, I32 => i32, I64 => i64, F32 => f32, F64 => f64)?;
-        for planes in [&mut from, &mut to] {
-            planes.base += run.len() * run[0].bytes() * planes.stride;
-        }
-    }
-    Ok(())
 }
 
 /// The columns of a target, each with its column in a source, and the side on which they meet.
@@ -205,6 +108,11 @@ fn sorted_on_host(list: &Vector<usize>, len: usize) -> Result<(Vec<u64>, Vec<u32
         );
     }
     Ok(entries.into_iter().unzip())
+}
+
+#[kernel(index)]
+fn entry(k: usize, list: &View<usize>) -> usize {
+    list.at(k)
 }
 
 fn on_host<T>(values: &[T]) -> Raw<T> {
@@ -284,7 +192,7 @@ impl<A: Aggregate> Vector<A> {
         let (target, count) = (self.table_mut(), other.len());
         let (device, len) = (target.device.clone(), target.len());
         let pairs = pair_up(side, (target, into), (&mut other.table(), from))?;
-        let mut targets = [Targets { offset, count, ..Targets::NONE }; 2];
+        let mut targets = [Targets::run(offset, count, len); 2];
         let (mut sort, mut host_lists) = (Sort::new(&device), (Vec::new(), Vec::new()));
         let rows: Range<usize> = if let Some(list) = list {
             require!(list.len() == count, "the index list has {} entries for {count} elements", list.len());
@@ -297,11 +205,11 @@ impl<A: Aggregate> Vector<A> {
                 host_lists = sorted_on_host(list, len)?;
             }
             if side == Side::Device {
-                // SAFETY: the list is current, and has `count` entries.
-                sort.sort(count, unsafe { entry(list.checked_list(&device, len, None)?.0) })?;
+                list.check_list(&device, len, None)?;
+                sort.sort(count, entry(&*list.to_kernel(All)?))?;
             }
             (targets[0].sorted, targets[0].order) = (on_host(&host_lists.0), on_host(&host_lists.1));
-            (targets[1].sorted, targets[1].order) = (sort.keys.raw(), sort.order.raw());
+            targets[1] = Targets::sorted(&sort, len);
             0..len
         } else {
             require!(

@@ -1,21 +1,19 @@
 //! Sorting, compacting and gathering the elements of a vector, on the device.
 
-use super::elements::with_rows;
 use super::{Merge, Selection, Sort};
 use crate::backend::Side;
 use crate::error::require;
-use crate::kernel::raw::Raw;
-use crate::storage::{Buffer, RowMap};
-use crate::{Aggregate, All, ElementKernel, Kernel, Number, Result, Vector, kernel};
+use crate::storage::{Buffer, Distinct, RowMap};
+use crate::{Aggregate, All, ElementKernel, Kernel, Number, Result, Vector, View, kernel};
 
 #[kernel(index)]
-unsafe fn widen(k: usize, from: Raw<u32>, to: Raw<usize>) {
-    to.set(k, from.get(k) as usize);
+fn widen(k: usize, rows: &View<u32>) -> usize {
+    rows.at(k) as usize
 }
 
 #[kernel(index)]
-unsafe fn narrow(k: usize, from: Raw<usize>, to: Raw<u32>) {
-    to.set(k, from.get(k) as u32);
+fn narrow(k: usize, indices: &View<usize>) -> u32 {
+    indices.at(k) as u32
 }
 
 impl<A: Aggregate> Vector<A> {
@@ -23,31 +21,23 @@ impl<A: Aggregate> Vector<A> {
     /// `total_cmp`.
     pub fn sort_by_key<K: ElementKernel<Element = A, Output: Number>>(&mut self, key: Kernel<'_, K>) -> Result<()> {
         let table = self.table_mut();
-        let (len, mut sort) = (table.len(), Sort::new(&table.device));
-        // SAFETY: the sort calls the kernel once for each row, and its order has each row once.
-        unsafe {
-            with_rows::<K, false, _>(table, key, true, |_, each| sort.sort(len, each))?;
-            table.gather(&sort.order, len)
-        }
+        let mut sort = Sort::new(&table.device);
+        table.sort(&mut sort, key)?;
+        table.gather(sort.order())
     }
 
-    fn selected<K: ElementKernel<Element = A, Output = bool>>(
-        &mut self,
-        test: Kernel<'_, K>,
-    ) -> Result<(Buffer<u32>, usize)> {
+    fn selected<K: ElementKernel<Element = A, Output = bool>>(&mut self, test: Kernel<'_, K>) -> Result<Distinct> {
         let table = self.table_mut();
-        let (len, mut rows, mut selection) = (table.len(), Buffer::new(&table.device), Selection::new(&table.device));
-        // SAFETY: the selection calls the kernel once for each row.
-        let count =
-            unsafe { with_rows::<K, false, _>(table, test, true, |_, each| selection.select(len, each, &mut rows)) }?;
-        Ok((rows, count))
+        let (mut rows, mut selection) = (Distinct::new(&table.device), Selection::new(&table.device));
+        table.select::<K, false>(&mut selection, test, &mut rows).map(|_| rows)
     }
 
-    /// Keeps the elements for which a kernel returns true, in order.
-    pub fn compact<K: ElementKernel<Element = A, Output = bool>>(&mut self, keep: Kernel<'_, K>) -> Result<()> {
-        let (rows, count) = self.selected(keep)?;
-        // SAFETY: a selection has no row twice.
-        unsafe { self.table_mut().gather(&rows, count) }
+    /// Removes the elements for which a kernel returns false, on the device, and returns how many. The others keep their
+    /// order.
+    #[doc(alias = "compact")]
+    pub fn retain<K: ElementKernel<Element = A, Output = bool>>(&mut self, keep: Kernel<'_, K>) -> Result<usize> {
+        let (len, kept) = (self.len(), self.selected(keep)?);
+        self.table_mut().gather(&kept).map(|()| len - kept.len())
     }
 
     /// The indices of the elements for which a kernel returns true, in order.
@@ -55,20 +45,19 @@ impl<A: Aggregate> Vector<A> {
         &mut self,
         test: Kernel<'_, K>,
     ) -> Result<Vector<usize>> {
-        let (rows, count) = self.selected(test)?;
+        let rows = self.selected(test)?;
         let mut indices = Vector::on(&rows.device);
         let table = indices.table_mut();
-        table.reserve(count)?;
-        // SAFETY: both have `count` rows.
-        rows.device.run(count, unsafe { widen(rows.raw(), table.raw(0)) })?;
-        table.adopt_rows(count);
+        let added = table.reserve(rows.len())?;
+        table.target(0, added).fill(widen(&rows.view()))?;
+        table.adopt_rows(rows.len());
         Ok(indices)
     }
 
     /// A new vector of the elements that a list names, in its order.
     pub fn gather(&self, indices: &Vector<usize>) -> Result<Self> {
         let (device, len) = (self.device(), self.len());
-        let (list, count) = indices.checked_list(&device, len, None)?;
+        let count = indices.check_list(&device, len, None).map(|()| indices.len())?;
         let mut gathered = Self::on(&device);
         gathered.reserve(count)?;
         if !A::IS_FLAT {
@@ -76,18 +65,11 @@ impl<A: Aggregate> Vector<A> {
             return Ok(gathered);
         }
         require!(len <= u32::MAX as usize, "cannot gather from {len} elements: the limit on one rank is {}", u32::MAX);
-        let (mut source, target, mut rows) = (self.table(), gathered.table_mut(), Buffer::new(&device));
+        let mut rows = Buffer::new(&device);
+        rows.target(count)?.fill(narrow(&*indices.to_kernel(All)?))?;
+        let (mut source, target) = (self.table(), gathered.table_mut());
         source.read(Side::Device, !0)?;
-        let planes = target.columns.iter().map(|column| column.device_planes());
-        // SAFETY: the list was checked, and the target has room for a row for each entry.
-        unsafe {
-            device.run(count, narrow(list, rows.reserve(count)?))?;
-            source.copy_rows(
-                count,
-                (RowMap::listed(rows.raw(), 0), RowMap::from(0)),
-                source.columns.iter().zip(planes),
-            )?;
-        }
+        target.copy_rows(!0, Some((&source, !0)), count, (RowMap::listed(&rows, 0), RowMap::from(0)))?;
         target.adopt_rows(count);
         drop(source);
         Ok(gathered)

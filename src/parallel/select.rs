@@ -4,8 +4,8 @@ use super::Scan;
 use crate::backend::{Device, Work};
 use crate::error::require;
 use crate::kernel::raw::Raw;
-use crate::storage::Buffer;
-use crate::{IndexKernel, Kernel, Number, Result, helper, kernel};
+use crate::storage::{Buffer, Distinct};
+use crate::{IndexKernel, Kernel, Number, Result, View, helper, kernel};
 use std::sync::Arc;
 
 /// The indices that one call tests. More would make a GPU's reads less regular.
@@ -41,13 +41,13 @@ unsafe fn select_indices(group: usize, flags: Raw<u8>, starts: Raw<u32>, indices
     }
 }
 
-/// The number of values below `value` among the first `count`, which ascend and are unsigned.
+/// The number of values below `value`. They ascend, and are unsigned.
 #[helper]
-pub(crate) unsafe fn lower_bound<T: Number>(values: Raw<T>, count: usize, value: u64) -> usize {
-    let (mut low, mut high) = (0, count);
+pub(crate) fn lower_bound<T: Number>(values: &View<T>, value: u64) -> usize {
+    let (mut low, mut high) = (0, values.len());
     while low < high {
         let middle = (low + high) / 2;
-        if values.get(middle).sort_key() < value {
+        if values.at(middle).sort_key() < value {
             low = middle + 1;
         } else {
             high = middle;
@@ -73,7 +73,7 @@ impl Selection {
         &mut self,
         count: usize,
         test: Kernel<'_, K>,
-        indices: &mut Buffer<u32>,
+        indices: &mut Distinct,
     ) -> Result<usize> {
         require!(
             count <= u32::MAX as usize,
@@ -83,13 +83,14 @@ impl Selection {
         let groups = count.div_ceil(GROUP);
         let (flags, counts) = (self.flags.reserve(groups)?, self.counts.reserve(groups)?);
         let device = &self.flags.device;
-        // SAFETY: each call has its own row of `flags` and `counts`, and after the scan its own run of `indices`.
+        // SAFETY: each call has its own row of `flags` and `counts`, and after the scan its own run of `indices`, which ascend.
         unsafe {
             let selected =
                 device.run(Work::heavy(groups), select_flags(count, &test.body, flags, counts).labelled(test.label))?;
             let groups = if selected == 0 { 0 } else { groups };
             self.scan.exclusive(counts, groups)?;
-            device.run(groups, select_indices(flags, counts, indices.reserve(selected)?))?;
+            device.run(groups, select_indices(flags, counts, indices.open().reserve(selected)?))?;
+            indices.close(count);
             Ok(selected)
         }
     }

@@ -4,7 +4,7 @@ use super::Scan;
 use crate::backend::{Device, Work};
 use crate::error::require;
 use crate::kernel::raw::Raw;
-use crate::storage::Buffer;
+use crate::storage::{Buffer, Distinct};
 use crate::{And, IndexKernel, Kernel, Number, Or, Result, kernel};
 use std::sync::Arc;
 
@@ -63,10 +63,8 @@ unsafe fn place_by_digit<const DIGITS: usize>(
 }
 
 pub(crate) struct Sort {
-    /// Ascending, as `Number::sort_key` gives them.
-    pub keys: Buffer<u64>,
-    /// Where each key was.
-    pub order: Buffer<u32>,
+    keys: Buffer<u64>,
+    order: Distinct,
     spare: (Buffer<u64>, Buffer<u32>),
     counts: Buffer<u32>,
     scan: Scan,
@@ -75,24 +73,41 @@ pub(crate) struct Sort {
 impl Sort {
     pub fn new(device: &Arc<Device>) -> Self {
         let (keys, order, spare) =
-            (Buffer::new(device), Buffer::new(device), (Buffer::new(device), Buffer::new(device)));
+            (Buffer::new(device), Distinct::new(device), (Buffer::new(device), Buffer::new(device)));
         Self { keys, order, spare, counts: Buffer::new(device), scan: Scan::new(device) }
+    }
+
+    /// Ascending, as `Number::sort_key` gives them.
+    pub fn keys(&self) -> &Buffer<u64> {
+        &self.keys
+    }
+
+    /// Where each key was.
+    pub fn order(&self) -> &Distinct {
+        &self.order
+    }
+
+    pub fn into_order(self) -> Buffer<u32> {
+        self.order.into_list()
     }
 
     /// Calls `key_of` once for each of `0..count`.
     pub fn sort<K: IndexKernel<Output: Number>>(&mut self, count: usize, key_of: Kernel<'_, K>) -> Result<()> {
         require!(count <= u32::MAX as usize, "cannot sort {count} elements: the limit on one rank is {}", u32::MAX);
-        let (keys, order) = (self.keys.reserve(count)?, self.order.reserve(count)?);
+        let (order, keys) = (self.order.open().reserve(count)?, self.keys.reserve(count)?);
         self.spare.0.reserve(count).and(self.spare.1.reserve(count))?;
         // SAFETY: each call has a row of its own.
         let store = unsafe { store_key(&key_of.body, keys, order) }.labelled(key_of.label);
         let (And(all), Or(any)) = self.keys.device.run(Work::heavy(count), store)?;
         // Each GPU thread has a chunk, and counters for it.
         if self.keys.device.is_discrete() {
-            self.by_digits::<16>(count, 32, any & !all)
+            self.by_digits::<16>(count, 32, any & !all)?;
         } else {
-            self.by_digits::<256>(count, 16384, any & !all)
+            self.by_digits::<256>(count, 16384, any & !all)?;
         }
+        // SAFETY: each pass has only permuted `0..count`.
+        unsafe { self.order.close(count) };
+        Ok(())
     }
 
     fn by_digits<const DIGITS: usize>(&mut self, count: usize, size: usize, mut differing: u64) -> Result<()> {
@@ -109,7 +124,7 @@ impl Sort {
                 self.keys.device.run(chunks, place_by_digit::<DIGITS>(sizes, shift, counts, from, to))?;
             }
             std::mem::swap(&mut self.keys, &mut self.spare.0);
-            std::mem::swap(&mut self.order, &mut self.spare.1);
+            std::mem::swap(self.order.open(), &mut self.spare.1);
         }
         Ok(())
     }

@@ -1,56 +1,44 @@
 //! Dynamic load balancing.
 
 use super::{Particles, Set};
-use crate::backend::{Side, Work};
+use crate::backend::Side;
 use crate::domain::{Geometry, Round, UNIT, lift, rebalanced};
 use crate::error::{error, require};
-use crate::kernel::raw::Raw;
-use crate::parallel::with_rows;
-use crate::{ElementKernel, IndexKernel, Kernel, Max, Min, MinMax, Or, Particle, Real, Result, VecN, kernel};
+use crate::{ElementKernel, Kernel, Max, Min, MinMax, Or, Particle, Real, Result, VecN, View, kernel};
 
 /// Their sum, and the lowest id whose cost is not allowed.
 #[kernel(index)]
-unsafe fn store_cost<K: IndexKernel<Output: Real>>(
-    row: usize,
-    cost_of: &K,
-    ids: Raw<u64>,
-    costs: Raw<f64>,
-) -> (f64, Min<u64>) {
-    let cost = cost_of.call(row).to_f64();
-    costs.set(row, cost);
-    (cost, Min(if 0.0 <= cost && cost < 1e100 { u64::MAX } else { ids.get(row) }))
+fn check_cost(row: usize, costs: &View<f64>, ids: &View<u64>) -> (f64, Min<u64>) {
+    let cost = costs.at(row);
+    (cost, Min(if 0.0 <= cost && cost < 1e100 { u64::MAX } else { ids.at(row) }))
 }
 
 #[kernel(index)]
-unsafe fn weigh<R: Real, const D: usize>(
+fn load<R: Real, const D: usize>(
     row: usize,
     geometry: &Geometry,
-    positions: Raw<VecN<R, D>>,
-    costs: Raw<f64>,
-    round: &Round,
-) {
-    let (fraction, mut coordinate) = (geometry.fraction(lift(positions.get(row))), [0; 3]);
+    positions: &View<VecN<R, D>>,
+    costs: &View<f64>,
+) -> ([i64; 3], f64) {
+    let (fraction, mut coordinate) = (geometry.fraction(lift(positions.at(row))), [0; 3]);
     for axis in 0..3 {
         let wrapped = if geometry.periodic[axis] { fraction[axis] - fraction[axis].floor() } else { fraction[axis] };
         coordinate[axis] = (wrapped * UNIT as f64) as u32 as i64;
     }
-    round.add(coordinate, costs.get(row));
+    (coordinate, costs.at(row))
 }
 
 struct Load<'a> {
     set: &'a mut Set,
     cost: Result<f64>,
-    weigh: fn(&mut Set, bool, &Round) -> Result<()>,
+    weigh: fn(&mut Set, bool, &Round<'_>) -> Result<()>,
     migrate: fn(&mut Set, bool, u128) -> Result<()>,
 }
 
-fn weigh_set<R: Real, const D: usize>(set: &mut Set, is_anchored: bool, round: &Round) -> Result<()> {
+fn weigh_set<R: Real, const D: usize>(set: &mut Set, is_anchored: bool, round: &Round<'_>) -> Result<()> {
     let column = if is_anchored { set.anchor_column() } else { set.position };
     set.table.read(Side::Device, 1 << column)?;
-    // SAFETY: the column is current, every row has a cost, and the round has bins for every node.
-    set.context
-        .device
-        .run(set.table.len(), unsafe { weigh::<R, D>(&set.geometry, set.table.raw(column), set.costs.raw(), round) })
+    round.add(set.table.len(), load::<R, D>(&set.geometry, &set.table.view(column), &set.costs.view()))
 }
 
 /// Shares out the box so that the ranks have equal costs, for one set of particles or several in the same box.
@@ -90,15 +78,10 @@ impl<'a> Balancer<'a> {
     {
         let set = &mut particles.set;
         let (len, id_column) = (set.table.len(), set.id_column());
-        let cost = set.costs.reserve(len).and_then(|costs| {
+        let cost = set.table.measure(cost, &mut set.costs).and_then(|()| {
             set.table.read(Side::Device, 1 << id_column)?;
-            let ids = set.table.raw(id_column);
-            // SAFETY: each call has a row of its own.
-            let (sum, Min(id)) = unsafe {
-                with_rows::<K, true, _>(&mut set.table, cost, true, |device, each| {
-                    device.run(Work::heavy(len), store_cost(&each.body, ids, costs).labelled(each.label))
-                })
-            }?;
+            let (sum, Min(id)) =
+                set.context.device.run(len, check_cost(&set.costs.view(), &set.table.view(id_column)))?;
             require!(id == u64::MAX, "the cost of particle {id} is negative or not finite");
             Ok(sum)
         });

@@ -5,12 +5,10 @@ use super::{Particles, Set};
 use crate::backend::Side;
 use crate::domain::{Sites, lower};
 use crate::error::require;
-use crate::kernel::access::Every;
-use crate::kernel::aggregate::zero;
+use crate::kernel::aggregate::{place, zero};
 use crate::kernel::data::Data;
-use crate::kernel::raw::{Raw, Rows};
 use crate::{
-    Aggregate, ElementKernel, Kernel, Lattice, Max, Particle, Real, Reduce, Result, Shape, VecN, helper, kernel,
+    Aggregate, ElementKernel, Kernel, Lattice, Max, Particle, Real, Reduce, Result, Shape, VecN, View, helper, kernel,
 };
 
 /// What a kernel that sets up a new particle returns: nothing, or whether to keep it.
@@ -32,12 +30,6 @@ impl Keep for bool {
     fn is_kept(self) -> bool {
         self
     }
-}
-
-#[helper]
-#[unsafe_cuda("set_property<$1>(*particle.target, position);", A::POSITION)]
-pub(crate) fn place<A: Particle>(particle: &mut A, position: A::Position) {
-    A::set_position(particle, position);
 }
 
 /// Sets up a rank's candidates with the kernel `K`.
@@ -71,28 +63,26 @@ fn is_created<M: Maker<K>, K: Data>(candidate: usize, maker: &M, first_id: u64, 
 }
 
 #[kernel(index)]
-unsafe fn store_created<M: Maker<K>, K: Data>(
+fn created<M: Maker<K>, K: Data>(
     k: usize,
-    test: &is_created<M, K>,
-    kept: Raw<u32>,
-    first_row: usize,
-    rows: &Rows<M::Particle>,
-    beside: &Rows<(u64, [i32; 3])>,
-) {
-    let (particle, id, _) = test.maker.make::<false>(kept.get(k) as usize, test.first_id, &test.body);
-    rows.store::<Every>(first_row + k, &particle);
-    beside.store::<Every>(first_row + k, &(id, [0; 3]));
+    maker: &M,
+    first_id: u64,
+    body: &K,
+    kept: &View<u32>,
+) -> (M::Particle, (u64, [i32; 3])) {
+    let (particle, id, _) = maker.make::<false>(kept.at(k) as usize, first_id, body);
+    (particle, (id, [0; 3]))
 }
 
 /// A maker of the set's particles, this rank's candidates, and the ids that those of all ranks span.
-type Candidates<M> = (M, usize, u64);
+type Candidates<'a, M> = (&'a M, usize, u64);
 
 impl Set {
     /// Collective: adds the candidates that are kept, and returns how many there are on all ranks.
     pub(crate) fn create<M: Maker<K>, K: Data>(
         &mut self,
         operation: &str,
-        candidates: Result<Candidates<M>>,
+        candidates: Result<Candidates<'_, M>>,
         kernel: Kernel<'_, K>,
     ) -> Result<u64> {
         let comm = self.context.comm.clone();
@@ -100,8 +90,7 @@ impl Set {
             comm.agree(operation, candidates.as_ref().map(|_| Max(self.next_id)).map_err(Clone::clone))?;
         let (maker, candidates, ids) = candidates?;
         require!(first_id + ids < ID_LIMIT, "the ids have run out: the next is {first_id}");
-        let created =
-            self.write_past_end(candidates, is_created(&maker, first_id, &kernel.body).labelled(kernel.label));
+        let created = self.write_past_end((maker, candidates, first_id), kernel);
         let total = comm.agree(operation, created.clone().map(|count| count as u64))?;
         self.table.adopt_rows(created?);
         self.next_id = first_id + ids;
@@ -110,20 +99,17 @@ impl Set {
 
     fn write_past_end<M: Maker<K>, K: Data>(
         &mut self,
-        candidates: usize,
-        test: Kernel<'_, is_created<M, K>>,
+        (maker, candidates, first_id): (&M, usize, u64),
+        kernel: Kernel<'_, K>,
     ) -> Result<usize> {
         self.layout.invalidate();
-        let (id_column, Self { table, selection, selected, .. }) = (self.id_column(), self);
-        let again = is_created(&test.body.maker, test.body.first_id, &test.body.body).labelled(test.label);
-        let count = selection.select(candidates, again, selected)?;
+        let Self { table, selection, selected, .. } = self;
+        let count =
+            selection.select(candidates, is_created(maker, first_id, &kernel.body).labelled(kernel.label), selected)?;
         check_rows(table.len() + count)?;
         let added = table.reserve(count)?;
         table.columns.iter_mut().try_for_each(|column| column.prepare_write(Side::Device, &added))?;
-        let (rows, beside) = (table.rows(), Rows::new(|k| table.columns[id_column + k].device_planes()));
-        // SAFETY: the table has room for a row for each call.
-        let store = unsafe { store_created(&test.body, selected.raw(), added.start, &rows, &beside) };
-        table.device.run(count, store.labelled(test.label))?;
+        table.fill_past_end(count, created(maker, first_id, &kernel.body, &selected.view()).labelled(kernel.label))?;
         table.device.wait().map(|()| count)
     }
 }
@@ -138,16 +124,16 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         K: ElementKernel<Element = A, Output: Keep>,
     {
         let (domain, set) = (self.domain(), &mut self.set);
-        let candidates =
-            Sites::new(&lattice, &shape, &domain, set.decomposition.region(set.context.rank())).and_then(|sites| {
-                if sites.is_solid() && K::Output::BYTES == 0 {
-                    // The count is known well enough to refuse at once what cannot fit.
-                    check_rows(set.table.len().saturating_add(sites.candidates()))?;
-                    set.layout.invalidate();
-                    set.table.reserve(sites.candidates())?;
-                }
-                Ok((sites, sites.candidates(), sites.all_points()))
-            });
+        let sites = Sites::new(&lattice, &shape, &domain, set.decomposition.region(set.context.rank()));
+        let candidates = sites.as_ref().map_err(Clone::clone).and_then(|sites| {
+            if sites.is_solid() && K::Output::BYTES == 0 {
+                // The count is known well enough to refuse at once what cannot fit.
+                check_rows(set.table.len().saturating_add(sites.candidates()))?;
+                set.layout.invalidate();
+                set.table.reserve(sites.candidates())?;
+            }
+            Ok((sites, sites.candidates(), sites.all_points()))
+        });
         set.create("`fill`", candidates, kernel)
     }
 }

@@ -6,7 +6,6 @@ use super::{Particles, Set};
 use crate::backend::Side;
 use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes};
-use crate::parallel::{each, each_row};
 use crate::routing::Held;
 use crate::storage::{Mask, Replacement, Table};
 use crate::{Aggregate, ElementKernel, Kernel, Merge, MinMax, Or, Particle, Properties, Real, Result, VecN};
@@ -21,7 +20,7 @@ pub struct Own<'a, A> {
 impl<A: Aggregate> Own<'_, A> {
     /// As [`Particles::for_each`]. The ghosts get the values from before.
     pub fn for_each<K: ElementKernel<Element = A, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
-        each_row::<K, true>(self.table, kernel, None)
+        self.table.each::<K, true>(kernel, None)
     }
 }
 
@@ -116,12 +115,9 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
             kernel.label
         );
         set.refresh_ghosts::<R, D>(stale & reads & !kept)?;
-        let (rows, ids, first) = (set.table.rows(), set.table.raw(set.id_column()), set.table.len());
-        // SAFETY: the ghosts follow the last row and have what the kernel reads, and each call has one of its own.
-        let each = unsafe { each::<K, true>(&kernel.body, &rows, ids) }.labelled(kernel.label);
         let local = set
-            .context
-            .reduce(first..first + set.layout.ghosts.len(), each)
+            .table
+            .each_past_end(set.layout.ghosts.len(), kernel)
             .and_then(|total| set.context.wait().map(|()| total));
         let total = set.context.comm.agree(OPERATION, local);
         set.mark_ghosts(writes, |_| if total.is_ok() { Held::Own } else { Held::Nothing });
@@ -134,7 +130,6 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let (set, mask) = (&mut self.set, Mask::from(P::MASK));
         set.agree_on_plan("`ghost_put`", mask, set.check_put(mask))?;
         set.mark_ghosts(mask, |_| Held::Nothing);
-        // SAFETY: the plan is valid, and the columns are current.
-        unsafe { set.layout.ghosts.plan.put(&set.context, &mut set.table, (rule, mask), &mut set.mailbox) }
+        set.layout.ghosts.plan.put(&set.context, &mut set.table, rule, mask)
     }
 }

@@ -4,11 +4,10 @@ use super::Set;
 use crate::backend::{Device, Side};
 use crate::domain::{Geometry, Region, Route, lift, lower};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
-use crate::kernel::raw::Raw;
 use crate::parallel::lower_bound;
 use crate::routing::{Held, Holdings, Plan, Segment, Transit};
-use crate::storage::{Buffer, Mask};
-use crate::{Aggregate, Context, Real, Result, VecN, kernel};
+use crate::storage::{Buffer, Distinct, Mask};
+use crate::{Aggregate, Context, Real, Result, VecN, View, kernel};
 use std::sync::Arc;
 
 pub(super) struct Ghosts {
@@ -16,7 +15,8 @@ pub(super) struct Ghosts {
     /// The periodic image of each ghost.
     pub images: Buffer<[i32; 3]>,
     pub held: Holdings,
-    border: Buffer<u32>,
+    border: Distinct,
+    candidates: Distinct,
     regions: Buffer<Region>,
     starts: Buffer<u32>,
     run_images: Buffer<[i32; 3]>,
@@ -31,7 +31,8 @@ impl Ghosts {
             plan: Plan::new(device),
             images: Buffer::new(device),
             held: Holdings::new(0),
-            border: Buffer::new(device),
+            border: Distinct::new(device),
+            candidates: Distinct::new(device),
             regions: Buffer::new(device),
             starts: Buffer::new(device),
             run_images: Buffer::new(device),
@@ -44,70 +45,58 @@ impl Ghosts {
 }
 
 #[kernel(index)]
-unsafe fn is_near_border(row: usize, coordinates: Raw<[i64; 3]>, interior: &Region) -> bool {
-    !interior.contains(coordinates.get(row))
+fn is_near_border(row: usize, coordinates: &View<[i64; 3]>, interior: &Region) -> bool {
+    !interior.contains(coordinates.at(row))
 }
 
 /// A candidate is a route and a particle near the border.
 #[kernel(index)]
-unsafe fn is_on_route(
-    candidate: usize,
-    coordinates: Raw<[i64; 3]>,
-    border: Raw<u32>,
-    width: u32,
-    regions: Raw<Region>,
-) -> bool {
-    let row = border.get((candidate as u32 % width) as usize);
-    regions.get((candidate as u32 / width) as usize).contains(coordinates.get(row as usize))
+fn is_on_route(candidate: usize, coordinates: &View<[i64; 3]>, border: &View<u32>, regions: &View<Region>) -> bool {
+    let row = border.at((candidate as u32 % border.len() as u32) as usize);
+    regions.at((candidate as u32 / border.len() as u32) as usize).contains(coordinates.at(row as usize))
 }
 
 #[kernel(index)]
-unsafe fn route_start(route: usize, candidates: Raw<u32>, count: usize, width: usize, starts: Raw<u32>) {
-    starts.set(route, lower_bound(candidates, count, (route * width) as u64) as u32);
+fn route_start(route: usize, candidates: &View<u32>, width: usize) -> u32 {
+    lower_bound(candidates, (route * width) as u64) as u32
 }
 
 #[kernel(index)]
-unsafe fn candidate_row(k: usize, candidates: Raw<u32>, border: Raw<u32>, width: u32) {
-    candidates.set(k, border.get((candidates.get(k) % width) as usize));
+fn candidate_row(k: usize, candidates: &View<u32>, border: &View<u32>) -> u32 {
+    border.at((candidates.at(k) % border.len() as u32) as usize)
 }
 
 #[kernel(index)]
-unsafe fn ghost_image(ghost: usize, starts: Raw<u32>, runs: usize, run_images: Raw<[i32; 3]>, images: Raw<[i32; 3]>) {
-    images.set(ghost, run_images.get(lower_bound(starts, runs, ghost as u64 + 1) - 1));
+fn ghost_image(ghost: usize, starts: &View<u32>, run_images: &View<[i32; 3]>) -> [i32; 3] {
+    run_images.at(lower_bound(starts, ghost as u64 + 1) - 1)
 }
 
-#[kernel(index)]
-unsafe fn shift_ghost<R: Real, const D: usize>(
-    ghost: usize,
+#[kernel]
+fn shift_ghost<R: Real, const D: usize>(
+    position: &mut VecN<R, D>,
+    #[index] ghost: usize,
     geometry: &Geometry,
-    images: Raw<[i32; 3]>,
-    positions: Raw<VecN<R, D>>,
-    first: usize,
+    images: &View<[i32; 3]>,
 ) {
-    positions.set(first + ghost, lower::<R, D>(lift(positions.get(first + ghost)) + geometry.shift(images.get(ghost))));
+    *position = lower::<R, D>(lift(*position) + geometry.shift(images.at(ghost)));
 }
 
 impl Set {
     /// Fills the plan's rows, and returns where each route starts among them.
     fn select_ghosts(&mut self, routes: &[Route], interior: Region) -> Result<Vec<u32>> {
-        let (Ghosts { plan, border, regions, starts, .. }, coordinates) =
-            (&mut self.layout.ghosts, self.layout.coordinates.raw());
-        let (device, selection) = (&self.context.device, &mut self.selection);
-        let regions = regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
-        let rows = if routes.is_empty() { 0 } else { self.table.len() };
-        // SAFETY: every row has a coordinate, and each list holds indices into the one that it was selected from.
-        unsafe {
-            let width = selection.select(rows, is_near_border(coordinates, &interior), border)?;
-            let count = selection.select(
-                routes.len() * width,
-                is_on_route(coordinates, border.raw(), width as u32, regions),
-                &mut plan.rows,
-            )?;
-            device
-                .run(routes.len() + 1, route_start(plan.rows.raw(), count, width, starts.reserve(routes.len() + 1)?))?;
-            device.run(count, candidate_row(plan.rows.raw(), border.raw(), width as u32))?;
-        }
-        starts.download(0..routes.len() + 1)
+        let Ghosts { plan, border, candidates, regions, starts, .. } = &mut self.layout.ghosts;
+        let (coordinates, rows) =
+            (self.layout.coordinates.view(), if routes.is_empty() { 0 } else { self.table.len() });
+        regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
+        let width = self.selection.select(rows, is_near_border(&coordinates, &interior), border)?;
+        let count = self.selection.select(
+            routes.len() * width,
+            is_on_route(&coordinates, &border.view(), &regions.view()),
+            candidates,
+        )?;
+        starts.target(routes.len() + 1)?.fill(route_start(&candidates.view(), width))?;
+        plan.rows.target(count)?.fill(candidate_row(&candidates.view(), &border.view()))?;
+        starts.download()
     }
 
     /// Collective: decides who is a ghost where, for particles that lie in their owners' regions. `ready` is how this
@@ -154,11 +143,8 @@ impl Set {
         let (images, counts): (Vec<_>, Vec<_>) = received.iter().flat_map(|(_, note)| runs(note)).unzip();
         let starts: Vec<_> =
             counts.iter().scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect();
-        let (run_starts, run_images) = (ghosts.starts.upload(&starts)?, ghosts.run_images.upload(&images)?);
-        self.context
-            .device
-            // SAFETY: the first run starts at 0, and each call has a ghost of its own.
-            .run(count, unsafe { ghost_image(run_starts, starts.len(), run_images, ghosts.images.reserve(count)?) })?;
+        ghosts.starts.upload(&starts).and(ghosts.run_images.upload(&images))?;
+        ghosts.images.target(count)?.fill(ghost_image(&ghosts.starts.view(), &ghosts.run_images.view()))?;
         self.make_room(count)
     }
 
@@ -170,12 +156,11 @@ impl Set {
     pub(super) fn start_ghosts<'a>(&mut self, context: &'a Context, mask: Mask) -> Result<Refresh<'a>> {
         self.mark_ghosts(mask, |_| Held::Nothing);
         self.table.read(Side::Device, mask)?;
-        let (plan, nested) = (&self.layout.ghosts.plan, self.table.nested_columns());
+        let (plan, nested) = (&mut self.layout.ghosts.plan, self.table.nested_columns());
         for (position, values) in plan.send_values(&context.comm, &mut self.table, mask & nested)? {
             self.table.columns[position].upload_with_ghosts(&*values)?;
         }
-        // SAFETY: the plan is that of the present rows, and made room for the ghosts.
-        let transit = unsafe { plan.start(context, (&self.table, &self.table), mask & !nested, &mut self.mailbox) }?;
+        let transit = plan.start(context, None, &mut self.table, mask & !nested)?;
         self.mark_ghosts(mask, Held::Copy);
         Ok(Refresh { transit, shifts: mask & self.position_mask() != 0 })
     }
@@ -198,13 +183,10 @@ pub(super) struct Refresh<'a> {
 }
 
 impl Refresh<'_> {
-    pub fn finish<R: Real, const D: usize>(self, set: &Set) -> Result<()> {
-        let (ghosts, table) = (&set.layout.ghosts, &set.table);
-        // SAFETY: it was started for this set, and each call has a ghost of its own.
-        unsafe {
-            self.transit.finish(table, &set.mailbox)?;
-            let shift = shift_ghost::<R, D>(&set.geometry, ghosts.images.raw(), table.raw(set.position), table.len());
-            if self.shifts { table.device.run(ghosts.len(), shift) } else { Ok(()) }
-        }
+    pub fn finish<R: Real, const D: usize>(self, set: &mut Set) -> Result<()> {
+        let (ghosts, table) = (&mut set.layout.ghosts, &mut set.table);
+        ghosts.plan.finish(self.transit, table)?;
+        let positions = table.target(set.position, table.len()..table.len() + ghosts.len());
+        if self.shifts { positions.reduce(shift_ghost::<R, D>(&set.geometry, &ghosts.images.view())) } else { Ok(()) }
     }
 }

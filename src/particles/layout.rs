@@ -1,14 +1,13 @@
 //! What is built from the anchors: the order by cell, the ghosts, and the points of the search.
 
 use super::Set;
-use super::cells::{Cells, Reach, Search};
+use super::cells::{Cells, Reach};
 use super::ghosts::Ghosts;
+use super::search::Points;
 use crate::backend::Device;
 use crate::domain::{Geometry, Region, UNIT, lift};
-use crate::kernel::raw::Raw;
-use crate::parallel::Binning;
 use crate::storage::{Buffer, Mask};
-use crate::{Aggregate, Max, Real, Result, VecN, kernel};
+use crate::{Max, Real, Result, VecN, View, kernel};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -38,9 +37,7 @@ pub(crate) struct Layout {
     pub(super) ghosts: Ghosts,
     /// Of particles and ghosts, with the ghosts' images added.
     pub coordinates: Buffer<[i64; 3]>,
-    cells: Cells,
-    binning: Binning,
-    points: Buffer<u32>,
+    pub(super) points: Points,
 }
 
 impl Layout {
@@ -55,9 +52,7 @@ impl Layout {
             ghosts: Ghosts::new(device),
             coordinates: Buffer::new(device),
 
-            cells: Cells::zero(),
-            binning: Binning::new(device),
-            points: Buffer::new(device),
+            points: Points::new(device),
         }
     }
 
@@ -70,83 +65,54 @@ impl Layout {
     pub fn displace(&mut self) {
         (self.is_placed, self.serial) = (false, None);
     }
-
-    pub(super) fn search(&self, geometry: &Geometry, reach: Reach) -> Search {
-        Search::new(geometry, self.cells, reach, self.binning.starts.raw(), self.points.raw())
-    }
 }
 
 #[kernel(index)]
-unsafe fn locate<R: Real, const D: usize>(
+fn locate<R: Real, const D: usize>(
     row: usize,
     geometry: &Geometry,
-    anchors: Raw<VecN<R, D>>,
+    anchors: &View<VecN<R, D>>,
     owned: usize,
-    images: Raw<[i32; 3]>,
-    coordinates: Raw<[i64; 3]>,
-) {
-    let mut coordinate = geometry.coordinate(lift(anchors.get(row)));
+    images: &View<[i32; 3]>,
+) -> [i64; 3] {
+    let mut coordinate = geometry.coordinate(lift(anchors.at(row)));
     if row >= owned {
-        let image = images.get(row - owned);
+        let image = images.at(row - owned);
         for axis in 0..3 {
             coordinate[axis] += image[axis] as i64 * UNIT;
         }
     }
-    coordinates.set(row, coordinate);
+    coordinate
 }
 
 #[kernel(index)]
-unsafe fn bucket_of(row: usize, cells: &Cells, coordinates: Raw<[i64; 3]>) -> u32 {
-    cells.bucket_of(coordinates.get(row))
-}
-
-#[kernel(index)]
-unsafe fn store_point(point: usize, cells: &Cells, coordinates: Raw<[i64; 3]>, order: Raw<u32>, points: Raw<u32>) {
-    let row = order.get(point);
-    let [x, y, z] = cells.place(coordinates.get(row as usize)).0;
-    points.set_quad(point, [x.to_bits(), y.to_bits(), z.to_bits(), row]);
-}
-
-#[kernel(index)]
-unsafe fn drift<R: Real, const D: usize>(row: usize, positions: Raw<VecN<R, D>>, anchors: Raw<VecN<R, D>>) -> Max<f64> {
-    Max((positions.get(row) - anchors.get(row)).cast::<f64>().norm_squared())
+fn drift<R: Real, const D: usize>(row: usize, positions: &View<VecN<R, D>>, anchors: &View<VecN<R, D>>) -> Max<f64> {
+    Max((positions.at(row) - anchors.at(row)).cast::<f64>().norm_squared())
 }
 
 impl Set {
-    fn locate<R: Real, const D: usize>(&mut self, rows: usize) -> Result<()> {
-        let (coordinates, images) = (self.layout.coordinates.reserve(rows)?, self.layout.ghosts.images.raw());
-        let (anchors, owned) = (self.table.raw(self.anchor_column()), self.table.len());
-        // SAFETY: the rows are particles or ghosts, and each call has one of its own.
-        self.context.device.run(rows, unsafe { locate::<R, D>(&self.geometry, anchors, owned, images, coordinates) })
-    }
-
-    /// Sorts rows that have been located. They lie within reach of this rank's region, so in its cells.
-    fn bin(&mut self, rows: usize, reach: Reach) -> Result<()> {
-        let cells = Cells::new(&self.geometry, &self.decomposition.region(self.context.rank()), reach, rows);
-        let (coordinates, ids) = (self.layout.coordinates.raw(), self.table.raw(self.id_column()));
-        self.layout.cells = cells;
-        // SAFETY: as said above, and the rows have their ids.
-        unsafe { self.layout.binning.sort(rows, cells.buckets as usize, bucket_of(&cells, coordinates), ids) }
+    /// Gives the first rows their coordinates, and returns cells for as many.
+    fn locate<R: Real, const D: usize>(&mut self, rows: usize, reach: Reach) -> Result<Cells> {
+        let (anchors, images) = (self.table.view(self.anchor_column()), self.layout.ghosts.images.view());
+        self.layout.coordinates.target(rows)?.fill(locate::<R, D>(
+            &self.geometry,
+            &anchors,
+            self.table.len(),
+            &images,
+        ))?;
+        Ok(Cells::new(&self.geometry, &self.decomposition.region(self.context.rank()), reach, rows))
     }
 
     fn sort_by_cell<R: Real, const D: usize>(&mut self, reach: Reach) -> Result<()> {
-        let owned = self.table.len();
-        self.locate::<R, D>(owned)?;
-        self.bin(owned, reach)?;
-        // SAFETY: the order lists each row once.
-        unsafe { self.table.gather(&self.layout.binning.order, owned) }?;
-        self.locate::<R, D>(owned)
+        let (cells, ids) = (self.locate::<R, D>(self.table.len(), reach)?, self.id_column());
+        let order = self.layout.points.sort(cells, &self.layout.coordinates, &self.table.view(ids))?;
+        self.table.gather(order)?;
+        self.locate::<R, D>(self.table.len(), reach).map(drop)
     }
 
     fn store_points<R: Real, const D: usize>(&mut self, reach: Reach) -> Result<()> {
-        let rows = self.table.len() + self.layout.ghosts.len();
-        self.locate::<R, D>(rows)?;
-        self.bin(rows, reach)?;
-        let Layout { cells, coordinates, binning, points, .. } = &mut self.layout;
-        // SAFETY: the order lists located rows, and each call has a quad of its own.
-        self.context
-            .device
-            .run(rows, unsafe { store_point(cells, coordinates.raw(), binning.order.raw(), points.reserve(4 * rows)?) })
+        let (cells, ids) = (self.locate::<R, D>(self.table.len() + self.layout.ghosts.len(), reach)?, self.id_column());
+        self.layout.points.store(cells, &self.layout.coordinates, &self.table.view(ids))
     }
 
     /// Collective: migrates, sorts, and makes ghosts of the columns in `shared`. Given a distance, it first renews the
@@ -177,8 +143,8 @@ impl Set {
     pub(super) fn drift<R: Real, const D: usize>(&mut self) -> Result<f64> {
         let version = self.position_version();
         if self.layout.drift.is_none_or(|(known, _)| known != version) {
-            // SAFETY: both columns have every row.
-            let kernel = unsafe { drift::<R, D>(self.table.raw(self.position), self.table.raw(self.anchor_column())) };
+            let (positions, anchors) = (self.table.view(self.position), self.table.view(self.anchor_column()));
+            let kernel = drift::<R, D>(&positions, &anchors);
             self.layout.drift = Some((version, self.context.device.run(self.table.len(), kernel)?.0));
         }
         Ok(self.layout.drift.map_or(0.0, |(_, square)| if square < 0.0 { 0.0 } else { square.sqrt() }))

@@ -2,20 +2,18 @@
 
 use super::Set;
 use crate::backend::{Device, Side, Work};
-use crate::domain::{Cut, Geometry, Limits, Owners, lift};
+use crate::domain::{Cut, Geometry, Limits, lift, owner};
 use crate::error::require;
-use crate::kernel::raw::Raw;
 use crate::routing::{Plan, Segment};
-use crate::storage::{Buffer, Mask};
-use crate::{Max, Min, MinMax, Real, Result, VecN, kernel};
+use crate::storage::{Buffer, Distinct, Mask, Part};
+use crate::{Aggregate, Max, Min, MinMax, Real, Result, VecN, View, helper, kernel};
 use std::sync::Arc;
 
 pub(super) struct Migration {
-    owners: Buffer<u32>,
     cuts: Buffer<Cut>,
     /// What `cuts` holds.
     uploaded: Option<Arc<[Cut]>>,
-    leavers: Buffer<u32>,
+    leavers: Distinct,
     destinations: Buffer<u32>,
     plan: Plan,
 }
@@ -23,81 +21,87 @@ pub(super) struct Migration {
 impl Migration {
     pub fn new(device: &Arc<Device>) -> Self {
         Self {
-            owners: Buffer::new(device),
             cuts: Buffer::new(device),
             uploaded: None,
-            leavers: Buffer::new(device),
+            leavers: Distinct::new(device),
             destinations: Buffer::new(device),
-
             plan: Plan::new(device),
         }
     }
 }
 
-/// The lowest id without a usable position, the lowest outside an open face, the number outside, and the number that leave their rank.
-type Census = (Min<u64>, Min<u64>, u64, u64);
-
-/// The positions, ids, images and anchors.
-type Columns<R, const D: usize> = (Raw<VecN<R, D>>, Raw<u64>, Raw<[i32; 3]>, Raw<VecN<R, D>>);
+/// The lowest id without a usable position, the lowest outside an open face, the number outside, and whether any leaves its rank.
+type Census = (Min<u64>, Min<u64>, u64, bool);
 
 /// The owner of a particle that is removed.
 const NOBODY: u32 = u32::MAX;
-
 const NO_ID: u64 = u64::MAX;
 
-#[kernel(index)]
-unsafe fn wrap<R: Real, const D: usize>(
-    row: usize,
-    geometry: &Geometry,
-    limits: &Limits<R, D>,
-    tree: Owners,
+/// How one migration finds the owners.
+#[derive(Aggregate, Clone, Copy)]
+struct Rules<R: Real, const D: usize> {
+    geometry: Geometry,
+    limits: Limits<R, D>,
+    /// Only new anchors can be outside an open face.
+    tests_faces: bool,
     rank: u32,
-    columns: Columns<R, D>,
-    owners: Raw<u32>,
+}
+
+#[helper]
+impl<R: Real, const D: usize> Rules<R, D> {
+    fn owner(&self, cuts: &View<Cut>, anchor: VecN<R, D>) -> u32 {
+        if self.tests_faces && !self.limits.turns(&self.geometry, anchor).2 {
+            return NOBODY;
+        }
+        if cuts.len() == 1 { 0 } else { owner(cuts, self.geometry.coordinate(lift(anchor))) }
+    }
+}
+
+/// A row is a position, an id, an image and an anchor.
+#[kernel]
+fn wrap<R: Real, const D: usize>(
+    row: &mut (VecN<R, D>, u64, [i32; 3], VecN<R, D>),
+    rules: &Rules<R, D>,
+    cuts: &View<Cut>,
 ) -> Census {
-    let (positions, ids, images, anchors) = columns;
-    let mut position = positions.get(row);
-    let (turns, mut is_usable, is_inside) = limits.turns(geometry, position);
+    let (mut position, mut image) = (row.0, row.2);
+    let (turns, mut is_usable, _) = rules.limits.turns(&rules.geometry, position);
     if is_usable && (turns[0] | turns[1] | turns[2]) != 0 {
-        let mut image = images.get(row);
-        is_usable = limits.wrap(geometry, turns, &mut position, &mut image);
+        is_usable = rules.limits.wrap(&rules.geometry, turns, &mut position, &mut image);
         if is_usable {
-            positions.set(row, position);
-            images.set(row, image);
+            row.0 = position;
+            row.2 = image;
         }
     }
-    anchors.set(row, position);
-    let owner = if is_inside { tree.of(geometry.coordinate(lift(position))) } else { NOBODY };
-    owners.set(row, owner);
+    row.3 = position;
+    let owner = rules.owner(cuts, position);
     (
-        Min(if is_usable { NO_ID } else { ids.get(row) }),
-        Min(if is_inside { NO_ID } else { ids.get(row) }),
-        !is_inside as u64,
-        (owner != rank) as u64,
+        Min(if is_usable { NO_ID } else { row.1 }),
+        Min(if owner == NOBODY { row.1 } else { NO_ID }),
+        (owner == NOBODY) as u64,
+        owner != rules.rank,
     )
 }
 
 #[kernel(index)]
-unsafe fn find_owner<R: Real, const D: usize>(
+fn is_leaving<R: Real, const D: usize>(
     row: usize,
-    geometry: &Geometry,
-    tree: Owners,
-    rank: u32,
-    anchors: Raw<VecN<R, D>>,
-    owners: Raw<u32>,
-) -> u64 {
-    owners.set(row, tree.of(geometry.coordinate(lift(anchors.get(row)))));
-    (owners.get(row) != rank) as u64
+    rules: &Rules<R, D>,
+    cuts: &View<Cut>,
+    anchors: &View<VecN<R, D>>,
+) -> bool {
+    rules.owner(cuts, anchors.at(row)) != rules.rank
 }
 
 #[kernel(index)]
-unsafe fn is_leaving(row: usize, owners: Raw<u32>, rank: u32) -> bool {
-    owners.get(row) != rank
-}
-
-#[kernel(index)]
-unsafe fn look_up(k: usize, rows: Raw<u32>, values: Raw<u32>, found: Raw<u32>) {
-    found.set(k, values.get(rows.get(k) as usize));
+fn destination<R: Real, const D: usize>(
+    k: usize,
+    rules: &Rules<R, D>,
+    cuts: &View<Cut>,
+    anchors: &View<VecN<R, D>>,
+    rows: &View<u32>,
+) -> u32 {
+    rules.owner(cuts, anchors.at(rows.at(k) as usize))
 }
 
 impl Set {
@@ -107,10 +111,13 @@ impl Set {
     pub(crate) fn migrate<R: Real, const D: usize>(&mut self, renews: bool, doomed: Mask) -> Result<()> {
         let is_seen = self.layout.seen == Some(self.position_version());
         self.layout.displace();
+        let (geometry, rank) = (self.geometry, self.context.rank() as u32);
+        let tests_faces = renews && geometry.periodic[..D].contains(&false);
+        let rules = Rules::<R, D> { geometry, limits: Limits::of(&geometry), tests_faces, rank };
         let census = self
-            .find_owners::<R, D>(renews, doomed)
+            .take_census(&rules, renews, doomed)
             .map(|census| (census, Max(self.next_id), MinMax::of(u8::from(self.escaped.is_some()))));
-        let ((Min(unusable), Min(first_outside), outside, leaving), Max(next_id), removes) =
+        let ((Min(unusable), Min(first_outside), outside, any_leaves), Max(next_id), removes) =
             self.context.comm.agree("a migration", census)?;
         require!(removes.min == removes.max, "only some ranks have called `remove_escaping`");
         require!(unusable == NO_ID, "the position of particle {unusable} is not finite, or is a billion boxes away");
@@ -119,15 +126,21 @@ impl Set {
             "particle {first_outside} has left the box through an open face"
         );
         self.next_id = next_id;
-        if leaving > 0 {
-            self.move_leavers()?;
+        if any_leaves {
+            let leavers = self.plan_departures(&rules);
+            self.move_leavers(leavers)?;
         }
         self.escaped = self.escaped.map(|escaped| escaped + outside);
         (self.layout.is_placed, self.layout.seen) = (true, is_seen.then(|| self.position_version()));
         Ok(())
     }
 
-    fn find_owners<R: Real, const D: usize>(&mut self, renews: bool, doomed: Mask) -> Result<Census> {
+    fn take_census<R: Real, const D: usize>(
+        &mut self,
+        rules: &Rules<R, D>,
+        renews: bool,
+        doomed: Mask,
+    ) -> Result<Census> {
         let (ids, images, anchors) = (self.id_column(), self.image_column(), self.anchor_column());
         if renews {
             self.layout.invalidate();
@@ -135,43 +148,32 @@ impl Set {
         self.context.wait()?;
         self.table.read(Side::Device, !doomed & self.visible_columns())?;
         self.table.columns.iter_mut().try_for_each(|column| column.refresh(Side::Device))?;
-        let (rank, ranks, len) = (self.context.rank() as u32, self.context.ranks() as u32, self.table.len());
-        let Migration { cuts, uploaded, owners, .. } = &mut self.migration;
-        if ranks > 1 && !uploaded.as_ref().is_some_and(|cuts| Arc::ptr_eq(cuts, &self.decomposition.cuts)) {
+        let (Migration { cuts, uploaded, .. }, len) = (&mut self.migration, self.table.len());
+        if !uploaded.as_ref().is_some_and(|cuts| Arc::ptr_eq(cuts, &self.decomposition.cuts)) {
             cuts.upload(&self.decomposition.cuts)?;
             *uploaded = Some(self.decomposition.cuts.clone());
         }
-        let (tree, owners, geometry) = (Owners { cuts: cuts.raw(), ranks }, owners.reserve(len)?, &self.geometry);
-        let columns =
-            (self.table.raw(self.position), self.table.raw(ids), self.table.raw(images), self.table.raw(anchors));
-        // SAFETY: each call has a row of its own, and the tree has a cut for each rank.
-        unsafe {
-            if !renews {
-                let leaving = self
-                    .context
-                    .device
-                    .run(Work::heavy(len), find_owner::<R, D>(geometry, tree, rank, columns.3, owners))?;
-                return Ok((Min(NO_ID), Min(NO_ID), 0, leaving));
-            }
-            let (limits, written) = (Limits::of(geometry), 1 << self.position | 1 << images | 1 << anchors);
-            let kernel = wrap::<R, D>(geometry, &limits, tree, rank, columns, owners);
-            self.table.launch(0, written, 0..len, |table| table.device.run(Work::heavy(len), kernel))
+        if !renews {
+            let any_leaves = self
+                .context
+                .device
+                .run(Work::heavy(len), is_leaving(rules, &cuts.view(), &self.table.view(anchors)))?;
+            return Ok((Min(NO_ID), Min(NO_ID), 0, any_leaves));
         }
+        let columns = [self.position, ids, images, anchors].map(Part::from);
+        self.table.launch(0, 1 << self.position | 1 << images | 1 << anchors, 0..len, |table| {
+            table.joint_target(&columns, 0..len).heavy().reduce(wrap(rules, &cuts.view()))
+        })
     }
 
     /// The rows that leave, ascending. The plan gets them by destination.
-    fn plan_departures(&mut self) -> Result<Vec<u32>> {
-        let (Migration { owners, leavers, destinations, plan, .. }, selection) =
-            (&mut self.migration, &mut self.selection);
-        // SAFETY: `wrap` gave every row an owner, and the leavers are rows.
-        let count = unsafe {
-            let count =
-                selection.select(self.table.len(), is_leaving(owners.raw(), self.context.rank() as u32), leavers)?;
-            self.context.device.run(count, look_up(leavers.raw(), owners.raw(), destinations.reserve(count)?))?;
-            count
-        };
-        let rows = leavers.download(0..count)?;
-        let mut departures: Vec<_> = destinations.download(0..count)?.into_iter().zip(rows.iter().copied()).collect();
+    fn plan_departures<R: Real, const D: usize>(&mut self, rules: &Rules<R, D>) -> Result<Vec<u32>> {
+        let anchors = self.table.view(self.anchor_column());
+        let Migration { cuts, leavers, destinations, plan, .. } = &mut self.migration;
+        let count = self.selection.select(self.table.len(), is_leaving(rules, &cuts.view(), &anchors), leavers)?;
+        destinations.target(count)?.fill(destination(rules, &cuts.view(), &anchors, &leavers.view()))?;
+        let rows = leavers.download()?;
+        let mut departures: Vec<_> = destinations.download()?.into_iter().zip(rows.iter().copied()).collect();
         departures.retain(|&(owner, _)| owner != NOBODY);
         departures.sort_unstable();
         plan.sends = departures
@@ -182,23 +184,18 @@ impl Set {
         Ok(rows)
     }
 
-    fn move_leavers(&mut self) -> Result<()> {
+    fn move_leavers(&mut self, leavers: Result<Vec<u32>>) -> Result<()> {
         const OPERATION: &str = "a migration";
-        let (comm, leavers) = (self.context.comm.clone(), self.plan_departures());
-        let plan = &mut self.migration.plan;
+        let (comm, plan) = (self.context.comm.clone(), &mut self.migration.plan);
         plan.sends.retain(|_| leavers.is_ok());
         plan.announce(&comm, OPERATION)?;
         let arrivals = plan.arrivals();
         let has_room = self.make_room(arrivals);
         comm.agree(OPERATION, leavers.as_ref().map_err(Clone::clone).and(has_room))?;
-        let (plan, nested) = (&self.migration.plan, self.table.nested_columns());
+        let (plan, nested) = (&mut self.migration.plan, self.table.nested_columns());
         let values = plan.send_values(&comm, &mut self.table, nested)?;
-        // SAFETY: the plan lists rows of the table, and there is room for the arrivals.
-        unsafe {
-            plan.start(&self.context, (&self.table, &self.table), !nested, &mut self.mailbox)?
-                .finish(&self.table, &self.mailbox)
-        }?;
+        plan.send(&self.context, None, &mut self.table, !nested)?;
         self.table.adopt_rows_with(arrivals, values)?;
-        self.table.swap_remove(&leavers?, &mut self.migration.leavers)
+        self.table.swap_remove(&leavers?, self.migration.leavers.open())
     }
 }

@@ -5,34 +5,28 @@ mod cells;
 mod creation;
 mod exchange;
 mod ghosts;
-mod half;
 mod layout;
-mod list;
 mod migration;
-mod near;
 mod neighbors;
-mod pairs;
 mod population;
 mod rehearsal;
 mod renewal;
+#[allow(unsafe_code)]
+mod search;
 mod set;
-mod staged;
-mod sums;
 
 pub use balance::Balancer;
 pub use creation::Keep;
-pub(crate) use creation::{Maker, place};
+pub(crate) use creation::Maker;
 pub use exchange::Own;
 pub(crate) use layout::Renewal;
-pub use near::Near;
 pub use neighbors::Neighbors;
+pub use search::Near;
 pub(crate) use set::{ID_LIMIT, Set, check_rows};
 
-use crate::backend::{Side, Work};
+use crate::backend::Side;
 use crate::domain::{Geometry, lift, lower};
-use crate::kernel::raw::Raw;
-use crate::parallel::{each_row, with_rows};
-use crate::{Context, Domain, ElementKernel, IndexKernel, Kernel, Particle, Real, Result, VecN, kernel};
+use crate::{Context, Domain, ElementKernel, Kernel, Particle, Real, Result, VecN};
 use std::marker::PhantomData;
 
 /// Particles of type `A` in a box, each owned by one rank and stored on its device.
@@ -55,11 +49,6 @@ pub struct Entry<A, const D: usize = 3> {
     pub image: [i32; D],
     /// The position that it would have without wrapping.
     pub unwrapped: VecN<f64, D>,
-}
-
-#[kernel(index)]
-unsafe fn at_row<K: IndexKernel>(k: usize, rows: Raw<u32>, body: &K) -> K::Output {
-    body.call(rows.get(k) as usize)
 }
 
 // With the bound on the method, a struct without a position gets the advice of `Particle`.
@@ -130,60 +119,53 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Adds a particle from any rank, at any position, and returns its new id.
     pub fn push(&mut self, particle: A) -> Result<u64> {
         let id = self.set.free_ids().0;
-        self.insert(id, particle).map(|()| id)
+        self.push_with_id(id, particle).map(|()| id)
     }
 
     /// Adds a particle with an id below 2^63, which no other particle on any rank may have.
-    pub fn insert(&mut self, id: u64, particle: A) -> Result<()> {
-        let row = self.set.append_on_host(&[id], &[[0; 3]])?;
-        // SAFETY: the host's columns have that row.
-        unsafe { particle.write_host(&self.set.table.host_columns::<A>(), row) };
-        Ok(())
+    pub fn push_with_id(&mut self, id: u64, particle: A) -> Result<()> {
+        self.set.append_on_host([particle], &[id], &[[0; 3]])
     }
 
     pub(crate) fn push_zeros(&mut self, ids: &[u64], images: &[[i32; 3]]) -> Result<()> {
-        let (first, columns) = (self.set.append_on_host(ids, images)?, self.set.table.host_columns::<A>());
-        // SAFETY: the host's columns have these rows.
-        (first..first + ids.len()).for_each(|row| unsafe { A::zero().write_host(&columns, row) });
-        Ok(())
+        self.set.append_on_host(std::iter::repeat_with(A::zero), ids, images)
+    }
+
+    /// A copy of the particle that is at `index` on this rank.
+    pub fn get(&mut self, index: usize) -> Result<A> {
+        let table = &mut self.set.table;
+        table.check_index(index).and_then(|()| table.read(Side::Host, A::ALL.into()))?;
+        Ok(table.on_host(0).at(index))
     }
 
     /// Replaces the properties of the particle that is at `index` on this rank.
     pub fn set(&mut self, index: usize, particle: A) -> Result<()> {
-        self.set.table.check_index(index)?;
-        self.set.table.write_on_host(A::ALL.into(), &(index..index + 1))?;
-        // SAFETY: the host's columns have that row.
-        unsafe { particle.write_host(&self.set.table.host_columns::<A>(), index) };
+        let (table, row) = (&mut self.set.table, index..index.saturating_add(1));
+        table.check_index(index).and_then(|()| table.write_on_host(A::ALL.into(), &row))?;
+        table.store_on_host::<A>(0, row, [particle]);
         Ok(())
     }
 
     /// Copies of this rank's particles, in their present order.
     pub fn entries(&mut self) -> Result<impl ExactSizeIterator<Item = Entry<A, D>>> {
-        let set = &mut self.set;
-        set.table.read(Side::Host, set.visible_columns())?;
-        let [positions, ids, images] =
-            [set.position, set.id_column(), set.image_column()].map(|k| set.table.columns[k].host_planes());
-        let columns = set.table.host_columns::<A>();
-        Ok((0..set.table.len()).map(move |row| {
-            // SAFETY: the host's columns are current, and stay borrowed.
-            let (particle, position, id, image): (A, VecN<R, D>, u64, [i32; 3]) =
-                unsafe { (A::read_host(&columns, row), positions.load(row), ids.load(row), images.load(row)) };
-            let unwrapped = lower(lift(position) + set.geometry.shift(image));
+        self.set.table.read(Side::Host, self.set.visible_columns())?;
+        let set = &self.set;
+        let rows = set.table.on_host::<A>(0).zip(set.table.on_host::<(u64, [i32; 3])>(set.id_column()));
+        Ok(rows.map(|(particle, (id, image))| {
+            let unwrapped = lower(lift(A::get_position(&particle)) + set.geometry.shift(image));
             Entry { id, particle, image: std::array::from_fn(|axis| image[axis]), unwrapped }
         }))
     }
 
     /// Runs a kernel on each of this rank's particles. It does not wait for a GPU.
     pub fn for_each<K: ElementKernel<Element = A, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
-        each_row::<K, true>(&mut self.set.table, kernel, None)
+        self.set.table.each::<K, true>(kernel, None)
     }
 
     /// Collective: runs a kernel on each particle, and combines what it returns over all ranks.
     pub fn reduce<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
         let Set { table, total, context, .. } = &mut self.set;
-        let work = table.len().into();
-        // SAFETY: a count has each row once.
-        let local = unsafe { with_rows::<K, true, _>(table, kernel, true, |_, each| total.run(work, each)) };
+        let local = table.total(total, kernel);
         total.finish(&context.comm, "`reduce`", local)
     }
 
@@ -212,22 +194,13 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         T: ElementKernel<Element = A, Output = bool>,
         K: ElementKernel<Element = A>,
     {
-        let work = Work::heavy(self.select(test)?);
-        let Set { table, total, selected, .. } = &mut self.set;
-        // SAFETY: a selection has rows of the table, each once.
-        unsafe {
-            with_rows::<K, true, _>(table, kernel, false, |_, each| {
-                total.run(work, at_row(selected.raw(), &each.body).labelled(each.label))
-            })
-        }
+        self.select(test)?;
+        self.set.table.total_of(&self.set.selected, &mut self.set.total, kernel)
     }
 
     /// Fills `selected`, and returns how many rows it has.
     fn select<T: ElementKernel<Element = A, Output = bool>>(&mut self, test: Kernel<'_, T>) -> Result<usize> {
-        let Set { table, selection, selected, .. } = &mut self.set;
-        let len = table.len();
-        // SAFETY: the selection calls the kernel once for each row.
-        unsafe { with_rows::<T, true, _>(table, test, true, |_, each| selection.select(len, each, selected)) }
+        self.set.table.select::<T, true>(&mut self.set.selection, test, &mut self.set.selected)
     }
 
     /// Collective: wraps every position into the box, and moves each particle to the rank that owns its place.

@@ -1,7 +1,6 @@
 //! The settings of a neighbour search, and the list that it keeps.
 
-use super::half::Transpose;
-use super::list::List;
+use super::search::{List, Transpose};
 use crate::error::require;
 use crate::{HasProperty, Property, Real, Result};
 use std::any::TypeId;

@@ -4,23 +4,23 @@ use super::set::{ID_LIMIT, check_rows};
 use super::{Particles, Set};
 use crate::backend::Side;
 use crate::error::require;
-use crate::kernel::raw::Raw;
-use crate::parallel::{append, with_rows};
-use crate::storage::{Buffer, RowMap};
-use crate::{All, ElementKernel, Kernel, Max, Particle, Properties, Real, Result, VecN, Vector, kernel};
+use crate::parallel::append;
+use crate::storage::{Buffer, Table};
+use crate::{All, ElementKernel, Kernel, Max, Particle, Properties, Real, Result, VecN, Vector, View, kernel};
 
 #[kernel(index)]
-unsafe fn number(k: usize, ids: Raw<u64>, first_row: usize, first_id: u64, step: u64) {
-    ids.set(first_row + k, first_id + k as u64 * step);
+fn number(k: usize, first_id: u64, step: u64) -> u64 {
+    first_id + k as u64 * step
 }
 
 #[kernel(index)]
-unsafe fn copy_id(k: usize, from: Raw<u64>, from_rows: RowMap, to: Raw<u64>, first_row: usize) {
-    to.set(first_row + k, from.get(from_rows.row(k)));
+fn id_of(k: usize, ids: &View<u64>, rows: &View<u32>) -> u64 {
+    ids.at(rows.at(k) as usize)
 }
 
-fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word))
+#[kernel(index)]
+fn given_id(k: usize, ids: &View<u64>) -> u64 {
+    ids.at(k)
 }
 
 #[kernel(index)]
@@ -30,10 +30,9 @@ fn is_from(row: usize, first: usize) -> bool {
 
 impl Set {
     pub(crate) fn drop_first(&mut self, rows: usize) -> Result<()> {
-        let kept = self.selection.select(self.table.len(), is_from(rows), &mut self.selected)?;
+        self.selection.select(self.table.len(), is_from(rows), &mut self.selected)?;
         self.layout.invalidate();
-        // SAFETY: a selection has rows of the table, each once.
-        unsafe { self.table.gather(&self.selected, kept) }
+        self.table.gather(&self.selected)
     }
 
     /// Collective: a new id for each of these, in the order that the old ones have over all ranks, and their number.
@@ -46,24 +45,17 @@ impl Set {
         let mut old: Vec<_> = old?.into_iter().zip(0_usize..).collect();
         old.sort_unstable();
         let judge = |id: u64| (u128::from(id) * comm.size as u128 / u128::from(first)) as usize;
-        let questions = old.chunk_by(|a, b| judge(a.0) == judge(b.0));
-        let asked = comm.deliver(
-            OPERATION,
-            Ok(questions
-                .map(|ids| (judge(ids[0].0), ids.iter().flat_map(|id| id.0.to_ne_bytes()).collect()))
-                .collect()),
-        )?;
-        let mut judged: Vec<_> = asked.iter().flat_map(|(_, ids)| words(ids)).collect();
-        judged.sort_unstable();
-        let (before, all) = comm.scan(OPERATION, Ok(judged.len() as u64))?;
-        require!(first + all < ID_LIMIT, "the ids have run out: the next is {first}");
-        let answer = |id| (first + before + judged.partition_point(|&lower| lower < id) as u64).to_ne_bytes();
-        let answers = comm.deliver(
-            OPERATION,
-            Ok(asked.iter().map(|(peer, ids)| (*peer, words(ids).flat_map(answer).collect())).collect()),
-        )?;
+        let (questions, mut all): (Vec<_>, _) = (old.iter().map(|&(id, _)| (judge(id), id)).collect(), 0);
+        let answers = comm.ask(OPERATION, &questions, |ids| {
+            let mut judged = ids.to_vec();
+            judged.sort_unstable();
+            let before;
+            (before, all) = comm.scan(OPERATION, Ok(judged.len() as u64))?;
+            require!(first + all < ID_LIMIT, "the ids have run out: the next is {first}");
+            Ok(ids.iter().map(|&id| first + before + judged.partition_point(|&lower| lower < id) as u64).collect())
+        })?;
         let mut new = vec![0; old.len()];
-        old.iter().zip(answers.iter().flat_map(|(_, ids)| words(ids))).for_each(|(&(_, place), id)| new[place] = id);
+        old.iter().zip(answers).for_each(|(&(_, place), id)| new[place] = id);
         self.next_id = first + all;
         Ok((new, all))
     }
@@ -79,10 +71,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         set.layout.invalidate();
         append(Side::Device, (&mut set.table, all), (&mut particles.table(), all))?;
         set.next_id = first_id + count as u64 * step;
-        set.table.launch(0, 1 << ids, rows.clone(), |table| {
-            // SAFETY: each call has a new row of its own.
-            table.device.run(count, unsafe { number(table.raw(ids), rows.start, first_id, step) })
-        })
+        set.table.launch(0, 1 << ids, rows.clone(), |table| table.target(ids, rows).fill(number(first_id, step)))
     }
 
     /// Removes this rank's particles for which a kernel returns false, on the device, and returns how many.
@@ -91,8 +80,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let (len, kept) = (self.len(), self.select(keep)?);
         if kept < len {
             self.set.layout.invalidate();
-            // SAFETY: a selection has rows of the table, each once.
-            unsafe { self.set.table.gather(&self.set.selected, kept) }?;
+            self.set.table.gather(&self.set.selected)?;
         }
         Ok(len - kept)
     }
@@ -105,32 +93,22 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         K: ElementKernel<Element = A, Output = ()>,
     {
         let (count, set) = (self.select(is_parent), &mut self.set);
-        let (device, id_column, mut ids) =
-            (set.context.device.clone(), set.id_column(), Buffer::new(&set.context.device));
+        let (id_column, mut ids) = (set.id_column(), Buffer::new(&set.context.device));
         let parents = count.and_then(|count| {
             set.table.read(Side::Device, 1 << id_column)?;
-            // SAFETY: the selection has that many rows of the table.
-            device.run(count, unsafe {
-                copy_id(set.table.raw(id_column), RowMap::listed(set.selected.raw(), 0), ids.reserve(count)?, 0)
-            })?;
-            ids.download(0..count)
+            ids.target(count)?.fill(id_of(&set.table.view(id_column), &set.selected.view()))?;
+            ids.download()
         });
         let (new_ids, total) = set.ids_in_order(parents)?;
         let rows = set.table.len()..set.table.len() + new_ids.len();
         let add = || {
             set.layout.invalidate();
             set.make_room(rows.len())?;
-            let ids = ids.upload(&new_ids)?;
-            // SAFETY: the selection has rows of the table, there is room for their copies, and each call has one of those.
-            unsafe {
-                set.table.duplicate_rows(&set.selected, rows.len())?;
-                set.table.launch(0, 1 << id_column, rows.clone(), |table| {
-                    device.run(rows.len(), copy_id(ids, RowMap::from(0), table.raw(id_column), rows.start))
-                })?;
-                with_rows::<K, true, _>(&mut set.table, child, false, |_, each| {
-                    set.context.for_each(rows.clone(), each)
-                })
-            }
+            ids.upload(&new_ids)?;
+            set.table.duplicate_rows(&set.selected)?;
+            let name = |table: &mut Table| table.target(id_column, rows.clone()).fill(given_id(&ids.view()));
+            set.table.launch(0, 1 << id_column, rows.clone(), name)?;
+            set.table.each_in(rows, child)
         };
         let added = if total > 0 { add() } else { Ok(()) };
         self.set.context.comm.agree("`spawn`", added).map(|()| total)

@@ -1,16 +1,15 @@
 //! The decision to renew anchors, ghosts and lists before a pair loop.
 
 use super::Set;
-use super::cells::{Reach, Search};
+use super::cells::Reach;
 use super::layout::Renewal;
-use super::list::{List, MOST_NEIGHBORS, RawList};
 use super::neighbors::{Finder, Halving};
+use super::search::{List, MOST_NEIGHBORS};
 use crate::backend::Side;
 use crate::domain::Geometry;
 use crate::error::require;
-use crate::kernel::raw::Raw;
 use crate::storage::Mask;
-use crate::{Aggregate, Max, Min, MinMax, Or, Real, Reduce, Result, helper, kernel};
+use crate::{Aggregate, Max, Min, MinMax, Or, Real, Reduce, Result, View, helper, kernel};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// Refuses, before any work, a search whose ghosts or list could not be held.
@@ -81,8 +80,8 @@ pub(super) struct Needs {
 
 /// The lowest id whose cutoff is not allowed.
 #[kernel(index)]
-unsafe fn check_cutoff<R: Real>(row: usize, cutoffs: Raw<R>, ids: Raw<u64>, most: R) -> Min<u64> {
-    Min(if R::ZERO <= cutoffs.get(row) && cutoffs.get(row) <= most { u64::MAX } else { ids.get(row) })
+fn check_cutoff<R: Real>(row: usize, cutoffs: &View<R>, ids: &View<u64>, most: R) -> Min<u64> {
+    Min(if R::ZERO <= cutoffs.at(row) && cutoffs.at(row) <= most { u64::MAX } else { ids.at(row) })
 }
 
 impl Set {
@@ -104,10 +103,9 @@ impl Set {
         let own = Mask::from(!lacks_anchors) << self.anchor_column() | 1 << self.id_column();
         self.table.read(Side::Device, needs.own | needs.shared | own)?;
         if let Some(column) = needs.cutoffs {
-            // SAFETY: both columns are current.
-            let check =
-                unsafe { check_cutoff(self.table.raw(column), self.table.raw(self.id_column()), R::of(finder.cutoff)) };
-            let Min(id) = self.context.device.run(self.table.len(), check)?;
+            let (cutoffs, ids) = (self.table.view(column), self.table.view(self.id_column()));
+            let Min(id) =
+                self.context.device.run(self.table.len(), check_cutoff(&cutoffs, &ids, R::of(finder.cutoff)))?;
             require!(
                 id == u64::MAX,
                 "the cutoff of particle {id} is not between 0 and that of the search, {}",
@@ -195,22 +193,16 @@ pub(super) enum Listing {
     BetterHalf,
 }
 
-pub(super) struct Prepared {
-    pub list: RawList,
-    pub search: Search,
-    /// The neighbours' columns whose ghosts the caller must still refresh.
-    pub stale: Mask,
-}
-
 impl Finder {
-    /// Collective: renews whatever a pair loop needs and lacks, between two sets or within one.
+    /// Collective: renews whatever a pair loop needs and lacks, between two sets or within one. Returns the neighbours'
+    /// columns whose ghosts the caller must still refresh.
     pub fn prepare<R: Real, const D: usize>(
         &mut self,
         operation: &str,
         (set, needs): (&mut Set, Needs),
         mut others: Option<(&mut Set, Needs)>,
         listing: Listing,
-    ) -> Result<Prepared> {
+    ) -> Result<Mask> {
         let (device, is_one_set) = (set.context.device.clone(), others.is_none());
         if let Some((others, _)) = &mut others {
             others.table.check_device(&device, "the other set")?;
@@ -236,26 +228,25 @@ impl Finder {
         }
         let is_half = self.halving == Halving::Always && is_one_set && !device.is_reproducible;
         self.list.take_if(|list| list.device.id != device.id);
-        let is_unfit = self.list.as_ref().is_none_or(|list| list.block > 1 && !is_half);
+        let is_unfit = self.list.as_ref().is_none_or(|list| list.is_half() && !is_half);
         let lacks_list = is_unfit || self.built_for != serials(set, &others);
         let (mut stale, mut lacks_list) = set.renew::<R, D>(operation, self, needs, lacks_list)?;
         if let Some((others, needs)) = &mut others {
             (stale, lacks_list) = others.renew::<R, D>(operation, self, *needs, lacks_list)?;
         }
         let sources = others.as_ref().map_or(&*set, |(others, _)| others);
-        let search = sources.layout.search(&set.geometry, Reach::new::<R>(&set.geometry, self.cutoff + self.skin));
+        let search = (&set.geometry, &sources.layout.points, Reach::new::<R>(&set.geometry, self.cutoff + self.skin));
         let (list, rows) = (self.list.get_or_insert_with(|| List::new(&device)), set.table.len());
         if listing == Listing::None {
-            list.block = is_one_set.into();
+            list.forget(is_one_set);
         } else if lacks_list {
             (self.built_for, self.transpose) = (None, self.transpose.take().map(|transpose| transpose.outdated()));
             let threads = if device.is_discrete() { 1 } else { device.cpu.threads.min(512) };
             let block = if is_half { rows.div_ceil(threads).max(1) as u32 } else { is_one_set.into() };
-            // SAFETY: both layouts are valid for one decomposition, and serve this distance.
-            let built = unsafe { list.build(&search, set.layout.coordinates.raw(), rows, block) };
+            let built = list.build(search, &set.layout.coordinates, rows, block);
             set.context.comm.agree("the listing of neighbours", built)?;
             (self.built_for, self.builds) = (serials(set, &others), self.builds + 1);
         }
-        Ok(Prepared { list: list.raw(), search, stale })
+        Ok(stale)
     }
 }

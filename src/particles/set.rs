@@ -6,8 +6,7 @@ use crate::domain::{Decomposition, Geometry};
 use crate::error::require;
 use crate::kernel::aggregate::PropertyInfo;
 use crate::parallel::{Selection, Total};
-use crate::routing::Mailbox;
-use crate::storage::{Buffer, Mask, Table};
+use crate::storage::{Buffer, Distinct, Mask, Table};
 use crate::{Context, Particle, Result};
 
 pub(crate) struct Set {
@@ -28,9 +27,8 @@ pub(crate) struct Set {
     pub species: Vec<String>,
     pub layout: Layout,
     pub(super) migration: Migration,
-    pub(super) mailbox: Mailbox,
     pub(super) selection: Selection,
-    pub(super) selected: Buffer<u32>,
+    pub(super) selected: Distinct,
     pub(super) costs: Buffer<f64>,
     pub total: Total,
 }
@@ -66,9 +64,9 @@ impl Set {
             species: Vec::new(),
             layout: Layout::new(device),
             migration: Migration::new(device),
-            mailbox: Mailbox::new(device),
+
             selection: Selection::new(device),
-            selected: Buffer::new(device),
+            selected: Distinct::new(device),
             costs: Buffer::new(device),
             total: Total::new(device),
         }
@@ -99,24 +97,23 @@ impl Set {
         (1 << self.anchor_column()) - 1
     }
 
-    /// Adds particles with these ids and images on the host. The caller writes their properties there.
-    pub fn append_on_host(&mut self, ids: &[u64], images: &[[i32; 3]]) -> Result<usize> {
-        let (first, highest) = (self.table.len(), ids.iter().copied().max().unwrap_or(0));
+    /// Adds particles with these ids and images, on the host.
+    pub fn append_on_host<A: Particle>(
+        &mut self,
+        particles: impl IntoIterator<Item = A>,
+        ids: &[u64],
+        images: &[[i32; 3]],
+    ) -> Result<()> {
+        let (rows, highest) = (self.table.len()..self.table.len() + ids.len(), ids.iter().copied().max().unwrap_or(0));
         require!(highest < ID_LIMIT, "the id {highest} is over the limit of {}", ID_LIMIT - 1);
-        check_rows(first + ids.len())?;
+        check_rows(rows.end)?;
         self.layout.invalidate();
-        self.table.write_on_host(self.visible_columns(), &(first..first + ids.len()))?;
+        self.table.write_on_host(self.visible_columns(), &rows)?;
         self.next_id = self.next_id.max(highest + 1);
-        let [id_planes, image_planes] =
-            [self.id_column(), self.image_column()].map(|k| self.table.columns[k].host_planes());
-        for (row, (id, image)) in (first..).zip(ids.iter().zip(images)) {
-            // SAFETY: the host's columns have that row.
-            unsafe {
-                id_planes.store(row, id);
-                image_planes.store(row, image);
-            }
-        }
-        Ok(first)
+        self.table.store_on_host::<A>(0, rows.clone(), particles);
+        self.table.store_on_host::<u64>(self.id_column(), rows.clone(), ids);
+        self.table.store_on_host::<[i32; 3]>(self.image_column(), rows, images);
+        Ok(())
     }
 
     /// The first free id of this rank, and the step to its next. Ranks take turns, so that they need not ask each other.

@@ -5,5 +5,5 @@ mod mailbox;
 mod plan;
 
 pub(crate) use held::{Held, Holdings};
-pub(crate) use mailbox::{Mailbox, Transit};
+pub(crate) use mailbox::Transit;
 pub(crate) use plan::{Plan, Segment};

@@ -1,14 +1,13 @@
 //! Which rows go to which ranks.
 
-use super::mailbox::{End, Mailbox, Transit};
+use super::mailbox::{Mailbox, Transit};
 use crate::backend::{Device, Side};
 use crate::comm::Comm;
 use crate::kernel::aggregate::from_bytes;
 use crate::kernel::nested::Values;
-use crate::kernel::raw::Raw;
-use crate::parallel::{Sort, Targets, lower_bound, merge_column};
+use crate::parallel::{Sort, lower_bound};
 use crate::storage::{Buffer, Mask, RowMap, Table};
-use crate::{Context, Merge, Result, kernel};
+use crate::{Context, Merge, Result, View, kernel};
 use std::sync::Arc;
 
 /// Consecutive rows for or from one other rank.
@@ -29,6 +28,7 @@ pub(crate) struct Plan {
     /// For the way back: `rows` in order if they are current, and the columns that last came.
     sorted: (Sort, bool),
     inbox: Option<(Mask, Table)>,
+    mailbox: Mailbox,
 }
 
 pub(super) fn total(segments: &[Segment]) -> usize {
@@ -36,13 +36,18 @@ pub(super) fn total(segments: &[Segment]) -> usize {
 }
 
 #[kernel(index)]
-unsafe fn planned_row(k: usize, rows: Raw<u32>) -> u32 {
-    rows.get(k)
+fn planned_row(k: usize, rows: &View<u32>) -> u32 {
+    rows.at(k)
 }
 
 #[kernel(index)]
-unsafe fn end_of_peer(peer: usize, owners: Raw<u64>, count: usize, ends: Raw<usize>) {
-    ends.set(peer, lower_bound(owners, count, peer as u64 + 1));
+fn end_of_peer(peer: usize, owners: &View<u64>) -> usize {
+    lower_bound(owners, peer as u64 + 1)
+}
+
+/// Where the arrivals go, from the `first` on.
+fn arrival_rows<'a>(targets: &'a Option<Buffer<u32>>, table: &Table, first: usize) -> RowMap<'a> {
+    targets.as_ref().map_or(RowMap::from(table.len() + first), |targets| RowMap::listed(targets, first))
 }
 
 /// An owner, the rows that are wanted of it, and the rows that they are for.
@@ -51,7 +56,16 @@ pub(crate) type Request = (usize, (Vec<u32>, Vec<u32>));
 impl Plan {
     pub fn new(device: &Arc<Device>) -> Self {
         let (rows, sorted) = (Buffer::new(device), (Sort::new(device), false));
-        Self { rows, sends: Vec::new(), receives: Vec::new(), own_rows: 0, targets: None, sorted, inbox: None }
+        Self {
+            rows,
+            sends: Vec::new(),
+            receives: Vec::new(),
+            own_rows: 0,
+            targets: None,
+            sorted,
+            inbox: None,
+            mailbox: Mailbox::new(device),
+        }
     }
 
     /// Collective.
@@ -77,23 +91,21 @@ impl Plan {
             .rows
             .upload(&rows)
             .and(targets.upload(&requests.into_iter().flat_map(|(_, (_, targets))| targets).collect::<Vec<_>>()));
-        context.comm.share_fate(OPERATION, uploaded).map(|_| Self { targets: Some(targets), ..plan })
+        context.comm.share_fate(OPERATION, uploaded).map(|()| Self { targets: Some(targets), ..plan })
     }
 
-    /// Collective: sends each of this many rows to the rank that is its sorted key. A rank's own go as a message too, so that
+    /// Collective: sends each row to the rank that is its sorted key. A rank's own go as a message too, so that
     /// all arrive in the order of their senders.
-    pub fn from_owners(context: &Context, sorted: Result<(Sort, usize)>) -> Result<Self> {
+    pub fn from_owners(context: &Context, sorted: Result<Sort>) -> Result<Self> {
         const OPERATION: &str = "the planning of an exchange";
         let (device, mut ends) = (&context.device, Buffer::new(&context.device));
-        let plan = sorted.and_then(|(sort, count)| {
-            device
-                // SAFETY: the keys have that many rows, and each call has an end of its own.
-                .run(context.ranks(), unsafe { end_of_peer(sort.keys.raw(), count, ends.reserve(context.ranks())?) })?;
-            let ends = ends.download(0..context.ranks())?.into_iter().enumerate();
+        let plan = sorted.and_then(|sort| {
+            ends.target(context.ranks())?.fill(end_of_peer(&sort.keys().view()))?;
+            let ends = ends.download()?.into_iter().enumerate();
             let sends =
                 ends.scan(0, |start, (peer, end)| Some(Segment { peer, rows: end - std::mem::replace(start, end) }));
             Ok(Self {
-                rows: sort.order,
+                rows: sort.into_order(),
                 sends: sends.filter(|segment| segment.rows > 0).collect(),
                 ..Self::new(device)
             })
@@ -126,86 +138,51 @@ impl Plan {
         total(&self.sends) + self.own_rows
     }
 
-    fn arrival_rows(&self, table: &Table, first: usize) -> RowMap {
-        self.targets.as_ref().map_or(RowMap::from(table.len() + first), |targets| RowMap::listed(targets.raw(), first))
+    /// Collective among the peers: starts to send these flat columns, which must be current on the device. They come from
+    /// the table itself, or from another with the same columns.
+    pub fn start<'a>(
+        &mut self,
+        context: &'a Context,
+        source: Option<&Table>,
+        table: &mut Table,
+        mask: Mask,
+    ) -> Result<Transit<'a>> {
+        let own =
+            (RowMap::listed(&self.rows, total(&self.sends)), arrival_rows(&self.targets, table, total(&self.receives)));
+        table.copy_rows(mask, source.map(|source| (source, mask)), self.own_rows, own)?;
+        let leaving = (source.unwrap_or(table), mask, RowMap::listed(&self.rows, 0));
+        self.mailbox.post(context, leaving, [&self.sends, &self.receives])
     }
 
-    /// Collective among the peers: starts to send these flat columns, which must be current on the device.
-    ///
-    /// # Safety
-    /// The tables must have the same columns, and the rows that leave and arrive. The mailbox must outlive the result.
-    pub unsafe fn start<'a>(
-        &self,
-        context: &'a Context,
-        (from, to): (&Table, &Table),
-        mask: Mask,
-        mailbox: &mut Mailbox,
-    ) -> Result<Transit<'a>> {
-        let (record, departing) = (from.record(mask), |first| RowMap::listed(self.rows.raw(), first));
-        let own = (departing(total(&self.sends)), self.arrival_rows(to, total(&self.receives)));
-        let ends = (
-            End { record, rows: departing(0), segments: &self.sends },
-            End { record, rows: self.arrival_rows(to, 0), segments: &self.receives },
-        );
-        // SAFETY: the caller's promise.
-        unsafe {
-            from.copy_rows(
-                self.own_rows,
-                own,
-                from.selected(mask).zip(to.selected(mask).map(|column| column.device_planes())),
-            )?;
-            mailbox.post(context, from, ends.0, ends.1)
-        }
+    pub fn finish(&mut self, transit: Transit<'_>, table: &mut Table) -> Result<()> {
+        let (mask, rows) = (transit.mask, arrival_rows(&self.targets, table, 0));
+        self.mailbox.collect(transit, (table, mask, rows))
+    }
+
+    /// `start` and `finish`.
+    pub fn send(&mut self, context: &Context, source: Option<&Table>, table: &mut Table, mask: Mask) -> Result<()> {
+        let transit = self.start(context, source, table, mask)?;
+        self.finish(transit, table)
     }
 
     /// Collective among the peers: the way back. Merges these flat columns of each arrival into the row that it came
-    /// from, in a fixed order.
-    ///
-    /// # Safety
-    /// The plan must be the table's, whose columns must be current on the device.
-    pub unsafe fn put(
-        &mut self,
-        context: &Context,
-        table: &mut Table,
-        (rule, mask): (Merge, Mask),
-        mailbox: &mut Mailbox,
-    ) -> Result<()> {
-        let (count, own) =
-            (self.departures(), (self.arrival_rows(table, total(&self.receives)), RowMap::from(total(&self.sends))));
-        let from = End { record: table.record(mask), rows: self.arrival_rows(table, 0), segments: &self.receives };
+    /// from, in a fixed order. They must be current on the device.
+    pub fn put(&mut self, context: &Context, table: &mut Table, rule: Merge, mask: Mask) -> Result<()> {
+        let count = self.departures();
         self.inbox.take_if(|(held, _)| *held != mask);
-        let (_, inbox) = self
-            .inbox
-            .get_or_insert_with(|| (mask, Table::new(&context.device, table.selected(mask).map(|column| column.info))));
+        let new_inbox = || (mask, Table::new(&context.device, table.selected(mask).map(|column| column.info)));
+        let (_, inbox) = self.inbox.get_or_insert_with(new_inbox);
         inbox.reserve(count)?;
-        // SAFETY: the caller's promise, and the inbox has a row for each departure.
-        unsafe {
-            if !self.sorted.1 {
-                self.sorted.0.sort(count, planned_row(self.rows.raw()))?;
-                self.sorted.1 = true;
-            }
-            table.copy_rows(
-                self.own_rows,
-                own,
-                table.selected(mask).zip(inbox.columns.iter().map(|column| column.device_planes())),
-            )?;
-            let to = End { record: inbox.record(!0), rows: RowMap::from(0), segments: &self.sends };
-            mailbox.post(context, table, from, to)?.finish(inbox, mailbox)?;
-            let targets =
-                Targets { count, sorted: self.sorted.0.keys.raw(), order: self.sorted.0.order.raw(), ..Targets::NONE };
-            table.launch(mask, mask, 0..table.len(), |table| {
-                table.selected(mask).zip(&inbox.columns).try_for_each(|(column, arrived)| {
-                    merge_column(
-                        &table.device,
-                        Side::Device,
-                        column,
-                        rule,
-                        &targets,
-                        [arrived.device_planes(), column.device_planes()],
-                    )
-                })
-            })
+        if !self.sorted.1 {
+            self.sorted.0.sort(count, planned_row(&self.rows.view()))?;
+            self.sorted.1 = true;
         }
+        let own = (arrival_rows(&self.targets, table, total(&self.receives)), RowMap::from(total(&self.sends)));
+        inbox.copy_rows(!0, Some((table, mask)), self.own_rows, own)?;
+        let returning = (&*table, mask, arrival_rows(&self.targets, table, 0));
+        let transit = self.mailbox.post(context, returning, [&self.receives, &self.sends])?;
+        self.mailbox.collect(transit, (inbox, !0, RowMap::from(0)))?;
+        table.launch(mask, mask, 0..table.len(), |table| table.merge_sorted((rule, mask), inbox, &self.sorted.0, None))
     }
 
     /// Collective: sends columns that are not flat, by the host. Returns each with the values that have arrived.
@@ -214,10 +191,8 @@ impl Plan {
         let send = |position: usize| {
             let column = &mut table.columns[position];
             let parcels = column.refresh(Side::Host).and_then(|()| {
-                let (mut rows, own) = (
-                    self.rows.download(0..self.departures())?.into_iter(),
-                    Segment { peer: comm.rank, rows: self.own_rows },
-                );
+                let (mut rows, own) =
+                    (self.rows.download()?.into_iter(), Segment { peer: comm.rank, rows: self.own_rows });
                 let pack = |&Segment { peer, rows: count }: &Segment| {
                     let (mut bytes, mut rows) = (Vec::new(), rows.by_ref().take(count));
                     rows.try_for_each(|row| {

@@ -1,11 +1,13 @@
 //! Device memory for the library's own work, with no host copy.
 
+use super::{Lent, Target};
 use crate::backend::{Device, Memory, Route, Side, Strips};
 use crate::kernel::aggregate::Planes;
-use crate::kernel::raw::Raw;
-use crate::{Aggregate, Result};
+use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::view::Loan;
+use crate::{Aggregate, Atomic, AtomicNumber, Result, View};
 use std::marker::PhantomData;
-use std::ops::Range;
+use std::ops::Deref;
 use std::sync::Arc;
 
 /// A capacity of at least `rows` at which every plane is aligned for wide loads. The odd factor keeps planes from
@@ -17,13 +19,22 @@ pub(super) fn aligned_capacity(rows: usize) -> usize {
 pub(crate) struct Buffer<T> {
     memory: Memory,
     capacity: usize,
+    /// The rows that were last reserved.
+    len: usize,
     pub device: Arc<Device>,
     of: PhantomData<T>,
 }
 
 impl<T: Aggregate> Buffer<T> {
     pub fn new(device: &Arc<Device>) -> Self {
-        Self { memory: Memory::empty(device, Side::Device), capacity: 0, device: device.clone(), of: PhantomData }
+        const { assert!(T::IS_FLAT) };
+        Self {
+            memory: Memory::empty(device, Side::Device),
+            capacity: 0,
+            len: 0,
+            device: device.clone(),
+            of: PhantomData,
+        }
     }
 
     /// Makes room for `rows`. If it has to grow, the content is lost.
@@ -35,7 +46,35 @@ impl<T: Aggregate> Buffer<T> {
             self.memory = Memory::new(&self.device, Side::Device, capacity, T::BYTES)?;
             self.capacity = capacity;
         }
+        self.len = rows;
         Ok(self.raw())
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The rows for kernels to read.
+    pub fn view(&self) -> Lent<'_, View<T>> {
+        // SAFETY: there are that many rows, and writing them takes `&mut self`.
+        Lent::new(unsafe { View::new(Rows::within(self.raw().planes), Loan::new(self.len, self.device.id)) })
+    }
+
+    /// `reserve`, for a kernel to write the rows.
+    pub fn target(&mut self, rows: usize) -> Result<Target<'_, T>> {
+        let planes = self.reserve(rows)?.planes;
+        // SAFETY: there are that many rows, and `self` stays borrowed mutably.
+        Ok(unsafe { Target::new(&self.device, Rows::within(planes), 0..rows) })
+    }
+
+    /// `zeroed`, for every call of a kernel to change.
+    pub fn atomic_zeros(&mut self, rows: usize) -> Result<Lent<'_, Atomic<T>>>
+    where
+        T: AtomicNumber,
+    {
+        let values = self.zeroed(rows)?;
+        // SAFETY: there are that many rows, and `self` stays borrowed mutably.
+        Ok(Lent::new(unsafe { Atomic::new(values, Loan::new(rows, self.device.id)) }))
     }
 
     pub fn capacity(&self) -> usize {
@@ -58,39 +97,79 @@ impl<T: Aggregate> Buffer<T> {
         if T::BYTES == T::ALIGN { rows * T::BYTES } else { self.memory.bytes }
     }
 
-    /// Copies each plane of `rows` to or from planes on the host that start with the first of them.
-    fn transfer(&self, to: Side, rows: Range<usize>, host: &mut [u8]) -> Result<()> {
-        assert!(rows.end <= self.capacity && host.len() == rows.len() * T::BYTES);
+    /// Copies the rows to or from planes on the host.
+    fn transfer(&self, to: Side, host: &mut [u8]) -> Result<()> {
+        assert!(host.len() == self.len * T::BYTES);
         let (mut on_host, mut on_device, mut outcome) =
             (host.as_mut_ptr().expose_provenance(), self.memory.address, Ok(()));
         T::scalars(&mut |scalar| {
             let size = scalar.bytes();
-            let ends = (on_host, on_device + rows.start * size);
-            let (from, into) = if to == Side::Device { ends } else { (ends.1, ends.0) };
+            let (from, into) = if to == Side::Device { (on_host, on_device) } else { (on_device, on_host) };
             // SAFETY: both ranges were checked above, and the wait below comes before the host's is used.
             outcome = outcome
                 .clone()
-                .and(unsafe { self.device.copy(Route::to(to), Strips::one(from, into, rows.len() * size)) });
-            (on_host, on_device) = (on_host + rows.len() * size, on_device + self.capacity * size);
+                .and(unsafe { self.device.copy(Route::to(to), Strips::one(from, into, self.len * size)) });
+            (on_host, on_device) = (on_host + self.len * size, on_device + self.capacity * size);
         });
         self.device.wait().and(outcome)
     }
 
-    pub fn upload(&mut self, values: &[T]) -> Result<Raw<T>> {
-        let raw = self.reserve(values.len())?;
+    pub fn upload(&mut self, values: &[T]) -> Result<()> {
+        self.reserve(values.len())?;
         let mut bytes = vec![0; values.len() * T::BYTES];
         let planes = Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: values.len() };
         // SAFETY: the planes have a row for each value.
         values.iter().enumerate().for_each(|(row, value)| unsafe { planes.store(row, value) });
-        self.transfer(Side::Device, 0..values.len(), &mut bytes).map(|()| raw)
+        self.transfer(Side::Device, &mut bytes)
     }
 
-    pub fn download(&self, rows: Range<usize>) -> Result<Vec<T>> {
-        let mut bytes = vec![0; rows.len() * T::BYTES];
-        self.transfer(Side::Host, rows.clone(), &mut bytes)?;
-        let planes = Planes { base: bytes.as_ptr().expose_provenance(), stride: rows.len() };
+    pub fn download(&self) -> Result<Vec<T>> {
+        let mut bytes = vec![0; self.len * T::BYTES];
+        self.transfer(Side::Host, &mut bytes)?;
+        let planes = Planes { base: bytes.as_ptr().expose_provenance(), stride: self.len };
         // SAFETY: the planes have just been filled.
-        Ok((0..rows.len()).map(|row| unsafe { planes.load(row) }).collect())
+        Ok((0..self.len).map(|row| unsafe { planes.load(row) }).collect())
+    }
+}
+
+/// A list of rows on the device, none of which is in it twice.
+pub(crate) struct Distinct {
+    list: Buffer<u32>,
+    /// Above every row, or `None` while the list is being written.
+    bound: Option<usize>,
+}
+
+impl Distinct {
+    pub fn new(device: &Arc<Device>) -> Self {
+        Self { list: Buffer::new(device), bound: Some(0) }
+    }
+
+    /// The list, to write it. It counts as distinct again after `close`.
+    pub fn open(&mut self) -> &mut Buffer<u32> {
+        self.bound = None;
+        &mut self.list
+    }
+
+    /// # Safety
+    /// The rows must be below `bound`, and differ.
+    pub unsafe fn close(&mut self, bound: usize) {
+        self.bound = Some(bound);
+    }
+
+    pub fn is_below(&self, end: usize) -> bool {
+        self.bound.is_some_and(|bound| bound <= end)
+    }
+
+    pub fn into_list(self) -> Buffer<u32> {
+        self.list
+    }
+}
+
+impl Deref for Distinct {
+    type Target = Buffer<u32>;
+
+    fn deref(&self) -> &Buffer<u32> {
+        &self.list
     }
 }
 

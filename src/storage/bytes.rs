@@ -15,12 +15,10 @@ pub(crate) struct Plane<'a> {
 impl Column {
     fn host_slices(&self) -> impl Iterator<Item = (Scalar, *mut [u8])> {
         assert!(self.values.is_none() && self.is_current(Side::Host), "the caller has read or written the column");
-        self.info.scalar_types().into_iter().zip(self.addresses(self.flat_host_planes(), 0)).map(
-            |(scalar, (address, size))| {
-                let first = if self.len == 0 { std::ptr::dangling_mut() } else { with_exposed_provenance_mut(address) };
-                (scalar, slice_from_raw_parts_mut(first, self.len * size))
-            },
-        )
+        self.scalars.iter().copied().zip(self.addresses(self.flat_host_planes(), 0)).map(|(scalar, (address, size))| {
+            let first = if self.len == 0 { std::ptr::dangling_mut() } else { with_exposed_provenance_mut(address) };
+            (scalar, slice_from_raw_parts_mut(first, self.len * size))
+        })
     }
 
     /// After `Table::read` on the host.

@@ -6,13 +6,13 @@ use crate::backend::{Device, LIGHT, Launches, Memory, Route, Side, Strips};
 use crate::error::error;
 use crate::kernel::aggregate::{Planes, PropertyInfo};
 use crate::kernel::nested::Values;
+use crate::kernel::scalar::Scalar;
 use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 use std::sync::Arc;
 
 pub(crate) struct Column {
     pub info: PropertyInfo,
-    /// The size of each scalar.
-    pub(super) scalars: Vec<usize>,
+    pub scalars: Vec<Scalar>,
     pub(super) device: Arc<Device>,
     pub(super) len: usize,
     pub(super) capacity: usize,
@@ -40,7 +40,7 @@ pub(super) struct Room {
 
 impl Column {
     pub fn new(device: &Arc<Device>, info: PropertyInfo) -> Self {
-        let scalars = info.scalar_types().into_iter().map(|scalar| scalar.bytes()).collect();
+        let scalars = info.scalar_types();
         Self {
             info,
             scalars,
@@ -68,17 +68,21 @@ impl Column {
     }
 
     /// For `read_host` and `write_host`, after `read` or `prepare_write` on the host.
-    pub fn host_planes(&mut self) -> Planes {
+    pub fn host_planes(&self) -> Planes {
         let own = self.flat_host_planes();
-        Planes { base: self.values.as_mut().map_or(own.base, |values| values.address()), ..own }
+        Planes { base: self.values.as_ref().map_or(own.base, |values| values.address()), ..own }
     }
 
     pub(super) fn flat_host_planes(&self) -> Planes {
         Planes { base: self.on_host.as_ref().unwrap_or(&self.on_device).address, stride: self.capacity }
     }
 
+    pub(super) fn has_host_copy(&self) -> bool {
+        self.on_host.is_some() || self.values.is_some() || self.is_shared()
+    }
+
     pub(super) fn is_current(&self, side: Side) -> bool {
-        (side == Side::Device || self.on_host.is_some() || self.is_shared()) && self.newer(side.other()).is_empty()
+        (side == Side::Device || self.has_host_copy()) && self.newer(side.other()).is_empty()
     }
 
     pub fn newer(&self, side: Side) -> &Interval {
@@ -87,7 +91,7 @@ impl Column {
 
     /// The address of `row` in each plane, and the size of its scalars.
     pub(super) fn addresses(&self, planes: Planes, row: usize) -> impl Iterator<Item = (usize, usize)> {
-        self.scalars.iter().scan(planes.base, move |plane, &size| {
+        self.scalars.iter().map(|scalar| scalar.bytes()).scan(planes.base, move |plane, size| {
             Some((std::mem::replace(plane, *plane + size * planes.stride) + row * size, size))
         })
     }
@@ -112,11 +116,10 @@ impl Column {
         })
     }
 
-    /// Each run of equal scalars: the bytes of the scalars before it, its planes and their size.
+    /// Each run of scalars of one size: the bytes of the scalars before it, its planes and their size.
     pub(super) fn runs(&self) -> impl Iterator<Item = (usize, usize, usize)> {
-        self.scalars
-            .chunk_by(|a, b| a == b)
-            .scan(0, |before, run| Some((std::mem::replace(before, *before + run.len() * run[0]), run.len(), run[0])))
+        let runs = self.scalars.chunk_by(|a, b| a.bytes() == b.bytes()).map(|run| (run.len(), run[0].bytes()));
+        runs.scan(0, |before, (planes, size)| Some((std::mem::replace(before, *before + planes * size), planes, size)))
     }
 
     /// Gives these rows of planes that this column owns the value `zero()`.
@@ -163,7 +166,7 @@ impl Column {
         Ok(())
     }
 
-    pub fn planes(&mut self, side: Side) -> Planes {
+    pub fn planes(&self, side: Side) -> Planes {
         if side == Side::Host { self.host_planes() } else { self.device_planes() }
     }
 
@@ -191,7 +194,7 @@ impl Column {
     }
 
     fn allocate_host(&mut self) -> Result<()> {
-        if self.on_host.is_none() && self.values.is_none() && !self.is_shared() {
+        if !self.has_host_copy() {
             let memory = Memory::new(&self.device, Side::Host, self.capacity, self.info.bytes)?;
             self.fill_zero(Side::Host, Planes { base: memory.address, stride: self.capacity }, 0..self.len)?;
             (self.on_host, self.defined[Side::Host as usize]) = (Some(memory), self.len);

@@ -148,7 +148,7 @@ fn one_rank_changes_particles_alone(context: &Context) -> Result<()> {
     let mut near = Neighbors::within(1.0).skin(0.4);
     assert_eq!(pairs(&mut dots, &mut near)?, 1);
     if context.rank() == 0 {
-        dots.insert(3, dot(3, [9.8, 0.2, 9.8]))?;
+        dots.push_with_id(3, dot(3, [9.8, 0.2, 9.8]))?;
     }
     assert_eq!(pairs(&mut dots, &mut near)?, 3);
     let edit = |dots: &mut Dots, change: &dyn Fn(Dot<f64, 3>) -> Dot<f64, 3>| {

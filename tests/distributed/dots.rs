@@ -43,7 +43,7 @@ pub fn shift<R: Real, const D: usize>(dot: &mut Dot<R, D>, by: VecN<R, D>) {
 pub fn dots<R: Real, const D: usize>(context: &Context, domain: Domain<D>, positions: &[[R; D]]) -> Result<Dots<R, D>> {
     let mut dots = Particles::new(context, domain)?;
     for (id, &x) in (1..).zip(positions).filter(|_| context.rank() + 1 == context.ranks()) {
-        dots.insert(id, dot(id, x))?;
+        dots.push_with_id(id, dot(id, x))?;
     }
     Ok(dots)
 }

@@ -102,7 +102,7 @@ fn check<const D: usize>(context: &Context, shape: [usize; D], halo: usize, kind
     for round in 0..2 {
         grid.for_each(stamp(round))?;
         assert_eq!(grid.stencil((Node::CODE, Node::SMALL), look(reach))?, points);
-        for (index, found) in own.iter().zip(grid.download(Node::SEEN)?) {
+        for (index, found) in own.iter().zip(grid.to_vec(Node::SEEN)?) {
             let value = |offset: &[i64; D]| {
                 resolve(std::array::from_fn(|axis| index[axis] + offset[axis]), shape, kinds)
                     .map_or_else(|axis| 70 + axis as u64, |at| code(at, round) + 1)
@@ -123,7 +123,7 @@ fn check<const D: usize>(context: &Context, shape: [usize; D], halo: usize, kind
         .flat_map(|own| indices::<D>(std::array::from_fn(|axis| own[axis].start - reach..own[axis].end + reach)));
     let stored: Vec<_> = stored.filter_map(|index| resolve(index, shape, kinds).ok()).collect();
     let expected = own.iter().map(|index| stored.iter().filter(|copy| *copy == index).count() as u64);
-    assert!(grid.download(Node::SEEN)?.into_iter().eq(expected), "{shape:?} with halo {halo} and {kinds:?}");
+    assert!(grid.to_vec(Node::SEEN)?.into_iter().eq(expected), "{shape:?} with halo {halo} and {kinds:?}");
     Ok(())
 }
 
@@ -214,7 +214,7 @@ fn sub_boxes_swaps_and_traffic(context: &Context) -> Result<()> {
     first.stencil_with(&mut second, Node::CODE, copy_right(-2))?;
     std::mem::swap(&mut first, &mut second);
     assert_eq!(context.usage(), before);
-    assert!(second.download(Node::SEEN)?.into_iter().eq(own.iter().map(|&[i, j]| code([i, (j + 12) % 14], 0))));
+    assert!(second.to_vec(Node::SEEN)?.into_iter().eq(own.iter().map(|&[i, j]| code([i, (j + 12) % 14], 0))));
     // One rank changes its points alone.
     if context.rank() == 0 {
         first.upload(Node::CODE, &vec![5; own.len()])?;
@@ -224,7 +224,7 @@ fn sub_boxes_swaps_and_traffic(context: &Context) -> Result<()> {
     let halo_points =
         first.local_ranges().iter().map(|range| (range.end - range.start + 4) as usize).product::<usize>() - own.len();
     assert!(context.usage().bytes_to_device - before <= 8 * halo_points as u64 || context.backend() == Backend::Cpu);
-    let codes: u64 = first.download(Node::CODE)?.iter().sum();
+    let codes: u64 = first.to_vec(Node::CODE)?.iter().sum();
     assert_eq!(first.reduce(seen())?, context.all_reduce(codes)?);
     Ok(())
 }

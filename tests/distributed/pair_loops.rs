@@ -26,7 +26,8 @@ fn balls(context: &Context, scene: &Scene<3>, positions: &[Vec3]) -> Result<Part
     let mut balls = Particles::new(context, scene.domain)?;
     for (id, &x) in (1..).zip(positions).filter(|(id, _)| *id as usize % context.ranks() == context.rank()) {
         let names = (0..id % 3).map(|k| id + k).collect();
-        balls.insert(id, Ball { x, reach: reach_of(id, scene.cutoff), tag: tag_of(id), names, ..Ball::zero() })?;
+        balls
+            .push_with_id(id, Ball { x, reach: reach_of(id, scene.cutoff), tag: tag_of(id), names, ..Ball::zero() })?;
     }
     Ok(balls)
 }
@@ -159,7 +160,7 @@ fn between_two_sets(context: &Context) -> Result<()> {
         (1..)
             .zip(&places)
             .filter(|_| context.rank() == 0)
-            .try_for_each(|(id, &x)| probes.insert(id, Probe { x, names: 0 }))?;
+            .try_for_each(|(id, &x)| probes.push_with_id(id, Probe { x, names: 0 }))?;
         let (mut listed, mut unlisted) =
             (Neighbors::within(scene.cutoff).skin(0.2), Neighbors::within(scene.cutoff).skin(0.2).unlisted());
         for step in 0..3 {

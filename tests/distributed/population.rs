@@ -96,7 +96,7 @@ fn lists_and_serde_values_migrate(context: &Context) -> Result<()> {
 
 fn removal_subsets_and_children(context: &Context) -> Result<()> {
     let (mut cells, mut near) = (square(context)?, Neighbors::within(1.1).skin(0.5));
-    (0..64).filter(|_| context.rank() == 0).try_for_each(|number| cells.insert(100 - number, cell(number)))?;
+    (0..64).filter(|_| context.rank() == 0).try_for_each(|number| cells.push_with_id(100 - number, cell(number)))?;
     assert_eq!(cells.reduce_pairs(&mut near, one())?, 128);
     assert_eq!(context.all_reduce(cells.retain(is_multiple(2))?)?, 32);
     assert_eq!((cells.reduce_pairs(&mut near, one())?, cells.reduce_where(is_multiple(20), number())?), (32, 120));

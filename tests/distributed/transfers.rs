@@ -60,7 +60,8 @@ fn cloud(context: &Context, domain: Domain<2>) -> Result<Particles<Mote>> {
         } else {
             Vec2::new(dice.between(-1.0, 1.0), dice.between(-1.0, 1.0))
         };
-        motes.insert(id, Mote { x, charges: [dice.between(0.0, 1.0), dice.between(-1e6, 1e6)], ..Mote::zero() })?;
+        motes
+            .push_with_id(id, Mote { x, charges: [dice.between(0.0, 1.0), dice.between(-1e6, 1e6)], ..Mote::zero() })?;
     }
     Ok(motes)
 }
@@ -150,7 +151,7 @@ fn deposits_do_not_depend_on_their_order(context: &Context) -> Result<()> {
         }
         grid.deposit(CloudInCell, &mut motes, Mote::VALUE, Charged::CHARGE)?;
         assert!(
-            grid.download(Charged::CHARGE)?
+            grid.to_vec(Charged::CHARGE)?
                 .into_iter()
                 .eq(indices(grid.local_ranges()).iter().map(|&index| f64::from(index == [1, 2])))
         );
@@ -162,10 +163,10 @@ fn deposits_do_not_depend_on_their_order(context: &Context) -> Result<()> {
         .try_for_each(|x| motes.push(Mote { x: x.into(), value: 1.0, ..Mote::zero() }).map(drop))?;
     for (scheme, _) in ORDERS {
         grid.deposit(scheme, &mut motes, Mote::VALUE, Charged::CHARGE)?;
-        let sum = grid.download(Charged::CHARGE)?.into_iter().fold(0.0, f64::combine);
+        let sum = grid.to_vec(Charged::CHARGE)?.into_iter().fold(0.0, f64::combine);
         assert_close(context.all_reduce(sum)?, 3.0 * context.ranks() as f64, 1e-13, scheme);
     }
-    motes.insert(999 + context.rank() as u64, Mote { x: Vec2::splat(1.0), value: f64::NAN, ..Mote::zero() })?;
+    motes.push_with_id(999 + context.rank() as u64, Mote { x: Vec2::splat(1.0), value: f64::NAN, ..Mote::zero() })?;
     assert_error(
         grid.deposit(Nearest, &mut motes, Mote::VALUE, Charged::CHARGE),
         ErrorKind::Input,

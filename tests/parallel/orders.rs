@@ -153,7 +153,7 @@ fn selections_match_a_filter(context: &Context) -> Result<()> {
         rows.iter_mut().filter(|row| row.small < 100).for_each(|row| row.real = 1.0);
         assert!(vector.to_vec()? == rows, "length {len}");
         vector.scatter(&list, &Vector::from_slice(context, &rare)?)?;
-        vector.compact(is_rare())?;
+        vector.retain(is_rare())?;
         assert!(vector.to_vec()? == rare, "length {len}");
     }
     Ok(())
@@ -171,7 +171,7 @@ fn nothing_goes_stale_in_between(context: &Context) -> Result<()> {
         |rows| rows.resize(5000),
         |rows| rows.sort_by_key(real()),
         |rows| rows.remove(1).map(drop),
-        |rows| rows.compact(is_rare()),
+        |rows| rows.retain(is_rare()).map(drop),
     ];
     for (before, after) in steps.iter().flat_map(|before| steps.iter().map(move |after| (before, after))) {
         let mut rows = Vector::<Row>::zeros(context, 3)?;

@@ -33,7 +33,7 @@ fn writes_files(context: &Context) -> Result<()> {
     let (mut motes, mut series) = (Particles::new(context, domain)?, writer("x&y.pvd"));
     series.write_frame(0.0, &mut motes)?;
     (context.rank() == 0)
-        .then(|| motes.insert(7, Mote { x: Vec3::new(8.5, 1.0, 0.25), heat: f64::NAN, mixed: (true, [3, -4]) }))
+        .then(|| motes.push_with_id(7, Mote { x: Vec3::new(8.5, 1.0, 0.25), heat: f64::NAN, mixed: (true, [3, -4]) }))
         .transpose()?;
     [1.0, 2.0].into_iter().try_for_each(|time| series.write_frame(time, &mut motes))?;
     writer("x&y.pvd").resuming().write_frame(1.5, &mut motes)?;

@@ -119,7 +119,7 @@ fn written_files_read_back(context: &Context) -> Result<()> {
             let [x, v] = [20.0, 1e-300].map(|size| Vec3::from([(); 3].map(|()| dice.between(-size, size))));
             let (id, atom) =
                 (1 + u64::pow(k, 8), Atom { x, v, mass: 0.1 * f64::from(kind), kind, charge: dice.between(-1.0, 1.0) });
-            (k as usize % context.ranks() == context.rank()).then(|| atoms.insert(id, atom)).transpose()?;
+            (k as usize % context.ranks() == context.rank()).then(|| atoms.push_with_id(id, atom)).transpose()?;
         }
         Writer::new(&path).write(&mut atoms)?;
         let mut again = Reader::new(&path).read(context)?;

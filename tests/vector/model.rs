@@ -84,7 +84,9 @@ fn operate(context: &Context, dice: &mut Dice, vector: &mut Vector<Item>, model:
         5 if start < len => vector.swap_remove(start).map(|gone| assert_eq!(gone, model.swap_remove(start))),
         6 if start < len => vector.set(start, new.clone()).map(|()| model[start] = new),
         7 => vector.pop().map(|gone| assert_eq!(gone, model.pop())),
-        8 => vector.retain(|item| item.key % 5 != 0).map(|()| model.retain(|item| item.key % 5 != 0)),
+        8 => vector
+            .retain_on_host(|item| item.key % 5 != 0)
+            .map(|removed| assert_eq!(removed, model.extract_if(.., |item| item.key % 5 == 0).count())),
         9 => {
             vector.truncate(range.end + 5);
             model.truncate(range.end + 5);
@@ -116,7 +118,9 @@ fn operate(context: &Context, dice: &mut Dice, vector: &mut Vector<Item>, model:
             vector.scatter(&list, &other).map(|()| targets.into_iter().zip(others).for_each(|(k, new)| model[k] = new))
         }
         28 => vector.sort_by_key(key()).map(|()| model.sort_by_key(|item| item.key)),
-        29 if dice.flip() => vector.compact(flag()).map(|()| model.retain(|item| item.flag)),
+        29 if dice.flip() => {
+            vector.retain(flag()).map(|removed| assert_eq!(removed, model.extract_if(.., |item| !item.flag).count()))
+        }
         30 if start < len => {
             vector.component_mut(Item::PAIR, 1).map(|seconds| (seconds[start], model[start].pair[1]) = (7.0, 7.0))
         }

@@ -4,14 +4,14 @@ use crate::common::{Suite, assert_error};
 use crate::named;
 use corpuscle::{
     Aabb, Aggregate, All, Atomic, BoundedList, Context, ErrorKind, HostOnly, List, Real, Result, Vec3, Vector, View,
-    Viewable, kernel,
+    kernel,
 };
 use rayon::iter::ParallelIterator;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 const _: () = {
-    const fn is_seen_as<A: Viewable<Item = Item>, Item>() {}
+    const fn is_seen_as<A: corpuscle::support::Viewable<Item = Item>, Item>() {}
     is_seen_as::<(i32, i64), (i32, i64)>();
     is_seen_as::<(i32, List<i64>), (i32, View<i64>)>();
     is_seen_as::<(i32, List<Aabb<f32, 2>>), (i32, View<Aabb<f32, 2>>)>();

@@ -115,7 +115,7 @@ impl Record {
         let duplicate = self.construct(members.iter().map(|member| quote!(#aggregate::duplicate(&self.#member))));
         let whole = (!self.is_tuple).then(|| self.header(quote!(#runtime::Whole), aggregate.clone())).into_iter();
         let properties = types.iter().zip(&positions).map(|(ty, position)| {
-            let has = self.header(quote!(::corpuscle::HasProperty<#position>), aggregate.clone());
+            let has = self.header(quote!(::corpuscle::support::HasProperty<#position>), aggregate.clone());
             quote!(#[automatically_derived] #[allow(clippy::undocumented_unsafe_blocks)] unsafe #has { type Value = #ty; })
         });
         quote! {
@@ -187,6 +187,8 @@ impl Record {
         Ok(quote!(#[automatically_derived] #[allow(clippy::undocumented_unsafe_blocks)] unsafe #header {
             type Position = #ty;
             const POSITION: usize = #position;
+            #[inline(always)]
+            fn get_position(&self) -> #ty { ::corpuscle::Aggregate::duplicate(&self.#member) }
             #[inline(always)]
             fn set_position(&mut self, position: #ty) { self.#member = position; }
         }))

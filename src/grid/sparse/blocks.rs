@@ -8,11 +8,10 @@ use crate::domain::Region;
 use crate::error::require;
 use crate::grid::mesh::{Frame, Placing};
 use crate::grid::{Extent, Mesh};
-use crate::kernel::raw::Raw;
 use crate::{Aggregate, helper};
 use corpuscle_macros::Data;
 
-pub(super) const SIDE: i64 = 8;
+pub(in crate::grid) const SIDE: i64 = 8;
 
 #[derive(Aggregate, Clone, Copy)]
 pub(crate) struct Blocks<const D: usize> {
@@ -101,28 +100,30 @@ impl<const D: usize> Blocks<D> {
     }
 }
 
-/// A rank's blocks on the device. Slot 0 holds the background, and the rank's own blocks follow in the order of their keys.
-#[derive(Clone, Copy, Data)]
-pub(in crate::grid) struct Directory<const D: usize> {
-    pub occupied: Raw<bool>,
-    /// For each of the rank's own blocks, the slots of those around it.
-    pub around: Raw<u32>,
+/// A box of points, and the blocks that it touches.
+#[derive(Data)]
+pub(in crate::grid) struct Cover<const D: usize> {
+    pub low: [i64; D],
+    pub high: [i64; D],
+    pub counts: [i64; D],
 }
 
 #[helper]
-impl<const D: usize> Directory<D> {
-    /// The row at an offset of at most a block's side from one of the rank's own.
-    pub unsafe fn row_at(&self, row: usize, offset: [i64; D]) -> usize {
-        let (row, mut within, mut place, mut step, mut is_near) = (row as u32, 0, 0, 1, true);
+impl<const D: usize> Cover<D> {
+    pub fn corner(&self, block: usize) -> [i64; D] {
+        let (mut corner, mut rest) = (self.low, block as i64);
         for axis in 0..D {
-            let along = (row >> (3 * axis) & 7) as i32 + offset[axis] as i32;
-            within |= (along as u32 & 7) << (3 * axis);
-            place += ((along >> 3) + 1) as u32 * step;
-            is_near &= along >> 3 == 0;
-            step *= 3;
+            corner[axis] = (corner[axis] & -SIDE) + rest % self.counts[axis] * SIDE;
+            rest /= self.counts[axis];
         }
-        let own = row >> Blocks::<D>::BITS;
-        let slot = if is_near { own } else { self.around.get(((own - 1) * step + place) as usize) };
-        (slot << Blocks::<D>::BITS | within) as usize
+        corner
+    }
+
+    pub fn contains(&self, index: [i64; D]) -> bool {
+        let mut inside = true;
+        for axis in 0..D {
+            inside &= (self.low[axis] <= index[axis]) & (index[axis] < self.high[axis]);
+        }
+        inside
     }
 }

@@ -6,16 +6,16 @@ mod insertion;
 mod loops;
 mod shape;
 
-pub(super) use blocks::Directory;
+pub(super) use blocks::{Blocks, Cover, SIDE};
 
+use super::sweep::Slots;
 use crate::backend::Side;
 use crate::domain::Decomposition;
 use crate::kernel::aggregate::PropertyInfo;
 use crate::parallel::Total;
-use crate::routing::{Holdings, Mailbox, Plan};
-use crate::storage::{Buffer, Mask, Table};
+use crate::routing::{Holdings, Plan};
+use crate::storage::{Mask, Table};
 use crate::{Aggregate, Context, Mesh, Result};
-use blocks::Blocks;
 use std::marker::PhantomData;
 
 /// A grid of `A` that holds only some of its points, in blocks of 8 along each axis. Memory and time follow the blocks that
@@ -59,7 +59,6 @@ pub(crate) struct SparseField<const D: usize> {
     /// One row, with the aggregate's columns.
     pub background: Table,
     shape: Shape<D>,
-    mailbox: Mailbox,
     total: Total,
 }
 
@@ -69,10 +68,7 @@ struct Shape<const D: usize> {
     table: Table,
     /// Of the rank's own blocks, ascending.
     keys: Vec<u64>,
-    /// Those, and then the keys of the halo's blocks.
-    stored_keys: Buffer<u64>,
-    corners: Buffer<[i64; D]>,
-    around: Buffer<u32>,
+    slots: Slots<D>,
     plan: Plan,
     held: Holdings,
     /// The columns whose second copy also has the background wherever there is no point.
@@ -83,16 +79,12 @@ impl<const D: usize> SparseField<D> {
     /// Without blocks, and even without the slot of the background until it is first reshaped.
     fn new(context: &Context, mesh: Mesh<D>, decomposition: Decomposition, background: Table) -> Result<Self> {
         let (device, blocks) = (&context.device, Blocks::of(&mesh)?);
-        let (shape, mailbox, total) = (Shape::new(&background), Mailbox::new(device), Total::new(device));
-        Ok(Self { context: context.clone(), mesh, blocks, decomposition, background, shape, mailbox, total })
+        let (shape, total) = (Shape::new(&background, blocks), Total::new(device));
+        Ok(Self { context: context.clone(), mesh, blocks, decomposition, background, shape, total })
     }
 
     fn occupancy(&self) -> usize {
         self.background.columns.len()
-    }
-
-    fn directory(&self) -> Directory<D> {
-        Directory { occupied: self.shape.table.raw(self.occupancy()), around: self.shape.around.raw() }
     }
 }
 
@@ -108,10 +100,7 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     /// Collective: a grid without points. `background` must be the same on every rank.
     pub fn new(context: &Context, mesh: Mesh<D>, background: A) -> Result<Self> {
         Self::with_background(context, mesh, |table| {
-            table.write_on_host(!0, &(0..1))?;
-            // SAFETY: the host's columns have that row.
-            unsafe { background.write_host(&table.host_columns::<A>(), 0) };
-            Ok(())
+            table.write_on_host(!0, &(0..1)).map(|()| table.store_on_host::<A>(0, 0..1, [background]))
         })
     }
 

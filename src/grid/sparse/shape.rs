@@ -2,53 +2,40 @@
 
 use super::blocks::{Blocks, SIDE};
 use super::{Shape, SparseField, extended};
-use crate::backend::{Side, Work};
+use crate::backend::Side;
 use crate::error::require;
-use crate::grid::block::shell;
-use crate::grid::{Extent, indices, overlap};
-use crate::kernel::raw::Raw;
+use crate::grid::block::{grown, shell};
+use crate::grid::sweep::Slots;
+use crate::grid::{indices, overlap};
 use crate::parallel::lower_bound;
 use crate::routing::{Holdings, Plan};
 use crate::storage::{Buffer, RowMap, Table};
-use crate::{Result, helper, kernel};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use crate::{Result, View, helper, kernel};
+use std::collections::{BTreeSet, HashMap};
 
 const OPERATION: &str = "a change of a sparse grid's blocks";
 
-/// One more than the place of a key among `count` that ascend, or 0.
+/// One more than the place of a key among some that ascend, or 0.
 #[helper]
-pub(super) unsafe fn find(keys: Raw<u64>, count: usize, key: u64) -> usize {
-    let place = lower_bound(keys, count, key);
-    if place < count && keys.get(place) == key { place + 1 } else { 0 }
+pub(super) fn find(keys: &View<u64>, key: u64) -> usize {
+    let place = lower_bound(keys, key);
+    if place < keys.len() && keys.at(place) == key { place + 1 } else { 0 }
 }
 
 #[kernel(index)]
-unsafe fn link_blocks<const D: usize>(
-    entry: usize,
-    blocks: &Blocks<D>,
-    keys: Raw<u64>,
-    counts: [usize; 2],
-    corners: Raw<[i64; D]>,
-    around: Raw<u32>,
-) {
-    let (block, mut place) = (entry / Blocks::<D>::AROUND, entry % Blocks::<D>::AROUND);
-    let mut corner = blocks.corner(keys.get(block));
-    if place == 0 {
-        corners.set(block, corner);
-    }
+fn corner_of<const D: usize>(block: usize, blocks: &Blocks<D>, keys: &View<u64>) -> [i64; D] {
+    blocks.corner(keys.at(block))
+}
+
+#[kernel(index)]
+fn slot_around<const D: usize>(link: usize, blocks: &Blocks<D>, own_keys: &View<u64>, halo_keys: &View<u64>) -> usize {
+    let (mut corner, mut place) = (blocks.corner(own_keys.at(link / Blocks::<D>::AROUND)), link % Blocks::<D>::AROUND);
     for axis in 0..D {
         corner[axis] += (place % 3) as i64 * SIDE - SIDE;
         place /= 3;
     }
-    let (own, in_halo) = (
-        find(keys, counts[0], blocks.key(corner)),
-        find(keys.cast::<u64>(8 * counts[0]), counts[1], blocks.key(corner)),
-    );
-    around.set(entry, (if in_halo == 0 { own } else { counts[0] + in_halo }) as u32);
-}
-
-fn grown<const D: usize>(extent: &Extent<D>, by: i64) -> Extent<D> {
-    extent.clone().map(|range| range.start - by..range.end + by)
+    let in_halo = find(halo_keys, blocks.key(corner));
+    if in_halo == 0 { find(own_keys, blocks.key(corner)) } else { own_keys.len() + in_halo }
 }
 
 fn slot_among(keys: &[u64], key: u64) -> usize {
@@ -56,19 +43,10 @@ fn slot_among(keys: &[u64], key: u64) -> usize {
 }
 
 impl<const D: usize> Shape<D> {
-    pub(super) fn new(background: &Table) -> Self {
+    pub(super) fn new(background: &Table, blocks: Blocks<D>) -> Self {
         let (device, table) = (&background.device, extended::<bool>(background, "occupied"));
-        let (stored_keys, corners, around) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-        Self {
-            held: Holdings::new(table.columns.len()),
-            table,
-            keys: Vec::new(),
-            stored_keys,
-            corners,
-            around,
-            plan: Plan::new(device),
-            primed: 0,
-        }
+        let (held, slots) = (Holdings::new(table.columns.len()), Slots::none(device, blocks));
+        Self { held, table, keys: Vec::new(), slots, plan: Plan::new(device), primed: 0 }
     }
 }
 
@@ -92,29 +70,12 @@ impl<const D: usize> SparseField<D> {
 
     /// Collective: the owner and its slot for each of these blocks. The slot is 0 if the block is not stored.
     fn locate(&self, own_keys: &[u64], wanted: BTreeSet<u64>) -> Result<HashMap<u64, (usize, usize)>> {
-        let (comm, mut questions) = (&self.context.comm, BTreeMap::<_, Vec<u64>>::new());
-        for key in wanted {
-            questions
-                .entry(self.decomposition.owner(self.blocks.placing.coordinate(self.blocks.corner(key))))
-                .or_default()
-                .push(key);
-        }
-        let asked =
-            questions.iter().map(|(owner, keys)| (*owner, keys.iter().flat_map(|key| key.to_ne_bytes()).collect()));
-        let answer = |keys: Vec<u8>| {
-            keys.as_chunks()
-                .0
-                .iter()
-                .flat_map(|&key| slot_among(own_keys, u64::from_ne_bytes(key)).to_ne_bytes())
-                .collect()
-        };
-        let answers =
-            comm.deliver(OPERATION, Ok(asked.collect()))?.into_iter().map(|(peer, keys)| (peer, answer(keys)));
-        let answers = comm.deliver(OPERATION, Ok(answers.collect()))?;
-        let slots = answers
-            .iter()
-            .flat_map(|(owner, slots)| slots.as_chunks().0.iter().map(|&slot| (*owner, usize::from_ne_bytes(slot))));
-        Ok(questions.into_values().flatten().zip(slots).collect())
+        let owner = |key| self.decomposition.owner(self.blocks.placing.coordinate(self.blocks.corner(key)));
+        let mut questions: Vec<_> = wanted.into_iter().map(|key| (owner(key), key)).collect();
+        questions.sort_unstable();
+        let answer = |keys: &[u64]| Ok(keys.iter().map(|&key| slot_among(own_keys, key) as u64).collect());
+        let slots = self.context.comm.ask(OPERATION, &questions, answer)?;
+        Ok(questions.into_iter().zip(slots).map(|((owner, key), slot)| (key, (owner, slot as usize))).collect())
     }
 
     /// Collective: the plan of the halo of these blocks, and the keys of the blocks that it adds.
@@ -142,41 +103,37 @@ impl<const D: usize> SparseField<D> {
     }
 
     fn lay_out(&mut self, keys: Vec<u64>, (plan, added): (Plan, Vec<u64>)) -> Result<Shape<D>> {
-        let (device, mut shape, mut sources) =
-            (&self.context.device, Shape::new(&self.background), Buffer::new(&self.context.device));
-        let (rows, links) = ((1 + keys.len() + added.len()) << Blocks::<D>::BITS, keys.len() * Blocks::<D>::AROUND);
+        let (device, mut shape, count) =
+            (&self.context.device, Shape::new(&self.background, self.blocks), 1 + keys.len() + added.len());
+        let rows = count << Blocks::<D>::BITS;
         require!(
             rows <= u32::MAX as usize,
             "{rows} points in blocks on one rank are over the limit of {}: use more ranks",
             u32::MAX
         );
-        let (old, stored_keys) = (&mut self.shape, shape.stored_keys.upload(&[&keys[..], &added].concat())?);
-        let slots = [0]
-            .into_iter()
-            .chain(keys.iter().map(|&key| slot_among(&old.keys, key) as u32))
-            .chain(added.iter().map(|_| 0));
-        let sources = RowMap::in_blocks(sources.upload(&slots.collect::<Vec<_>>())?, Blocks::<D>::BITS);
+        let (old, mut sources) = (&mut self.shape, Buffer::new(device));
+        let kept = keys.iter().map(|&key| slot_among(&old.keys, key) as u32);
+        sources.upload(&[0].into_iter().chain(kept).chain(added.iter().map(|_| 0)).collect::<Vec<_>>())?;
         old.table.read(Side::Device, !0)?;
-        // SAFETY: the old table has the listed slots, or else the background's one row stands for all. Each row is written once.
-        unsafe {
-            let (from, sources) =
-                if old.table.len() == 0 { (&self.background, RowMap::repeated(0)) } else { (&old.table, sources) };
-            shape.table.set_capacity(rows)?;
-            shape.table.resize_except(rows, (1 << from.columns.len()) - 1)?;
-            shape.table.launch(0, (1 << from.columns.len()) - 1, 0..rows, |table| {
-                from.copy_rows(
-                    rows,
-                    (sources, RowMap::from(0)),
-                    from.columns.iter().zip(table.columns.iter().map(|column| column.device_planes())),
-                )
-            })?;
-            let (corners, around) = (shape.corners.reserve(keys.len())?, shape.around.reserve(links)?);
-            device.run(
-                Work::heavy(links),
-                link_blocks(&self.blocks, stored_keys, [keys.len(), added.len()], corners, around),
-            )?;
-        }
-        device.wait().map(|()| Shape { keys, plan, ..shape })
+        // At first the background's one row stands for all.
+        let (from, sources) = match old.table.len() {
+            0 => (&self.background, RowMap::repeated(0)),
+            _ => (&old.table, RowMap::in_blocks(&sources, Blocks::<D>::BITS)),
+        };
+        let copied = (1 << from.columns.len()) - 1;
+        shape.table.set_capacity(rows)?;
+        shape.table.resize_except(rows, copied)?;
+        shape.table.launch(0, copied, 0..rows, |table| {
+            table.copy_rows(copied, Some((from, !0)), rows, (sources, RowMap::from(0)))
+        })?;
+
+        let (mut own_keys, mut halo_keys, mut corners) =
+            (Buffer::new(device), Buffer::new(device), Buffer::new(device));
+        own_keys.upload(&keys).and(halo_keys.upload(&added))?;
+        corners.target(keys.len())?.fill(corner_of(&self.blocks, &own_keys.view()))?;
+        let slots =
+            Slots::new(self.blocks, corners, count, slot_around(&self.blocks, &own_keys.view(), &halo_keys.view()))?;
+        Ok(Shape { keys, slots, plan, ..shape })
     }
 
     /// Collective: has the rank store the blocks of these ascending keys. It changes nothing if it fails.

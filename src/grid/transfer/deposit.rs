@@ -6,10 +6,10 @@ use super::weights::Spread;
 use crate::backend::{Side, Work};
 use crate::error::require;
 use crate::grid::{Field, Grid, Mesh};
-use crate::kernel::raw::Raw;
 use crate::parallel::{LIMB_BITS, exponent_above, powers_of_two};
+use crate::storage::Part;
 use crate::{
-    Aggregate, AtomicNumber, HasProperty, Max, Merge, Min, Particle, Particles, Planar, Property, Real, Result, VecN,
+    Aggregate, Atomic, HasProperty, Max, Merge, Min, Particle, Particles, Planar, Property, Real, Result, VecN, View,
     kernel,
 };
 
@@ -18,38 +18,39 @@ const LIMB: f64 = (1 << LIMB_BITS) as f64;
 
 /// The largest value, and the lowest id whose value is not finite.
 #[kernel(index)]
-unsafe fn survey<S: Real>(row: usize, values: Raw<S>, ids: Raw<u64>) -> (Max<f64>, Min<u64>) {
-    (Max(values.get(row).to_f64().abs()), Min(if values.get(row).is_finite() { u64::MAX } else { ids.get(row) }))
+fn survey<S: Real>(row: usize, values: &View<S>, ids: &View<u64>) -> (Max<f64>, Min<u64>) {
+    (Max(values.at(row).to_f64().abs()), Min(if values.at(row).is_finite() { u64::MAX } else { ids.at(row) }))
 }
 
+/// The high limbs of all points come before the low ones.
 #[kernel(index)]
-unsafe fn add_shares<R: Real, S: Real, const D: usize>(
+fn add_shares<R: Real, S: Real, const D: usize>(
     row: usize,
     spread: &Spread<D>,
-    positions: Raw<VecN<R, D>>,
-    values: Raw<S>,
+    positions: &View<VecN<R, D>>,
+    values: &View<S>,
     factors: [f64; 2],
-    sums: Raw<i64>,
+    sums: &Atomic<i64>,
 ) {
-    let (cloud, value) = (spread.cloud(positions.get(row)), values.get(row).to_f64() * factors[0] * factors[1]);
+    let (cloud, value) = (spread.cloud(positions.at(row)), values.at(row).to_f64() * factors[0] * factors[1]);
     for number in 0..spread.points() {
         let (point, weight, _) = spread.point(&cloud, number);
         let high = (weight * value).round_ties_even();
-        i64::fetch_add(sums, point, high as i64);
-        i64::fetch_add(sums.plane(1), point, ((weight * value - high) * LIMB).round_ties_even() as i64);
+        sums.add(point, high as i64);
+        sums.add(sums.len() / 2 + point, ((weight * value - high) * LIMB).round_ties_even() as i64);
     }
 }
 
-/// It leaves the sums at zero for the next deposit.
 #[kernel(index)]
-unsafe fn take_sums<S: Real>(row: usize, sums: Raw<[i64; 2]>, factors: [f64; 2], values: Raw<S>) {
-    let [high, low] = sums.get(row);
+fn round_sum<S: Real>(row: usize, sums: &View<[i64; 2]>, factors: [f64; 2]) -> S {
+    let [high, low] = sums.at(row);
     let carry = (low + (1 << (LIMB_BITS - 1))) >> LIMB_BITS;
-    values.set(
-        row,
-        S::of(((high + carry) as f64 + (low - (carry << LIMB_BITS)) as f64 / LIMB) * factors[0] * factors[1]),
-    );
-    sums.set(row, [0; 2]);
+    S::of(((high + carry) as f64 + (low - (carry << LIMB_BITS)) as f64 / LIMB) * factors[0] * factors[1])
+}
+
+#[kernel(index)]
+fn clear_sum(_: usize) -> [i64; 2] {
+    [0; 2]
 }
 
 impl<A: Aggregate, const D: usize> Grid<A, D> {
@@ -80,31 +81,21 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         let mut sums =
             context.comm.share_fate(OPERATION, ready.and_then(|()| field.sums.take().map_or_else(new, Ok)))?;
         let rows = 0..field.block.rows;
-        for plane in 0..T::BYTES / T::Scalar::BYTES {
-            let (values, positions) = (set.table.raw::<T::Scalar>(N).plane(plane), set.table.raw(set.position));
-            // SAFETY: the columns are current. Every cloud lies within the halo, and both fields have the same rows.
-            unsafe {
-                let (Max(largest), Min(id)) = context
-                    .comm
-                    .agree(OPERATION, context.device.run(len, survey(values, set.table.raw(set.id_column()))))?;
-                require!(id == u64::MAX, "property `{}` of particle {id} is not finite", P::PROPERTIES[N].name);
-                let above = exponent_above(largest.max(0.0));
-                let add = add_shares::<R, _, D>(
-                    &spread,
-                    positions,
-                    values,
-                    powers_of_two(LIMB_BITS - above),
-                    sums.table.raw(0),
-                );
-                let added = context.device.run(Work::heavy(len), add);
-                sums.put_halo(OPERATION, Merge::Add, 1, added)?;
-                field.table.launch(0, 1 << M, rows.clone(), |table| {
-                    let target = table.raw::<T::Scalar>(M).plane(plane);
-                    context
-                        .device
-                        .run(rows.len(), take_sums(sums.table.raw(0), powers_of_two(above - LIMB_BITS), target))
-                })?;
-            }
+        for first_scalar in 0..T::BYTES / T::Scalar::BYTES {
+            let (values, positions) =
+                (set.table.view::<T::Scalar>(Part { column: N, first_scalar }), set.table.view(set.position));
+            let surveyed = context.device.run(len, survey(&values, &set.table.view(set.id_column())));
+            let (Max(largest), Min(id)) = context.comm.agree(OPERATION, surveyed)?;
+            require!(id == u64::MAX, "property `{}` of particle {id} is not finite", P::PROPERTIES[N].name);
+            let (above, limbs) = (exponent_above(largest.max(0.0)), sums.table.atomic::<i64, 2>(0));
+            let add = add_shares::<R, _, D>(&spread, &positions, &values, powers_of_two(LIMB_BITS - above), &limbs);
+            let added = context.device.run(Work::heavy(len), add);
+            sums.put_halo(OPERATION, Merge::Add, 1, added)?;
+            field.table.launch(0, 1 << M, rows.clone(), |table| {
+                let points = table.target::<T::Scalar>(Part { column: M, first_scalar }, rows.clone());
+                points.fill(round_sum(&sums.table.view(0), powers_of_two(above - LIMB_BITS)))
+            })?;
+            sums.table.target(0, rows.clone()).fill(clear_sum())?;
         }
         field.sums = Some(sums);
         Ok(())

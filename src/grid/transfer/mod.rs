@@ -8,49 +8,32 @@ pub use weights::Scheme;
 
 use super::Grid;
 use crate::error::require;
-use crate::kernel::raw::Raw;
-use crate::storage::Mask;
-use crate::{Aggregate, HasProperty, Particle, Particles, Planar, Property, Real, Result, VecN, kernel};
+use crate::storage::{Mask, Part, Target};
+use crate::{Aggregate, HasProperty, Particle, Particles, Planar, Property, Real, Result, VecN, View, kernel};
 use weights::Spread;
 
-#[kernel(index)]
-unsafe fn interpolate<R: Real, S: Real, const D: usize>(
-    row: usize,
-    spread: &Spread<D>,
-    positions: Raw<VecN<R, D>>,
-    planes: usize,
-    from: Raw<S>,
-    to: Raw<S>,
-) {
-    let cloud = spread.cloud(positions.get(row));
-    for plane in 0..planes {
-        let mut value = 0.0;
-        for number in 0..spread.points() {
-            let (point, weight, _) = spread.point(&cloud, number);
-            value += weight * from.plane(plane).get(point).to_f64();
-        }
-        to.plane(plane).set(row, S::of(value));
+#[kernel]
+fn interpolate<R: Real, S: Real, const D: usize>(particle: &mut (VecN<R, D>, S), spread: &Spread<D>, from: &View<S>) {
+    let (cloud, mut value) = (spread.cloud(particle.0), 0.0);
+    for number in 0..spread.points() {
+        let (point, weight, _) = spread.point(&cloud, number);
+        value += weight * from.at(point).to_f64();
     }
+    particle.1 = S::of(value);
 }
 
-#[kernel(index)]
-unsafe fn differentiate<R: Real, S: Real, const D: usize>(
-    row: usize,
+#[kernel]
+fn differentiate<R: Real, S: Real, const D: usize>(
+    particle: &mut (VecN<R, D>, VecN<S, D>),
     spread: &Spread<D>,
-    positions: Raw<VecN<R, D>>,
-    planes: usize,
-    from: Raw<S>,
-    to: Raw<VecN<S, D>>,
+    from: &View<S>,
 ) {
-    let cloud = spread.cloud(positions.get(row));
-    for plane in 0..planes {
-        let mut gradient = VecN::<f64, D>::ZERO;
-        for number in 0..spread.points() {
-            let (point, _, slope) = spread.point(&cloud, number);
-            gradient += slope * from.plane(plane).get(point).to_f64();
-        }
-        to.plane(plane).set(row, gradient.cast());
+    let (cloud, mut gradient) = (spread.cloud(particle.0), VecN::<f64, D>::ZERO);
+    for number in 0..spread.points() {
+        let (point, _, slope) = spread.point(&cloud, number);
+        gradient += slope * from.at(point).to_f64();
     }
+    particle.1 = gradient.cast();
 }
 
 impl<A: Aggregate, const D: usize> Grid<A, D> {
@@ -67,6 +50,28 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         let finest = self.field.mesh.spacing().0.into_iter().fold(f64::INFINITY, f64::min);
         particles.set.settle::<R, D>((halo - needed) as f64 * finest, doomed)?;
         Ok(Spread::new(scheme, &self.field))
+    }
+
+    /// Collective: has `run` turn each plane of column `M` into a `V` of each particle's column `N`.
+    fn sample<P: Particle<Position = VecN<R, D>>, R: Real, S: Real, V: Aggregate, const M: usize, const N: usize>(
+        &mut self,
+        operation: &str,
+        scheme: Scheme,
+        particles: &mut Particles<P>,
+        run: impl Fn(Target<'_, (VecN<R, D>, V)>, &Spread<D>, &View<S>) -> Result<()>,
+    ) -> Result<()> {
+        const {
+            assert!(N != P::POSITION, "an interpolation cannot write the positions that it reads: use another property")
+        };
+        let (spread, table) = (self.meet(scheme, particles, 1 << N)?, &mut particles.set.table);
+        self.field.refresh_halo(operation, 1 << M)?;
+        table.launch(1 << P::POSITION, 1 << N, 0..table.len(), |table| {
+            (0..A::PROPERTIES[M].bytes / S::BYTES).try_for_each(|plane| {
+                let parts = [P::POSITION.into(), Part { column: N, first_scalar: plane * V::BYTES / S::BYTES }];
+                let from = self.field.table.view(Part { column: M, first_scalar: plane });
+                run(table.joint_target(&parts, 0..table.len()), &spread, &from)
+            })
+        })
     }
 
     /// Collective: sets a property of each particle to that of the grid at its place. Both have one type, made of floats.
@@ -86,15 +91,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         A: HasProperty<M, Value = T>,
         P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = T>,
     {
-        let (spread, set) = (self.meet(scheme, particles, 1 << N)?, &mut particles.set);
-        self.field.refresh_halo("`interpolate`", 1 << M)?;
-        let (from, position, len) = (self.field.table.raw::<T::Scalar>(M), set.position, set.table.len());
-        // SAFETY: every cloud lies within the current halo, and each call has a row of its own.
-        set.table.launch(1 << position, 1 << N, 0..len, |table| unsafe {
-            table.device.run(
-                len,
-                interpolate::<R, _, D>(&spread, table.raw(position), T::BYTES / T::Scalar::BYTES, from, table.raw(N)),
-            )
+        self.sample::<P, R, T::Scalar, _, M, N>("`interpolate`", scheme, particles, |rows, spread, from| {
+            rows.reduce(interpolate(spread, from))
         })
     }
 
@@ -119,15 +117,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
                 "a gradient has a component for each axis and each component of the value"
             )
         };
-        let (spread, set) = (self.meet(scheme, particles, 1 << N)?, &mut particles.set);
-        self.field.refresh_halo("`interpolate_gradient`", 1 << M)?;
-        let (from, position, len) = (self.field.table.raw::<T::Scalar>(M), set.position, set.table.len());
-        // SAFETY: every cloud lies within the current halo, and each call has a row of its own.
-        set.table.launch(1 << position, 1 << N, 0..len, |table| unsafe {
-            table.device.run(
-                len,
-                differentiate::<R, _, D>(&spread, table.raw(position), T::BYTES / T::Scalar::BYTES, from, table.raw(N)),
-            )
+        self.sample::<P, R, T::Scalar, _, M, N>("`interpolate_gradient`", scheme, particles, |rows, spread, from| {
+            rows.reduce(differentiate(spread, from))
         })
     }
 }

@@ -5,7 +5,7 @@ use super::blocks::{Part, check_size, rows_per_block, unpack};
 use super::manifest::{Anchors, Block, Cell, Item, Kind, Points, Property, array};
 use crate::backend::Side;
 use crate::error::require;
-use crate::grid::{Extent, Strides, indices, overlap, volume};
+use crate::grid::{Extent, Strides, overlap, volume};
 use crate::kernel::aggregate::PropertyInfo;
 use crate::particles::{ID_LIMIT, Renewal, check_rows};
 use crate::storage::Table;
@@ -131,9 +131,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Par
 
 /// The first index of each line of a box along its first axis, and the lines' length.
 fn lines<const D: usize>(extent: &Extent<D>) -> impl Iterator<Item = ([i64; D], usize)> {
-    let (mut starts, len) = (extent.clone(), extent[0].clone().count());
-    starts[0].end = starts[0].end.min(starts[0].start + 1);
-    indices(&starts).map(move |index| (index, len))
+    let len = extent[0].clone().count();
+    crate::grid::lines(extent).map(move |index| (index, len))
 }
 
 /// Halves a box across its last axis that is longer than 1, until the pieces are small enough.

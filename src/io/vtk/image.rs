@@ -5,7 +5,7 @@ use super::piece::{Array, Piece, interleave};
 use crate::Result;
 use crate::backend::Side;
 use crate::error::require;
-use crate::grid::{Extent, Field, indices, volume};
+use crate::grid::{Extent, Field, lines, volume};
 use crate::io::snapshot::Quantity;
 use crate::io::writable::Choice;
 use std::collections::HashMap;
@@ -20,14 +20,9 @@ struct Run {
 }
 
 fn runs<const D: usize>(field: &Field<D>, outer: &Extent<D>, copied: Vec<[i64; D]>) -> Vec<Run> {
-    let (copies, own, mut lines, mut runs) = (
-        copied.into_iter().zip(0..).collect::<HashMap<_, usize>>(),
-        &field.block.own,
-        outer.clone(),
-        Vec::<Run>::new(),
-    );
-    lines[0].end = lines[0].end.min(lines[0].start + 1);
-    for mut index in indices(&lines) {
+    let copies: HashMap<_, usize> = copied.into_iter().zip(0..).collect();
+    let (own, mut runs) = (&field.block.own, Vec::<Run>::new());
+    for mut index in lines(outer) {
         while index[0] < outer[0].end {
             let copy = copies.get(&index);
             let (row, count) =

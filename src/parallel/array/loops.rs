@@ -62,7 +62,7 @@ fn writing<T, const D: usize>(
     (reads, writes): (Mask, Mask),
     run: impl FnOnce(&Table) -> Result<T>,
 ) -> Result<T> {
-    table.launch(if place.is_dense() { reads } else { reads | writes }, writes, place.rows(), run)
+    table.launch(if place.is_dense() { reads } else { reads | writes }, writes, place.rows(), |table| run(table))
 }
 
 fn each<K: ElementKernel<I>, I: Position<D>, const D: usize>(

@@ -171,8 +171,7 @@ impl<T: Aggregate, const D: usize, S: StorageMut<T>> Array<T, D, S> {
             }
             (_, Elements::Vector(vector)) => {
                 let elements = vector.iter()?;
-                // SAFETY: the storage has every row of its place, and the shapes are equal.
-                self.write_on_host(|index| unsafe { elements.read(source.place.row(index)) })
+                self.write_on_host(|index| elements.at(source.place.row(index)))
             }
             (_, Elements::Slice(slice)) => self.write_on_host(|index| slice[source.place.row(index)].duplicate()),
         }
@@ -186,7 +185,7 @@ impl<T: Aggregate, const D: usize, S: StorageMut<T>> Array<T, D, S> {
                 let table = vector.table_mut();
                 table.read(Side::Host, if place.is_dense() { 0 } else { !0 })?;
                 table.write_on_host(!0, &place.rows())?;
-                let columns = table.host_columns::<T>();
+                let columns = table.host_columns::<T>(0);
                 // SAFETY: the storage has every row of its place, and is borrowed mutably.
                 place.visit(|index| unsafe { value(index).write_host(&columns, place.row(index)) });
             }

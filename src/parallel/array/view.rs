@@ -58,6 +58,7 @@ impl<T: Aggregate, const D: usize> ArrayView<T, D> {
             let (along, len) = (index[axis], self.strides.shape[axis]);
             assert!((along as usize) < len, "index {along} is out of bounds for length {len} along axis {axis}");
         }
+        // SAFETY: the index was just checked, and the storage has every row of its place.
         unsafe { T::item(&self.rows, self.strides.row(index)) }
     }
 }
@@ -98,11 +99,13 @@ impl<T: Aggregate, const D: usize> Window<T, D> {
 
     /// One element. An index outside the window is a fault.
     pub fn get(&self, index: [i64; D]) -> T {
+        // SAFETY: `row` keeps the index inside the window, which is this call's alone.
         unsafe { self.rows.load::<Every>(self.row(index)) }
     }
 
     /// Replaces one element. An index outside the window is a fault.
     pub fn set(&mut self, index: [i64; D], element: T) {
+        // SAFETY: as in `get`.
         unsafe { self.rows.store::<Every>(self.row(index), &element) }
     }
 }

@@ -11,12 +11,8 @@ use std::ops::RangeBounds;
 impl<A: Aggregate> Vector<A> {
     /// Writes elements from `first` on, which is at most the length.
     fn write(&mut self, first: usize, elements: &[A]) -> Result<()> {
-        let table = self.table_mut();
-        table.write_on_host(!0, &(first..first + elements.len()))?;
-        let columns = table.host_columns::<A>();
-        // SAFETY: the host's columns have those rows, and `self` is borrowed mutably.
-        (first..).zip(elements).for_each(|(row, element)| unsafe { element.write_host(&columns, row) });
-        Ok(())
+        let (table, rows) = (self.table_mut(), first..first + elements.len());
+        table.write_on_host(!0, &rows).map(|()| table.store_on_host::<A>(0, rows, elements))
     }
 
     /// Adds an element at the end.
@@ -42,7 +38,7 @@ impl<A: Aggregate> Vector<A> {
         let rows = within(range, table.len())?;
         table.read(Side::Host, !0)?;
         table.write_on_host(!0, &rows)?;
-        let columns = table.host_columns::<A>();
+        let columns = table.host_columns::<A>(0);
         for row in rows {
             // SAFETY: the host's columns are current, and `self` is borrowed mutably.
             unsafe {
@@ -90,10 +86,10 @@ impl<A: Aggregate> Vector<A> {
         self.len().checked_sub(1).map(|last| self.remove(last)).transpose()
     }
 
-    /// Keeps the elements for which the test holds, in order. [`compact`](Self::compact) does so on the device.
-    pub fn retain(&mut self, mut keep: impl FnMut(&A) -> bool) -> Result<()> {
+    /// [`retain`](Self::retain) with a closure, on the host.
+    pub fn retain_on_host(&mut self, mut keep: impl FnMut(&A) -> bool) -> Result<usize> {
         let verdicts: Vec<_> = self.iter()?.map(|element| keep(&element)).collect();
-        let Some(first) = verdicts.iter().position(|&is_kept| !is_kept) else { return Ok(()) };
+        let Some(first) = verdicts.iter().position(|&is_kept| !is_kept) else { return Ok(0) };
         let table = self.table_mut();
         table.write_on_host(!0, &(first..verdicts.len()))?;
         let (mut from, mut to) = (first, first);
@@ -105,7 +101,7 @@ impl<A: Aggregate> Vector<A> {
             from += run.len();
         }
         table.set_len(to);
-        Ok(())
+        Ok(verdicts.len() - to)
     }
 
     /// [`column`](Self::column), for the host to change.

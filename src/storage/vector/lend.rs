@@ -61,6 +61,8 @@ impl<A: Aggregate> Vector<A> {
         let table = self.table_mut();
         table.lend_for_writing(P::MASK.into())?;
         // SAFETY: the rows are current, and `self` stays borrowed mutably.
-        Ok(Lent::new(unsafe { Atomic::new(table.raw(P::POSITIONS[0]), Loan::new(table.len(), table.device.id)) }))
+        Ok(Lent::new(unsafe {
+            Atomic::new(table.raw::<P::Value>(P::POSITIONS[0]), Loan::new(table.len(), table.device.id))
+        }))
     }
 }

@@ -11,16 +11,22 @@ use std::ops::Range;
 
 /// Copies of the elements of a [`Vector`].
 pub struct Iter<'a, A: Aggregate> {
-    /// Current on the host, and unchanged while the vector is borrowed.
     columns: A::Columns,
+    len: usize,
     rows: Range<usize>,
     vector: PhantomData<&'a Vector<A>>,
 }
 
 impl<A: Aggregate> Iter<'_, A> {
-    /// The row must be one of the vector's.
-    pub(crate) unsafe fn read(&self, row: usize) -> A {
-        // SAFETY: the invariant of `columns`, and the caller's promise.
+    /// # Safety
+    /// The columns must be current on the host, with `len` rows that nothing changes while this is alive.
+    pub(in crate::storage) unsafe fn new(columns: A::Columns, len: usize) -> Self {
+        Self { columns, len, rows: 0..len, vector: PhantomData }
+    }
+
+    pub(crate) fn at(&self, row: usize) -> A {
+        assert!(row < self.len);
+        // SAFETY: the promise of `new`.
         unsafe { A::read_host(&self.columns, row) }
     }
 }
@@ -33,8 +39,7 @@ impl<A: Aggregate> Iterator for Iter<'_, A> {
     }
 
     fn nth(&mut self, skipped: usize) -> Option<A> {
-        // SAFETY: the rows are the vector's.
-        self.rows.nth(skipped).map(|row| unsafe { self.read(row) })
+        self.rows.nth(skipped).map(|row| self.at(row))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -44,8 +49,7 @@ impl<A: Aggregate> Iterator for Iter<'_, A> {
 
 impl<A: Aggregate> DoubleEndedIterator for Iter<'_, A> {
     fn next_back(&mut self) -> Option<A> {
-        // SAFETY: the rows are the vector's.
-        self.rows.next_back().map(|row| unsafe { self.read(row) })
+        self.rows.next_back().map(|row| self.at(row))
     }
 }
 
@@ -70,22 +74,21 @@ impl<A: Aggregate> Vector<A> {
     /// A copy of one element.
     pub fn get(&self, index: usize) -> Result<A> {
         self.table().check_index(index)?;
-        // SAFETY: the index was just checked.
-        Ok(unsafe { self.iter()?.read(index) })
+        Ok(self.iter()?.at(index))
     }
 
     /// Copies of the elements, on the host.
     pub fn iter(&self) -> Result<Iter<'_, A>> {
         let mut table = self.table();
         table.read(Side::Host, !0)?;
-        Ok(Iter { columns: table.host_columns::<A>(), rows: 0..table.len(), vector: PhantomData })
+        // SAFETY: the columns are current, and every write or reallocation needs `&mut self`.
+        Ok(unsafe { Iter::new(table.host_columns::<A>(0), table.len()) })
     }
 
     /// [`iter`](Self::iter) as a parallel iterator of rayon's.
     pub fn par_iter(&self) -> Result<impl IndexedParallelIterator<Item = A>> {
         let elements = self.iter()?;
-        // SAFETY: the rows are the vector's.
-        Ok(parallel_map(elements.len(), move |row| unsafe { elements.read(row) }))
+        Ok(parallel_map(elements.len(), move |row| elements.at(row)))
     }
 
     /// The elements as an array of structs.

@@ -98,7 +98,7 @@ impl<A: Aggregate> Vector<A> {
         table.set_len(elements.len());
         // With every row written, what a fault left invalid is valid again.
         table.write_on_host(!0, &(0..elements.len()))?;
-        let columns = table.host_columns::<A>();
+        let columns = table.host_columns::<A>(0);
         // SAFETY: the host's columns have a row for each element, and each task has its own.
         table.device.cpu.divide(elements.len(), crate::backend::LIGHT, &|rows| unsafe {
             rows.for_each(|row| elements[row].write_host(&columns, row));

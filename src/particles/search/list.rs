@@ -6,17 +6,19 @@
 //!
 //! Rows also come in blocks. A pair within a block is listed only for its lower row, so blocks of one make a full list.
 
-use super::cells::Search;
+use super::walk::{Points, Search};
 use crate::backend::{Device, Work};
+use crate::domain::Geometry;
 use crate::error::require;
 use crate::kernel::raw::Raw;
 use crate::parallel::Scan;
+use crate::particles::cells::Reach;
 use crate::storage::Buffer;
 use crate::{Max, Result, helper, kernel};
 use corpuscle_macros::Data;
 use std::sync::Arc;
 
-pub(super) const MOST_NEIGHBORS: u32 = 1 << 15;
+pub(in crate::particles) const MOST_NEIGHBORS: u32 = 1 << 15;
 
 #[derive(Clone, Copy, Data)]
 pub(super) struct RawList {
@@ -124,17 +126,19 @@ unsafe fn exact_room(slice: usize, list: RawList, rows: usize) -> u64 {
     quads as u64
 }
 
-pub(super) struct List {
+pub(in crate::particles) struct List {
     entries: Buffer<u32>,
     starts: Buffer<u64>,
     counts: Buffer<u32>,
     scan: Scan,
     /// The room that every slice gets at the first try. With 0 that try only counts.
     equal_quads: u64,
-    pub block: u32,
-    pub rows: usize,
+    block: u32,
+    rows: usize,
+    /// Above every entry, or `None` unless the list is complete.
+    bound: Option<usize>,
     /// The entries that the slices have room for.
-    pub slots: usize,
+    pub(super) slots: usize,
     pub device: Arc<Device>,
 }
 
@@ -149,12 +153,27 @@ impl List {
             equal_quads: 0,
             block: 0,
             rows: 0,
+            bound: None,
             slots: 0,
             device: device.clone(),
         }
     }
 
-    pub fn raw(&self) -> RawList {
+    pub fn is_half(&self) -> bool {
+        self.block > 1
+    }
+
+    /// Whether it is complete for this many particles, with neighbours below `end`.
+    pub(super) fn fits(&self, rows: usize, end: usize) -> bool {
+        self.rows == rows && self.bound.is_some_and(|bound| bound <= end)
+    }
+
+    /// For loops that search the cells themselves.
+    pub fn forget(&mut self, is_one_set: bool) {
+        (self.block, self.bound) = (is_one_set.into(), None);
+    }
+
+    pub(super) fn raw(&self) -> RawList {
         let shift = if self.device.is_discrete() { 5 } else { 0 };
         let (block, rows) = (self.block, self.rows as u32);
         RawList {
@@ -167,10 +186,17 @@ impl List {
         }
     }
 
-    /// # Safety
-    /// The search must be current, and the coordinates those of `rows` particles in this rank's region.
-    pub unsafe fn build(&mut self, search: &Search, coordinates: Raw<[i64; 3]>, rows: usize, block: u32) -> Result<()> {
-        (self.rows, self.block) = (rows, block);
+    /// Lists the points within reach of the first `rows` coordinates.
+    pub fn build(
+        &mut self,
+        (geometry, points, reach): (&Geometry, &Points, Reach),
+        coordinates: &Buffer<[i64; 3]>,
+        rows: usize,
+        block: u32,
+    ) -> Result<()> {
+        assert!(rows <= coordinates.len());
+        let (search, coordinates, bound) = (&Search::new(geometry, points, reach), coordinates.raw(), points.rows());
+        (self.rows, self.block, self.bound) = (rows, block, None);
         let shift = self.raw().shift;
         let slices = rows.div_ceil(1 << shift);
         if rows > self.counts.capacity() {
@@ -180,7 +206,7 @@ impl List {
         let starts = self.starts.reserve(slices + 1)?;
         self.counts.reserve(rows)?;
         let mut is_exact = false;
-        // SAFETY: the entries get the room that `starts` hands out, and each call stays inside its own.
+        // SAFETY: the points are stored. The entries get the room that `starts` hands out, and each call stays inside its own.
         unsafe {
             loop {
                 let quads = if is_exact {
@@ -196,6 +222,7 @@ impl List {
                 let (Max(most), all, lacked_room) =
                     self.device.run(Work::heavy(rows), list_neighbors(search, coordinates, self.raw()))?;
                 if !lacked_room {
+                    self.bound = Some(bound);
                     return Ok(());
                 }
                 require!(

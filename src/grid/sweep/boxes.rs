@@ -3,8 +3,8 @@
 //! A CPU thread runs along the first axis, which it can vectorise. A GPU's threads cover a tile, and take a short run along
 //! the last axis, so that they find most neighbours in their cache.
 
-use super::block::{Extent, volume};
 use crate::backend::{Copied, Device, LIGHT, Plain, Work};
+use crate::grid::{Extent, volume};
 use crate::math::Divisor;
 use crate::parallel::Total;
 use crate::{IndexKernel, Kernel, Reduce, Result, helper, kernel};

@@ -1,12 +1,12 @@
 //! A plain loop over each particle's neighbours.
 
-use super::Particles;
-use super::pairs::{Places, Sides};
-use super::renewal::{Listing, Needs};
+use super::pairs::Sides;
 use super::sums::work;
 use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes};
 use crate::kernel::raw::Rows;
+use crate::particles::Particles;
+use crate::particles::renewal::{Listing, Needs};
 use crate::storage::Mask;
 use crate::{
     Aggregate, ElementKernel, Kernel, Neighbors, Particle, Properties, Real, Result, VecN, Viewable, helper, kernel,
@@ -41,12 +41,15 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
     /// Moves to the next neighbour, and returns whether there is one.
     pub fn advance(&mut self) -> bool {
         let (list, own) = (self.sides.list, self.sides.own);
-        while self.next < unsafe { list.counts.get(self.row) } {
-            self.other = unsafe { list.entries.get(list.slot(self.row, self.next)) };
-            self.separation = unsafe { own.positions.get(self.row) - own.positions.get(self.other as usize) };
-            self.next += 1;
-            if unsafe { self.sides.is_near(!own.cutoffs.is_null(), self.row, self.other, self.separation) } {
-                return true;
+        // SAFETY: only `each_near` hands out a `Near`, for a row of the list, and `Sides::new` has checked its entries.
+        unsafe {
+            while self.next < list.counts.get(self.row) {
+                self.other = list.entries.get(list.slot(self.row, self.next));
+                self.separation = own.positions.get(self.row) - own.positions.get(self.other as usize);
+                self.next += 1;
+                if self.sides.is_near(!own.cutoffs.is_null(), self.row, self.other, self.separation) {
+                    return true;
+                }
             }
         }
         self.other = self.row as u32;
@@ -67,6 +70,7 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
 
     /// The neighbour's id.
     pub fn id(&self) -> u64 {
+        // SAFETY: the index is an entry of the list.
         unsafe { self.sides.own.ids.get(self.index()) }
     }
 
@@ -75,6 +79,7 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
     where
         T: Viewable,
     {
+        // SAFETY: the same, and the launch writes a second copy of whatever is read here.
         unsafe { T::item(&self.rows, self.index()) }
     }
 }
@@ -125,21 +130,15 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
             kernel.label,
             contested.unwrap_or("")
         );
-        let prepared =
+        let stale =
             finder.prepare::<R, D>(OPERATION, (set, Needs { own, shared, written, cutoffs }), None, Listing::Full)?;
-        set.refresh_ghosts::<R, D>(prepared.stale)?;
+        set.refresh_ghosts::<R, D>(stale)?;
         let replacement = set.table.begin_replacing(own | shared, written, shared)?;
-        let (places, rows) =
-            (Places::of(set, cutoffs), [set.table.rows(), replacement.rows_of::<A, crate::All>(&set.table)]);
-        let sides = Sides {
-            own: places,
-            others: places,
-            cutoff_squared: R::of(finder.cutoff * finder.cutoff),
-            list: prepared.list,
-        };
+        let rows = [set.table.rows(), replacement.rows_of::<A, crate::All>(&set.table, written, shared)];
+        let sides = Sides::new(finder, true, (set, cutoffs), (set, cutoffs));
         let blank =
             Near { rows: set.table.rows_of::<A, Q>(), sides, row: 0, next: 0, other: 0, separation: VecN::ZERO };
-        // SAFETY: the list and the ghosts are current. Each call writes its own row, of planes that no other reads.
+        // SAFETY: `Sides::new` has checked the list. Each call writes its own row, of planes that no other reads.
         let local = set.total.run(work(set), unsafe { each_near(&kernel.body, &rows, &blank) }.labelled(kernel.label));
         let local = set.end_replacing(replacement, local);
         set.total.finish(&set.context.comm, OPERATION, local)

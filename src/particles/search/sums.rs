@@ -1,15 +1,17 @@
 //! The pair loops that users call.
 
 use super::half::Transpose;
-use super::neighbors::Finder;
-use super::pairs::{Pairs, Places, Sides};
-use super::renewal::{Listing, Needs};
+use super::pairs::{Pairs, Sides};
 use super::staged::Staged;
-use super::{Neighbors, Particles, Set};
+use super::walk::Search;
 use crate::backend::Work;
 use crate::domain::Region;
 use crate::kernel::access::{Every, Mask as _, PairReads};
 use crate::kernel::raw::{Raw, Rows};
+use crate::particles::cells::Reach;
+use crate::particles::neighbors::Finder;
+use crate::particles::renewal::{Listing, Needs};
+use crate::particles::{Neighbors, Particles, Set};
 use crate::storage::Mask;
 use crate::{Aggregate, Kernel, PairKernel, Particle, Properties, Real, Reduce, Result, VecN, helper, kernel};
 use corpuscle_macros::Data;
@@ -110,23 +112,23 @@ impl Sets<'_> {
         } else {
             Listing::Either
         };
-        let prepared = finder.prepare::<R, D>(operation, (self.0, needs), others, listing)?;
-        let (set, others, cutoff_squared) = (&*self.0, self.others(), R::of(finder.cutoff * finder.cutoff));
+        let stale = finder.prepare::<R, D>(operation, (self.0, needs), others, listing)?;
+        let (set, others) = (&*self.0, self.others());
+        assert!(!P || cutoffs.0.and(cutoffs.1).is_some());
         let pairs = Pairs {
             rows: set.table.rows(),
             other_rows: others.table.rows(),
-            sides: Sides {
-                own: Places::of(set, cutoffs.0),
-                others: Places::of(others, cutoffs.1),
-                cutoff_squared,
-                list: prepared.list,
-            },
-            search: prepared.search,
+            sides: Sides::new(finder, L, (set, cutoffs.0), (others, cutoffs.1)),
+            search: Search::new(
+                &set.geometry,
+                &others.layout.points,
+                Reach::new::<R>(&set.geometry, finder.cutoff + finder.skin),
+            ),
             coordinates: set.layout.coordinates.raw(),
             owned: set.table.len() as u32,
             ghost_images: set.layout.ghosts.images.raw(),
         };
-        Ok((pairs, needs, prepared.stale))
+        Ok((pairs, needs, stale))
     }
 
     fn sum<K, Q, A: Aggregate, B: Aggregate, R: Real, const D: usize, const L: bool, const P: bool>(
@@ -145,8 +147,8 @@ impl Sets<'_> {
         self.others_mut().refresh_ghosts::<R, D>(if overlaps { 0 } else { stale })?;
         let (device, work, region) = (&context.device, work(self.0), self.others().layout.interior);
         let replacement = self.0.table.begin_replacing(needs.own | needs.shared, needs.written, needs.shared)?;
-        let sums = replacement.rows_of::<A, Q>(&self.0.table);
-        // SAFETY: the list is current, and so are the ghosts that each part reads. Each call writes its own row, of
+        let sums = replacement.rows_of::<A, Q>(&self.0.table, needs.written, needs.shared);
+        // SAFETY: `Sides::new` has checked the list, and a ghost that arrives moves no column. Each call writes its own row, of
         // planes that no other reads.
         let run = |work, coordinates, is_inside, shares| unsafe {
             let part = Part { coordinates, region, is_inside };
@@ -155,7 +157,7 @@ impl Sets<'_> {
         let outcome = if let Some(under_way) = under_way {
             let interior = run(work, pairs.coordinates, true, None);
             under_way
-                .finish::<R, D>(self.others())
+                .finish::<R, D>(self.others_mut())
                 .and(interior)
                 .and_then(|()| run(work, pairs.coordinates, false, None))
         } else if let Some(list) = finder.list.as_ref().filter(|_| L && block > 1) {
@@ -184,7 +186,7 @@ impl Sets<'_> {
     {
         let (pairs, _, stale) = self.prepare::<K, A, B, R, D, L, P>("`reduce_pairs`", finder, 0)?;
         self.others_mut().refresh_ghosts::<R, D>(stale)?;
-        // SAFETY: the list and the ghosts are current, and nothing is written.
+        // SAFETY: `Sides::new` has checked the list, and nothing is written.
         let reduce = unsafe { reduce::<K, A, B, R, D, L, P, ONCE>(&kernel.body, &pairs) };
         let local = self.0.total.run(work(self.0), reduce.labelled(kernel.label));
         self.0.total.finish(&self.0.context.comm, "`reduce_pairs`", local)

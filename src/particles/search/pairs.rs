@@ -1,10 +1,11 @@
 //! What a particle's neighbours contribute, on the device.
 
-use super::Set;
-use super::cells::Search;
 use super::list::RawList;
+use super::walk::Search;
 use crate::kernel::access::PairReads;
 use crate::kernel::raw::{Raw, Rows};
+use crate::particles::Set;
+use crate::particles::neighbors::Finder;
 use crate::{Aggregate, PairKernel, Real, VecN, helper};
 use corpuscle_macros::Data;
 
@@ -18,7 +19,7 @@ pub(super) struct Places<R: Real, const D: usize> {
 }
 
 impl<R: Real, const D: usize> Places<R, D> {
-    pub fn of(set: &Set, cutoffs: Option<usize>) -> Self {
+    fn of(set: &Set, cutoffs: Option<usize>) -> Self {
         let cutoffs = cutoffs.map_or(Raw::null(), |column| set.table.raw(column));
         Self { positions: set.table.raw(set.position), cutoffs, ids: set.table.raw(set.id_column()) }
     }
@@ -31,6 +32,21 @@ pub(super) struct Sides<R: Real, const D: usize> {
     pub others: Places<R, D>,
     pub cutoff_squared: R,
     pub list: RawList,
+}
+
+impl<R: Real, const D: usize> Sides<R, D> {
+    /// Checks that both tables have every row that the list names, or else the search. Each set comes with its column of
+    /// cutoffs.
+    pub fn new(finder: &Finder, is_listed: bool, own: (&Set, Option<usize>), others: (&Set, Option<usize>)) -> Self {
+        let list = finder.list.as_ref().expect("a loop comes after `Finder::prepare`");
+        let (rows, found) = (own.0.table.len(), others.0.layout.points.rows());
+        assert!(
+            found <= others.0.table.capacity() && found <= others.0.table.len() + others.0.layout.ghosts.images.len()
+        );
+        assert!(rows <= own.0.layout.coordinates.len() && (!is_listed || list.fits(rows, found)));
+        let cutoff_squared = R::of(finder.cutoff * finder.cutoff);
+        Self { own: Places::of(own.0, own.1), others: Places::of(others.0, others.1), cutoff_squared, list: list.raw() }
+    }
 }
 
 #[helper]

@@ -8,7 +8,7 @@ use crate::kernel::access::Every;
 use crate::kernel::raw::{Raw, Rows};
 use crate::parallel::{Sort, lower_bound};
 use crate::storage::Buffer;
-use crate::{Aggregate, Kernel, PairKernel, Real, Reduce, Result, VecN, kernel};
+use crate::{Aggregate, Kernel, PairKernel, Real, Reduce, Result, VecN, View, kernel};
 use std::sync::Arc;
 
 /// One more than the row that a slot holds a share for.
@@ -58,22 +58,21 @@ unsafe fn collect_shares<T: Reduce>(
     row: usize,
     sums: &Rows<T>,
     shares: Raw<T>,
-    receivers: Raw<u64>,
-    order: Raw<u32>,
-    slots: usize,
+    receivers: &View<u64>,
+    order: &View<u32>,
 ) {
     let mut total = sums.load::<Every>(row);
-    for k in lower_bound(receivers, slots, row as u64 + 1)..lower_bound(receivers, slots, row as u64 + 2) {
-        total = total.combine(shares.get(order.get(k) as usize));
+    for k in lower_bound(receivers, row as u64 + 1)..lower_bound(receivers, row as u64 + 2) {
+        total = total.combine(shares.get(order.at(k) as usize));
     }
     sums.store::<Every>(row, &total);
 }
 
 /// The slots of a half list in the order of the neighbours that they name, and memory for shares.
-pub(super) struct Transpose {
+pub(in crate::particles) struct Transpose {
     sort: Sort,
     is_current: bool,
-    pub shares: Buffer<u8>,
+    pub(super) shares: Buffer<u8>,
 }
 
 impl Transpose {
@@ -87,7 +86,7 @@ impl Transpose {
 
     /// # Safety
     /// `pairs` must be current and of this list, within one set. Nothing else may use the rows of `sums`.
-    pub unsafe fn sum<K, A: Aggregate, B: Aggregate, R: Real, const D: usize, const L: bool, const P: bool>(
+    pub(super) unsafe fn sum<K, A: Aggregate, B: Aggregate, R: Real, const D: usize, const L: bool, const P: bool>(
         &mut self,
         list: &List,
         kernel: &Kernel<'_, K>,
@@ -97,7 +96,7 @@ impl Transpose {
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
-        let (device, rows) = (&list.device, Work::heavy(list.rows));
+        let (device, rows) = (&list.device, Work::heavy(list.raw().rows as usize));
         // SAFETY: the caller's promise. Each call writes only its own row, and its own slots.
         unsafe {
             if !self.is_current {
@@ -106,11 +105,12 @@ impl Transpose {
                 self.sort.sort(list.slots, receiver(receivers))?;
                 self.is_current = true;
             }
+            assert!(self.sort.order().is_below(list.slots));
             let shares = self.shares.reserve_as(list.slots)?;
             device.run_with(rows, sum_listed(&kernel.body, pairs, sums, shares).labelled(kernel.label), Plain)?;
             device.run_with(
                 rows,
-                collect_shares(sums, shares, self.sort.keys.raw(), self.sort.order.raw(), list.slots),
+                collect_shares(sums, shares, &self.sort.keys().view(), &self.sort.order().view()),
                 Plain,
             )
         }
