@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod bench;
 mod cache;
 mod data_files;
 mod examples;
@@ -35,5 +36,6 @@ fn main() -> std::process::ExitCode {
     cache::add(&mut suite);
     examples::add(&mut suite);
     fields::add(&mut suite);
+    bench::add(&mut suite);
     suite.run()
 }

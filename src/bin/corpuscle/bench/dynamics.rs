@@ -1,55 +1,27 @@
-//! The Lennard-Jones melt, against LAMMPS. Each run is a process of its own, as a user's would be.
+//! The Lennard-Jones melt, against LAMMPS.
 
+use super::process::{command, in_temporary_folder, number, output, summary};
 use super::{Bench, median};
-use corpuscle::{Error, ErrorKind, Result};
+use corpuscle::Result;
 use serde_json::Value;
-use std::process::{Command, Stdio};
 
 const UNIT: &str = "M atom-steps/s";
 
-/// `None` if the program is not installed.
-pub fn output(ranks: usize, program: &str, arguments: &str) -> Result<Option<String>> {
-    let mut command = Command::new(if ranks > 1 { "mpirun" } else { program });
-    if ranks > 1 {
-        command.args(["-n", &ranks.to_string(), program]);
-    }
-    // This process is an MPI job of its own, which its children must not join.
-    let is_inherited = |name: &String| {
-        !["OMPI_MCA_ess", "OMPI_MCA_orte", "OMPI_MCA_pmix", "OMPI_APP", "PMIX_", "ORTE_"]
-            .iter()
-            .any(|own| name.starts_with(own))
-    };
-    command.env_clear().envs(std::env::vars_os().filter(|(name, _)| is_inherited(&name.to_string_lossy().into())));
-    match command.args(arguments.split(' ')).stdin(Stdio::null()).output() {
-        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        Ok(output) if !output.status.success() => {
-            let said = String::from_utf8_lossy(&output.stderr);
-            Err(Error::new(
-                ErrorKind::Io,
-                format!("`{program} {arguments}` failed: {}", said.lines().next().unwrap_or("")),
-            ))
-        }
-        output => Ok(Some(String::from_utf8_lossy(&output?.stdout).into())),
-    }
-}
-
 /// The last line of `corpuscle md`.
 fn melt(ranks: usize, arguments: &str) -> Result<Value> {
-    let output =
-        output(ranks, &std::env::current_exe()?.to_string_lossy(), &format!("md --json --thermo 0 {arguments}"))?;
-    let last = output.and_then(|output| serde_json::from_str(output.lines().last()?).ok());
-    last.ok_or_else(|| Error::new(ErrorKind::Io, format!("`md {arguments}` reported nothing")))
+    summary(&mut command(ranks, std::env::current_exe()?, &format!("md --thermo 0 {arguments}")))
 }
 
-fn rate(summary: &Value) -> f64 {
-    summary["atom_steps_per_second"].as_f64().unwrap_or(f64::NAN) / 1e6
+pub fn rate(summary: &Value) -> f64 {
+    number(summary, "atom_steps_per_second") / 1e6
 }
 
 fn lammps(ranks: usize, options: &str, steps: u32) -> Result<Option<f64>> {
-    let script = std::env::temp_dir().join(format!("corpuscle-bench-{}.in", std::process::id()));
-    std::fs::write(&script, include_str!("melt.in"))?;
-    let output = output(ranks, "lmp", &format!("-log none -var steps {steps} -in {}{options}", script.display()));
-    std::fs::remove_file(script)?;
+    let output = in_temporary_folder(|folder| {
+        let script = folder.join("melt.in");
+        std::fs::write(&script, include_str!("melt.in"))?;
+        output(command(ranks, "lmp", &format!("-log none -var steps {steps}{options} -in")).arg(script))
+    });
     let seconds = |output: String| output.split_once("Loop time of ")?.1.split(' ').next()?.parse::<f64>().ok();
     Ok(output?.and_then(seconds).map(|seconds| 32_000.0 * f64::from(steps) / seconds / 1e6))
 }
@@ -62,7 +34,7 @@ fn typical(ranks: usize, arguments: &str) -> Result<Value> {
 }
 
 pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
-    let run = |cells: u64, flags: &str| typical(1, format!("--backend cuda --cells {cells} {flags}").trim_end());
+    let run = |cells: u64, flags: &str| typical(1, &format!("--backend cuda --cells {cells} {flags}"));
     let mut rates = Vec::new();
     for (cells, steps, lammps) in
         [(20, 2000, [263.0, 208.0]), (64, 400, [1092.0, 1081.0]), (100, 400, [1216.0, 1347.0])]
@@ -76,8 +48,11 @@ pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
             2.0,
         )?;
         if cells == 64 {
-            let per_kib = 1024.0 * atoms as f64 / summary["device_bytes"].as_f64().unwrap_or(f64::NAN);
-            bench.row(&format!("melt of {atoms}, atoms per KiB"), per_kib, ("one", Some(1.0)), 1.0)?;
+            bench.cost(
+                &format!("melt of {atoms}, bytes an atom"),
+                number(&summary, "device_bytes") / atoms as f64,
+                ("the limit", 1024.0),
+            )?;
         }
     }
     let reproducible = rate(&run(64, "--steps 400 --rebuild-every 20 --reproducible")?);
@@ -88,7 +63,7 @@ pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
         0.85,
     )?;
     let checked = run(64, "--steps 400")?;
-    let interval = (400.0 / (checked["list_builds"].as_f64().unwrap_or(f64::NAN) - 1.0)).round();
+    let interval = (400.0 / (number(&checked, "list_builds") - 1.0)).round();
     let unchecked = rate(&run(64, &format!("--steps 400 --rebuild-every {interval}"))?);
     bench.row(
         &format!("melt of 1048576, skin checked, {UNIT}"),

@@ -1,6 +1,6 @@
 //! Checkpoints and VTK against a plain write of as many bytes, and the reader against LAMMPS's.
 
-use super::dynamics::output;
+use super::process::{command, in_temporary_folder, output};
 use super::{Bench, median};
 use crate::md::{Atom, melt};
 use corpuscle::{CheckpointWriter, Reader, Result, Writer};
@@ -54,7 +54,7 @@ fn in_folder(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
         ours.push(count / seconds_to_read(bench, &data)? / 1e6);
         let seconds = |said: String| said.split_once("read_data CPU = ")?.1.split(' ').next()?.parse::<f64>().ok();
         theirs.extend(
-            output(1, "lmp", &format!("-log none -in {}", script.display()))?
+            output(command(1, "lmp", "-log none -in").arg(&script))?
                 .and_then(seconds)
                 .map(|seconds| count / seconds / 1e6),
         );
@@ -73,8 +73,5 @@ fn in_folder(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
 }
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
-    let folder = std::env::temp_dir().join(format!("corpuscle-bench-{}", std::process::id()));
-    fs::create_dir(&folder)?;
-    let outcome = in_folder(bench, &folder);
-    outcome.and(fs::remove_dir_all(folder).map_err(Into::into))
+    in_temporary_folder(|folder| in_folder(bench, folder))
 }

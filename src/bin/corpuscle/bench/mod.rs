@@ -3,10 +3,12 @@
 #[cfg(feature = "cuda")]
 mod bare;
 mod dynamics;
+mod examples;
 mod files;
 mod loops;
 #[cfg(feature = "cuda")]
 mod primitives;
+mod process;
 mod published;
 mod stencils;
 #[cfg(feature = "cuda")]
@@ -34,11 +36,14 @@ const GROUPS: &[Group] = &[
     ("primitives", Backend::Cuda, primitives::run),
     ("stencils", Backend::Cuda, stencils::on_gpu),
     ("md", Backend::Cuda, dynamics::on_gpu),
+    ("examples", Backend::Cuda, examples::run),
+    ("dam-break", Backend::Cuda, examples::dam_break),
     ("loops", Backend::Cpu, loops::run),
     ("stencils", Backend::Cpu, stencils::on_cpu),
     ("md", Backend::Cpu, dynamics::on_cpu),
     ("scaling", Backend::Cpu, dynamics::scaling),
     ("files", Backend::Cpu, files::run),
+    ("rebuild", Backend::Cpu, examples::rebuild),
 ];
 
 struct Bench<'a> {
@@ -71,11 +76,25 @@ impl Bench<'_> {
     }
 
     /// A rate, the name and rate of its baseline if there is one here, and the least ratio that is aimed at.
-    fn row(&mut self, case: &str, rate: f64, (against, baseline): (&str, Option<f64>), target: f64) -> Result<()> {
-        let ratio = baseline.map(|baseline| rate / baseline);
+    fn row(&mut self, case: &str, rate: f64, against: (&str, Option<f64>), target: f64) -> Result<()> {
+        self.print(case, rate, against, (against.1.map(|baseline| rate / baseline), target))
+    }
+
+    /// A time or a size, and the most that is aimed at. The ratio is turned over, so that more is better in every row.
+    fn cost(&mut self, case: &str, cost: f64, (against, limit): (&str, f64)) -> Result<()> {
+        self.print(case, cost, (against, Some(limit)), (Some(limit / cost), 1.0))
+    }
+
+    fn print(
+        &mut self,
+        case: &str,
+        value: f64,
+        (against, baseline): (&str, Option<f64>),
+        (ratio, target): (Option<f64>, f64),
+    ) -> Result<()> {
         self.report.row(&json!({
             "case": case,
-            "rate": rounded(rate),
+            "value": rounded(value),
             "against": against,
             "baseline": baseline.map(rounded),
             "ratio": ratio.map(rounded),

@@ -32,7 +32,7 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     let cube = Array::over(c, [512; 3])?;
     let rate = bench
         .bandwidth(cube.len(), || bench.context.reduce(cube.indices(), sum_of_box(&*cube.to_kernel(All)?)).map(drop))?;
-    bench.row("sum over a 512^3 range, GB/s", rate, ("device copy", bench.published([3016.0, 4214.0])), 0.85)?;
+    bench.row("sum over a 512^3 range, GB/s", rate, bench.device_copy(), 0.85)?;
     launches(bench)
 }
 

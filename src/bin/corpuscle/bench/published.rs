@@ -8,4 +8,8 @@ impl Bench<'_> {
         let device = self.context.device_name();
         ["H100 80GB HBM3", "H200"].iter().position(|card| device.contains(card)).map(|card| figures[card])
     }
+
+    pub(super) fn device_copy(&self) -> (&'static str, Option<f64>) {
+        ("device copy", self.published([3016.0, 4214.0]))
+    }
 }

@@ -45,12 +45,8 @@ pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
     let dense = rate(512, seconds / STEPS as f64);
     bench.row("Gray-Scott on 512^3, GB/s", dense, ("Kokkos's best tile", bench.published([2304.0, 2560.0])), 1.1)?;
     let held = (bench.context.usage().device_bytes - before) as f64 / 1e9;
-    bench.row(
-        "Gray-Scott on 512^3, GB of grids and halos",
-        32.0 * 514_f64.powi(3) / 1e9,
-        ("GB held", Some(held)),
-        0.953,
-    )?;
+    bench.cost("Gray-Scott on 512^3, GB", held, ("grids, halos and 5%", 1.05 * 32.0 * 514_f64.powi(3) / 1e9))?;
+
     let mut sparse = SparseGrid::new(bench.context, *grid.mesh(), (0.0, 0.0))?;
     sparse.fill([0..512, 0..512, 0..512], seed())?;
     let [seconds] = bench.race([&mut || (0..STEPS).try_for_each(|_| sparse.stencil(All, react()))])?;
@@ -66,7 +62,7 @@ pub fn on_cpu(bench: &mut Bench<'_>) -> Result<()> {
     // Not a power of two, at which the planes of the loop by hand would share their cache sets.
     const N: usize = 248;
     let (mut grid, pool) = (cube(bench, N)?, pool(bench.context)?);
-    let mut old: (Vec<_>, Vec<_>) = grid.download(All)?.into_iter().unzip();
+    let mut old: (Vec<_>, Vec<_>) = grid.to_vec(All)?.into_iter().unzip();
     let mut new = old.clone();
     let mut by_hand = || {
         let lines = new.0.par_chunks_mut(N).zip(new.1.par_chunks_mut(N)).enumerate();
