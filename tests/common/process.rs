@@ -5,7 +5,7 @@ use serde_json::Value;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 /// Turns a hang into a failure.
 const SECONDS: &str = "300";
@@ -39,12 +39,25 @@ pub fn launcher(program: impl AsRef<OsStr>, backend: Backend, ranks: usize) -> C
     command
 }
 
+const ANNOUNCEMENT: &str = "a fault follows at ";
+
+fn now() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap()
+}
+
+/// Tells the test that started this job when it goes wrong, so that the time to start and compile does not count.
+pub fn announce_fault() {
+    let line = format!("{ANNOUNCEMENT}{}\n", now().as_secs_f64());
+    eprint!("{line}");
+}
+
 #[derive(Debug)]
 pub struct Outcome {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
     pub time: Duration,
+    ended: Duration,
 }
 
 impl Outcome {
@@ -56,6 +69,7 @@ impl Outcome {
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
             time: start.elapsed(),
+            ended: now(),
         }
     }
 
@@ -70,11 +84,13 @@ impl Outcome {
         self.succeeds().lines().map(|line| serde_json::from_str(line).expect(line)).collect()
     }
 
-    /// `fails_with`, long before any timeout. The limit leaves room for a busy machine that compiles kernels.
+    /// `fails_with`, within 10 s of `announce_fault`.
     #[track_caller]
     pub fn fails_promptly_with(&self, text: &str) {
         self.fails_with(text);
-        assert!(self.time < Duration::from_secs(60), "the job waited for a timeout");
+        let announced = self.stderr.lines().find_map(|line| line.strip_prefix(ANNOUNCEMENT)?.parse().ok());
+        let waited = self.ended.saturating_sub(Duration::from_secs_f64(announced.expect("no fault was announced")));
+        assert!(waited < Duration::from_secs(10), "the job ended {waited:?} after its fault");
     }
 
     /// Asserts a failure that is not a hang, with exactly one line of error that has this text in it.

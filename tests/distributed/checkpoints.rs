@@ -1,6 +1,6 @@
 //! Checkpoints of every kind of container: whole, damaged, and from the first release.
 
-use crate::common::{Case, Shared, Suite, assert_error, can_run, given_folder, job_in, on_root};
+use crate::common::{Case, Shared, Suite, announce_fault, assert_error, can_run, given_folder, job_in, on_root};
 use crate::grids::indices;
 use crate::named;
 use crate::sparse::{BACKGROUND, Spot, all_points, listed};
@@ -70,7 +70,7 @@ fn save(context: &Context, folder: &Path) -> Result<()> {
     let mut grains = Particles::new(context, domain())?;
     IDS.into_iter()
         .filter(|_| context.rank() + 1 == context.ranks())
-        .try_for_each(|id| grains.insert(id, grain(id)))?;
+        .try_for_each(|id| grains.push_with_id(id, grain(id)))?;
     grains.set_species(["sand"]);
     grains.migrate()?;
     let own = (0..7_u8).filter(|&k| usize::from(k) * context.ranks() / 7 == context.rank());
@@ -104,8 +104,7 @@ fn load(context: &Context, folder: &Path) -> Result<()> {
     let (mut grid, mut sparse): (Grid<Spot, 2>, SparseGrid<Spot, 2>) =
         (checkpoint.load("grid")?, checkpoint.load("sparse")?);
     assert!(
-        *grid.mesh() == mesh()
-            && grid.download(All)?.into_iter().eq(indices(grid.local_ranges()).into_iter().map(spot))
+        *grid.mesh() == mesh() && grid.to_vec(All)?.into_iter().eq(indices(grid.local_ranges()).into_iter().map(spot))
     );
     assert_eq!(all_points(context, &mut sparse)?, SPOTS.map(|index| (index, spot(index))).into());
     assert_eq!((grid.stencil(All, backgrounds_above())?, sparse.stencil(All, backgrounds_above())?), (19, 3));
@@ -173,7 +172,7 @@ fn another_struct_is_refused(context: &Context) -> Result<()> {
     let mut swapped: Grid<Swapped, 2> = checkpoint.load("grid")?;
     assert!(
         swapped
-            .download(Swapped::LEVEL)?
+            .to_vec(Swapped::LEVEL)?
             .into_iter()
             .eq(indices(swapped.local_ranges()).into_iter().map(|index| spot(index).level))
     );
@@ -216,7 +215,7 @@ fn large_containers_take_several_blocks(context: &Context) -> Result<()> {
     unfinished.add("grid", &mut grid)?.add("vector", &mut Vector::from_slice(context, &values)?)?.commit()?;
     let checkpoint = Checkpoint::open(context, &folder.path)?;
     assert!(
-        checkpoint.load::<Grid<f64, 2>>("grid")?.download(All)? == values
+        checkpoint.load::<Grid<f64, 2>>("grid")?.to_vec(All)? == values
             && checkpoint.load::<Vector<f64>>("vector")?.to_vec()? == values
     );
     Ok(())
@@ -238,6 +237,7 @@ fn saves_without_room(context: &Context) -> Result<()> {
             libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
             libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 10, rlim_max: 10 });
         }
+        announce_fault();
     }
     saves(context)
 }

@@ -1,6 +1,6 @@
 //! One rank goes wrong, and the whole job ends with the cause.
 
-use crate::common::{Case, Suite, can_run, job};
+use crate::common::{Case, Suite, announce_fault, can_run, job};
 use crate::dots::{Dot, cube, dots, pairs, shift};
 use crate::named;
 use corpuscle::{Backend, Context, Error, ErrorKind, Neighbors, Result, Vec3, Vector, kernel};
@@ -10,8 +10,11 @@ fn derailed(context: &Context, mishap: impl Fn() -> Result<bool>) -> Result<()> 
     let positions: Vec<_> = (0..30).map(|k| [1.0, 1.0, f64::from(k) * 0.3]).collect();
     let (mut dots, mut near) = (dots(context, cube(9.0), &positions)?, Neighbors::within(1.0).skin(0.5));
     for step in 0..6 {
-        if step == 2 && context.rank() == 1 && mishap()? {
-            return Ok(());
+        if step == 2 && context.rank() == 1 {
+            announce_fault();
+            if mishap()? {
+                return Ok(());
+            }
         }
         dots.for_each(shift(Vec3::splat(0.01)))?;
         pairs(&mut dots, &mut near)?;
@@ -58,6 +61,7 @@ fn divides_by_zero(context: &Context) -> Result<()> {
         &(0..27).map(|k| [k % 3, k / 3 % 3, k / 9].map(|i| f64::from(3 * i + 1))).collect::<Vec<_>>(),
     )?;
     dots.migrate()?;
+    announce_fault();
     dots.for_each(divide(u64::from(context.rank() != 1)))?;
     pairs(&mut dots, &mut Neighbors::within(1.0)).map(drop)
 }
