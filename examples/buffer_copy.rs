@@ -55,9 +55,9 @@ fn copy_and_walk(context: &Context, on_host: &Array<u32, 3, &mut [u32]>, layout:
     let mut on_device = Array::new(context, layout)?;
     on_device.copy_from(on_host)?;
     let right = [
-        on_device.for_each_flat(flat_index())?,
+        on_device.reduce_flat(flat_index())?,
         on_device.reduce(nd_index())?,
-        on_device.for_each_along(&[0, 1], nested_loops())?,
+        on_device.reduce_along(&[0, 1], nested_loops())?,
     ];
     ensure(right == [LEN; 3], "a walk found wrong values")?;
     let values = on_device.to_vec()?;

@@ -22,6 +22,6 @@ struct Atom {
 pub fn read_particles(name: &str, bytes: &[u8]) {
     let path = FOLDER.join(name);
     std::fs::write(&path, bytes).unwrap();
-    let _ = Reader::new(&path).default(Atom::MASS, 1.0).read(&CONTEXT);
+    let _ = Reader::new(&path).fallback(Atom::MASS, 1.0).read(&CONTEXT);
     let _ = corpuscle::inspect(&CONTEXT, &path, None, Some(bytes.len() % 2));
 }

@@ -1,5 +1,7 @@
 //! Loops, reducers, arrays, scans and sorts.
 
+#![forbid(unsafe_code)]
+
 mod common;
 
 mod parallel {

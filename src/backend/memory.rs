@@ -82,8 +82,8 @@ pub(crate) struct Counters {
 
 /// An allocation whose content starts arbitrary, but can be read. An empty one has the address 0.
 pub(crate) struct Memory {
-    pub address: usize,
-    pub bytes: usize,
+    address: usize,
+    bytes: usize,
     side: Side,
     device: Arc<Device>,
 }
@@ -103,6 +103,18 @@ impl Memory {
         }
         let address = device.allocate(side, bytes)?.ok_or_else(refusal)?;
         Ok(Self { address, bytes, side, device: device.clone() })
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn is_on(&self, device: &Device) -> bool {
+        self.side == Side::Device && self.device.id == device.id
     }
 
     /// Starts to copy the first bytes of another allocation of the same device, in order with the launches.

@@ -163,6 +163,7 @@ impl Program<'_> {
 
 impl<K: IndexKernel<Output: Reduce>> Kernel<'_, K> {
     /// The CUDA C++ that a GPU runs for this kernel, for reading. Its form may change in any release.
+    #[doc(hidden)]
     pub fn cuda_source(&self) -> String {
         let mut arguments = Vec::new();
         Packer::pack(&self.body, 0, &mut arguments);

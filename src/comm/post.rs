@@ -46,8 +46,8 @@ impl Posted<'_> {
 
 /// For each peer and size, the next bytes of the memory.
 fn in_turn(memory: &Memory, sizes: impl Iterator<Item = (usize, usize)> + Clone) -> impl Iterator<Item = Message> {
-    assert!(sizes.clone().map(|(_, bytes)| bytes).sum::<usize>() <= memory.bytes);
-    sizes.scan(memory.address, |next, (peer, bytes)| {
+    assert!(sizes.clone().map(|(_, bytes)| bytes).sum::<usize>() <= memory.bytes());
+    sizes.scan(memory.address(), |next, (peer, bytes)| {
         Some(Message { peer, address: std::mem::replace(next, *next + bytes), bytes })
     })
 }

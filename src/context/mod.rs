@@ -17,7 +17,9 @@ use std::sync::atomic::Ordering::Relaxed;
 /// [`run`] provides one for a whole program, and [`Config::local`] one for a unit test.
 ///
 /// A method that is *collective* must be called by every rank, in the same order, and fails on all ranks if it fails on
-/// one. Every other method in the crate is *local*: it never communicates.
+/// one. Every other method in the crate is *local*: it never communicates. So an error of a local method, such as a
+/// fault in the kernel of a `for_each`, is its rank's alone, and may show only at that rank's next wait for the device.
+/// Returning it from [`run`] ends the job.
 #[derive(Clone)]
 pub struct Context {
     pub(crate) device: Arc<Device>,

@@ -31,6 +31,13 @@ impl<const D: usize> Field<D> {
     }
 }
 
+pub(super) fn room_for_points<T>(points: usize) -> Result<Vec<T>> {
+    let mut room = Vec::new();
+    room.try_reserve_exact(points)
+        .map_err(|_| error!(OutOfMemory, "out of host memory: cannot copy {points} points"))?;
+    Ok(room)
+}
+
 impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// Replaces these properties of this rank's points with an array of structs, which has the first index fastest over
     /// [`local_ranges`](Self::local_ranges). It is transposed on its way to the device.
@@ -52,13 +59,10 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         })
     }
 
-    /// The reverse of [`upload`](Self::upload).
+    /// The reverse of [`upload`](Self::upload), so with the first index fastest, as the grid stores them.
     #[doc(alias = "download")]
     pub fn to_vec<P: Properties<A>>(&mut self, _properties: P) -> Result<Vec<P::Value>> {
-        let (points, field, mut values) = (volume(&self.field.block.own), &mut *self.field, Vec::new());
-        values
-            .try_reserve_exact(points)
-            .map_err(|_| error!(OutOfMemory, "out of host memory: cannot copy {points} points"))?;
+        let (mut values, field) = (room_for_points(volume(&self.field.block.own))?, &mut *self.field);
         field.table.read(Side::Device, P::MASK.into())?;
         let (mut staged, from) = (Vector::<P::Value>::new(&field.context), field.table.view_of::<A, P>());
         for slab in field.slabs::<P::Value>() {

@@ -28,6 +28,7 @@ use crate::storage::{Buffer, Table};
 use crate::{Aggregate, Context, Particle, Particles, Real, Result, VecN};
 use block::Block;
 use halo::Boundary;
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -165,5 +166,11 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         let mut shared = self.field.decomposition.clone();
         particles.set.align(&mut shared);
         self.field.redistribute(shared)
+    }
+}
+
+impl<A, const D: usize> fmt::Debug for Grid<A, D> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Grid").field("mesh", &self.field.mesh).finish_non_exhaustive()
     }
 }

@@ -22,7 +22,7 @@ use std::path::PathBuf;
 /// #[derive(Aggregate)]
 /// struct Ion { #[position] x: Vec3, velocity: Vec3, mass: f64, valence: f32 }
 ///
-/// let reader = Reader::new("salt.data").column("charge", Ion::VALENCE).default(Ion::MASS, 1.0);
+/// let reader = Reader::new("salt.data").column("charge", Ion::VALENCE).fallback(Ion::MASS, 1.0);
 /// let ions = reader.read(&Config::new().local()?)?;
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
@@ -31,7 +31,7 @@ use std::path::PathBuf;
 pub struct Reader<A> {
     source: Source,
     columns: Vec<(usize, String)>,
-    defaults: Vec<(usize, f64)>,
+    fallbacks: Vec<(usize, f64)>,
     periodic: Option<[bool; 3]>,
     of: PhantomData<fn() -> A>,
 }
@@ -42,7 +42,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         Self {
             source: Source { path: path.into(), style: None, frame: None },
             columns: Vec::new(),
-            defaults: Vec::new(),
+            fallbacks: Vec::new(),
             periodic: None,
             of: PhantomData,
         }
@@ -60,15 +60,15 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         self
     }
 
-    /// Fills a property from the column of another name. The file must have it, unless the property has a default.
+    /// Fills a property from the column of another name. The file must have it, unless the property has a fallback.
     pub fn column<const N: usize>(mut self, name: &str, _property: Property<A, N>) -> Self {
         self.columns.push((N, name.into()));
         self
     }
 
     /// The value of each component of a property if the file has no column for it.
-    pub fn default<const N: usize>(mut self, _property: Property<A, N>, value: f64) -> Self {
-        self.defaults.push((N, value));
+    pub fn fallback<const N: usize>(mut self, _property: Property<A, N>, value: f64) -> Self {
+        self.fallbacks.push((N, value));
         self
     }
 
@@ -87,14 +87,14 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         particles.migrate().map_err(in_file).map(|()| particles)
     }
 
-    fn default_of(&self, property: usize) -> Option<f64> {
-        self.defaults.iter().rfind(|(position, _)| *position == property).map(|(_, value)| *value)
+    fn fallback_of(&self, property: usize) -> Option<f64> {
+        self.fallbacks.iter().rfind(|(position, _)| *position == property).map(|(_, value)| *value)
     }
 
     fn field_for<'a>(&self, property: usize, frame: &'a Frame) -> Result<Option<&'a Field>> {
         if let Some((_, name)) = self.columns.iter().rfind(|(position, _)| *position == property) {
             let names = || frame.fields.iter().map(|field| field.name.as_str()).collect::<Vec<_>>().join(", ");
-            let is_optional = self.default_of(property).is_some() || frame.fields.is_empty();
+            let is_optional = self.fallback_of(property).is_some() || frame.fields.is_empty();
             require!(frame.field(name).is_some() || is_optional, "there is no column `{name}`, only {}", names());
             return Ok(frame.field(name));
         }
@@ -119,8 +119,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         let mut unused: Vec<_> =
             frame.fields.iter().map(|field| field.name.as_str()).filter(|&name| name != "id").collect();
         for (property, info) in A::PROPERTIES.iter().enumerate() {
-            let (name, field, default) = (info.name, self.field_for(property, &frame)?, self.default_of(property));
-            if field.is_none() && default.is_none() {
+            let (name, field, fallback) = (info.name, self.field_for(property, &frame)?, self.fallback_of(property));
+            if field.is_none() && fallback.is_none() {
                 continue;
             }
             let source = field.map_or("", |field| &field.name);
@@ -134,7 +134,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
                 "the column `{source}` has {width} components, but the property `{name}` has {components}"
             );
             for (row, id) in frame.ids.iter().enumerate() {
-                let value = |k| field.map_or(Value::Real(default.unwrap_or(0.0)), |field| field.get(row, k));
+                let value = |k| field.map_or(Value::Real(fallback.unwrap_or(0.0)), |field| field.get(row, k));
                 for (k, (scalar, plane)) in planes.iter_mut().enumerate() {
                     let misfit = || error!(Input, "particle {id}: the property `{name}` cannot hold {}", value(k));
                     scalar.set(plane, row, value(k)).ok_or_else(misfit)?;

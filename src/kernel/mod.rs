@@ -33,6 +33,7 @@ pub(crate) mod wire;
 use crate::helper;
 use aggregate::Aggregate;
 use data::Data;
+use std::fmt;
 use std::marker::PhantomData;
 
 /// A [`kernel`](macro@crate::kernel) with its arguments bound, ready to launch. It borrows the views among them.
@@ -47,6 +48,12 @@ impl<K> Kernel<'_, K> {
     /// Gives a loop of the library the name of the kernel that it runs.
     pub(crate) fn labelled(self, label: &'static str) -> Self {
         Self { label, ..self }
+    }
+}
+
+impl<K> fmt::Debug for Kernel<'_, K> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Kernel({})", self.label)
     }
 }
 

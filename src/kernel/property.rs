@@ -3,6 +3,7 @@
 use super::aggregate::{Aggregate, HasProperty};
 use super::data::{Data, Operand, Packer};
 use super::emitter::Emitter;
+use std::fmt;
 use std::marker::PhantomData;
 
 /// Names property `N` of `A`. `#[derive(Aggregate)]` makes one for each field: `Atom::V` for `v`.
@@ -112,3 +113,9 @@ macro_rules! tuples {
 }
 
 tuples!((I) (I J) (I J K) (I J K L) (I J K L M) (I J K L M N) (I J K L M N O) (I J K L M N O P));
+
+impl<A, const N: usize> fmt::Debug for Property<A, N> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Property({N})")
+    }
+}

@@ -200,7 +200,7 @@ impl<A: Aggregate> Vector<A> {
 
     /// [`reduce`](Self::reduce) over the elements that a list names. An index that repeats or is out of bounds is an
     /// error, and then the kernel does not run.
-    pub fn for_each_at<K: ElementKernel<Element = A>>(
+    pub fn reduce_at<K: ElementKernel<Element = A>>(
         &mut self,
         indices: &Vector<usize>,
         kernel: Kernel<'_, K>,
@@ -211,6 +211,14 @@ impl<A: Aggregate> Vector<A> {
         unsafe {
             with_rows::<K, false, _>(table, kernel, false, |device, each| indices.launch(device, Fold(each, None)))
         }
+    }
+
+    /// [`reduce_at`](Self::reduce_at) without a result.
+    pub fn for_each_at<K>(&mut self, indices: &Vector<usize>, kernel: Kernel<'_, K>) -> Result<()>
+    where
+        K: ElementKernel<Element = A, Output = ()>,
+    {
+        self.reduce_at(indices, kernel)
     }
 
     /// The smallest value of a property and its index, as [`ArgMin`] finds them.

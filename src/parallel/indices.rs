@@ -10,6 +10,7 @@ use std::ops::Range;
 
 /// Which index changes fastest, in memory or in a loop.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Order {
     /// The last, as in C and in Rust's arrays. Kokkos calls it `Right`.
     #[default]
@@ -48,7 +49,7 @@ pub struct Indices<const D: usize> {
 impl<const D: usize> Indices<D> {
     /// All combinations of an index from each range. There are none if a range is empty or reversed.
     pub fn new(ranges: [Range<i64>; D]) -> Self {
-        const { assert!(1 <= D && D <= 6, "indices have rank 1 to 6") };
+        const { assert!(1 <= D && D <= 6, "indices have 1 to 6 dimensions") };
         Self { ranges, tile: [usize::MAX; D], among: Order::RowMajor, within: Order::RowMajor }
     }
 

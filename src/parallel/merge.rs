@@ -120,65 +120,65 @@ fn on_host<T>(values: &[T]) -> Raw<T> {
 }
 
 impl<A: Aggregate> Vector<A> {
-    /// Adds an element for each of another vector's, on the host. The properties `into` take the values of `from`, which
-    /// must have the same types in the same order, and the others are [`Aggregate::zero`].
-    #[doc(alias = "add_prp")]
-    pub fn append<P: Properties<A>, B: Aggregate, Q: Properties<B>>(
+    /// Adds an element for each of another vector's, from device to device within one context. The properties `into` take
+    /// the values of `from`, which must have the same types in the same order, and the others are [`Aggregate::zero`]. A
+    /// property with a [`List`](crate::List) or [`HostOnly`](crate::HostOnly) in it goes by the host.
+    #[doc(alias = "add_prp_device")]
+    pub fn append<B: Aggregate, P: Properties<B>, Q: Properties<A>>(
         &mut self,
-        _into: P,
         other: &Vector<B>,
-        _from: Q,
+        _from: P,
+        _into: Q,
     ) -> Result<()> {
-        append(Side::Host, (self.table_mut(), P::POSITIONS), (&mut other.table(), Q::POSITIONS))
+        append(Side::Device, (self.table_mut(), Q::POSITIONS), (&mut other.table(), P::POSITIONS))
     }
 
-    /// [`append`](Self::append) from device to device, within one context. A property with a [`List`](crate::List) or
-    /// [`HostOnly`](crate::HostOnly) in it goes by the host.
-    #[doc(alias = "add_prp_device")]
-    pub fn append_on_device<P: Properties<A>, B: Aggregate, Q: Properties<B>>(
+    /// [`append`](Self::append) between the host's copies, so from any context.
+    #[doc(alias = "add_prp")]
+    pub fn append_on_host<B: Aggregate, P: Properties<B>, Q: Properties<A>>(
         &mut self,
-        _into: P,
         other: &Vector<B>,
-        _from: Q,
+        _from: P,
+        _into: Q,
     ) -> Result<()> {
-        append(Side::Device, (self.table_mut(), P::POSITIONS), (&mut other.table(), Q::POSITIONS))
+        append(Side::Host, (self.table_mut(), Q::POSITIONS), (&mut other.table(), P::POSITIONS))
     }
 
     /// Merges the properties `from` of each element of another vector into the properties `into` of one of this, on the
-    /// host. Indices may repeat. A property with a [`List`](crate::List) or [`HostOnly`](crate::HostOnly) in it can only
-    /// be replaced.
+    /// device and within one context. Indices may repeat. A property with a [`List`](crate::List) or
+    /// [`HostOnly`](crate::HostOnly) in it can only be replaced.
     ///
     /// ```
     /// use corpuscle::{All, Merge, Vector};
     ///
     /// let mut totals = Vector::from(vec![10, 20]);
-    /// totals.merge(Merge::Add, All, &Vector::from(vec![1, 2, 3]), All, &Vector::from(vec![1, 0, 1]))?;
+    /// totals.merge(Merge::Add, &Vector::from(vec![1, 2, 3]), All, All, &Vector::from(vec![1, 0, 1]))?;
     /// assert_eq!(totals.to_vec()?, [12, 24]);
     /// # Ok::<(), corpuscle::Error>(())
     /// ```
-    #[doc(alias = "merge_prp")]
-    pub fn merge<P: Properties<A>, B: Aggregate, Q: Properties<B>>(
+    #[doc(alias = "merge_prp_device")]
+    pub fn merge<B: Aggregate, P: Properties<B>, Q: Properties<A>>(
         &mut self,
         rule: Merge,
-        _into: P,
         other: &Vector<B>,
-        _from: Q,
+        _from: P,
+        _into: Q,
         at: impl Placement,
     ) -> Result<()> {
-        self.merge_on(Side::Host, rule, P::POSITIONS, (other, Q::POSITIONS), at.offset_and_list())
+        self.merge_on(Side::Device, rule, Q::POSITIONS, (other, P::POSITIONS), at.offset_and_list())
     }
 
-    /// [`merge`](Self::merge) on the device, within one context. It gives the same bits.
-    #[doc(alias = "merge_prp_device")]
-    pub fn merge_on_device<P: Properties<A>, B: Aggregate, Q: Properties<B>>(
+    /// [`merge`](Self::merge) between the host's copies, so from any context. It gives the same bits.
+    #[doc(alias = "merge_prp")]
+    pub fn merge_on_host<B: Aggregate, P: Properties<B>, Q: Properties<A>>(
         &mut self,
         rule: Merge,
-        _into: P,
         other: &Vector<B>,
-        _from: Q,
+        _from: P,
+        _into: Q,
         at: impl Placement,
     ) -> Result<()> {
-        self.merge_on(Side::Device, rule, P::POSITIONS, (other, Q::POSITIONS), at.offset_and_list())
+        self.merge_on(Side::Host, rule, Q::POSITIONS, (other, P::POSITIONS), at.offset_and_list())
     }
 
     fn merge_on<B: Aggregate>(

@@ -133,6 +133,7 @@ impl Table {
         present: Option<usize>,
     ) -> Result<()> {
         assert!(sort.order().is_below(source.capacity()) && present.is_none_or(|column| mask >> column & 1 == 0));
+        assert!(source.device.id == self.device.id);
         let present = present.map_or(Raw::null(), |column| self.raw(column));
         let targets = Targets { present, ..Targets::sorted(sort, self.len()) };
         // SAFETY: the sort has finished, so it has rows of the source and keys that ascend, which the kernels check. The

@@ -77,6 +77,6 @@ impl<A: Aggregate> Vector<A> {
 
     /// Replaces the elements that a list names with those of `values`. Where an index repeats, the last wins.
     pub fn scatter(&mut self, indices: &Vector<usize>, values: &Self) -> Result<()> {
-        self.merge_on_device(Merge::Replace, All, values, All, indices)
+        self.merge(Merge::Replace, values, All, All, indices)
     }
 }

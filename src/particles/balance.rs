@@ -1,7 +1,7 @@
 //! Dynamic load balancing.
 
 use super::{Particles, Set};
-use crate::backend::Side;
+use crate::backend::{Side, Work};
 use crate::domain::{Geometry, Round, UNIT, lift, rebalanced};
 use crate::error::{error, require};
 use crate::{ElementKernel, Kernel, Max, Min, MinMax, Or, Particle, Real, Result, VecN, View, kernel};
@@ -81,7 +81,7 @@ impl<'a> Balancer<'a> {
         let cost = set.table.measure(cost, &mut set.costs).and_then(|()| {
             set.table.read(Side::Device, 1 << id_column)?;
             let (sum, Min(id)) =
-                set.context.device.run(len, check_cost(&set.costs.view(), &set.table.view(id_column)))?;
+                set.context.device.run(Work::heavy(len), check_cost(&set.costs.view(), &set.table.view(id_column)))?;
             require!(id == u64::MAX, "the cost of particle {id} is negative or not finite");
             Ok(sum)
         });

@@ -27,6 +27,7 @@ pub(crate) use set::{ID_LIMIT, Set, check_rows};
 use crate::backend::Side;
 use crate::domain::{Geometry, lift, lower};
 use crate::{Context, Domain, ElementKernel, Kernel, Particle, Real, Result, VecN};
+use std::fmt;
 use std::marker::PhantomData;
 
 /// Particles of type `A` in a box, each owned by one rank and stored on its device.
@@ -209,5 +210,11 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     #[doc(alias = "map")]
     pub fn migrate(&mut self) -> Result<()> {
         self.set.migrate::<R, D>(true, 0)
+    }
+}
+
+impl<A> fmt::Debug for Particles<A> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Particles").field("len", &self.set.table.len()).finish_non_exhaustive()
     }
 }

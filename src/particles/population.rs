@@ -63,7 +63,7 @@ impl Set {
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Adds a particle with a new id for each element, from device to device. Any rank may do so, at any positions.
-    pub fn extend(&mut self, particles: &Vector<A>) -> Result<()> {
+    pub fn append(&mut self, particles: &Vector<A>) -> Result<()> {
         let (set, count, all) = (&mut self.set, particles.len(), <All as Properties<A>>::POSITIONS);
         let ((first_id, step), rows, ids) = (set.free_ids(), set.table.len()..set.table.len() + count, set.id_column());
         check_rows(rows.end)?;

@@ -227,7 +227,9 @@ impl Finder {
             self.halving = Halving::Always;
         }
         let is_half = self.halving == Halving::Always && is_one_set && !device.is_reproducible;
-        self.list.take_if(|list| list.device.id != device.id);
+        if self.list.take_if(|list| list.device.id != device.id).is_some() {
+            self.transpose = None;
+        }
         let is_unfit = self.list.as_ref().is_none_or(|list| list.is_half() && !is_half);
         let lacks_list = is_unfit || self.built_for != serials(set, &others);
         let (mut stale, mut lacks_list) = set.renew::<R, D>(operation, self, needs, lacks_list)?;

@@ -41,7 +41,7 @@ impl Mailbox {
     fn reserve(&mut self, context: &Context, bytes: [usize; 2]) -> Result<()> {
         let staged = (!context.sends_from_device).then_some((Side::Host, &mut self.on_host));
         for (side, boxes) in staged.into_iter().chain([(Side::Device, &mut self.on_device)]) {
-            for (memory, bytes) in boxes.iter_mut().zip(bytes).filter(|(memory, bytes)| memory.bytes < *bytes) {
+            for (memory, bytes) in boxes.iter_mut().zip(bytes).filter(|(memory, bytes)| memory.bytes() < *bytes) {
                 *memory = Memory::new(&context.device, side, bytes + bytes / 4, 1)?;
             }
         }

@@ -125,6 +125,11 @@ impl Plan {
         Ok(())
     }
 
+    /// Takes over the memory for messages of the plan that this one replaces, since pinning is slow.
+    pub fn succeed(&mut self, old: Self) {
+        self.mailbox = old.mailbox;
+    }
+
     /// Comes after `rows` have changed.
     pub fn forget_order(&mut self) {
         self.sorted.1 = false;

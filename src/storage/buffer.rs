@@ -82,26 +82,28 @@ impl<T: Aggregate> Buffer<T> {
     }
 
     pub fn raw(&self) -> Raw<T> {
-        Raw::new(Planes { base: self.memory.address, stride: self.capacity })
+        Raw::new(Planes { base: self.memory.address(), stride: self.capacity })
     }
 
     pub fn zeroed(&mut self, rows: usize) -> Result<Raw<T>> {
         let raw = self.reserve(rows)?;
         // SAFETY: the range is this buffer's.
-        unsafe { self.device.set_zero(Side::Device, self.memory.address, self.memory.bytes.min(self.extent(rows))) }?;
+        unsafe {
+            self.device.set_zero(Side::Device, self.memory.address(), self.memory.bytes().min(self.extent(rows)))
+        }?;
         Ok(raw)
     }
 
     /// The bytes from the first plane's start to the end of `rows` in the last.
     fn extent(&self, rows: usize) -> usize {
-        if T::BYTES == T::ALIGN { rows * T::BYTES } else { self.memory.bytes }
+        if T::BYTES == T::ALIGN { rows * T::BYTES } else { self.memory.bytes() }
     }
 
     /// Copies the rows to or from planes on the host.
     fn transfer(&self, to: Side, host: &mut [u8]) -> Result<()> {
         assert!(host.len() == self.len * T::BYTES);
         let (mut on_host, mut on_device, mut outcome) =
-            (host.as_mut_ptr().expose_provenance(), self.memory.address, Ok(()));
+            (host.as_mut_ptr().expose_provenance(), self.memory.address(), Ok(()));
         T::scalars(&mut |scalar| {
             let size = scalar.bytes();
             let (from, into) = if to == Side::Device { (on_host, on_device) } else { (on_device, on_host) };

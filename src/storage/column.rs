@@ -64,7 +64,7 @@ impl Column {
     }
 
     pub fn device_planes(&self) -> Planes {
-        Planes { base: self.on_device.address, stride: self.capacity }
+        Planes { base: self.on_device.address(), stride: self.capacity }
     }
 
     /// For `read_host` and `write_host`, after `read` or `prepare_write` on the host.
@@ -74,7 +74,7 @@ impl Column {
     }
 
     pub(super) fn flat_host_planes(&self) -> Planes {
-        Planes { base: self.on_host.as_ref().unwrap_or(&self.on_device).address, stride: self.capacity }
+        Planes { base: self.on_host.as_ref().unwrap_or(&self.on_device).address(), stride: self.capacity }
     }
 
     pub(super) fn has_host_copy(&self) -> bool {
@@ -174,7 +174,7 @@ impl Column {
     pub(super) fn spread_over_threads(&mut self) -> Result<()> {
         if self.device.gpu_ordinal().is_none() {
             let memory = Memory::new(&self.device, Side::Device, self.capacity, self.info.bytes)?;
-            let (old, new) = (self.device_planes(), Planes { base: memory.address, stride: self.capacity });
+            let (old, new) = (self.device_planes(), Planes { base: memory.address(), stride: self.capacity });
             // SAFETY: both have `len` rows, and each task has its own.
             self.device.cpu.divide(self.len, LIGHT, &|rows| unsafe {
                 self.move_rows((old, rows.start), (new, rows.start), rows.len())
@@ -196,7 +196,7 @@ impl Column {
     fn allocate_host(&mut self) -> Result<()> {
         if !self.has_host_copy() {
             let memory = Memory::new(&self.device, Side::Host, self.capacity, self.info.bytes)?;
-            self.fill_zero(Side::Host, Planes { base: memory.address, stride: self.capacity }, 0..self.len)?;
+            self.fill_zero(Side::Host, Planes { base: memory.address(), stride: self.capacity }, 0..self.len)?;
             (self.on_host, self.defined[Side::Host as usize]) = (Some(memory), self.len);
         }
         Ok(())
@@ -225,8 +225,8 @@ impl Column {
         ];
         sides.into_iter().filter_map(|(side, old, new)| Some((side, old?, new?))).try_for_each(|(side, old, new)| {
             let (old, new) = (
-                Planes { base: old.address, stride: self.capacity },
-                Planes { base: new.address, stride: room.capacity },
+                Planes { base: old.address(), stride: self.capacity },
+                Planes { base: new.address(), stride: room.capacity },
             );
             // SAFETY: both have `len` rows, and neither crosses between the sides.
             unsafe { self.copy_planes(Route::within(side), (old, 0), (new, 0), self.len) }

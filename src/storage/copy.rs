@@ -178,21 +178,26 @@ impl Table {
     /// The runs from this table into a message of `count` rows.
     fn packing(&self, mask: Mask, count: usize, message: &Memory) -> impl Iterator<Item = Run> {
         let row_step = self.record_bytes(mask);
-        assert!(count * row_step <= message.bytes && mask & self.nested_columns() == 0);
+        assert!(
+            message.is_on(&self.device) && count * row_step <= message.bytes() && mask & self.nested_columns() == 0
+        );
         let of_size = move |wanted| {
             let runs =
                 self.selected(mask).flat_map(|column| column.runs().map(move |run| (column.device_planes(), run)));
             runs.filter(move |(_, (_, _, size))| *size == wanted)
         };
-        [8, 4, 2, 1].into_iter().flat_map(of_size).scan(message.address, move |at, (column, (before, planes, size))| {
-            let base = std::mem::replace(at, *at + planes * size);
-            Some(Run {
-                from: strided(column, before, size),
-                to: Strided { base, plane_step: size, row_step },
-                planes,
-                size,
-            })
-        })
+        [8, 4, 2, 1].into_iter().flat_map(of_size).scan(
+            message.address(),
+            move |at, (column, (before, planes, size))| {
+                let base = std::mem::replace(at, *at + planes * size);
+                Some(Run {
+                    from: strided(column, before, size),
+                    to: Strided { base, plane_step: size, row_step },
+                    planes,
+                    size,
+                })
+            },
+        )
     }
 
     /// Copies rows of flat columns into a message on the device.

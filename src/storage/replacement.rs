@@ -74,6 +74,6 @@ impl Table {
     }
 
     pub(super) fn spare_planes(&self, position: usize) -> Planes {
-        Planes { base: self.spares[position].address, stride: self.capacity() }
+        Planes { base: self.spares[position].address(), stride: self.capacity() }
     }
 }

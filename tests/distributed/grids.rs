@@ -117,6 +117,8 @@ fn check<const D: usize>(context: &Context, shape: [usize; D], halo: usize, kind
     grid.for_each(one_each())?;
     grid.for_each_ghost(one_each())?;
     grid.ghost_put(Merge::Add, Node::SEEN)?;
+    let entries: Vec<_> = grid.entries()?.map(|(index, node)| (index, node.seen)).collect();
+    assert!(entries.into_iter().eq(own.iter().copied().zip(grid.to_vec(Node::SEEN)?)));
     let boxes = context.broadcast(0, &context.gather(0, &grid.local_ranges().to_vec())?)?;
     let stored = boxes
         .iter()

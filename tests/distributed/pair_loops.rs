@@ -4,7 +4,10 @@ use crate::common::{Dice, Suite, assert_close, assert_error};
 use crate::dots::{cube, dots, tag_of};
 use crate::named;
 use crate::neighbors::{Scene, jump};
-use corpuscle::{Aggregate, Balancer, Context, ErrorKind, List, Max, Near, Neighbors, Particles, Result, Vec3, kernel};
+use corpuscle::{
+    Aggregate, Backend, Balancer, Config, Context, ErrorKind, List, Max, Near, Neighbors, Particles, Result, Vec3,
+    kernel,
+};
 
 #[derive(Aggregate, Clone, Debug)]
 struct Ball {
@@ -119,6 +122,20 @@ fn full_lists_that_overlap_the_exchange(context: &Context) -> Result<()> {
 
 fn no_list(context: &Context) -> Result<()> {
     check(context, 20..26, Neighbors::unlisted)
+}
+
+fn a_search_can_move_to_another_context(context: &Context) -> Result<()> {
+    let scene = Scene::<3>::random(&mut Dice::new(3));
+    let (mut near, other) =
+        (Neighbors::within(scene.cutoff).half(true), Config::new().backend(Backend::Mirror).local()?);
+    for context in [context, &other, context] {
+        let mut balls = balls(context, &scene, &scene.positions)?;
+        balls.sum_pairs(&mut near, see(), Ball::SEEN)?;
+        for entry in balls.entries()? {
+            assert_eq!(entry.particle.seen.0 as usize, scene.neighbors(entry.id, scene.cutoff).len());
+        }
+    }
+    Ok(())
 }
 
 fn a_cutoff_for_each_particle(context: &Context) -> Result<()> {
@@ -262,6 +279,7 @@ pub fn add(suite: &mut Suite) {
             half_lists,
             full_lists_that_overlap_the_exchange,
             no_list,
+            a_search_can_move_to_another_context,
             a_cutoff_for_each_particle,
             between_two_sets,
             a_plain_loop_over_neighbors,

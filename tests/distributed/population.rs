@@ -78,7 +78,7 @@ fn lists_and_serde_values_migrate(context: &Context) -> Result<()> {
     let mut cells = square(context)?;
     let own: Vec<_> =
         (0..64).filter(|number| *number as usize % 7 % context.ranks() == context.rank()).map(cell).collect();
-    cells.extend(&Vector::from_slice(context, &own)?)?;
+    cells.append(&Vector::from_slice(context, &own)?)?;
     let start = everyone(context, &mut cells)?;
     for round in 1..4 {
         cells.for_each(wander())?;
@@ -90,6 +90,9 @@ fn lists_and_serde_values_migrate(context: &Context) -> Result<()> {
             assert_eq!(Cell { x: expected.x, ..entry.particle }, expected);
         }
     }
+    let (len, listed) = (cells.len(), cells.entries()?.map(|entry| entry.particle).collect::<Vec<_>>());
+    assert_eq!((0..len).map(|index| cells.get(index)).collect::<Result<Vec<_>>>()?, listed);
+    assert_error(cells.get(len), ErrorKind::Input, "out of bounds");
     assert!(start.len() == 64 && everyone(context, &mut cells)? == start && !cells.is_empty());
     Ok(())
 }
@@ -114,7 +117,7 @@ fn removal_subsets_and_children(context: &Context) -> Result<()> {
 fn no_particle_or_one_through_everything(context: &Context) -> Result<()> {
     for count in 0..2 {
         let (mut cells, mut others, mut near) = (square(context)?, square(context)?, Neighbors::within(9.0).half(true));
-        cells.extend(&Vector::from_slice(
+        cells.append(&Vector::from_slice(
             context,
             &[cell(3)][..if context.rank() + 1 == context.ranks() { count } else { 0 }],
         )?)?;

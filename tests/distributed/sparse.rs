@@ -102,11 +102,12 @@ fn check<const D: usize>(context: &Context, seed: u64, longest: usize) -> Result
             }
             1 => {
                 let ranges = shape.map(|len| dice.below(len) as i64 / 2..1 + dice.below(len) as i64);
-                grid.fill(ranges.clone(), raise(salt))?;
+                let (before, added) = (model.len(), grid.fill(ranges.clone(), raise(salt))?);
                 indices(ranges)
                     .into_iter()
                     .filter(|&index| is_chosen(index, salt))
                     .for_each(|index| model.entry(index).or_insert(BACKGROUND).level += 100);
+                assert_eq!(added as usize, model.len() - before);
             }
             2 => assert_eq!(
                 grid.retain(stays(salt))?,

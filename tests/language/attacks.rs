@@ -92,15 +92,11 @@ fn forging_an_enum_and_a_length_by_adding(context: &Context) -> Result<()> {
     let mut list = BoundedList::<u8, 2>::new();
     (0..2).for_each(|item| list.push(item));
     let mut rows = Vector::from_slice(context, &[(Switch::On, list)])?;
-    rows.merge_on_device(Merge::Add, All, &rows.try_clone()?, All, 0)?;
+    rows.merge(Merge::Add, &rows.try_clone()?, All, All, 0)?;
     assert_eq!(rows.get(0)?.0, Switch::Off);
     assert!((2..=3).contains(&rows.reduce(use_forged())?) && rows.get(0)?.1.items() == [0, 2]);
     let mut lists = Vector::from_slice(context, &[List::from(vec![1_u8])])?;
-    assert_error(
-        lists.merge_on_device(Merge::Add, All, &lists.try_clone()?, All, 0),
-        ErrorKind::Input,
-        "can only be replaced",
-    );
+    assert_error(lists.merge(Merge::Add, &lists.try_clone()?, All, All, 0), ErrorKind::Input, "can only be replaced");
     Ok(())
 }
 

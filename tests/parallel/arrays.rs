@@ -80,11 +80,11 @@ fn boxes_of_any_layout_match_a_model(context: &Context) -> Result<()> {
                 0 => part.for_each(stamp(base)).map(|()| expect(&|site, index| Site { code: stamped(index), ..site })),
                 1 => part.fill(Site { code: base, visits: 7 }).map(|()| expect(&|_, _| Site { code: base, visits: 7 })),
                 2 => part
-                    .for_each_flat(count())
+                    .reduce_flat(count())
                     .map(|calls| assert_eq!(calls, places.len() as u64))
                     .map(|()| expect(&visited)),
                 3 => part
-                    .for_each_along([&[][..], &[0], &[2, 1], &[0, 1, 2]][dice.below(4)], count_in())
+                    .reduce_along([&[][..], &[0], &[2, 1], &[0, 1, 2]][dice.below(4)], count_in())
                     .map(|_| expect(&visited)),
                 way => {
                     other.slice_mut(there.clone())?.for_each(stamp(base))?;
@@ -130,7 +130,7 @@ fn ndarray_sees_the_same_elements(context: &Context) -> Result<()> {
 
 #[kernel(index)]
 fn read([i, j]: [i64; 2], values: &ArrayView<u32, 2>) -> u32 {
-    values.get([i, j - 1])
+    values.get([values.len_along(0) - 1 - i, j - 1])
 }
 
 #[kernel(index)]

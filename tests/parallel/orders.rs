@@ -149,7 +149,7 @@ fn selections_match_a_filter(context: &Context) -> Result<()> {
         );
         let places: usize = rare.iter().map(|row| row.place).sum();
         assert_eq!(context.reduce(&list, place_at(&*vector.to_kernel(Row::PLACE)?))?, places);
-        assert_eq!(vector.for_each_at(&list, mark())?, places);
+        assert_eq!(vector.reduce_at(&list, mark())?, places);
         rows.iter_mut().filter(|row| row.small < 100).for_each(|row| row.real = 1.0);
         assert!(vector.to_vec()? == rows, "length {len}");
         vector.scatter(&list, &Vector::from_slice(context, &rare)?)?;

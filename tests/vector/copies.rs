@@ -38,7 +38,7 @@ fn an_append_stays_on_the_device(context: &Context) -> Result<()> {
     first.host_to_device(two, ..)?;
     second.host_to_device(two, ..)?;
     let before = traffic(context);
-    first.append_on_device(two, &second, two)?;
+    first.append(&second, two, two)?;
     assert_eq!(traffic(context), before);
     first.device_to_host(two, ..)?;
     let expected = (0..200).map(|k| if k < 100 { point(k) } else { Point { tensor: [[0.0; 3]; 3], ..point(k) } });
@@ -54,8 +54,8 @@ fn an_append_maps_handles(context: &Context) -> Result<()> {
         width: f32,
     }
     let (source, mut arrows) = (points(context, 5..7), Vector::new(context));
-    arrows.append_on_device((Arrow::WIDTH, Arrow::TIP), &source, (Point::SCALAR, Point::VECTOR))?;
-    arrows.append(Arrow::TIP, &source.to_host()?, Point::VECTOR)?;
+    arrows.append(&source, (Point::SCALAR, Point::VECTOR), (Arrow::WIDTH, Arrow::TIP))?;
+    arrows.append_on_host(&source.to_detached()?, Point::VECTOR, Arrow::TIP)?;
     let arrow = |k, width| Arrow { tip: point(k).vector, is_drawn: false, width };
     assert_eq!(arrows.to_vec()?, [arrow(5, 5.0), arrow(6, 6.0), arrow(5, 0.0), arrow(6, 0.0)]);
     Ok(())
@@ -68,7 +68,7 @@ fn the_three_kinds_convert(context: &Context) -> Result<()> {
     assert!(uploaded.is_current(Side::Device, All) && !moved.is_current(Side::Device, All));
     moved.host_to_device(All, ..)?;
     moved.device_to_host_overwrite(All, ..)?;
-    assert!(moved == on_host && uploaded == on_host && uploaded.to_host()? == on_host);
+    assert!(moved == on_host && uploaded == on_host && uploaded.to_detached()? == on_host);
     assert!(Vec::try_from(&uploaded)? == structs && moved.to_vec()? == structs);
     Ok(())
 }
@@ -138,7 +138,7 @@ fn a_copy_that_was_never_written_is_zero(context: &Context) -> Result<()> {
     let mut pushed = points(context, 1..4);
     pushed.device_to_host_overwrite(All, 1..)?;
     assert_eq!(pushed.to_vec()?, [point(1), Point::zero(), Point::zero()]);
-    pushed.append_on_device(All, &points(context, 7..9), All)?;
+    pushed.append(&points(context, 7..9), All, All)?;
     pushed.host_to_device_overwrite(All, 4..)?;
     assert_eq!(pushed.to_vec()?[3..], [point(7), Point::zero()]);
     Ok(())

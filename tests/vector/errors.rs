@@ -27,13 +27,13 @@ fn mistakes_are_named(context: &Context) -> Result<()> {
     assert_error(ten.swap_remove(10), Input, "index 10");
     assert_error(ten.component(Point::TENSOR, 9), Input, "property `tensor` has 9");
     let (own, swapped) = ((Point::SCALAR, Point::VECTOR), (Point::SCALAR, Point::TENSOR));
-    assert_error(ten.append_on_device(own, &two, swapped), Input, "property `vector` has another type than `tensor`");
-    assert_error(ten.append(own, &two, All), Input, "2 properties cannot take the values of 3");
-    assert_error(ten.append_on_device(All, &two.to_host()?, All), Input, "another context");
-    assert_error(ten.merge(Merge::Add, All, &two, All, 9), Input, "2 elements from 9 on are out of bounds");
+    assert_error(ten.append(&two, swapped, own), Input, "property `vector` has another type than `tensor`");
+    assert_error(ten.append_on_host(&two, All, own), Input, "2 properties cannot take the values of 3");
+    assert_error(ten.append(&two.to_detached()?, All, All), Input, "another context");
+    assert_error(ten.merge_on_host(Merge::Add, &two, All, All, 9), Input, "2 elements from 9 on are out of bounds");
     let (outside, short) = (Vector::from_slice(context, &[3, 10])?, Vector::from_slice(context, &[3])?);
-    assert_error(ten.merge(Merge::Add, All, &two, All, &outside), Input, "entry 1 of the index list is 10");
-    assert_error(ten.merge_on_device(Merge::Add, All, &two, All, &outside), Input, "entry 1 of the index list is 10");
+    assert_error(ten.merge_on_host(Merge::Add, &two, All, All, &outside), Input, "entry 1 of the index list is 10");
+    assert_error(ten.merge(Merge::Add, &two, All, All, &outside), Input, "entry 1 of the index list is 10");
     assert_error(ten.scatter(&short, &two), Input, "1 entries for 2 elements");
     assert_error(ten.gather(&outside), Input, "entry 1 of the index list is 10");
     assert_error(ten.for_each_at(&Vector::from_slice(context, &[4, 2, 4])?, increment()), Input, "has 4 twice");
@@ -42,7 +42,7 @@ fn mistakes_are_named(context: &Context) -> Result<()> {
         assert_error(ten.reserve(len), OutOfMemory, "memory");
     }
     let mut lists = Vector::<List<u8>>::zeros(context, 1)?;
-    assert_error(lists.merge(Merge::Add, All, &lists.clone(), All, 0), Input, "can only be replaced");
+    assert_error(lists.merge_on_host(Merge::Add, &lists.clone(), All, All, 0), Input, "can only be replaced");
     assert_intact(&ten)
 }
 
@@ -52,7 +52,7 @@ fn memory_runs_out(backend: Backend, side: Side) -> Result<()> {
     let (held, cause) =
         (context.usage().device_bytes, if side == Side::Host { "out of host memory" } else { "out of device memory" });
     assert_error(ten.resize(2000), OutOfMemory, cause);
-    assert_error(ten.append(All, &many, All), OutOfMemory, cause);
+    assert_error(ten.append_on_host(&many, All, All), OutOfMemory, cause);
     assert_error(ten.upload(&many.to_vec()?), OutOfMemory, cause);
     assert_error(ten.extend_from_slice(&many.to_vec()?), OutOfMemory, cause);
     assert_eq!(context.usage().device_bytes, held);

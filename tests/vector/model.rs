@@ -106,14 +106,14 @@ fn operate(context: &Context, dice: &mut Dice, vector: &mut Vector<Item>, model:
         18 => refusable(vector.device_to_host_async(three, range, || Ok(()))),
         19 if vector.is_current(Side::Host, All) => vector.host_to_device_overwrite(All, range),
         20 => vector.try_clone().map(|clone| *vector = clone),
-        21 if len < 200 => vector.append_on_device(All, &other, All).map(|()| model.extend(others)),
+        21 if len < 200 => vector.append(&other, All, All).map(|()| model.extend(others)),
         22 => vector
-            .append(Item::PAIR, &other, Item::PAIR)
+            .append_on_host(&other, Item::PAIR, Item::PAIR)
             .map(|()| model.extend(others.iter().map(|item| Item { pair: item.pair, ..Item::zero() }))),
-        23 => vector.merge(rule, three, &other, three, start).map(|()| merge(&mut { range })),
-        24 => vector.merge_on_device(rule, three, &other, three, start).map(|()| merge(&mut { range })),
-        25 => vector.merge(rule, three, &other, three, &list).map(|()| merge(&mut targets.into_iter())),
-        26 => vector.merge_on_device(rule, three, &other, three, &list).map(|()| merge(&mut targets.into_iter())),
+        23 => vector.merge_on_host(rule, &other, three, three, start).map(|()| merge(&mut { range })),
+        24 => vector.merge(rule, &other, three, three, start).map(|()| merge(&mut { range })),
+        25 => vector.merge_on_host(rule, &other, three, three, &list).map(|()| merge(&mut targets.into_iter())),
+        26 => vector.merge(rule, &other, three, three, &list).map(|()| merge(&mut targets.into_iter())),
         27 => {
             vector.scatter(&list, &other).map(|()| targets.into_iter().zip(others).for_each(|(k, new)| model[k] = new))
         }

@@ -6,6 +6,7 @@ use super::{SparseField, SparseGrid, extended};
 use crate::backend::Side;
 use crate::domain::{Cut, Round, owner, rebalanced};
 use crate::error::require;
+use crate::grid::host::room_for_points;
 use crate::grid::sweep::OwnRows;
 use crate::parallel::{Selection, Sort};
 use crate::routing::Plan;
@@ -144,7 +145,9 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         let (mut entries, frame) = (self.field.entries()?, self.field.blocks.frame);
         entries.read(Side::Host, !0)?;
         let indices = entries.on_host::<u64>(self.field.occupancy()).map(|id| frame.index_of(id));
-        Ok(indices.zip(entries.on_host(0)).collect::<Vec<_>>().into_iter())
+        let mut copies = room_for_points(entries.len())?;
+        copies.extend(indices.zip(entries.on_host(0)));
+        Ok(copies.into_iter())
     }
 
     /// Collective: if the fullest rank has more than `threshold` times the mean number of blocks, cuts the grid anew and

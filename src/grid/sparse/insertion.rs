@@ -57,8 +57,9 @@ fn inserted<K: IndexKernel<Output = (bool, [i64; D], A)>, A: Aggregate, const D:
 
 impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     /// Collective: runs a kernel on every index of a box, with the point that is there or else the background. The result
-    /// becomes the point, unless the kernel returns false. It may run twice for an index.
-    pub fn fill<K>(&mut self, ranges: [Range<i64>; D], kernel: Kernel<'_, K>) -> Result<()>
+    /// becomes the point, unless the kernel returns false. It may run twice for an index. Returns the number of new points
+    /// on all ranks.
+    pub fn fill<K>(&mut self, ranges: [Range<i64>; D], kernel: Kernel<'_, K>) -> Result<u64>
     where
         K: ElementKernel<Point<D>, Element = A, Output: Keep>,
     {
@@ -80,7 +81,7 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         )?;
         let shape = &mut field.shape;
         let filled = shape.table.launch(!0, !0, 0..shape.table.len(), |table| shape.slots.fill(table, &cover, kernel));
-        field.context.comm.agree("`fill`", filled.and(device.wait()))
+        field.context.comm.agree("`fill`", filled)
     }
 
     /// Collective: calls an index kernel for each of this rank's `calls`. It returns whether to insert a point, its index,

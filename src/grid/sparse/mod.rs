@@ -16,6 +16,7 @@ use crate::parallel::Total;
 use crate::routing::{Holdings, Plan};
 use crate::storage::{Mask, Table};
 use crate::{Aggregate, Context, Mesh, Result};
+use std::fmt;
 use std::marker::PhantomData;
 
 /// A grid of `A` that holds only some of its points, in blocks of 8 along each axis. Memory and time follow the blocks that
@@ -129,5 +130,11 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     /// The number of blocks that this rank owns.
     pub fn local_blocks(&self) -> usize {
         self.field.shape.keys.len()
+    }
+}
+
+impl<A, const D: usize> fmt::Debug for SparseGrid<A, D> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("SparseGrid").field("mesh", &self.field.mesh).finish_non_exhaustive()
     }
 }

@@ -144,7 +144,9 @@ impl<const D: usize> SparseField<D> {
         if comm.agree(OPERATION, differs)? {
             let keys = keys?;
             let halo = self.plan_halo(&keys)?;
-            self.shape = comm.share_fate(OPERATION, self.lay_out(keys, halo))?;
+            let new = comm.share_fate(OPERATION, self.lay_out(keys, halo))?;
+            let old = std::mem::replace(&mut self.shape, new);
+            self.shape.plan.succeed(old.plan);
         }
         Ok(())
     }

@@ -135,15 +135,17 @@ unsafe fn fill_point<K: ElementKernel<Point<D>, Output: Keep>, const D: usize>(
     cover: &Cover<D>,
     own: &OwnRows<D>,
     rows: &Rows<K::Element>,
-) {
+) -> u64 {
     let (row, index) = (OwnRows::<D>::row(call), own.index_of(call));
-    let mut element = rows.load::<Every>(row);
+    let (mut element, mut is_new) = (rows.load::<Every>(row), false);
     if cover.contains(index)
         && body.call(&mut element, own.blocks.frame.point(index), own.blocks.frame.id(index)).is_kept()
     {
         rows.store::<Every>(row, &element);
+        is_new = !own.occupied.get(row);
         own.occupied.set(row, true);
     }
+    is_new as u64
 }
 
 #[kernel(index)]
@@ -222,7 +224,7 @@ impl<const D: usize> Slots<D> {
         }
     }
 
-    pub fn fill<K>(&self, table: &mut Table, cover: &Cover<D>, kernel: Kernel<'_, K>) -> Result<()>
+    pub fn fill<K>(&self, table: &mut Table, cover: &Cover<D>, kernel: Kernel<'_, K>) -> Result<u64>
     where
         K: ElementKernel<Point<D>, Output: Keep>,
     {

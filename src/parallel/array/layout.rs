@@ -4,7 +4,7 @@ use crate::error::{error, require};
 use crate::{Indices, Order, Result};
 use std::ops::Range;
 
-/// The shape of an [`Array`](crate::Array) of rank 1 to 6, its index order, and any padding.
+/// The shape of an [`Array`](crate::Array) of 1 to 6 dimensions, its index order, and any padding.
 ///
 /// ```
 /// use corpuscle::{Layout, Order};
@@ -24,7 +24,7 @@ pub struct Layout<const D: usize> {
 impl<const D: usize> Layout<D> {
     /// Row-major, without padding.
     pub fn new(shape: [usize; D]) -> Self {
-        const { assert!(1 <= D && D <= 6, "arrays have rank 1 to 6") };
+        const { assert!(1 <= D && D <= 6, "arrays have 1 to 6 dimensions") };
         Self { shape, order: Order::RowMajor, pitch_multiple: 1 }
     }
 

@@ -183,18 +183,31 @@ impl<T: Aggregate, const D: usize, S: StorageMut<T, Target = Vector<T>>> Array<T
 
     /// [`reduce`](Self::reduce) for a kernel whose `#[index]` is a `usize`. It counts the elements in the order of the
     /// memory, without padding.
-    pub fn for_each_flat<K: ElementKernel<Element = T>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
+    pub fn reduce_flat<K: ElementKernel<Element = T>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
         each(self.storage.target_mut().table_mut(), &self.place, kernel, None)
+    }
+
+    /// [`reduce_flat`](Self::reduce_flat) without a result, so it does not wait for the device.
+    pub fn for_each_flat<K: ElementKernel<Element = T, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
+        self.reduce_flat(kernel)
+    }
+
+    /// [`reduce_along`](Self::reduce_along) without a result, so it does not wait for the device.
+    pub fn for_each_along<K>(&mut self, axes: &[usize], kernel: Kernel<'_, K>) -> Result<()>
+    where
+        K: IndexKernel<Window<T, D>, Output = ()>,
+    {
+        self.reduce_along(axes, kernel)
     }
 
     /// Calls an index kernel with a [`Window`] that spans these axes, for each index along the others, and combines what
     /// it returns. The kernel writes its own loops along these axes.
-    pub fn for_each_along<K>(&mut self, axes: &[usize], kernel: Kernel<'_, K>) -> Result<K::Output>
+    pub fn reduce_along<K>(&mut self, axes: &[usize], kernel: Kernel<'_, K>) -> Result<K::Output>
     where
         K: IndexKernel<Window<T, D>, Output: Reduce>,
     {
         let place = &self.place;
-        require!(axes.iter().all(|&axis| axis < D), "the axes {axes:?} are not all below the rank {D}");
+        require!(axes.iter().all(|&axis| axis < D), "the axes {axes:?} are not all among the {D} of the array");
         let end: [i64; D] = std::array::from_fn(|axis| if axes.contains(&axis) { place.shape[axis] as i64 } else { 1 });
         let counts: [usize; D] = std::array::from_fn(|axis| place.shape[axis] / end[axis].max(1) as usize);
         writing(self.storage.target_mut().table_mut(), place, (!0, !0), |table| {

@@ -19,7 +19,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use storage::Elements;
 
-/// An array of rank `D`, from 1 to 6, of numbers or aggregates.
+/// An array of `D` dimensions, from 1 to 6, of numbers or aggregates.
 ///
 /// It is a [`Layout`] over some storage. Its own storage is a [`Vector`], so it is a struct of arrays that moves between
 /// host and device by itself. A sub-view borrows that vector, and [`over`](Self::over) takes the user's own memory.
@@ -70,7 +70,8 @@ impl<T: Aggregate, const D: usize, S: Storage<T>> Array<T, D, S> {
         Ok(Self { storage, place, of: PhantomData })
     }
 
-    /// The storage, for its transfers and its state.
+    /// The storage, to read or to save it. For explicit transfers, keep the vector and lay an array [`over`](Self::over)
+    /// a `&mut` of it.
     pub fn storage(&self) -> &S {
         &self.storage
     }

@@ -44,7 +44,7 @@ pub struct ArrayView<T: Aggregate, const D: usize> {
 #[helper]
 impl<T: Aggregate, const D: usize> ArrayView<T, D> {
     /// The length along an axis.
-    pub fn extent(&self, axis: usize) -> i64 {
+    pub fn len_along(&self, axis: usize) -> i64 {
         self.strides.shape[axis] as i64
     }
 

@@ -94,7 +94,7 @@ impl Search {
         let (cells, starts, points) = (points.cells, points.binning.starts().raw(), points.quads.raw());
         let in_cells: [f32; 3] = std::array::from_fn(|axis| {
             if axis < geometry.dimensions {
-                (reach.covered / geometry.heights[axis] * cells.per_box[axis] as f64).min(1e6).max(0.0) as f32
+                (reach.covered / geometry.heights[axis] * cells.per_box[axis] as f64).abs().min(1e6) as f32
             } else {
                 0.0
             }

@@ -142,7 +142,7 @@ impl<A: Aggregate> Extend<A> for Vector<A> {
 
 impl<A: Aggregate> FromIterator<A> for Vector<A> {
     fn from_iter<I: IntoIterator<Item = A>>(elements: I) -> Self {
-        let mut vector = Self::host();
+        let mut vector = Self::detached();
         vector.extend(elements);
         vector
     }
@@ -156,7 +156,7 @@ impl<A: Aggregate> From<Vec<A>> for Vector<A> {
 
 impl<'de, A: Aggregate + serde::Deserialize<'de>> serde::Deserialize<'de> for Vector<A> {
     fn deserialize<S: serde::Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
-        let (elements, mut vector) = (Vec::deserialize(deserializer)?, Self::host());
+        let (elements, mut vector) = (Vec::deserialize(deserializer)?, Self::detached());
         vector.extend_from_slice(&elements).map(|()| vector).map_err(serde::de::Error::custom)
     }
 }

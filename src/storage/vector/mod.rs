@@ -54,7 +54,7 @@ impl<A: Aggregate> Vector<A> {
     /// An empty vector that needs no context. Its kernels run on the calling thread.
     ///
     /// `collect`, `From<Vec<A>>`, `Default` and serde make such vectors too.
-    pub fn host() -> Self {
+    pub fn detached() -> Self {
         Self::on(Device::host())
     }
 
@@ -86,13 +86,13 @@ impl<A: Aggregate> Vector<A> {
     /// The same elements in a vector of another context.
     pub fn to_context(&self, context: &Context) -> Result<Self> {
         let mut copy = Self::new(context);
-        copy.append(crate::All, self, crate::All).map(|()| copy)
+        copy.append_on_host(self, crate::All, crate::All).map(|()| copy)
     }
 
     /// The same elements in a vector that needs no context.
-    pub fn to_host(&self) -> Result<Self> {
-        let mut copy = Self::host();
-        copy.append(crate::All, self, crate::All).map(|()| copy)
+    pub fn to_detached(&self) -> Result<Self> {
+        let mut copy = Self::detached();
+        copy.append_on_host(self, crate::All, crate::All).map(|()| copy)
     }
 
     pub(crate) fn table(&self) -> MutexGuard<'_, Table> {
@@ -155,7 +155,7 @@ impl<A: Aggregate> Vector<A> {
 
 impl<A: Aggregate> Default for Vector<A> {
     fn default() -> Self {
-        Self::host()
+        Self::detached()
     }
 }
 

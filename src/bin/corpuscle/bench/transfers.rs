@@ -49,7 +49,7 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
 
     let mut append = || {
         longer.clear();
-        longer.append_on_device(All, &vector, All)
+        longer.append(&vector, All, All)
     };
     // SAFETY: as above.
     let [appended, bare] =

@@ -51,7 +51,7 @@ fn atoms<R: Real>(
         return checkpoint.map_or_else(|| melt(context, settings.cells), |checkpoint| checkpoint.load(files::ATOMS));
     };
     let reader = Reader::new(path).atom_style(settings.reading.atom_style).frame(settings.reading.frame);
-    let mut atoms = reader.default(Atom::<R>::MASS, 1.0).default(Atom::KIND, 1.0).read(context)?;
+    let mut atoms = reader.fallback(Atom::<R>::MASS, 1.0).fallback(Atom::KIND, 1.0).read(context)?;
     match atoms.reduce(physics::unphysical())?.0 {
         u64::MAX => Ok(atoms),
         id => Err(Error::new(
