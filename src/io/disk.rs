@@ -2,6 +2,7 @@
 
 use crate::error::require;
 use crate::{Context, Error, Result};
+use rustix::fs::{FallocateFlags, fallocate};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -42,6 +43,11 @@ impl Draft {
 
     pub fn with(path: &Path, text: &str) -> Result<Self> {
         Self::create(path).and_then(|mut draft| at(path, draft.file.write_all(text.as_bytes())).map(|()| draft))
+    }
+
+    /// Claims the blocks at once, which saves the file system that work in each write. A real failure shows in the writes.
+    pub fn reserve(&self, bytes: usize) {
+        let _ = fallocate(&self.file, FallocateFlags::empty(), 0, bytes as u64);
     }
 
     pub fn publish(self) -> Result<()> {

@@ -66,8 +66,8 @@ pub fn add(suite: &mut Suite) {
     };
     for (backend, melts, others) in [
         (Backend::Cpu, &[1, 2, 5][..], &[1][..]),
-        (Backend::Mirror, &[1, 3], &[2, 3, 4]),
-        (Backend::Cuda, &[1, 2, 3, 5], &[1, 2, 3, 4]),
+        (Backend::Mirror, &[1, 3], &[2, 3, 5]),
+        (Backend::Cuda, &[1, 2, 3, 5], &[1, 2, 3, 5]),
     ] {
         add("md_has_the_same_bits", md_has_the_same_bits, backend, melts);
         add("md_has_the_same_bits_across_a_restart", md_has_the_same_bits_across_a_restart, backend, &[2]);

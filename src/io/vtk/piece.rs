@@ -91,6 +91,11 @@ impl Piece<'_> {
         self.arrays.chunk_by(|a, b| a.group == b.group)
     }
 
+    /// With the length that comes before it.
+    fn stored_bytes(&self, array: &Array<'_>) -> usize {
+        8 + self.points * array.row_bytes()
+    }
+
     pub fn index(&self, pieces: &str) -> Result<String> {
         let mut xml =
             format!("{}<P{} GhostLevel=\"0\" {}>\n", opening(&format!("P{}", self.kind)), self.kind, self.whole[0]);
@@ -114,7 +119,7 @@ impl Piece<'_> {
         for arrays in self.groups() {
             let lines = arrays.iter().map(|array| {
                 let offset = next;
-                next += 8 + self.points * array.row_bytes();
+                next += self.stored_bytes(array);
                 Ok(format!("  <DataArray {} format=\"appended\" offset=\"{offset}\"/>\n", array.attributes()?))
             });
             xml += &format!("<{0}>\n{1}</{0}>\n", arrays[0].group, lines.collect::<Result<String>>()?);
@@ -126,6 +131,7 @@ impl Piece<'_> {
         thread_local!(static CHUNK: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
         let header = self.header()?;
         let (draft, mut offset, outcome) = (Draft::with(path, &header)?, header.len(), Mutex::new(Ok(())));
+        draft.reserve(offset + self.arrays.iter().map(|array| self.stored_bytes(array)).sum::<usize>());
         let put = |bytes: &[u8], offset: usize| {
             let is_sound = lock(&outcome).is_ok();
             if is_sound && let Err(cause) = draft.file.write_all_at(bytes, offset as u64) {
@@ -145,7 +151,7 @@ impl Piece<'_> {
                     }
                 });
             });
-            offset += 8 + self.points * row_bytes;
+            offset += self.stored_bytes(array);
         }
         put(b"\n</AppendedData>\n</VTKFile>\n", offset);
         let outcome = std::mem::replace(&mut *lock(&outcome), Ok(()));

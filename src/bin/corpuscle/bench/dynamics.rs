@@ -99,6 +99,7 @@ pub fn scaling(bench: &mut Bench<'_>) -> Result<()> {
 
 pub fn on_cpu(bench: &mut Bench<'_>) -> Result<()> {
     const STEPS: u32 = 100;
+    const TURNS: usize = 7;
     let has_lammps = lammps(1, "", 1)?.is_some();
     let cases = [
         ("one core", 1, 1, "", 1.0),
@@ -111,7 +112,7 @@ pub fn on_cpu(bench: &mut Bench<'_>) -> Result<()> {
             continue;
         }
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        for _ in 0..5 {
+        for _ in 0..TURNS {
             ours.push(rate(&melt(
                 ranks,
                 &format!("--backend cpu --threads {threads} --steps {STEPS} --rebuild-every 20"),
@@ -126,13 +127,13 @@ pub fn on_cpu(bench: &mut Bench<'_>) -> Result<()> {
             target,
         )?;
     }
-    let run = |mode: &str| {
-        typical(1, &format!("--backend cpu --threads 1 --rebuild-every 20{mode}")).map(|summary| rate(&summary))
-    };
+    let run = |mode: &str| melt(1, &format!("--backend cpu --threads 1 --rebuild-every 20{mode}"));
+    let turns = (0..TURNS).map(|_| Ok((rate(&run(" --reproducible")?), rate(&run("")?))));
+    let (reproducible, default) = turns.collect::<Result<_>>()?;
     bench.row(
         &format!("melt of 32000, reproducible, {UNIT}"),
-        run(" --reproducible")?,
-        ("the default", Some(run("")?)),
+        median(reproducible),
+        ("the default", Some(median(default))),
         0.5,
     )
 }

@@ -74,12 +74,14 @@ pub fn on_cpu(bench: &mut Bench<'_>) -> Result<()> {
     bench.row("Gray-Scott on 248^3, GB/s", rate(N, ours), ("rayon by hand", Some(rate(N, theirs))), 0.9)
 }
 
+/// Out of line, its slices are known not to overlap, so it is vectorised.
+#[inline(never)]
 fn step_line<const N: usize>(old: [&[f64]; 2], line: usize, new_u: &mut [f64], new_v: &mut [f64]) {
     let (y, z) = (line % N, line / N);
     let around = [(y, z), (y + N - 1, z), (y + 1, z), (y, z + N - 1), (y, z + 1)];
-    let [u, v] = old.map(|field| around.map(|(y, z)| &field[(z % N * N + y % N) * N..][..N]));
+    let [u, v] = old.map(|field| around.map(|(y, z)| &field.as_chunks::<N>().0[z % N * N + y % N]));
     let (new_u, new_v) = (&mut new_u[..N], &mut new_v[..N]);
-    let sum = |f: [&[f64]; 5], left: usize, x: usize, right: usize| {
+    let sum = |f: [&[f64; N]; 5], left: usize, x: usize, right: usize| {
         f[0][left] + f[0][right] + f[1][x] + f[2][x] + f[3][x] + f[4][x]
     };
     for x in 1..N - 1 {
