@@ -8,7 +8,7 @@ use crate::{Aggregate, IndexKernel, Kernel, Reduce};
 use std::any::TypeId;
 
 /// What calls the kernel.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Driver {
     /// cuda/launch.cuh, whose threads take this many indices at once.
     Loop { unroll: usize },
@@ -28,7 +28,7 @@ impl Driver {
 }
 
 /// The type of a kernel and its driver, or the user's C++ with the name of its entry.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Key {
     Type(TypeId, Driver),
     Text(String, &'static str),

@@ -3,7 +3,7 @@
 use super::compiler;
 use crate::Result;
 use crate::backend::source::{Key, Program, Source};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::thread::{Builder, JoinHandle};
 
@@ -17,7 +17,7 @@ struct Job {
 
 pub(super) struct Ahead {
     architecture: i32,
-    jobs: HashMap<Key, Arc<Job>>,
+    jobs: BTreeMap<Key, Arc<Job>>,
     workers: Vec<JoinHandle<()>>,
 }
 
@@ -29,7 +29,7 @@ impl Job {
 
 impl Ahead {
     pub fn new(architecture: i32) -> Self {
-        Self { architecture, jobs: HashMap::new(), workers: Vec::new() }
+        Self { architecture, jobs: BTreeMap::new(), workers: Vec::new() }
     }
 
     pub fn start(&mut self, sources: Vec<Source>, threads: usize) {

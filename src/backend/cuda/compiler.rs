@@ -5,7 +5,7 @@ use crate::Result;
 use crate::backend::source::{Key, Program};
 use crate::error::{error, lock};
 use cudarc::nvrtc::sys::{self, nvrtcResult};
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
 use std::sync::{Mutex, OnceLock};
@@ -80,7 +80,7 @@ fn run_nvrtc(source: &str, options: &[&str]) -> Result<Vec<u8>, String> {
 }
 
 /// Compiles each kernel that `mirror` runs, so that a machine without a GPU finds what NVRTC would refuse.
-pub(in crate::backend) struct Checker(Mutex<HashSet<Key>>);
+pub(in crate::backend) struct Checker(Mutex<BTreeSet<Key>>);
 
 impl Checker {
     pub fn new() -> Result<Self> {

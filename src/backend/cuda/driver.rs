@@ -75,8 +75,13 @@ impl Stream {
     }
 
     pub fn bind(&self) -> Result<()> {
+        let mut current = null_mut();
         // SAFETY: the context is retained.
-        check(unsafe { sys::cuCtxSetCurrent(self.context) }, "select the GPU")
+        unsafe {
+            // Asking costs less than setting, and every launch comes here.
+            sys::cuCtxGetCurrent(&mut current);
+            if current == self.context { Ok(()) } else { check(sys::cuCtxSetCurrent(self.context), "select the GPU") }
+        }
     }
 
     fn attribute(&self, attribute: Attribute) -> Result<i32> {

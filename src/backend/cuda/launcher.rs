@@ -12,7 +12,7 @@ use crate::backend::{Device, KernelInfo, Side};
 use crate::error::require;
 use crate::kernel::aggregate::Planes;
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 
@@ -28,7 +28,7 @@ struct Loaded {
 
 pub(super) struct Launcher {
     pub ahead: Ahead,
-    positions: HashMap<Key, usize>,
+    positions: BTreeMap<Key, usize>,
     kernels: Vec<Loaded>,
     /// The first launch that no wait has covered.
     clean_until: u64,
@@ -46,7 +46,7 @@ impl Launcher {
     pub fn new(stream: &Stream) -> Result<Self> {
         let architecture = stream.architecture()?;
         compiler::check_architecture(architecture)?;
-        let (positions, kernels, messages) = (HashMap::new(), Vec::new(), Messages::new(stream)?);
+        let (positions, kernels, messages) = (BTreeMap::new(), Vec::new(), Messages::new(stream)?);
         Ok(Self {
             ahead: Ahead::new(architecture),
             positions,
