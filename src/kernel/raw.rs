@@ -75,6 +75,13 @@ impl<T: Aggregate> Raw<T> {
     }
 }
 
+/// Chooses between two forms of one computation.
+#[helper]
+#[unsafe_cuda("return true;")]
+pub(crate) fn is_on_gpu() -> bool {
+    false
+}
+
 /// Copies one scalar between aligned addresses. Other calls may copy from or to either at the same time.
 #[helper]
 #[unsafe_cuda("*(decltype($1)*)to = *(decltype($1)*)from;", W::zero())]

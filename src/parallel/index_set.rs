@@ -4,7 +4,7 @@ use crate::backend::{Device, PARTIAL_RESULTS, Side, Work};
 use crate::error::require;
 use crate::kernel::access::Every;
 use crate::kernel::data::Data;
-use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::raw::{Raw, Rows, is_on_gpu};
 use crate::{Aggregate, Context, IndexKernel, Kernel, Reduce, Result, Vector, helper, kernel};
 use corpuscle_macros::Data;
 use std::ops::Range;
@@ -115,12 +115,6 @@ impl Vector<usize> {
         table.check_device(device, "the index list")?;
         table.read(Side::Device, 1).map(|()| (table.raw(0), table.len()))
     }
-}
-
-#[helper]
-#[unsafe_cuda("return true;")]
-pub(crate) fn is_on_gpu() -> bool {
-    false
 }
 
 #[kernel(index)]

@@ -3,7 +3,7 @@
 use super::sparse::Directory;
 use crate::grid::mesh::Frame;
 use crate::grid::{Field, Mesh, Point, Strides};
-use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::raw::{Raw, Rows, is_on_gpu};
 use crate::{Aggregate, VecN, Viewable, helper};
 use corpuscle_macros::Data;
 
@@ -80,9 +80,15 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
 
     fn row_at(&self, offset: [i64; D]) -> usize {
         for axis in 0..D {
-            // One plain comparison is what the compiler can take out of a loop, which it must to vectorise that.
-            let (along, halo) = (offset[axis], self.halo);
-            assert!(along.abs() as u64 <= halo, "the offset {along} along axis {axis} is beyond the halo of {halo}");
+            // A CPU vectorises only a loop that the check can leave, which takes one plain comparison. With that form,
+            // NVRTC 13.0 gives a wide stencil a third more registers, and the Dirac operator loses a tenth of its speed.
+            let (along, halo) = (offset[axis], self.halo as i64);
+            let is_near = if is_on_gpu() {
+                along == 0 || -halo <= along && along <= halo
+            } else {
+                along.abs() as u64 <= self.halo
+            };
+            assert!(is_near, "the offset {along} along axis {axis} is beyond the halo of {halo}");
         }
         if self.is_sparse {
             // SAFETY: the row is one of the rank's own, and a sparse grid's halo is at most a block wide.
