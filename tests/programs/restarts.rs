@@ -1,9 +1,10 @@
 //! `corpuscle md` stopped, killed and started again.
 
-use crate::common::{BACKENDS, Dice, Suite, assert_close, built, can_run};
+use crate::common::{BACKENDS, Dice, Outcome, Suite, assert_close, built, can_run, is_installed};
 use crate::{corpuscle, named, number};
 use corpuscle::Backend;
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -43,9 +44,11 @@ fn a_restart_goes_on_as_the_run_would_have(backend: Backend) {
 }
 
 /// Starts a run without end, and returns it with the step of its first report.
-fn started(arguments: &str) -> (Child, f64) {
+fn started(arguments: &str, preloaded: Option<&Path>) -> (Child, f64) {
     let arguments = format!("md --json --backend cpu --threads 1 --thermo 0 --steps 100000000 {arguments}");
-    let mut child = Command::new(built("corpuscle")).args(arguments.split(' ')).stdout(Stdio::piped()).spawn().unwrap();
+    let mut command = Command::new(built("corpuscle"));
+    command.args(arguments.split(' ')).envs(preloaded.map(|library| ("LD_PRELOAD", library)));
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().expect("the run starts").unwrap();
     (child, number(&serde_json::from_str(&line).unwrap(), "step"))
 }
@@ -56,7 +59,7 @@ fn a_killed_run_always_restarts() {
     corpuscle(Backend::Cpu, 1, &format!("md --reproducible --cells 3 --steps 0 --checkpoint {at}")).succeeds();
     for _ in 0..50 {
         let (mut child, step) =
-            started(&format!("--reproducible --restart {at} --checkpoint {at} --checkpoint-every 1"));
+            started(&format!("--reproducible --restart {at} --checkpoint {at} --checkpoint-every 1"), None);
         std::thread::sleep(Duration::from_micros(dice.below(40_000) as u64));
         child.kill().and_then(|()| child.wait()).unwrap();
         killed_amid_a_write += u32::from(folder.path().join("checkpoint.partial").exists());
@@ -92,19 +95,27 @@ fn a_long_run_keeps_its_atoms_energy_and_memory() {
     );
 }
 
-fn sigterm_writes_a_checkpoint() {
+fn sigterm_writes_a_checkpoint(preloaded: Option<&Path>) {
     let folder = tempfile::tempdir().unwrap();
-    let (child, _) = started(&format!("--cells 4 --checkpoint {}", folder.path().display()));
+    let (child, _) = started(&format!("--cells 4 --checkpoint {}", folder.path().display()), preloaded);
     assert!(Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap().success());
     let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", output.status);
     let lines: Vec<serde_json::Value> =
         output.stdout.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect();
     let restarted =
         corpuscle(Backend::Cpu, 1, &format!("md --json --steps 0 --restart {}", folder.path().display())).json();
-    assert!(
-        output.status.success() && lines[1]["terminated"] == true && lines[0]["step"] == restarted[0]["step"],
-        "{lines:?}"
-    );
+    assert!(lines[1]["terminated"] == true && lines[0]["step"] == restarted[0]["step"], "{lines:?}");
+}
+
+/// Some network libraries under MPI install such a handler when they are loaded.
+fn sigterm_outranks_a_handler_that_exits() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "#include <signal.h>\n#include <unistd.h>\nauto earlier = signal(SIGTERM, _exit);";
+    std::fs::write(folder.path().join("exits.cpp"), source).unwrap();
+    let flags = "-shared -fPIC exits.cpp -o exits.so";
+    Outcome::of(Command::new("g++").args(flags.split(' ')).current_dir(&folder)).succeeds();
+    sigterm_writes_a_checkpoint(Some(&folder.path().join("exits.so")));
 }
 
 fn what_cannot_be_written_fails_before_the_run() {
@@ -130,9 +141,7 @@ pub fn add(suite: &mut Suite) {
     }
     let is_fast = !cfg!(debug_assertions) && can_run(Backend::Cpu, 2);
     suite.test("a_long_run_keeps_its_atoms_energy_and_memory", is_fast, a_long_run_keeps_its_atoms_energy_and_memory);
-    suite.plain(named![
-        a_killed_run_always_restarts,
-        sigterm_writes_a_checkpoint,
-        what_cannot_be_written_fails_before_the_run
-    ]);
+    suite.test("sigterm_writes_a_checkpoint", true, || sigterm_writes_a_checkpoint(None));
+    suite.test("sigterm_outranks_a_handler_that_exits", is_installed("g++"), sigterm_outranks_a_handler_that_exits);
+    suite.plain(named![a_killed_run_always_restarts, what_cannot_be_written_fails_before_the_run]);
 }

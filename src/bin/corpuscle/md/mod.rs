@@ -3,6 +3,7 @@
 mod files;
 mod physics;
 mod settings;
+mod termination;
 
 pub use physics::{Atom, melt};
 pub use settings::{Reading, Settings};
@@ -13,8 +14,6 @@ use files::Files;
 use physics::Dynamics;
 use serde_json::json;
 use settings::{Precision, Run};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Result<()> {
@@ -67,9 +66,9 @@ fn simulate<R: Real>(
     (run, checkpoint): (Run, Option<Checkpoint>),
     report: &mut Report,
 ) -> Result<()> {
-    let (is_terminated, can_stop) = (Arc::new(AtomicBool::new(false)), settings.checkpoint.is_some());
+    let can_stop = settings.checkpoint.is_some();
     if can_stop {
-        signal_hook::flag::register(signal_hook::consts::SIGTERM, is_terminated.clone())?;
+        termination::catch()?;
     }
     let mut atoms = atoms::<R>(context, settings, checkpoint)?;
     let mut files = Files::new(context, settings, run, &mut atoms)?;
@@ -86,7 +85,7 @@ fn simulate<R: Real>(
         dynamics.advance()?;
         let step = dynamics.step;
         report.progress(step - run.step, settings.steps);
-        if can_stop && context.all_reduce(is_terminated.load(Ordering::Relaxed))? {
+        if can_stop && context.all_reduce(termination::is_requested())? {
             last = step;
         }
         if step == last || step.is_multiple_of(settings.thermo) {
@@ -115,6 +114,6 @@ fn simulate<R: Real>(
         "threads": context.threads(),
         "device_bytes": context.all_reduce(Max(context.usage().peak_device_bytes))?.0,
         "list_builds": dynamics.near.builds(),
-    "terminated": steps < settings.steps,
+        "terminated": steps < settings.steps,
     }))
 }
