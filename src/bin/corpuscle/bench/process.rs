@@ -34,7 +34,9 @@ pub fn output(command: &mut Command) -> Result<Option<String>> {
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
         Ok(output) if !output.status.success() => {
             let said = String::from_utf8_lossy(&output.stderr);
-            let error = said.lines().find(|line| line.starts_with("error")).or(said.lines().next());
+            // mpirun puts a rule above its messages.
+            let first = said.lines().find(|line| line.contains(char::is_alphabetic));
+            let error = said.lines().find(|line| line.starts_with("error")).or(first);
             Err(failure(command, error.unwrap_or("it gave no reason")))
         }
         output => Ok(Some(String::from_utf8_lossy(&output?.stdout).into())),
