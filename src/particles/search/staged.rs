@@ -12,6 +12,20 @@ use std::ops::Range;
 /// The neighbours that are staged at once.
 const STAGE: usize = 128;
 
+/// Asks for the list of a row some time before its use, since the unused room between lists misleads the processor.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+unsafe fn prefetch(list: super::list::RawList, row: usize) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: the caller passes a row of the list, and a prefetch may name any address.
+    unsafe {
+        let first = list.entries.planes.pointer::<[u32; 4]>(list.first_quad(row)).cast::<i8>();
+        for line in 0..=(list.counts.get(row) as usize).div_ceil(16) {
+            _mm_prefetch::<_MM_HINT_T0>(first.wrapping_add(64 * line));
+        }
+    }
+}
+
 /// For a list whose slices have one particle. Over a half list each task must be one of its blocks, and `shares` the
 /// address of room for an output for each row.
 #[derive(Clone, Copy)]
@@ -35,11 +49,14 @@ where
         let (mut positions, mut others) = ([[R::ZERO; STAGE]; D], [0; STAGE]);
         let mut outputs = [K::Output::identity(); STAGE];
         // SAFETY: whoever bound the kernel answers for the same accesses, and a task touches only its own shares.
+        // `STAGE` is a multiple of 8, so a count that is rounded up stays within it.
         unsafe {
             shares
                 .into_iter()
                 .for_each(|shares| rows.clone().for_each(|row| shares.add(row).write(K::Output::identity())));
             for row in rows.clone().filter(|&row| part.has(row)) {
+                #[cfg(target_arch = "x86_64")]
+                prefetch(list, (row + 4).min(rows.end - 1));
                 let (this, position) =
                     (pairs.rows.load::<PairReads<K, A, B, 0>>(row), pairs.sides.own.positions.get(row));
                 let (mut next, mut left) = (list.first_quad(row), list.counts.get(row) as usize);
@@ -58,17 +75,18 @@ where
                         }
                     }
                     (next, left) = (next + STAGE / 4, left - count);
-                    // Whole vectors leave no scalar remainder.
-                    for k in 0..count.next_multiple_of(8).min(STAGE) {
-                        let mut separation = position;
+                    // Whole vectors leave no scalar remainder, but a check of `k` would bring one back.
+                    for k in 0..count.next_multiple_of(8) {
+                        let (mut separation, other) = (position, *others.get_unchecked(k));
                         for axis in 0..D {
-                            separation[axis] -= positions[axis][k];
+                            separation[axis] -= *positions[axis].get_unchecked(k);
                         }
-                        outputs[k] = if pairs.sides.is_near(P, row, others[k], separation) & (k < count) {
+                        *outputs.get_unchecked_mut(k) = if pairs.sides.is_near(P, row, other, separation) & (k < count)
+                        {
                             body.call(
                                 separation,
                                 &this,
-                                &pairs.other_rows.load::<PairReads<K, A, B, 1>>(others[k] as usize),
+                                &pairs.other_rows.load::<PairReads<K, A, B, 1>>(other as usize),
                             )
                         } else {
                             K::Output::identity()
