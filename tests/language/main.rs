@@ -7,8 +7,10 @@ mod access;
 mod attacks;
 mod constructs;
 mod meaning;
+mod outside;
 mod portable;
 mod refusals;
+mod released;
 
 fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
@@ -17,5 +19,6 @@ fn main() -> std::process::ExitCode {
     portable::add(&mut suite);
     attacks::add(&mut suite);
     refusals::add(&mut suite);
+    released::add(&mut suite);
     suite.run()
 }

@@ -2,10 +2,8 @@
 //! they are built in has no MPI, so one more program shows what such a build does under mpirun.
 
 use crate::common::{Outcome, Suite, is_installed, mpirun};
+use crate::outside::{Crate, ROOT, can_build};
 use serde_json::Value;
-use std::fs;
-use std::path::Path;
-use std::process::Command;
 use std::sync::LazyLock;
 
 const PREAMBLE: &str = "#![allow(unused)]
@@ -28,28 +26,20 @@ fn refusals() -> impl Iterator<Item = Refusal> {
     })
 }
 
-const FOLDER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/refused");
+static PROGRAMS: LazyLock<Crate> = LazyLock::new(|| {
+    Crate::new("refused", &format!("[dependencies]\ncorpuscle = {{ path = {ROOT:?}, default-features = false }}"))
+});
 static ERRORS: LazyLock<Vec<Value>> = LazyLock::new(errors_of_all_programs);
 
 fn errors_of_all_programs() -> Vec<Value> {
-    let (root, folder) = (env!("CARGO_MANIFEST_DIR"), Path::new(FOLDER));
-    let _ = fs::remove_dir_all(folder.join("src"));
-    fs::create_dir_all(folder.join("src/bin")).unwrap();
-    let manifest = format!(
-        "[package]\nname = 'refused'\nedition = '2024'\n[workspace]\n[profile.dev]\ndebug = false\n\
-         [dependencies]\ncorpuscle = {{ path = {root:?}, default-features = false }}"
-    );
-    fs::write(folder.join("Cargo.toml"), manifest).unwrap();
-    fs::copy(Path::new(root).join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
     for Refusal { name, code, .. } in refusals() {
         let main = if code.contains("fn main") { "" } else { "fn main() {}" };
-        fs::write(folder.join(format!("src/bin/{name}.rs")), format!("{PREAMBLE}{code}\n{main}")).unwrap();
+        PROGRAMS.add_program(name, &format!("{PREAMBLE}{code}\n{main}"));
     }
     let alone = "fn main() -> std::process::ExitCode { corpuscle::run(|_| Ok(println!(\"a run\"))) }";
-    fs::write(folder.join("src/bin/alone.rs"), alone).unwrap();
+    PROGRAMS.add_program("alone", alone);
     // Some refusals are const assertions, which `cargo check` does not reach.
-    let arguments = "build --offline --keep-going --message-format json --target-dir target";
-    let outcome = Outcome::of(Command::new("cargo").args(arguments.split(' ')).current_dir(folder));
+    let outcome = PROGRAMS.cargo("build --keep-going --message-format json");
     let messages = outcome.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let errors: Vec<_> = messages.filter(|message| message["message"]["level"] == "error").collect();
     assert!(!errors.is_empty(), "{}", outcome.stderr);
@@ -88,7 +78,7 @@ fn mistakes_are_refused_at_their_token() {
 
 fn a_build_without_mpi_refuses_mpirun() {
     LazyLock::force(&ERRORS);
-    let outcome = Outcome::of(&mut mpirun(Path::new(FOLDER).join("target/debug/alone"), 4));
+    let outcome = Outcome::of(&mut mpirun(PROGRAMS.folder.join("target/debug/alone"), 4));
     assert!(
         outcome.code != Some(0) && !outcome.stdout.contains("a run") && outcome.stderr.contains("--features mpi"),
         "{outcome:?}"
@@ -96,7 +86,7 @@ fn a_build_without_mpi_refuses_mpirun() {
 }
 
 pub fn add(suite: &mut Suite) {
-    let has_sources = is_installed("cargo") && Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.lock").is_file();
+    let has_sources = can_build();
     suite.test("mistakes_are_refused_at_their_token", has_sources, mistakes_are_refused_at_their_token);
     suite.test(
         "a_build_without_mpi_refuses_mpirun",

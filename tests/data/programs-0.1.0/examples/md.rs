@@ -1,0 +1,64 @@
+//! A Lennard-Jones crystal melts: `cargo run --release --example md [CELLS] [STEPS]`
+
+use corpuscle::{Aggregate, Domain, Error, ErrorKind, Lattice, Neighbors, Particles, Random, Shape, Vec3, kernel};
+
+#[derive(Aggregate)]
+struct Atom {
+    #[position]
+    x: Vec3,
+    v: Vec3,
+    f: Vec3,
+}
+
+#[kernel]
+fn heat(atom: &mut Atom, #[id] id: u64, temperature: f64) {
+    let mut random = Random::new(1, id, 0);
+    atom.v = Vec3::new(random.normal(), random.normal(), random.normal()) * temperature.sqrt();
+}
+
+/// A leapfrog step, so velocities are half a step behind positions.
+#[kernel]
+fn leap(atom: &mut Atom, dt: f64) {
+    atom.v += atom.f * dt;
+    atom.x += atom.v * dt;
+}
+
+#[kernel(pair, antisymmetric)]
+fn force(r: Vec3) -> Vec3 {
+    let s2 = 1.0 / r.norm_squared();
+    let s6 = s2 * s2 * s2;
+    r * (s2 * s6 * (48.0 * s6 - 24.0))
+}
+
+#[kernel(pair)]
+fn energy(r: Vec3) -> f64 {
+    let s6 = r.norm_squared().powi(-3);
+    4.0 * s6 * (s6 - 1.0)
+}
+
+fn argument(position: usize, default: u32) -> corpuscle::Result<u32> {
+    let Some(text) = std::env::args().nth(position) else { return Ok(default) };
+    text.parse().map_err(|_| Error::new(ErrorKind::Input, format!("`{text}` is not a count: md [CELLS] [STEPS]")))
+}
+
+fn main() -> std::process::ExitCode {
+    // On a GPU if there is one, and over MPI if mpirun started the program.
+    corpuscle::run(|context| {
+        let (cells, steps, spacing) = (argument(1, 20)?, argument(2, 100)?, (4.0 / 0.8442_f64).cbrt());
+        let mut atoms = Particles::new(context, Domain::periodic([0.0; 3], [f64::from(cells) * spacing; 3]))?;
+        let count = atoms.fill(Lattice::face_centered(spacing), Shape::everywhere(), heat(1.44))?;
+        let mut near = Neighbors::within(2.5).skin(0.3);
+        for step in 0..=steps {
+            // This migrates atoms, exchanges ghosts and renews the neighbour list when they are due.
+            atoms.sum_pairs(&mut near, force(), Atom::F)?;
+            if step % 50 == 0 || step == steps {
+                let energy = atoms.reduce_pairs(&mut near, energy())? / count as f64;
+                if context.rank() == 0 {
+                    println!("step {step:5}: potential energy {energy:.7} per atom");
+                }
+            }
+            atoms.for_each(leap(0.005))?;
+        }
+        Ok(())
+    })
+}
