@@ -100,8 +100,6 @@ template <class T, u64 N> INLINE T& at(array<T, N>& values, u64 index) {
     else return values.items[index];
 }
 
-template <class Vector> INLINE auto& at(Vector& vector, u64 index) { return at(vector.m_0, index); }
-
 template <class T, u64 N> INLINE u64 length(array<T, N>&) { return N; }
 
 template <class Array, class T> INLINE Array repeat(T value) {

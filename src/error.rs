@@ -101,3 +101,9 @@ pub(crate) use {error, require};
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
+
+/// Tells the user something on standard error. The line goes out in one piece, since ranks share the stream.
+pub(crate) fn note(text: impl fmt::Display) {
+    let line = format!("note: {text}\n");
+    eprint!("{line}");
+}

@@ -35,6 +35,7 @@ mod math;
 mod parallel;
 mod particles;
 mod routing;
+mod search;
 #[allow(unsafe_code)]
 mod storage;
 
@@ -56,7 +57,8 @@ pub use kernel::{ElementKernel, IndexKernel, Kernel, PairKernel};
 pub use math::{Aabb, Complex, Digest, Number, Random, Real, Vec2, Vec3, VecN};
 pub use math::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};
 pub use parallel::{Array, ArrayView, Indices, Layout, Merge, Order, Window};
-pub use particles::{Balancer, Entry, Near, Neighbors, Particles};
+pub use particles::{Balancer, Entry, Neighbors, Particles};
+pub use search::Near;
 pub use storage::Vector;
 
 use support::{AtomicNumber, CudaArgument, HasProperty, Keep, Lent, Planar, Viewable};
@@ -86,13 +88,16 @@ pub use corpuscle_macros::helper;
 /// Turns a function into a kernel for every back end. docs/kernels.md describes its forms and its language.
 pub use corpuscle_macros::kernel;
 
+/// `#[unsafe_cuda]` on a safe function names this, which only the library can. So its name is the advice that users see.
+mod only_an_unsafe_fn_may_have_unsafe_cuda {}
+
 /// What the macros' output calls. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::kernel::access::Access;
     pub use crate::kernel::aggregate::{Planes, PropertyInfo};
     pub use crate::kernel::data::{Data, Operand, Packer, largest};
-    pub use crate::kernel::emitter::{Definition, Emitter, Fact, callee, namer};
+    pub use crate::kernel::emitter::{Definition, DerefProbe, Emitter, Fact, Traits, WithoutDeref, callee, namer};
     pub use crate::kernel::language::{At, Comparable, by_value, comparable, duplicate, items, step};
     pub use crate::kernel::message::{Text, abandon, print, show};
     pub use crate::kernel::nested::{Sink, Source};

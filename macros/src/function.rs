@@ -7,7 +7,7 @@ use crate::emit_rust::slot_name;
 use crate::ir::{Fact, c_name};
 use crate::{access, emit_cuda, emit_rust, lower, runtime};
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -135,8 +135,8 @@ impl Declaration {
             Some(position) => self.given(&attributes.remove(position), &body)?,
             None => self.translated(&body, is_free)?,
         };
-        let [emitter, value, position, of] =
-            ["emitter", "value", "position", "of"].map(|name| Ident::new(name, Span::mixed_site()));
+        let [emitter, value, position, of, define, access] =
+            ["emitter", "value", "position", "of", "define", "access"].map(|name| Ident::new(name, Span::mixed_site()));
         let types = self.parameters.iter().map(|parameter| &parameter.ty);
         let (name, is_method) =
             (c_name(&self.signature.ident.unraw().to_string()), self.signature.receiver().is_some());
@@ -148,22 +148,23 @@ impl Declaration {
             use #runtime::methods::*;
             #setup
             let #value: #output = #runtime::kernels_can_call_only_functions_and_impls_marked_helper!(#rust);
-            #runtime::Call::new(
-                #value,
-                move |#emitter: &mut #runtime::Emitter, #of: ::core::any::TypeId| #emitter.function(#of, &#runtime::Definition {
-                    name: #name,
-                    is_method: #is_method,
-                    output: #runtime::namer::<#output>(),
-                    parameters: &[#((#runtime::namer::<#types>(), #names)),*],
-                    body: #cuda,
-                    facts: &[#(#facts),*],
-                }),
+            let #define = move |#emitter: &mut #runtime::Emitter, #of: ::core::any::TypeId| #emitter.function(#of, &#runtime::Definition {
+                name: #name,
+                is_method: #is_method,
+                output: #runtime::namer::<#output>(),
+                parameters: &[#((#runtime::namer::<#types>(), #names)),*],
+                body: #cuda,
+                facts: &[#(#facts),*],
+            });
+            let #access = ::core::convert::identity(
                 #[inline(always)]
                 move |#position: usize, #of: ::core::any::TypeId| match #position {
                     #(#accesses)*
                     _ => #runtime::Access::NONE,
                 },
-            )
+            );
+            #[allow(unused_unsafe)]
+            unsafe { #runtime::Call::new(#value, #define, #access) }
         }))
     }
 
@@ -199,9 +200,15 @@ impl Declaration {
             None => return Err(Error::new(attribute.span(), "give the C++ body as a string")),
         };
         let (runtime, output) = (runtime(), self.output());
+        // Nothing checks the C++. With the attribute's own span, the block is one that `forbid(unsafe_code)` sees.
+        let span = attribute.path().span();
+        let setup = match self.signature.unsafety {
+            Some(_) => quote_spanned!(span=> #[allow(unused_unsafe)] let () = unsafe {};),
+            None => quote_spanned!(span=> use ::corpuscle::only_an_unsafe_fn_may_have_unsafe_cuda as _;),
+        };
         let values = arguments.map(|value| quote!(#runtime::Fact::Value(&#value)));
         Ok(Translation {
-            setup: TokenStream::new(),
+            setup,
             rust: quote!(#body),
             cuda: text.value() + "\nreturn {};",
             names: self.parameters.iter().map(|parameter| parameter.name.to_string()).collect(),

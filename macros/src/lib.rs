@@ -27,7 +27,7 @@ fn finish(expansion: syn::Result<Tokens>) -> TokenStream {
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-#[proc_macro_derive(Aggregate, attributes(position))]
+#[proc_macro_derive(Aggregate, attributes(position, indexable))]
 pub fn derive_aggregate(input: TokenStream) -> TokenStream {
     finish(syn::parse(input).and_then(derive::aggregate))
 }

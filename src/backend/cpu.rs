@@ -146,14 +146,24 @@ impl Cpu {
             (1..=MOST_THREADS).contains(&threads),
             "the number of threads is {threads}: choose 1 to {MOST_THREADS}"
         );
-        let builder = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(16 << 20);
-        let pool = (threads > 1).then(|| builder.build()).transpose();
+        // Idle threads look for work among all the others, so far more of them than cores leave no time for any.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let workers = threads.min((2 * cores).max(8));
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(workers).stack_size(16 << 20);
+        let pool = (workers > 1).then(|| builder.build()).transpose();
         let pool = pool.map_err(|cause| error!(Device, "cannot start {threads} threads: {cause}"))?;
         Ok(Self { vectors: Vectors::detect(), threads, pool })
     }
 
     /// The tasks and the tree that combines their results do not depend on the number of threads.
-    pub fn run<T: Reduce>(&self, count: usize, grain: usize, task: &Task<'_, T>) -> Result<T, Fault> {
+    /// `inspect` is shown the result of each task.
+    pub fn run<T: Reduce>(
+        &self,
+        count: usize,
+        grain: usize,
+        task: &Task<'_, T>,
+        inspect: Option<&dyn Fn(&[T])>,
+    ) -> Result<T, Fault> {
         let size = task_size(count, grain);
         let tasks = count.div_ceil(size);
         super::with_scratch(|bytes| {
@@ -164,6 +174,10 @@ impl Cpu {
                 self.try_divide(count, grain, &|range| {
                     results.store(range.start / size, &task(range));
                 })?;
+                if let Some(inspect) = inspect {
+                    // A fault of a combination that the real one does not make is none of the launch's.
+                    let _ = fault::catch(|| inspect(&Vec::from_iter((0..tasks).map(|task| results.load(task)))));
+                }
                 fault::catch(|| combine_rows(results, 0..tasks))
             }
         })
@@ -192,14 +206,15 @@ impl Cpu {
         let size = task_size(count, grain);
         let (tasks, run) = (count.div_ceil(size), |k: usize| task(k * size..count.min((k + 1) * size)));
         let Some(pool) = self.pool.as_ref().filter(|_| tasks > 1) else { return (0..tasks).for_each(run) };
+        let workers = pool.current_num_threads();
         let taken = [const { AtomicBool::new(false) }; MOST_TASKS];
         let work = || {
             let thread = pool.current_thread_index().unwrap_or(0);
-            let [first, end] = [thread, thread + 1].map(|thread| thread * tasks / self.threads);
+            let [first, end] = [thread, thread + 1].map(|thread| thread * tasks / workers);
             let order = (first..end).chain((0..first).rev()).chain((end..tasks).rev());
             order.filter(|&k| !taken[k].load(Relaxed) && !taken[k].swap(true, Relaxed)).for_each(run);
         };
-        pool.install(|| fork(self.threads.min(tasks), &work));
+        pool.install(|| fork(workers.min(tasks), &work));
     }
 }
 

@@ -116,7 +116,13 @@ impl Device {
 
     fn run_on_cpu<T: Reduce>(&self, work: Work, label: &'static str, launch: u64, task: &Task<'_, T>) -> Result<T> {
         let timer = self.profile.as_ref().map(|profile| (profile, Instant::now()));
-        let outcome = self.cpu.run(work.count, work.grain, task);
+        let outcome = match &self.checks {
+            // Tasks as small as can be give the laws more values to be tried on.
+            Some(checks) if const { !T::IS_BUILT_IN } => {
+                self.cpu.run(work.count, 1, task, Some(&|totals| checks.check_reducer(label, totals)))
+            }
+            _ => self.cpu.run(work.count, work.grain, task, None),
+        };
         timer.into_iter().for_each(|(profile, start)| profile.add(label, start.elapsed()));
         outcome.map_err(|fault| self.faults.record(launch..launch + 1, label, &fault))
     }
@@ -182,7 +188,7 @@ impl Device {
         arguments: &[&dyn CudaArgument],
     ) -> Result<()> {
         let program = Program::of_text(name, source);
-        self.checker.iter().try_for_each(|checker| checker.compile(&program))?;
+        self.checks.iter().try_for_each(|checks| checks.check_translation(&program))?;
         let gpu =
             self.gpu.as_ref().ok_or_else(|| error!(Device, "`{name}` is CUDA C++, so it needs the cuda back end"))?;
         let mut packed = vec![Vec::new(); arguments.len()];
@@ -202,7 +208,7 @@ impl Device {
             let are_own = kernel.arguments.pack_for(self.id, arguments);
             check_arguments(kernel.label, arguments.len(), are_own)?;
             let program = kernel.program(arguments, work);
-            self.checker.iter().try_for_each(|checker| checker.compile(&program))?;
+            self.checks.iter().try_for_each(|checks| checks.check_translation(&program))?;
             for mut sources in self.rehearsal.iter().map(lock) {
                 if sources.iter().all(|source| source.key != program.key) {
                     sources.push(Source { key: program.key.clone(), label: program.label, text: program.source() });
@@ -219,7 +225,7 @@ impl Device {
         };
         let mut stand_in =
             Self::new(Settings { backend: Backend::Mirror, is_reproducible: self.is_reproducible, ..Settings::HOST })?;
-        (stand_in.rehearsal, stand_in.checker) = (Some(Mutex::default()), None);
+        (stand_in.rehearsal, stand_in.checks) = (Some(Mutex::default()), None);
         let stand_in = Arc::new(stand_in);
         play(stand_in.clone())?;
         stand_in

@@ -8,6 +8,7 @@ mod heap;
 mod launch;
 mod memory;
 mod profile;
+mod promises;
 mod source;
 
 pub(crate) use cpu::{Copied, Cpu, InOrder, IndexedParallelIterator, Plain, Sweep, parallel_map};
@@ -105,7 +106,7 @@ pub struct Device {
     limits: [u64; 2],
     staging: memory::Staging,
     gpu: Option<cuda::Gpu>,
-    checker: Option<cuda::Checker>,
+    checks: Option<promises::PromiseChecks>,
     profile: Option<profile::Profile>,
     /// The kernels that a stand-in for a GPU has launched, and what has been rehearsed for this one.
     rehearsal: Option<Mutex<Vec<source::Source>>>,
@@ -143,8 +144,7 @@ impl Device {
             Backend::Auto => Backend::Cpu,
             named => named,
         };
-        let is_checked =
-            backend == Backend::Mirror && std::env::var_os("CORPUSCLE_CHECK_CUDA").is_some_and(|on| on == "1");
+        let compiles_all = std::env::var_os("CORPUSCLE_CHECK_CUDA").is_some_and(|on| on == "1");
         Ok(Self {
             id: OPENED.fetch_add(1, Ordering::Relaxed),
             backend,
@@ -156,7 +156,7 @@ impl Device {
             limits: settings.limits,
             staging: memory::Staging::default(),
             gpu,
-            checker: is_checked.then(cuda::Checker::new).transpose()?,
+            checks: (backend == Backend::Mirror).then(|| promises::PromiseChecks::new(compiles_all)).transpose()?,
             profile: settings.profiled_rank.map(profile::Profile::new),
             rehearsal: None,
             rehearsed: Mutex::default(),
@@ -180,6 +180,20 @@ impl Device {
 
     pub(crate) fn kernels(&self) -> Vec<KernelInfo> {
         self.gpu.as_ref().map(cuda::Gpu::kernels).unwrap_or_default()
+    }
+
+    /// How many calls of a kernel run in step, and so should read neighbouring addresses. It is a power of two.
+    pub(crate) fn lanes(&self) -> usize {
+        if self.backend == Backend::Cpu { 1 } else { 32 }
+    }
+
+    pub(crate) fn runs_in_lockstep(&self) -> bool {
+        self.lanes() > 1
+    }
+
+    /// Whether to check in full what other back ends take on trust, whatever that costs.
+    pub(crate) fn checks_promises(&self) -> bool {
+        self.checks.is_some()
     }
 
     /// Whether data and loops are laid out for a GPU.

@@ -138,6 +138,13 @@ impl Program<'_> {
         prefix.chars().chain(self.label.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_')).collect()
     }
 
+    /// What to tell the user if this does not compile, and uses a type that implements `Deref`.
+    pub fn deref_advice(&self) -> Option<String> {
+        let mut emitter = Emitter::default();
+        (self.define)(&mut emitter);
+        emitter.deref_advice()
+    }
+
     pub fn source(&self) -> String {
         let (constant, driver) = match (&self.key, self.driver) {
             (Key::Text(text, _), _) => {

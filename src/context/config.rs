@@ -2,7 +2,7 @@
 
 use super::Context;
 use crate::backend::{Device, Settings};
-use crate::comm::{Comm, Link};
+use crate::comm::{Comm, Launch, Link};
 use crate::error::{error, require};
 use crate::{Backend, Result, Side};
 use std::fmt::Display;
@@ -145,14 +145,18 @@ impl Config {
     /// An error, a panic or an early return on any rank ends the job within seconds, with one line on standard error
     /// and a failing exit code.
     pub fn run(self, program: impl FnOnce(&Context) -> Result<()>) -> ExitCode {
-        let (link, joined) =
-            Link::join_job(self.chunk_bytes).map_or_else(|cause| (None, Err(cause)), |link| (link, Ok(())));
+        let launch = Launch::detect();
+        let (link, joined) = match Link::join_job(self.chunk_bytes) {
+            Ok(link) => (link, Ok(())),
+            Err(cause) => (None, Err(cause)),
+        };
         let comm = Arc::new(Comm::new(link, self.timeout));
         let whole = || {
             joined?;
+            comm.check_launch(launch)?;
             let context = self.start(comm.clone())?;
-            if let (Some(notice), 0) = (&context.device.notice, comm.rank) {
-                eprintln!("note: running on the CPU: {notice}");
+            if let Some(cause) = &context.device.notice {
+                comm.note(format_args!("running on the CPU: {cause}"));
             }
             program(&context).and_then(|()| context.wait())
         };
@@ -167,6 +171,7 @@ impl Config {
         let context = comm.share_fate("the start", self.open(comm.clone()))?;
         let modes = comm.agree("the start", Ok(usize::from(context.device.is_reproducible)))?;
         require!(modes.is_multiple_of(comm.size), "only {modes} of {} ranks are in reproducible mode", comm.size);
+        comm.check_same("the start", "the size of the pieces of long messages", self.chunk_bytes)?;
         Ok(context)
     }
 

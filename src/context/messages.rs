@@ -1,14 +1,16 @@
 //! Serde values and vectors between ranks. They pass through the host.
 
 use super::Context;
-use crate::error::require;
+use crate::comm::Message;
+use crate::error::{error, require};
 use crate::kernel::wire::{self, deserialize, serialize};
 use crate::{Aggregate, Reduce, Result, Vector};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 fn pack<A: Aggregate>(elements: impl ExactSizeIterator<Item = A>) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(8 + elements.len() * A::BYTES);
+    let mut bytes = Vec::new();
+    wire::reserve(&mut bytes, size_of::<usize>() + elements.len() * A::BYTES)?;
     wire::write(&elements.len(), &mut bytes)?;
     elements.into_iter().try_for_each(|element| wire::write(&element, &mut bytes)).map(|()| bytes)
 }
@@ -33,7 +35,7 @@ impl Context {
     pub fn exchange<T: Serialize + DeserializeOwned>(&self, values: &[(usize, T)]) -> Result<Vec<(usize, T)>> {
         self.send(
             "`exchange`",
-            values.iter().map(|(peer, value)| Ok((*peer, serialize(value)?))).collect(),
+            values.iter().map(|(peer, value)| Ok(Message { peer: *peer, bytes: serialize(value)? })).collect(),
             deserialize,
         )
     }
@@ -41,7 +43,8 @@ impl Context {
     /// Collective: the root gets the values of all ranks in order, and the others none.
     pub fn gather<T: Serialize + DeserializeOwned>(&self, root: usize, value: &T) -> Result<Vec<T>> {
         self.comm.agree_on_root("`gather`", root)?;
-        let received = self.send("`gather`", serialize(value).map(|bytes| vec![(root, bytes)]), deserialize)?;
+        let received =
+            self.send("`gather`", serialize(value).map(|bytes| vec![Message { peer: root, bytes }]), deserialize)?;
         Ok(received.into_iter().map(|(_, value)| value).collect())
     }
 
@@ -57,16 +60,19 @@ impl Context {
 
     /// Collective: [`exchange`](Self::exchange) for vectors.
     pub fn exchange_vectors<A: Aggregate>(&self, vectors: &[(usize, &Vector<A>)]) -> Result<Vec<(usize, Vector<A>)>> {
-        let parcels = vectors.iter().map(|(peer, vector)| Ok((*peer, pack(vector.iter()?)?))).collect();
-        self.send("`exchange_vectors`", parcels, |bytes| self.unpack([bytes]))
+        let messages =
+            vectors.iter().map(|(peer, vector)| Ok(Message { peer: *peer, bytes: pack(vector.iter()?)? })).collect();
+        self.send("`exchange_vectors`", messages, |bytes| self.unpack([bytes]))
     }
 
     /// Collective: the root gets the elements of all ranks in order, and the others none.
     pub fn gather_vector<A: Aggregate>(&self, root: usize, vector: &Vector<A>) -> Result<Vector<A>> {
         const OPERATION: &str = "`gather_vector`";
         self.agree_on_type::<A>(OPERATION).and_then(|()| self.comm.agree_on_root(OPERATION, root))?;
-        let received = self.comm.deliver(OPERATION, vector.iter().and_then(pack).map(|bytes| vec![(root, bytes)]))?;
-        self.comm.share_fate(OPERATION, self.unpack(received.iter().map(|(_, bytes)| &bytes[..])))
+        let received = self
+            .comm
+            .deliver(OPERATION, vector.iter().and_then(pack).map(|bytes| vec![Message { peer: root, bytes }]))?;
+        self.comm.share_fate(OPERATION, self.unpack(received.iter().map(|message| &message.bytes[..])))
     }
 
     /// Collective: each rank in turn gets its count of the root's elements. The arguments of the other ranks are not
@@ -92,8 +98,13 @@ impl Context {
     fn unpack<'a, A: Aggregate>(&self, parts: impl IntoIterator<Item = &'a [u8]>) -> Result<Vector<A>> {
         let mut vector = Vector::new(self);
         for mut bytes in parts {
-            let elements: Vec<_> =
-                (0..wire::read::<usize>(&mut bytes)?).map(|_| wire::read(&mut bytes)).collect::<Result<_>>()?;
+            let count = wire::read::<usize>(&mut bytes)?;
+            let mut elements = Vec::new();
+            let refusal = |_| error!(OutOfMemory, "out of host memory: cannot receive {count} elements");
+            elements.try_reserve_exact(count).map_err(refusal)?;
+            for _ in 0..count {
+                elements.push(wire::read(&mut bytes)?);
+            }
             vector.extend_from_slice(&elements)?;
         }
         Ok(vector)
@@ -110,12 +121,15 @@ impl Context {
     fn send<T>(
         &self,
         operation: &str,
-        parcels: Result<Vec<(usize, Vec<u8>)>>,
+        messages: Result<Vec<Message>>,
         open: impl Fn(&[u8]) -> Result<T>,
     ) -> Result<Vec<(usize, T)>> {
         self.agree_on_type::<T>(operation)?;
-        let received = self.comm.deliver(operation, parcels)?;
-        self.comm.share_fate(operation, received.into_iter().map(|(peer, bytes)| Ok((peer, open(&bytes)?))).collect())
+        let received = self.comm.deliver(operation, messages)?;
+        self.comm.share_fate(
+            operation,
+            received.into_iter().map(|Message { peer, bytes }| Ok((peer, open(&bytes)?))).collect(),
+        )
     }
 
     fn scatter_parts<T>(
@@ -126,12 +140,12 @@ impl Context {
         open: impl Fn(&[u8]) -> Result<T>,
     ) -> Result<T> {
         self.comm.agree_on_root(operation, root)?;
-        let parcels = || {
+        let messages = || {
             let parts = parts()?;
             require!(parts.len() == self.ranks(), "{operation} has {} parts for {} ranks", parts.len(), self.ranks());
-            Ok(parts.into_iter().enumerate().collect())
+            Ok(parts.into_iter().enumerate().map(|(peer, bytes)| Message { peer, bytes }).collect())
         };
-        Ok(self.send(operation, if self.rank() == root { parcels() } else { Ok(Vec::new()) }, open)?.remove(0).1)
+        Ok(self.send(operation, if self.rank() == root { messages() } else { Ok(Vec::new()) }, open)?.remove(0).1)
     }
 
     fn broadcast_with<T>(

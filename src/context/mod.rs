@@ -7,10 +7,11 @@ pub use config::{Config, run};
 
 use crate::backend::Device;
 use crate::comm::{Comm, Link};
-use crate::{Backend, CudaArgument, KernelInfo, Reduce, Result, Side};
+use crate::{Aggregate, Backend, CudaArgument, KernelInfo, Reduce, Result, Side};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 /// This rank's device, and its link to the other ranks. Clones share both.
 ///
@@ -43,6 +44,23 @@ pub struct Usage {
 }
 
 impl Context {
+    /// A context of one rank on a device.
+    pub(crate) fn alone_on(device: Arc<Device>) -> Self {
+        Self { device, comm: Arc::new(Comm::new(None, Duration::MAX)), sends_from_device: false }
+    }
+
+    /// The context that a new container of `A` keeps. Its collectives check that every rank has brought that container.
+    /// `sort` tells containers of one `A` apart, such as "particles".
+    #[track_caller]
+    pub(crate) fn for_container<A: Aggregate>(&self, sort: &str) -> Self {
+        Self { comm: Arc::new(self.comm.for_container::<A>(sort)), ..self.clone() }
+    }
+
+    /// Lets a fault on a GPU surface before an all-reduce, where all ranks hear of it, and not amid the messages after.
+    pub(crate) fn wait_before_messages(&self) -> Result<()> {
+        if self.ranks() > 1 { self.wait() } else { Ok(()) }
+    }
+
     /// This process's number in the job, from 0.
     pub fn rank(&self) -> usize {
         self.comm.rank

@@ -60,7 +60,7 @@ impl<R: Real, const D: usize> Limits<R, D> {
         for axis in 0..D {
             fits &= (image[axis] as i64 + turns[axis] as i64).abs() < i32::MAX as i64;
             image[axis] += turns[axis];
-            wrapped[axis] = wrapped[axis].clamp(self.lowest[axis], self.highest[axis]);
+            wrapped[axis] = wrapped[axis].max(self.lowest[axis]).min(self.highest[axis]);
         }
         *position = wrapped;
         fits

@@ -6,16 +6,15 @@ use super::loops::masks;
 use super::{Field, Grid, Point, sweep};
 use crate::backend::Side;
 use crate::error::require;
-use crate::routing::Held;
+use crate::kernel::aggregate::to_bytes;
 use crate::storage::Mask;
 use crate::{Aggregate, All, ElementKernel, Kernel, Merge, Properties, Reduce, Result};
 
 impl<const D: usize> Field<D> {
     /// Collective: merges these columns of the halo, whatever it holds, into the points that it stands for.
     pub(super) fn put_halo(&mut self, operation: &str, rule: Merge, mask: Mask, ready: Result<()>) -> Result<()> {
-        self.agree_on_halo(operation, mask, ready)?;
-        self.held.mark(&self.table, mask, |_| Held::Nothing);
-        self.plan.iter_mut().try_for_each(|plan| plan.put(&self.context, &mut self.table, rule, mask))
+        self.agree_on_halo_and(operation, mask, rule as u8, ready)?;
+        self.halo.put(&self.context, &mut self.table, rule, mask)
     }
 }
 
@@ -25,10 +24,13 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     pub fn set_boundary_value(&mut self, axis: usize, value: A) -> Result<()> {
         let field = &mut *self.field;
         require!(axis < D && field.mesh.margin(axis) == 2, "axis {axis} is not open, so it has no fixed value");
-        let table = &mut field.boundaries[axis].value;
+        let boundary = &mut field.boundaries[axis];
+        boundary.value_bytes.clear();
+        to_bytes(&value, &mut boundary.value_bytes);
+        let table = &mut boundary.value;
         table.write_on_host(!0, &(0..1))?;
         table.store_on_host::<A>(0, 0..1, [value]);
-        field.held.mark(&field.table, !0, |_| Held::Nothing);
+        field.halo.invalidate(!0);
         table.read(Side::Device, !0)
     }
 
@@ -46,7 +48,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
             writes,
             apply: Box::new(move |place, slab| sweep::each_in::<A, All, K, D>(place, None, slab, &kernel)),
         });
-        field.held.mark(&field.table, !0, |_| Held::Nothing);
+        field.halo.invalidate(!0);
         Ok(())
     }
 
@@ -66,21 +68,21 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         const OPERATION: &str = "`for_each_ghost`";
         let (field, (reads, writes)) = (&mut *self.field, masks::<K, D>());
         field.table.read(Side::Device, writes)?;
-        field.refresh_halo(OPERATION, reads & !field.held.own())?;
+        field.refresh_halo(OPERATION, reads & !field.halo.written_columns())?;
         let run = |all: K::Output, slab| {
             sweep::each_in::<A, All, K, D>((&mut field.table, &field.block, &field.mesh), None, &slab, &kernel)
                 .map(|more| all.combine(more))
         };
         let local = shell(&field.block.stored, &field.block.own).try_fold(K::Output::identity(), run);
         let total = field.context.comm.agree(OPERATION, field.context.wait().and(local));
-        field.held.mark(&field.table, writes, |_| if total.is_ok() { Held::Own } else { Held::Nothing });
+        field.halo.mark_written(writes, &total);
         total
     }
 
     /// Collective: merges these properties of each point of the halo into the point that it is a copy of. What lies beyond
     /// an open axis is dropped.
     pub fn ghost_put<P: Properties<A>>(&mut self, rule: Merge, _properties: P) -> Result<()> {
-        let ready = self.field.held.check_put(&self.field.table, P::MASK.into());
+        let ready = self.field.halo.check_put(&self.field.table, P::MASK.into());
         self.field.put_halo("`ghost_put`", rule, P::MASK.into(), ready)
     }
 }

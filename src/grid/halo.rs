@@ -3,12 +3,14 @@
 use super::block::{Block, Extent, indices, shell, volume};
 use super::{Field, Mesh};
 use crate::backend::Side;
+use crate::comm::Fingerprint;
 use crate::domain::Decomposition;
-use crate::routing::{Held, Plan, Transit};
+use crate::routing::{GhostQuery, Plan, RowRequest, Transit};
 use crate::storage::{Buffer, Mask, RowMap, Table};
 use crate::{Context, Result};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::hash::Hash;
 
 /// The user's kernel for the halo beyond one axis, with the columns that it reads and those that it writes.
 pub(super) struct Rule<const D: usize> {
@@ -23,6 +25,8 @@ type Apply<const D: usize> = dyn Fn((&mut Table, &Block<D>, &Mesh<D>), &Extent<D
 pub(crate) struct Boundary<const D: usize> {
     /// Its one row is the value of an open axis.
     pub value: Table,
+    /// What `set_boundary_value` was last given, for the ranks to compare.
+    pub(super) value_bytes: Vec<u8>,
     pub(super) rule: Option<Rule<D>>,
     /// The rows that take that value.
     pub rows: Buffer<u32>,
@@ -36,7 +40,7 @@ pub(super) fn fetch<const D: usize>(
     wanted: impl Iterator<Item = ([i64; D], usize)>,
 ) -> Result<Plan> {
     let (mut blocks, mut requests, mut last) =
-        (HashMap::new(), HashMap::<_, (Vec<_>, Vec<_>)>::new(), None::<(usize, Block<D>)>);
+        (HashMap::new(), HashMap::<_, RowRequest>::new(), None::<(usize, Block<D>)>);
     let listed = wanted.into_iter().try_for_each(|(index, target)| {
         let (owner, block) = match last.take() {
             Some(known) if (0..D).all(|axis| known.1.own[axis].contains(&index[axis])) => known,
@@ -47,13 +51,11 @@ pub(super) fn fetch<const D: usize>(
                 }
             },
         };
-        let (rows, targets) = requests.entry(owner).or_default();
-        rows.push(block.strides.row(index) as u32);
-        targets.push(target as u32);
+        requests.entry(owner).or_default().push(block.strides.row(index), target);
         last = Some((owner, block));
         Ok(())
     });
-    Plan::from_requests(context, listed.map(|()| requests.into_iter().collect()))
+    Plan::from_requests(context, listed.map(|()| requests))
 }
 
 impl<const D: usize> Field<D> {
@@ -70,6 +72,7 @@ impl<const D: usize> Field<D> {
         let copies = ready
             .and_then(|()| super::zeros(context, self.table.columns.iter().map(|column| column.info), around.len()));
         let mut copies = context.comm.share_fate(operation, copies)?;
+        context.comm.check_same(operation, "the properties that they write", mask)?;
         let mut plan = fetch(context, &self.mesh, &self.decomposition, around.iter().copied().zip(0..))?;
         let fetched =
             copies.launch(0, mask, 0..around.len(), |copies| plan.send(context, Some(&self.table), copies, mask));
@@ -90,15 +93,34 @@ impl<const D: usize> Field<D> {
         let uploaded =
             self.boundaries.iter_mut().zip(beyond).try_for_each(|(boundary, rows)| boundary.rows.upload(&rows));
         self.context.comm.agree("the planning of a halo", uploaded)?;
-        self.plan = Some(plan);
+        self.halo.plan = plan;
+        self.is_halo_planned = true;
         Ok(())
     }
 
     /// Collective: readies these columns and the plan on every rank. Returns the columns whose halo is stale on any.
     pub(crate) fn agree_on_halo(&mut self, operation: &str, mask: Mask, ready: Result<()>) -> Result<Mask> {
-        let mask = self.with_rules(mask);
-        let stale = self.held.agree(&self.context, &mut self.table, (operation, mask), ready)?;
-        if self.plan.is_none() {
+        self.agree_on_halo_and(operation, mask, (), ready)
+    }
+
+    /// Collective: `agree_on_halo`, with further settings that every rank must share.
+    pub(super) fn agree_on_halo_and(
+        &mut self,
+        operation: &str,
+        mask: Mask,
+        settings: impl Hash,
+        ready: Result<()>,
+    ) -> Result<Mask> {
+        let conditions = self
+            .boundaries
+            .each_ref()
+            .map(|boundary| (&boundary.value_bytes, boundary.rule.as_ref().map(|rule| (rule.reads, rule.writes))));
+        // A lone rank has nobody to compare with, and its steps can be short enough for the hashing to show.
+        let settings =
+            if self.context.ranks() > 1 { Fingerprint::of((conditions, settings)) } else { Fingerprint::of(()) };
+        let query = GhostQuery { operation, columns: self.with_rules(mask), settings };
+        let stale = self.halo.find_stale(&self.context, &mut self.table, query, ready)?;
+        if !self.is_halo_planned {
             self.plan_halo()?;
         }
         Ok(stale)
@@ -115,8 +137,10 @@ impl<const D: usize> Field<D> {
     /// Collective, after `agree_on_halo`: starts to refresh these columns. `context` is the field's own.
     pub(super) fn start_halo<'a>(&mut self, context: &'a Context, mask: Mask) -> Result<Refresh<'a>> {
         let mask = self.with_rules(mask);
-        let Some(plan) = self.plan.as_mut().filter(|_| mask != 0) else { return Ok(Refresh { transit: None, mask }) };
-        self.held.mark(&self.table, mask, |_| Held::Nothing);
+        if mask == 0 {
+            return Ok(Refresh { transit: None, mask });
+        }
+        self.halo.invalidate(mask);
         for Boundary { value, rows, .. } in self.boundaries.iter().filter(|boundary| boundary.rows.len() > 0) {
             self.table.copy_rows(
                 mask,
@@ -125,8 +149,7 @@ impl<const D: usize> Field<D> {
                 (RowMap::repeated(0), RowMap::listed(rows, 0)),
             )?;
         }
-        let transit = plan.start(context, None, &mut self.table, mask)?;
-        self.held.mark(&self.table, mask, Held::Copy);
+        let transit = self.halo.start_refresh(context, &mut self.table, mask)?;
         Ok(Refresh { transit: Some(transit), mask })
     }
 
@@ -150,8 +173,8 @@ impl Refresh<'_> {
     }
 
     pub fn finish<const D: usize>(self, field: &mut Field<D>) -> Result<()> {
-        if let Some((transit, plan)) = self.transit.zip(field.plan.as_mut()) {
-            plan.finish(transit, &mut field.table)?;
+        if let Some(transit) = self.transit {
+            field.halo.finish_refresh(transit, &mut field.table)?;
         }
         for (axis, boundary) in field.boundaries.iter().enumerate() {
             let Some(rule) = boundary.rule.as_ref().filter(|rule| rule.writes & self.mask != 0) else { continue };

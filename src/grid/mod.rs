@@ -23,7 +23,7 @@ use crate::domain::Decomposition;
 use crate::error::require;
 use crate::kernel::aggregate::PropertyInfo;
 use crate::parallel::Total;
-use crate::routing::{Holdings, Plan};
+use crate::routing::GhostExchange;
 use crate::storage::{Buffer, Table};
 use crate::{Aggregate, Context, Particle, Particles, Real, Result, VecN};
 use block::Block;
@@ -69,9 +69,9 @@ pub(crate) struct Field<const D: usize> {
     pub block: Block<D>,
     pub table: Table,
     pub boundaries: [Boundary<D>; D],
-    /// It is made when the halo is first needed.
-    plan: Option<Plan>,
-    held: Holdings,
+    halo: GhostExchange,
+    /// The halo's plan is made when it is first needed.
+    is_halo_planned: bool,
     total: Total,
     /// The integers that deposits add up in.
     sums: Option<Box<Field<D>>>,
@@ -89,11 +89,12 @@ impl<const D: usize> Field<D> {
             (&context.device, Block::of(&mesh, &decomposition, context.rank())?, || A::PROPERTIES.iter().copied());
         let mut boundaries = [(); D].map(|()| Boundary {
             value: Table::new(device, properties()),
+            value_bytes: Vec::new(),
             rule: None,
             rows: Buffer::new(device),
         });
         (0..D).filter(|&axis| mesh.margin(axis) == 2).try_for_each(|axis| boundaries[axis].value.resize(1))?;
-        let (table, held) = (zeros(context, properties(), block.rows)?, Holdings::new(A::PROPERTIES.len()));
+        let table = zeros(context, properties(), block.rows)?;
         let total = Total::new(device);
         Ok(Self {
             context: context.clone(),
@@ -102,8 +103,8 @@ impl<const D: usize> Field<D> {
             block,
             table,
             boundaries,
-            plan: None,
-            held,
+            halo: GhostExchange::new(device, A::PROPERTIES.len()),
+            is_halo_planned: false,
             total,
             sums: None,
         })
@@ -126,7 +127,9 @@ impl<const D: usize> Field<D> {
                 indices(&block.own).map(|index| (index, block.strides.row(index))),
             )?;
             table.launch(0, !0, 0..block.rows, |table| plan.send(&context, Some(&self.table), table, !0))?;
-            (self.held, self.plan, self.sums) = (Holdings::new(table.columns.len()), None, None);
+            self.halo = GhostExchange::new(&context.device, table.columns.len());
+            self.is_halo_planned = false;
+            self.sums = None;
             (self.table, self.block) = (table, block);
         }
         self.decomposition = decomposition;
@@ -137,6 +140,7 @@ impl<const D: usize> Field<D> {
 impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// Collective: a grid whose points are all [`Aggregate::zero`].
     pub fn new(context: &Context, mesh: Mesh<D>) -> Result<Self> {
+        let context = &context.for_container::<A>("grid");
         let field = mesh.check().and_then(|()| Field::new::<A>(context, mesh, mesh.uniform(context.ranks())));
         let operation = if context.ranks() > 1 { format!("`Grid::new` of {mesh:?}") } else { String::new() };
         Ok(Self { field: Box::new(context.comm.share_fate(&operation, field)?), of: PhantomData })
@@ -158,7 +162,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         &mut self,
         particles: &mut Particles<P>,
     ) -> Result<()> {
-        particles.set.table.check_device(&self.field.context.device, "the set of particles")?;
+        particles.set.store.table.check_device(&self.field.context.device, "the set of particles")?;
         require!(
             particles.domain().is_same_box(&self.field.mesh.domain),
             "the grid and the particles have different boxes"

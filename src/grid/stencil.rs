@@ -4,7 +4,6 @@ use super::block::{Extent, shell};
 use super::{Field, Grid, Stencil};
 use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes};
-use crate::routing::Held;
 use crate::storage::Mask;
 use crate::{Aggregate, ElementKernel, Kernel, Properties, Reduce, Result};
 
@@ -54,7 +53,7 @@ impl<const D: usize> Field<D> {
                 run(self, &source, &own)
             }
         });
-        self.held.mark(&self.table, replacement.contested, |_| Held::Nothing);
+        self.halo.invalidate(replacement.contested);
         let local = self.table.end_replacing(replacement, local);
         if K::Output::BYTES == 0 { local } else { self.total.finish(&context.comm, OPERATION, local) }
     }

@@ -47,7 +47,10 @@ fn stretch(context: &Context, rows: &[&[(u64, usize)]], record: &Records<'_>) ->
         }
         [(rank, rows.iter().flat_map(|(id, _)| id.to_ne_bytes()).collect()), (rank, lines.into_bytes())]
     });
-    let mut received = context.comm.deliver(OPERATION, Ok(parcels.collect()))?;
+    let received = context
+        .comm
+        .deliver(OPERATION, Ok(parcels.map(|(peer, bytes)| crate::comm::Message { peer, bytes }).collect()))?;
+    let mut received: Vec<_> = received.into_iter().map(|message| (message.peer, message.bytes)).collect();
     if let [_, (_, lines)] = &mut received[..] {
         return Ok(std::mem::take(lines));
     }

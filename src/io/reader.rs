@@ -125,7 +125,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
             }
             let source = field.map_or("", |field| &field.name);
             unused.retain(|&name| name != source && (source, name) != (MOMENTA_OVER_MASSES, "momenta"));
-            let column = &mut particles.set.table.columns[property];
+            let column = &mut particles.set.store.table.columns[property];
             require!(column.values.is_none(), "no column can fill `{name}`, which has a `List` or `HostOnly` in it");
             let mut planes = column.host_bytes_mut();
             let (components, width) = (planes.len(), field.map_or(planes.len(), |field| field.width));

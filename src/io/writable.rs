@@ -55,25 +55,25 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Collective.
     fn snapshot(&mut self, choice: &Choice) -> Result<Snapshot<'_>> {
         let set = &mut self.set;
-        let own = [set.id_column(), set.position, set.image_column()];
-        let ready = set.table.read(Side::Host, own.iter().fold(choice.mask(), |mask, column| mask | 1 << column));
-        set.context.comm.agree(OPERATION, ready.and(set.context.wait()))?;
+        let own = [set.store.columns.id, set.store.columns.position, set.store.columns.image];
+        let ready = set.store.table.read(Side::Host, own.iter().fold(choice.mask(), |mask, column| mask | 1 << column));
+        set.store.context.comm.agree(OPERATION, ready.and(set.store.context.wait()))?;
         let [ids, positions, images] = own.map(|k| Quantity {
-            name: set.table.columns[k].info.name.into(),
-            planes: set.table.columns[k].host_bytes(),
+            name: set.store.table.columns[k].info.name.into(),
+            planes: set.store.table.columns[k].host_bytes(),
         });
         let mut snapshot = Snapshot {
-            context: &set.context,
-            domain: set.geometry.domain(),
-            len: set.table.len(),
+            context: &set.store.context,
+            domain: set.store.geometry.domain(),
+            len: set.store.table.len(),
             species: &set.species,
             ids,
             positions,
             images: Some(images),
             wrapped: Vec::new(),
-            quantities: choice.quantities(&set.table),
+            quantities: choice.quantities(&set.store.table),
         };
-        snapshot.wrap::<R, D>(&set.geometry);
+        snapshot.wrap::<R, D>(&set.store.geometry);
         Ok(snapshot)
     }
 }
@@ -85,7 +85,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for 
     const POSITION: Option<usize> = Some(A::POSITION);
 
     fn context(&self) -> &Context {
-        &self.set.context
+        &self.set.store.context
     }
 
     fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Which properties of an argument a function reads and writes. Bit `k` of a mask is property `k`.
 
 use super::data::Data;
+use super::emitter::{Emitter, callee};
 use super::reflect::{Slot, call};
 use super::{ElementKernel, PairKernel};
 use crate::Aggregate;
@@ -86,6 +87,15 @@ pub fn reads_id<K: ElementKernel>() -> bool {
     let callee = Slot::new();
     let _ = |kernel: &K, element: &mut K::Element| call(callee, kernel.call_as_helper(element, 0, 0));
     callee.access::<u64>(3).reads != 0
+}
+
+/// Whether a pair kernel prints or writes to an `Atomic`, so that it matters how often it runs.
+pub(crate) fn has_side_effects<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>() -> bool {
+    let body = Slot::new();
+    let _ = |kernel: &K, r, this: &A, other: &B| call(body, kernel.call_as_helper(r, this, other));
+    let mut emitter = Emitter::default();
+    callee(body)(&mut emitter);
+    emitter.has_side_effects()
 }
 
 impl Mask for Every {

@@ -4,6 +4,8 @@ use super::data::{Data, Named, Operand};
 use super::reflect::{Reflect, Slot};
 use std::any::TypeId;
 use std::collections::HashMap;
+use std::marker::PhantomData;
+use std::ops::Deref;
 
 /// The C++ that every kernel starts with.
 pub(crate) const PRELUDE: &str =
@@ -13,6 +15,8 @@ pub(crate) const PRELUDE: &str =
 pub struct Emitter {
     source: String,
     names: HashMap<TypeId, String>,
+    /// The user's types among those defined that implement `Deref`.
+    types_with_deref: Vec<String>,
 }
 
 /// Defines a type or a function if that is still to do, and returns its name.
@@ -67,11 +71,62 @@ pub fn callee<M: Reflect>(_: Slot<M>) -> Namer {
     M::emit
 }
 
+/// What the C++ of a struct must know beyond its fields.
+#[derive(Clone, Copy)]
+pub struct Traits {
+    /// Whether an index into it is one into its one field.
+    pub is_indexable: bool,
+    pub has_deref: bool,
+}
+
+/// Tells whether a type implements `Deref`. The inherent const is found first, but only where its bound holds.
+pub struct DerefProbe<T>(PhantomData<T>);
+
+impl<T: Deref> DerefProbe<T> {
+    pub const HAS_DEREF: bool = true;
+}
+
+pub trait WithoutDeref {
+    const HAS_DEREF: bool = false;
+}
+
+impl<T> WithoutDeref for DerefProbe<T> {}
+
 type Member = (&'static str, Namer);
 
 impl Emitter {
     pub(crate) fn into_source(self) -> String {
         self.source
+    }
+
+    /// These are the only calls by which C++ acts beyond its element and its result.
+    pub(crate) fn has_side_effects(&self) -> bool {
+        ["atomicAdd(", "atomicCAS(", "print_line("].iter().any(|call| self.source.contains(call))
+    }
+
+    /// The likely cause if this does not compile. Rust follows a `Deref` without a word, so a macro cannot see it.
+    pub(crate) fn deref_advice(&self) -> Option<String> {
+        let names: Vec<_> = self.types_with_deref.iter().map(|name| format!("`{name}`")).collect();
+        (!names.is_empty()).then(|| {
+            format!(
+                "a GPU cannot follow the `Deref` of {}, so name the field that it leads to, as in `wrapper.0.x`",
+                names.join(" or ")
+            )
+        })
+    }
+
+    /// `record` for a struct of a derive.
+    pub fn derived_record<T: 'static>(&mut self, name: &str, members: &[Member], traits: Traits) -> String {
+        let is_new = !self.names.contains_key(&TypeId::of::<T>());
+        let record = self.record::<T>(name, members);
+        if is_new && traits.is_indexable {
+            self.source +=
+                &format!("INLINE auto& at({record}& vector, u64 index) {{ return at(vector.m_0, index); }}\n");
+        }
+        if traits.has_deref && !self.types_with_deref.iter().any(|known| known == name) {
+            self.types_with_deref.push(name.into());
+        }
+        record
     }
 
     fn declare(&mut self, key: TypeId, name: &str) -> String {

@@ -1,21 +1,19 @@
 //! Faults in kernels that run on the CPU. `fail` in the prelude is the GPU's counterpart.
 
 use super::message::{Shown, fill_in};
-use std::cell::Cell;
+use super::task;
 use std::panic::{self, AssertUnwindSafe};
 
 /// What stopped a kernel.
 #[derive(Debug)]
 pub(crate) struct Fault(pub String);
 
-thread_local!(static IS_IN_LAUNCH: Cell<bool> = const { Cell::new(false) });
-
 /// Ends the launch with an error. A helper that the host called directly panics, as plain Rust would.
 #[cold]
 #[inline(never)]
 pub(crate) fn fail_with(message: &str, values: &[Shown]) -> ! {
     let text = fill_in(message, values);
-    if IS_IN_LAUNCH.get() { panic::resume_unwind(Box::new(Fault(text))) } else { panic!("{text}") }
+    if task::is_running() { panic::resume_unwind(Box::new(Fault(text))) } else { panic!("{text}") }
 }
 
 #[cold]
@@ -26,9 +24,7 @@ pub(crate) fn fail(message: &str, first: u64, second: u64) -> ! {
 
 /// Runs part of a launch on this thread.
 pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Fault> {
-    let outer = IS_IN_LAUNCH.replace(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_IN_LAUNCH.set(outer);
+    let outcome = task::run(|| panic::catch_unwind(AssertUnwindSafe(work)));
     outcome.map_err(|payload| payload.downcast().map_or_else(|other| panic::resume_unwind(other), |fault| *fault))
 }
 

@@ -6,9 +6,10 @@ use super::emitter::Emitter;
 use super::nested::{Sink, Source, list_rounding};
 use super::raw::{Raw, Rows};
 use super::scalar::Scalar;
+use super::task;
 use super::view::{View, Viewable, check_index};
 use crate::helper;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 
 /// A property that holds any number of items. It moves between host and device with its element.
@@ -31,13 +32,33 @@ use std::fmt;
 /// assert_eq!(lists.get(0)?.items(), [2, 4]);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
 pub struct List<T> {
-    /// In a kernel: the address and the number of the items on the device. Else zeros.
-    #[serde(skip)]
-    handle: [usize; 2],
+    /// Only the element of a kernel that is running on the CPU has this.
+    in_kernel: Option<DeviceItems<T>>,
     items: Vec<T>,
+}
+
+/// The address and the number of a list's items on the device.
+type Handle = [usize; 2];
+
+/// What a list that a kernel has loaded has in place of its items. A user's `Drop` or `Deref` can move it anywhere, so it
+/// remembers where it is valid.
+struct DeviceItems<T> {
+    handle: Handle,
+    /// The task in which the items can be read, and the call in which they can be written.
+    task: u64,
+    call: u64,
+    /// The address that the handle was loaded from.
+    home: usize,
+    /// `copy_items`, for impls that do not know that `T` is an aggregate.
+    copy: unsafe fn(Handle) -> Vec<T>,
+}
+
+/// # Safety
+/// The handle must be valid, in host memory.
+unsafe fn copy_items<T: Aggregate>(handle: Handle) -> Vec<T> {
+    // SAFETY: the caller's promise.
+    (0..handle[1]).map(|index| unsafe { items_at::<T>(handle).get(index) }.duplicate()).collect()
 }
 
 impl<T> List<T> {
@@ -48,22 +69,57 @@ impl<T> List<T> {
 
     /// The items, for the host to change.
     pub fn items_mut(&mut self) -> &mut Vec<T> {
+        if let Some(copy) = self.copy_from_device() {
+            self.items = copy;
+        }
+        self.in_kernel = None;
         &mut self.items
+    }
+
+    #[inline(always)]
+    fn valid_device_items(&self) -> Option<&DeviceItems<T>> {
+        self.in_kernel.as_ref().filter(|items| items.task == task::stamp() && items.task >= task::FIRST_STAMP)
+    }
+
+    fn copy_from_device(&self) -> Option<Vec<T>> {
+        // SAFETY: the task that loaded the handle is still running, so its container is borrowed.
+        self.valid_device_items().map(|items| unsafe { (items.copy)(items.handle) })
+    }
+
+    /// Lends the items, wherever they are.
+    fn with_items<U>(&self, look: impl FnOnce(&[T]) -> U) -> U {
+        look(self.copy_from_device().as_deref().unwrap_or(&self.items))
     }
 }
 
 #[helper]
-fn items_at<T: Aggregate>([address, len]: [usize; 2]) -> Raw<T> {
+fn items_at<T: Aggregate>([address, len]: Handle) -> Raw<T> {
     let rounding = const { list_rounding::<T>() };
     Raw::at(address, len.div_ceil(rounding) * rounding)
 }
 
 #[helper]
 impl<T: Aggregate> List<T> {
+    /// It has no items unless they are on the device.
+    #[unsafe_cuda("return self.target->m_handle;")]
+    fn handle(&self) -> Handle {
+        self.valid_device_items().map_or([0; 2], |items| items.handle)
+    }
+
+    #[unsafe_cuda("return true;")]
+    fn is_writable_on_device(&self) -> bool {
+        self.valid_device_items().is_some_and(|items| items.call == task::call_number())
+    }
+
+    #[unsafe_cuda("return 0;")]
+    fn len_on_host(&self) -> usize {
+        self.items.len()
+    }
+
     /// The number of items.
-    #[unsafe_cuda("return self.target->m_handle.items[1];")]
     pub fn len(&self) -> usize {
-        self.handle[1] + self.items.len()
+        // A list has its items on one side only.
+        self.handle()[1] + self.len_on_host()
     }
 
     /// Whether there are no items.
@@ -78,33 +134,35 @@ impl<T: Aggregate> List<T> {
 
     #[unsafe_cuda("")]
     fn set_on_host(&mut self, index: usize, item: T) {
-        self.items[index] = item;
+        self.items_mut()[index] = item;
     }
 
     /// One item. An index out of bounds is a fault.
     pub fn get(&self, index: usize) -> T {
         const { assert!(T::IS_FLAT, "these items have a `List` or `HostOnly` in them: read them through `view()`") };
         check_index(index, self.len());
-        // SAFETY: the index was just checked, and only the element of a running kernel has a handle.
-        if self.handle[1] == 0 { self.get_on_host(index) } else { unsafe { items_at::<T>(self.handle).get(index) } }
+        let handle = self.handle();
+        // SAFETY: the index was just checked, and a handle is valid or empty.
+        if handle[1] == 0 { self.get_on_host(index) } else { unsafe { items_at::<T>(handle).get(index) } }
     }
 
     /// Replaces one item. An index out of bounds is a fault.
     pub fn set(&mut self, index: usize, item: T) {
         const { assert!(T::IS_FLAT, "a kernel cannot replace an item that has a `List` or `HostOnly` in it") };
         check_index(index, self.len());
-        // SAFETY: as in `get`, and no other element has these items.
-        if self.handle[1] == 0 {
-            self.set_on_host(index, item)
+        if self.is_writable_on_device() {
+            // SAFETY: as in `get`, and no other call has these items.
+            unsafe { items_at::<T>(self.handle()).set(index, item) }
         } else {
-            unsafe { items_at::<T>(self.handle).set(index, item) }
+            self.set_on_host(index, item)
         }
     }
 
     /// For a kernel to read items that hold lists themselves.
     pub fn view(&self) -> View<T> {
+        let handle = self.handle();
         // SAFETY: the handle counts the items at its address, and on the host none is readable.
-        unsafe { View::inner(Rows::within(items_at::<T>(self.handle).planes), self.len(), self.handle[1]) }
+        unsafe { View::of_list(Rows::within(items_at::<T>(handle).planes), self.len(), handle[1]) }
     }
 }
 
@@ -114,7 +172,7 @@ impl<T: Aggregate> Viewable for List<T> {
 
     unsafe fn item(rows: &Rows<Self>, index: usize) -> View<T> {
         let handle = Rows::<[usize; 2]>::within(rows.column(0)).load::<super::access::Every>(index);
-        View::inner(Rows::within(items_at::<T>(handle).planes), handle[1], handle[1])
+        View::of_list(Rows::within(items_at::<T>(handle).planes), handle[1], handle[1])
     }
 }
 
@@ -127,7 +185,7 @@ impl<T> Default for List<T> {
 /// No constructor is `const`, so a kernel can never get hold of a list that is not its element's.
 impl<T> From<Vec<T>> for List<T> {
     fn from(items: Vec<T>) -> Self {
-        Self { handle: [0; 2], items }
+        Self { in_kernel: None, items }
     }
 }
 
@@ -139,7 +197,31 @@ impl<T> FromIterator<T> for List<T> {
 
 impl<T: fmt::Debug> fmt::Debug for List<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.items.fmt(formatter)
+        self.with_items(|items| items.fmt(formatter))
+    }
+}
+
+impl<T: Clone> Clone for List<T> {
+    fn clone(&self) -> Self {
+        self.copy_from_device().unwrap_or_else(|| self.items.clone()).into()
+    }
+}
+
+impl<T: PartialEq> PartialEq for List<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.with_items(|own| other.with_items(|theirs| own == theirs))
+    }
+}
+
+impl<T: Serialize> Serialize for List<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.with_items(|items| items.serialize(serializer))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
+        Vec::deserialize(deserializer).map(Self::from)
     }
 }
 
@@ -189,25 +271,36 @@ unsafe impl<T: Aggregate> Aggregate for List<T> {
     #[inline(always)]
     unsafe fn load(columns: &Self::Columns, index: usize, mask: u64) -> Self {
         // SAFETY: the caller's promise.
-        Self { handle: unsafe { Aggregate::load(columns, index, mask) }, items: Vec::new() }
+        let handle = unsafe { Aggregate::load(columns, index, mask) };
+        let home = columns[0].pointer::<usize>(index).addr();
+        let items = DeviceItems { handle, task: task::stamp(), call: task::call_number(), home, copy: copy_items::<T> };
+        Self { in_kernel: Some(items), items: Vec::new() }
     }
 
+    /// A list stays where it is, or is a new and empty one. So no two rows ever have one handle.
     #[inline(always)]
     unsafe fn store(&self, columns: &Self::Columns, index: usize, mask: u64) {
+        let home = columns[0].pointer::<usize>(index).addr();
+        if mask & 1 == 0 || self.valid_device_items().is_some_and(|items| items.home == home) {
+            return;
+        }
+        if self.in_kernel.is_some() || !self.items.is_empty() {
+            super::fault::fail("a `DerefMut` has replaced a `List`, but a kernel can only change its items", 0, 0);
+        }
         // SAFETY: the caller's promise.
-        unsafe { self.handle.store(columns, index, mask) }
+        unsafe { Handle::default().store(columns, index, mask) }
     }
 
     fn duplicate(&self) -> Self {
-        self.items.iter().map(T::duplicate).collect()
+        self.with_items(|items| items.iter().map(T::duplicate).collect())
     }
 
     fn export(&self, sink: &mut impl Sink) {
-        sink.list(&self.items);
+        self.with_items(|items| sink.list(items));
     }
 
     fn import(&mut self, source: &mut impl Source) {
-        source.list(&mut self.items);
+        source.list(self.items_mut());
     }
 
     fn scalars(report: &mut dyn FnMut(Scalar)) {

@@ -5,6 +5,7 @@ pub mod access;
 pub mod aggregate;
 pub mod atomic;
 pub mod bounded_list;
+pub(crate) mod compare;
 #[allow(missing_docs)]
 pub mod data;
 #[allow(missing_docs)]
@@ -27,6 +28,7 @@ pub mod reduce;
 #[allow(missing_docs)]
 pub mod reflect;
 pub mod scalar;
+pub(crate) mod task;
 pub mod view;
 pub(crate) mod wire;
 

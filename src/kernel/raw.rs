@@ -148,6 +148,14 @@ impl<A: Aggregate> Rows<A> {
     }
 }
 
+/// Keeps a user's `Drop` from writing through the lists of an `A`, which no GPU would do.
+#[inline(always)]
+fn end_call<A: Aggregate>() {
+    if !A::IS_FLAT {
+        super::task::end_call();
+    }
+}
+
 #[helper]
 impl<A: Aggregate> Rows<A> {
     /// The properties of the values in one column.
@@ -166,6 +174,14 @@ impl<A: Aggregate> Rows<A> {
         A::load(&self.columns, index, M::bits())
     }
 
+    /// `load` for a row that other calls may be reading too.
+    #[unsafe_cuda("return load_row<$0, $1>(self.target->m_columns, index);", M::bits())]
+    pub(crate) unsafe fn load_shared<M: Mask>(&self, index: usize) -> A {
+        let value = A::load(&self.columns, index, M::bits());
+        end_call::<A>();
+        value
+    }
+
     /// Has a GPU start to bring a row into its cache. A CPU guesses that by itself.
     #[unsafe_cuda("prefetch_row<decltype($1)>(self.target->m_columns, index);", A::zero())]
     pub(crate) unsafe fn prefetch(&self, index: usize) {
@@ -175,11 +191,13 @@ impl<A: Aggregate> Rows<A> {
     #[unsafe_cuda("store_row<$1>(self.target->m_columns, index, *value.target);", M::bits())]
     pub(crate) unsafe fn store<M: Mask>(&self, index: usize, value: &A) {
         value.store(&self.columns, index, M::bits());
+        end_call::<A>();
     }
 
     /// For a launch that needs its cache for what it reads.
     #[unsafe_cuda("store_row<$1, true>(self.target->m_columns, index, *value.target);", M::bits())]
     pub(crate) unsafe fn stream<M: Mask>(&self, index: usize, value: &A) {
         value.store(&self.columns, index, M::bits());
+        end_call::<A>();
     }
 }

@@ -18,6 +18,9 @@ pub trait Reduce: Aggregate + Copy {
     /// Reports for each scalar whether it is a plain sum.
     #[doc(hidden)]
     const SUMS: fn(&mut dyn FnMut(bool)) = |report| Self::scalars(&mut |_| report(false));
+    /// Whether it is the library's own, so that `mirror` need not try its laws.
+    #[doc(hidden)]
+    const IS_BUILT_IN: bool = false;
     /// The result of no calls.
     fn identity() -> Self;
     /// The result of two sets of calls together.
@@ -28,6 +31,8 @@ macro_rules! sums {
     ($($ty:ident)*) => {$(
         #[helper]
         impl Reduce for $ty {
+            const IS_BUILT_IN: bool = true;
+
             const SUMS: fn(&mut dyn FnMut(bool)) = |report| report(true);
 
             fn identity() -> Self {
@@ -45,6 +50,8 @@ sums!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
 
 #[helper]
 impl<T: Reduce, const N: usize> Reduce for [T; N] {
+    const IS_BUILT_IN: bool = T::IS_BUILT_IN;
+
     const SUMS: fn(&mut dyn FnMut(bool)) = |report| (0..N).for_each(|_| T::SUMS(report));
 
     fn identity() -> Self {
@@ -63,6 +70,8 @@ impl<T: Reduce, const N: usize> Reduce for [T; N] {
 /// Whether any is true.
 #[helper]
 impl Reduce for bool {
+    const IS_BUILT_IN: bool = true;
+
     fn identity() -> Self {
         false
     }
@@ -74,6 +83,8 @@ impl Reduce for bool {
 
 #[helper]
 impl Reduce for () {
+    const IS_BUILT_IN: bool = true;
+
     fn identity() -> Self {}
 
     fn combine(self, _: Self) -> Self {}
@@ -83,6 +94,8 @@ macro_rules! tuples {
     ($(($($member:ident $position:tt)*))*) => {$(
         #[helper]
         impl<$($member: Reduce),*> Reduce for ($($member,)*) {
+            const IS_BUILT_IN: bool = true $(&& $member::IS_BUILT_IN)*;
+
             const SUMS: fn(&mut dyn FnMut(bool)) = |report| { $($member::SUMS(report);)* };
 
             fn identity() -> Self {

@@ -33,8 +33,10 @@ where
     D: Fn(&mut Emitter, TypeId) -> String + Copy + 'static,
     A: Fn(usize, TypeId) -> Access + Copy + 'static,
 {
+    /// # Safety
+    /// The C++ that `_define` emits must mean what the Rust that gave `value` does, and `_access` be true of both.
     #[inline(always)]
-    pub fn new(value: T, _define: D, _access: A) -> Self {
+    pub unsafe fn new(value: T, _define: D, _access: A) -> Self {
         Self::of(value)
     }
 }

@@ -6,6 +6,7 @@ use super::data::{Data, Operand, Packer};
 use super::emitter::Emitter;
 use super::property::Property;
 use super::raw::Rows;
+use super::task::{self, FIRST_STAMP};
 use crate::helper;
 use corpuscle_macros::Data;
 
@@ -24,6 +25,7 @@ pub(crate) struct Loan {
     pub len: usize,
     /// Zero until the view is inside a kernel, since the host cannot read a GPU's memory.
     pub readable: usize,
+    /// The id of the container's device, or `NO_DEVICE`, or for the items of a list the stamp of a task.
     pub device: u64,
 }
 
@@ -34,6 +36,30 @@ impl Loan {
     pub fn new(len: usize, device: u64) -> Self {
         Self { len, readable: 0, device }
     }
+}
+
+#[helper]
+impl Loan {
+    fn bears_stamp(&self) -> bool {
+        FIRST_STAMP <= self.device && self.device != NO_DEVICE
+    }
+
+    /// The elements that may be read here and now.
+    #[unsafe_cuda("return self.target->m_readable;")]
+    fn readable_now(&self) -> usize {
+        if self.bears_stamp() && self.device != task::stamp() { 0 } else { self.readable }
+    }
+
+    /// That of a view that a kernel derives from this one.
+    fn derived(&self) -> Self {
+        Self { device: if self.bears_stamp() { self.device } else { NO_DEVICE }, ..*self }
+    }
+}
+
+#[helper]
+#[unsafe_cuda("return $1;", NO_DEVICE)]
+fn stamp_of_task() -> u64 {
+    task::stamp() | FIRST_STAMP
 }
 
 /// What a kernel gets from a [`View`] of this type: the value itself, but a [`View`] for a [`List`](crate::List), and
@@ -100,9 +126,9 @@ impl<A: Aggregate> View<A> {
 
 #[helper]
 impl<A: Aggregate> View<A> {
-    /// For a kernel, which has checked the device already.
-    pub(crate) unsafe fn inner(rows: Rows<A>, len: usize, readable: usize) -> Self {
-        Self { rows, loan: Loan { len, readable, device: NO_DEVICE } }
+    /// The view of a list's items. They can be read only in the present task.
+    pub(crate) unsafe fn of_list(rows: Rows<A>, len: usize, readable: usize) -> Self {
+        Self { rows, loan: Loan { len, readable, device: stamp_of_task() } }
     }
 
     /// The number of elements.
@@ -120,7 +146,7 @@ impl<A: Aggregate> View<A> {
     where
         A: Viewable,
     {
-        check_index(index, self.loan.readable);
+        check_index(index, self.loan.readable_now());
         // SAFETY: the index was just checked, and the rows stay borrowed.
         unsafe { A::item(&self.rows, index) }
     }
@@ -138,8 +164,7 @@ impl<A: Aggregate> View<A> {
     where
         A: HasProperty<N>,
     {
-        // SAFETY: the column has this view's rows.
-        unsafe { View::inner(Rows::within(self.rows.column(N)), self.loan.len, self.loan.readable) }
+        View { rows: Rows::within(self.rows.column(N)), loan: self.loan.derived() }
     }
 }
 

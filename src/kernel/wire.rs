@@ -8,12 +8,35 @@ use super::nested::{Sink, Source};
 use crate::Result;
 use crate::error::error;
 use bincode::config::legacy;
+use bincode::error::EncodeError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+/// Makes room for more bytes. A `Vec` that grew by itself would abort the process where there is none.
+pub fn reserve(bytes: &mut Vec<u8>, more: usize) -> Result<()> {
+    let all = bytes.len().saturating_add(more);
+    bytes.try_reserve(more).map_err(|_| error!(OutOfMemory, "out of host memory: cannot pack {all} bytes"))
+}
+
+/// Bytes that fail to grow, and do not abort, where there is no memory.
+struct Growing(Vec<u8>);
+
+impl bincode::enc::write::Writer for Growing {
+    fn write(&mut self, bytes: &[u8]) -> Result<(), EncodeError> {
+        self.0.try_reserve(bytes.len()).map_err(|_| EncodeError::UnexpectedEnd)?;
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+}
+
 pub fn serialize<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    bincode::serde::encode_to_vec(value, legacy())
-        .map_err(|cause| error!(Input, "cannot serialise `{}`: {cause}", std::any::type_name::<T>()))
+    let name = std::any::type_name::<T>();
+    let mut bytes = Growing(Vec::new());
+    match bincode::serde::encode_into_writer(value, &mut bytes, legacy()) {
+        Ok(()) => Ok(bytes.0),
+        Err(EncodeError::UnexpectedEnd) => Err(error!(OutOfMemory, "out of host memory: cannot serialise `{name}`")),
+        Err(cause) => Err(error!(Input, "cannot serialise `{name}`: {cause}")),
+    }
 }
 
 pub fn deserialize<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
@@ -35,7 +58,10 @@ struct Writer<'a>(&'a mut Vec<u8>, Result<()>);
 
 impl Sink for Writer<'_> {
     fn flat<T: Aggregate>(&mut self, value: &T) {
-        to_bytes(value, self.0);
+        match reserve(self.0, T::BYTES) {
+            Ok(()) => to_bytes(value, self.0),
+            Err(cause) => self.1 = Err(cause),
+        }
     }
 
     fn list<T: Aggregate>(&mut self, items: &[T]) {
@@ -78,6 +104,10 @@ impl Source for Reader<'_> {
         while items.len() < len && self.1.is_ok() {
             let mut item = T::zero();
             item.import(self);
+            if items.try_reserve(1).is_err() {
+                self.1 = Err(error!(OutOfMemory, "out of host memory: cannot unpack a list of {len} items"));
+                return;
+            }
             items.push(item);
         }
     }

@@ -38,6 +38,8 @@ impl<R: Real, const D: usize> Aabb<R, D> {
 
 #[helper]
 impl<R: Real, const D: usize> Reduce for Aabb<R, D> {
+    const IS_BUILT_IN: bool = true;
+
     fn identity() -> Self {
         Self::new(VecN::splat(R::HIGHEST), VecN::splat(R::LOWEST))
     }

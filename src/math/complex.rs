@@ -108,6 +108,8 @@ impl<R: Real> SubAssign for Complex<R> {
 
 #[helper]
 impl<R: Real> Reduce for Complex<R> {
+    const IS_BUILT_IN: bool = true;
+
     const SUMS: fn(&mut dyn FnMut(bool)) = <[R; 2]>::SUMS;
 
     fn identity() -> Self {

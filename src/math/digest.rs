@@ -37,6 +37,8 @@ impl Digest {
 
 #[helper]
 impl Reduce for Digest {
+    const IS_BUILT_IN: bool = true;
+
     fn identity() -> Self {
         Self(0)
     }

@@ -19,6 +19,7 @@ pub trait Integer: Number {
     }
 
     fn clamp(self, low: Self, high: Self) -> Self {
+        assert!(low <= high, "the bounds of `clamp` are {low} and {high}, which are not in order");
         self.greater(low).lesser(high)
     }
 

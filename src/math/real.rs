@@ -43,8 +43,9 @@ macro_rules! real {
                 self.greater(other)
             }
 
-            /// `self.max(low).min(high)`.
+            /// `self.max(low).min(high)`. It is a fault if `low` is above `high`, or either is NaN.
             fn clamp(self, low: Self, high: Self) -> Self {
+                assert!(low <= high, "the bounds of `clamp` are {low} and {high}, which are not in order");
                 self.greater(low).lesser(high)
             }
 

@@ -13,6 +13,8 @@ pub struct Min<T>(pub T);
 
 #[helper]
 impl<T: Number> Reduce for Max<T> {
+    const IS_BUILT_IN: bool = true;
+
     fn identity() -> Self {
         Self(T::LOWEST)
     }
@@ -24,6 +26,8 @@ impl<T: Number> Reduce for Max<T> {
 
 #[helper]
 impl<T: Number> Reduce for Min<T> {
+    const IS_BUILT_IN: bool = true;
+
     fn identity() -> Self {
         Self(T::HIGHEST)
     }
@@ -52,6 +56,8 @@ impl<T: Number> MinMax<T> {
 
 #[helper]
 impl<T: Number> Reduce for MinMax<T> {
+    const IS_BUILT_IN: bool = true;
+
     fn identity() -> Self {
         Self { min: T::HIGHEST, max: T::LOWEST }
     }
@@ -67,6 +73,8 @@ pub struct Product<T>(pub T);
 
 #[helper]
 impl<T: Number> Reduce for Product<T> {
+    const IS_BUILT_IN: bool = true;
+
     fn identity() -> Self {
         Self(T::ONE)
     }
@@ -92,6 +100,8 @@ macro_rules! bitwise {
     ($name:ident $ty:ident, $identity:expr, $operator:tt) => {
         #[helper]
         impl Reduce for $name<$ty> {
+            const IS_BUILT_IN: bool = true;
+
             fn identity() -> Self {
                 Self($identity)
             }
@@ -136,6 +146,8 @@ macro_rules! located {
 
         #[helper]
         impl<T: Number> Reduce for $name<T> {
+            const IS_BUILT_IN: bool = true;
+
             fn identity() -> Self {
                 Self { value: T::$none, index: NOWHERE }
             }
@@ -179,6 +191,8 @@ impl<T: Number> ArgMinMax<T> {
 
 #[helper]
 impl<T: Number> Reduce for ArgMinMax<T> {
+    const IS_BUILT_IN: bool = true;
+
     fn identity() -> Self {
         Self { min: ArgMin::<T>::identity(), max: ArgMax::<T>::identity() }
     }

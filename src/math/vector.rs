@@ -17,6 +17,7 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Index, IndexMut, Mul, MulAssign, 
 /// assert_eq!(v[2], 4.0);
 /// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
+#[indexable]
 pub struct VecN<R, const D: usize>(pub [R; D]);
 
 /// A vector in the plane.
@@ -181,6 +182,8 @@ impl<R: Real, const D: usize> Negate for VecN<R, D> {
 
 #[helper]
 impl<R: Real, const D: usize> Reduce for VecN<R, D> {
+    const IS_BUILT_IN: bool = true;
+
     const SUMS: fn(&mut dyn FnMut(bool)) = <[R; D]>::SUMS;
 
     fn identity() -> Self {

@@ -1,18 +1,22 @@
 //! Dynamic load balancing.
 
+use super::migration::References;
+use super::store::Store;
 use super::{Particles, Set};
 use crate::backend::{Side, Work};
 use crate::domain::{Geometry, Round, UNIT, lift, rebalanced};
 use crate::error::{error, require};
-use crate::{ElementKernel, Kernel, Max, Min, MinMax, Or, Particle, Real, Result, VecN, View, kernel};
+use crate::storage::Mask;
+use crate::{ElementKernel, Kernel, Max, Min, Or, Particle, Real, Result, VecN, View, kernel};
 
-/// Their sum, and the lowest id whose cost is not allowed.
+/// Returns the sum of the costs, and the lowest id whose cost is not allowed.
 #[kernel(index)]
 fn check_cost(row: usize, costs: &View<f64>, ids: &View<u64>) -> (f64, Min<u64>) {
     let cost = costs.at(row);
     (cost, Min(if 0.0 <= cost && cost < 1e100 { u64::MAX } else { ids.at(row) }))
 }
 
+/// A particle's fixed-point coordinate, and its cost.
 #[kernel(index)]
 fn load<R: Real, const D: usize>(
     row: usize,
@@ -20,7 +24,8 @@ fn load<R: Real, const D: usize>(
     positions: &View<VecN<R, D>>,
     costs: &View<f64>,
 ) -> ([i64; 3], f64) {
-    let (fraction, mut coordinate) = (geometry.fraction(lift(positions.at(row))), [0; 3]);
+    let fraction = geometry.fraction(lift(positions.at(row)));
+    let mut coordinate = [0; 3];
     for axis in 0..3 {
         let wrapped = if geometry.periodic[axis] { fraction[axis] - fraction[axis].floor() } else { fraction[axis] };
         coordinate[axis] = (wrapped * UNIT as f64) as u32 as i64;
@@ -28,17 +33,54 @@ fn load<R: Real, const D: usize>(
     (coordinate, costs.at(row))
 }
 
+/// A set with its costs. The functions stand in for its precision and its dimensions.
 struct Load<'a> {
     set: &'a mut Set,
     cost: Result<f64>,
-    weigh: fn(&mut Set, bool, &Round<'_>) -> Result<()>,
-    migrate: fn(&mut Set, bool, u128) -> Result<()>,
+    weigh: fn(&mut Set, References, &Round<'_>) -> Result<()>,
+    migrate: fn(&mut Set, References, Mask) -> Result<()>,
 }
 
-fn weigh_set<R: Real, const D: usize>(set: &mut Set, is_anchored: bool, round: &Round<'_>) -> Result<()> {
-    let column = if is_anchored { set.anchor_column() } else { set.position };
-    set.table.read(Side::Device, 1 << column)?;
-    round.add(set.table.len(), load::<R, D>(&set.geometry, &set.table.view(column), &set.costs.view()))
+/// Adds each particle's cost at the place that will decide its owner.
+fn weigh_set<R: Real, const D: usize>(set: &mut Set, references: References, round: &Round<'_>) -> Result<()> {
+    let Store { table, columns, geometry, .. } = &mut set.store;
+    let column = match references {
+        References::Keep => columns.reference,
+        References::Reset => columns.position,
+    };
+    table.read(Side::Device, 1 << column)?;
+    round.add(table.len(), load::<R, D>(geometry, &table.view(column), &set.scratch.costs.view()))
+}
+
+/// Keeps each particle's cost, and returns their sum.
+fn measure_costs<K: ElementKernel<Output: Real>>(set: &mut Set, cost: Kernel<'_, K>) -> Result<f64> {
+    let Store { table, columns, context, .. } = &mut set.store;
+    let costs = &mut set.scratch.costs;
+    table.measure(cost, costs)?;
+    table.read(Side::Device, 1 << columns.id)?;
+    let (sum, Min(id)) =
+        context.device.run(Work::heavy(table.len()), check_cost(&costs.view(), &table.view(columns.id)))?;
+    require!(id == u64::MAX, "the cost of particle {id} is negative or not finite");
+    Ok(sum)
+}
+
+/// How the costs are shared among the ranks.
+struct CostSummary {
+    total: f64,
+    imbalance: f64,
+    /// A bit for each set whose reference positions some rank lacks. The sets from the 64th on share the last.
+    lacking_references: u64,
+}
+
+fn bit_of_set(number: usize) -> u64 {
+    1 << number.min(63)
+}
+
+impl CostSummary {
+    /// Reference positions are kept where they can be, so that balancing does not change when lists are rebuilt.
+    fn references_of(&self, set_number: usize) -> References {
+        if self.lacking_references & bit_of_set(set_number) == 0 { References::Keep } else { References::Reset }
+    }
 }
 
 /// Shares out the box so that the ranks have equal costs, for one set of particles or several in the same box.
@@ -65,7 +107,7 @@ pub struct Balancer<'a> {
 }
 
 impl<'a> Balancer<'a> {
-    /// One without particles.
+    /// A balancer without particles.
     pub fn new() -> Self {
         Self::default()
     }
@@ -77,66 +119,71 @@ impl<'a> Balancer<'a> {
         K: ElementKernel<Element = A, Output: Real>,
     {
         let set = &mut particles.set;
-        let (len, id_column) = (set.table.len(), set.id_column());
-        let cost = set.table.measure(cost, &mut set.costs).and_then(|()| {
-            set.table.read(Side::Device, 1 << id_column)?;
-            let (sum, Min(id)) =
-                set.context.device.run(Work::heavy(len), check_cost(&set.costs.view(), &set.table.view(id_column)))?;
-            require!(id == u64::MAX, "the cost of particle {id} is negative or not finite");
-            Ok(sum)
-        });
+        let cost = measure_costs(set, cost);
         self.loads.push(Load { set, cost, weigh: weigh_set::<R, D>, migrate: Set::migrate::<R, D> });
         self
     }
 
-    /// The total cost, the imbalance, and a bit for each set whose anchors some rank lacks.
-    fn survey(&self, threshold: f64) -> Result<(f64, f64, u64)> {
-        let first = &self.loads.first().ok_or_else(|| error!(Input, "a `Balancer` needs particles: call `weigh`"))?.set;
-        let cost = self.loads.iter().try_fold(0.0, |sum, load| {
-            load.set.table.check_device(&first.context.device, "a set of the `Balancer`")?;
-            require!(load.set.geometry == first.geometry, "the sets of a `Balancer` have different boxes");
-            load.cost.clone().map(|cost| sum + cost)
-        });
-        let lacks_anchors = self
-            .loads
-            .iter()
-            .enumerate()
-            .fold(0, |mask, (k, load)| mask | u64::from(load.set.layout.renewal.is_none()) << k.min(63));
-        let local = cost.map(|cost| {
-            (cost, Max(cost), Or(lacks_anchors), first.settings_hash((threshold.to_bits(), self.loads.len())))
-        });
-        let (total, Max(most), Or(lacks_anchors), settings): (f64, _, _, MinMax<u64>) =
-            first.context.comm.agree("a `Balancer`", local)?;
-        require!(settings.min == settings.max, "the ranks differ in their box, threshold or sets");
-        Ok((total, if total > 0.0 { most * first.context.ranks() as f64 / total } else { 1.0 }, lacks_anchors))
+    fn own_cost(&self, first: &Store) -> Result<f64> {
+        let mut sum = 0.0;
+        for load in &self.loads {
+            load.set.store.table.check_device(&first.context.device, "a set of the `Balancer`")?;
+            require!(load.set.store.geometry == first.geometry, "the sets of a `Balancer` have different boxes");
+            sum += load.cost.clone()?;
+        }
+        Ok(sum)
     }
 
-    /// Collective: the cost of the costliest rank over the mean.
+    /// Collective.
+    fn summary(&self, threshold: f64) -> Result<CostSummary> {
+        let first = self.loads.first().ok_or_else(|| error!(Input, "a `Balancer` needs particles: call `weigh`"))?;
+        let first = &first.set.store;
+        let lacking = self.loads.iter().enumerate().filter(|(_, load)| load.set.validity.last_rebuild.is_none());
+        let lacking = lacking.fold(0, |bits, (number, _)| bits | bit_of_set(number));
+        let settings = first.fingerprint((threshold.to_bits(), self.loads.len()));
+        let own = self.own_cost(first).map(|cost| (cost, Max(cost), Or(lacking), settings));
+        let (total, Max(most), Or(lacking_references), settings) = first.context.comm.agree("a `Balancer`", own)?;
+        settings.check("their box, threshold or sets")?;
+        let imbalance = if total > 0.0 { most * first.context.ranks() as f64 / total } else { 1.0 };
+        Ok(CostSummary { total, imbalance, lacking_references })
+    }
+
+    /// The cost of the costliest rank over the mean.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// It fails if there is no set, if the sets or the ranks differ in their box, or if a cost is negative or not finite.
     pub fn imbalance(self) -> Result<f64> {
-        self.survey(0.0).map(|(_, imbalance, _)| imbalance)
+        Ok(self.summary(0.0)?.imbalance)
     }
 
-    /// Collective: if the imbalance is over the threshold, cuts the box anew and moves the particles. Returns the
-    /// imbalance from before.
+    /// If the imbalance is over the threshold, cuts the box anew and moves the particles. Returns the imbalance from
+    /// before.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`imbalance`](Self::imbalance) and of [`Particles::migrate`], and if the threshold is below 1.
     #[doc(alias = "addComputationCosts", alias = "redecompose")]
     pub fn balance(mut self, threshold: f64) -> Result<f64> {
-        let (total, imbalance, lacks_anchors) = self.survey(threshold)?;
+        let summary = self.summary(threshold)?;
         require!(threshold >= 1.0, "the threshold is {threshold}: an imbalance is at least 1");
-        let newest = self.loads.iter().map(|load| &load.set).max_by_key(|set| set.decomposition.generation);
-        let Some(Set { context, decomposition, geometry, .. }) =
-            newest.map(|set| &**set).filter(|_| imbalance > threshold)
-        else {
-            return Ok(imbalance);
-        };
-        let (context, old, lengths) = (context.clone(), decomposition.clone(), geometry.lengths());
-        let is_anchored = |k: usize| lacks_anchors >> k.min(63) & 1 == 0;
-        let new = rebalanced(&context, &old, (lengths, total), |round| {
-            self.loads.iter_mut().enumerate().try_for_each(|(k, load)| (load.weigh)(load.set, is_anchored(k), round))
+        let newest = self.loads.iter().map(|load| &load.set.store).max_by_key(|store| store.decomposition.generation);
+        let Some(newest) = newest.filter(|_| summary.imbalance > threshold) else { return Ok(summary.imbalance) };
+        let context = newest.context.clone();
+        let old = newest.decomposition.clone();
+        let lengths = newest.geometry.lengths();
+        let new = rebalanced(&context, &old, (lengths, summary.total), |round| {
+            for (number, load) in self.loads.iter_mut().enumerate() {
+                (load.weigh)(load.set, summary.references_of(number), round)?;
+            }
+            Ok(())
         })?;
-        for (k, load) in self.loads.iter_mut().enumerate() {
-            load.set.decomposition = new.clone();
-            (load.migrate)(load.set, !is_anchored(k), 0)?;
+        for (number, load) in self.loads.iter_mut().enumerate() {
+            load.set.store.decomposition = new.clone();
+            (load.migrate)(load.set, summary.references_of(number), 0)?;
         }
-        Ok(imbalance)
+        Ok(summary.imbalance)
     }
 }

@@ -1,47 +1,28 @@
 //! Copies of the particles within reach of this rank's region, from other ranks and across periodic borders.
+//!
+//! A ghost comes straight from its owner, and its position is the owner's plus one shift. The periodic images of a rank's
+//! own particles take the same path.
 
-use super::Set;
+use super::store::{Store, check_rows};
 use crate::backend::{Device, Side};
+use crate::comm::Message;
 use crate::domain::{Geometry, Region, Route, lift, lower};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
-use crate::parallel::lower_bound;
-use crate::routing::{Held, Holdings, Plan, Segment, Transit};
+use crate::parallel::{Selection, lower_bound};
+use crate::routing::{GhostExchange, Segment, Traffic, Transit};
 use crate::storage::{Buffer, Distinct, Mask};
 use crate::{Aggregate, Context, Real, Result, VecN, View, kernel};
 use std::sync::Arc;
 
-pub(super) struct Ghosts {
-    pub plan: Plan,
-    /// The periodic image of each ghost.
-    pub images: Buffer<[i32; 3]>,
-    pub held: Holdings,
-    border: Distinct,
-    candidates: Distinct,
-    regions: Buffer<Region>,
-    starts: Buffer<u32>,
-    run_images: Buffer<[i32; 3]>,
+/// Consecutive ghosts of one periodic image.
+#[derive(Aggregate, Clone, Copy)]
+struct Run {
+    image: [i32; 3],
+    ghosts: u32,
 }
 
-/// Consecutive ghosts of one image.
-type Run = ([i32; 3], u32);
-
-impl Ghosts {
-    pub fn new(device: &Arc<Device>) -> Self {
-        Self {
-            plan: Plan::new(device),
-            images: Buffer::new(device),
-            held: Holdings::new(0),
-            border: Distinct::new(device),
-            candidates: Distinct::new(device),
-            regions: Buffer::new(device),
-            starts: Buffer::new(device),
-            run_images: Buffer::new(device),
-        }
-    }
-
-    pub fn len(&self) -> usize {
-        self.plan.arrivals()
-    }
+fn runs_in(message: &Message) -> impl Iterator<Item = Run> {
+    message.bytes.chunks(Run::BYTES).filter_map(from_bytes)
 }
 
 #[kernel(index)]
@@ -49,16 +30,17 @@ fn is_near_border(row: usize, coordinates: &View<[i64; 3]>, interior: &Region) -
     !interior.contains(coordinates.at(row))
 }
 
-/// A candidate is a route and a particle near the border.
+/// A candidate is a route and a particle near the border, with the particle counting fastest.
 #[kernel(index)]
 fn is_on_route(candidate: usize, coordinates: &View<[i64; 3]>, border: &View<u32>, regions: &View<Region>) -> bool {
+    let route = candidate as u32 / border.len() as u32;
     let row = border.at((candidate as u32 % border.len() as u32) as usize);
-    regions.at((candidate as u32 / border.len() as u32) as usize).contains(coordinates.at(row as usize))
+    regions.at(route as usize).contains(coordinates.at(row as usize))
 }
 
 #[kernel(index)]
-fn route_start(route: usize, candidates: &View<u32>, width: usize) -> u32 {
-    lower_bound(candidates, (route * width) as u64) as u32
+fn route_start(route: usize, candidates: &View<u32>, border_rows: usize) -> u32 {
+    lower_bound(candidates, (route * border_rows) as u64) as u32
 }
 
 #[kernel(index)]
@@ -67,8 +49,8 @@ fn candidate_row(k: usize, candidates: &View<u32>, border: &View<u32>) -> u32 {
 }
 
 #[kernel(index)]
-fn ghost_image(ghost: usize, starts: &View<u32>, run_images: &View<[i32; 3]>) -> [i32; 3] {
-    run_images.at(lower_bound(starts, ghost as u64 + 1) - 1)
+fn ghost_image(ghost: usize, run_starts: &View<u32>, run_images: &View<[i32; 3]>) -> [i32; 3] {
+    run_images.at(lower_bound(run_starts, ghost as u64 + 1) - 1)
 }
 
 #[kernel]
@@ -81,112 +63,154 @@ fn shift_ghost<R: Real, const D: usize>(
     *position = lower::<R, D>(lift(*position) + geometry.shift(images.at(ghost)));
 }
 
-impl Set {
-    /// Fills the plan's rows, and returns where each route starts among them.
-    fn select_ghosts(&mut self, routes: &[Route], interior: Region) -> Result<Vec<u32>> {
-        let Ghosts { plan, border, candidates, regions, starts, .. } = &mut self.layout.ghosts;
-        let (coordinates, rows) =
-            (self.layout.coordinates.view(), if routes.is_empty() { 0 } else { self.table.len() });
-        regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
-        let width = self.selection.select(rows, is_near_border(&coordinates, &interior), border)?;
-        let count = self.selection.select(
-            routes.len() * width,
-            is_on_route(&coordinates, &border.view(), &regions.view()),
-            candidates,
-        )?;
-        starts.target(routes.len() + 1)?.fill(route_start(&candidates.view(), width))?;
-        plan.rows.target(count)?.fill(candidate_row(&candidates.view(), &border.view()))?;
-        starts.download()
+/// Memory that planning keeps from one rebuild to the next.
+struct Scratch {
+    selection: Selection,
+    border: Distinct,
+    candidates: Distinct,
+    regions: Buffer<Region>,
+    starts: Buffer<u32>,
+    run_images: Buffer<[i32; 3]>,
+}
+
+pub(super) struct Ghosts {
+    pub exchange: GhostExchange,
+    /// The periodic image of each ghost.
+    pub images: Buffer<[i32; 3]>,
+    /// The part of this rank's region that no ghost is within reach of.
+    pub interior: Region,
+    scratch: Scratch,
+}
+
+/// Ghosts that are under way. Until they have arrived, the table's rows must stay where they are.
+#[must_use]
+pub(super) struct GhostsUnderWay<'a> {
+    transit: Transit<'a>,
+    has_positions: bool,
+}
+
+impl Ghosts {
+    pub fn new(device: &Arc<Device>, columns: usize) -> Self {
+        let scratch = Scratch {
+            selection: Selection::new(device),
+            border: Distinct::new(device),
+            candidates: Distinct::new(device),
+            regions: Buffer::new(device),
+            starts: Buffer::new(device),
+            run_images: Buffer::new(device),
+        };
+        let exchange = GhostExchange::new(device, columns);
+        Self { exchange, images: Buffer::new(device), interior: Region::WHOLE, scratch }
     }
 
-    /// Collective: decides who is a ghost where, for particles that lie in their owners' regions. `ready` is how this
-    /// rank's work went so far.
-    pub(super) fn plan_ghosts(&mut self, reach: [i64; 3], ready: Result<()>) -> Result<()> {
+    pub fn len(&self) -> usize {
+        self.exchange.plan.arrivals()
+    }
+
+    /// Decides who is a ghost where. The particles must lie in their owners' regions. `coordinates` are theirs, unless
+    /// this rank has failed on the way there.
+    ///
+    /// Collective.
+    pub fn plan(&mut self, store: &mut Store, coordinates: Result<&Buffer<[i64; 3]>>, reach: [i64; 3]) -> Result<()> {
         const OPERATION: &str = "the planning of ghosts";
-        let (comm, rank) = (self.context.comm.clone(), self.context.rank());
-        let routes = self.decomposition.routes(rank, reach, self.geometry.periodic);
-        let interior = self.decomposition.region(rank).grown(reach.map(|units| -units));
-        self.layout.interior = interior;
-        let starts = ready.and_then(|()| self.select_ghosts(&routes, interior));
-        let counts = starts.iter().flat_map(|starts| starts.windows(2).map(|ends| ends[1] - ends[0]));
-        let taken: Vec<_> = routes.iter().zip(counts).filter(|(_, count)| *count > 0).collect();
-        let note = |same: &[(&Route, u32)]| {
-            let mut note = Vec::new();
-            same.iter().for_each(|(route, count)| to_bytes(&(route.image, *count), &mut note));
-            (same[0].0.peer, note)
-        };
-        let sent: Vec<_> = taken.chunk_by(|a, b| a.0.peer == b.0.peer).map(note).collect();
+        let comm = store.context.comm.clone();
+        let routes = store.decomposition.routes(comm.rank, reach, store.geometry.periodic);
+        self.interior = store.region().grown(reach.map(|units| -units));
+        let counts = coordinates.and_then(|coordinates| self.select(coordinates, &routes));
+
+        // The routes to one peer follow one another, and those to this rank come last.
+        let mut sent: Vec<Message> = Vec::new();
+        for (route, &ghosts) in routes.iter().zip(counts.iter().flatten()).filter(|(_, ghosts)| **ghosts > 0) {
+            let begun = sent.pop_if(|last| last.peer == route.peer);
+            let mut message = begun.unwrap_or(Message { peer: route.peer, bytes: Vec::new() });
+            to_bytes(&Run { image: route.image, ghosts }, &mut message.bytes);
+            sent.push(message);
+        }
         let mut received = comm.announce(OPERATION, sent.clone())?;
-        received.sort_by_key(|(peer, _)| *peer == rank);
-        let accepted = self.accept_ghosts(&sent, &received);
-        comm.agree(OPERATION, starts.and(accepted))
+        received.sort_by_key(|message| message.peer == comm.rank);
+        let accepted = self.accept(store, &sent, &received);
+        comm.agree(OPERATION, counts.and(accepted))
     }
 
-    /// Each note is a peer and its runs.
-    fn accept_ghosts(&mut self, sent: &[(usize, Vec<u8>)], received: &[(usize, Vec<u8>)]) -> Result<()> {
-        fn runs(note: &[u8]) -> impl Iterator<Item = Run> {
-            note.chunks(Run::BYTES).filter_map(from_bytes)
-        }
-        let segments = |notes: &[(usize, Vec<u8>)], are_own: bool| -> Vec<_> {
-            let chosen = notes.iter().filter(|(peer, _)| (*peer == self.context.rank()) == are_own);
-            chosen
-                .map(|(peer, note)| Segment { peer: *peer, rows: runs(note).map(|(_, count)| count as usize).sum() })
-                .collect()
+    /// Gives the plan its rows, route by route, and returns how many each route has.
+    fn select(&mut self, coordinates: &Buffer<[i64; 3]>, routes: &[Route]) -> Result<Vec<u32>> {
+        let Scratch { selection, border, candidates, regions, starts, .. } = &mut self.scratch;
+        let coordinates = coordinates.view();
+        let rows = if routes.is_empty() { 0 } else { coordinates.len() };
+        regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
+        let border_rows = selection.select(rows, is_near_border(&coordinates, &self.interior), border)?;
+        let border = border.view();
+        let regions = regions.view();
+        let count =
+            selection.select(routes.len() * border_rows, is_on_route(&coordinates, &border, &regions), candidates)?;
+        starts.target(routes.len() + 1)?.fill(route_start(&candidates.view(), border_rows))?;
+        self.exchange.plan.rows.target(count)?.fill(candidate_row(&candidates.view(), &border))?;
+        Ok(starts.download()?.windows(2).map(|ends| ends[1] - ends[0]).collect())
+    }
+
+    /// Makes room for the ghosts that the messages announce, and notes their images.
+    fn accept(&mut self, store: &mut Store, sent: &[Message], received: &[Message]) -> Result<()> {
+        let segment = |message: &Message| Segment {
+            peer: message.peer,
+            rows: runs_in(message).map(|run| run.ghosts as usize).sum(),
         };
-        let ghosts = &mut self.layout.ghosts;
-        (ghosts.plan.sends, ghosts.plan.receives) = (segments(sent, false), segments(received, false));
-        ghosts.plan.own_rows = segments(sent, true).first().map_or(0, |own| own.rows);
-        ghosts.held = Holdings::new(self.table.columns.len());
-        ghosts.plan.forget_order();
-        let count = ghosts.len();
-        super::set::check_rows(self.table.len() + count)?;
-        let (images, counts): (Vec<_>, Vec<_>) = received.iter().flat_map(|(_, note)| runs(note)).unzip();
-        let starts: Vec<_> =
-            counts.iter().scan(0, |next, count| Some(std::mem::replace(next, *next + count))).collect();
-        ghosts.starts.upload(&starts).and(ghosts.run_images.upload(&images))?;
-        ghosts.images.target(count)?.fill(ghost_image(&ghosts.starts.view(), &ghosts.run_images.view()))?;
-        self.make_room(count)
-    }
+        let sends = sent.iter().map(segment).collect();
+        let receives = received.iter().map(segment).collect();
+        self.exchange.plan.set_traffic(Traffic::with_own_last(store.context.rank(), sends, receives));
+        self.exchange.invalidate(!0);
+        let count = self.len();
+        check_rows(store.table.len() + count)?;
 
-    pub(super) fn mark_ghosts(&mut self, mask: Mask, held: impl Fn(u64) -> Held) {
-        self.layout.ghosts.held.mark(&self.table, mask, held);
-    }
-
-    /// Collective: starts to copy these columns to the ghosts. `context` is the set's own.
-    pub(super) fn start_ghosts<'a>(&mut self, context: &'a Context, mask: Mask) -> Result<Refresh<'a>> {
-        self.mark_ghosts(mask, |_| Held::Nothing);
-        self.table.read(Side::Device, mask)?;
-        let (plan, nested) = (&mut self.layout.ghosts.plan, self.table.nested_columns());
-        for (position, values) in plan.send_values(&context.comm, &mut self.table, mask & nested)? {
-            self.table.columns[position].upload_with_ghosts(&*values)?;
+        let mut run_starts = Vec::new();
+        let mut run_images = Vec::new();
+        let mut next = 0;
+        for run in received.iter().flat_map(runs_in) {
+            run_starts.push(next);
+            run_images.push(run.image);
+            next += run.ghosts;
         }
-        let transit = plan.start(context, None, &mut self.table, mask & !nested)?;
-        self.mark_ghosts(mask, Held::Copy);
-        Ok(Refresh { transit, shifts: mask & self.position_mask() != 0 })
+        let scratch = &mut self.scratch;
+        scratch.starts.upload(&run_starts)?;
+        scratch.run_images.upload(&run_images)?;
+        self.images.target(count)?.fill(ghost_image(&scratch.starts.view(), &scratch.run_images.view()))?;
+        store.make_room(count)
+    }
+
+    /// Starts to copy these columns to the ghosts. `context` is the store's own.
+    ///
+    /// Collective.
+    pub fn start_refresh<'a>(
+        &mut self,
+        context: &'a Context,
+        store: &mut Store,
+        columns: Mask,
+    ) -> Result<GhostsUnderWay<'a>> {
+        store.table.read(Side::Device, columns)?;
+        let transit = self.exchange.start_refresh(context, &mut store.table, columns)?;
+        Ok(GhostsUnderWay { transit, has_positions: columns & 1 << store.columns.position != 0 })
+    }
+
+    pub fn finish_refresh<R: Real, const D: usize>(
+        &mut self,
+        store: &mut Store,
+        ghosts: GhostsUnderWay<'_>,
+    ) -> Result<()> {
+        self.exchange.finish_refresh(ghosts.transit, &mut store.table)?;
+        if ghosts.has_positions {
+            let rows = store.table.len()..store.table.len() + self.len();
+            let positions = store.table.target(store.columns.position, rows);
+            positions.reduce(shift_ghost::<R, D>(&store.geometry, &self.images.view()))?;
+        }
+        Ok(())
     }
 
     /// Collective.
-    pub(super) fn refresh_ghosts<R: Real, const D: usize>(&mut self, mask: Mask) -> Result<()> {
-        if mask == 0 {
+    pub fn refresh<R: Real, const D: usize>(&mut self, store: &mut Store, columns: Mask) -> Result<()> {
+        if columns == 0 {
             return Ok(());
         }
-        let context = self.context.clone();
-        self.start_ghosts(&context, mask)?.finish::<R, D>(self)
-    }
-}
-
-/// Ghosts that are under way. Until it is finished, the set's rows must stay where they are.
-#[must_use]
-pub(super) struct Refresh<'a> {
-    transit: Transit<'a>,
-    shifts: bool,
-}
-
-impl Refresh<'_> {
-    pub fn finish<R: Real, const D: usize>(self, set: &mut Set) -> Result<()> {
-        let (ghosts, table) = (&mut set.layout.ghosts, &mut set.table);
-        ghosts.plan.finish(self.transit, table)?;
-        let positions = table.target(set.position, table.len()..table.len() + ghosts.len());
-        if self.shifts { positions.reduce(shift_ghost::<R, D>(&set.geometry, &ghosts.images.view())) } else { Ok(()) }
+        let context = store.context.clone();
+        let under_way = self.start_refresh(&context, store, columns)?;
+        self.finish_refresh::<R, D>(store, under_way)
     }
 }

@@ -1,95 +1,146 @@
-//! Particles spread over ranks: migration, ghosts, neighbours and pair loops.
+//! Particles spread over ranks: who owns them, their ghosts, and when their neighbour lists are rebuilt.
+//!
+//! | to learn | read |
+//! |---|---|
+//! | what a set holds | `store`, `set`, `validity` |
+//! | when a list is rebuilt | `schedule`, which decides, and `prepare`, which acts |
+//! | what a rebuild does | `rebuild`, and for its steps `migration` and `ghosts` |
+//! | how a pair loop runs | `pair_pass`, and then the module `search` |
 
 mod balance;
-mod cells;
 mod creation;
-mod exchange;
+mod element_loops;
 mod ghosts;
-mod layout;
+mod host;
+mod ids;
+mod images;
+mod limits;
+mod manual_ghosts;
 mod migration;
 mod neighbors;
+mod pair_loops;
+mod pair_pass;
 mod population;
-mod rehearsal;
-mod renewal;
-#[allow(unsafe_code)]
-mod search;
+mod precompile;
+mod prepare;
+mod rebuild;
+mod schedule;
 mod set;
+mod store;
+mod trust;
+mod validity;
 
 pub use balance::Balancer;
 pub use creation::Keep;
-pub(crate) use creation::Maker;
-pub use exchange::Own;
-pub(crate) use layout::Renewal;
+pub(crate) use creation::{Candidate, Candidates, Maker, create};
+pub use host::Entry;
+pub(crate) use ids::ID_LIMIT;
+pub(crate) use images::clear_open_images;
+pub use manual_ghosts::Own;
 pub use neighbors::Neighbors;
-pub use search::Near;
-pub(crate) use set::{ID_LIMIT, Set, check_rows};
+pub(crate) use set::Set;
+pub(crate) use store::check_rows;
+pub(crate) use validity::LastRebuild;
 
-use crate::backend::Side;
-use crate::domain::{Geometry, lift, lower};
-use crate::{Context, Domain, ElementKernel, Kernel, Particle, Real, Result, VecN};
+use crate::domain::Geometry;
+use crate::{Context, Domain, Particle, Real, Result, VecN};
+use migration::References;
 use std::fmt;
 use std::marker::PhantomData;
 
 /// Particles of type `A` in a box, each owned by one rank and stored on its device.
 ///
 /// Every particle has an id that never changes. Their order on a rank is the library's, and a pair loop may change it.
+///
+/// ```
+/// use corpuscle::{Aggregate, Config, Domain, Particles, Vec2, kernel};
+///
+/// #[derive(Aggregate)]
+/// struct Disc { #[position] x: Vec2, v: Vec2 }
+///
+/// #[kernel]
+/// fn fly(disc: &mut Disc, dt: f64) { disc.x += disc.v * dt; }
+///
+/// let mut discs = Particles::new(&Config::new().local()?, Domain::periodic([0.0; 2], [10.0; 2]))?;
+/// discs.push(Disc { x: Vec2::new(9.5, 1.0), v: Vec2::new(1.0, 0.0) })?;
+/// discs.for_each(fly(2.0))?;
+/// discs.migrate()?;
+/// assert_eq!(discs.get(0)?.x, Vec2::new(1.5, 1.0));
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 pub struct Particles<A> {
     pub(crate) set: Set,
     of: PhantomData<fn() -> A>,
 }
 
-/// A copy of one particle, with what the library keeps beside it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Entry<A, const D: usize = 3> {
-    /// Its id.
-    pub id: u64,
-    /// Its properties. The position is wrapped into the box only when neighbours are renewed.
-    pub particle: A,
-    /// How often it has been wrapped along each edge.
-    pub image: [i32; D],
-    /// The position that it would have without wrapping.
-    pub unwrapped: VecN<f64, D>,
-}
-
 // With the bound on the method, a struct without a position gets the advice of `Particle`.
 impl<A> Particles<A> {
-    /// No particles yet, in a box that must be the same on every rank.
+    /// A set without particles, in a box that must be the same on every rank.
+    ///
+    /// The ranks must make the sets of one type that they share in the same order. A collective fails if they bring
+    /// different sets to it.
+    ///
+    /// # Errors
+    /// It fails if the box has no finite, positive volume.
+    #[track_caller]
     pub fn new<R: Real, const D: usize>(context: &Context, domain: Domain<D>) -> Result<Self>
     where
         A: Particle<Position = VecN<R, D>>,
     {
         let geometry = Geometry::of(&domain)?;
-        Self::rehearse(context).map(|()| Self::empty(context, geometry))
+        precompile::precompile_search::<A, R, D>(context)?;
+        Ok(Self::empty(context.for_container::<A>("particles"), geometry))
     }
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
-    fn empty(context: &Context, geometry: Geometry) -> Self {
+    fn empty(context: Context, geometry: Geometry) -> Self {
         Self { set: Set::new::<A>(context, geometry), of: PhantomData }
     }
 
     /// The box.
     pub fn domain(&self) -> Domain<D> {
-        self.set.geometry.domain()
+        self.set.store.geometry.domain()
     }
 
     /// Replaces the box, as every rank must. The positions stay as they are, and the next pair loop wraps them into it.
+    ///
+    /// The images stay too, so the unwrapped positions stretch with the box. There are two exceptions. An axis that is now
+    /// open has no image. And in a *flip*, where the new edges span the same lattice as the old to within a tenth of an
+    /// edge, the images are counted anew, so that the unwrapped positions do not jump.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec2};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Bead { #[position] x: Vec2 }
+    ///
+    /// let sheared = |tilt| Domain::tilted([0.0; 2], [[8.0, 0.0], [tilt, 8.0]]);
+    /// let mut beads = Particles::new(&Config::new().local()?, sheared(4.0))?;
+    /// beads.push(Bead { x: Vec2::new(3.0, 17.0) })?;
+    /// beads.migrate()?;
+    /// beads.set_domain(sheared(-4.0))?;
+    /// assert!(beads.entries()?.all(|bead| bead.unwrapped == Vec2::new(3.0, 17.0)));
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if the box has no finite, positive volume.
     pub fn set_domain(&mut self, domain: Domain<D>) -> Result<()> {
-        self.set.geometry = Geometry::of(&domain)?;
-        self.set.layout.invalidate();
+        images::change_box(&mut self.set.store, Geometry::of(&domain)?)?;
+        self.set.validity.forget_references();
         Ok(())
     }
 
     /// From now on, a migration removes particles that have left through an open face, where it would fail. Every rank
     /// must say so.
     pub fn remove_escaping(&mut self) {
-        self.set.escaped.get_or_insert(0);
+        self.set.migration.escaped.get_or_insert(0);
     }
 
     /// How many particles [`remove_escaping`](Self::remove_escaping) has removed, on all ranks together.
     pub fn escaped(&self) -> u64 {
-        self.set.escaped.unwrap_or(0)
+        self.set.migration.escaped.unwrap_or(0)
     }
 
     /// The names of the types of particles, from type 1 on. An XYZ file gives them, and files and checkpoints keep them.
@@ -104,7 +155,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
     /// The number of particles on this rank.
     pub fn len(&self) -> usize {
-        self.set.table.len()
+        self.set.store.table.len()
     }
 
     /// Whether this rank has no particles.
@@ -112,109 +163,33 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         self.len() == 0
     }
 
-    /// Collective: the number of particles on all ranks.
+    /// The number of particles on all ranks.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// It fails only if another rank has, or is at another collective.
     pub fn count(&self) -> Result<u64> {
-        self.set.context.comm.agree("`count`", Ok(self.len() as u64))
+        self.set.store.context.comm.agree("`count`", Ok(self.len() as u64))
     }
 
-    /// Adds a particle from any rank, at any position, and returns its new id.
-    pub fn push(&mut self, particle: A) -> Result<u64> {
-        let id = self.set.free_ids().0;
-        self.push_with_id(id, particle).map(|()| id)
-    }
-
-    /// Adds a particle with an id below 2^63, which no other particle on any rank may have.
-    pub fn push_with_id(&mut self, id: u64, particle: A) -> Result<()> {
-        self.set.append_on_host([particle], &[id], &[[0; 3]])
-    }
-
-    pub(crate) fn push_zeros(&mut self, ids: &[u64], images: &[[i32; 3]]) -> Result<()> {
-        self.set.append_on_host(std::iter::repeat_with(A::zero), ids, images)
-    }
-
-    /// A copy of the particle that is at `index` on this rank.
-    pub fn get(&mut self, index: usize) -> Result<A> {
-        let table = &mut self.set.table;
-        table.check_index(index).and_then(|()| table.read(Side::Host, A::ALL.into()))?;
-        Ok(table.on_host(0).at(index))
-    }
-
-    /// Replaces the properties of the particle that is at `index` on this rank.
-    pub fn set(&mut self, index: usize, particle: A) -> Result<()> {
-        let (table, row) = (&mut self.set.table, index..index.saturating_add(1));
-        table.check_index(index).and_then(|()| table.write_on_host(A::ALL.into(), &row))?;
-        table.store_on_host::<A>(0, row, [particle]);
-        Ok(())
-    }
-
-    /// Copies of this rank's particles, in their present order.
-    pub fn entries(&mut self) -> Result<impl ExactSizeIterator<Item = Entry<A, D>>> {
-        self.set.table.read(Side::Host, self.set.visible_columns())?;
-        let set = &self.set;
-        let rows = set.table.on_host::<A>(0).zip(set.table.on_host::<(u64, [i32; 3])>(set.id_column()));
-        Ok(rows.map(|(particle, (id, image))| {
-            let unwrapped = lower(lift(A::get_position(&particle)) + set.geometry.shift(image));
-            Entry { id, particle, image: std::array::from_fn(|axis| image[axis]), unwrapped }
-        }))
-    }
-
-    /// Runs a kernel on each of this rank's particles. It does not wait for a GPU.
-    pub fn for_each<K: ElementKernel<Element = A, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
-        self.set.table.each::<K, true>(kernel, None)
-    }
-
-    /// Collective: runs a kernel on each particle, and combines what it returns over all ranks.
-    pub fn reduce<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        let Set { table, total, context, .. } = &mut self.set;
-        let local = table.total(total, kernel);
-        total.finish(&context.comm, "`reduce`", local)
-    }
-
-    /// Collective: [`reduce`](Self::reduce) over the particles for which `test` returns true. They are listed first, so
-    /// the threads of a GPU stay busy even if they are few.
-    pub fn reduce_where<T, K>(&mut self, test: Kernel<'_, T>, kernel: Kernel<'_, K>) -> Result<K::Output>
-    where
-        T: ElementKernel<Element = A, Output = bool>,
-        K: ElementKernel<Element = A>,
-    {
-        let local = self.run_where(test, kernel);
-        self.set.total.finish(&self.set.context.comm, "`reduce_where`", local)
-    }
-
-    /// [`for_each`](Self::for_each) over the particles for which `test` returns true.
-    pub fn for_each_where<T, K>(&mut self, test: Kernel<'_, T>, kernel: Kernel<'_, K>) -> Result<()>
-    where
-        T: ElementKernel<Element = A, Output = bool>,
-        K: ElementKernel<Element = A, Output = ()>,
-    {
-        self.run_where(test, kernel)
-    }
-
-    fn run_where<T, K>(&mut self, test: Kernel<'_, T>, kernel: Kernel<'_, K>) -> Result<K::Output>
-    where
-        T: ElementKernel<Element = A, Output = bool>,
-        K: ElementKernel<Element = A>,
-    {
-        self.select(test)?;
-        self.set.table.total_of(&self.set.selected, &mut self.set.total, kernel)
-    }
-
-    /// Fills `selected`, and returns how many rows it has.
-    fn select<T: ElementKernel<Element = A, Output = bool>>(&mut self, test: Kernel<'_, T>) -> Result<usize> {
-        self.set.table.select::<T, true>(&mut self.set.selection, test, &mut self.set.selected)
-    }
-
-    /// Collective: wraps every position into the box, and moves each particle to the rank that owns its place.
+    /// Wraps every position into the box, and moves each particle to the rank that owns its place.
     ///
     /// Pair loops do this when it is due.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// It fails if a position is not finite, if a particle has left through an open face, if two particles have one id,
+    /// if the ranks differ in their box, or if memory runs out. The error names the particle, and none is lost.
     #[doc(alias = "map")]
     pub fn migrate(&mut self) -> Result<()> {
-        self.set.migrate::<R, D>(true, 0)
+        self.set.migrate::<R, D>(References::Reset, 0)
     }
 }
 
 impl<A> fmt::Debug for Particles<A> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Particles").field("len", &self.set.table.len()).finish_non_exhaustive()
+        formatter.debug_struct("Particles").field("len", &self.set.store.table.len()).finish_non_exhaustive()
     }
 }

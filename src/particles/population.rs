@@ -1,21 +1,17 @@
 //! Adds and removes particles on the device.
 
-use super::set::{ID_LIMIT, check_rows};
+use super::ids::{Ids, download_ids};
+use super::store::{Store, check_rows};
 use super::{Particles, Set};
 use crate::backend::Side;
-use crate::error::require;
 use crate::parallel::append;
-use crate::storage::{Buffer, Table};
-use crate::{All, ElementKernel, Kernel, Max, Particle, Properties, Real, Result, VecN, Vector, View, kernel};
+use crate::storage::Buffer;
+use crate::{All, ElementKernel, IndexKernel, Kernel, Particle, Properties, Real, Result, VecN, Vector, View, kernel};
+use std::ops::Range;
 
 #[kernel(index)]
 fn number(k: usize, first_id: u64, step: u64) -> u64 {
     first_id + k as u64 * step
-}
-
-#[kernel(index)]
-fn id_of(k: usize, ids: &View<u64>, rows: &View<u32>) -> u64 {
-    ids.at(rows.at(k) as usize)
 }
 
 #[kernel(index)]
@@ -28,89 +24,115 @@ fn is_from(row: usize, first: usize) -> bool {
     row >= first
 }
 
-impl Set {
-    pub(crate) fn drop_first(&mut self, rows: usize) -> Result<()> {
-        self.selection.select(self.table.len(), is_from(rows), &mut self.selected)?;
-        self.layout.invalidate();
-        self.table.gather(&self.selected)
-    }
-
-    /// Collective: a new id for each of these, in the order that the old ones have over all ranks, and their number.
-    ///
-    /// Each rank ranks one range of the old ids.
-    fn ids_in_order(&mut self, old: Result<Vec<u64>>) -> Result<(Vec<u64>, u64)> {
-        const OPERATION: &str = "`spawn`";
-        let comm = &self.context.comm;
-        let Max(first) = comm.agree(OPERATION, old.as_ref().map(|_| Max(self.next_id)).map_err(Clone::clone))?;
-        let mut old: Vec<_> = old?.into_iter().zip(0_usize..).collect();
-        old.sort_unstable();
-        let judge = |id: u64| (u128::from(id) * comm.size as u128 / u128::from(first)) as usize;
-        let (questions, mut all): (Vec<_>, _) = (old.iter().map(|&(id, _)| (judge(id), id)).collect(), 0);
-        let answers = comm.ask(OPERATION, &questions, |ids| {
-            let mut judged = ids.to_vec();
-            judged.sort_unstable();
-            let before;
-            (before, all) = comm.scan(OPERATION, Ok(judged.len() as u64))?;
-            require!(first + all < ID_LIMIT, "the ids have run out: the next is {first}");
-            Ok(ids.iter().map(|&id| first + before + judged.partition_point(|&lower| lower < id) as u64).collect())
-        })?;
-        let mut new = vec![0; old.len()];
-        old.iter().zip(answers).for_each(|(&(_, place), id)| new[place] = id);
-        self.next_id = first + all;
-        Ok((new, all))
-    }
+fn write_ids<K: IndexKernel<Output = u64>>(store: &mut Store, rows: Range<usize>, ids: Kernel<'_, K>) -> Result<()> {
+    let column = store.columns.id;
+    store.table.launch(0, 1 << column, rows.clone(), |table| table.target(column, rows).fill(ids))
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Adds a particle with a new id for each element, from device to device. Any rank may do so, at any positions.
+    ///
+    /// # Errors
+    /// It fails if memory or the ids run out, or if the rank would have over 2^31 particles.
     pub fn append(&mut self, particles: &Vector<A>) -> Result<()> {
-        let (set, count, all) = (&mut self.set, particles.len(), <All as Properties<A>>::POSITIONS);
-        let ((first_id, step), rows, ids) = (set.free_ids(), set.table.len()..set.table.len() + count, set.id_column());
+        let Set { store, ids, validity, .. } = &mut self.set;
+        let rows = store.table.len()..store.table.len() + particles.len();
+        let free = ids.free(&store.context);
+        let spanned_ids = rows.len() as u64 * free.step;
         check_rows(rows.end)?;
-        require!(first_id + count as u64 * step < ID_LIMIT, "the ids have run out: the next is {first_id}");
-        set.layout.invalidate();
-        append(Side::Device, (&mut set.table, all), (&mut particles.table(), all))?;
-        set.next_id = first_id + count as u64 * step;
-        set.table.launch(0, 1 << ids, rows.clone(), |table| table.target(ids, rows).fill(number(first_id, step)))
+        Ids::check_room(free.first, spanned_ids)?;
+        validity.forget_references();
+        let all = <All as Properties<A>>::POSITIONS;
+        append(Side::Device, (&mut store.table, all), (&mut particles.table(), all))?;
+        ids.next = free.first + spanned_ids;
+        write_ids(store, rows, number(free.first, free.step))
     }
 
     /// Removes this rank's particles for which a kernel returns false, on the device, and returns how many.
+    /// [`spawn`](Self::spawn) has an example.
+    ///
+    /// # Errors
+    /// It fails if the kernel faults or memory runs out.
     #[doc(alias = "remove")]
     pub fn retain<K: ElementKernel<Element = A, Output = bool>>(&mut self, keep: Kernel<'_, K>) -> Result<usize> {
-        let (len, kept) = (self.len(), self.select(keep)?);
-        if kept < len {
-            self.set.layout.invalidate();
-            self.set.table.gather(&self.set.selected)?;
+        let before = self.len();
+        let kept = self.select(keep)?;
+        if kept < before {
+            self.keep_selected()?;
         }
-        Ok(len - kept)
+        Ok(before - kept)
     }
 
-    /// Collective: adds a copy of each particle for which `is_parent` returns true, runs `child` on the copies, and returns
-    /// how many there are on all ranks. Their ids follow the order of their parents', so not the number of ranks.
+    /// Removes this rank's first rows.
+    pub(crate) fn drop_first(&mut self, rows: usize) -> Result<()> {
+        let scratch = &mut self.set.scratch;
+        scratch.selection.select(self.set.store.table.len(), is_from(rows), &mut scratch.selected)?;
+        self.keep_selected()
+    }
+
+    fn keep_selected(&mut self) -> Result<()> {
+        self.set.validity.forget_references();
+        self.set.store.table.gather(&self.set.scratch.selected)
+    }
+
+    /// Adds a copy of each particle for which `is_parent` returns true, and runs `child` on the copies. Returns how many
+    /// there are on all ranks.
+    ///
+    /// Their ids follow the order of their parents', and so do not depend on the number of ranks.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec2, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Cell { #[position] x: Vec2, size: f64 }
+    ///
+    /// #[kernel]
+    /// fn is_ripe(cell: &Cell) -> bool { cell.size > 1.0 }
+    ///
+    /// #[kernel]
+    /// fn bud(cell: &mut Cell) { cell.size = 0.1; }
+    ///
+    /// let mut cells = Particles::new(&Config::new().local()?, Domain::open([0.0; 2], [1.0; 2]))?;
+    /// cells.push(Cell { x: Vec2::splat(0.5), size: 2.0 })?;
+    /// assert_eq!(cells.spawn(is_ripe(), bud())?, 1);
+    /// assert_eq!(cells.retain(is_ripe())?, 1); // Removes the bud again.
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if a kernel faults, if memory or the ids run out, or if two particles have one id.
     pub fn spawn<T, K>(&mut self, is_parent: Kernel<'_, T>, child: Kernel<'_, K>) -> Result<u64>
     where
         T: ElementKernel<Element = A, Output = bool>,
         K: ElementKernel<Element = A, Output = ()>,
     {
-        let (count, set) = (self.select(is_parent), &mut self.set);
-        let (id_column, mut ids) = (set.id_column(), Buffer::new(&set.context.device));
-        let parents = count.and_then(|count| {
-            set.table.read(Side::Device, 1 << id_column)?;
-            ids.target(count)?.fill(id_of(&set.table.view(id_column), &set.selected.view()))?;
-            ids.download()
-        });
-        let (new_ids, total) = set.ids_in_order(parents)?;
-        let rows = set.table.len()..set.table.len() + new_ids.len();
-        let add = || {
-            set.layout.invalidate();
-            set.make_room(rows.len())?;
-            ids.upload(&new_ids)?;
-            set.table.duplicate_rows(&set.selected)?;
-            let name = |table: &mut Table| table.target(id_column, rows.clone()).fill(given_id(&ids.view()));
-            set.table.launch(0, 1 << id_column, rows.clone(), name)?;
-            set.table.each_in(rows, child)
-        };
-        let added = if total > 0 { add() } else { Ok(()) };
-        self.set.context.comm.agree("`spawn`", added).map(|()| total)
+        const OPERATION: &str = "`spawn`";
+        let selected = self.select(is_parent);
+        let set = &mut self.set;
+        let parents = selected.and_then(|_| download_ids(&mut set.store, &set.scratch.selected));
+        set.check_together(OPERATION, "their box", (), parents.as_ref().map(drop).map_err(Clone::clone))?;
+        let (new_ids, total) = set.ids.in_order_of(&set.store.context, OPERATION, &parents?)?;
+        let added = if total > 0 { self.copy_selected(&new_ids, child) } else { Ok(()) };
+        self.set.store.context.comm.agree(OPERATION, added)?;
+        Ok(total)
+    }
+
+    /// Adds a copy of each selected particle with one of these ids, and runs the kernel on the copies.
+    fn copy_selected<K: ElementKernel<Element = A, Output = ()>>(
+        &mut self,
+        ids: &[u64],
+        kernel: Kernel<'_, K>,
+    ) -> Result<()> {
+        let Set { store, validity, scratch, .. } = &mut self.set;
+        let rows = store.table.len()..store.table.len() + ids.len();
+        validity.forget_references();
+        store.make_room(rows.len())?;
+        let mut on_device = Buffer::new(&store.context.device);
+        on_device.upload(ids)?;
+        store.table.duplicate_rows(&scratch.selected)?;
+        write_ids(store, rows.clone(), given_id(&on_device.view()))?;
+        store.table.each_in(rows, kernel)
     }
 }

@@ -1,100 +1,63 @@
-//! The part of a set of particles that does not depend on their type.
+//! The parts of a set of particles, none of which depends on their type.
 
-use super::layout::Layout;
+use super::ghosts::Ghosts;
+use super::ids::{ID_LIMIT, Ids};
 use super::migration::Migration;
+use super::store::{Store, check_rows};
+use super::trust::Trust;
+use super::validity::Validity;
 use crate::domain::{Decomposition, Geometry};
 use crate::error::require;
-use crate::kernel::aggregate::PropertyInfo;
 use crate::parallel::{Selection, Total};
-use crate::storage::{Buffer, Distinct, Mask, Table};
-use crate::{Context, Particle, Result};
+use crate::search::CellList;
+use crate::storage::{Buffer, Distinct, Replacement};
+use crate::{Context, Particle, Real, Result};
+use std::hash::Hash;
 
 pub(crate) struct Set {
-    pub context: Context,
-    /// The aggregate's columns, then the ids, the images and the anchors. Ghosts follow the last row.
-    ///
-    /// An anchor is where a particle was when neighbours were last renewed. Owners, cells and ghosts follow from the
-    /// anchors alone, so they can be built again for other ranks without changing the order of any sum.
-    pub table: Table,
-    pub position: usize,
-    pub geometry: Geometry,
-    pub decomposition: Decomposition,
-    /// Above every id that this rank knows of.
-    pub next_id: u64,
-    /// The particles of all ranks that have left through an open face, unless that is an error.
-    pub escaped: Option<u64>,
+    pub store: Store,
+    pub ids: Ids,
     /// The name of each type of particle, from type 1 on.
     pub species: Vec<String>,
-    pub layout: Layout,
-    pub(super) migration: Migration,
-    pub(super) selection: Selection,
-    pub(super) selected: Distinct,
-    pub(super) costs: Buffer<f64>,
+    pub validity: Validity,
+    pub migration: Migration,
+    pub(super) ghosts: Ghosts,
+    pub(super) cells: CellList,
+    pub(super) trust: Trust,
+    pub(super) scratch: Scratch,
+    has_noted_resolution: bool,
+}
+
+/// Memory that operations keep, so that a steady step does not allocate.
+pub(super) struct Scratch {
+    pub selection: Selection,
+    pub selected: Distinct,
+    pub costs: Buffer<f64>,
     pub total: Total,
 }
 
-/// Rows, ghosts included, are numbered in 32 bits.
-const MOST_ROWS: usize = i32::MAX as usize;
-pub(crate) const ID_LIMIT: u64 = 1 << 63;
-
-pub(crate) fn check_rows(rows: usize) -> Result<()> {
-    require!(
-        rows <= MOST_ROWS,
-        "{rows} particles and ghosts on one rank are over the limit of {MOST_ROWS}: use more ranks"
-    );
-    Ok(())
-}
-
 impl Set {
-    pub(super) fn new<A: Particle>(context: &Context, geometry: Geometry) -> Self {
-        let device = &context.device;
-        let own = [
-            PropertyInfo::of::<u64>("id"),
-            PropertyInfo::of::<[i32; 3]>("image"),
-            PropertyInfo::of::<A::Position>("anchor"),
-        ];
+    pub(super) fn new<A: Particle>(context: Context, geometry: Geometry) -> Self {
+        let device = context.device.clone();
+        let store = Store::new::<A>(context, geometry);
+        let scratch = Scratch {
+            selection: Selection::new(&device),
+            selected: Distinct::new(&device),
+            costs: Buffer::new(&device),
+            total: Total::new(&device),
+        };
         Self {
-            context: context.clone(),
-            table: Table::new(device, A::PROPERTIES.iter().copied().chain(own)),
-            position: A::POSITION,
-            geometry,
-            decomposition: Decomposition::uniform(context.ranks(), geometry.lengths()),
-            next_id: 1,
-            escaped: None,
+            ids: Ids::new(),
             species: Vec::new(),
-            layout: Layout::new(device),
-            migration: Migration::new(device),
-
-            selection: Selection::new(device),
-            selected: Distinct::new(device),
-            costs: Buffer::new(device),
-            total: Total::new(device),
+            validity: Validity::default(),
+            migration: Migration::new(&device),
+            ghosts: Ghosts::new(&device, store.table.columns.len()),
+            cells: CellList::new(&device),
+            trust: Trust::default(),
+            scratch,
+            has_noted_resolution: false,
+            store,
         }
-    }
-
-    pub fn id_column(&self) -> usize {
-        self.table.columns.len() - 3
-    }
-
-    pub fn image_column(&self) -> usize {
-        self.table.columns.len() - 2
-    }
-
-    pub fn anchor_column(&self) -> usize {
-        self.table.columns.len() - 1
-    }
-
-    pub fn position_mask(&self) -> Mask {
-        1 << self.position
-    }
-
-    pub fn position_version(&self) -> u64 {
-        self.table.columns[self.position].version
-    }
-
-    /// All but the anchors.
-    pub fn visible_columns(&self) -> Mask {
-        (1 << self.anchor_column()) - 1
     }
 
     /// Adds particles with these ids and images, on the host.
@@ -104,37 +67,67 @@ impl Set {
         ids: &[u64],
         images: &[[i32; 3]],
     ) -> Result<()> {
-        let (rows, highest) = (self.table.len()..self.table.len() + ids.len(), ids.iter().copied().max().unwrap_or(0));
+        let Store { table, columns, geometry, .. } = &mut self.store;
+        let rows = table.len()..table.len() + ids.len();
+        let highest = ids.iter().copied().max().unwrap_or(0);
         require!(highest < ID_LIMIT, "the id {highest} is over the limit of {}", ID_LIMIT - 1);
         check_rows(rows.end)?;
-        self.layout.invalidate();
-        self.table.write_on_host(self.visible_columns(), &rows)?;
-        self.next_id = self.next_id.max(highest + 1);
-        self.table.store_on_host::<A>(0, rows.clone(), particles);
-        self.table.store_on_host::<u64>(self.id_column(), rows.clone(), ids);
-        self.table.store_on_host::<[i32; 3]>(self.image_column(), rows, images);
+        self.validity.forget_references();
+        table.write_on_host(columns.visible(), &rows)?;
+        self.ids.next = self.ids.next.max(highest + 1);
+        table.store_on_host::<A>(0, rows.clone(), particles);
+        table.store_on_host::<u64>(columns.id, rows.clone(), ids);
+        // An open axis has no image.
+        let periodic = |image: &[i32; 3]| std::array::from_fn(|axis| image[axis] * i32::from(geometry.periodic[axis]));
+        table.store_on_host::<[i32; 3]>(columns.image, rows, images.iter().map(periodic));
         Ok(())
     }
 
-    /// The first free id of this rank, and the step to its next. Ranks take turns, so that they need not ask each other.
-    pub(super) fn free_ids(&self) -> (u64, u64) {
-        let (rank, ranks) = (self.context.rank() as u64, self.context.ranks() as u64);
-        (self.next_id + (rank + ranks - self.next_id % ranks) % ranks, ranks)
+    /// The start of a collective that does not migrate. It checks that the ranks have one box, distinct ids, and the same
+    /// further settings, which `name` names for the user. `ready` is how this rank's work has gone so far.
+    ///
+    /// Collective.
+    pub fn check_together(
+        &mut self,
+        operation: &str,
+        name: &str,
+        settings: impl Hash,
+        ready: Result<()>,
+    ) -> Result<()> {
+        let own = ready.map(|()| (self.store.fingerprint(settings), self.ids.status()));
+        let (fingerprint, ids) = self.store.context.comm.agree(operation, own)?;
+        fingerprint.check(name)?;
+        self.ids.reconcile(&mut self.store, operation, ids)
     }
 
-    /// For rows past the end, with enough to spare that the counts can drift.
-    pub(super) fn make_room(&mut self, more: usize) -> Result<()> {
-        let rows = self.table.len() + more;
-        check_rows(rows)?;
-        if rows > self.table.capacity() { self.table.set_capacity(rows + rows / 16) } else { Ok(()) }
+    /// `check_together` for a file, which also has the species and the count of those that escaped.
+    pub fn check_before_writing(&mut self, operation: &str, ready: Result<()>) -> Result<()> {
+        let settings = (self.species.clone(), self.migration.escaped);
+        self.check_together(operation, "their box, their species or `remove_escaping`", settings, ready)
     }
 
     /// Takes the newer of two decompositions, and returns whether that changes the other one.
     pub fn align(&mut self, other: &mut Decomposition) -> bool {
-        let [own_changed, other_changed] = self.decomposition.align(other);
+        let [own_changed, other_changed] = self.store.decomposition.align(other);
         if own_changed {
-            self.layout.displace();
+            self.validity.forget_placement();
         }
         other_changed
+    }
+
+    /// Says once if positions are too coarse for a length, such as "the cutoff".
+    pub fn check_resolution<R: Real>(&mut self, name: &str, length: f64) {
+        if !self.has_noted_resolution
+            && let Some(note) = super::limits::resolution_note::<R>(&self.store.geometry, name, length)
+        {
+            self.store.context.comm.note(note);
+            self.has_noted_resolution = true;
+        }
+    }
+
+    /// A column that has been swapped for its second copy has left its ghosts behind.
+    pub(super) fn end_replacing<T>(&mut self, replacement: Replacement, outcome: Result<T>) -> Result<T> {
+        self.ghosts.exchange.invalidate(replacement.contested);
+        self.store.table.end_replacing(replacement, outcome)
     }
 }

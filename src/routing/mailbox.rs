@@ -1,17 +1,24 @@
 //! Packs rows into messages on the device, and unpacks those that arrive.
 
 use super::Segment;
-use super::plan::total;
+use super::plan::total_rows;
 use crate::backend::{Device, Memory, Side};
-use crate::comm::Posted;
+use crate::comm::{MessageBuffers, MessageSize, Posted};
 use crate::storage::{Mask, RowMap, Table};
 use crate::{Context, Result};
 use std::sync::Arc;
 
-/// The outgoing and the incoming messages, on the device and, if MPI cannot reach that, on the host.
+/// The memory for messages: on the device and, if MPI cannot reach that, on the host too.
 pub(super) struct Mailbox {
-    on_device: [Memory; 2],
-    on_host: [Memory; 2],
+    on_device: MessageBuffers,
+    on_host: MessageBuffers,
+}
+
+/// The rows that one exchange sends to each peer, and those that it receives.
+#[derive(Clone, Copy)]
+pub(super) struct Flow<'a> {
+    pub sends: &'a [Segment],
+    pub receives: &'a [Segment],
 }
 
 /// Rows that are under way.
@@ -19,8 +26,8 @@ pub(super) struct Mailbox {
 pub(crate) struct Transit<'a> {
     posted: Option<Posted<'a>>,
     context: &'a Context,
-    count: usize,
-    pub(super) mask: Mask,
+    arriving_rows: usize,
+    pub(super) columns: Mask,
 }
 
 impl Transit<'_> {
@@ -29,60 +36,75 @@ impl Transit<'_> {
     }
 }
 
-fn empty(device: &Arc<Device>, side: Side) -> [Memory; 2] {
-    [(); 2].map(|()| Memory::empty(device, side))
+fn no_buffers(device: &Arc<Device>, side: Side) -> MessageBuffers {
+    MessageBuffers { outgoing: Memory::empty(device, side), incoming: Memory::empty(device, side) }
+}
+
+/// Leaves a quarter to spare, since the counts drift and a steady step must not allocate.
+fn grow(memory: &mut Memory, device: &Arc<Device>, side: Side, bytes: usize) -> Result<()> {
+    if memory.bytes() < bytes {
+        *memory = Memory::new(device, side, bytes + bytes / 4, 1).map_err(|cause| cause.at("a message"))?;
+    }
+    Ok(())
 }
 
 impl Mailbox {
     pub fn new(device: &Arc<Device>) -> Self {
-        Self { on_device: empty(device, Side::Device), on_host: empty(device, Side::Host) }
+        Self { on_device: no_buffers(device, Side::Device), on_host: no_buffers(device, Side::Host) }
     }
 
-    fn reserve(&mut self, context: &Context, bytes: [usize; 2]) -> Result<()> {
-        let staged = (!context.sends_from_device).then_some((Side::Host, &mut self.on_host));
-        for (side, boxes) in staged.into_iter().chain([(Side::Device, &mut self.on_device)]) {
-            for (memory, bytes) in boxes.iter_mut().zip(bytes).filter(|(memory, bytes)| memory.bytes() < *bytes) {
-                *memory = Memory::new(&context.device, side, bytes + bytes / 4, 1)?;
-            }
+    pub fn reserve(&mut self, context: &Context, flow: Flow<'_>, row_bytes: usize) -> Result<()> {
+        let reserve_on = |side, buffers: &mut MessageBuffers| {
+            grow(&mut buffers.outgoing, &context.device, side, total_rows(flow.sends) * row_bytes)?;
+            grow(&mut buffers.incoming, &context.device, side, total_rows(flow.receives) * row_bytes)
+        };
+        if !context.sends_from_device {
+            reserve_on(Side::Host, &mut self.on_host)?;
         }
-        Ok(())
+        reserve_on(Side::Device, &mut self.on_device)
     }
 
-    /// Collective among the peers: starts to send rows of these columns, and to receive others.
+    /// Starts to send these rows and columns of a table, and to receive others. Only the peers take part.
     pub fn post<'a>(
         &mut self,
         context: &'a Context,
-        (table, mask, rows): (&Table, Mask, RowMap<'_>),
-        [sends, receives]: [&[Segment]; 2],
+        flow: Flow<'_>,
+        table: &Table,
+        columns: Mask,
+        rows: RowMap<'_>,
     ) -> Result<Transit<'a>> {
-        let row_bytes = table.record_bytes(mask);
-        let bytes = [sends, receives].map(|segments| total(segments) * row_bytes);
-        let transit = Transit { posted: None, context, count: total(receives), mask };
-        if bytes == [0; 2] {
-            return Ok(transit);
+        let row_bytes = table.record_bytes(columns);
+        let leaving_rows = total_rows(flow.sends);
+        let arriving_rows = total_rows(flow.receives);
+        if (leaving_rows + arriving_rows) * row_bytes == 0 {
+            return Ok(Transit { posted: None, context, arriving_rows, columns });
         }
-        self.reserve(context, bytes)?;
-        table.pack(mask, rows, total(sends), &mut self.on_device[0])?;
-        let memory = if context.sends_from_device {
-            std::mem::replace(&mut self.on_device, empty(&context.device, Side::Device))
+        // The plan has reserved this already, unless a fault cut the last exchange short.
+        self.reserve(context, flow, row_bytes)?;
+        table.pack(columns, rows, leaving_rows, &mut self.on_device.outgoing)?;
+        let buffers = if context.sends_from_device {
+            std::mem::replace(&mut self.on_device, no_buffers(&context.device, Side::Device))
         } else {
-            self.on_host[0].copy_from(&self.on_device[0], bytes[0])?;
-            std::mem::replace(&mut self.on_host, empty(&context.device, Side::Host))
+            self.on_host.outgoing.copy_from(&self.on_device.outgoing, leaving_rows * row_bytes)?;
+            std::mem::replace(&mut self.on_host, no_buffers(&context.device, Side::Host))
         };
-        let sizes =
-            [sends, receives].map(|segments| segments.iter().map(|segment| (segment.peer, segment.rows * row_bytes)));
-        Ok(Transit { posted: Some(context.comm.post("an exchange of rows", memory, sizes)?), ..transit })
+        let size = |segment: &Segment| MessageSize { peer: segment.peer, bytes: segment.rows * row_bytes };
+        let sends = flow.sends.iter().map(size);
+        let receives = flow.receives.iter().map(size);
+        let posted = context.comm.post("an exchange of rows", buffers, sends, receives)?;
+        Ok(Transit { posted: Some(posted), context, arriving_rows, columns })
     }
 
-    /// Waits for the rows, and puts them into these columns.
-    pub fn collect(&mut self, transit: Transit<'_>, (table, mask, rows): (&mut Table, Mask, RowMap<'_>)) -> Result<()> {
-        let Some(memory) = transit.posted.map(Posted::complete) else { return Ok(()) };
+    /// Waits for the messages, and puts them into these rows and columns of a table.
+    pub fn collect(&mut self, transit: Transit<'_>, table: &mut Table, columns: Mask, rows: RowMap<'_>) -> Result<()> {
+        let Some(posted) = transit.posted else { return Ok(()) };
         if transit.context.sends_from_device {
-            self.on_device = memory;
+            self.on_device = posted.complete();
         } else {
-            self.on_host = memory;
-            self.on_device[1].copy_from(&self.on_host[1], transit.count * table.record_bytes(mask))?;
+            self.on_host = posted.complete();
+            let bytes = transit.arriving_rows * table.record_bytes(columns);
+            self.on_device.incoming.copy_from(&self.on_host.incoming, bytes)?;
         }
-        table.unpack(mask, rows, transit.count, &self.on_device[1])
+        table.unpack(columns, rows, transit.arriving_rows, &self.on_device.incoming)
     }
 }

@@ -28,6 +28,8 @@ pub(crate) struct Column {
     defined: [usize; 2],
     /// Changes whenever the content may have.
     pub version: u64,
+    /// How often values have been written. Unlike the version, it stays when rows only move.
+    pub writes: u64,
     pub(super) written_during: Launches,
 }
 
@@ -54,6 +56,7 @@ impl Column {
             newer: [0..0, 0..0],
             defined: [0; 2],
             version: 0,
+            writes: 0,
             written_during: 0..0,
         }
     }
@@ -317,6 +320,7 @@ impl Column {
         if rows.len() == self.len || !launches.is_empty() && self.check_valid().is_ok() {
             self.written_during = launches;
         }
+        self.writes += 1;
         self.commit_move(side, rows);
     }
 
@@ -331,6 +335,7 @@ impl Column {
             // A fault on a GPU covers every launch up to the wait that finds it.
             self.written_during = faults.now() - 1..faults.now();
         }
+        self.writes += 1;
         self.commit_move(side, rows);
     }
 

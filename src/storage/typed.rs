@@ -3,7 +3,7 @@
 use super::interval::Interval;
 use super::table::Table;
 use super::vector::Iter;
-use super::{Lent, Target};
+use super::{Column, Lent, Target};
 use crate::backend::Side;
 use crate::kernel::aggregate::Planes;
 use crate::kernel::raw::{Raw, Rows};
@@ -113,6 +113,11 @@ impl Table {
 
     pub(crate) fn host_columns<A: Aggregate>(&self, first: usize) -> A::Columns {
         self.check_type::<A>(first);
+        let is_whole = |column: &Column| column.values.as_ref().is_none_or(|values| values.rows() >= self.len);
+        assert!(
+            A::IS_FLAT || self.columns.iter().all(is_whole),
+            "a panic in a `Drop` or `Default` has cut a change short"
+        );
         Rows::<A>::new(|position| self.columns[first + position].host_planes()).columns
     }
 

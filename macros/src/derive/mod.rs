@@ -8,8 +8,13 @@ use quote::{format_ident, quote};
 use record::Record;
 use syn::{Data, DeriveInput, Error, Result, parse_quote};
 
+fn any_data() -> TokenStream {
+    let runtime = crate::runtime();
+    quote!(#runtime::Data)
+}
+
 pub fn data(input: &DeriveInput) -> Result<TokenStream> {
-    Ok(Record::declared(input)?.data())
+    Ok(Record::declared(input)?.data(any_data()))
 }
 
 pub fn aggregate(input: DeriveInput) -> Result<TokenStream> {
@@ -24,7 +29,9 @@ pub fn aggregate(input: DeriveInput) -> Result<TokenStream> {
             "an aggregate has at most 64 properties: group some in a nested one",
         ));
     }
-    Ok([record.data(), record.aggregate(), record.handles(), record.position()?].into_iter().collect())
+    // A generic struct of the user's must not hold a view, since its `Drop` or `Deref` could carry that out of the kernel.
+    let data = record.data(quote!(::corpuscle::Aggregate));
+    Ok([data, record.aggregate(), record.handles(), record.position()?].into_iter().collect())
 }
 
 /// Tuples are records whose fields are numbered.
@@ -35,7 +42,7 @@ pub fn tuples() -> TokenStream {
             unreachable!("a tuple struct is a record")
         };
         (record.ty, record.is_tuple) = (quote!((#(#names,)*)), true);
-        [record.data(), record.aggregate()]
+        [record.data(any_data()), record.aggregate()]
     };
     (0..=8).flat_map(tuple).collect()
 }

@@ -10,6 +10,8 @@ pub struct Record {
     name: String,
     pub ty: TokenStream,
     pub is_tuple: bool,
+    /// The library marks `VecN` with `#[indexable]`.
+    is_indexable: bool,
     generics: Generics,
     pub fields: Vec<Field>,
     members: Vec<Member>,
@@ -29,6 +31,7 @@ impl Record {
             name: crate::ir::c_name(&syn::ext::IdentExt::unraw(name).to_string()),
             ty: quote!(#name #arguments),
             is_tuple: false,
+            is_indexable: input.attrs.iter().any(|attribute| attribute.path().is_ident("indexable")),
             generics: input.generics.clone(),
             fields: declared.fields.iter().cloned().collect(),
             members: declared.fields.members().collect(),
@@ -52,12 +55,13 @@ impl Record {
         if self.is_tuple { quote!((#(#values,)*)) } else { quote!(Self { #(#members: #values,)* }) }
     }
 
-    pub fn data(&self) -> TokenStream {
-        let Self { name, members, types, .. } = self;
+    /// The impl that makes the type usable in kernels, if each field that depends on a parameter has the `bound`.
+    pub fn data(&self, bound: TokenStream) -> TokenStream {
+        let Self { name, members, types, is_indexable, .. } = self;
         let runtime = runtime();
         let data = quote!(#runtime::Data);
         let (operand, header) =
-            (self.header(quote!(#runtime::Operand), data.clone()), self.header(data.clone(), data.clone()));
+            (self.header(quote!(#runtime::Operand), bound.clone()), self.header(data.clone(), bound));
         let (c_members, keys) = (members.iter().map(c_member), members.iter().map(member_key).collect::<Vec<_>>());
         let refusals =
             members.iter().map(|member| format!("a kernel cannot use `{}`, which is host-only", member_name(member)));
@@ -73,7 +77,11 @@ impl Record {
                 const ALIGN: usize = #runtime::largest(&[1, #(<#types as #data>::ALIGN),*]);
 
                 fn cuda_type(emitter: &mut #runtime::Emitter) -> ::std::string::String {
-                    emitter.record::<Self>(#name, &[#((#c_members, <#types as #data>::cuda_type)),*])
+                    #[allow(unused_imports)]
+                    use #runtime::WithoutDeref as _;
+                    let has_deref = #runtime::DerefProbe::<Self>::HAS_DEREF;
+                    let traits = #runtime::Traits { is_indexable: #is_indexable, has_deref };
+                    emitter.derived_record::<Self>(#name, &[#((#c_members, <#types as #data>::cuda_type)),*], traits)
                 }
 
                 fn cuda_value(&self, emitter: &mut #runtime::Emitter) -> ::std::string::String {

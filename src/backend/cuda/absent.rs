@@ -30,16 +30,8 @@ macro_rules! never {
     )*};
 }
 
-pub(super) struct Checker {
-    never: Infallible,
-}
-
-impl Checker {
-    pub fn new() -> Result<Self> {
-        absent()
-    }
-
-    never!(fn compile(&Program<'_>) -> Result<()>;);
+pub(super) fn try_to_compile(_: &Program<'_>) -> Result<()> {
+    absent()
 }
 
 pub(super) struct Stream {

@@ -50,7 +50,7 @@ impl Ahead {
     pub fn image(&self, program: &Program<'_>) -> Result<Vec<u8>> {
         match self.jobs.get(&program.key) {
             Some(job) => job.image(self.architecture).clone(),
-            None => compiler::compile(program.label, &program.source(), self.architecture),
+            None => compiler::compile_program(program, self.architecture),
         }
     }
 }

@@ -2,13 +2,12 @@
 
 use super::cache;
 use crate::Result;
-use crate::backend::source::{Key, Program};
-use crate::error::{error, lock};
+use crate::backend::source::Program;
+use crate::error::error;
 use cudarc::nvrtc::sys::{self, nvrtcResult};
-use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 pub(in crate::backend) fn compiler_version() -> Result<String> {
     static VERSION: OnceLock<Option<String>> = OnceLock::new();
@@ -79,20 +78,15 @@ fn run_nvrtc(source: &str, options: &[&str]) -> Result<Vec<u8>, String> {
     }
 }
 
-/// Compiles each kernel that `mirror` runs, so that a machine without a GPU finds what NVRTC would refuse.
-pub(in crate::backend) struct Checker(Mutex<BTreeSet<Key>>);
+/// `compile`, with the likely cause in front of NVRTC's own words if there is one.
+pub(super) fn compile_program(program: &Program<'_>, architecture: i32) -> Result<Vec<u8>> {
+    compile(program.label, &program.source(), architecture).map_err(|refusal| match program.deref_advice() {
+        Some(advice) => refusal.at(advice),
+        None => refusal,
+    })
+}
 
-impl Checker {
-    pub fn new() -> Result<Self> {
-        compiler_version().map(|_| Self(Mutex::default()))
-    }
-
-    pub fn compile(&self, program: &Program<'_>) -> Result<()> {
-        let mut compiled = lock(&self.0);
-        if !compiled.contains(&program.key) {
-            compile(program.label, &program.source(), 90)?;
-            compiled.insert(program.key.clone());
-        }
-        Ok(())
-    }
+/// Finds, without a GPU, whether NVRTC refuses a kernel.
+pub(in crate::backend) fn try_to_compile(program: &Program<'_>) -> Result<()> {
+    compile_program(program, 90).map(drop)
 }

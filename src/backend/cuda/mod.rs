@@ -7,7 +7,7 @@ mod driver;
 mod launcher;
 mod messages;
 
-pub(super) use compiler::{Checker, compiler_version};
+pub(super) use compiler::{compiler_version, try_to_compile};
 pub(super) use driver::gpus;
 
 use super::faults::Faults;

@@ -6,7 +6,7 @@ use crate::grid::loops::masks;
 use crate::grid::sweep::OwnRows;
 use crate::kernel::access::{Mask as _, Reads, Writes};
 use crate::parallel::Selection;
-use crate::routing::Held;
+use crate::routing::GhostQuery;
 use crate::storage::{Distinct, Mask};
 use crate::{Aggregate, All, ElementKernel, Kernel, Point, Properties, Result, Stencil, kernel};
 
@@ -56,11 +56,13 @@ impl<const D: usize> SparseField<D> {
             Ok(replacement)
         });
         let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
-        let (stale, replacement) =
-            (shape.held.agree(context, &mut shape.table, (OPERATION, around), ready)?, replacement?);
+        let (stale, replacement) = (
+            shape.halo.find_stale(context, &mut shape.table, GhostQuery::new(OPERATION, around), ready)?,
+            replacement?,
+        );
         if stale != 0 {
-            shape.plan.send(context, None, &mut shape.table, stale)?;
-            shape.held.mark(&shape.table, stale, Held::Copy);
+            let transit = shape.halo.start_refresh(context, &mut shape.table, stale)?;
+            shape.halo.finish_refresh(transit, &mut shape.table)?;
         }
         let local =
             shape.slots.stencil::<K, A, P>((&mut shape.table, &self.mesh, &replacement), &mut self.total, kernel);

@@ -13,7 +13,7 @@ use crate::backend::Side;
 use crate::domain::Decomposition;
 use crate::kernel::aggregate::PropertyInfo;
 use crate::parallel::Total;
-use crate::routing::{Holdings, Plan};
+use crate::routing::GhostExchange;
 use crate::storage::{Mask, Table};
 use crate::{Aggregate, Context, Mesh, Result};
 use std::fmt;
@@ -70,8 +70,7 @@ struct Shape<const D: usize> {
     /// Of the rank's own blocks, ascending.
     keys: Vec<u64>,
     slots: Slots<D>,
-    plan: Plan,
-    held: Holdings,
+    halo: GhostExchange,
     /// The columns whose second copy also has the background wherever there is no point.
     primed: Mask,
 }
@@ -113,12 +112,19 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     ) -> Result<Self> {
         const { assert!(A::IS_FLAT, "a grid cannot hold a `List` or `HostOnly`: a `BoundedList` will do") };
         const { assert!(A::PROPERTIES.len() < 64, "a sparse grid has at most 63 properties") };
+        let context = &context.for_container::<A>("sparse grid");
         let field = super::zeros(context, A::PROPERTIES.iter().copied(), 1).and_then(|mut table| {
             set(&mut table).and_then(|()| table.read(Side::Device, !0)).and(mesh.check())?;
             SparseField::new(context, mesh, mesh.uniform(context.ranks()), table)
         });
         let operation = if context.ranks() > 1 { format!("`SparseGrid::new` of {mesh:?}") } else { String::new() };
         let mut field = Box::new(context.comm.share_fate(&operation, field)?);
+        let background = field.background.read(Side::Host, !0).map(|()| {
+            let mut bytes = Vec::new();
+            crate::kernel::aggregate::to_bytes(&field.background.on_host::<A>(0).at(0), &mut bytes);
+            crate::comm::Fingerprint::of(bytes)
+        });
+        context.comm.agree(&operation, background)?.check("the background of a sparse grid")?;
         field.reshape(Ok(Vec::new())).map(|()| Self { field, of: PhantomData })
     }
 

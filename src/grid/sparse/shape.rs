@@ -8,7 +8,7 @@ use crate::grid::block::{grown, shell};
 use crate::grid::sweep::Slots;
 use crate::grid::{indices, overlap};
 use crate::parallel::lower_bound;
-use crate::routing::{Holdings, Plan};
+use crate::routing::{GhostExchange, Plan, RowRequest};
 use crate::storage::{Buffer, RowMap, Table};
 use crate::{Result, View, helper, kernel};
 use std::collections::{BTreeSet, HashMap};
@@ -45,8 +45,8 @@ fn slot_among(keys: &[u64], key: u64) -> usize {
 impl<const D: usize> Shape<D> {
     pub(super) fn new(background: &Table, blocks: Blocks<D>) -> Self {
         let (device, table) = (&background.device, extended::<bool>(background, "occupied"));
-        let (held, slots) = (Holdings::new(table.columns.len()), Slots::none(device, blocks));
-        Self { held, table, keys: Vec::new(), slots, plan: Plan::new(device), primed: 0 }
+        let halo = GhostExchange::new(device, table.columns.len());
+        Self { halo, table, keys: Vec::new(), slots: Slots::none(device, blocks), primed: 0 }
     }
 }
 
@@ -88,18 +88,20 @@ impl<const D: usize> SparseField<D> {
         let mut added: Vec<_> =
             stored.map(|(index, _)| blocks.key(*index)).filter(|&key| slot_among(keys, key) == 0).collect();
         added.dedup();
-        let mut requests = HashMap::<_, (Vec<_>, Vec<_>)>::new();
+        let mut requests = HashMap::<_, RowRequest>::new();
         for (index, source) in points {
             let (own, (owner, slot)) = (slot_among(keys, blocks.key(index)), places[&blocks.key(source)]);
             // Where the blocks do not divide the grid, some of the halo is in the rank's own, and must forget old points.
             if slot != 0 || own != 0 {
                 let target = if own != 0 { own } else { keys.len() + slot_among(&added, blocks.key(index)) };
-                let (rows, targets) = requests.entry(if slot == 0 { self.context.rank() } else { owner }).or_default();
-                rows.push((slot << Blocks::<D>::BITS | Blocks::within(source)) as u32);
-                targets.push((target << Blocks::<D>::BITS | Blocks::within(index)) as u32);
+                let request = requests.entry(if slot == 0 { self.context.rank() } else { owner }).or_default();
+                request.push(
+                    slot << Blocks::<D>::BITS | Blocks::within(source),
+                    target << Blocks::<D>::BITS | Blocks::within(index),
+                );
             }
         }
-        Ok((Plan::from_requests(&self.context, Ok(requests.into_iter().collect()))?, added))
+        Ok((Plan::from_requests(&self.context, Ok(requests))?, added))
     }
 
     fn lay_out(&mut self, keys: Vec<u64>, (plan, added): (Plan, Vec<u64>)) -> Result<Shape<D>> {
@@ -133,7 +135,8 @@ impl<const D: usize> SparseField<D> {
         corners.target(keys.len())?.fill(corner_of(&self.blocks, &own_keys.view()))?;
         let slots =
             Slots::new(self.blocks, corners, count, slot_around(&self.blocks, &own_keys.view(), &halo_keys.view()))?;
-        Ok(Shape { keys, slots, plan, ..shape })
+        shape.halo.plan = plan;
+        Ok(Shape { keys, slots, ..shape })
     }
 
     /// Collective: has the rank store the blocks of these ascending keys. It changes nothing if it fails.
@@ -146,7 +149,7 @@ impl<const D: usize> SparseField<D> {
             let halo = self.plan_halo(&keys)?;
             let new = comm.share_fate(OPERATION, self.lay_out(keys, halo))?;
             let old = std::mem::replace(&mut self.shape, new);
-            self.shape.plan.succeed(old.plan);
+            self.shape.halo.plan.succeed(old.halo.plan);
         }
         Ok(())
     }

@@ -72,19 +72,22 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         A: HasProperty<M, Value = T>,
         P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = T>,
     {
-        let spread = self.meet(scheme, particles, 0)?;
+        let spread = self.meet(scheme, particles, 0, [M, N])?;
         let (field, set) = (&mut *self.field, &mut particles.set);
-        let (context, mesh, len): (_, Mesh<D>, _) = (field.context.clone(), field.mesh, set.table.len());
-        let ready = set.table.read(Side::Device, 1 << N | set.position_mask() | 1 << set.id_column());
+        let (context, mesh, len): (_, Mesh<D>, _) = (field.context.clone(), field.mesh, set.store.table.len());
+        let ready =
+            set.store.table.read(Side::Device, 1 << N | 1 << set.store.columns.position | 1 << set.store.columns.id);
         let new = || Field::new::<[i64; 2]>(&context, mesh, field.decomposition.clone()).map(Box::new);
         // An error leaves no sums behind, so none that are not zero.
         let mut sums =
             context.comm.share_fate(OPERATION, ready.and_then(|()| field.sums.take().map_or_else(new, Ok)))?;
         let rows = 0..field.block.rows;
         for first_scalar in 0..T::BYTES / T::Scalar::BYTES {
-            let (values, positions) =
-                (set.table.view::<T::Scalar>(Part { column: N, first_scalar }), set.table.view(set.position));
-            let surveyed = context.device.run(len, survey(&values, &set.table.view(set.id_column())));
+            let (values, positions) = (
+                set.store.table.view::<T::Scalar>(Part { column: N, first_scalar }),
+                set.store.table.view(set.store.columns.position),
+            );
+            let surveyed = context.device.run(len, survey(&values, &set.store.table.view(set.store.columns.id)));
             let (Max(largest), Min(id)) = context.comm.agree(OPERATION, surveyed)?;
             require!(id == u64::MAX, "property `{}` of particle {id} is not finite", P::PROPERTIES[N].name);
             let (above, limbs) = (exponent_above(largest.max(0.0)), sums.table.atomic::<i64, 2>(0));

@@ -43,12 +43,14 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         scheme: Scheme,
         particles: &mut Particles<P>,
         doomed: Mask,
+        columns: [usize; 2],
     ) -> Result<Spread<D>> {
         let (halo, needed) = (self.field.mesh.halo, scheme.halo());
         require!(halo >= needed, "{scheme:?} needs a halo of {needed}, but the grid has {halo}");
         self.align_with(particles)?;
         let finest = self.field.mesh.spacing().0.into_iter().fold(f64::INFINITY, f64::min);
-        particles.set.settle::<R, D>((halo - needed) as f64 * finest, doomed)?;
+        particles.set.check_resolution::<R>("the grid's spacing", finest);
+        particles.set.settle::<R, D>((halo - needed) as f64 * finest, doomed, (scheme as u8, columns))?;
         Ok(Spread::new(scheme, &self.field))
     }
 
@@ -63,7 +65,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         const {
             assert!(N != P::POSITION, "an interpolation cannot write the positions that it reads: use another property")
         };
-        let (spread, table) = (self.meet(scheme, particles, 1 << N)?, &mut particles.set.table);
+        let (spread, table) = (self.meet(scheme, particles, 1 << N, [M, N])?, &mut particles.set.store.table);
         self.field.refresh_halo(operation, 1 << M)?;
         table.launch(1 << P::POSITION, 1 << N, 0..table.len(), |table| {
             (0..A::PROPERTIES[M].bytes / S::BYTES).try_for_each(|plane| {

@@ -3,7 +3,7 @@
 use crate::grid::sweep::OwnPoints;
 use crate::grid::{Grid, Stencil, volume};
 use crate::kernel::aggregate::{place, zero};
-use crate::particles::Maker;
+use crate::particles::{Candidate, Candidates, Maker, create};
 use crate::{Aggregate, ElementKernel, Keep, Kernel, Particle, Particles, Properties, Real, Result, VecN, helper};
 
 #[helper]
@@ -13,12 +13,12 @@ where
 {
     type Particle = K::Element;
 
-    fn make<const TESTS: bool>(&self, candidate: usize, first_id: u64, body: &K) -> (K::Element, u64, bool) {
+    fn make<const TESTS: bool>(&self, candidate: usize, first_id: u64, body: &K) -> Candidate<K::Element> {
         let (around, mut particle) = (self.at(candidate), zero::<K::Element>());
         place(&mut particle, around.point().position.cast::<R>());
         let is_kept = const { TESTS && K::Output::BYTES == 0 }
             || body.call(&mut particle, around, first_id + around.id()).is_kept();
-        (particle, first_id + around.id(), is_kept)
+        Candidate { particle, id: first_id + around.id(), is_kept }
     }
 }
 
@@ -41,7 +41,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let field = &mut *grid.field;
         field.refresh_halo("`remesh`", P::MASK.into())?;
         let (own, all, old) = (volume(&field.block.own), field.mesh.shape.iter().product::<usize>() as u64, self.len());
-        let count = self.set.create("`remesh`", Ok((&*field.own_points::<B, P>(), own, all)), kernel)?;
-        self.set.drop_first(old).map(|()| count)
+        let candidates = Candidates { maker: &*field.own_points::<B, P>(), own, ids: all };
+        let count = create(&mut self.set, "`remesh`", "", Ok(candidates), kernel)?;
+        self.drop_first(old).map(|()| count)
     }
 }

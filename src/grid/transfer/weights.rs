@@ -79,7 +79,7 @@ impl<const D: usize> Spread<D> {
             let from_first = (position[axis].to_f64() - self.frame.origin[axis]) / self.frame.spacing[axis] + 1.0
                 - 0.5 * self.scheme.points() as f64;
             // Rounding can put a particle just past its rank's last interval, where the next would give the same weights.
-            cloud.first[axis] = (from_first.floor() as i64).clamp(self.lowest[axis], self.highest[axis]);
+            cloud.first[axis] = (from_first.floor() as i64).max(self.lowest[axis]).min(self.highest[axis]);
             let t = from_first - cloud.first[axis] as f64;
             assert!(
                 (t - 0.5).abs() < 0.6,

@@ -7,7 +7,7 @@ use crate::backend::Side;
 use crate::error::require;
 use crate::grid::{Extent, Strides, overlap, volume};
 use crate::kernel::aggregate::PropertyInfo;
-use crate::particles::{ID_LIMIT, Renewal, check_rows};
+use crate::particles::{ID_LIMIT, LastRebuild, check_rows};
 use crate::storage::Table;
 use crate::{Aggregate, Context, Grid, Max, Merge, Particle, Particles, Real, Result, SparseGrid, VecN, Vector};
 use std::ops::Range;
@@ -96,16 +96,26 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Storable for P
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Particles<A> {
     fn save(&mut self, context: &Context, part: &mut Part) -> Result<Item> {
         let (domain, set) = (Cell::of(&self.domain()), &mut self.set);
-        let own = (set.layout.renewal.is_none(), set.layout.seen != Some(set.position_version()), Max(set.next_id));
+        let own = (
+            set.validity.last_rebuild.is_none(),
+            set.validity.seen_positions != Some(set.store.position_version()),
+            Max(set.ids.next),
+        );
         let (lacks_anchors, has_moved, Max(next_id)) = context.comm.agree("the writing of particles", Ok(own))?;
-        let anchors = set.layout.renewal.filter(|_| !lacks_anchors);
-        let anchors = anchors.map(|Renewal { distance, asked, age }| Anchors { distance, asked, age, has_moved });
-        let columns = set.anchor_column() + usize::from(anchors.is_some());
-        set.table.read(Side::Host, (1 << columns) - 1).and(set.context.wait())?;
+        let anchors = set.validity.last_rebuild.filter(|_| !lacks_anchors);
+        let anchors = anchors.map(|LastRebuild { distance, asked, age }| Anchors { distance, asked, age, has_moved });
+        let columns = set.store.columns.reference + usize::from(anchors.is_some());
+        set.store.table.read(Side::Host, (1 << columns) - 1).and(set.store.context.wait())?;
         let position = A::PROPERTIES[A::POSITION].name.into();
-        let kind =
-            Kind::Particles { domain, position, next_id, escaped: set.escaped, species: set.species.clone(), anchors };
-        Ok(item(kind, A::PROPERTIES, part.table(&set.table.columns[..columns], set.table.len())?))
+        let kind = Kind::Particles {
+            domain,
+            position,
+            next_id,
+            escaped: set.migration.escaped,
+            species: set.species.clone(),
+            anchors,
+        };
+        Ok(item(kind, A::PROPERTIES, part.table(&set.store.table.columns[..columns], set.store.table.len())?))
     }
 
     fn load(checkpoint: &Checkpoint, item: &Item) -> Result<Self> {
@@ -119,12 +129,14 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Par
         require!(is_sound && escaped.is_none_or(|escaped| escaped < ID_LIMIT), "its counters are out of range");
         let mut particles = Self::new(&checkpoint.context, domain.domain()?)?;
         let set = &mut particles.set;
-        places.extend(set.id_column()..set.anchor_column() + usize::from(anchors.is_some()));
-        load_share(checkpoint, item, &mut set.table, &places)?;
-        check_rows(set.table.len())?;
-        (set.next_id, set.escaped, set.species) = (*next_id, *escaped, species.clone());
-        set.layout.renewal = anchors.map(|Anchors { distance, asked, age, .. }| Renewal { distance, asked, age });
-        set.layout.seen = anchors.is_some_and(|anchors| !anchors.has_moved).then(|| set.position_version());
+        places.extend(set.store.columns.id..set.store.columns.reference + usize::from(anchors.is_some()));
+        load_share(checkpoint, item, &mut set.store.table, &places)?;
+        check_rows(set.store.table.len())?;
+        (set.ids.next, set.migration.escaped, set.species) = (*next_id, *escaped, species.clone());
+        set.validity.last_rebuild =
+            anchors.map(|Anchors { distance, asked, age, .. }| LastRebuild { distance, asked, age });
+        set.validity.seen_positions =
+            anchors.is_some_and(|anchors| !anchors.has_moved).then(|| set.store.position_version());
         Ok(particles)
     }
 }

@@ -1,0 +1,108 @@
+//! Kernels over single particles.
+
+use super::{Particles, Set};
+use crate::kernel::access::reads_id;
+use crate::{ElementKernel, Kernel, Particle, Real, Reduce, Result, VecN};
+
+impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
+    /// Runs a kernel on each of this rank's particles. It does not wait for a GPU.
+    ///
+    /// # Errors
+    /// It fails if the kernel faults, which a GPU reports only at a later call, or if it reads a property that an earlier
+    /// fault has left invalid.
+    pub fn for_each<K: ElementKernel<Element = A, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
+        self.set.store.table.each::<K, true>(kernel, None)
+    }
+
+    /// Runs a kernel on each particle, and combines what it returns over all ranks.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`for_each`](Self::for_each), on any rank. If the kernel takes an `#[id]`, two particles must not have one.
+    pub fn reduce<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        let Set { store, scratch, .. } = &mut self.set;
+        let own = store.table.total(&mut scratch.total, kernel);
+        self.finish_reduction("`reduce`", reads_id::<K>(), own)
+    }
+
+    /// [`reduce`](Self::reduce) over the particles for which `test` returns true.
+    ///
+    /// They are listed first, so the threads of a GPU stay busy even if they are few.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec2, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Star { #[position] x: Vec2, mass: f64 }
+    ///
+    /// #[kernel]
+    /// fn is_heavy(star: &Star) -> bool { star.mass > 2.0 }
+    ///
+    /// #[kernel]
+    /// fn mass(star: &Star) -> f64 { star.mass }
+    ///
+    /// let mut stars = Particles::new(&Config::new().local()?, Domain::open([0.0; 2], [1.0; 2]))?;
+    /// for mass in [1.0, 3.0, 5.0] {
+    ///     stars.push(Star { x: Vec2::splat(0.5), mass })?;
+    /// }
+    /// assert_eq!(stars.reduce_where(is_heavy(), mass())?, 8.0);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `reduce`.
+    pub fn reduce_where<T, K>(&mut self, test: Kernel<'_, T>, kernel: Kernel<'_, K>) -> Result<K::Output>
+    where
+        T: ElementKernel<Element = A, Output = bool>,
+        K: ElementKernel<Element = A>,
+    {
+        let own = self.run_where(test, kernel);
+        self.finish_reduction("`reduce_where`", reads_id::<T>() || reads_id::<K>(), own)
+    }
+
+    /// [`for_each`](Self::for_each) over the particles for which `test` returns true.
+    ///
+    /// # Errors
+    /// Those of `for_each`.
+    pub fn for_each_where<T, K>(&mut self, test: Kernel<'_, T>, kernel: Kernel<'_, K>) -> Result<()>
+    where
+        T: ElementKernel<Element = A, Output = bool>,
+        K: ElementKernel<Element = A, Output = ()>,
+    {
+        self.run_where(test, kernel)
+    }
+
+    fn run_where<T, K>(&mut self, test: Kernel<'_, T>, kernel: Kernel<'_, K>) -> Result<K::Output>
+    where
+        T: ElementKernel<Element = A, Output = bool>,
+        K: ElementKernel<Element = A>,
+    {
+        self.select(test)?;
+        let Set { store, scratch, .. } = &mut self.set;
+        store.table.total_of(&scratch.selected, &mut scratch.total, kernel)
+    }
+
+    /// Lists the rows that pass a test as `selected`, and returns how many there are.
+    pub(super) fn select<T: ElementKernel<Element = A, Output = bool>>(
+        &mut self,
+        test: Kernel<'_, T>,
+    ) -> Result<usize> {
+        let Set { store, scratch, .. } = &mut self.set;
+        store.table.select::<T, true>(&mut scratch.selection, test, &mut scratch.selected)
+    }
+
+    /// Combines the ranks' parts of a reduction. A result that rests on ids is not handed out until they are checked.
+    ///
+    /// Collective.
+    fn finish_reduction<T: Reduce>(&mut self, operation: &str, uses_ids: bool, own: Result<T>) -> Result<T> {
+        if uses_ids {
+            let ready = own.as_ref().map(drop).map_err(Clone::clone);
+            self.set.check_together(operation, "their box", (), ready)?;
+        }
+        let Set { store, scratch, .. } = &mut self.set;
+        scratch.total.finish(&store.context.comm, operation, own)
+    }
+}

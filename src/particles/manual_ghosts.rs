@@ -1,0 +1,197 @@
+//! Ghosts by hand, for programs that want to say when messages go.
+
+use super::limits::check_size;
+use super::rebuild::RebuildColumns;
+use super::{Particles, Set};
+use crate::comm::Fingerprint;
+use crate::error::{error, require};
+use crate::kernel::access::{Mask as _, Reads, Writes};
+use crate::routing::GhostQuery;
+use crate::storage::{Mask, Table};
+use crate::{Aggregate, ElementKernel, Kernel, Merge, Particle, Properties, Real, Result, VecN};
+use std::marker::PhantomData;
+
+/// A rank's own particles, while their ghosts are under way. [`Particles::ghost_get_async`] lends it, and has an example.
+pub struct Own<'a, A> {
+    table: &'a mut Table,
+    of: PhantomData<fn() -> A>,
+}
+
+impl<A: Aggregate> Own<'_, A> {
+    /// As [`Particles::for_each`]. The ghosts get the values from before.
+    ///
+    /// # Errors
+    /// Those of `Particles::for_each`.
+    pub fn for_each<K: ElementKernel<Element = A, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
+        self.table.each::<K, true>(kernel, None)
+    }
+}
+
+/// Checks that every rank has ghosts, and returns the columns in which they are stale on any.
+///
+/// Collective.
+fn find_stale(set: &mut Set, query: GhostQuery<'_>, ready: Result<()>) -> Result<Mask> {
+    let ready = ready.and_then(|()| {
+        require!(
+            set.validity.arrangement.is_some(),
+            "{} needs ghosts: call `plan_ghosts` after particles are added, removed or moved to other ranks",
+            query.operation
+        );
+        Ok(())
+    });
+    set.ghosts.exchange.find_stale(&set.store.context, &mut set.store.table, query, ready)
+}
+
+fn check_put(set: &Set, columns: Mask) -> Result<()> {
+    let table = &set.store.table;
+    let unfit = 1 << set.store.columns.position | table.nested_columns();
+    if let Some(column) = table.selected(columns & unfit).next() {
+        let name = column.info.name;
+        return Err(error!(Input, "`ghost_put` cannot merge `{name}`: it takes no position, `List` or `HostOnly`"));
+    }
+    // A set without ghosts gets the message of `find_stale`.
+    if set.validity.arrangement.is_some() { set.ghosts.exchange.check_put(table, columns) } else { Ok(()) }
+}
+
+impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
+    /// Migrates the particles, and makes a ghost of each that is within `distance` of another rank's part of the box or
+    /// of a periodic border.
+    ///
+    /// Pair loops make such a plan themselves, and the methods below can use theirs.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Merge, Particles, Vec2, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Disc { #[position] x: Vec2, copies: u32 }
+    ///
+    /// #[kernel]
+    /// fn count_in(ghost: &mut Disc) { ghost.copies = 1; }
+    ///
+    /// let mut discs = Particles::new(&Config::new().local()?, Domain::periodic([0.0; 2], [9.0; 2]))?;
+    /// discs.push(Disc { x: Vec2::new(0.5, 0.5), copies: 0 })?;
+    /// discs.plan_ghosts(1.0)?;
+    /// assert_eq!(discs.ghost_count(), 3); // A corner has an image beyond each of the other three.
+    /// discs.for_each_ghost(count_in())?;
+    /// discs.ghost_put(Merge::Add, Disc::COPIES)?;
+    /// assert_eq!(discs.get(0)?.copies, 3);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`migrate`](Self::migrate), and if the distance is negative, not finite, differs among the ranks, or
+    /// reaches over 65,536 periodic images.
+    pub fn plan_ghosts(&mut self, distance: f64) -> Result<()> {
+        let set = &mut self.set;
+        set.check_together("`plan_ghosts`", "their box or distance", distance.to_bits(), Ok(()))?;
+        require!(
+            distance >= 0.0 && distance.is_finite(),
+            "the ghosts' distance is {distance}: it must be finite and not negative"
+        );
+        check_size::<R>(&set.store.geometry, distance, 0)?;
+        set.rebuild::<R, D>(distance, RebuildColumns { for_ghosts: 1 << A::POSITION, doomed: 0 })
+    }
+
+    /// The number of ghosts on this rank, or 0 without a plan.
+    pub fn ghost_count(&self) -> usize {
+        if self.set.validity.arrangement.is_some() { self.set.ghosts.len() } else { 0 }
+    }
+
+    /// Copies these properties to the ghosts of the present plan.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// It fails if any rank has no plan, if the ranks name different properties, or if memory runs out.
+    pub fn ghost_get<P: Properties<A>>(&mut self, properties: P) -> Result<()> {
+        self.ghost_get_async(properties, |_| Ok(()))
+    }
+
+    /// [`ghost_get`](Self::ghost_get) that runs `meanwhile` while the messages are under way.
+    ///
+    /// [`Neighbors::overlapped`](crate::Neighbors::overlapped) does the same within a pair loop.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec2, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Disc { #[position] x: Vec2, age: u32 }
+    ///
+    /// #[kernel]
+    /// fn grow_older(disc: &mut Disc) { disc.age += 1; }
+    ///
+    /// let mut discs = Particles::new(&Config::new().local()?, Domain::periodic([0.0; 2], [9.0; 2]))?;
+    /// discs.push(Disc { x: Vec2::new(0.5, 4.0), age: 0 })?;
+    /// discs.plan_ghosts(1.0)?;
+    /// discs.ghost_get_async(Disc::X, |own| own.for_each(grow_older()))?;
+    /// assert_eq!(discs.get(0)?.age, 1);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `ghost_get`, and that of `meanwhile`, which is this rank's alone.
+    #[doc(alias = "Ighost_get")]
+    pub fn ghost_get_async<P: Properties<A>, T>(
+        &mut self,
+        _properties: P,
+        meanwhile: impl FnOnce(&mut Own<'_, A>) -> Result<T>,
+    ) -> Result<T> {
+        let columns = Mask::from(P::MASK);
+        find_stale(&mut self.set, GhostQuery::new("`ghost_get`", columns), Ok(()))?;
+        let Set { store, ghosts, .. } = &mut self.set;
+        let context = store.context.clone();
+        let under_way = ghosts.start_refresh(&context, store, columns)?;
+        let outcome = meanwhile(&mut Own { table: &mut store.table, of: PhantomData });
+        ghosts.finish_refresh::<R, D>(store, under_way)?;
+        outcome
+    }
+
+    /// Runs a kernel on each ghost, and combines what it returns over all ranks.
+    ///
+    /// Its `#[index]` counts from [`len`](Self::len) on. What it writes stays on the ghosts, for
+    /// [`ghost_put`](Self::ghost_put) or a later call, until the next `ghost_get` or pair loop that reads the property.
+    /// Whatever else it reads is fetched if it is stale. [`plan_ghosts`](Self::plan_ghosts) has an example.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`ghost_get`](Self::ghost_get), and if the kernel writes a [`List`](crate::List) or faults.
+    pub fn for_each_ghost<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        const OPERATION: &str = "`for_each_ghost`";
+        let writes = Mask::from(Writes::<K>::bits());
+        let fetched = Mask::from(Reads::<K>::bits()) & !self.set.ghosts.exchange.written_columns();
+        let stale = find_stale(&mut self.set, GhostQuery::new(OPERATION, fetched), Ok(()))?;
+        let Set { store, ghosts, .. } = &mut self.set;
+        let writes_lists = writes & store.table.nested_columns() != 0;
+        require!(!writes_lists, "kernel `{}` cannot write the lists of ghosts", kernel.label);
+        ghosts.refresh::<R, D>(store, stale)?;
+        let own = store.table.each_past_end(ghosts.len(), kernel);
+        let own = own.and_then(|total| store.context.wait().map(|()| total));
+        let total = store.context.comm.agree(OPERATION, own);
+        ghosts.exchange.mark_written(writes, &total);
+        total
+    }
+
+    /// Merges these properties of each ghost into its particle.
+    ///
+    /// The ghosts arrive in an order that is fixed for one decomposition. [`plan_ghosts`](Self::plan_ghosts) has an
+    /// example.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`ghost_get`](Self::ghost_get). It also fails if the ghosts have no current value of a property, or if
+    /// that is the position, a [`List`](crate::List) or [`HostOnly`](crate::HostOnly).
+    pub fn ghost_put<P: Properties<A>>(&mut self, rule: Merge, _properties: P) -> Result<()> {
+        let columns = Mask::from(P::MASK);
+        let query = GhostQuery { operation: "`ghost_put`", columns, settings: Fingerprint::of(rule as u8) };
+        let ready = check_put(&self.set, columns);
+        find_stale(&mut self.set, query, ready)?;
+        let Set { store, ghosts, .. } = &mut self.set;
+        ghosts.exchange.put(&store.context, &mut store.table, rule, columns)
+    }
+}

@@ -1,0 +1,157 @@
+//! The loops over pairs that users call.
+
+use super::pair_pass::PairPass;
+use super::{Neighbors, Particles};
+use crate::search::Near;
+use crate::{ElementKernel, Kernel, PairKernel, Particle, Properties, Real, Reduce, Result, VecN};
+
+impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
+    /// Sets properties of each particle to the total of what the kernel returns for its neighbours.
+    ///
+    /// It migrates particles, exchanges ghosts and rebuilds the list when those are due. The kernel sees the values from
+    /// before the call, also of the properties that it sets.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Neighbors, Particles, Vec2, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Ion { #[position] x: Vec2, charge: f64, potential: f64 }
+    ///
+    /// #[kernel(pair)]
+    /// fn coulomb(r: Vec2, (_, other): (&Ion, &Ion)) -> f64 {
+    ///     other.charge / r.norm()
+    /// }
+    ///
+    /// let mut ions = Particles::new(&Config::new().local()?, Domain::open([0.0; 2], [9.0; 2]))?;
+    /// ions.push(Ion { x: Vec2::new(1.0, 1.0), charge: 1.0, potential: 0.0 })?;
+    /// ions.push(Ion { x: Vec2::new(3.0, 1.0), charge: -1.0, potential: 0.0 })?;
+    /// ions.sum_pairs(&mut Neighbors::within(2.5), coulomb(), Ion::POTENTIAL)?;
+    /// assert!(ions.entries()?.all(|ion| ion.particle.potential == -0.5 * ion.particle.charge));
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`migrate`](Self::migrate). It also fails if the settings of `neighbors` are out of range or differ among
+    /// the ranks, if a particle has over 32,768 neighbours, if memory runs out, or if the kernel faults.
+    pub fn sum_pairs<K, Q, const L: bool, const P: bool>(
+        &mut self,
+        neighbors: &mut Neighbors<L, P>,
+        kernel: Kernel<'_, K>,
+        _into: Q,
+    ) -> Result<()>
+    where
+        K: PairKernel<A, Separation = VecN<R, D>, Output = Q::Value>,
+        Q: Properties<A, Value: Reduce>,
+    {
+        PairPass::<A, A, R, D, L, P>::new(&mut self.set, None, &mut neighbors.0)?.sum::<K, Q>(&kernel)
+    }
+
+    /// [`sum_pairs`](Self::sum_pairs) over the neighbours in another set with the same box.
+    ///
+    /// If one of the two has been balanced since they last met, the other takes its decomposition.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Neighbors, Particles, Vec2, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Probe { #[position] x: Vec2, mass_nearby: f64 }
+    /// #[derive(Aggregate)]
+    /// struct Drop { #[position] x: Vec2, mass: f64 }
+    ///
+    /// #[kernel(pair)]
+    /// fn weigh(_r: Vec2, (_, drop): (&Probe, &Drop)) -> f64 { drop.mass }
+    ///
+    /// let context = Config::new().local()?;
+    /// let domain = Domain::open([0.0; 2], [9.0; 2]);
+    /// let mut probes = Particles::new(&context, domain)?;
+    /// probes.push(Probe { x: Vec2::new(1.0, 1.0), mass_nearby: 0.0 })?;
+    /// let mut drops = Particles::new(&context, domain)?;
+    /// drops.push(Drop { x: Vec2::new(1.5, 1.0), mass: 3.0 })?;
+    /// probes.sum_pairs_with(&mut drops, &mut Neighbors::within(1.0), weigh(), Probe::MASS_NEARBY)?;
+    /// assert_eq!(probes.get(0)?.mass_nearby, 3.0);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `sum_pairs`, and if the two sets have different boxes or contexts.
+    pub fn sum_pairs_with<B, K, Q, const L: bool, const P: bool>(
+        &mut self,
+        others: &mut Particles<B>,
+        neighbors: &mut Neighbors<L, P>,
+        kernel: Kernel<'_, K>,
+        _into: Q,
+    ) -> Result<()>
+    where
+        B: Particle<Position = VecN<R, D>>,
+        K: PairKernel<A, B, Separation = VecN<R, D>, Output = Q::Value>,
+        Q: Properties<A, Value: Reduce>,
+    {
+        PairPass::<A, B, R, D, L, P>::new(&mut self.set, Some(&mut others.set), &mut neighbors.0)?.sum::<K, Q>(&kernel)
+    }
+
+    /// Combines what the kernel returns for every pair on all ranks, each pair once. [`Neighbors`] has an example.
+    ///
+    /// The kernel's first particle is the one with the lower id.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`sum_pairs`](Self::sum_pairs).
+    pub fn reduce_pairs<K, const L: bool, const P: bool>(
+        &mut self,
+        neighbors: &mut Neighbors<L, P>,
+        kernel: Kernel<'_, K>,
+    ) -> Result<K::Output>
+    where
+        K: PairKernel<A, Separation = VecN<R, D>>,
+    {
+        PairPass::<A, A, R, D, L, P>::new(&mut self.set, None, &mut neighbors.0)?.reduce_within(&kernel)
+    }
+
+    /// Combines what the kernel returns for every pair of one of these particles and one of another set.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`sum_pairs_with`](Self::sum_pairs_with).
+    pub fn reduce_pairs_with<B, K, const L: bool, const P: bool>(
+        &mut self,
+        others: &mut Particles<B>,
+        neighbors: &mut Neighbors<L, P>,
+        kernel: Kernel<'_, K>,
+    ) -> Result<K::Output>
+    where
+        B: Particle<Position = VecN<R, D>>,
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+    {
+        PairPass::<A, B, R, D, L, P>::new(&mut self.set, Some(&mut others.set), &mut neighbors.0)?
+            .reduce_between(&kernel)
+    }
+
+    /// Runs a kernel on each particle, with a [`Near`] over these properties of its neighbours, and combines what it
+    /// returns over all ranks. `Near` has an example.
+    ///
+    /// It is for what a pair kernel cannot say. examples/dem.rs keeps a history of contacts with it.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`sum_pairs`](Self::sum_pairs), and if the kernel writes a [`List`](crate::List) that it also reads of
+    /// its neighbours.
+    pub fn for_each_near<Q, K, const P: bool>(
+        &mut self,
+        neighbors: &mut Neighbors<true, P>,
+        _read: Q,
+        kernel: Kernel<'_, K>,
+    ) -> Result<K::Output>
+    where
+        Q: Properties<A>,
+        K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
+    {
+        PairPass::<A, A, R, D, true, P>::new(&mut self.set, None, &mut neighbors.0)?.for_each_near::<K, Q>(&kernel)
+    }
+}

@@ -1,0 +1,20 @@
+//! A neighbour search of one particle, which tells a GPU what kernels every such search will need.
+
+use super::pair_pass::PairPass;
+use super::{Neighbors, Particles};
+use crate::domain::Geometry;
+use crate::{Context, Domain, Particle, Real, Result, VecN};
+use std::any::TypeId;
+
+/// Has spare threads compile the search's kernels side by side, while the program sets up its particles.
+pub(super) fn precompile_search<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize>(
+    context: &Context,
+) -> Result<()> {
+    context.device.rehearse(TypeId::of::<A::Position>(), &|stand_in| {
+        let unit_box = Geometry::of(&Domain::periodic([0.0; D], [1.0; D]))?;
+        let mut particles = Particles::<A>::empty(Context::alone_on(stand_in), unit_box);
+        particles.push_zeros(&[1], &[[0; 3]])?;
+        let mut neighbors = Neighbors::within(0.1);
+        PairPass::<A, A, R, D, true, false>::new(&mut particles.set, None, &mut neighbors.0)?.list_only()
+    })
+}

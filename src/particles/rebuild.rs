@@ -1,0 +1,170 @@
+//! Migrations and rebuilds: the steps in their order, and what each leaves valid.
+
+use super::Set;
+use super::migration::{self, Ownership, References};
+use super::store::Store;
+use super::validity::{Displacement, LastRebuild};
+use crate::backend::Side;
+use crate::comm::Fingerprint;
+use crate::error::require;
+use crate::search::{CellList, Cells, Reach};
+use crate::storage::Mask;
+use crate::{Max, Real, Result, VecN, View, kernel};
+use std::hash::Hash;
+
+#[kernel(index)]
+fn drift<R: Real, const D: usize>(row: usize, positions: &View<VecN<R, D>>, references: &View<VecN<R, D>>) -> Max<f64> {
+    Max((positions.at(row) - references.at(row)).cast::<f64>().norm_squared())
+}
+
+/// The columns that matter to a rebuild.
+#[derive(Clone, Copy)]
+pub(super) struct RebuildColumns {
+    /// Those that the new ghosts get.
+    pub for_ghosts: Mask,
+    /// Those that are about to be overwritten, and so may be invalid.
+    pub doomed: Mask,
+}
+
+fn cells_of(store: &Store, reach: Reach, rows: usize) -> Cells {
+    Cells::new(&store.geometry, &store.region(), reach, rows)
+}
+
+/// Gives the particles the coordinates of their reference positions, and as many ghosts after them.
+fn locate<R: Real, const D: usize>(
+    cells: &mut CellList,
+    store: &Store,
+    images: &View<[i32; 3]>,
+    ghosts: usize,
+) -> Result<()> {
+    let references = store.table.view(store.columns.reference);
+    cells.locate::<R, D>(&store.geometry, &references, store.table.len(), images, ghosts)
+}
+
+impl Set {
+    /// Sends each particle to the owner of its reference position. The `doomed` columns may be invalid.
+    ///
+    /// Collective.
+    pub(super) fn migrate<R: Real, const D: usize>(&mut self, references: References, doomed: Mask) -> Result<()> {
+        let Self { store, validity, ids, .. } = self;
+        let were_seen = validity.seen_positions == Some(store.position_version());
+        match references {
+            References::Keep => validity.forget_placement(),
+            References::Reset => validity.forget_references(),
+        }
+        let ownership = Ownership::<R, D>::new(store, references);
+        let removes_escaping = Fingerprint::of(self.migration.escaped.is_some());
+        let own = self.migration.survey(store, &ownership, references, doomed);
+        let own = own.map(|survey| (survey, ids.status(), store.fingerprint(()), removes_escaping));
+        let (survey, all_ids, boxes, removes_escaping) = store.context.comm.agree(migration::OPERATION, own)?;
+        boxes.check("their box")?;
+        require!(removes_escaping.is_common(), "only some ranks have called `remove_escaping`");
+        ids.reconcile(store, migration::OPERATION, all_ids)?;
+        self.migration.complete(store, &ownership, survey)?;
+        validity.is_placed = true;
+        validity.seen_positions = were_seen.then(|| store.position_version());
+        Ok(())
+    }
+
+    /// Takes the positions as the new references, and arranges the particles for pairs within this distance.
+    ///
+    /// Collective.
+    pub(super) fn rebuild<R: Real, const D: usize>(&mut self, distance: f64, columns: RebuildColumns) -> Result<()> {
+        self.migrate::<R, D>(References::Reset, columns.doomed)?;
+        self.arrange::<R, D>(distance, columns.for_ghosts)?;
+        self.validity.last_rebuild = Some(LastRebuild { distance, asked: 0.0, age: 0 });
+        self.validity.displacement = Some(Displacement { version: self.store.position_version(), distance: 0.0 });
+        Ok(())
+    }
+
+    /// Makes again what the last rebuild made from the reference positions, for other ranks.
+    ///
+    /// Collective.
+    pub(super) fn rearrange<R: Real, const D: usize>(&mut self, columns: RebuildColumns) -> Result<()> {
+        self.migrate::<R, D>(References::Keep, columns.doomed)?;
+        self.validity.displacement = None;
+        self.arrange::<R, D>(self.validity.last_rebuild.unwrap_or_default().distance, columns.for_ghosts)
+    }
+
+    /// Sorts the particles by cell, makes their ghosts, and puts both into the cell list.
+    ///
+    /// Collective, after a migration.
+    fn arrange<R: Real, const D: usize>(&mut self, distance: f64, ghost_columns: Mask) -> Result<()> {
+        let reach = Reach::new::<R>(&self.store.geometry, distance);
+        let sorted = self.sort_by_cell::<R, D>(reach);
+        let Self { store, ghosts, cells, .. } = self;
+        let reach_units = reach.units(&store.geometry);
+        ghosts.plan(store, sorted.map(|()| cells.coordinates()), reach_units)?;
+        ghosts.refresh::<R, D>(store, ghost_columns | 1 << store.columns.reference | 1 << store.columns.id)?;
+
+        let stored = locate::<R, D>(cells, store, &ghosts.images.view(), ghosts.len()).and_then(|()| {
+            let grid = cells_of(store, reach, store.table.len() + ghosts.len());
+            cells.store(grid, &store.table.view(store.columns.id))
+        });
+        store.context.comm.agree("the sorting into cells", stored)?;
+        self.validity.record_arrangement();
+        self.validity.seen_positions = Some(store.position_version());
+        Ok(())
+    }
+
+    /// Neighbours in space become neighbours in memory. It leaves the cell list with the coordinates in the new order.
+    fn sort_by_cell<R: Real, const D: usize>(&mut self, reach: Reach) -> Result<()> {
+        let Self { store, ghosts, cells, .. } = self;
+        let images = ghosts.images.view();
+        locate::<R, D>(cells, store, &images, 0)?;
+        let order = cells.sort(cells_of(store, reach, store.table.len()), &store.table.view(store.columns.id))?;
+        store.table.gather(order)?;
+        locate::<R, D>(cells, store, &images, 0)
+    }
+
+    /// The farthest that one of this rank's particles is from its reference position. Both must be valid on the device.
+    pub(super) fn displacement<R: Real, const D: usize>(&mut self) -> Result<f64> {
+        let Store { context, table, columns, .. } = &self.store;
+        let version = self.store.position_version();
+        if let Some(known) = self.validity.displacement.filter(|known| known.version == version) {
+            return Ok(known.distance);
+        }
+        let positions = table.view(columns.position);
+        let references = table.view(columns.reference);
+        let Max(square) = context.device.run(table.len(), drift::<R, D>(&positions, &references))?;
+        // The largest of no squares is minus infinity.
+        let distance = if square < 0.0 { 0.0 } else { square.sqrt() };
+        self.validity.displacement = Some(Displacement { version, distance });
+        Ok(distance)
+    }
+
+    /// Migrates the particles if any may be more than `slack` outside its rank's region. It is for transfers to and from
+    /// grids, whose `settings` every rank must share. The `doomed` columns may be invalid.
+    ///
+    /// Collective.
+    pub(crate) fn settle<R: Real, const D: usize>(
+        &mut self,
+        slack: f64,
+        doomed: Mask,
+        settings: impl Hash,
+    ) -> Result<()> {
+        let own = self.has_strayed::<R, D>(slack);
+        let own = own.map(|has_strayed| (has_strayed, !self.validity.is_placed, self.store.fingerprint(settings)));
+        let comm = &self.store.context.comm;
+        let (any_has_strayed, any_is_misplaced, settings) =
+            comm.agree("a transfer between particles and a grid", own)?;
+        settings.check("their box, or the scheme or the properties of a transfer")?;
+        if any_has_strayed || any_is_misplaced {
+            self.migrate::<R, D>(if any_has_strayed { References::Reset } else { References::Keep }, doomed)?;
+            // These references serve no distance, so the next pair loop makes its own.
+            self.validity.last_rebuild.get_or_insert_default();
+        }
+        Ok(())
+    }
+
+    fn has_strayed<R: Real, const D: usize>(&mut self, slack: f64) -> Result<bool> {
+        let columns = self.store.columns;
+        self.store.table.read(Side::Device, 1 << columns.position)?;
+        if self.validity.last_rebuild.is_none() {
+            return Ok(true);
+        }
+        self.store.table.read(Side::Device, 1 << columns.reference)?;
+        let is_near = self.displacement::<R, D>()? <= slack;
+        Ok(!is_near)
+    }
+}

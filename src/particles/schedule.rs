@@ -1,0 +1,149 @@
+//! What must be done before a pair loop. `decide` only decides, and `prepare.rs` acts on it.
+//!
+//! A list holds the pairs within the cutoff plus the skin at the time of the last rebuild. Two particles can close in by
+//! the skin only if one has moved half of it. Until then the list has every pair, and only the ghosts need new values.
+
+use super::validity::LastRebuild;
+use crate::comm::Fingerprint;
+use crate::storage::Mask;
+use crate::{Aggregate, Max, Or, Reduce, helper};
+
+/// The state of one set. Any rank may have changed something alone, so the ranks combine theirs before they decide.
+#[derive(Aggregate, Clone, Copy)]
+pub(super) struct Status {
+    /// Whether there are no reference positions, or only ones for a shorter distance than this loop's.
+    pub lacks_references: bool,
+    pub lacks_arrangement: bool,
+    pub lacks_list: bool,
+    /// Whether the positions have been written since the last pair loop.
+    pub has_moved: bool,
+    /// The farthest that a particle is from its reference position. It is measured only if the skin is checked.
+    pub displacement: Max<f64>,
+    /// The columns whose ghosts may differ from their owners.
+    pub stale_ghosts: Or<u64>,
+    pub checks_symmetry: bool,
+    pub particles: u64,
+    pub settings: Fingerprint,
+}
+
+#[helper]
+impl Reduce for Status {
+    fn identity() -> Self {
+        Self {
+            lacks_references: false,
+            lacks_arrangement: false,
+            lacks_list: false,
+            has_moved: false,
+            displacement: Max(0.0),
+            stale_ghosts: Or(0),
+            checks_symmetry: false,
+            particles: 0,
+            settings: Fingerprint::identity(),
+        }
+    }
+
+    fn combine(self, other: Self) -> Self {
+        Self {
+            lacks_references: self.lacks_references | other.lacks_references,
+            lacks_arrangement: self.lacks_arrangement | other.lacks_arrangement,
+            lacks_list: self.lacks_list | other.lacks_list,
+            has_moved: self.has_moved | other.has_moved,
+            displacement: self.displacement.combine(other.displacement),
+            stale_ghosts: self.stale_ghosts.combine(other.stale_ghosts),
+            checks_symmetry: self.checks_symmetry | other.checks_symmetry,
+            particles: self.particles + other.particles,
+            settings: self.settings.combine(other.settings),
+        }
+    }
+}
+
+/// When a list has had its time.
+#[derive(Clone, Copy)]
+pub(super) enum Expiry {
+    /// When a particle has moved half this skin.
+    Skin(f64),
+    /// When the positions have changed this often, however far they moved.
+    Every(u64),
+}
+
+/// What a pair loop asks of one set.
+#[derive(Clone, Copy)]
+pub(super) struct Demand {
+    /// The cutoff and the skin.
+    pub distance: f64,
+    pub expiry: Expiry,
+    /// The columns that it reads of neighbours, and so of ghosts.
+    pub ghost_columns: Mask,
+}
+
+/// From the least work to the most.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Due {
+    /// Keep the list, and refresh these columns of the ghosts, if any.
+    RefreshGhosts { stale: Mask },
+    /// The same, but build the list again from the cells as they are.
+    Relist { stale: Mask },
+    /// Keep the reference positions. From them, make the placement, the arrangement and the list again.
+    Rearrange { distance: f64 },
+    /// Wrap the positions, take them as the new references, and make everything again for pairs within this distance.
+    Rebuild { distance: f64 },
+}
+
+/// `status` is that of all ranks, so all decide alike. `last` has been aged for this loop already.
+pub(super) fn decide(status: &Status, last: Option<LastRebuild>, demand: Demand) -> Due {
+    let Some(last) = last.filter(|_| !status.lacks_references) else {
+        return Due::Rebuild { distance: demand.distance };
+    };
+    // A displacement that is NaN fails this test, and the rebuild then names the particle.
+    let is_fresh = match demand.expiry {
+        Expiry::Skin(skin) => 2.0 * status.displacement.0 <= skin,
+        Expiry::Every(steps) => last.age < steps,
+    };
+    let stale = Mask::from(status.stale_ghosts.0) & demand.ghost_columns;
+    if !is_fresh {
+        // Searches that take turns share one arrangement, which serves the widest.
+        Due::Rebuild { distance: demand.distance.max(last.asked) }
+    } else if status.lacks_arrangement {
+        Due::Rearrange { distance: demand.distance.max(last.asked) }
+    } else if status.lacks_list {
+        Due::Relist { stale }
+    } else {
+        Due::RefreshGhosts { stale }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LAST: Option<LastRebuild> = Some(LastRebuild { distance: 3.0, asked: 3.0, age: 4 });
+    const DEMAND: Demand = Demand { distance: 2.5, expiry: Expiry::Skin(0.5), ghost_columns: 0b011 };
+
+    fn moved(distance: f64) -> Status {
+        Status { has_moved: true, displacement: Max(distance), stale_ghosts: Or(0b110), ..Status::identity() }
+    }
+
+    #[test]
+    fn a_list_lasts_for_half_the_skin() {
+        assert_eq!(decide(&moved(0.25), LAST, DEMAND), Due::RefreshGhosts { stale: 0b010 });
+        assert_eq!(decide(&moved(0.26), LAST, DEMAND), Due::Rebuild { distance: 3.0 });
+        assert_eq!(decide(&moved(f64::NAN), LAST, DEMAND), Due::Rebuild { distance: 3.0 });
+    }
+
+    #[test]
+    fn a_fixed_interval_ignores_the_displacement() {
+        let every = |steps| Demand { expiry: Expiry::Every(steps), ..DEMAND };
+        assert_eq!(decide(&moved(9.0), LAST, every(5)), Due::RefreshGhosts { stale: 0b010 });
+        assert_eq!(decide(&moved(0.0), LAST, every(4)), Due::Rebuild { distance: 3.0 });
+    }
+
+    #[test]
+    fn only_what_is_lacking_is_made_again() {
+        let status = Status { lacks_list: true, ..moved(0.1) };
+        assert_eq!(decide(&status, LAST, DEMAND), Due::Relist { stale: 0b010 });
+        let status = Status { lacks_arrangement: true, ..status };
+        assert_eq!(decide(&status, LAST, DEMAND), Due::Rearrange { distance: 3.0 });
+        let status = Status { lacks_references: true, ..status };
+        assert_eq!(decide(&status, LAST, DEMAND), Due::Rebuild { distance: 2.5 });
+    }
+}

@@ -1,0 +1,93 @@
+//! A rank's particles without their type: their table, their box, and which rank owns which part of it.
+
+use crate::comm::Fingerprint;
+use crate::domain::{Decomposition, Geometry, Region};
+use crate::error::require;
+use crate::kernel::aggregate::PropertyInfo;
+use crate::storage::{Mask, Table};
+use crate::{Context, Particle, Result};
+use std::hash::Hash;
+
+/// Rows, ghosts included, are numbered in 32 bits.
+const MOST_ROWS: usize = i32::MAX as usize;
+
+pub(crate) fn check_rows(rows: usize) -> Result<()> {
+    require!(
+        rows <= MOST_ROWS,
+        "{rows} particles and ghosts on one rank are over the limit of {MOST_ROWS}: use more ranks"
+    );
+    Ok(())
+}
+
+/// Where the library's own columns are in the table. They follow those of the particle's properties.
+#[derive(Clone, Copy)]
+pub(crate) struct Columns {
+    /// This one is among the properties.
+    pub position: usize,
+    pub id: usize,
+    /// How often the particle has been wrapped along each edge.
+    pub image: usize,
+    /// Where the particle was at the last rebuild.
+    ///
+    /// Owners, cells and ghosts follow from these reference positions alone. So they can be made again for other ranks,
+    /// after a balancing or a restart, without changing the order of any sum.
+    pub reference: usize,
+}
+
+impl Columns {
+    /// All but the reference positions.
+    pub fn visible(self) -> Mask {
+        (1 << self.reference) - 1
+    }
+}
+
+pub(crate) struct Store {
+    pub context: Context,
+    /// Ghosts follow the last row.
+    pub table: Table,
+    pub columns: Columns,
+    pub geometry: Geometry,
+    pub decomposition: Decomposition,
+}
+
+impl Store {
+    pub(super) fn new<A: Particle>(context: Context, geometry: Geometry) -> Self {
+        let id = A::PROPERTIES.len();
+        let own = [
+            PropertyInfo::of::<u64>("id"),
+            PropertyInfo::of::<[i32; 3]>("image"),
+            PropertyInfo::of::<A::Position>("reference position"),
+        ];
+        Self {
+            table: Table::new(&context.device, A::PROPERTIES.iter().copied().chain(own)),
+            columns: Columns { position: A::POSITION, id, image: id + 1, reference: id + 2 },
+            decomposition: Decomposition::uniform(context.ranks(), geometry.lengths()),
+            geometry,
+            context,
+        }
+    }
+
+    /// The part of the box that this rank owns.
+    pub fn region(&self) -> Region {
+        self.decomposition.region(self.context.rank())
+    }
+
+    /// It changes whenever the positions may have.
+    pub fn position_version(&self) -> u64 {
+        self.table.columns[self.columns.position].version
+    }
+
+    /// Makes room for rows past the end, with enough to spare that the counts can drift.
+    pub(super) fn make_room(&mut self, more: usize) -> Result<()> {
+        let rows = self.table.len() + more;
+        check_rows(rows)?;
+        if rows > self.table.capacity() { self.table.set_capacity(rows + rows / 16) } else { Ok(()) }
+    }
+
+    /// That of the box and its decomposition, together with other settings that every rank must share.
+    pub(super) fn fingerprint(&self, settings: impl Hash) -> Fingerprint {
+        let Geometry { origin, edges: [a, b, c], periodic, .. } = self.geometry;
+        let corners = [origin, a, b, c].map(|vector| vector.0.map(f64::to_bits));
+        Fingerprint::of((corners, periodic, self.decomposition.generation, settings))
+    }
+}

@@ -1,0 +1,58 @@
+//! Which of the things that are built from the positions are still current.
+//!
+//! They come in layers, each made from the one before: the reference positions, the placement of the particles on their
+//! ranks, and the arrangement, which is the order by cell, the ghosts and the cell list. A neighbour list is made from an
+//! arrangement, and remembers its serial number.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// What is known of the last rebuild. It is the same on every rank.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct LastRebuild {
+    /// The cutoff and skin that the ghosts and the cells serve.
+    pub distance: f64,
+    /// The largest that a pair loop has asked of them since.
+    pub asked: f64,
+    /// How often pair loops have found since that the particles moved.
+    pub age: u64,
+}
+
+/// How far the particles of a rank are from their reference positions, at most.
+#[derive(Clone, Copy)]
+pub(super) struct Displacement {
+    /// The version of the positions that it is for.
+    pub version: u64,
+    pub distance: f64,
+}
+
+#[derive(Default)]
+pub(crate) struct Validity {
+    /// `None` while there are no reference positions, as after a particle has been added or removed.
+    pub last_rebuild: Option<LastRebuild>,
+    /// Whether each particle is on the rank that owns its reference position.
+    pub(super) is_placed: bool,
+    /// The serial number of the arrangement, which is unique in the process. `None` while there is none.
+    pub(super) arrangement: Option<u64>,
+    /// The version of the positions that the last pair loop saw. A change of their order alone carries it along.
+    pub seen_positions: Option<u64>,
+    pub(super) displacement: Option<Displacement>,
+}
+
+impl Validity {
+    pub(super) fn forget_references(&mut self) {
+        self.last_rebuild = None;
+        self.displacement = None;
+        self.forget_placement();
+    }
+
+    /// Keeps the reference positions, whose owners have changed.
+    pub(super) fn forget_placement(&mut self) {
+        self.is_placed = false;
+        self.arrangement = None;
+    }
+
+    pub(super) fn record_arrangement(&mut self) {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        self.arrangement = Some(SERIALS.fetch_add(1, Ordering::Relaxed));
+    }
+}

@@ -1,0 +1,143 @@
+//! Copies of other rows that are kept current: the ghosts of particles, and the halos of dense and sparse grids.
+
+use super::{Plan, Transit};
+use crate::backend::{Device, Side};
+use crate::comm::Fingerprint;
+use crate::error::error;
+use crate::storage::{Mask, Table};
+use crate::{Context, Merge, Or, Result};
+use std::sync::Arc;
+
+/// What the ghosts have of one column.
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    Nothing,
+    /// The values of their owners, at this version of the column.
+    CopyOf(u64),
+    /// What a kernel has written to them.
+    Written,
+}
+
+/// Which columns an operation needs of the ghosts.
+#[derive(Clone, Copy)]
+pub(crate) struct GhostQuery<'a> {
+    pub operation: &'a str,
+    pub columns: Mask,
+    /// Whatever else must be the same on every rank.
+    pub settings: Fingerprint,
+}
+
+impl<'a> GhostQuery<'a> {
+    pub fn new(operation: &'a str, columns: Mask) -> Self {
+        Self { operation, columns, settings: Fingerprint::of(()) }
+    }
+}
+
+pub(crate) struct GhostExchange {
+    pub plan: Plan,
+    contents: Vec<Content>,
+}
+
+impl GhostExchange {
+    /// One without ghosts, for a table with this many columns.
+    pub fn new(device: &Arc<Device>, columns: usize) -> Self {
+        Self { plan: Plan::new(device), contents: vec![Content::Nothing; columns] }
+    }
+
+    fn columns_where(&self, test: impl Fn(usize, Content) -> bool) -> Mask {
+        let chosen = self.contents.iter().enumerate().filter(|&(column, &content)| test(column, content));
+        chosen.fold(0, |mask, (column, _)| mask | 1 << column)
+    }
+
+    fn mark(&mut self, columns: Mask, content_of: impl Fn(usize) -> Content) {
+        for (column, content) in self.contents.iter_mut().enumerate() {
+            if columns >> column & 1 != 0 {
+                *content = content_of(column);
+            }
+        }
+    }
+
+    /// The columns whose ghosts may differ from their owners. That is this rank's view: any other may have written too.
+    pub fn stale_columns(&self, table: &Table) -> Mask {
+        self.columns_where(|column, content| content != Content::CopyOf(table.columns[column].version))
+    }
+
+    /// The columns whose ghosts a kernel has written.
+    pub fn written_columns(&self) -> Mask {
+        self.columns_where(|_, content| content == Content::Written)
+    }
+
+    pub fn invalidate(&mut self, columns: Mask) {
+        self.mark(columns, |_| Content::Nothing);
+    }
+
+    /// Comes after a kernel has run on the ghosts. If it failed, what it wrote is of no use.
+    pub fn mark_written<T>(&mut self, columns: Mask, outcome: &Result<T>) {
+        self.mark(columns, |_| if outcome.is_ok() { Content::Written } else { Content::Nothing });
+    }
+
+    /// Makes the columns current on every rank's device, and returns those whose ghosts are stale on any rank. `ready`
+    /// is how this rank's work has gone so far.
+    ///
+    /// Collective.
+    pub fn find_stale(
+        &self,
+        context: &Context,
+        table: &mut Table,
+        query: GhostQuery<'_>,
+        ready: Result<()>,
+    ) -> Result<Mask> {
+        let GhostQuery { operation, columns, settings } = query;
+        let own = ready.and_then(|()| {
+            context.wait_before_messages()?;
+            table.read(Side::Device, columns)?;
+            Ok((Or(self.stale_columns(table) as u64), Fingerprint::of(columns), settings))
+        });
+        let (Or(stale), all_columns, settings) = context.comm.agree(operation, own)?;
+        all_columns.check(format_args!("the properties of {operation}"))?;
+        settings.check(format_args!("the rule or the boundary conditions of {operation}"))?;
+        Ok(Mask::from(stale) & columns)
+    }
+
+    /// Starts to copy these columns to the ghosts. They must be current on the device.
+    ///
+    /// Collective, with the same columns on every rank.
+    pub fn start_refresh<'a>(&mut self, context: &'a Context, table: &mut Table, columns: Mask) -> Result<Transit<'a>> {
+        self.invalidate(columns);
+        let nested = columns & table.nested_columns();
+        if nested != 0 {
+            let arrived = self.plan.send_nested(&context.comm, table, nested)?;
+            let uploaded =
+                arrived.iter().try_for_each(|(column, values)| table.columns[*column].upload_with_ghosts(&**values));
+            context.comm.agree(super::nested::OPERATION, uploaded)?;
+        }
+        let transit = self.plan.start(context, None, table, columns & !nested)?;
+        self.mark(columns, |column| Content::CopyOf(table.columns[column].version));
+        Ok(transit)
+    }
+
+    /// Waits for the messages, and puts them into the ghosts.
+    pub fn finish_refresh(&mut self, transit: Transit<'_>, table: &mut Table) -> Result<()> {
+        self.plan.finish(transit, table)
+    }
+
+    /// Fails unless the ghosts have a value of each of these columns for `put` to merge.
+    pub fn check_put(&self, table: &Table, columns: Mask) -> Result<()> {
+        let unset = columns & self.stale_columns(table) & !self.written_columns();
+        match table.selected(unset).next() {
+            Some(column) => Err(error!(
+                Input,
+                "the ghosts have no current `{}`: `for_each_ghost` or `ghost_get` gives them one", column.info.name
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Merges these flat columns of each ghost into its owner.
+    ///
+    /// Collective, with the same columns on every rank.
+    pub fn put(&mut self, context: &Context, table: &mut Table, rule: Merge, columns: Mask) -> Result<()> {
+        self.invalidate(columns);
+        self.plan.put(context, table, rule, columns)
+    }
+}

@@ -1,0 +1,342 @@
+//! Sums and reductions over pairs, behind the checks that make them safe.
+
+#![allow(unsafe_code)]
+
+use super::staged::Staged;
+use super::traversal::{Candidates, Keys, Pair, PairTest, Pairs, Partners, Visitor};
+use super::verlet::RawList;
+use super::walk::{CellSearch, Unlisted};
+use super::{CellList, Pairing, Reach, VerletList};
+use crate::backend::{Device, InOrder, Work};
+use crate::domain::{Geometry, Region};
+use crate::kernel::access::{Every, Mask as _, PairReads};
+use crate::kernel::raw::{Raw, Rows};
+use crate::parallel::Total;
+use crate::storage::{Mask, Replacement, Table};
+use crate::{Aggregate, Kernel, PairKernel, Properties, Real, Reduce, Result, VecN, helper, kernel};
+use corpuscle_macros::Data;
+use std::marker::PhantomData;
+
+/// The columns that say who is whose neighbour.
+#[derive(Clone, Copy)]
+pub(crate) struct KeyColumns {
+    pub position: usize,
+    pub id: usize,
+    /// Only if particles have their own cutoffs.
+    pub cutoff: Option<usize>,
+}
+
+impl KeyColumns {
+    /// Those that every pair loop reads of both particles.
+    pub fn tested(self) -> Mask {
+        1 << self.position | self.cutoff.map_or(0, |column| 1 << column)
+    }
+}
+
+/// A set of particles as a search sees it. What a loop reads must be current on the device, in the ghosts too.
+pub(crate) struct SearchedSet<'a> {
+    pub table: &'a mut Table,
+    pub columns: KeyColumns,
+    pub cells: &'a CellList,
+}
+
+impl SearchedSet<'_> {
+    fn keys<R: Real, const D: usize>(&self) -> Keys<R, D> {
+        Keys {
+            positions: self.table.raw(self.columns.position),
+            cutoffs: self.columns.cutoff.map_or(Raw::null(), |column| self.table.raw(column)),
+            ids: self.table.raw(self.columns.id),
+        }
+    }
+}
+
+/// The pairs of particles `A` and neighbours `B`, ready for a loop.
+pub(crate) struct PairSearch<'a, A, B, R, const D: usize, const LISTED: bool, const PER_PARTICLE: bool> {
+    pub geometry: &'a Geometry,
+    pub cutoff: f64,
+    pub skin: f64,
+    pub own: SearchedSet<'a>,
+    /// The neighbours' set, if it is another.
+    pub others: Option<SearchedSet<'a>>,
+    /// Without `LISTED` it is not used.
+    pub list: &'a mut VerletList,
+    pub types: PhantomData<fn() -> (A, B, R)>,
+}
+
+/// Which particles a sum is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Subset {
+    All,
+    Inside(Region),
+    Outside(Region),
+}
+
+/// A `Subset` as kernels see it.
+#[derive(Data)]
+pub(super) struct RowFilter {
+    /// Null for all.
+    coordinates: Raw<[i64; 3]>,
+    region: Region,
+    wants_inside: bool,
+}
+
+#[helper]
+impl RowFilter {
+    pub unsafe fn has(&self, row: usize) -> bool {
+        self.coordinates.is_null() || self.region.contains(self.coordinates.get(row)) == self.wants_inside
+    }
+}
+
+/// Adds up what a particle's neighbours contribute.
+#[derive(Data)]
+struct Adder<T: Reduce> {
+    total: T,
+}
+
+#[helper]
+impl<K, A: Aggregate, B: Aggregate, R: Real, const D: usize> Visitor<K, A, B, R, D> for Adder<K::Output>
+where
+    K: PairKernel<A, B, Separation = VecN<R, D>>,
+{
+    unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, particle: &A, pair: Pair<R, D>) {
+        let other = partners.neighbor::<K>(pair.other);
+        self.total = self.total.combine(kernel.call(pair.separation, particle, &other));
+    }
+}
+
+/// Adds up the pairs within one set that this particle answers for, so that all particles together have each pair once.
+#[derive(Data)]
+struct OnceAdder<T: Reduce> {
+    total: T,
+    ids: Raw<u64>,
+    coordinates: Raw<[i64; 3]>,
+}
+
+#[helper]
+impl<T: Reduce> OnceAdder<T> {
+    /// Whether the particle comes first in its pair. Positions cannot decide: across a border they agree only to rounding.
+    unsafe fn is_first(&self, row: usize, other: u32) -> bool {
+        let id = self.ids.get(row);
+        let other_id = self.ids.get(other as usize);
+        if id != other_id {
+            return id < other_id;
+        }
+        // It meets one of its own periodic images, which is the upper half of the coordinate.
+        let [x, y, z] = self.coordinates.get(other as usize);
+        let [x, y, z] = [x >> 32, y >> 32, z >> 32];
+        assert!(x | y | z != 0, "two particles have the id {id}");
+        z > 0 || z == 0 && (y > 0 || y == 0 && x > 0)
+    }
+}
+
+#[helper]
+impl<K, A: Aggregate, B: Aggregate, R: Real, const D: usize> Visitor<K, A, B, R, D> for OnceAdder<K::Output>
+where
+    K: PairKernel<A, B, Separation = VecN<R, D>>,
+{
+    unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, _particle: &A, pair: Pair<R, D>) {
+        let is_first = self.is_first(pair.row, pair.other);
+        if is_first || pair.is_listed_once {
+            let in_order = if is_first { pair } else { pair.reversed() };
+            self.total = self.total.combine(partners.call(kernel, in_order));
+        }
+    }
+}
+
+#[kernel(index)]
+pub(super) unsafe fn sum<
+    K,
+    A: Aggregate,
+    B: Aggregate,
+    R: Real,
+    const D: usize,
+    C: Candidates,
+    const PER_PARTICLE: bool,
+>(
+    row: usize,
+    kernel: &K,
+    pairs: &Pairs<A, B, R, D, C, PER_PARTICLE>,
+    sums: &Rows<K::Output>,
+    filter: &RowFilter,
+) where
+    K: PairKernel<A, B, Separation = VecN<R, D>>,
+{
+    if filter.has(row) {
+        let mut adder = Adder { total: K::Output::identity() };
+        pairs.visit(kernel, row, &mut adder);
+        sums.store::<Every>(row, &adder.total);
+    }
+}
+
+#[kernel(index)]
+unsafe fn reduce_between<
+    K,
+    A: Aggregate,
+    B: Aggregate,
+    R: Real,
+    const D: usize,
+    C: Candidates,
+    const PER_PARTICLE: bool,
+>(
+    row: usize,
+    kernel: &K,
+    pairs: &Pairs<A, B, R, D, C, PER_PARTICLE>,
+) -> K::Output
+where
+    K: PairKernel<A, B, Separation = VecN<R, D>>,
+{
+    let mut adder = Adder { total: K::Output::identity() };
+    pairs.visit(kernel, row, &mut adder);
+    adder.total
+}
+
+#[kernel(index)]
+unsafe fn reduce_within<K, A: Aggregate, R: Real, const D: usize, C: Candidates, const PER_PARTICLE: bool>(
+    row: usize,
+    kernel: &K,
+    pairs: &Pairs<A, A, R, D, C, PER_PARTICLE>,
+    coordinates: Raw<[i64; 3]>,
+) -> K::Output
+where
+    K: PairKernel<A, A, Separation = VecN<R, D>>,
+{
+    let mut adder = OnceAdder { total: K::Output::identity(), ids: pairs.test.own.ids, coordinates };
+    pairs.visit(kernel, row, &mut adder);
+    adder.total
+}
+
+/// Evaluates `$body` with `$pairs` from the list or from the cells. Only the form that `LISTED` names is compiled.
+macro_rules! with_pairs {
+    ($search:expr, |$pairs:ident| $body:expr) => {
+        if const { LISTED } {
+            let $pairs = $search.listed_pairs();
+            $body
+        } else {
+            let $pairs = $search.unlisted_pairs();
+            $body
+        }
+    };
+}
+
+pub(super) use with_pairs;
+
+impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTICLE: bool>
+    PairSearch<'a, A, B, R, D, LISTED, PER_PARTICLE>
+{
+    fn neighbors(&self) -> &SearchedSet<'a> {
+        self.others.as_ref().unwrap_or(&self.own)
+    }
+
+    pub(super) fn device(&self) -> &Device {
+        &self.own.table.device
+    }
+
+    /// A pair loop does enough for each particle that few make a task.
+    pub(super) fn work(&self) -> Work {
+        Work { count: self.own.table.len(), grain: 128 }
+    }
+
+    /// Checks that the tables have every row that the cells name.
+    fn pairs<C: Candidates>(&self, candidates: C) -> Pairs<A, B, R, D, C, PER_PARTICLE> {
+        let own = &self.own;
+        let others = self.neighbors();
+        assert!(own.table.len() <= own.cells.rows() && others.cells.rows() <= others.table.capacity());
+        assert!(own.table.device.id == others.table.device.id);
+        assert!(!PER_PARTICLE || own.columns.cutoff.is_some() && others.columns.cutoff.is_some());
+        Pairs {
+            partners: Partners { own: own.table.rows(), others: others.table.rows() },
+            test: PairTest { own: own.keys(), others: others.keys(), cutoff_squared: R::of(self.cutoff * self.cutoff) },
+            candidates,
+        }
+    }
+
+    pub(super) fn listed_pairs(&self) -> Pairs<A, B, R, D, RawList, PER_PARTICLE> {
+        assert!(self.list.device.id == self.device().id);
+        assert!(self.list.fits(self.own.table.len(), self.neighbors().cells.rows()));
+        assert!(self.others.is_none() || self.list.pairing() == Pairing::BetweenSets);
+        self.pairs(self.list.raw())
+    }
+
+    pub(super) fn unlisted_pairs(&self) -> Pairs<A, B, R, D, Unlisted, PER_PARTICLE> {
+        let reach = Reach::new::<R>(self.geometry, self.cutoff + self.skin);
+        self.pairs(Unlisted {
+            search: CellSearch::new(self.geometry, self.neighbors().cells, reach),
+            coordinates: self.own.cells.coordinates().raw(),
+            is_one_set: self.others.is_none(),
+        })
+    }
+
+    fn filter(&self, subset: Subset) -> RowFilter {
+        let coordinates = self.own.cells.coordinates().raw();
+        match subset {
+            Subset::All => RowFilter { coordinates: Raw::null(), region: Region::WHOLE, wants_inside: true },
+            Subset::Inside(region) => RowFilter { coordinates, region, wants_inside: true },
+            Subset::Outside(region) => RowFilter { coordinates, region, wants_inside: false },
+        }
+    }
+
+    /// Writes to the properties `Q` of each particle the total of what the kernel returns for its neighbours. A half
+    /// list serves only all particles at once.
+    pub fn sum<K, Q>(&mut self, kernel: &Kernel<'_, K>, replacement: &Replacement, subset: Subset) -> Result<()>
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>, Output = Q::Value>,
+        Q: Properties<A, Value: Reduce>,
+    {
+        let read_of_neighbors = Mask::from(PairReads::<K, A, B, 1>::bits()) | self.own.columns.tested();
+        let read_of_other_rows = if self.others.is_some() { 0 } else { read_of_neighbors };
+        let sums = replacement.rows_of::<A, Q>(self.own.table, Q::MASK.into(), read_of_other_rows);
+        let filter = self.filter(subset);
+        let work = self.work();
+        // SAFETY: the pairs have been checked. Each call writes its own row, of planes that no other reads.
+        unsafe {
+            if const { !LISTED } {
+                let pairs = self.unlisted_pairs();
+                let sum = sum(&kernel.body, &pairs, &sums, &filter).labelled(kernel.label);
+                return self.device().run_twin(work, sum, InOrder);
+            }
+            let pairs = self.listed_pairs();
+            let sum = sum(&kernel.body, &pairs, &sums, &filter).labelled(kernel.label);
+            let Pairing::Half { rows_per_block } = self.list.pairing() else {
+                return self.device().run_twin(work, sum, Staged::OverFullList);
+            };
+            assert!(matches!(subset, Subset::All));
+            if self.device().runs_in_lockstep() {
+                return self.list.shares.sum(self.list.slots, work.count, kernel, &pairs, &sums);
+            }
+            let shares = self.list.shares.room_for_each_row::<K::Output>(work.count)?;
+            self.device().run_twin(
+                Work { grain: rows_per_block as usize, ..work },
+                sum,
+                Staged::OverHalfList { shares },
+            )
+        }
+    }
+
+    /// This rank's part of a reduction over every pair of a particle and one of the other set.
+    pub fn reduce_between<K>(&self, kernel: &Kernel<'_, K>, total: &mut Total) -> Result<K::Output>
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+    {
+        // SAFETY: the pairs have been checked, and nothing is written.
+        with_pairs!(self, |pairs| total
+            .run(self.work(), unsafe { reduce_between(&kernel.body, &pairs) }.labelled(kernel.label)))
+    }
+}
+
+impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTICLE: bool>
+    PairSearch<'_, A, A, R, D, LISTED, PER_PARTICLE>
+{
+    /// This rank's part of a reduction over every pair within the set, each once and with the lower id first.
+    pub fn reduce_within<K>(&self, kernel: &Kernel<'_, K>, total: &mut Total) -> Result<K::Output>
+    where
+        K: PairKernel<A, A, Separation = VecN<R, D>>,
+    {
+        assert!(self.others.is_none());
+        let coordinates = self.own.cells.coordinates().raw();
+        with_pairs!(self, |pairs| {
+            // SAFETY: the pairs have been checked, each of their rows has a coordinate, and nothing is written.
+            let reduce = unsafe { reduce_within(&kernel.body, &pairs, coordinates) };
+            total.run(self.work(), reduce.labelled(kernel.label))
+        })
+    }
+}

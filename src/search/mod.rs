@@ -1,0 +1,33 @@
+//! Who is near whom among the rows of a table, and the loops over those pairs.
+//!
+//! It knows nothing of ranks, or of when its results go stale: `particles` sees to that. Ghosts are just rows past the end.
+//!
+//! | step | where |
+//! |---|---|
+//! | cut the box into cells | `cells` |
+//! | sort the rows into them | `cell_list` |
+//! | find the candidates around a place | `walk` |
+//! | store each particle's candidates | `verlet` |
+//! | pass over the candidates, stored or not, and pick those within the cutoff | `traversal` |
+//! | do something with each pair | `loops`, with `staged` and `half` for sums; `near`; `symmetry` |
+//!
+//! The inner loops read rows without a check each time. That rests on two things. `CellList` and `VerletList` know above
+//! which row their entries end, and `PairSearch` compares that with the tables before each launch.
+
+mod cell_list;
+mod cells;
+mod half;
+mod loops;
+mod near;
+mod staged;
+mod symmetry;
+mod traversal;
+mod verlet;
+mod walk;
+
+pub(crate) use cell_list::CellList;
+pub(crate) use cells::{Cells, Reach};
+pub(crate) use loops::{KeyColumns, PairSearch, SearchedSet, Subset};
+pub use near::Near;
+pub(crate) use symmetry::{Sample, SymmetryFinding};
+pub(crate) use verlet::{MOST_NEIGHBORS, Pairing, VerletList};

@@ -1,0 +1,179 @@
+//! A plain loop over each particle's neighbours, which the user's kernel drives.
+
+#![allow(unsafe_code)]
+
+use super::traversal::{Candidates, PairTest};
+use super::verlet::{ListCursor, RawList};
+use super::{PairSearch, Pairing};
+use crate::kernel::access::{Mask as _, Reads, Writes};
+use crate::kernel::raw::Rows;
+use crate::parallel::Total;
+use crate::storage::{Mask, Replacement};
+use crate::{Aggregate, All, ElementKernel, Kernel, Properties, Real, Result, VecN, Viewable, helper, kernel};
+use corpuscle_macros::Data;
+
+/// A cursor over a particle's neighbours. `T` is what it reads of them.
+///
+/// A kernel of [`Particles::for_each_near`](crate::Particles::for_each_near) takes it as `#[near] mut near: Near<T>`. It
+/// starts before the first neighbour. A copy goes on from the same place, which serves for terms of three bodies.
+///
+/// ```
+/// use corpuscle::{Aggregate, Config, Domain, Near, Neighbors, Particles, Vec3, kernel};
+///
+/// #[derive(Aggregate)]
+/// struct Bird { #[position] x: Vec3, rank: u32, highest_nearby: u32 }
+///
+/// #[kernel]
+/// fn look_around(bird: &mut Bird, #[near] mut near: Near<u32>) {
+///     bird.highest_nearby = 0;
+///     while near.advance() {
+///         bird.highest_nearby = bird.highest_nearby.max(near.get());
+///     }
+/// }
+///
+/// let mut birds = Particles::new(&Config::new().local()?, Domain::open([0.0; 3], [9.0; 3]))?;
+/// birds.push(Bird { x: Vec3::new(1.0, 1.0, 1.0), rank: 7, highest_nearby: 0 })?;
+/// birds.push(Bird { x: Vec3::new(1.5, 1.0, 1.0), rank: 2, highest_nearby: 0 })?;
+/// birds.for_each_near(&mut Neighbors::within(1.0), Bird::RANK, look_around())?;
+/// assert!(birds.entries()?.all(|entry| entry.particle.rank + entry.particle.highest_nearby == 9));
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
+#[derive(Data)]
+pub struct Near<T: Aggregate, R: Real = f64, const D: usize = 3> {
+    properties: Rows<T>,
+    test: PairTest<R, D>,
+    list: RawList,
+    row: usize,
+    cursor: ListCursor,
+    /// The first `waiting` of these are candidates that have been fetched and not yet tested.
+    batch: [u32; 4],
+    waiting: i32,
+    /// The particle's own row while there is no neighbour.
+    other: u32,
+    separation: VecN<R, D>,
+}
+
+impl<T: Aggregate, R: Real, const D: usize> Clone for Near<T, R, D> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Aggregate, R: Real, const D: usize> Copy for Near<T, R, D> {}
+
+#[helper]
+impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
+    unsafe fn start(properties: Rows<T>, test: PairTest<R, D>, list: RawList, row: usize) -> Self {
+        let cursor = list.start(row);
+        let separation = VecN::<R, D>::ZERO;
+        Self { properties, test, list, row, cursor, batch: [0; 4], waiting: 0, other: row as u32, separation }
+    }
+
+    /// Makes the next candidate the `other`, and returns whether there is one.
+    unsafe fn next_candidate(&mut self) -> bool {
+        if self.waiting == 0 {
+            if !self.list.has_more(&mut self.cursor) {
+                return false;
+            }
+            // A copy of this cursor may read the batch again.
+            let batch = self.list.next::<false>(&mut self.cursor);
+            self.batch = batch.rows;
+            self.waiting = batch.count.min(4);
+        }
+        self.other = self.batch[0];
+        // Shifting keeps the batch in registers, as a computed index would not.
+        self.batch = [self.batch[1], self.batch[2], self.batch[3], self.batch[3]];
+        self.waiting -= 1;
+        true
+    }
+
+    /// Moves to the next neighbour, and returns whether there is one.
+    pub fn advance(&mut self) -> bool {
+        let positions = self.test.own.positions;
+        // SAFETY: only `each_near` hands out a `Near`, for a row of pairs that have been checked.
+        unsafe {
+            while self.next_candidate() {
+                self.separation = positions.get(self.row) - positions.get(self.other as usize);
+                if self.test.is_near(!self.test.own.cutoffs.is_null(), self.row, self.other, self.separation) {
+                    return true;
+                }
+            }
+        }
+        self.other = self.row as u32;
+        false
+    }
+
+    /// The neighbour's place on this rank. Those from [`Particles::len`](crate::Particles::len) on are ghosts.
+    ///
+    /// Like the methods below, it is a fault unless the last [`advance`](Self::advance) returned true.
+    pub fn index(&self) -> usize {
+        assert!(self.other != self.row as u32, "there is no neighbour until `advance` returns true");
+        self.other as usize
+    }
+
+    /// The vector from the neighbour to the particle.
+    pub fn separation(&self) -> VecN<R, D> {
+        self.index();
+        self.separation
+    }
+
+    /// The neighbour's id.
+    pub fn id(&self) -> u64 {
+        // SAFETY: the index is an entry of the list.
+        unsafe { self.test.own.ids.get(self.index()) }
+    }
+
+    /// The neighbour's properties, as they were before the loop.
+    pub fn get(&self) -> T::Item
+    where
+        T: Viewable,
+    {
+        // SAFETY: the same, and the launch writes a second copy of whatever is read here.
+        unsafe { T::item(&self.properties, self.index()) }
+    }
+}
+
+#[kernel(index)]
+unsafe fn each_near<K, T: Aggregate, R: Real, const D: usize>(
+    row: usize,
+    kernel: &K,
+    before: &Rows<K::Element>,
+    after: &Rows<K::Element>,
+    properties: Rows<T>,
+    test: PairTest<R, D>,
+    list: RawList,
+) -> K::Output
+where
+    K: ElementKernel<Near<T, R, D>>,
+{
+    let mut particle = before.load::<Reads<K, Near<T, R, D>>>(row);
+    let output = kernel.call(&mut particle, Near::<T, R, D>::start(properties, test, list, row), test.own.ids.get(row));
+    after.store::<Writes<K, Near<T, R, D>>>(row, &particle);
+    output
+}
+
+impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch<'_, A, A, R, D, true, PER_PARTICLE> {
+    /// Runs a kernel on each particle, with a `Near` over the properties `Q`. Returns this rank's part of its total.
+    pub(crate) fn for_each_near<K, Q>(
+        &mut self,
+        kernel: &Kernel<'_, K>,
+        replacement: &Replacement,
+        total: &mut Total,
+    ) -> Result<K::Output>
+    where
+        Q: Properties<A>,
+        K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
+    {
+        let written = Mask::from(Writes::<K, Near<Q::Value, R, D>>::bits());
+        let read_of_other_rows = Mask::from(Q::MASK) | self.own.columns.tested();
+        let table = &*self.own.table;
+        assert!(self.list.pairing() == Pairing::Full && written & read_of_other_rows & table.nested_columns() == 0);
+        let pairs = self.listed_pairs();
+        let after = replacement.rows_of::<A, All>(table, written, read_of_other_rows);
+        // SAFETY: the pairs have been checked. Each call writes its own row, of planes that no other reads.
+        let each = unsafe {
+            each_near(&kernel.body, &pairs.partners.own, &after, table.rows_of::<A, Q>(), pairs.test, pairs.candidates)
+        };
+        total.run(self.work(), each.labelled(kernel.label))
+    }
+}

@@ -1,0 +1,193 @@
+//! The one way over a particle's neighbours.
+//!
+//! It has three parts. `Candidates` hand out rows that may be neighbours, from a list or from the cells. `PairTest` picks
+//! those that are. A `Visitor` does something with each pair. `Pairs::visit` joins the three. `Near` and the CPU's staged
+//! sum drive the first two themselves, since one is a user's loop and the other works on many pairs at once.
+//!
+//! Every `unsafe fn` here asks that its rows be those of the tables that the `PairTest` was made from.
+
+#![allow(unsafe_code)]
+
+use crate::kernel::access::PairReads;
+use crate::kernel::data::Data;
+use crate::kernel::raw::{Raw, Rows};
+use crate::{Aggregate, PairKernel, Real, VecN, helper};
+use corpuscle_macros::Data;
+
+/// Some candidates of one particle.
+#[derive(Clone, Copy, Data)]
+pub(super) struct Batch {
+    /// All are rows that can be read, also those that do not count.
+    pub rows: [u32; 4],
+    /// How many count. More than 4 means all.
+    pub count: i32,
+    /// Where the first is among the entries of a list.
+    pub first_slot: usize,
+}
+
+/// Where the candidates of each particle come from.
+#[helper]
+pub(super) trait Candidates: Data + Copy {
+    /// How far one particle's have been handed out.
+    type Cursor: Data + Copy;
+    /// The most that count in a batch.
+    const BATCH: usize;
+
+    unsafe fn start(&self, row: usize) -> Self::Cursor;
+
+    /// Comes once before each `next`.
+    unsafe fn has_more(&self, cursor: &mut Self::Cursor) -> bool;
+
+    /// With `READ_ONCE`, a GPU does not keep the batch in its cache.
+    unsafe fn next<const READ_ONCE: bool>(&self, cursor: &mut Self::Cursor) -> Batch;
+
+    /// How many rows, from this one on, do not have it among their own candidates. That is 0 unless the list is a half one.
+    fn listed_once_after(&self, row: usize) -> u32;
+}
+
+/// The columns of a set that say who is whose neighbour.
+#[derive(Clone, Copy, Data)]
+pub(super) struct Keys<R: Real, const D: usize> {
+    pub positions: Raw<VecN<R, D>>,
+    /// Null unless particles have their own.
+    pub cutoffs: Raw<R>,
+    pub ids: Raw<u64>,
+}
+
+/// Says whether a candidate is a neighbour.
+#[derive(Clone, Copy, Data)]
+pub(super) struct PairTest<R: Real, const D: usize> {
+    pub own: Keys<R, D>,
+    /// Those of the set that the neighbours are in, which may be the same.
+    pub others: Keys<R, D>,
+    pub cutoff_squared: R,
+}
+
+#[helper]
+impl<R: Real, const D: usize> PairTest<R, D> {
+    /// A distance that is NaN counts as near, so that it shows in the result.
+    pub unsafe fn is_near(&self, per_particle: bool, row: usize, other: u32, separation: VecN<R, D>) -> bool {
+        let mut limit = self.cutoff_squared;
+        if per_particle {
+            let mean = (self.own.cutoffs.get(row) + self.others.cutoffs.get(other as usize)) * R::of(0.5);
+            limit = mean * mean;
+        }
+        !(separation.norm_squared() >= limit)
+    }
+}
+
+/// A particle and one of its candidates.
+#[derive(Clone, Copy, Data)]
+pub(super) struct Pair<R: Real, const D: usize> {
+    pub row: usize,
+    pub other: u32,
+    /// The vector from the other to the particle.
+    pub separation: VecN<R, D>,
+    /// Its place among the entries of a list.
+    pub slot: usize,
+    /// Whether the other does not have this pair among its own.
+    pub is_listed_once: bool,
+}
+
+#[helper]
+impl<R: Real, const D: usize> Pair<R, D> {
+    /// The same pair as the other sees it. Both must be of one set.
+    pub fn reversed(self) -> Self {
+        Self { row: self.other as usize, other: self.row as u32, separation: -self.separation, ..self }
+    }
+}
+
+/// The properties of the particles, `A`, and of their neighbours, `B`.
+#[derive(Data)]
+pub(super) struct Partners<A: Aggregate, B: Aggregate> {
+    pub own: Rows<A>,
+    pub others: Rows<B>,
+}
+
+#[helper]
+impl<A: Aggregate, B: Aggregate> Partners<A, B> {
+    /// What the kernel reads of a particle.
+    pub unsafe fn particle<K: PairKernel<A, B>>(&self, row: usize) -> A {
+        self.own.load_shared::<PairReads<K, A, B, 0>>(row)
+    }
+
+    /// What it reads of a neighbour.
+    pub unsafe fn neighbor<K: PairKernel<A, B>>(&self, other: u32) -> B {
+        self.others.load_shared::<PairReads<K, A, B, 1>>(other as usize)
+    }
+
+    /// What a pair contributes to its particle.
+    pub unsafe fn call<K, R: Real, const D: usize>(&self, kernel: &K, pair: Pair<R, D>) -> K::Output
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+    {
+        kernel.call(pair.separation, &self.particle::<K>(pair.row), &self.neighbor::<K>(pair.other))
+    }
+
+    /// What a pair within one set contributes to the neighbour, given what it contributes to the particle.
+    pub unsafe fn share<K, R: Real, const D: usize>(&self, kernel: &K, pair: Pair<R, D>, own: K::Output) -> K::Output
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+    {
+        if K::IS_MIRRORED { K::mirror(own) } else { self.call(kernel, pair.reversed()) }
+    }
+}
+
+/// What a loop does with each candidate of one particle.
+#[helper]
+pub(super) trait Visitor<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, R: Real, const D: usize>:
+    Data
+{
+    /// Takes a neighbour. `particle` is what the kernel reads of the pair's row.
+    unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, particle: &A, pair: Pair<R, D>);
+
+    /// Takes a candidate that is not a neighbour.
+    unsafe fn miss(&mut self, _pair: Pair<R, D>) {}
+}
+
+/// All that a pair loop reads.
+#[derive(Data)]
+pub(super) struct Pairs<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const PER_PARTICLE: bool> {
+    pub partners: Partners<A, B>,
+    pub test: PairTest<R, D>,
+    pub candidates: C,
+}
+
+#[helper]
+impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const PER_PARTICLE: bool>
+    Pairs<A, B, R, D, C, PER_PARTICLE>
+{
+    /// Hands each candidate of a particle to the visitor, in an order that follows from the cells and the ids alone.
+    pub unsafe fn visit<K, V>(&self, kernel: &K, row: usize, visitor: &mut V)
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+        V: Visitor<K, A, B, R, D>,
+    {
+        let particle = self.partners.particle::<K>(row);
+        let position = self.test.own.positions.get(row);
+        let listed_once = self.candidates.listed_once_after(row);
+        let mut cursor = self.candidates.start(row);
+        while self.candidates.has_more(&mut cursor) {
+            let batch = self.candidates.next::<true>(&mut cursor);
+            // All positions of a batch are on their way before the first is used.
+            let mut separations = [position; 4];
+            for k in 0..C::BATCH {
+                separations[k] -= self.test.others.positions.get(batch.rows[k] as usize);
+            }
+            for k in 0..C::BATCH {
+                if (k as i32) < batch.count {
+                    let other = batch.rows[k];
+                    // A lower row wraps around to a large difference.
+                    let is_listed_once = other - (row as u32) < listed_once;
+                    let pair =
+                        Pair { row, other, separation: separations[k], slot: batch.first_slot + k, is_listed_once };
+                    if self.test.is_near(PER_PARTICLE, row, other, pair.separation) {
+                        visitor.neighbor(kernel, &self.partners, &particle, pair);
+                    } else {
+                        visitor.miss(pair);
+                    }
+                }
+            }
+        }
+    }
+}
