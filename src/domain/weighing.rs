@@ -1,65 +1,80 @@
 //! Adds up costs on the device and over the ranks, in the search for new cuts.
 
-use super::balance::{BINS, Bins};
-use super::decomposition::{Cut, Decomposition, along, descend};
+use super::descent::{along, descend};
+use super::median::{BINS, Bins};
+use super::{Cut, Decomposition};
 use crate::backend::Work;
 use crate::storage::Buffer;
 use crate::{Atomic, Context, IndexKernel, Kernel, Result, View, kernel};
 
-/// One round of the search for the cuts at one depth.
+/// Costs are scaled to integers with this sum, which add up to the same in any order and cannot overflow.
+const SCALED_TOTAL: f64 = 1e18;
+
+/// This rank's histogram of costs for every node at one depth, while the containers add to it.
 pub(crate) struct Round<'a> {
     context: &'a Context,
     cuts: &'a View<Cut>,
     depth: u32,
-    searches: &'a View<Bins>,
-    /// Integers add up to the same in any order.
+    node_bins: &'a View<Bins>,
+    /// `BINS` scaled costs for each node.
     sums: &'a Atomic<u64>,
     scale: f64,
 }
 
 #[kernel(index)]
 fn weigh<K: IndexKernel<Output = ([i64; 3], f64)>>(
-    k: usize,
+    item: usize,
     load: &K,
     cuts: &View<Cut>,
     depth: u32,
-    searches: &View<Bins>,
+    node_bins: &View<Bins>,
     sums: &Atomic<u64>,
     scale: f64,
 ) {
-    let (coordinate, cost) = load.call(k);
-    let node = descend(cuts, coordinate, depth).1 as usize;
-    let bins = searches.at(node);
-    let bin = (along(coordinate, bins.axis) - bins.low) as usize / bins.step as usize;
+    let (coordinate, cost) = load.call(item);
+    let node = descend(cuts, coordinate, depth).path as usize;
+    let bins = node_bins.at(node);
+    // A coordinate below the first bin wraps around to a bin far beyond the last.
+    let bin = (along(coordinate, bins.axis) - bins.low) as usize / bins.width as usize;
     if bin < BINS {
         sums.add(node * BINS + bin, (cost * scale) as u64);
     }
 }
 
 impl Round<'_> {
-    /// Adds loads, for each of which the kernel returns a coordinate and a cost.
+    /// Adds `count` items, for each of which the kernel returns a coordinate and a cost.
     pub fn add<K: IndexKernel<Output = ([i64; 3], f64)>>(&self, count: usize, load: Kernel<'_, K>) -> Result<()> {
-        let &Self { context, cuts, depth, searches, sums, scale } = self;
-        context.device.run(Work::heavy(count), weigh(&load.body, cuts, depth, searches, sums, scale))
+        let &Self { context, cuts, depth, node_bins, sums, scale } = self;
+        context.device.run(Work::heavy(count), weigh(&load.body, cuts, depth, node_bins, sums, scale))
     }
 }
 
-/// Collective: cuts that share out a total cost equally. `weigh` adds this rank's costs to a round.
+/// Returns a decomposition that shares out `total_cost` equally, in a box whose edges have these `lengths`.
+/// `add_costs` adds this rank's costs to a histogram, and is called once for each pass of the search.
+///
+/// Collective.
 pub(crate) fn rebalanced(
     context: &Context,
     old: &Decomposition,
-    (lengths, total): ([f64; 3], f64),
-    mut weigh: impl FnMut(&Round<'_>) -> Result<()>,
+    (lengths, total_cost): ([f64; 3], f64),
+    mut add_costs: impl FnMut(&Round<'_>) -> Result<()>,
 ) -> Result<Decomposition> {
-    let device = &context.device;
-    let (mut tree, mut searches, mut sums) = (Buffer::new(device), Buffer::new(device), Buffer::new(device));
-    old.balanced(lengths, |cuts, depth, bins| {
-        let mut local = || {
-            tree.upload(cuts).and(searches.upload(bins))?;
-            let (cuts, searches, scale) = (&tree.view(), &searches.view(), 1e18 / total);
-            weigh(&Round { context, cuts, depth, searches, sums: &*sums.atomic_zeros(bins.len() * BINS)?, scale })?;
-            sums.download()
-        };
-        context.comm.add_up("a balancing", local())
-    })
+    let mut cuts_on_device = Buffer::new(&context.device);
+    let mut bins_on_device = Buffer::new(&context.device);
+    let mut sums = Buffer::new(&context.device);
+    let mut local_costs = |cuts: &[Cut], depth: u32, node_bins: &[Bins]| {
+        cuts_on_device.upload(cuts)?;
+        bins_on_device.upload(node_bins)?;
+        add_costs(&Round {
+            context,
+            cuts: &cuts_on_device.view(),
+            depth,
+            node_bins: &bins_on_device.view(),
+            sums: &*sums.atomic_zeros(node_bins.len() * BINS)?,
+            scale: SCALED_TOTAL / total_cost,
+        })?;
+        sums.download()
+    };
+    // A rank that fails still takes part in the sum, which tells the others.
+    old.balanced(lengths, |cuts, depth, bins| context.comm.add_up("a balancing", local_costs(cuts, depth, bins)))
 }

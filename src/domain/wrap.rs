@@ -1,7 +1,13 @@
-//! Brings a position into the box.
+//! Brings a position back into a periodic box.
+//!
+//! Subtracting whole edges is not enough, since rounding can leave the result on the upper face or just below the lower
+//! one. In an upright box it is therefore clamped to values of its own type that are known to be inside.
 
 use super::{Geometry, lift, lower};
 use crate::{Aggregate, Real, VecN, helper};
+
+/// A position that is this many edges from the box, or not a number, comes from a run that has blown up.
+const MAX_EDGES_AWAY: f64 = 1e9;
 
 /// What keeps a stored position inside the box despite its rounding.
 #[derive(Aggregate, Clone, Copy)]
@@ -12,39 +18,49 @@ pub(crate) struct Limits<R: Real, const D: usize> {
     slack: f64,
 }
 
+/// Goes from `face` in small steps, and returns the first value that is inside the box once it is rounded to `R`.
+fn first_inside<R: Real>(face: f64, step: f64, is_inside: impl Fn(f64) -> bool) -> R {
+    const MAX_STEPS: u32 = 16;
+    let mut rounded = (0..MAX_STEPS).map(|steps| R::of(face + step * f64::from(steps)));
+    rounded.find(|x| is_inside(x.to_f64())).unwrap_or(R::of(face))
+}
+
 impl<R: Real, const D: usize> Limits<R, D> {
     pub fn of(geometry: &Geometry) -> Self {
-        let mut limits =
-            Self { lowest: VecN::splat(R::LOWEST), highest: VecN::splat(R::HIGHEST), slack: geometry.rounding::<R>() };
+        let mut lowest = VecN::splat(R::LOWEST);
+        let mut highest = VecN::splat(R::HIGHEST);
         for axis in (0..D).filter(|&axis| geometry.periodic[axis] && geometry.is_upright()) {
-            let (low, length) = (geometry.origin[axis], geometry.heights[axis]);
-            let inward = |face: f64, direction: f64, is_inside: &dyn Fn(f64) -> bool| {
-                let step = 0.25 * R::EPSILON.to_f64() * face.abs().max(length);
-                let tries = (0..16).map(|steps| R::of(face + direction * step * f64::from(steps)));
-                tries.into_iter().find(|x| is_inside(x.to_f64())).unwrap_or(R::of(face))
-            };
-            limits.lowest[axis] = inward(low, 1.0, &|x| x >= low);
-            limits.highest[axis] = inward(low + length, -1.0, &|x| x < low + length && x - low < length);
+            let length = geometry.heights[axis];
+            let low = geometry.origin[axis];
+            let high = low + length;
+            let step_at = |face: f64| 0.25 * R::EPSILON.to_f64() * face.abs().max(length);
+            lowest[axis] = first_inside(low, step_at(low), |x| x >= low);
+            highest[axis] = first_inside(high, -step_at(high), |x| x < high && x - low < length);
         }
-        limits
+        Self { lowest, highest, slack: geometry.rounding::<R>() }
     }
 
     /// A quick test, for an upright box only, that `wrap` has nothing to do.
     pub fn contains(&self, position: VecN<R, D>) -> bool {
-        (0..D).fold(true, |inside, axis| {
-            inside & (self.lowest[axis] <= position[axis]) & (position[axis] <= self.highest[axis])
-        })
+        let mut inside = true;
+        for axis in 0..D {
+            inside &= (self.lowest[axis] <= position[axis]) & (position[axis] <= self.highest[axis]);
+        }
+        inside
     }
 }
 
 #[helper]
 impl<R: Real, const D: usize> Limits<R, D> {
-    /// The edges to take off a position, whether it is usable at all, and whether it is inside the open faces.
+    /// Returns how many of each edge to subtract from a position, whether it is usable at all, and whether it is inside
+    /// the open faces.
     pub fn turns(&self, geometry: &Geometry, position: VecN<R, D>) -> ([i32; 3], bool, bool) {
         let fraction = geometry.fraction(lift(position));
-        let (mut turns, mut is_usable, mut is_inside) = ([0; 3], true, true);
+        let mut turns = [0; 3];
+        let mut is_usable = true;
+        let mut is_inside = true;
         for axis in 0..D {
-            is_usable &= fraction[axis].abs() < 1e9;
+            is_usable &= fraction[axis].abs() < MAX_EDGES_AWAY;
             if geometry.periodic[axis] {
                 turns[axis] = fraction[axis].floor() as i32;
             } else {
@@ -54,15 +70,17 @@ impl<R: Real, const D: usize> Limits<R, D> {
         (turns, is_usable, is_inside)
     }
 
-    /// Takes those edges off. Returns whether the image can count them; if not, the position is of no use.
+    /// Subtracts those edges from the position, and adds their count to its image. Returns false if the image
+    /// overflows, and both are then of no use.
     pub fn wrap(&self, geometry: &Geometry, turns: [i32; 3], position: &mut VecN<R, D>, image: &mut [i32; 3]) -> bool {
-        let (mut wrapped, mut fits) = (lower::<R, D>(lift(*position) - geometry.shift(turns)), true);
+        let mut wrapped = lower::<R, D>(lift(*position) - geometry.shift(turns));
+        let mut image_fits = true;
         for axis in 0..D {
-            fits &= (image[axis] as i64 + turns[axis] as i64).abs() < i32::MAX as i64;
+            image_fits &= (image[axis] as i64 + turns[axis] as i64).abs() < i32::MAX as i64;
             image[axis] += turns[axis];
             wrapped[axis] = wrapped[axis].clamp(self.lowest[axis], self.highest[axis]);
         }
         *position = wrapped;
-        fits
+        image_fits
     }
 }
