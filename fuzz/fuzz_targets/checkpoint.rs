@@ -1,4 +1,4 @@
-//! The JSON of a manifest, under a first line that fits it, beside the parts of the tests' checkpoint.
+//! Fuzzes the JSON of a checkpoint's manifest. The other files, and the types here, are those of the tests' checkpoint.
 
 #![no_main]
 
@@ -27,23 +27,33 @@ struct Spot {
     weight: f64,
 }
 
-fn copy_parts() {
-    for entry in
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/checkpoint-v1")).unwrap().flatten()
-    {
+const TEST_CHECKPOINT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/data/checkpoint-v1");
+
+fn copy_test_checkpoint() {
+    for entry in std::fs::read_dir(TEST_CHECKPOINT).unwrap().flatten() {
         std::fs::copy(entry.path(), FOLDER.join(entry.file_name())).unwrap();
     }
 }
 
-libfuzzer_sys::fuzz_target!(init: copy_parts(), |json: &[u8]| {
-    let line = format!("corpuscle checkpoint 1 {} {:08x}\n", json.len(), crc32fast::hash(json));
-    std::fs::write(FOLDER.join("manifest"), [line.as_bytes(), json].concat()).unwrap();
-    if let Ok(checkpoint) = Checkpoint::open(&CONTEXT, &*FOLDER) {
-        let _ = checkpoint.load::<Particles<Grain>>("grains").and_then(|mut grains| grains.migrate());
-        let _ = checkpoint.load::<Vector<[u8; 2]>>("numbers");
-        let _ = checkpoint.load::<Grid<Spot, 2>>("grid");
-        let _ = checkpoint.load::<SparseGrid<Spot, 2>>("sparse");
-        let _ = checkpoint.state::<Vec<u64>>("state");
-        let _ = corpuscle::inspect(&CONTEXT, &*FOLDER, None, None);
+/// The first line gets the right length and checksum, or hardly any input would reach the parser.
+fn write_manifest(json: &[u8]) {
+    let first_line = format!("corpuscle checkpoint 1 {} {:08x}\n", json.len(), crc32fast::hash(json));
+    std::fs::write(FOLDER.join("manifest"), [first_line.as_bytes(), json].concat()).unwrap();
+}
+
+fn load_everything() {
+    let Ok(checkpoint) = Checkpoint::open(&CONTEXT, &*FOLDER) else { return };
+    if let Ok(mut grains) = checkpoint.load::<Particles<Grain>>("grains") {
+        let _ = grains.migrate();
     }
+    let _ = checkpoint.load::<Vector<[u8; 2]>>("numbers");
+    let _ = checkpoint.load::<Grid<Spot, 2>>("grid");
+    let _ = checkpoint.load::<SparseGrid<Spot, 2>>("sparse");
+    let _ = checkpoint.state::<Vec<u64>>("state");
+    let _ = corpuscle::inspect(&CONTEXT, &*FOLDER, None, None);
+}
+
+libfuzzer_sys::fuzz_target!(init: copy_test_checkpoint(), |json: &[u8]| {
+    write_manifest(json);
+    load_everything();
 });

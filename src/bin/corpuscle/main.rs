@@ -1,4 +1,4 @@
-//! The `corpuscle` command.
+//! The `corpuscle` command. Each subcommand is a module, and uses only the library's public API.
 
 mod bench;
 mod info;
@@ -6,7 +6,8 @@ mod inspect;
 mod md;
 
 use clap::{Parser, Subcommand};
-use corpuscle::cli::{self, Options};
+use corpuscle::cli::{self, Options, Report};
+use corpuscle::{Context, Result};
 use std::process::ExitCode;
 
 /// Particle and grid simulations on CPU threads, CUDA GPUs and MPI ranks
@@ -31,14 +32,15 @@ enum Command {
     Bench(bench::Settings),
 }
 
+fn run(context: &Context, arguments: &Arguments, report: &mut Report) -> Result<()> {
+    match &arguments.command {
+        Command::Info => info::run(context, report),
+        Command::Md(settings) => md::run(context, settings, report),
+        Command::Inspect(settings) => inspect::run(context, settings, report),
+        Command::Bench(settings) => bench::run(context, settings, report),
+    }
+}
+
 fn main() -> ExitCode {
-    cli::run(
-        |arguments: &Arguments| &arguments.options,
-        |context, arguments, report| match &arguments.command {
-            Command::Info => info::run(context, report),
-            Command::Inspect(settings) => inspect::run(context, settings, report),
-            Command::Bench(settings) => bench::run(context, settings, report),
-            Command::Md(settings) => md::run(context, settings, report),
-        },
-    )
+    cli::run(|arguments: &Arguments| &arguments.options, run)
 }

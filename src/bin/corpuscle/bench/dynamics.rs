@@ -1,139 +1,187 @@
-//! The Lennard-Jones melt, against LAMMPS.
+//! The Lennard-Jones melt, against LAMMPS. All rates are in millions of atom-steps a second.
 
-use super::process::{command, in_temporary_folder, number, output, summary};
-use super::{Bench, median};
+use super::Bench;
+use super::process::{Summary, command_on_ranks, in_temporary_folder, number_after, output_if_installed};
+use super::published::Published;
+use super::table::{Baseline, Limit};
+use super::timing::{median, median_if_any};
 use corpuscle::Result;
-use serde_json::Value;
 
 const UNIT: &str = "M atom-steps/s";
 
-/// The last line of `corpuscle md`.
-fn melt(ranks: usize, arguments: &str) -> Result<Value> {
-    summary(&mut command(ranks, std::env::current_exe()?, &format!("md --thermo 0 {arguments}")))
+/// The atoms of melt.in, and of `corpuscle md` by default.
+const CPU_ATOMS: f64 = 32_000.0;
+const CPU_STEPS: u32 = 100;
+const CPU_TURNS: usize = 7;
+
+/// A melt with `4 cells^3` atoms, and what LAMMPS with Kokkos reaches on it.
+struct GpuCase {
+    cells: u64,
+    steps: u32,
+    lammps: Published,
 }
 
-pub fn rate(summary: &Value) -> f64 {
-    number(summary, "atom_steps_per_second") / 1e6
+const SMALL: GpuCase = GpuCase { cells: 20, steps: 2000, lammps: Published { h100: 263.0, h200: 208.0 } };
+const MILLION: GpuCase = GpuCase { cells: 64, steps: 400, lammps: Published { h100: 1092.0, h200: 1081.0 } };
+const LARGE: GpuCase = GpuCase { cells: 100, steps: 400, lammps: Published { h100: 1216.0, h200: 1347.0 } };
+
+/// LAMMPS gets a rank for each of our threads and ranks.
+struct CpuCase {
+    name: &'static str,
+    ranks: usize,
+    threads: usize,
+    lammps_flags: &'static str,
+    target: f64,
 }
 
-fn lammps(ranks: usize, options: &str, steps: u32) -> Result<Option<f64>> {
+const CPU_CASES: [CpuCase; 4] = [
+    CpuCase { name: "one core", ranks: 1, threads: 1, lammps_flags: "", target: 1.0 },
+    CpuCase { name: "one core", ranks: 1, threads: 1, lammps_flags: "-sf opt", target: 1.3 },
+    CpuCase { name: "two threads", ranks: 1, threads: 2, lammps_flags: "-sf opt", target: 1.3 },
+    CpuCase { name: "two ranks", ranks: 2, threads: 1, lammps_flags: "-sf opt", target: 1.3 },
+];
+
+/// Runs `corpuscle md` once.
+fn run_md(ranks: usize, flags: &str) -> Result<Summary> {
+    Summary::of(&mut command_on_ranks(ranks, std::env::current_exe()?, &format!("md --thermo 0 {flags}")))
+}
+
+fn md_rate(ranks: usize, flags: &str) -> Result<f64> {
+    Ok(run_md(ranks, flags)?.million_atom_steps_per_second())
+}
+
+/// Runs `corpuscle md` three times, and returns the run with the median rate.
+fn median_md_run(ranks: usize, flags: &str) -> Result<Summary> {
+    let mut runs = [run_md(ranks, flags)?, run_md(ranks, flags)?, run_md(ranks, flags)?];
+    runs.sort_by(|a, b| a.million_atom_steps_per_second().total_cmp(&b.million_atom_steps_per_second()));
+    let [_, median, _] = runs;
+    Ok(median)
+}
+
+/// It is `None` if LAMMPS is not installed.
+fn lammps_rate(ranks: usize, flags: &str, steps: u32) -> Result<Option<f64>> {
     let output = in_temporary_folder(|folder| {
         let script = folder.join("melt.in");
         std::fs::write(&script, include_str!("melt.in"))?;
-        output(command(ranks, "lmp", &format!("-log none -var steps {steps}{options} -in")).arg(script))
-    });
-    let seconds = |output: String| output.split_once("Loop time of ")?.1.split(' ').next()?.parse::<f64>().ok();
-    Ok(output?.and_then(seconds).map(|seconds| 32_000.0 * f64::from(steps) / seconds / 1e6))
+        let arguments = format!("-log none -var steps {steps} {flags} -in");
+        output_if_installed(command_on_ranks(ranks, "lmp", &arguments).arg(script))
+    })?;
+    let seconds = output.and_then(|output| number_after("Loop time of ", &output));
+    Ok(seconds.map(|seconds| CPU_ATOMS * f64::from(steps) / seconds / 1e6))
 }
 
-/// The median run of three.
-fn typical(ranks: usize, arguments: &str) -> Result<Value> {
-    let mut runs = (0..3).map(|_| melt(ranks, arguments)).collect::<Result<Vec<_>>>()?;
-    runs.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
-    Ok(runs.swap_remove(1))
+fn can_start(bench: &Bench<'_>, ranks: usize) -> bool {
+    ranks == 1 || bench.context.mpi_library().is_some()
+}
+
+impl GpuCase {
+    fn atoms(&self) -> u64 {
+        4 * self.cells.pow(3)
+    }
+
+    fn run(&self, flags: &str) -> Result<Summary> {
+        median_md_run(1, &format!("--backend cuda --cells {} --steps {} {flags}", self.cells, self.steps))
+    }
+
+    /// Rebuilds the list every 20 steps, as LAMMPS's benchmark does.
+    fn against_lammps(&self, bench: &mut Bench<'_>) -> Result<Summary> {
+        let summary = self.run("--rebuild-every 20")?;
+        let case = format!("melt of {}, {UNIT}", self.atoms());
+        let lammps = bench.published("LAMMPS with Kokkos", self.lammps, 2.0);
+        bench.print_rate(&case, summary.million_atom_steps_per_second(), lammps)?;
+        Ok(summary)
+    }
 }
 
 pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
-    let run = |cells: u64, flags: &str| typical(1, &format!("--backend cuda --cells {cells} {flags}"));
-    let mut rates = Vec::new();
-    for (cells, steps, lammps) in
-        [(20, 2000, [263.0, 208.0]), (64, 400, [1092.0, 1081.0]), (100, 400, [1216.0, 1347.0])]
-    {
-        let (summary, atoms) = (run(cells, &format!("--steps {steps} --rebuild-every 20"))?, 4 * cells.pow(3));
-        rates.push(rate(&summary));
-        bench.row(
-            &format!("melt of {atoms}, {UNIT}"),
-            rate(&summary),
-            ("LAMMPS with Kokkos", bench.published(lammps)),
-            2.0,
-        )?;
-        if cells == 64 {
-            bench.cost(
-                &format!("melt of {atoms}, bytes an atom"),
-                number(&summary, "device_bytes") / atoms as f64,
-                ("the limit", 1024.0),
-            )?;
-        }
-    }
-    let reproducible = rate(&run(64, "--steps 400 --rebuild-every 20 --reproducible")?);
-    bench.row(
-        &format!("melt of 1048576, reproducible, {UNIT}"),
-        reproducible,
-        ("the default", Some(rates[1])),
-        0.85,
-    )?;
-    let checked = run(64, "--steps 400")?;
-    let interval = (400.0 / (number(&checked, "list_builds") - 1.0)).round();
-    let unchecked = rate(&run(64, &format!("--steps 400 --rebuild-every {interval}"))?);
-    bench.row(
-        &format!("melt of 1048576, skin checked, {UNIT}"),
-        rate(&checked),
-        (&format!("--rebuild-every {interval}"), Some(unchecked)),
-        0.9,
-    )?;
-    // It needs 50 GB.
-    if bench.published([0.0; 2]).is_some() {
-        let vast = rate(&melt(1, "--backend cuda --cells 252 --steps 100 --rebuild-every 20")?);
-        bench.row(&format!("melt of 64012032, {UNIT}"), vast, ("that of 4000000", Some(rates[2])), 0.9)?;
+    SMALL.against_lammps(bench)?;
+    let million = MILLION.against_lammps(bench)?;
+    let bytes_per_atom = million.number("device_bytes") / MILLION.atoms() as f64;
+    bench.print_cost("melt of 1048576, bytes an atom", bytes_per_atom, Limit::of(1024.0))?;
+    let large = LARGE.against_lammps(bench)?;
+
+    reproducible_on_gpu(bench, million.million_atom_steps_per_second())?;
+    skin_check_on_gpu(bench)?;
+    // The largest melt needs 50 GB, which the known cards have.
+    if bench.card().is_some() {
+        let rate = md_rate(1, "--backend cuda --cells 252 --steps 100 --rebuild-every 20")?;
+        let baseline =
+            Baseline { name: "that of 4000000", rate: Some(large.million_atom_steps_per_second()), target: 0.9 };
+        bench.print_rate(&format!("melt of 64012032, {UNIT}"), rate, baseline)?;
     }
     Ok(())
 }
 
-/// On all cores, against as many times one.
+fn reproducible_on_gpu(bench: &mut Bench<'_>, default_rate: f64) -> Result<()> {
+    let rate = MILLION.run("--rebuild-every 20 --reproducible")?.million_atom_steps_per_second();
+    let baseline = Baseline { name: "the default", rate: Some(default_rate), target: 0.85 };
+    bench.print_rate(&format!("melt of 1048576, reproducible, {UNIT}"), rate, baseline)
+}
+
+/// What checking the skin costs, against a run that rebuilds the list as often without checking.
+fn skin_check_on_gpu(bench: &mut Bench<'_>) -> Result<()> {
+    let checked = MILLION.run("")?;
+    let rebuilds = checked.number("list_builds") - 1.0;
+    let flags = format!("--rebuild-every {}", (f64::from(MILLION.steps) / rebuilds).round());
+    let unchecked = MILLION.run(&flags)?;
+    let baseline = Baseline { name: &flags, rate: Some(unchecked.million_atom_steps_per_second()), target: 0.9 };
+    let case = format!("melt of 1048576, skin checked, {UNIT}");
+    bench.print_rate(&case, checked.million_atom_steps_per_second(), baseline)
+}
+
+/// All cores, as threads and as ranks, against that many times one core.
 pub fn scaling(bench: &mut Bench<'_>) -> Result<()> {
-    let (cores, flags) = (bench.context.threads(), "--backend cpu --cells 64 --rebuild-every 20");
-    let ideal = cores as f64 * rate(&melt(1, &format!("{flags} --steps 20 --threads 1"))?);
-    for (name, ranks, threads) in [("threads", 1, cores), ("ranks", cores, 1)] {
-        if ranks == 1 || bench.context.mpi_library().is_some() {
-            let found = rate(&typical(ranks, &format!("{flags} --steps 60 --threads {threads}"))?);
-            bench.row(
-                &format!("melt of 1048576, {cores} {name}, {UNIT}"),
-                found,
-                (&format!("{cores} times one core"), Some(ideal)),
-                0.75,
-            )?;
+    const FLAGS: &str = "--backend cpu --cells 64 --rebuild-every 20";
+    let cores = bench.context.threads();
+    let one_core = md_rate(1, &format!("{FLAGS} --steps 20 --threads 1"))?;
+    let ideal =
+        Baseline { name: &format!("{cores} times one core"), rate: Some(cores as f64 * one_core), target: 0.75 };
+    for (workers, ranks) in [("threads", 1), ("ranks", cores)] {
+        if can_start(bench, ranks) {
+            let run = median_md_run(ranks, &format!("{FLAGS} --steps 60 --threads {}", cores / ranks))?;
+            let case = format!("melt of 1048576, {cores} {workers}, {UNIT}");
+            bench.print_rate(&case, run.million_atom_steps_per_second(), ideal)?;
         }
     }
     Ok(())
+}
+
+impl CpuCase {
+    /// The two programs take turns, so that they meet the same noise.
+    fn against_lammps(&self, bench: &mut Bench<'_>, has_lammps: bool) -> Result<()> {
+        let flags = format!("--backend cpu --threads {} --steps {CPU_STEPS} --rebuild-every 20", self.threads);
+        let mut ours = Vec::new();
+        let mut theirs = Vec::new();
+        for _ in 0..CPU_TURNS {
+            ours.push(md_rate(self.ranks, &flags)?);
+            if has_lammps {
+                theirs.extend(lammps_rate(self.ranks * self.threads, self.lammps_flags, CPU_STEPS)?);
+            }
+        }
+        let lammps = format!("lmp {}", self.lammps_flags);
+        let baseline = Baseline { name: lammps.trim_end(), rate: median_if_any(theirs), target: self.target };
+        bench.print_rate(&format!("melt of 32000, {}, {UNIT}", self.name), median(ours), baseline)
+    }
 }
 
 pub fn on_cpu(bench: &mut Bench<'_>) -> Result<()> {
-    const STEPS: u32 = 100;
-    const TURNS: usize = 7;
-    let has_lammps = lammps(1, "", 1)?.is_some();
-    let cases = [
-        ("one core", 1, 1, "", 1.0),
-        ("one core", 1, 1, " -sf opt", 1.3),
-        ("two threads", 1, 2, " -sf opt", 1.3),
-        ("two ranks", 2, 1, " -sf opt", 1.3),
-    ];
-    for (name, ranks, threads, options, target) in cases {
-        if ranks > 1 && bench.context.mpi_library().is_none() {
-            continue;
+    let has_lammps = lammps_rate(1, "", 1)?.is_some();
+    for case in CPU_CASES {
+        if can_start(bench, case.ranks) {
+            case.against_lammps(bench, has_lammps)?;
         }
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        for _ in 0..TURNS {
-            ours.push(rate(&melt(
-                ranks,
-                &format!("--backend cpu --threads {threads} --steps {STEPS} --rebuild-every 20"),
-            )?));
-            theirs.extend(if has_lammps { lammps(ranks * threads, options, STEPS)? } else { None });
-        }
-        let baseline = (!theirs.is_empty()).then(|| median(theirs));
-        bench.row(
-            &format!("melt of 32000, {name}, {UNIT}"),
-            median(ours),
-            (&format!("lmp{options}"), baseline),
-            target,
-        )?;
     }
-    let run = |mode: &str| melt(1, &format!("--backend cpu --threads 1 --rebuild-every 20{mode}"));
-    let turns = (0..TURNS).map(|_| Ok((rate(&run(" --reproducible")?), rate(&run("")?))));
-    let (reproducible, default) = turns.collect::<Result<_>>()?;
-    bench.row(
-        &format!("melt of 32000, reproducible, {UNIT}"),
-        median(reproducible),
-        ("the default", Some(median(default))),
-        0.5,
-    )
+    reproducible_on_cpu(bench)
+}
+
+fn reproducible_on_cpu(bench: &mut Bench<'_>) -> Result<()> {
+    const FLAGS: &str = "--backend cpu --threads 1 --rebuild-every 20";
+    let mut reproducible = Vec::new();
+    let mut default = Vec::new();
+    for _ in 0..CPU_TURNS {
+        reproducible.push(md_rate(1, &format!("{FLAGS} --reproducible"))?);
+        default.push(md_rate(1, FLAGS)?);
+    }
+    let baseline = Baseline { name: "the default", rate: Some(median(default)), target: 0.5 };
+    bench.print_rate(&format!("melt of 32000, reproducible, {UNIT}"), median(reproducible), baseline)
 }

@@ -1,77 +1,120 @@
 //! Checkpoints and VTK against a plain write of as many bytes, and the reader against LAMMPS's.
 
-use super::process::{command, in_temporary_folder, output};
-use super::{Bench, median};
+use super::Bench;
+use super::process::{command, in_temporary_folder, number_after, output_if_installed};
+use super::table::Baseline;
+use super::timing::{gb_per_second, median, median_if_any};
 use crate::md::{Atom, melt};
-use corpuscle::{CheckpointWriter, Reader, Result, Writer};
+use corpuscle::{CheckpointWriter, Context, Reader, Result, Writer};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 use std::time::Instant;
 
-fn bytes_in(folder: &Path) -> Result<u64> {
-    let size =
-        |entry: fs::DirEntry| if entry.path().is_dir() { bytes_in(&entry.path()) } else { Ok(entry.metadata()?.len()) };
-    folder.read_dir()?.map(|entry| size(entry?)).sum()
+/// A melt has `4 cells^3` atoms.
+const CELLS_FOR_A_MILLION: u32 = 64;
+const CELLS_FOR_TEN_MILLION: u32 = 136;
+
+/// How far the data has to get before a write counts as done.
+#[derive(Clone, Copy, PartialEq)]
+enum Durability {
+    PageCache,
+    Disk,
 }
 
-/// Both replace their own last file.
+fn bytes_in(folder: &Path) -> Result<u64> {
+    let mut bytes = 0;
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        bytes += if entry.path().is_dir() { bytes_in(&entry.path())? } else { entry.metadata()?.len() };
+    }
+    Ok(bytes)
+}
+
+/// Times `write`, which puts its files in the new `folder`. Both it and the plain write replace their own last files.
 fn against_a_plain_write(
     bench: &mut Bench<'_>,
     case: &str,
-    (folder, is_durable): (&Path, bool),
-    write: &mut dyn FnMut() -> Result<()>,
+    folder: &Path,
+    durability: Durability,
+    mut write: impl FnMut() -> Result<()>,
 ) -> Result<()> {
     fs::create_dir(folder)?;
     write()?;
     let bytes = vec![1; bytes_in(folder)? as usize];
-    let mut plain = || {
+    let mut plain_write = || {
         let mut file = File::create(folder.join("plain"))?;
-        Ok(file.write_all(&bytes).and_then(|()| if is_durable { file.sync_all() } else { Ok(()) })?)
+        file.write_all(&bytes)?;
+        if durability == Durability::Disk {
+            file.sync_all()?;
+        }
+        Ok(())
     };
-    let [ours, theirs] = bench.race([write, &mut plain])?.map(|seconds| bytes.len() as f64 / seconds / 1e9);
-    bench.row(case, ours, (if is_durable { "write and fsync" } else { "write" }, Some(theirs)), 0.7)
+    let seconds = bench.time_in_turns([&mut write, &mut plain_write])?;
+    let [ours, theirs] = seconds.map(|seconds| gb_per_second(bytes.len(), seconds));
+    let name = match durability {
+        Durability::PageCache => "write",
+        Durability::Disk => "write and fsync",
+    };
+    bench.print_rate(case, ours, Baseline { name, rate: Some(theirs), target: 0.7 })
 }
 
-fn seconds_to_read(bench: &Bench<'_>, path: &Path) -> Result<f64> {
+/// The millions of atoms a second at which the library reads a data file.
+fn reading_rate(context: &Context, data_file: &Path, atoms: usize) -> Result<f64> {
     let start = Instant::now();
-    Reader::<Atom<f64>>::new(path).read(bench.context).map(|_| start.elapsed().as_secs_f64())
+    // The name keeps the particles until the time has been taken.
+    let _particles = Reader::<Atom<f64>>::new(data_file).read(context)?;
+    Ok(atoms as f64 / start.elapsed().as_secs_f64() / 1e6)
 }
 
-fn in_folder(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
-    let (context, mut atoms) = (bench.context, melt::<f64>(bench.context, 64)?);
-    let (count, [checkpoints, vtk, data, script]) =
-        (atoms.len() as f64, ["checkpoints", "vtk", "melt.data", "read.in"].map(|name| folder.join(name)));
-    let mut save = || CheckpointWriter::new(context, &checkpoints)?.add("atoms", &mut atoms)?.commit();
-    against_a_plain_write(bench, "checkpoint of 1048576 atoms, GB/s", (&checkpoints, true), &mut save)?;
-    let mut draw = || Writer::new(vtk.join("atoms.pvtp")).write(&mut atoms);
-    against_a_plain_write(bench, "VTK of 1048576 atoms, GB/s", (&vtk, false), &mut draw)?;
-
-    Writer::new(&data).write(&mut atoms)?;
-    fs::write(&script, format!("read_data \"{}\"\n", data.display()))?;
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+/// Returns our rate.
+fn reading_against_lammps(bench: &mut Bench<'_>, data_file: &Path, atoms: usize) -> Result<f64> {
+    let script = data_file.with_file_name("read.in");
+    fs::write(&script, format!("read_data \"{}\"\n", data_file.display()))?;
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
     for _ in 0..3 {
-        ours.push(count / seconds_to_read(bench, &data)? / 1e6);
-        let seconds = |said: String| said.split_once("read_data CPU = ")?.1.split(' ').next()?.parse::<f64>().ok();
-        theirs.extend(
-            output(command(1, "lmp", "-log none -in").arg(&script))?
-                .and_then(seconds)
-                .map(|seconds| count / seconds / 1e6),
-        );
+        ours.push(reading_rate(bench.context, data_file, atoms)?);
+        let output = output_if_installed(command("lmp", "-log none -in").arg(&script))?;
+        if let Some(seconds) = output.and_then(|output| number_after("read_data CPU = ", &output)) {
+            theirs.push(atoms as f64 / seconds / 1e6);
+        }
     }
-    let (ours, theirs) = (median(ours), (!theirs.is_empty()).then(|| median(theirs)));
-    bench.row("data file of 1048576 atoms, M atoms/s", ours, ("lmp", theirs), 1.0)?;
-    let mut atoms = melt::<f64>(context, 136)?;
-    let count = Writer::new(&data).write(&mut atoms).map(|()| atoms.len() as f64)?;
+    let rate = median(ours);
+    let lammps = Baseline { name: "lmp", rate: median_if_any(theirs), target: 1.0 };
+    bench.print_rate("data file of 1048576 atoms, M atoms/s", rate, lammps)?;
+    Ok(rate)
+}
+
+/// A file ten times as large should be read at nearly the same rate.
+fn reading_a_large_file(bench: &mut Bench<'_>, data_file: &Path, rate_of_a_million: f64) -> Result<()> {
+    let mut atoms = melt::<f64>(bench.context, CELLS_FOR_TEN_MILLION)?;
+    Writer::new(data_file).write(&mut atoms)?;
+    let count = atoms.len();
     drop(atoms);
-    bench.row(
-        "data file of 10061824 atoms, M atoms/s",
-        count / seconds_to_read(bench, &data)? / 1e6,
-        ("that of 1048576", Some(ours)),
-        0.7,
-    )
+    let rate = reading_rate(bench.context, data_file, count)?;
+    let baseline = Baseline { name: "that of 1048576", rate: Some(rate_of_a_million), target: 0.7 };
+    bench.print_rate("data file of 10061824 atoms, M atoms/s", rate, baseline)
+}
+
+fn run_in(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
+    let context = bench.context;
+    let mut atoms = melt::<f64>(context, CELLS_FOR_A_MILLION)?;
+
+    let checkpoints = folder.join("checkpoints");
+    let save = || CheckpointWriter::new(context, &checkpoints)?.add("atoms", &mut atoms)?.commit();
+    against_a_plain_write(bench, "checkpoint of 1048576 atoms, GB/s", &checkpoints, Durability::Disk, save)?;
+
+    let vtk = folder.join("vtk");
+    let write_vtk = || Writer::new(vtk.join("atoms.pvtp")).write(&mut atoms);
+    against_a_plain_write(bench, "VTK of 1048576 atoms, GB/s", &vtk, Durability::PageCache, write_vtk)?;
+
+    let data_file = folder.join("melt.data");
+    Writer::new(&data_file).write(&mut atoms)?;
+    let rate = reading_against_lammps(bench, &data_file, atoms.len())?;
+    reading_a_large_file(bench, &data_file, rate)
 }
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
-    in_temporary_folder(|folder| in_folder(bench, folder))
+    in_temporary_folder(|folder| run_in(bench, folder))
 }

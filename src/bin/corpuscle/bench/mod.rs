@@ -1,7 +1,9 @@
 //! `corpuscle bench`: each speed target, as a ratio to its baseline.
+//!
+//! A group is a function that measures some cases and prints a row for each. To add one, list it in `GROUPS`.
 
 #[cfg(feature = "cuda")]
-mod bare;
+mod bare_cuda;
 mod dynamics;
 mod examples;
 mod files;
@@ -11,6 +13,8 @@ mod primitives;
 mod process;
 mod published;
 mod stencils;
+mod table;
+mod timing;
 #[cfg(feature = "cuda")]
 mod transfers;
 
@@ -18,7 +22,6 @@ use clap::Args;
 use corpuscle::cli::Report;
 use corpuscle::{Backend, Context, Error, ErrorKind, Result};
 use serde_json::json;
-use std::time::Instant;
 
 #[derive(Args)]
 pub struct Settings {
@@ -27,99 +30,62 @@ pub struct Settings {
     groups: Vec<String>,
 }
 
-type Group = (&'static str, Backend, fn(&mut Bench<'_>) -> Result<()>);
-
-const GROUPS: &[Group] = &[
-    #[cfg(feature = "cuda")]
-    ("transfers", Backend::Cuda, transfers::run),
-    #[cfg(feature = "cuda")]
-    ("primitives", Backend::Cuda, primitives::run),
-    ("stencils", Backend::Cuda, stencils::on_gpu),
-    ("md", Backend::Cuda, dynamics::on_gpu),
-    ("examples", Backend::Cuda, examples::run),
-    ("dam-break", Backend::Cuda, examples::dam_break),
-    ("loops", Backend::Cpu, loops::run),
-    ("stencils", Backend::Cpu, stencils::on_cpu),
-    ("md", Backend::Cpu, dynamics::on_cpu),
-    ("scaling", Backend::Cpu, dynamics::scaling),
-    ("files", Backend::Cpu, files::run),
-    ("rebuild", Backend::Cpu, examples::rebuild),
-];
-
+/// What a group measures on, and prints to.
 struct Bench<'a> {
     context: &'a Context,
     report: &'a mut Report,
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+struct Group {
+    name: &'static str,
+    backend: Backend,
+    run: fn(&mut Bench<'_>) -> Result<()>,
 }
 
-fn rounded(value: f64) -> f64 {
-    format!("{value:.3e}").parse().unwrap_or(value)
-}
+const GROUPS: &[Group] = &[
+    #[cfg(feature = "cuda")]
+    Group { name: "transfers", backend: Backend::Cuda, run: transfers::run },
+    #[cfg(feature = "cuda")]
+    Group { name: "primitives", backend: Backend::Cuda, run: primitives::run },
+    Group { name: "stencils", backend: Backend::Cuda, run: stencils::on_gpu },
+    Group { name: "md", backend: Backend::Cuda, run: dynamics::on_gpu },
+    Group { name: "examples", backend: Backend::Cuda, run: examples::run },
+    Group { name: "dam-break", backend: Backend::Cuda, run: examples::dam_break },
+    Group { name: "loops", backend: Backend::Cpu, run: loops::run },
+    Group { name: "stencils", backend: Backend::Cpu, run: stencils::on_cpu },
+    Group { name: "md", backend: Backend::Cpu, run: dynamics::on_cpu },
+    Group { name: "scaling", backend: Backend::Cpu, run: dynamics::scaling },
+    Group { name: "files", backend: Backend::Cpu, run: files::run },
+    Group { name: "rebuild", backend: Backend::Cpu, run: examples::rebuild },
+];
 
-impl Bench<'_> {
-    /// The median seconds of each job, with its work on the device. They take turns, so that they meet the same noise,
-    /// and the first turn only warms up.
-    fn race<const N: usize>(&self, mut jobs: [&mut dyn FnMut() -> Result<()>; N]) -> Result<[f64; N]> {
-        let mut seconds = [const { Vec::new() }; N];
-        for _ in 0..=11 {
-            for (job, seconds) in jobs.iter_mut().zip(&mut seconds) {
-                let start = Instant::now();
-                job().and_then(|()| self.context.wait())?;
-                seconds.push(start.elapsed().as_secs_f64());
-            }
-        }
-        Ok(seconds.map(|mut seconds| median(seconds.split_off(1))))
+/// The groups that were asked for, in the order of `GROUPS`.
+fn select_groups(context: &Context, wanted: &[String]) -> Result<Vec<&'static Group>> {
+    let refuse = |message: &str| Err(Error::new(ErrorKind::Input, message));
+    if context.ranks() > 1 {
+        return refuse("the benchmarks start their own ranks: run them without mpirun");
     }
-
-    /// A rate, the name and rate of its baseline if there is one here, and the least ratio that is aimed at.
-    fn row(&mut self, case: &str, rate: f64, against: (&str, Option<f64>), target: f64) -> Result<()> {
-        self.print(case, rate, against, (against.1.map(|baseline| rate / baseline), target))
+    let backend = context.backend();
+    let mut groups: Vec<_> = GROUPS.iter().filter(|group| group.backend == backend).collect();
+    if groups.is_empty() {
+        return refuse("the benchmarks need --backend cpu or cuda");
     }
-
-    /// A time or a size, and the most that is aimed at. The ratio is turned over, so that more is better in every row.
-    fn cost(&mut self, case: &str, cost: f64, (against, limit): (&str, f64)) -> Result<()> {
-        self.print(case, cost, (against, Some(limit)), (Some(limit / cost), 1.0))
+    let names: Vec<_> = groups.iter().map(|group| group.name).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        return refuse(&format!("`{unknown}` is not a group for {backend}: choose from {}", names.join(", ")));
     }
-
-    fn print(
-        &mut self,
-        case: &str,
-        value: f64,
-        (against, baseline): (&str, Option<f64>),
-        (ratio, target): (Option<f64>, f64),
-    ) -> Result<()> {
-        self.report.row(&json!({
-            "case": case,
-            "value": rounded(value),
-            "against": against,
-            "baseline": baseline.map(rounded),
-            "ratio": ratio.map(rounded),
-            "target": target,
-            "met": ratio.map(|ratio| ratio >= target),
-        }))
+    if !wanted.is_empty() {
+        groups.retain(|group| wanted.iter().any(|name| name == group.name));
     }
+    Ok(groups)
 }
 
 pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Result<()> {
-    let suitable: Vec<_> = GROUPS.iter().filter(|(_, backend, _)| *backend == context.backend()).collect();
-    let names: Vec<_> = suitable.iter().map(|(name, ..)| *name).collect();
-    let refusal = match settings.groups.iter().find(|wanted| !names.contains(&wanted.as_str())) {
-        _ if context.ranks() > 1 => Some("the benchmarks start their own ranks: run them without mpirun".into()),
-        _ if names.is_empty() => Some("the benchmarks need --backend cpu or cuda".into()),
-        unknown => unknown
-            .map(|name| format!("`{name}` is not a group for {}: choose from {}", context.backend(), names.join(", "))),
-    };
-    refusal.map_or(Ok(()), |message| Err(Error::new(ErrorKind::Input, message)))?;
+    let groups = select_groups(context, &settings.groups)?;
     report.widen("case", 50);
     report.widen("against", 24);
-    for (name, _, group) in suitable {
-        if settings.groups.is_empty() || settings.groups.iter().any(|wanted| wanted == name) {
-            group(&mut Bench { context, report })?;
-        }
+    for group in groups {
+        (group.run)(&mut Bench { context, report })?;
     }
     report.summary(&json!({"device": context.device_name(), "threads": context.threads()}))
 }

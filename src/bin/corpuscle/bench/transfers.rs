@@ -1,9 +1,10 @@
 //! Copies of a vector, against bare ones of as many bytes.
 
 use super::Bench;
-use super::bare::{self, checked};
+use super::bare_cuda::BareCopies;
+use super::table::Baseline;
+use super::timing::gb_per_second;
 use corpuscle::{Aggregate, All, Result, Vec3, Vector};
-use cudarc::driver::{DevicePtr, result};
 
 #[derive(Aggregate, Clone, Copy)]
 struct Body {
@@ -15,49 +16,41 @@ struct Body {
 
 const BYTES: usize = 512 << 20;
 
+/// Prints a copy between the host and the device, from the seconds that it and the bare one took.
+fn print_pinned(bench: &mut Bench<'_>, case: &str, [ours, bare]: [f64; 2], target: f64) -> Result<()> {
+    let baseline = Baseline { name: "bare pinned copy", rate: Some(gb_per_second(BYTES, bare)), target };
+    bench.print_rate(case, gb_per_second(BYTES, ours), baseline)
+}
+
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
-    let (context, stream) = (bench.context, bare::stream(bench.context)?);
-    let bodies: Vec<_> =
-        (0..BYTES / size_of::<Body>()).map(|id| Body { mass: id as f64, id: id as u64, ..Body::zero() }).collect();
-    let (mut vector, mut longer) = (Vector::from_slice(context, &bodies)?, Vector::<Body>::new(context));
-    // SAFETY: the memory is filled before it is read.
-    let mut pinned = checked(unsafe { stream.context().alloc_pinned_with_flags::<u8>(BYTES, 0) })?;
-    let host = checked(pinned.as_mut_slice())?;
-    host.fill(1);
-    let buffers = [checked(stream.alloc_zeros::<u8>(BYTES))?, checked(stream.alloc_zeros::<u8>(BYTES))?];
-    let ([first, second], raw) = (buffers.each_ref().map(|buffer| buffer.device_ptr(&stream).0), stream.cu_stream());
-    let finish = |started| checked(started).and(checked(stream.synchronize()));
-    let rate = |seconds: f64| BYTES as f64 / seconds / 1e9;
+    let body = |id: usize| Body { mass: id as f64, id: id as u64, ..Body::zero() };
+    let bodies: Vec<_> = (0..BYTES / size_of::<Body>()).map(body).collect();
+    let mut vector = Vector::from_slice(bench.context, &bodies)?;
+    let mut bare = BareCopies::new(bench.context, BYTES)?;
 
-    // SAFETY: in each bare copy, both ends have `BYTES`, and `finish` waits for it.
-    let mut bare_upload = || finish(unsafe { result::memcpy_htod_async(first, &*host, raw) });
+    // This gives the vector its copy on the host.
     vector.device_to_host(All, ..)?;
-    let [up, bare] = bench.race([&mut || vector.host_to_device(All, ..), &mut bare_upload])?;
-    bench.row("512 MiB to the device, GB/s", rate(up), ("bare pinned copy", Some(rate(bare))), 0.95)?;
-    let [transposed, bare] = bench.race([&mut || vector.upload(&bodies), &mut bare_upload])?;
-    bench.row(
-        "512 MiB of structs to the device, GB/s",
-        rate(transposed),
-        ("bare pinned copy", Some(rate(bare))),
-        0.8,
-    )?;
+    let seconds = bench.time_in_turns([&mut || vector.host_to_device(All, ..), &mut || bare.host_to_device()])?;
+    print_pinned(bench, "512 MiB to the device, GB/s", seconds, 0.95)?;
 
-    // SAFETY: as above.
-    let mut bare_download = || finish(unsafe { result::memcpy_dtoh_async(host, first, raw) });
-    let [down, bare] = bench.race([&mut || vector.device_to_host(All, ..), &mut bare_download])?;
-    bench.row("512 MiB to the host, GB/s", rate(down), ("bare pinned copy", Some(rate(bare))), 0.95)?;
+    let seconds = bench.time_in_turns([&mut || vector.upload(&bodies), &mut || bare.host_to_device()])?;
+    print_pinned(bench, "512 MiB of structs to the device, GB/s", seconds, 0.8)?;
 
+    let seconds = bench.time_in_turns([&mut || vector.device_to_host(All, ..), &mut || bare.device_to_host()])?;
+    print_pinned(bench, "512 MiB to the host, GB/s", seconds, 0.95)?;
+
+    append_on_device(bench, &vector, &mut bare)
+}
+
+fn append_on_device(bench: &mut Bench<'_>, vector: &Vector<Body>, bare: &mut BareCopies) -> Result<()> {
+    let mut longer = Vector::<Body>::new(bench.context);
     let mut append = || {
         longer.clear();
-        longer.append(&vector, All, All)
+        longer.append(vector, All, All)
     };
-    // SAFETY: as above.
-    let [appended, bare] =
-        bench.race([&mut append, &mut || finish(unsafe { result::memcpy_dtod_async(second, first, BYTES, raw) })])?;
-    bench.row(
-        "512 MiB appended on the device, GB/s",
-        2.0 * rate(appended),
-        ("bare device copy", Some(2.0 * rate(bare))),
-        0.9,
-    )
+    let seconds = bench.time_in_turns([&mut append, &mut || bare.within_device()])?;
+    // Each byte is read and written.
+    let [ours, theirs] = seconds.map(|seconds| gb_per_second(2 * BYTES, seconds));
+    let baseline = Baseline { name: "bare device copy", rate: Some(theirs), target: 0.9 };
+    bench.print_rate("512 MiB appended on the device, GB/s", ours, baseline)
 }
