@@ -1,6 +1,12 @@
 //! A Lennard-Jones crystal melts: `cargo run --release --example md [CELLS] [STEPS]`
+//!
+//! The pair energy is 4 (r^-12 - r^-6), in units in which epsilon, sigma and the mass are 1.
 
 use corpuscle::{Aggregate, Domain, Error, ErrorKind, Lattice, Neighbors, Particles, Random, Shape, Vec3, kernel};
+
+const DENSITY: f64 = 0.8442;
+const TEMPERATURE: f64 = 1.44;
+const DT: f64 = 0.005;
 
 #[derive(Aggregate)]
 struct Atom {
@@ -23,6 +29,7 @@ fn leap(atom: &mut Atom, dt: f64) {
     atom.x += atom.v * dt;
 }
 
+/// The force on an atom, where `r` points to it from its neighbour.
 #[kernel(pair, antisymmetric)]
 fn force(r: Vec3) -> Vec3 {
     let s2 = 1.0 / r.norm_squared();
@@ -44,12 +51,14 @@ fn argument(position: usize, default: u32) -> corpuscle::Result<u32> {
 fn main() -> std::process::ExitCode {
     // On a GPU if there is one, and over MPI if mpirun started the program.
     corpuscle::run(|context| {
-        let (cells, steps, spacing) = (argument(1, 20)?, argument(2, 100)?, (4.0 / 0.8442_f64).cbrt());
+        let cells = argument(1, 20)?;
+        let steps = argument(2, 100)?;
+        let spacing = (4.0 / DENSITY).cbrt(); // A face-centred cell has four atoms.
         let mut atoms = Particles::new(context, Domain::periodic([0.0; 3], [f64::from(cells) * spacing; 3]))?;
-        let count = atoms.fill(Lattice::face_centered(spacing), Shape::everywhere(), heat(1.44))?;
+        let count = atoms.fill(Lattice::face_centered(spacing), Shape::everywhere(), heat(TEMPERATURE))?;
         let mut near = Neighbors::within(2.5).skin(0.3);
         for step in 0..=steps {
-            // This migrates atoms, exchanges ghosts and renews the neighbour list when they are due.
+            // This migrates atoms, exchanges ghosts and rebuilds the neighbour list when they are due.
             atoms.sum_pairs(&mut near, force(), Atom::F)?;
             if step % 50 == 0 || step == steps {
                 let energy = atoms.reduce_pairs(&mut near, energy())? / count as f64;
@@ -57,7 +66,7 @@ fn main() -> std::process::ExitCode {
                     println!("step {step:5}: potential energy {energy:.7} per atom");
                 }
             }
-            atoms.for_each(leap(0.005))?;
+            atoms.for_each(leap(DT))?;
         }
         Ok(())
     })

@@ -1,4 +1,9 @@
 //! The two-stream instability, by electrostatic particle-in-cell in one periodic dimension.
+//!
+//! Two cold beams of electrons pass through each other and a uniform background of ions, and a small ripple in them
+//! grows exponentially. Each step deposits the charge on a grid, integrates it to the electric field, interpolates that
+//! back to the electrons and pushes them. The plasma frequency and the beams' speed are 1. The fastest mode then has
+//! the wavenumber sqrt(3/8) and grows at the rate sqrt(1/8), and the box is one wavelength of it.
 
 use corpuscle::cli::{self, Options, Report};
 use corpuscle::{
@@ -9,9 +14,10 @@ use std::f64::consts::TAU;
 
 #[derive(clap::Parser)]
 struct Arguments {
-    /// Of both beams together
+    /// The electrons of both beams together
     #[arg(long, default_value_t = 8192, value_parser = clap::value_parser!(u64).range(2..))]
     particles: u64,
+    /// The cells of the grid
     #[arg(long, default_value_t = 64, value_parser = clap::value_parser!(u64).range(3..))]
     cells: u64,
     #[command(flatten)]
@@ -19,6 +25,17 @@ struct Arguments {
 }
 
 const DT: f64 = 0.05;
+const MAX_STEPS: u32 = 2000;
+const BEAM_SPEED: f64 = 1.0;
+/// How far the ripple displaces the electrons at the start.
+const RIPPLE: f64 = 1e-7;
+/// Depositing and interpolating with the same weights keeps an electron from pushing itself.
+const WEIGHTS: Scheme = Scheme::TriangularCloud;
+
+/// The growth is fitted between these amplitudes of the field: above the other modes, and below saturation.
+const FIT_FROM: f64 = 1e-4;
+const FIT_TO: f64 = 1e-2;
+const MIN_SAMPLES: usize = 10;
 
 #[derive(Aggregate)]
 struct Electron {
@@ -35,22 +52,29 @@ struct Node {
     field: f64,
 }
 
+/// The amplitude of the field's first mode at one time.
+struct Sample {
+    time: f64,
+    log_amplitude: f64,
+}
+
 #[kernel]
-fn beam(electron: &mut Electron, v: f64, charge: f64, wavenumber: f64) {
-    electron.x[0] += 1e-7 * (wavenumber * electron.x[0]).sin();
+fn launch(electron: &mut Electron, v: f64, charge: f64, wavenumber: f64) {
+    electron.x[0] += RIPPLE * (wavenumber * electron.x[0]).sin();
     electron.v = v;
     electron.charge = charge;
 }
 
+/// A leapfrog step. The field of a periodic box has no mean, so that of the integration is taken off.
 #[kernel]
 fn push(electron: &mut Electron, mean_field: f64) {
     electron.v -= (electron.field - mean_field) * DT;
     electron.x[0] += electron.v * DT;
 }
 
-/// The charge, and the field's sum and first mode.
+/// Gives the total charge, the sum of the field, and the field's Fourier sum at this wavenumber.
 #[kernel]
-fn survey(node: &Node, #[index] point: Point<1>, wavenumber: f64) -> (f64, f64, Complex) {
+fn measure(node: &Node, #[index] point: Point<1>, wavenumber: f64) -> (f64, f64, Complex) {
     (node.charge, node.field, Complex::phase(wavenumber * point.position[0]) * node.field)
 }
 
@@ -59,59 +83,79 @@ fn digest(electron: &Electron, #[id] id: u64) -> Digest {
     Digest::of(id).with(electron.x).with(electron.v)
 }
 
-/// Gauss's law, up to a constant. The charges are added as integers, so the field is the same for any ranks.
-fn integrate(context: &Context, grid: &mut Grid<Node, 1>, background: f64) -> Result<()> {
-    const SCALE: f64 = (1u64 << 56) as f64;
-    let charges: Vec<_> =
-        grid.to_vec(Node::CHARGE)?.iter().map(|charge| ((charge + background) * SCALE) as i64).collect();
-    let mut before = context.exclusive_scan(charges.iter().sum::<i64>())?;
-    let at_point = |charge: &i64| {
-        before += charge;
-        (before - charge / 2) as f64 / SCALE
-    };
-    grid.upload(Node::FIELD, &charges.iter().map(at_point).collect::<Vec<_>>())
+/// Adds two evenly spaced beams, each halfway between the electrons of the other. Their charge density is -1 in all.
+fn add_beams(electrons: &mut Particles<Electron>, per_beam: f64, wavenumber: f64) -> Result<()> {
+    let length = TAU / wavenumber;
+    let charge = -length / (2.0 * per_beam);
+    let lattice = |offset: f64| Lattice::simple(length / per_beam).through([offset * length / per_beam]);
+    electrons.fill(lattice(0.25), Shape::everywhere(), launch(BEAM_SPEED, charge, wavenumber))?;
+    electrons.fill(lattice(0.75), Shape::everywhere(), launch(-BEAM_SPEED, charge, wavenumber))?;
+    Ok(())
 }
 
-/// The slope of the straight line that fits best.
-fn slope(points: &[(f64, f64)]) -> f64 {
-    let mean = points.iter().map(|point| point.0).sum::<f64>() / points.len() as f64;
-    points.iter().map(|(t, y)| (t - mean) * y).sum::<f64>()
-        / points.iter().map(|(t, _)| (t - mean).powi(2)).sum::<f64>()
+/// Sets the field by Gauss's law, up to a constant: at each node, it is all charge to the left and half of its own.
+///
+/// The charges are added as integers, so the field is the same for any number of ranks.
+fn solve_field(context: &Context, grid: &mut Grid<Node, 1>, ion_charge: f64) -> Result<()> {
+    const SCALE: f64 = (1u64 << 56) as f64;
+    let deposited = grid.to_vec(Node::CHARGE)?;
+    let charges: Vec<i64> = deposited.iter().map(|charge| ((charge + ion_charge) * SCALE) as i64).collect();
+    let mut charge_so_far = context.exclusive_scan(charges.iter().sum::<i64>())?;
+    let mut field = Vec::with_capacity(charges.len());
+    for charge in charges {
+        charge_so_far += charge;
+        field.push((charge_so_far - charge / 2) as f64 / SCALE);
+    }
+    grid.upload(Node::FIELD, &field)
+}
+
+/// The slope of the least-squares line through the samples.
+fn growth_rate(samples: &[Sample]) -> Result<f64> {
+    if samples.len() < MIN_SAMPLES {
+        return Err(Error::new(ErrorKind::Input, "no growth shows above the noise: use more --particles or --cells"));
+    }
+    let mean_time = samples.iter().map(|sample| sample.time).sum::<f64>() / samples.len() as f64;
+    let covariance: f64 = samples.iter().map(|sample| (sample.time - mean_time) * sample.log_amplitude).sum();
+    let variance: f64 = samples.iter().map(|sample| (sample.time - mean_time).powi(2)).sum();
+    Ok(covariance / variance)
 }
 
 fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Result<()> {
-    // The plasma frequency and the beams' speed are 1, and the box is one wavelength of the fastest mode.
-    let (wavenumber, cells, per_beam) =
-        ((3.0_f64 / 8.0).sqrt(), arguments.cells as f64, (arguments.particles / 2) as f64);
-    let (length, domain) = (TAU / wavenumber, Domain::periodic([0.0], [TAU / wavenumber]));
-    let (mut electrons, mut grid) =
-        (Particles::new(context, domain)?, Grid::new(context, Mesh::new(domain, [arguments.cells as usize]).halo(2))?);
-    for (v, start) in [(1.0, 0.25), (-1.0, 0.75)] {
-        let lattice = Lattice::simple(length / per_beam).through([start * length / per_beam]);
-        electrons.fill(lattice, Shape::everywhere(), beam(v, -length / (2.0 * per_beam), wavenumber))?;
-    }
-    let (mut growth, mut charge_error) = (Vec::new(), 0.0_f64);
-    for step in 0..2000 {
-        grid.deposit(Scheme::TriangularCloud, &mut electrons, Electron::CHARGE, Node::CHARGE)?;
-        integrate(context, &mut grid, length / cells)?;
-        let (charge, field, mode) = grid.reduce(survey(wavenumber))?;
-        charge_error = charge_error.max((charge / length + 1.0).abs());
-        match 2.0 * mode.norm_squared().sqrt() / cells {
-            1e-2.. => break,
-            amplitude @ 1e-4.. => growth.push((f64::from(step) * DT, amplitude.ln())),
-            _ => {}
+    let wavenumber = (3.0_f64 / 8.0).sqrt();
+    let length = TAU / wavenumber;
+    let cells = arguments.cells as f64;
+    let domain = Domain::periodic([0.0], [length]);
+    let mut electrons = Particles::new(context, domain)?;
+    // The weights reach up to two nodes beyond a rank's own.
+    let mut grid = Grid::new(context, Mesh::new(domain, [arguments.cells as usize]).halo(2))?;
+    add_beams(&mut electrons, (arguments.particles / 2) as f64, wavenumber)?;
+
+    let mut samples = Vec::new();
+    let mut charge_error = 0.0_f64;
+    for step in 0..MAX_STEPS {
+        grid.deposit(WEIGHTS, &mut electrons, Electron::CHARGE, Node::CHARGE)?;
+        solve_field(context, &mut grid, length / cells)?;
+
+        let (total_charge, field_sum, first_mode) = grid.reduce(measure(wavenumber))?;
+        charge_error = charge_error.max((total_charge / length + 1.0).abs());
+        let amplitude = 2.0 * first_mode.norm_squared().sqrt() / cells;
+        if amplitude >= FIT_TO {
+            break;
         }
-        grid.interpolate(Scheme::TriangularCloud, Node::FIELD, &mut electrons, Electron::FIELD)?;
-        electrons.for_each(push(field / cells))?;
+        if amplitude >= FIT_FROM {
+            samples.push(Sample { time: f64::from(step) * DT, log_amplitude: amplitude.ln() });
+        }
+
+        grid.interpolate(WEIGHTS, Node::FIELD, &mut electrons, Electron::FIELD)?;
+        electrons.for_each(push(field_sum / cells))?;
     }
-    if growth.len() < 10 {
-        return Err(Error::new(ErrorKind::Input, "no growth shows above the noise: use more --particles or --cells"));
-    }
+    let growth_rate = growth_rate(&samples)?;
+    let hash = electrons.reduce(digest())?;
     report.summary(&serde_json::json!({
-        "growth_rate": slope(&growth),
-        "theory_growth_rate": 0.125_f64.sqrt(),
+        "growth_rate": growth_rate,
+        "theory_growth_rate": (1.0_f64 / 8.0).sqrt(),
         "charge_error": charge_error,
-        "state_hash": electrons.reduce(digest())?.to_string(),
+        "state_hash": hash.to_string(),
     }))
 }
 

@@ -1,15 +1,17 @@
-//! The fields as arrays of structs: random, or from a file.
+//! Random fields. A site's values follow from a seed and its id, so they do not depend on the ranks.
 
-use crate::operator::{Clover, Color, Link, Site, Spinor, ZERO};
-use corpuscle::{Complex, Error, ErrorKind, Grid, Random, Result, helper};
+use crate::operator::{Clover, Color, Link, SiteGrid, Spinor, ZERO};
+use corpuscle::{Complex, Random, helper};
 use rayon::prelude::*;
-use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
 
-pub const LINK_SEED: u64 = 1;
-pub const CLOVER_SEED: u64 = 2;
+// The checks go on with the seeds from 3.
+pub const PSI_SEED: u64 = 0;
+const LINK_SEED: u64 = 1;
+const CLOVER_SEED: u64 = 2;
+/// No real or imaginary part in the clover term is larger.
+const CLOVER_SCALE: f32 = 0.1;
 
+/// Both parts are uniform between -1 and 1.
 #[helper]
 fn complex(random: &mut Random) -> Complex<f32> {
     let bits = random.bits();
@@ -27,31 +29,35 @@ pub fn spinor(seed: u64, id: u64) -> Spinor {
     [color(random), color(random), color(random), color(random)]
 }
 
-/// The part at right angles to a unit vector, with length 1.
+/// The part of `vector` at right angles to `unit`, scaled to length 1. `unit` has length 1 or is zero.
 #[helper]
 fn orthonormal(vector: Color, unit: [Complex; 3]) -> [Complex; 3] {
-    let (mut rest, mut along, mut square) = ([Complex::ZERO; 3], Complex::ZERO, 0.0);
+    let mut along = Complex::ZERO;
     for k in 0..3 {
         along += unit[k].conj() * vector[k].cast::<f64>();
     }
+    let mut rest = [Complex::ZERO; 3];
+    let mut norm_squared = 0.0;
     for k in 0..3 {
         rest[k] = vector[k].cast::<f64>() - unit[k] * along;
-        square += rest[k].norm_squared();
+        norm_squared += rest[k].norm_squared();
     }
-    [rest[0] * square.sqrt().recip(), rest[1] * square.sqrt().recip(), rest[2] * square.sqrt().recip()]
+    let scale = norm_squared.sqrt().recip();
+    [rest[0] * scale, rest[1] * scale, rest[2] * scale]
 }
 
-/// A random member of SU(3).
+/// A random member of SU(3): two orthonormal rows, and the conjugate of their cross product.
 #[helper]
 pub fn link(seed: u64, id: u64, mu: usize) -> Link {
-    let (mut random, mut link) = (Random::new(seed, id, mu as u64), [[ZERO; 3]; 3]);
+    let mut random = Random::new(seed, id, mu as u64);
     let first = orthonormal(color(&mut random), [Complex::ZERO; 3]);
     let second = orthonormal(color(&mut random), first);
+    let mut link = [[ZERO; 3]; 3];
     for k in 0..3 {
+        let cross = first[(k + 1) % 3] * second[(k + 2) % 3] - first[(k + 2) % 3] * second[(k + 1) % 3];
         link[0][k] = first[k].cast();
         link[1][k] = second[k].cast();
-        link[2][k] =
-            (first[(k + 1) % 3] * second[(k + 2) % 3] - first[(k + 2) % 3] * second[(k + 1) % 3]).conj().cast();
+        link[2][k] = cross.conj().cast();
     }
     link
 }
@@ -62,68 +68,35 @@ pub fn links(id: u64) -> [Link; 4] {
 
 pub fn clover(id: u64) -> Clover {
     let mut random = Random::new(CLOVER_SEED, id, 0);
-    [(); 2].map(|()| {
-        [(); 6]
-            .map(|()| color(&mut random))
-            .map(|[a, b, c]| [a.re, a.im, b.re, b.im, c.re, c.im].map(|part| 0.1 * part))
-    })
+    let mut clover: Clover = [[[0.0; 6]; 6]; 2];
+    for row in clover.as_flattened_mut() {
+        let [a, b, c] = color(&mut random);
+        *row = [a.re, a.im, b.re, b.im, c.re, c.im].map(|part| CLOVER_SCALE * part);
+    }
+    clover
 }
 
-/// The ids of this rank's sites, in the order that an upload takes.
-pub fn local_ids(lattice: &Grid<Site, 4>) -> Vec<u64> {
-    let ranges = lattice.local_ranges().into_iter().zip(lattice.mesh().shape()).rev();
-    ranges.fold(vec![0], |ids, (range, len)| {
-        ids.iter().flat_map(|id| range.clone().map(move |index| id * len as u64 + index as u64)).collect()
-    })
+/// The sites of all ranks.
+pub fn site_count(lattice: &SiteGrid) -> u64 {
+    lattice.mesh().shape().iter().product::<usize>() as u64
 }
 
-pub fn generate<T: Send>(ids: &[u64], field: impl Fn(u64) -> T + Sync) -> Vec<T> {
-    ids.par_iter().map(|&id| field(id)).collect()
-}
-
-/// Little-endian `f32`s in the order x0, x1, x2, x3, mu, row, column, real or imaginary.
-pub fn read_links(path: &Path, sites: u64, ids: &[u64]) -> Result<Vec<[Link; 4]>> {
-    const BYTES: usize = size_of::<[Link; 4]>();
-    let refuse = |cause: String| Error::new(ErrorKind::Input, format!("{}: {cause}", path.display()));
-    let read = || {
-        let (mut file, mut start, expected) = (BufReader::new(File::open(path)?), Vec::new(), sites * BYTES as u64);
-        file.by_ref().take(24).read_to_end(&mut start)?;
-        let found = file.seek(SeekFrom::End(0))?;
-        let lengths = format!("it has {found} bytes, but the lattice needs {expected}");
-        if start.starts_with(b"version https://git-lfs") {
-            return Err(std::io::Error::other(format!(
-                "this is a Git LFS pointer and not the data, so run `git lfs pull`: {lengths}"
-            )));
-        } else if found != expected {
-            return Err(std::io::Error::other(format!(
-                "the file is too {}: {lengths}",
-                if found < expected { "short" } else { "long" }
-            )));
-        }
-        let (mut links, mut bytes) = (Vec::with_capacity(ids.len()), [0; BYTES]);
-        for run in ids.chunk_by(|id, next| id + 1 == *next) {
-            file.seek(SeekFrom::Start(run[0] * BYTES as u64))?;
-            for id in run {
-                file.read_exact(&mut bytes)?;
-                let numbers = bytes.as_chunks().0.iter().map(|&number| f32::from_le_bytes(number));
-                if !numbers.clone().all(f32::is_finite) {
-                    return Err(std::io::Error::other(format!(
-                        "site {id} has a number that is not finite: the file must be little-endian f32"
-                    )));
-                }
-                let mut numbers = numbers;
-                let mut next = |()| Complex::new(numbers.next().unwrap_or(0.0), numbers.next().unwrap_or(0.0));
-                links.push([(); 4].map(|()| [(); 3].map(|()| [(); 3].map(&mut next))));
+/// The ids of this rank's sites, in the order that an upload takes. An id counts the sites with x3 varying fastest.
+pub fn local_ids(lattice: &SiteGrid) -> Vec<u64> {
+    let [_, l1, l2, l3] = [0, 1, 2, 3].map(|mu| lattice.mesh().shape()[3 - mu] as i64);
+    let [range3, range2, range1, range0] = lattice.local_ranges();
+    let mut ids = Vec::new();
+    for x0 in range0 {
+        for x1 in range1.clone() {
+            for x2 in range2.clone() {
+                ids.extend(range3.clone().map(|x3| (((x0 * l1 + x1) * l2 + x2) * l3 + x3) as u64));
             }
         }
-        let is_unit = |row: &Color| (row.iter().map(|entry| entry.norm_squared()).sum::<f32>() - 1.0).abs() < 1e-3;
-        if let Some((id, _)) = ids.iter().zip(&links).find(|(_, links)| !links.as_flattened().iter().all(is_unit)) {
-            eprintln!(
-                "warning: {}: a link of site {id} is not unitary: the file must be little-endian f32",
-                path.display()
-            );
-        }
-        Ok(links)
-    };
-    read().map_err(|cause| refuse(cause.to_string()))
+    }
+    ids
+}
+
+/// Evaluates a field at these sites, on all of the host's threads.
+pub fn generate<T: Send>(ids: &[u64], field: impl Fn(u64) -> T + Sync) -> Vec<T> {
+    ids.par_iter().map(|&id| field(id)).collect()
 }

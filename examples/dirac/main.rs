@@ -1,13 +1,17 @@
 //! Lattice QCD's Wilson-Dirac operator on a periodic grid of four dimensions: its speed, and four checks.
+//!
+//! `operator` has the physics, `fields` and `gauge_file` make its input, and `checks` tests it.
 
 mod checks;
 mod fields;
+mod gauge_file;
 mod operator;
 
 use corpuscle::cli::{self, Options, Report};
-use corpuscle::{Context, Digest, Domain, Grid, Mesh, Result, kernel};
-use operator::Site;
+use corpuscle::{Context, Digest, Result, kernel};
+use operator::{Site, SiteGrid};
 use serde_json::json;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 #[derive(clap::Parser)]
@@ -17,47 +21,61 @@ struct Arguments {
     lattice: Vec<usize>,
     /// Links as little-endian f32 in the order x0, x1, x2, x3, mu, row, column, re/im; the default is random ones
     #[arg(long, value_name = "FILE")]
-    gauge: Option<std::path::PathBuf>,
+    gauge: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
 }
 
-fn lattice(context: &Context, shape: [usize; 4]) -> Result<Grid<Site, 4>> {
-    Grid::new(context, Mesh::new(Domain::periodic([0.0; 4], [1.0; 4]), shape))
-}
+/// The first only compiles the kernel, and the other ten are timed.
+const APPLICATIONS: u64 = 11;
+/// The bandwidth counts each property of a site once.
+const BYTES_PER_SITE: f64 = size_of::<Site>() as f64;
 
 #[kernel]
 fn digest(site: &Site, #[id] id: u64) -> Digest {
-    Digest::of(id).with(site.image)
+    Digest::of(id).with(site.d_psi)
 }
 
+/// Does some work on all ranks, and prints a row with its time.
 fn stage<T>(context: &Context, report: &mut Report, name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let start = context.barrier().map(|()| Instant::now())?;
+    context.barrier()?;
+    let start = Instant::now();
     let result = work()?;
     context.barrier()?;
-    report.row(&json!({"stage": name, "ms": 1e3 * start.elapsed().as_secs_f64()})).map(|()| result)
+    report.row(&json!({"stage": name, "ms": 1e3 * start.elapsed().as_secs_f64()}))?;
+    Ok(result)
 }
 
-fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Result<()> {
-    let lattice = &mut lattice(context, std::array::from_fn(|axis| arguments.lattice[3 - axis]))?;
-    let (ids, sites) = (fields::local_ids(lattice), lattice.mesh().shape().iter().product::<usize>() as u64);
-    report.widen("stage", 24);
-    let links = match &arguments.gauge {
-        Some(path) => fields::read_links(path, sites, &ids)?,
+/// Makes each field as an array of structs and uploads it. Only one is on the host at a time, since they are large.
+fn upload_fields(context: &Context, report: &mut Report, lattice: &mut SiteGrid, gauge: Option<&Path>) -> Result<()> {
+    let ids = fields::local_ids(lattice);
+    let links = match gauge {
+        Some(path) => gauge_file::read_links(path, fields::site_count(lattice), &ids)?,
         None => fields::generate(&ids, fields::links),
     };
     stage(context, report, "upload of the links", || lattice.upload(Site::LINKS, &links))?;
     drop(links);
+
     let clover = fields::generate(&ids, fields::clover);
     stage(context, report, "upload of the clover", || lattice.upload(Site::CLOVER, &clover))?;
     drop(clover);
-    let psi = fields::generate(&ids, |id| fields::spinor(0, id));
-    stage(context, report, "upload of the spinor", || lattice.upload(Site::PSI, &psi))?;
-    drop(psi);
+
+    let psi = fields::generate(&ids, |id| fields::spinor(fields::PSI_SEED, id));
+    stage(context, report, "upload of the spinor", || lattice.upload(Site::PSI, &psi))
+}
+
+fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Result<()> {
+    let lattice = &mut operator::new_lattice(context, std::array::from_fn(|mu| arguments.lattice[mu]))?;
+    report.widen("stage", 24);
+    upload_fields(context, report, lattice, arguments.gauge.as_deref())?;
+    // The operator would fill the halos by itself. Doing so here shows the time apart.
     stage(context, report, "halos", || lattice.ghost_get((Site::PSI, Site::LINKS)))?;
-    let seconds = report.timed(context, 11, |_| operator::apply(lattice))?;
+
+    let seconds = report.timed(context, APPLICATIONS, |_| operator::apply(lattice))?;
     report.row(&json!({"stage": "operator", "ms": 1e3 * seconds}))?;
     let hash = lattice.reduce(digest())?;
+
+    // Each check overwrites more of the fields than the one before.
     let gamma5 = stage(context, report, "gamma5 check", || checks::gamma5(lattice))?;
     let covariance = stage(context, report, "gauge covariance check", || checks::gauge_covariance(context, lattice))?;
     let plane_wave = stage(context, report, "plane wave check", || checks::plane_wave(lattice))?;
@@ -67,7 +85,7 @@ fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Re
         "gauge_covariance_error": covariance,
         "gamma5_error": gamma5,
         "plain_loop_error": plain_loop,
-        "gb_per_second": 768.0 * sites as f64 / seconds / 1e9,
+        "gb_per_second": BYTES_PER_SITE * fields::site_count(lattice) as f64 / seconds / 1e9,
         "state_hash": hash.to_string(),
     }))
 }
