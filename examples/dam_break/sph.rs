@@ -1,7 +1,7 @@
 //! The equations of weakly compressible SPH, in `f32`.
 //!
 //! A particle's density follows the continuity equation, and its pressure follows from that by Tait's stiff equation of
-//! state, so there is no Poisson equation to solve. Walls are particles too, which never move but whose density evolves.
+//! state, so there is no Poisson equation to solve. Walls are fixed particles, whose density evolves too.
 //! Sums over neighbours are weighted with Wendland's C2 function, W ~ (1 - q/2)^4 (2q + 1) for q = r/h up to 2.
 
 use corpuscle::{Aggregate, Max, Neighbors, Reduce, helper, kernel};

@@ -1,8 +1,8 @@
 //! The points of a lattice that lie in a shape, as each rank finds its own.
 //!
 //! The lattice's cells that reach into both the shape's bounds and the box form a block. Its points are numbered in
-//! order, inside the shape or not, so a point's number does not depend on the ranks. A rank goes through only the smaller
-//! block around its own region. These points are its *candidates*, and it keeps those that are really inside.
+//! order, inside the shape or not, so a point's number does not depend on the ranks. A rank goes through only the
+//! smaller block around its own region. These points are its *candidates*, and it keeps those that are really inside.
 
 use super::{Domain, Geometry, Lattice, Region, Shape, UNIT, lift};
 use crate::error::require;

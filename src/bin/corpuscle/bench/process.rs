@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-/// This process is an MPI job of its own. A child that inherited the variables with these prefixes would try to join it.
+/// This process is an MPI job of its own. A child that inherited variables with these prefixes would join it.
 const MPI_JOB_VARIABLES: [&str; 6] = ["OMPI_MCA_ess", "OMPI_MCA_orte", "OMPI_MCA_pmix", "OMPI_APP", "PMIX_", "ORTE_"];
 
 /// A command with `arguments` split at white space.
