@@ -1,27 +1,43 @@
-//! Loops, scans and sorts, written once in the kernel language.
+//! Loops, scans and sorts on one device, written once in the kernel language.
+//!
+//! | job | files |
+//! |---|---|
+//! | launch an index kernel | `index_set`, `indices`, `walk`, `tiling` |
+//! | launch an element kernel | `rows`, `vector_loops`, `array` |
+//! | combine results | `histogram`, `total`, and `partials` for the memory that they work in |
+//! | find an order of rows | `scan`, `sort`, `search` |
+//! | move rows | `reorder`, `merge` |
+//!
+//! The kernels that skip bounds checks are in `rows`, `partials`, `scan`, `sort`, `merge::columns`, `array::launch` and
+//! `array::view`. The functions that launch them check their inputs first.
 
 mod array;
-mod binning;
-mod elements;
+mod device_facts;
 mod histogram;
 mod index_set;
 mod indices;
 mod merge;
-mod merge_rows;
+mod partials;
 mod reorder;
+mod rows;
 mod scan;
-mod select;
+mod search;
 mod sort;
+mod table_methods;
+mod tiling;
 mod total;
+mod vector_loops;
+mod walk;
 
 pub use array::{Array, ArrayView, Layout, Storage, StorageMut, Window};
-pub(crate) use binning::Binning;
 pub use histogram::Binned;
 pub use index_set::IndexSet;
 pub use indices::{Indices, Order};
-pub(crate) use merge::append;
 pub use merge::{Merge, Placement};
-pub(crate) use scan::Scan;
-pub(crate) use select::{Selection, lower_bound};
-pub(crate) use sort::Sort;
+pub(crate) use merge::{append, merge_sorted};
+pub(crate) use rows::RowLoop;
+pub(crate) use scan::{Scan, Selection};
+pub(crate) use search::lower_bound;
+pub(crate) use sort::{Binning, Sort};
+pub(crate) use tiling::reduce_over_box;
 pub(crate) use total::{LIMB_BITS, Total, exponent_above, powers_of_two};

@@ -1,88 +1,107 @@
-//! A stable radix sort of keys, which gives their order.
+//! The two sorts, which both find an order of rows and move none: `Sort` for any keys, and `Binning` for small buckets.
+//!
+//! Both count the rows that have each value, scan the counts to find where each value starts, and put the rows there.
+
+#![allow(unsafe_code)]
 
 use super::Scan;
+use super::device_facts::runs_in_lockstep;
 use crate::backend::{Device, Work};
 use crate::error::require;
 use crate::kernel::raw::Raw;
+use crate::kernel::view::check_index;
 use crate::storage::{Buffer, Distinct};
-use crate::{And, IndexKernel, Kernel, Number, Or, Result, kernel};
+use crate::{Aggregate, And, IndexKernel, Kernel, Max, Number, Or, Result, View, kernel};
+use corpuscle_macros::Data;
 use std::sync::Arc;
 
-/// The bits that all keys have, and those that any has.
-#[kernel(index)]
-unsafe fn store_key<K: IndexKernel<Output: Number>>(
-    row: usize,
-    key_of: &K,
+/// Keys, each with the row that it came from.
+#[derive(Clone, Copy, Data)]
+struct KeyedRows {
     keys: Raw<u64>,
-    order: Raw<u32>,
-) -> (And<u64>, Or<u64>) {
+    rows: Raw<u32>,
+}
+
+/// How the keys are shared out: each call takes one chunk.
+#[derive(Clone, Copy, Data)]
+struct Chunks {
+    len: usize,
+    keys: usize,
+    count: usize,
+}
+
+/// Returns the bits that all keys have, and those that any has.
+#[kernel(index)]
+unsafe fn store_key<K: IndexKernel<Output: Number>>(row: usize, key_of: &K, to: KeyedRows) -> (And<u64>, Or<u64>) {
     let key = key_of.call(row).sort_key();
-    keys.set(row, key);
-    order.set(row, row as u32);
+    to.keys.set(row, key);
+    to.rows.set(row, row as u32);
     (And(key), Or(key))
 }
 
 /// The counts lie digit by digit, so that their scan gives each chunk its place for each digit.
 #[kernel(index)]
-unsafe fn count_digits<const DIGITS: usize>(
-    chunk: usize,
-    sizes: [usize; 3],
-    shift: u32,
-    keys: Raw<u64>,
-    counts: Raw<u32>,
-) {
-    let ([size, count, chunks], mut found) = (sizes, [0u32; DIGITS]);
-    for row in chunk * size..count.min((chunk + 1) * size) {
-        found[(keys.get(row) >> shift) as usize % DIGITS] += 1;
+unsafe fn count_digits<const RADIX: usize>(chunk: usize, chunks: Chunks, shift: u32, keys: Raw<u64>, counts: Raw<u32>) {
+    let mut found = [0u32; RADIX];
+    for place in chunk * chunks.len..chunks.keys.min((chunk + 1) * chunks.len) {
+        found[(keys.get(place) >> shift) as usize % RADIX] += 1;
     }
-    for digit in 0..DIGITS {
-        counts.set(digit * chunks + chunk, found[digit]);
+    for digit in 0..RADIX {
+        counts.set(digit * chunks.count + chunk, found[digit]);
     }
 }
 
 #[kernel(index)]
-unsafe fn place_by_digit<const DIGITS: usize>(
+unsafe fn place_by_digit<const RADIX: usize>(
     chunk: usize,
-    sizes: [usize; 3],
+    chunks: Chunks,
     shift: u32,
     starts: Raw<u32>,
-    from: (Raw<u64>, Raw<u32>),
-    to: (Raw<u64>, Raw<u32>),
+    from: KeyedRows,
+    to: KeyedRows,
 ) {
-    let ([size, count, chunks], mut next) = (sizes, [0u32; DIGITS]);
-    for digit in 0..DIGITS {
-        next[digit] = starts.get(digit * chunks + chunk);
+    let mut next = [0u32; RADIX];
+    for digit in 0..RADIX {
+        next[digit] = starts.get(digit * chunks.count + chunk);
     }
-    for row in chunk * size..count.min((chunk + 1) * size) {
-        let key = from.0.get(row);
-        let digit = (key >> shift) as usize % DIGITS;
-        to.0.set(next[digit] as usize, key);
-        to.1.set(next[digit] as usize, from.1.get(row));
+    for place in chunk * chunks.len..chunks.keys.min((chunk + 1) * chunks.len) {
+        let key = from.keys.get(place);
+        let digit = (key >> shift) as usize % RADIX;
+        to.keys.set(next[digit] as usize, key);
+        to.rows.set(next[digit] as usize, from.rows.get(place));
         next[digit] += 1;
     }
 }
 
+/// A stable radix sort. It takes one digit at a time from the lowest on, and skips the bits that all keys share.
 pub(crate) struct Sort {
     keys: Buffer<u64>,
     order: Distinct,
-    spare: (Buffer<u64>, Buffer<u32>),
+    /// Each pass writes to the spares, which then trade places with `keys` and `order`.
+    spare_keys: Buffer<u64>,
+    spare_order: Buffer<u32>,
     counts: Buffer<u32>,
     scan: Scan,
 }
 
 impl Sort {
     pub fn new(device: &Arc<Device>) -> Self {
-        let (keys, order, spare) =
-            (Buffer::new(device), Distinct::new(device), (Buffer::new(device), Buffer::new(device)));
-        Self { keys, order, spare, counts: Buffer::new(device), scan: Scan::new(device) }
+        Self {
+            keys: Buffer::new(device),
+            order: Distinct::new(device),
+            spare_keys: Buffer::new(device),
+            spare_order: Buffer::new(device),
+            counts: Buffer::new(device),
+            scan: Scan::new(device),
+        }
     }
 
-    /// Ascending, as `Number::sort_key` gives them.
+    /// The keys in ascending order, as `Number::sort_key` gives them.
     pub fn keys(&self) -> &Buffer<u64> {
         &self.keys
     }
 
-    /// Where each key was.
+    /// The row that each key came from.
     pub fn order(&self) -> &Distinct {
         &self.order
     }
@@ -91,40 +110,158 @@ impl Sort {
         self.order.into_list()
     }
 
-    /// Calls `key_of` once for each of `0..count`.
+    /// Sorts the rows `0..count`. It calls `key_of` once for each.
     pub fn sort<K: IndexKernel<Output: Number>>(&mut self, count: usize, key_of: Kernel<'_, K>) -> Result<()> {
         require!(count <= u32::MAX as usize, "cannot sort {count} elements: the limit on one rank is {}", u32::MAX);
-        let (order, keys) = (self.order.open().reserve(count)?, self.keys.reserve(count)?);
-        self.spare.0.reserve(count).and(self.spare.1.reserve(count))?;
+        let rows = self.order.open().reserve(count)?;
+        let keys = self.keys.reserve(count)?;
+        self.spare_keys.reserve(count)?;
+        self.spare_order.reserve(count)?;
         // SAFETY: each call has a row of its own.
-        let store = unsafe { store_key(&key_of.body, keys, order) }.labelled(key_of.label);
-        let (And(all), Or(any)) = self.keys.device.run(Work::heavy(count), store)?;
-        // Each GPU thread has a chunk, and counters for it.
-        if self.keys.device.is_discrete() {
-            self.by_digits::<16>(count, 32, any & !all)?;
+        let store = unsafe { store_key(&key_of.body, KeyedRows { keys, rows }) };
+        let (And(in_all), Or(in_any)) = self.keys.device.run(Work::heavy(count), store.labelled(key_of.label))?;
+        let differing_bits = in_any & !in_all;
+        // Each call has a counter for each digit. Calls that run in step must be many, and so can afford only few.
+        if runs_in_lockstep(&self.keys.device) {
+            self.sort_digits::<16>(32, differing_bits)?;
         } else {
-            self.by_digits::<256>(count, 16384, any & !all)?;
+            self.sort_digits::<256>(16384, differing_bits)?;
         }
         // SAFETY: each pass has only permuted `0..count`.
         unsafe { self.order.close(count) };
         Ok(())
     }
 
-    fn by_digits<const DIGITS: usize>(&mut self, count: usize, size: usize, mut differing: u64) -> Result<()> {
-        let chunks = Work { count: count.div_ceil(size), grain: 8192_usize.div_ceil(size) };
-        let (sizes, counts) = ([size, count, chunks.count], self.counts.reserve(DIGITS * chunks.count)?);
-        while differing != 0 {
-            let shift = differing.trailing_zeros();
-            differing &= !((DIGITS as u64 - 1) << shift);
-            let (from, to) = ((self.keys.raw(), self.order.raw()), (self.spare.0.raw(), self.spare.1.raw()));
+    fn sort_digits<const RADIX: usize>(&mut self, chunk_len: usize, mut unsorted_bits: u64) -> Result<()> {
+        const KEYS_PER_TASK: usize = 8192;
+        let keys = self.keys.len();
+        let chunks = Chunks { len: chunk_len, keys, count: keys.div_ceil(chunk_len) };
+        let work = Work { count: chunks.count, grain: KEYS_PER_TASK.div_ceil(chunk_len) };
+        let counts = self.counts.reserve(RADIX * chunks.count)?;
+        while unsorted_bits != 0 {
+            let shift = unsorted_bits.trailing_zeros();
+            unsorted_bits &= !((RADIX as u64 - 1) << shift);
+            let from = KeyedRows { keys: self.keys.raw(), rows: self.order.raw() };
+            let to = KeyedRows { keys: self.spare_keys.raw(), rows: self.spare_order.raw() };
             // SAFETY: each call has counts of its own, and after their scan places of its own.
             unsafe {
-                self.keys.device.run(chunks, count_digits::<DIGITS>(sizes, shift, from.0, counts))?;
-                self.scan.exclusive(counts, DIGITS * chunks.count)?;
-                self.keys.device.run(chunks, place_by_digit::<DIGITS>(sizes, shift, counts, from, to))?;
+                self.keys.device.run(work, count_digits::<RADIX>(chunks, shift, from.keys, counts))?;
+                self.scan.exclusive(counts, RADIX * chunks.count)?;
+                self.keys.device.run(work, place_by_digit::<RADIX>(chunks, shift, counts, from, to))?;
             }
-            std::mem::swap(&mut self.keys, &mut self.spare.0);
-            std::mem::swap(self.order.open(), &mut self.spare.1);
+            std::mem::swap(&mut self.keys, &mut self.spare_keys);
+            std::mem::swap(self.order.open(), &mut self.spare_order);
+        }
+        Ok(())
+    }
+}
+
+/// Ordering a bucket takes the square of its size.
+const LARGEST_BUCKET: u32 = 1 << 15;
+
+/// A row's bucket, and how many rows came there before it.
+#[derive(Aggregate, Clone, Copy)]
+struct Arrival {
+    bucket: u32,
+    number: u32,
+}
+
+/// A row in a bucket.
+#[derive(Aggregate, Clone, Copy)]
+struct Member {
+    id: u64,
+    row: u32,
+}
+
+#[kernel(index)]
+unsafe fn bin_count<K: IndexKernel<Output = u32>>(
+    row: usize,
+    bucket_of: &K,
+    buckets: usize,
+    arrivals: Raw<Arrival>,
+    counts: Raw<u32>,
+) -> Max<u32> {
+    let bucket = bucket_of.call(row);
+    check_index(bucket as usize, buckets);
+    let number = counts.increment(bucket as usize);
+    arrivals.set(row, Arrival { bucket, number });
+    Max(number)
+}
+
+#[kernel(index)]
+unsafe fn bin_scatter(row: usize, arrivals: Raw<Arrival>, starts: Raw<u32>, ids: &View<u64>, members: Raw<Member>) {
+    let arrival = arrivals.get(row);
+    let place = starts.get(arrival.bucket as usize) + arrival.number;
+    members.set(place as usize, Member { id: ids.at(row), row: row as u32 });
+}
+
+/// A member's final place follows from how many in its bucket come before it, by id and then by row.
+#[kernel(index)]
+unsafe fn bin_order(place: usize, arrivals: Raw<Arrival>, starts: Raw<u32>, members: Raw<Member>, order: Raw<u32>) {
+    let own = members.get(place);
+    let bucket = arrivals.get(own.row as usize).bucket as usize;
+    let mut final_place = starts.get(bucket) as usize;
+    for other_place in final_place..starts.get(bucket + 1) as usize {
+        let other = members.get(other_place);
+        final_place += ((other.id < own.id) | (other.id == own.id) & (other.row < own.row)) as usize;
+    }
+    order.set(final_place, own.row);
+}
+
+/// A counting sort into small buckets. Rows reach their bucket in any order, so each is then put in the order of an id.
+pub(crate) struct Binning {
+    starts: Buffer<u32>,
+    order: Distinct,
+    arrivals: Buffer<Arrival>,
+    members: Buffer<Member>,
+    scan: Scan,
+}
+
+impl Binning {
+    pub fn new(device: &Arc<Device>) -> Self {
+        Self {
+            starts: Buffer::new(device),
+            order: Distinct::new(device),
+            arrivals: Buffer::new(device),
+            members: Buffer::new(device),
+            scan: Scan::new(device),
+        }
+    }
+
+    /// Where each bucket starts in `order`, and then where the last ends.
+    pub fn starts(&self) -> &Buffer<u32> {
+        &self.starts
+    }
+
+    /// The rows, bucket by bucket.
+    pub fn order(&self) -> &Distinct {
+        &self.order
+    }
+
+    /// Sorts the rows `0..rows`.
+    pub fn sort<K>(&mut self, rows: usize, buckets: usize, bucket_of: Kernel<'_, K>, ids: &View<u64>) -> Result<()>
+    where
+        K: IndexKernel<Output = u32>,
+    {
+        assert!(rows <= ids.len().min(u32::MAX as usize));
+        let order = self.order.open().reserve(rows)?;
+        let members = self.members.reserve(rows)?;
+        let starts = self.starts.zeroed(buckets + 1)?;
+        let arrivals = self.arrivals.reserve(rows)?;
+        let device = &self.starts.device;
+        // SAFETY: each call has a row of its own, and checks its bucket.
+        let Max(last) = device.run(rows, unsafe { bin_count(&bucket_of.body, buckets, arrivals, starts) })?;
+        require!(
+            last < LARGEST_BUCKET,
+            "{} particles lie within one cutoff, over the limit of {LARGEST_BUCKET}",
+            last + 1
+        );
+        // SAFETY: the counts give each row a place of its own, and the strict order within a bucket gives it another.
+        unsafe {
+            self.scan.exclusive(starts, buckets + 1)?;
+            device.run(rows, bin_scatter(arrivals, starts, ids, members))?;
+            device.run(rows, bin_order(arrivals, starts, members, order))?;
+            self.order.close(rows);
         }
         Ok(())
     }

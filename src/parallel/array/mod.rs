@@ -1,9 +1,11 @@
 //! Arrays of several dimensions.
 
+mod launch;
 mod layout;
 mod loops;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod place;
 mod storage;
 mod view;
 
@@ -11,10 +13,9 @@ pub use layout::Layout;
 pub use storage::{Storage, StorageMut};
 pub use view::{ArrayView, Window};
 
-use crate::backend::Side;
 use crate::error::require;
 use crate::{Aggregate, Context, Indices, Result, Vector};
-use layout::Place;
+use place::Place;
 use std::marker::PhantomData;
 use std::ops::Range;
 use storage::Elements;
@@ -41,14 +42,17 @@ use storage::Elements;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Array<T, const D: usize, S = Vector<T>> {
-    /// It has every row of `place`.
+    /// It has every row of `place`, which the unchecked kernels rely on.
     storage: S,
     place: Place<D>,
     of: PhantomData<fn() -> T>,
 }
 
 impl<T: Aggregate, const D: usize> Array<T, D> {
-    /// An array of [`Aggregate::zero`] on the context's device. The layout may be just a shape.
+    /// Makes an array of [`Aggregate::zero`] on the context's device. The layout may be just a shape.
+    ///
+    /// # Errors
+    /// It fails if [`Layout::storage_len`] does, or if memory runs out.
     pub fn new(context: &Context, layout: impl Into<Layout<D>>) -> Result<Self> {
         let layout = layout.into();
         Self::over(Vector::zeros(context, layout.storage_len()?)?, layout)
@@ -56,16 +60,29 @@ impl<T: Aggregate, const D: usize> Array<T, D> {
 }
 
 impl<T: Aggregate, const D: usize, S: Storage<T>> Array<T, D, S> {
-    /// An array over a vector, or over a slice that stays on the host. It copies nothing.
+    /// Lays an array over a vector, or over a slice that stays on the host. It copies nothing.
+    ///
+    /// ```
+    /// use corpuscle::{Array, Layout, Order};
+    ///
+    /// let mut memory = [1, 2, 3, 4];
+    /// let mut matrix = Array::over(&mut memory[..], Layout::new([2, 2]).order(Order::ColumnMajor))?;
+    /// assert_eq!(matrix.get([0, 1])?, 3);
+    /// matrix.set([1, 0], 9)?;
+    /// assert_eq!(matrix.to_vec()?, [1, 3, 9, 4]);
+    /// assert_eq!(memory, [1, 9, 3, 4]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if [`Layout::storage_len`] does, or if the storage ends before the last element.
     pub fn over(storage: S, layout: impl Into<Layout<D>>) -> Result<Self> {
-        let (place, _) = layout.into().place()?;
-        let (needed, found) = (
-            place.rows().end,
-            match storage.elements() {
-                Elements::Vector(vector) => vector.len(),
-                Elements::Slice(slice) => slice.len(),
-            },
-        );
+        let place = layout.into().checked()?.place;
+        let needed = place.rows().end;
+        let found = match storage.elements() {
+            Elements::Vector(vector) => vector.len(),
+            Elements::Slice(slice) => slice.len(),
+        };
         require!(needed <= found, "the shape {:?} needs {needed} elements, but the storage has {found}", place.shape);
         Ok(Self { storage, place, of: PhantomData })
     }
@@ -76,7 +93,7 @@ impl<T: Aggregate, const D: usize, S: Storage<T>> Array<T, D, S> {
         &self.storage
     }
 
-    /// Gives up the layout.
+    /// Gives up the layout, and returns the storage.
     pub fn into_storage(self) -> S {
         self.storage
     }
@@ -86,7 +103,7 @@ impl<T: Aggregate, const D: usize, S: Storage<T>> Array<T, D, S> {
         self.place.shape
     }
 
-    /// The elements from one index to the next along each axis.
+    /// The number of elements from one index to the next along each axis.
     pub fn strides(&self) -> [usize; D] {
         self.place.strides
     }
@@ -101,18 +118,33 @@ impl<T: Aggregate, const D: usize, S: Storage<T>> Array<T, D, S> {
         self.len() == 0
     }
 
-    /// Every index, in the order of the memory.
+    /// Every index in the order of the memory, for the launch of an index kernel.
     pub fn indices(&self) -> Indices<D> {
         self.place.indices()
     }
 
-    /// The array of a box of these elements, whose indices start from 0.
+    /// Borrows a box of these elements as an array, whose indices start from 0.
+    ///
+    /// ```
+    /// use corpuscle::{Array, Config};
+    ///
+    /// let mut table = Array::<u32, 2>::new(&Config::new().local()?, [2, 3])?;
+    /// table.slice_mut([0..2, 1..2])?.fill(7)?;
+    /// assert_eq!(table.slice([1..2, 0..3])?.to_vec()?, [0, 7, 0]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if a range is reversed or out of bounds.
     #[doc(alias = "subview")]
     pub fn slice(&self, ranges: [Range<usize>; D]) -> Result<Array<T, D, &S::Target>> {
-        Ok(Array { storage: self.storage.target(), place: self.place.part(ranges)?, of: PhantomData })
+        Ok(Array { storage: self.storage.target(), place: self.place.slice(ranges)?, of: PhantomData })
     }
 
-    /// A copy of one element.
+    /// Copies one element to the host.
+    ///
+    /// # Errors
+    /// It fails if the index is out of bounds, or if a kernel that faulted has written the elements.
     pub fn get(&self, index: [usize; D]) -> Result<T> {
         let row = self.place.checked_row(index)?;
         match self.storage.elements() {
@@ -121,20 +153,30 @@ impl<T: Aggregate, const D: usize, S: Storage<T>> Array<T, D, S> {
         }
     }
 
-    /// The elements with the last index fastest, whatever their layout.
+    /// Copies the elements to the host, with the last index fastest whatever their layout.
+    ///
+    /// # Errors
+    /// It fails if a kernel that faulted has written the elements.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut elements: Vec<_> = std::iter::repeat_with(T::zero).take(self.len()).collect();
-        Array::over(&mut elements[..], self.shape())?.copy_from(self).map(|()| elements)
+        Array::over(&mut elements[..], self.shape())?.copy_from(self)?;
+        Ok(elements)
     }
 }
 
 impl<T: Aggregate, const D: usize, S: StorageMut<T>> Array<T, D, S> {
-    /// [`slice`](Self::slice), to change the elements.
+    /// Borrows a box of these elements as an array that can change them.
+    ///
+    /// # Errors
+    /// As for [`slice`](Self::slice), which has an example.
     pub fn slice_mut(&mut self, ranges: [Range<usize>; D]) -> Result<Array<T, D, &mut S::Target>> {
-        Ok(Array { place: self.place.part(ranges)?, storage: self.storage.target_mut(), of: PhantomData })
+        Ok(Array { place: self.place.slice(ranges)?, storage: self.storage.target_mut(), of: PhantomData })
     }
 
     /// Replaces one element.
+    ///
+    /// # Errors
+    /// It fails if the index is out of bounds.
     pub fn set(&mut self, index: [usize; D], element: T) -> Result<()> {
         let row = self.place.checked_row(index)?;
         match self.storage.elements_mut() {
@@ -145,17 +187,26 @@ impl<T: Aggregate, const D: usize, S: StorageMut<T>> Array<T, D, S> {
     }
 
     /// Gives every element this value: on the device, unless the storage is a slice.
+    ///
+    /// # Errors
+    /// It fails if memory runs out, or if the device reports an error.
     pub fn fill(&mut self, value: T) -> Result<()> {
         match self.storage.elements_mut() {
-            Elements::Vector(vector) if T::IS_FLAT => loops::fill(vector.table_mut(), &self.place, &value),
+            Elements::Vector(vector) if T::IS_FLAT => launch::fill(vector, &self.place, &value),
             _ => self.write_on_host(|_| value.duplicate()),
         }
     }
 
     /// Copies an array of the same shape and any layout: on the device if both are in one context, else on the host.
+    ///
+    /// [`Array`] has an example.
+    ///
+    /// # Errors
+    /// It fails if the shapes differ, or if a kernel that faulted has written the source.
     #[doc(alias = "deep_copy")]
     pub fn copy_from(&mut self, source: &Array<T, D, impl Storage<T>>) -> Result<()> {
-        let (own, theirs) = (self.shape(), source.shape());
+        let own = self.shape();
+        let theirs = source.shape();
         for axis in 0..D {
             require!(
                 own[axis] == theirs[axis],
@@ -168,7 +219,7 @@ impl<T: Aggregate, const D: usize, S: StorageMut<T>> Array<T, D, S> {
             (Elements::Vector(target), Elements::Vector(vector))
                 if T::IS_FLAT && target.device().id == vector.device().id =>
             {
-                loops::copy::<T, D>((target.table_mut(), &self.place), (&mut vector.table(), &source.place))
+                launch::copy(target, &self.place, vector, &source.place)
             }
             (_, Elements::Vector(vector)) => {
                 let elements = vector.iter()?;
@@ -178,18 +229,12 @@ impl<T: Aggregate, const D: usize, S: StorageMut<T>> Array<T, D, S> {
         }
     }
 
+    /// Sets each element to what a function gives for its index.
     fn write_on_host(&mut self, value: impl Fn([usize; D]) -> T) -> Result<()> {
         let place = &self.place;
         match self.storage.elements_mut() {
             Elements::Slice(slice) => place.visit(|index| slice[place.row(index)] = value(index)),
-            Elements::Vector(vector) => {
-                let table = vector.table_mut();
-                table.read(Side::Host, if place.is_dense() { 0 } else { !0 })?;
-                table.write_on_host(!0, &place.rows())?;
-                let columns = table.host_columns::<T>(0);
-                // SAFETY: the storage has every row of its place, and is borrowed mutably.
-                place.visit(|index| unsafe { value(index).write_host(&columns, place.row(index)) });
-            }
+            Elements::Vector(vector) => launch::write_on_host(vector, place, value)?,
         }
         Ok(())
     }

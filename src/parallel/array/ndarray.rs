@@ -1,11 +1,12 @@
 //! Views for the crate `ndarray`.
 
-use super::layout::Place;
+use super::place::Place;
 use super::{Array, Storage, StorageMut};
 use crate::error::error;
 use crate::{HasProperty, Planar, Property, Result, Vector};
 use ndarray::{ArrayViewD, ArrayViewMutD, IxDyn, ShapeBuilder, ShapeError, StrideShape};
 
+/// An empty array gets ndarray's own strides, since it checks those against the length of the slice.
 fn shape<const D: usize>(place: &Place<D>) -> StrideShape<IxDyn> {
     if place.len() == 0 { IxDyn(&place.shape).into() } else { IxDyn(&place.shape).strides(IxDyn(&place.strides)) }
 }
@@ -19,13 +20,28 @@ where
     T: Planar<Scalar = T> + HasProperty<0, Value = T>,
     S: Storage<T, Target = Vector<T>>,
 {
-    /// The host's copy of an array of numbers, for ndarray. It needs the feature `ndarray`.
+    /// Lends the host's copy of an array of numbers to ndarray. It needs the feature `ndarray`.
+    ///
+    /// ```
+    /// use corpuscle::{Array, Config};
+    ///
+    /// let mut table = Array::<f64, 2>::new(&Config::new().local()?, [2, 3])?;
+    /// table.to_ndarray_mut()?.fill(0.5);
+    /// assert_eq!(table.to_ndarray()?.sum(), 3.0);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if a kernel that faulted has written the elements, or if ndarray refuses the layout.
     pub fn to_ndarray(&self) -> Result<ArrayViewD<'_, T>> {
         let values = self.storage.target().column(Property::new())?;
         ArrayViewD::from_shape(shape(&self.place), &values[self.place.rows()]).map_err(refusal)
     }
 
-    /// [`to_ndarray`](Self::to_ndarray), to change the elements.
+    /// Lends the host's copy to ndarray, which may change the elements.
+    ///
+    /// # Errors
+    /// As for [`to_ndarray`](Self::to_ndarray), which has an example.
     pub fn to_ndarray_mut(&mut self) -> Result<ArrayViewMutD<'_, T>>
     where
         S: StorageMut<T>,

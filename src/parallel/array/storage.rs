@@ -3,6 +3,8 @@
 use crate::{Aggregate, Vector};
 
 /// What an [`Array`](crate::Array) can read: a [`Vector`], a slice of the user's own, or a reference to either.
+///
+/// [`Array::over`](crate::Array::over) has an example.
 pub trait Storage<T> {
     /// The vector or the slice behind any references.
     type Target: ?Sized;
@@ -12,7 +14,7 @@ pub trait Storage<T> {
     fn elements(&self) -> Elements<&Vector<T>, &[T]>;
 }
 
-/// What an [`Array`](crate::Array) can write as well.
+/// What an [`Array`](crate::Array) can write as well: a [`Vector`], a slice, or a `&mut` of either.
 pub trait StorageMut<T>: Storage<T> {
     #[doc(hidden)]
     fn target_mut(&mut self) -> &mut Self::Target;
@@ -20,12 +22,13 @@ pub trait StorageMut<T>: Storage<T> {
     fn elements_mut(&mut self) -> Elements<&mut Vector<T>, &mut [T]>;
 }
 
-/// It cannot be named outside the crate, which seals both traits.
+/// A reference to a vector or to a slice. It cannot be named outside the crate, which seals both traits.
 pub enum Elements<V, S> {
     Vector(V),
     Slice(S),
 }
 
+/// Implements the traits for each type and for the references to it.
 macro_rules! targets {
     ($($variant:ident $ty:ty),*) => {$(
         targets!(@read $variant $ty: $ty, &$ty, &mut $ty);

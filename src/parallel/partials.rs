@@ -1,0 +1,196 @@
+//! The partial results that reductions keep on the device: a result that stays there, the terms of an exact sum, and the
+//! private bins of a histogram.
+//!
+//! Their type changes from launch to launch, and a steady step must not allocate. So they lie in buffers of bytes, which
+//! the kernels here reach without checks.
+
+#![allow(unsafe_code)]
+
+use super::Binned;
+use super::walk::{Run, Walk};
+use crate::backend::{Device, PARTIAL_RESULTS, Plain, Work};
+use crate::kernel::access::Every;
+use crate::kernel::aggregate::Planes;
+use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::view::check_index;
+use crate::storage::Buffer;
+use crate::{Aggregate, IndexKernel, Kernel, Real, Reduce, Result, Vector, kernel};
+use corpuscle_macros::Data;
+use std::sync::Arc;
+
+/// Room on the device for a result that stays there. Only `reduce_into` makes one.
+pub(super) struct ResultSlot<T: 'static>(Raw<T>);
+
+/// `Device::run`, but with a slot it leaves the result there and does not wait.
+pub(super) fn run_into<K: IndexKernel<Output: Reduce>>(
+    device: &Device,
+    work: Work,
+    kernel: Kernel<'_, K>,
+    slot: Option<ResultSlot<K::Output>>,
+) -> Result<K::Output> {
+    // SAFETY: a slot has `PARTIAL_RESULTS` rows, in the scratch of a vector that `reduce_into` has borrowed mutably.
+    unsafe { device.run_keeping(work, kernel, slot.map(|slot| slot.0)) }
+}
+
+#[kernel(index)]
+unsafe fn store_result<T: Reduce>(_: usize, result: Raw<T>, target: &Rows<T>, row: usize) {
+    target.store::<Every>(row, &result.get(0));
+}
+
+/// Replaces `results[index]` with what `reduce` leaves in the slot that it is given.
+pub(super) fn reduce_into<T: Reduce>(
+    device: &Device,
+    results: &mut Vector<T>,
+    index: usize,
+    reduce: impl FnOnce(ResultSlot<T>) -> Result<T>,
+) -> Result<()> {
+    let table = results.table_mut();
+    table.check_device(device, "the vector for the result")?;
+    table.check_index(index)?;
+    let slot = table.scratch.reserve_as(PARTIAL_RESULTS)?;
+    table.launch(0, !0, index..index + 1, |table| {
+        reduce(ResultSlot(slot))?;
+        let rows = table.rows();
+        // SAFETY: the reduction has left its result in row 0, and the index was checked.
+        device.run(1, unsafe { store_result(slot, &rows, index) })
+    })
+}
+
+#[kernel(index)]
+unsafe fn record<K: IndexKernel<Output: Reduce>>(index: usize, body: &K, terms: Raw<K::Output>) -> K::Output {
+    let term = body.call(index);
+    terms.set(index, term);
+    term
+}
+
+#[kernel(index)]
+unsafe fn each_term<K: IndexKernel<R, Output: Reduce>, R: Real>(index: usize, body: &K, terms: Raw<R>) -> K::Output {
+    body.call(terms.get(index))
+}
+
+/// What each call of a launch has returned.
+pub(super) struct Terms {
+    bytes: Buffer<u8>,
+    count: usize,
+}
+
+impl Terms {
+    pub fn new(device: &Arc<Device>) -> Self {
+        Self { bytes: Buffer::new(device), count: 0 }
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.bytes.device
+    }
+
+    /// `Device::run`, which also keeps what each call returns.
+    pub fn record<K: IndexKernel<Output: Reduce>>(&mut self, work: Work, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        let terms = self.bytes.reserve_as(work.count)?;
+        self.count = work.count;
+        // SAFETY: each call has a row of its own.
+        let recording = unsafe { record(&kernel.body, terms) };
+        self.device().run_with(work, recording.labelled(kernel.label), Plain)
+    }
+
+    /// Calls a kernel with one float of each term, and combines the results. The terms have the type `T`, and the scalars
+    /// before that float take `offset` bytes.
+    pub fn reduce_floats<T: Aggregate, R: Real, K>(&mut self, offset: usize, kernel: Kernel<'_, K>) -> Result<K::Output>
+    where
+        K: IndexKernel<R, Output: Reduce>,
+    {
+        assert!(offset + R::BYTES <= T::BYTES);
+        let all = self.bytes.reserve_as::<T>(self.count)?.planes;
+        let floats = Raw::<R>::new(Planes { base: all.base + offset * all.stride, ..all });
+        // SAFETY: the plane lies within the buffer and has `count` rows, and any bits are a float.
+        let each = unsafe { each_term(&kernel.body, floats) };
+        self.device().run(self.count, each.labelled(kernel.label))
+    }
+}
+
+/// How the workers of a histogram share the runs of a walk: they take turns, a batch at a time.
+#[derive(Clone, Copy, Data)]
+pub(super) struct Workers {
+    pub runs: usize,
+    pub batch: usize,
+    pub count: usize,
+}
+
+#[kernel(index)]
+unsafe fn clear_bins<T: Reduce>(row: usize, private: Raw<T>) {
+    private.set(row, T::identity());
+}
+
+/// `private` has the bins of worker 0, then those of worker 1, and so on.
+#[kernel(index)]
+unsafe fn fill_bins<W: Walk, K, T: Reduce>(
+    worker: usize,
+    walk: &W,
+    body: &K,
+    workers: Workers,
+    private: Raw<T>,
+    bins: usize,
+) where
+    K: IndexKernel<W::Index, Output: Binned<Value = T>>,
+{
+    for start in (worker * workers.batch..workers.runs).step_by(workers.count * workers.batch) {
+        for call in start..workers.runs.min(start + workers.batch) {
+            let Run { first, len } = walk.run(call);
+            for step in 0..len {
+                let output = body.call(walk.step(first, step));
+                for k in 0..K::Output::PARTS {
+                    let (bin, value) = output.part(k);
+                    check_index(bin, bins);
+                    let row = worker * bins + bin;
+                    private.set(row, private.get(row).combine(value));
+                }
+            }
+        }
+    }
+}
+
+/// Folds the rows from `kept` on into those before.
+#[kernel(index)]
+unsafe fn fold_bins<T: Reduce>(row: usize, private: Raw<T>, kept: usize, rows: usize) {
+    let mut total = private.get(row);
+    for other in (row + kept..rows).step_by(kept) {
+        total = total.combine(private.get(other));
+    }
+    private.set(row, total);
+}
+
+#[kernel(index)]
+unsafe fn store_bins<T: Reduce>(bin: usize, private: Raw<T>, bins: &Rows<T>) {
+    bins.store::<Every>(bin, &private.get(bin));
+}
+
+/// Has each worker fill bins of its own, and sets `result` to their combination.
+pub(super) fn fill_histogram<W: Walk, K, T: Reduce>(
+    walk: &W,
+    kernel: Kernel<'_, K>,
+    workers: Workers,
+    result: &mut Vector<T>,
+) -> Result<()>
+where
+    K: IndexKernel<W::Index, Output: Binned<Value = T>>,
+{
+    /// Each round of folding leaves one worker in this many.
+    const FAN_IN: usize = 64;
+    assert!(workers.count > 0);
+    let table = result.table_mut();
+    let bins = table.len();
+    let private = table.scratch.reserve_as::<T>(workers.count * bins)?;
+    // SAFETY: each worker has `bins` rows of its own, and each call of the other kernels writes only its own row.
+    table.launch(0, !0, 0..bins, |table| unsafe {
+        let device = &table.device;
+        device.run(workers.count * bins, clear_bins(private))?;
+        let fill = fill_bins(walk, &kernel.body, workers, private, bins).labelled(kernel.label);
+        device.run(Work { count: workers.count, grain: 1 }, fill)?;
+        let mut left = workers.count;
+        while left > 1 {
+            let kept = left.div_ceil(FAN_IN);
+            device.run(kept * bins, fold_bins(private, kept * bins, left * bins))?;
+            left = kept;
+        }
+        device.run(bins, store_bins(private, &table.rows()))
+    })
+}
