@@ -23,7 +23,6 @@ mod rows;
 mod scan;
 mod search;
 mod sort;
-mod table_methods;
 mod tiling;
 mod total;
 mod vector_loops;

@@ -4,6 +4,7 @@ use super::{Particles, Set};
 use crate::backend::{Side, Work};
 use crate::domain::{Geometry, Round, UNIT, lift, rebalanced};
 use crate::error::{error, require};
+use crate::parallel::RowLoop;
 use crate::{ElementKernel, Kernel, Max, Min, MinMax, Or, Particle, Real, Result, VecN, View, kernel};
 
 /// Their sum, and the lowest id whose cost is not allowed.
@@ -78,7 +79,7 @@ impl<'a> Balancer<'a> {
     {
         let set = &mut particles.set;
         let (len, id_column) = (set.table.len(), set.id_column());
-        let cost = set.table.measure(cost, &mut set.costs).and_then(|()| {
+        let cost = RowLoop::with_ids(&mut set.table, cost).store_outputs(&mut set.costs).and_then(|()| {
             set.table.read(Side::Device, 1 << id_column)?;
             let (sum, Min(id)) =
                 set.context.device.run(Work::heavy(len), check_cost(&set.costs.view(), &set.table.view(id_column)))?;

@@ -6,6 +6,7 @@ use super::{Particles, Set};
 use crate::backend::Side;
 use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes};
+use crate::parallel::RowLoop;
 use crate::routing::Held;
 use crate::storage::{Mask, Replacement, Table};
 use crate::{Aggregate, ElementKernel, Kernel, Merge, MinMax, Or, Particle, Properties, Real, Result, VecN};
@@ -20,7 +21,7 @@ pub struct Own<'a, A> {
 impl<A: Aggregate> Own<'_, A> {
     /// As [`Particles::for_each`]. The ghosts get the values from before.
     pub fn for_each<K: ElementKernel<Element = A, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
-        self.table.each::<K, true>(kernel, None)
+        RowLoop::with_ids(self.table, kernel).reduce()
     }
 }
 
@@ -115,9 +116,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
             kernel.label
         );
         set.refresh_ghosts::<R, D>(stale & reads & !kept)?;
-        let local = set
-            .table
-            .each_past_end(set.layout.ghosts.len(), kernel)
+        let local = RowLoop::with_ids(&mut set.table, kernel)
+            .reduce_past_end(set.layout.ghosts.len())
             .and_then(|total| set.context.wait().map(|()| total));
         let total = set.context.comm.agree(OPERATION, local);
         set.mark_ghosts(writes, |_| if total.is_ok() { Held::Own } else { Held::Nothing });

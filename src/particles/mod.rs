@@ -26,6 +26,7 @@ pub(crate) use set::{ID_LIMIT, Set, check_rows};
 
 use crate::backend::Side;
 use crate::domain::{Geometry, lift, lower};
+use crate::parallel::RowLoop;
 use crate::{Context, Domain, ElementKernel, Kernel, Particle, Real, Result, VecN};
 use std::fmt;
 use std::marker::PhantomData;
@@ -160,13 +161,13 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
     /// Runs a kernel on each of this rank's particles. It does not wait for a GPU.
     pub fn for_each<K: ElementKernel<Element = A, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
-        self.set.table.each::<K, true>(kernel, None)
+        RowLoop::with_ids(&mut self.set.table, kernel).reduce()
     }
 
     /// Collective: runs a kernel on each particle, and combines what it returns over all ranks.
     pub fn reduce<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
         let Set { table, total, context, .. } = &mut self.set;
-        let local = table.total(total, kernel);
+        let local = RowLoop::with_ids(table, kernel).start_total(total);
         total.finish(&context.comm, "`reduce`", local)
     }
 
@@ -196,12 +197,12 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         K: ElementKernel<Element = A>,
     {
         self.select(test)?;
-        self.set.table.total_of(&self.set.selected, &mut self.set.total, kernel)
+        RowLoop::with_ids(&mut self.set.table, kernel).start_total_of(&self.set.selected, &mut self.set.total)
     }
 
     /// Fills `selected`, and returns how many rows it has.
     fn select<T: ElementKernel<Element = A, Output = bool>>(&mut self, test: Kernel<'_, T>) -> Result<usize> {
-        self.set.table.select::<T, true>(&mut self.set.selection, test, &mut self.set.selected)
+        RowLoop::with_ids(&mut self.set.table, test).select(&mut self.set.selection, &mut self.set.selected)
     }
 
     /// Collective: wraps every position into the box, and moves each particle to the rank that owns its place.

@@ -4,7 +4,7 @@ use super::set::{ID_LIMIT, check_rows};
 use super::{Particles, Set};
 use crate::backend::Side;
 use crate::error::require;
-use crate::parallel::append;
+use crate::parallel::{RowLoop, append};
 use crate::storage::{Buffer, Table};
 use crate::{All, ElementKernel, Kernel, Max, Particle, Properties, Real, Result, VecN, Vector, View, kernel};
 
@@ -108,7 +108,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
             set.table.duplicate_rows(&set.selected)?;
             let name = |table: &mut Table| table.target(id_column, rows.clone()).fill(given_id(&ids.view()));
             set.table.launch(0, 1 << id_column, rows.clone(), name)?;
-            set.table.each_in(rows, child)
+            RowLoop::with_ids(&mut set.table, child).reduce_range(rows)
         };
         let added = if total > 0 { add() } else { Ok(()) };
         self.set.context.comm.agree("`spawn`", added).map(|()| total)

@@ -5,7 +5,7 @@ use crate::backend::{Device, Side};
 use crate::comm::Comm;
 use crate::kernel::aggregate::from_bytes;
 use crate::kernel::nested::Values;
-use crate::parallel::{Sort, lower_bound};
+use crate::parallel::{Sort, lower_bound, merge_sorted};
 use crate::storage::{Buffer, Mask, RowMap, Table};
 use crate::{Context, Merge, Result, View, kernel};
 use std::sync::Arc;
@@ -187,7 +187,7 @@ impl Plan {
         let returning = (&*table, mask, arrival_rows(&self.targets, table, 0));
         let transit = self.mailbox.post(context, returning, [&self.receives, &self.sends])?;
         self.mailbox.collect(transit, (inbox, !0, RowMap::from(0)))?;
-        table.launch(mask, mask, 0..table.len(), |table| table.merge_sorted((rule, mask), inbox, &self.sorted.0, None))
+        table.launch(mask, mask, 0..table.len(), |table| merge_sorted(table, rule, mask, inbox, &self.sorted.0, None))
     }
 
     /// Collective: sends columns that are not flat, by the host. Returns each with the values that have arrived.

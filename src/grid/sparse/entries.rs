@@ -8,7 +8,7 @@ use crate::domain::{Cut, Round, owner, rebalanced};
 use crate::error::require;
 use crate::grid::host::room_for_points;
 use crate::grid::sweep::OwnRows;
-use crate::parallel::{Selection, Sort};
+use crate::parallel::{Selection, Sort, merge_sorted};
 use crate::routing::Plan;
 use crate::storage::{Buffer, Distinct, RowMap, Table};
 use crate::{Aggregate, Max, Merge, MinMax, Result, View, kernel};
@@ -115,7 +115,7 @@ impl<const D: usize> SparseField<D> {
         keys.upload(&self.shape.keys)?;
         sort.sort(entries.len(), row_of(&self.blocks, &entries.view(occupancy), &keys.view()))?;
         table.launch(!0, !0, 0..table.len(), |table| {
-            table.merge_sorted((rule, (1 << occupancy) - 1), entries, sort, Some(occupancy))
+            merge_sorted(table, rule, (1 << occupancy) - 1, entries, sort, Some(occupancy))
         })?;
         self.context.wait()
     }
