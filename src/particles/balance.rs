@@ -6,6 +6,7 @@ use super::{Particles, Set};
 use crate::backend::{Side, Work};
 use crate::domain::{Geometry, Round, UNIT, lift, rebalanced};
 use crate::error::{error, require};
+use crate::parallel::RowLoop;
 use crate::storage::Mask;
 use crate::{ElementKernel, Kernel, Max, Min, Or, Particle, Real, Result, VecN, View, kernel};
 
@@ -56,7 +57,7 @@ fn weigh_set<R: Real, const D: usize>(set: &mut Set, references: References, rou
 fn measure_costs<K: ElementKernel<Output: Real>>(set: &mut Set, cost: Kernel<'_, K>) -> Result<f64> {
     let Store { table, columns, context, .. } = &mut set.store;
     let costs = &mut set.scratch.costs;
-    table.measure(cost, costs)?;
+    RowLoop::with_ids(table, cost).store_outputs(costs)?;
     table.read(Side::Device, 1 << columns.id)?;
     let (sum, Min(id)) =
         context.device.run(Work::heavy(table.len()), check_cost(&costs.view(), &table.view(columns.id)))?;

@@ -2,6 +2,7 @@
 
 use super::{Particles, Set};
 use crate::kernel::access::reads_id;
+use crate::parallel::RowLoop;
 use crate::{ElementKernel, Kernel, Particle, Real, Reduce, Result, VecN};
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
@@ -11,7 +12,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// It fails if the kernel faults, which a GPU reports only at a later call, or if it reads a property that an earlier
     /// fault has left invalid.
     pub fn for_each<K: ElementKernel<Element = A, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
-        self.set.store.table.each::<K, true>(kernel, None)
+        RowLoop::with_ids(&mut self.set.store.table, kernel).reduce()
     }
 
     /// Runs a kernel on each particle, and combines what it returns over all ranks.
@@ -22,7 +23,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Those of [`for_each`](Self::for_each), on any rank. If the kernel takes an `#[id]`, two particles must not have one.
     pub fn reduce<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
         let Set { store, scratch, .. } = &mut self.set;
-        let own = store.table.total(&mut scratch.total, kernel);
+        let own = RowLoop::with_ids(&mut store.table, kernel).start_total(&mut scratch.total);
         self.finish_reduction("`reduce`", reads_id::<K>(), own)
     }
 
@@ -82,7 +83,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     {
         self.select(test)?;
         let Set { store, scratch, .. } = &mut self.set;
-        store.table.total_of(&scratch.selected, &mut scratch.total, kernel)
+        RowLoop::with_ids(&mut store.table, kernel).start_total_of(&scratch.selected, &mut scratch.total)
     }
 
     /// Lists the rows that pass a test as `selected`, and returns how many there are.
@@ -91,7 +92,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         test: Kernel<'_, T>,
     ) -> Result<usize> {
         let Set { store, scratch, .. } = &mut self.set;
-        store.table.select::<T, true>(&mut scratch.selection, test, &mut scratch.selected)
+        RowLoop::with_ids(&mut store.table, test).select(&mut scratch.selection, &mut scratch.selected)
     }
 
     /// Combines the ranks' parts of a reduction. A result that rests on ids is not handed out until they are checked.

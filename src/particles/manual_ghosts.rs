@@ -6,6 +6,7 @@ use super::{Particles, Set};
 use crate::comm::Fingerprint;
 use crate::error::{error, require};
 use crate::kernel::access::{Mask as _, Reads, Writes};
+use crate::parallel::RowLoop;
 use crate::routing::GhostQuery;
 use crate::storage::{Mask, Table};
 use crate::{Aggregate, ElementKernel, Kernel, Merge, Particle, Properties, Real, Result, VecN};
@@ -23,7 +24,7 @@ impl<A: Aggregate> Own<'_, A> {
     /// # Errors
     /// Those of `Particles::for_each`.
     pub fn for_each<K: ElementKernel<Element = A, Output = ()>>(&mut self, kernel: Kernel<'_, K>) -> Result<()> {
-        self.table.each::<K, true>(kernel, None)
+        RowLoop::with_ids(self.table, kernel).reduce()
     }
 }
 
@@ -169,7 +170,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let writes_lists = writes & store.table.nested_columns() != 0;
         require!(!writes_lists, "kernel `{}` cannot write the lists of ghosts", kernel.label);
         ghosts.refresh::<R, D>(store, stale)?;
-        let own = store.table.each_past_end(ghosts.len(), kernel);
+        let own = RowLoop::with_ids(&mut store.table, kernel).reduce_past_end(ghosts.len());
         let own = own.and_then(|total| store.context.wait().map(|()| total));
         let total = store.context.comm.agree(OPERATION, own);
         ghosts.exchange.mark_written(writes, &total);

@@ -4,6 +4,7 @@ use super::ids::{Ids, download_ids};
 use super::store::{Store, check_rows};
 use super::{Particles, Set};
 use crate::backend::Side;
+use crate::parallel::RowLoop;
 use crate::parallel::append;
 use crate::storage::Buffer;
 use crate::{All, ElementKernel, IndexKernel, Kernel, Particle, Properties, Real, Result, VecN, Vector, View, kernel};
@@ -133,6 +134,6 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         on_device.upload(ids)?;
         store.table.duplicate_rows(&scratch.selected)?;
         write_ids(store, rows.clone(), given_id(&on_device.view()))?;
-        store.table.each_in(rows, kernel)
+        RowLoop::with_ids(&mut store.table, kernel).reduce_range(rows)
     }
 }

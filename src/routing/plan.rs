@@ -3,6 +3,7 @@
 use super::mailbox::{Flow, Mailbox, Transit};
 use crate::backend::Device;
 use crate::parallel::Sort;
+use crate::parallel::merge_sorted;
 use crate::storage::{Buffer, Mask, RowMap, Table};
 use crate::{Context, Merge, Result, View, kernel};
 use std::sync::Arc;
@@ -163,7 +164,7 @@ impl Plan {
         inbox.copy_rows(!0, Some((table, columns)), traffic.own_rows, (own_rows, own_targets))?;
         let transit = mailbox.post(context, traffic.homeward(), table, columns, arrival_rows(targets, table, 0))?;
         mailbox.collect(transit, inbox, !0, RowMap::from(0))?;
-        table.launch(columns, columns, 0..table.len(), |table| table.merge_sorted((rule, columns), inbox, sort, None))
+        table.launch(columns, columns, 0..table.len(), |table| merge_sorted(table, rule, columns, inbox, sort, None))
     }
 
     fn prepare_way_back(&mut self, context: &Context, table: &Table, columns: Mask) -> Result<()> {
