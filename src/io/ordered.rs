@@ -1,82 +1,151 @@
-//! A text file with a line for each particle in the order of the ids, which all ranks write together.
+//! Text with a line for each particle, in the order of the ids.
+//!
+//! The ranks sort the lines among themselves, so that each ends up with one stretch of the text. Only rank 0 writes,
+//! since nodes that write to one page of a file on NFS overwrite each other's bytes. It receives the other ranks'
+//! stretches a window at a time, so it never holds more than its own and one window.
 
-use super::disk::at;
+use super::disk::{at, on_root};
 use super::snapshot::Snapshot;
 use crate::{Context, MinMax, Reduce, Result};
-use std::fs::OpenOptions;
-use std::os::unix::fs::FileExt;
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 
 const OPERATION: &str = "the writing of a text file";
+const WINDOW_BYTES: usize = 4 << 20;
 
-/// Adds the line of a row, without its end.
-pub(super) type Records<'a> = Box<dyn Fn(usize, &mut String) + 'a>;
+/// Adds the line of a row to a string, without the line's end.
+pub(super) type FormatRow<'a> = Box<dyn Fn(usize, &mut String) + 'a>;
 
-pub(super) enum Text<'a> {
-    Once(String),
-    Rows(Records<'a>),
+/// A part of a text file.
+pub(super) enum Section<'a> {
+    /// Text that appears once. Rank 0's is written.
+    Heading(String),
+    /// A line for each particle.
+    Rows(FormatRow<'a>),
 }
 
-/// Collective: the lowest id of each rank but the first, if they are to have equal shares. `ids` ascend.
-fn splitters(context: &Context, ids: &[u64]) -> Result<Vec<u64>> {
-    let own = ids.iter().fold(MinMax::identity(), |range: MinMax<u64>, &id| range.combine(MinMax::of(id)));
-    let (range, all) = context.comm.agree(OPERATION, Ok((own, ids.len())))?;
-    let mut searches = vec![range.min.min(range.max)..range.max; context.ranks() - 1];
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct IdAndRow {
+    id: u64,
+    row: usize,
+}
+
+/// The lowest id of each rank but the first, if they are to have equal shares. `rows` ascend.
+///
+/// Each is found by bisection, and one sum over the ranks serves a step of all the bisections.
+///
+/// Collective.
+fn splitters(context: &Context, rows: &[IdAndRow]) -> Result<Vec<u64>> {
+    let own_ids = rows.iter().fold(MinMax::identity(), |ids: MinMax<u64>, row| ids.combine(MinMax::of(row.id)));
+    let (ids, total) = context.comm.agree(OPERATION, Ok((own_ids, rows.len())))?;
+    let mut searches = vec![ids.min.min(ids.max)..ids.max; context.ranks() - 1];
     while searches.iter().any(|search| !search.is_empty()) {
         let middles = searches.iter().map(|search| search.start.midpoint(search.end));
-        let below = middles.map(|middle| ids.partition_point(|&id| id < middle) as u64).collect();
-        for (rank, (search, below)) in (1..).zip(searches.iter_mut().zip(context.comm.add_up(OPERATION, Ok(below))?)) {
-            match search.start.midpoint(search.end) {
-                middle if middle < search.end && below < (all * rank / context.ranks()) as u64 => {
-                    search.start = middle + 1
-                }
-                middle => search.end = middle,
+        let own_below = middles.map(|middle| rows.partition_point(|row| row.id < middle) as u64).collect();
+        let below = context.comm.add_up(OPERATION, Ok(own_below))?;
+        for (index, search) in searches.iter_mut().enumerate() {
+            let wanted_below = (total * (index + 1) / context.ranks()) as u64;
+            let middle = search.start.midpoint(search.end);
+            if middle < search.end && below[index] < wanted_below {
+                search.start = middle + 1;
+            } else {
+                search.end = middle;
             }
         }
     }
     Ok(searches.into_iter().map(|search| search.start).collect())
 }
 
-/// Collective: this rank's stretch of the lines of all. `rows` are its own by id, in a run for each rank.
-fn stretch(context: &Context, rows: &[&[(u64, usize)]], record: &Records<'_>) -> Result<Vec<u8>> {
-    let parcels = rows.iter().enumerate().filter(|(_, rows)| !rows.is_empty()).flat_map(|(rank, rows)| {
+/// Cuts ascending rows into those for each rank.
+fn rows_by_rank<'a>(mut rows: &'a [IdAndRow], splitters: &[u64]) -> Vec<&'a [IdAndRow]> {
+    let mut by_rank = Vec::new();
+    for &splitter in splitters {
+        let (below, rest) = rows.split_at(rows.partition_point(|row| row.id < splitter));
+        by_rank.push(below);
+        rows = rest;
+    }
+    by_rank.push(rows);
+    by_rank
+}
+
+/// Sends each line to its rank, and returns this rank's stretch of the text.
+///
+/// Collective.
+fn own_stretch(context: &Context, rows_by_rank: &[&[IdAndRow]], format_row: &FormatRow<'_>) -> Result<Vec<u8>> {
+    // A rank gets two messages from each sender: the ids, and their lines.
+    let mut messages = Vec::new();
+    for (rank, &rows) in rows_by_rank.iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
         let mut lines = String::new();
-        for &(_, row) in *rows {
-            record(row, &mut lines);
+        for row in rows {
+            format_row(row.row, &mut lines);
             lines.push('\n');
         }
-        [(rank, rows.iter().flat_map(|(id, _)| id.to_ne_bytes()).collect()), (rank, lines.into_bytes())]
-    });
-    let mut received = context.comm.deliver(OPERATION, Ok(parcels.collect()))?;
+        messages.push((rank, rows.iter().flat_map(|row| row.id.to_ne_bytes()).collect()));
+        messages.push((rank, lines.into_bytes()));
+    }
+    let mut received = context.comm.deliver(OPERATION, Ok(messages))?;
+    // The lines of a single sender are in order already.
     if let [_, (_, lines)] = &mut received[..] {
         return Ok(std::mem::take(lines));
     }
-    let labelled = received.as_chunks().0.iter().flat_map(|[(_, ids), (_, lines)]| {
-        ids.as_chunks().0.iter().map(|&id| u64::from_ne_bytes(id)).zip(lines.split_inclusive(|&byte| byte == b'\n'))
-    });
-    let mut lines: Vec<_> = labelled.collect();
-    lines.sort();
-    Ok(lines.into_iter().map(|(_, line)| line).collect::<Vec<_>>().concat())
+    let mut lines_by_id = Vec::new();
+    for [(_, ids), (_, lines)] in received.as_chunks().0 {
+        let ids = ids.as_chunks().0.iter().map(|&id| u64::from_ne_bytes(id));
+        lines_by_id.extend(ids.zip(lines.split_inclusive(|&byte| byte == b'\n')));
+    }
+    lines_by_id.sort();
+    Ok(lines_by_id.into_iter().map(|(_, line)| line).collect::<Vec<_>>().concat())
 }
 
-/// Collective: writes into a file that exists, from an offset on. Returns where the text ends.
-pub(super) fn write(snapshot: &Snapshot<'_>, path: &Path, mut offset: u64, parts: &[Text<'_>]) -> Result<u64> {
-    let (context, mut rows) =
-        (snapshot.context, (0..snapshot.len).map(|row| (snapshot.id(row), row)).collect::<Vec<_>>());
-    rows.sort_unstable();
-    let ends = splitters(context, &rows.iter().map(|(id, _)| *id).collect::<Vec<_>>())?.into_iter().chain([u64::MAX]);
-    let runs: Vec<_> =
-        ends.scan(&rows[..], |rest, end| rest.split_off(..rest.partition_point(|(id, _)| *id < end))).collect();
-    let file = context.comm.share_fate(OPERATION, at(path, OpenOptions::new().write(true).open(path)))?;
-    for part in parts {
-        let bytes = match part {
-            Text::Once(text) => text.bytes().filter(|_| context.rank() == 0).collect(),
-            Text::Rows(record) => stretch(context, &runs, record)?,
-        };
-        let (before, all) = context.comm.scan(OPERATION, Ok(bytes.len() as u64))?;
-        context.comm.agree(OPERATION, at(path, file.write_all_at(&bytes, offset + before)))?;
-        offset += all;
+/// Where text goes.
+#[derive(Clone, Copy)]
+pub struct Destination<'a> {
+    /// Only rank 0 has it.
+    pub(super) file: Option<&'a File>,
+    /// The path that errors name.
+    pub(super) path: &'a Path,
+}
+
+impl Destination<'_> {
+    fn put(self, bytes: &[u8]) -> Result<()> {
+        let Some(mut file) = self.file else { return Ok(()) };
+        at(self.path, file.write_all(bytes))
     }
-    // A network's file system may report a full disk only now.
-    context.comm.agree(OPERATION, at(path, file.sync_data())).map(|()| offset)
+
+    /// Writes the stretches of all ranks, in the order of the ranks.
+    ///
+    /// Collective.
+    fn put_stretches(self, context: &Context, stretch: &[u8]) -> Result<()> {
+        on_root(context, OPERATION, || self.put(stretch))?;
+        let to_send = if context.rank() == 0 { &[] } else { stretch };
+        let (bytes_before, total) = context.comm.scan(OPERATION, Ok(to_send.len()))?;
+        let own_offset = |offset: usize| offset.saturating_sub(bytes_before).min(to_send.len());
+        for window in (0..total).step_by(WINDOW_BYTES) {
+            let in_window = &to_send[own_offset(window)..own_offset(window + WINDOW_BYTES)];
+            let messages = if in_window.is_empty() { Vec::new() } else { vec![(0, in_window.to_vec())] };
+            let received = context.comm.deliver(OPERATION, Ok(messages))?;
+            on_root(context, OPERATION, || received.iter().try_for_each(|(_, bytes)| self.put(bytes)))?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes the sections one after the other.
+///
+/// Collective.
+pub(super) fn write(snapshot: &Snapshot<'_>, sections: &[Section<'_>], destination: Destination<'_>) -> Result<()> {
+    let context = snapshot.context;
+    let mut rows: Vec<_> = (0..snapshot.len).map(|row| IdAndRow { id: snapshot.id(row), row }).collect();
+    rows.sort_unstable();
+    let rows_by_rank = rows_by_rank(&rows, &splitters(context, &rows)?);
+    for section in sections {
+        match section {
+            Section::Heading(text) => on_root(context, OPERATION, || destination.put(text.as_bytes()))?,
+            Section::Rows(format_row) => {
+                destination.put_stretches(context, &own_stretch(context, &rows_by_rank, format_row)?)?
+            }
+        }
+    }
+    Ok(())
 }

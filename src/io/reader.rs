@@ -81,6 +81,10 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     ///
     /// Every rank streams the file and keeps only its share. Rank 0 notes on standard error what is skipped.
     pub fn read(&self, context: &Context) -> Result<Particles<A>> {
+        // An agreement fails if the ranks are at different operations.
+        let settings =
+            format!("columns {:?}, fallbacks {:?}, periodic {:?}", self.columns, self.fallbacks, self.periodic);
+        context.comm.agree(&format!("{READING} ({settings})"), Ok(()))?;
         let (mut frame, in_file) = (self.source.parse(context)?, |error: Error| error.at(self.source.path.display()));
         frame.divide_momenta();
         let mut particles = context.comm.share_fate(READING, self.particles(context, frame).map_err(in_file))?;

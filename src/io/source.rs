@@ -5,7 +5,7 @@ use super::lammps::{self, AtomStyle};
 use super::lines::Lines;
 use super::xyz;
 use crate::error::require;
-use crate::{Context, Error, Min, Result};
+use crate::{Context, Error, Max, Min, Result};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -31,20 +31,33 @@ impl Source {
     /// Collective. Each rank checks only its own rows, so the fault on the earliest line is the one to report.
     pub fn stream<T>(&self, context: &Context, parse: impl FnOnce(&mut Lines<'_>) -> Result<T>) -> Result<T> {
         let mut line = 0;
+        let mut checksum = 0;
         let parsed = File::open(&self.path).map_err(Error::from).and_then(|file| {
             let mut lines = Lines::new(file);
+            lines.checksum = (context.ranks() > 1).then(crc32fast::Hasher::new);
             let parsed = parse(&mut lines).map_err(|error| lines.locate(error));
             line = lines.number;
+            checksum = lines.checksum.map_or(0, crc32fast::Hasher::finalize);
             parsed
         });
         let Min(earliest) = context.comm.agree(READING, Ok(Min(if parsed.is_ok() { u64::MAX } else { line })))?;
         let fault = parsed.as_ref().err().filter(|_| line == earliest);
         context.comm.agree(READING, fault.map_or(Ok(()), |fault| Err(fault.clone().at(self.path.display()))))?;
+        // Each rank may have a copy of its own, so it is the text that must agree and not the path.
+        let (Min(lowest), Max(highest)) = context.comm.agree(READING, Ok((Min(checksum), Max(checksum))))?;
+        require!(
+            lowest == highest,
+            "{}: the ranks have read different text: all need the same file",
+            self.path.display()
+        );
         parsed
     }
 
     /// Collective. Rank 0 notes on standard error what is skipped.
     pub fn parse(&self, context: &Context) -> Result<Frame> {
+        // An agreement fails if the ranks are at different operations.
+        let operation = format!("{READING} (frame {}, atom style {:?})", self.frame.unwrap_or(0), self.style);
+        context.comm.agree(&operation, Ok(()))?;
         let share = Share { rank: context.rank(), ranks: context.ranks() };
         let frame = self.stream(context, |lines| {
             if self.is_xyz() {

@@ -1,6 +1,8 @@
 //! What each kind of container gives to a writer.
 
+use super::ordered::Destination;
 use super::snapshot::{Quantity, Snapshot};
+use super::vtk::Dataset;
 use super::writer::OPERATION;
 use super::{lammps, ordered, vtk, xyz};
 use crate::backend::Side;
@@ -35,11 +37,11 @@ pub trait Output<A> {
     fn context(&self) -> &Context;
 
     /// Collective.
-    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<()>;
+    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<Dataset>;
 
-    /// Collective: returns where the text ends.
-    fn write_text(&mut self, _: &Choice, _: Text<'_>) -> Result<u64> {
-        Ok(0)
+    /// Collective.
+    fn write_text(&mut self, _: &Choice, _: Text<'_>) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -47,8 +49,8 @@ pub struct Text<'a> {
     pub(super) name: &'a Path,
     pub(super) is_data: bool,
     pub(super) time: Option<f64>,
-    /// A file that exists and an offset in it, unless the text is only checked.
-    pub(super) place: Option<(&'a Path, u64)>,
+    /// There is none if the text is only checked.
+    pub(super) destination: Option<Destination<'a>>,
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
@@ -88,16 +90,20 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for 
         &self.set.context
     }
 
-    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<()> {
+    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<Dataset> {
         vtk::write_points(&self.snapshot(choice)?, path)
     }
 
-    fn write_text(&mut self, choice: &Choice, text: Text<'_>) -> Result<u64> {
+    fn write_text(&mut self, choice: &Choice, text: Text<'_>) -> Result<()> {
         let (count, snapshot) = (self.count()?, self.snapshot(choice)?);
+        if !text.is_data {
+            // Each rank names the species of its own particles.
+            snapshot.context.comm.agree(&format!("{OPERATION} with the species {:?}", snapshot.species), Ok(()))?;
+        }
         let parts = if text.is_data { lammps::write(&snapshot) } else { xyz::write(&snapshot, count, text.time) };
         let parts =
             snapshot.context.comm.share_fate(OPERATION, parts.map_err(|cause| cause.at(text.name.display())))?;
-        text.place.map_or(Ok(0), |(path, offset)| ordered::write(&snapshot, path, offset, &parts))
+        text.destination.map_or(Ok(()), |destination| ordered::write(&snapshot, &parts, destination))
     }
 }
 
@@ -110,7 +116,7 @@ impl<A: Aggregate, const D: usize> Output<A> for Grid<A, D> {
         &self.field.context
     }
 
-    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<()> {
+    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<Dataset> {
         vtk::write_image(&mut self.field, choice, path)
     }
 }
@@ -124,7 +130,7 @@ impl<A: Aggregate, const D: usize> Output<A> for SparseGrid<A, D> {
         &self.field.context
     }
 
-    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<()> {
+    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<Dataset> {
         require!(D <= 3, "VTK has no points of {D} dimensions");
         let (frame, id_column) = (self.mesh().frame(), A::PROPERTIES.len());
         let entries = self.field.entries().and_then(|mut entries| {

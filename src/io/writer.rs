@@ -1,14 +1,14 @@
 //! From the properties of particles and grids to files that other programs read.
 
-use super::disk::{Draft, at, on_root};
+use super::disk::{Draft, SeriesFile, on_root};
 use super::lines::quoted;
+use super::ordered::Destination;
 use super::source::extension;
 use super::vtk::Series;
 use super::writable::{Choice, Text, Writable};
 use super::xyz;
 use crate::error::require;
-use crate::{Aggregate, Properties, Property, Result};
-use std::fs::OpenOptions;
+use crate::{Aggregate, Context, Properties, Property, Result};
 use std::io::BufReader;
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -48,9 +48,15 @@ pub struct Writer<A> {
     names: Vec<(usize, String)>,
     resumes: bool,
     series: Option<Series>,
-    /// The bytes of the frames of an XYZ file, once it is started.
-    text_end: Option<u64>,
+    xyz_series: Option<XyzSeries>,
     of: PhantomData<fn() -> A>,
+}
+
+/// An XYZ file that has been started.
+#[derive(Debug)]
+struct XyzSeries {
+    /// Only rank 0 has it.
+    file: Option<SeriesFile>,
 }
 
 impl<A: Aggregate> Writer<A> {
@@ -63,7 +69,7 @@ impl<A: Aggregate> Writer<A> {
             names: Vec::new(),
             resumes: false,
             series: None,
-            text_end: None,
+            xyz_series: None,
             of: PhantomData,
         }
     }
@@ -113,53 +119,94 @@ impl<A: Aggregate> Writer<A> {
         Ok(Choice(choice))
     }
 
+    /// The properties to write, once it is clear that all ranks write the same.
+    ///
+    /// Collective.
+    fn agreed_choice<C: Writable<A>>(&self, context: &Context, formats: &[&str]) -> Result<Choice> {
+        let choice = context.comm.share_fate(OPERATION, self.choice::<C>(formats))?;
+        let mut operation = format!("the writing of {}", self.path.file_name().unwrap_or_default().display());
+        for (property, name) in &choice.0 {
+            let info = &A::PROPERTIES[*property];
+            operation += &format!(", `{}: {}` as `{name}`", info.name, (info.signature)());
+        }
+        // An agreement fails if the ranks are at different operations.
+        context.comm.agree(&operation, Ok(()))?;
+        Ok(choice)
+    }
+
+    fn text<'a>(&'a self, time: Option<f64>, destination: Option<Destination<'a>>) -> Text<'a> {
+        Text { name: &self.path, is_data: extension(&self.path) == "data", time, destination }
+    }
+
     /// Collective: fails as [`write`](Self::write) would for a wrong name, a missing folder or what the format cannot hold,
     /// before a long run.
     pub fn check<C: Writable<A>>(&self, container: &mut C) -> Result<()> {
-        let (choice, extension) = (self.choice::<C>(C::FORMATS)?, extension(&self.path));
-        on_root(container.context(), OPERATION, || Draft::create(&self.path).map(drop))?;
-        let text = Text { name: &self.path, is_data: extension == "data", time: None, place: None };
-        if extension == C::FORMATS[0] { Ok(()) } else { container.write_text(&choice, text).map(drop) }
+        let context = container.context().clone();
+        let choice = self.agreed_choice::<C>(&context, C::FORMATS)?;
+        drop(Draft::on_root(&context, OPERATION, &self.path)?);
+        if extension(&self.path) == C::FORMATS[0] {
+            return context.comm.agree(OPERATION, Ok(()));
+        }
+        container.write_text(&choice, self.text(None, None))
     }
 
     /// Collective: replaces the file with the present state. If that fails, the old file stays.
     pub fn write<C: Writable<A>>(&self, container: &mut C) -> Result<()> {
-        let (choice, context, extension) =
-            (self.choice::<C>(C::FORMATS)?, container.context().clone(), extension(&self.path));
-        if extension == C::FORMATS[0] {
-            return container.write_vtk(&choice, &self.path);
+        let context = container.context().clone();
+        let choice = self.agreed_choice::<C>(&context, C::FORMATS)?;
+        if extension(&self.path) == C::FORMATS[0] {
+            return container.write_vtk(&choice, &self.path)?.replace_old();
         }
-        let draft = on_root(&context, OPERATION, || Draft::create(&self.path).map(Some))?;
-        let place = Draft::place_of(&self.path);
-        container.write_text(
-            &choice,
-            Text { name: &self.path, is_data: extension == "data", time: None, place: Some((&place, 0)) },
-        )?;
+        let draft = Draft::on_root(&context, OPERATION, &self.path)?;
+        let destination = Destination { file: draft.as_ref().map(|draft| &draft.file), path: &self.path };
+        container.write_text(&choice, self.text(None, Some(destination)))?;
         on_root(&context, OPERATION, || draft.map_or(Ok(()), Draft::publish))
     }
 
     /// Collective: adds the present state to a series. The first frame replaces the file.
     pub fn write_frame<C: Writable<A>>(&mut self, time: f64, container: &mut C) -> Result<()> {
         let formats = if C::FORMATS.contains(&"xyz") { &["pvd", "xyz", "extxyz"][..] } else { &["pvd"] };
-        let (choice, context, path) = (self.choice::<C>(formats)?, container.context().clone(), &self.path);
-        require!(time.is_finite(), "{}: the time of a frame is {time}", path.display());
+        let context = container.context().clone();
+        let choice = self.agreed_choice::<C>(&context, formats)?;
+        let path = &self.path;
+        let check_time = || {
+            require!(time.is_finite(), "{}: the time of a frame is {time}", path.display());
+            Ok(())
+        };
+        context.comm.agree(OPERATION, check_time())?;
         if extension(path) == "pvd" {
             let series =
-                self.series.take().map_or_else(|| Series::start(&context, path, self.resumes.then_some(time)), Ok)?;
-            return self
-                .series
-                .insert(series)
-                .add(&context, path, (time, C::FORMATS[0]), |frame| container.write_vtk(&choice, frame));
+                match &mut self.series {
+                    Some(series) => series,
+                    None => {
+                        let mut series = Series::new(path);
+                        on_root(&context, OPERATION, || {
+                            if self.resumes { series.keep_frames_before(time) } else { Ok(()) }
+                        })?;
+                        self.series.insert(series)
+                    }
+                };
+            return series.add(&context, time, C::FORMATS[0], |frame| container.write_vtk(&choice, frame));
         }
-        let start = on_root(&context, OPERATION, || {
-            let file = at(path, OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path))?;
-            let kept =
-                || xyz::end_of_frames_before(BufReader::new(&file), time).map_err(|cause| cause.at(path.display()));
-            let end = self.text_end.map_or_else(|| if self.resumes { kept() } else { Ok(0) }, Ok)?;
-            at(path, file.set_len(end)).map(|()| end)
-        })?;
-        let start = context.comm.agree(OPERATION, Ok(start))?;
-        let text = Text { name: path, is_data: false, time: Some(time), place: Some((path, start)) };
-        container.write_text(&choice, text).map(|end| self.text_end = Some(end))
+        if self.xyz_series.is_none() {
+            let draft = Draft::on_root(&context, OPERATION, path)?;
+            let goes_on = context.comm.agree(OPERATION, Ok(context.rank() == 0 && self.resumes && path.exists()))?;
+            if !goes_on {
+                let destination = Destination { file: draft.as_ref().map(|draft| &draft.file), path };
+                container.write_text(&choice, self.text(Some(time), Some(destination)))?;
+                let replace = || draft.map(|draft| SeriesFile::replace(draft, "")).transpose();
+                self.xyz_series = Some(XyzSeries { file: on_root(&context, OPERATION, replace)? });
+                return Ok(());
+            }
+            // Nothing is cut off for a frame that the format cannot hold.
+            container.write_text(&choice, self.text(Some(time), None))?;
+            let resume = || SeriesFile::resume(path, |file| xyz::end_of_frames_before(BufReader::new(file), time));
+            self.xyz_series = Some(XyzSeries { file: on_root(&context, OPERATION, || resume().map(Some))? });
+        }
+        let file = self.xyz_series.as_mut().and_then(|series| series.file.as_mut());
+        let frame = on_root(&context, OPERATION, || file.map(SeriesFile::start_frame).transpose())?;
+        let destination = Some(Destination { file: frame.as_ref().map(|frame| &frame.file), path });
+        container.write_text(&choice, Text { name: path, is_data: false, time: Some(time), destination })?;
+        on_root(&context, OPERATION, || frame.map_or(Ok(()), |frame| frame.finish()))
     }
 }

@@ -221,6 +221,79 @@ fn large_containers_take_several_blocks(context: &Context) -> Result<()> {
     Ok(())
 }
 
+fn save_step(context: &Context, folder: &Path, step: u64) -> Result<()> {
+    let mut steps = Vector::from_slice(context, &[step])?;
+    CheckpointWriter::new(context, folder)?.add_state("step", &step)?.add("steps", &mut steps)?.commit()
+}
+
+fn names_in(folder: &Path) -> Result<String> {
+    let mut names = Vec::new();
+    for entry in folder.read_dir()? {
+        names.push(entry?.file_name().into_string().unwrap());
+    }
+    names.sort();
+    Ok(names.join(" "))
+}
+
+/// Moving a folder makes this process a stranger to it, as a new run is.
+fn a_program_deletes_only_checkpoints_that_it_wrote_or_loaded(context: &Context) -> Result<()> {
+    let shared = Shared::new(context)?;
+    let [first, second, third] = ["first", "second", "third"].map(|name| shared.path.join(name));
+    for step in 1..=3 {
+        save_step(context, &first, step)?;
+    }
+    on_root(context, || fs::rename(&first, &second))?;
+    assert_eq!(Checkpoint::open(context, &second)?.state::<u64>("step")?, 3);
+    save_step(context, &second, 4)?;
+    assert_eq!(names_in(&second)?, "checkpoint-000003 checkpoint-000004");
+
+    on_root(context, || fs::rename(&second, &third))?;
+    Checkpoint::open(context, &third)?.verify()?;
+    save_step(context, &third, 5)?;
+    assert_eq!(names_in(&third)?, "checkpoint-000005 set-aside-000003 set-aside-000004");
+    assert_eq!(Checkpoint::open(context, third.join("set-aside-000004"))?.state::<u64>("step")?, 4);
+    context.barrier()
+}
+
+fn a_damaged_checkpoint_does_not_displace_a_good_one(context: &Context) -> Result<()> {
+    let folder = Shared::new(context)?;
+    for step in 1..=2 {
+        save_step(context, &folder.path, step)?;
+    }
+    on_root(context, || {
+        let path = folder.path.join(format!("checkpoint-000002/part-{:06}", context.ranks() - 1));
+        let mut bytes = fs::read(&path)?;
+        *bytes.last_mut().unwrap() ^= 1;
+        fs::write(path, bytes)
+    })?;
+    let damaged = Checkpoint::open(context, &folder.path)?;
+    assert_error(damaged.load::<Vector<u64>>("steps"), ErrorKind::Input, "checksum");
+    assert_eq!(damaged.state::<u64>("step")?, 2);
+    save_step(context, &folder.path, 3)?;
+    assert_eq!(names_in(&folder.path)?, "checkpoint-000001 checkpoint-000003 set-aside-000002");
+    context.barrier()
+}
+
+fn ranks_that_differ_write_no_checkpoint(context: &Context) -> Result<()> {
+    if context.ranks() == 1 {
+        return Ok(());
+    }
+    let folder = Shared::new(context)?;
+    let own_name = context.rank().to_string();
+    assert_error(CheckpointWriter::new(context, folder.path.join(&own_name)), ErrorKind::Io, "the same path");
+    let writer = || CheckpointWriter::new(context, &folder.path);
+    assert_error(writer()?.add_state(&own_name, &0), ErrorKind::Communication, "`1`");
+    let mixed = match context.rank() {
+        0 => writer()?.add("numbers", &mut Vector::<u64>::new(context)),
+        _ => writer()?.add("numbers", &mut Vector::<f64>::new(context)),
+    };
+    assert_error(mixed, ErrorKind::Communication, "f64");
+    writer()?.add_state("0", &0)?.add_state("1", &1)?.commit()?;
+    let checkpoint = Checkpoint::open(context, &folder.path)?;
+    assert_error(checkpoint.state::<u64>(&context.rank().min(1).to_string()), ErrorKind::Communication, "`1`");
+    context.barrier()
+}
+
 fn saves(context: &Context) -> Result<()> {
     save(context, &given_folder())
 }
@@ -257,7 +330,10 @@ pub fn add(suite: &mut Suite) {
         the_first_format_loads,
         damage_is_named_and_the_previous_checkpoint_loads,
         another_struct_is_refused,
-        ids_stay_distinct_past_31_bits
+        ids_stay_distinct_past_31_bits,
+        a_program_deletes_only_checkpoints_that_it_wrote_or_loaded,
+        a_damaged_checkpoint_does_not_displace_a_good_one,
+        ranks_that_differ_write_no_checkpoint
     ];
     suite.collective(true, cases);
     suite.local(named![large_containers_take_several_blocks]);

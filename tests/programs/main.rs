@@ -8,10 +8,13 @@ mod cache;
 mod data_files;
 mod examples;
 mod fields;
+mod kept_checkpoints;
 mod md;
 mod peers;
 mod reproducible;
 mod restarts;
+mod whole_files;
+mod workspace;
 mod xyz_files;
 
 use common::{Outcome, built, launcher};
@@ -32,6 +35,8 @@ fn main() -> std::process::ExitCode {
     xyz_files::add(&mut suite);
     peers::add(&mut suite);
     restarts::add(&mut suite);
+    kept_checkpoints::add(&mut suite);
+    whole_files::add(&mut suite);
     reproducible::add(&mut suite);
     cache::add(&mut suite);
     examples::add(&mut suite);

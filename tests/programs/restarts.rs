@@ -62,7 +62,10 @@ fn a_killed_run_always_restarts() {
             started(&format!("--reproducible --restart {at} --checkpoint {at} --checkpoint-every 1"), None);
         std::thread::sleep(Duration::from_micros(dice.below(40_000) as u64));
         child.kill().and_then(|()| child.wait()).unwrap();
-        killed_amid_a_write += u32::from(folder.path().join("checkpoint.partial").exists());
+        let names = folder.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let unfinished = names.filter(|name| name.ends_with(".partial")).count();
+        assert!(unfinished <= 1);
+        killed_amid_a_write += unfinished;
         assert!(std::mem::replace(&mut last, step) <= step);
     }
     let end =

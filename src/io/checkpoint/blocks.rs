@@ -3,6 +3,7 @@
 use super::manifest::Block;
 use crate::Result;
 use crate::error::{error, require};
+use crate::io::disk::sync_and_close;
 use crate::kernel::scalar::Scalar;
 use crate::storage::{Column, Table};
 use std::fs::File;
@@ -21,7 +22,7 @@ pub(super) fn rows_per_block(columns: &[Column]) -> usize {
 pub struct Part {
     file: BufWriter<File>,
     rank: usize,
-    pub(super) length: u64,
+    length: u64,
     checksum: crc32fast::Hasher,
 }
 
@@ -74,8 +75,10 @@ impl Part {
             .collect()
     }
 
-    pub(super) fn make_durable(&mut self) -> io::Result<()> {
-        self.file.flush().and_then(|()| self.file.get_ref().sync_all())
+    /// Makes the file durable, and returns its length.
+    pub(super) fn close(self) -> io::Result<u64> {
+        sync_and_close(self.file.into_inner()?)?;
+        Ok(self.length)
     }
 }
 

@@ -1,15 +1,19 @@
 //! Finds a checkpoint, and reads its blocks.
 
+use super::folder::{Standing, part_in};
 use super::manifest::{self, Block, Item, Kind, Manifest};
-use super::{LFS_POINTER, Storable, numbered, numbers_in, part_in};
+use super::{Storable, history};
 use crate::error::{error, require};
 use crate::io::disk::on_root;
-use crate::{Context, Error, Result};
+use crate::io::lines::LFS_POINTER;
+use crate::{Context, Error, ErrorKind, Result};
 use serde::de::DeserializeOwned;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 const OPERATION: &str = "the reading of a checkpoint";
 
@@ -34,11 +38,15 @@ pub struct Checkpoint {
     /// The one before it, which an error points to.
     previous: Option<PathBuf>,
     pub(in crate::io) manifest: Manifest,
+    /// The checksum of the manifest.
+    crc32: u32,
+    /// Whether this rank has failed to read a block.
+    has_met_damage: AtomicBool,
 }
 
 /// Those of the newest checkpoint in a folder and of the one before, unless the path is that of a checkpoint.
 fn find(path: &Path) -> Result<(Option<u64>, Option<u64>)> {
-    let mut numbers = numbers_in(path)?;
+    let mut numbers = Standing::Current.numbers_in(path)?;
     let is_checkpoint = path.join(manifest::FILE).exists() || part_in(path, 0).exists();
     require!(
         is_checkpoint || !numbers.is_empty(),
@@ -54,18 +62,26 @@ impl Checkpoint {
         let folder = path.as_ref();
         let (newest, previous) = context.broadcast(0, &on_root(context, OPERATION, || find(folder))?)?;
         let (path, previous) = (
-            newest.map_or(folder.into(), |number| numbered(folder, number)),
-            previous.map(|number| numbered(folder, number)),
+            newest.map_or(folder.into(), |number| Standing::Current.path(folder, number)),
+            previous.map(|number| Standing::Current.path(folder, number)),
         );
-        let mut checkpoint = Self { context: context.clone(), path, previous, manifest: Manifest::default() };
+        let mut checkpoint = Self {
+            context: context.clone(),
+            path,
+            previous,
+            manifest: Manifest::default(),
+            crc32: 0,
+            has_met_damage: AtomicBool::new(false),
+        };
         let file = checkpoint.path.join(manifest::FILE);
         let bytes = if context.rank() == 0 {
             fs::read(&file).map_err(|cause| checkpoint.damaged(&file, cause.into()))
         } else {
             Ok(Vec::new())
         };
-        checkpoint.manifest = Manifest::decode(&context.comm.broadcast(OPERATION, 0, bytes)?)
-            .map_err(|cause| checkpoint.damaged(&file, cause))?;
+        let bytes = context.comm.broadcast(OPERATION, 0, bytes)?;
+        checkpoint.manifest = Manifest::decode(&bytes).map_err(|cause| checkpoint.damaged(&file, cause))?;
+        checkpoint.crc32 = manifest::checksum_in(&bytes).unwrap_or_default();
         let mut parts = (context.rank()..checkpoint.manifest.parts.len()).step_by(context.ranks());
         let measured = parts
             .try_for_each(|part| checkpoint.in_part(part, |file| check_length(file, checkpoint.manifest.parts[part])));
@@ -85,7 +101,26 @@ impl Checkpoint {
 
     fn in_part<T>(&self, part: usize, work: impl FnOnce(File) -> Result<T>) -> Result<T> {
         let path = part_in(&self.path, part);
-        File::open(&path).map_err(Error::from).and_then(work).map_err(|cause| self.damaged(&path, cause))
+        File::open(&path).map_err(Error::from).and_then(work).map_err(|cause| {
+            self.has_met_damage.store(true, Relaxed);
+            self.damaged(&path, cause)
+        })
+    }
+
+    /// Returns whether any rank has met damage, and keeps later commits from relying on this checkpoint if so.
+    ///
+    /// Collective.
+    fn agree_on_damage<T>(&self, outcome: &Result<T>) -> Result<bool> {
+        if let Err(cause) = outcome
+            && cause.kind() == ErrorKind::Communication
+        {
+            return Err(cause.clone());
+        }
+        let is_damaged = self.context.comm.agree(OPERATION, Ok(self.has_met_damage.load(Relaxed)))?;
+        if is_damaged && self.context.rank() == 0 {
+            history::record_damage(&self.path, self.crc32);
+        }
+        Ok(is_damaged)
     }
 
     /// Replaces the bytes with those of a block.
@@ -110,7 +145,9 @@ impl Checkpoint {
     pub fn verify(&self) -> Result<()> {
         let (blocks, mut bytes) = (self.manifest.items.iter().flat_map(|item| &item.blocks), Vec::new());
         let mut own = blocks.skip(self.context.rank()).step_by(self.context.ranks());
-        self.context.comm.agree(OPERATION, own.try_for_each(|block| self.read(block, &mut bytes)))
+        let outcome = self.context.comm.agree(OPERATION, own.try_for_each(|block| self.read(block, &mut bytes)));
+        self.agree_on_damage(&outcome)?;
+        outcome
     }
 
     fn with_item<T>(&self, name: &str, load: impl FnOnce(&Item) -> Result<T>) -> Result<T> {
@@ -123,9 +160,15 @@ impl Checkpoint {
         let place = |cause: Error| {
             if cause.to_string().contains(&path) { cause } else { cause.at(format_args!("{path}: `{name}`")) }
         };
-        self.context
-            .comm
-            .share_fate(&format!("{OPERATION}'s `{name}`"), item.and_then(|item| load(item).map_err(place)))
+        // An agreement fails if the ranks are at different operations, so this also compares the names.
+        let operation = format!("{OPERATION}'s `{name}`");
+        let item = self.context.comm.share_fate(&operation, item)?;
+        let outcome = self.context.comm.share_fate(&operation, load(item).map_err(place));
+        let is_damaged = self.agree_on_damage(&outcome)?;
+        if outcome.is_ok() && !is_damaged && self.context.rank() == 0 {
+            history::record_load(&self.path, self.crc32, &self.manifest.follows);
+        }
+        outcome
     }
 
     /// Collective: the container of this name. Its struct must have the same properties with the same types, in any

@@ -1,10 +1,14 @@
 //! What a checkpoint says of itself. These types are the format that docs/checkpoints.md fixes.
 
 use crate::error::{error, require};
+use crate::io::lines::LFS_POINTER;
 use crate::kernel::aggregate::PropertyInfo;
 use crate::{Domain, Mesh, Result, VecN};
 use serde::{Deserialize, Serialize};
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
+use std::path::Path;
 
 pub(super) const FILE: &str = "manifest";
 const MAGIC: &str = "corpuscle checkpoint";
@@ -15,6 +19,17 @@ pub(in crate::io) struct Manifest {
     /// The length of each rank's file.
     pub parts: Vec<u64>,
     pub items: Vec<Item>,
+    /// The earlier checkpoints of the same run in its folder, which a restart from this one may delete.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follows: Vec<Identity>,
+}
+
+/// Tells a checkpoint from the others in its folder, and from another that was given its name.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(in crate::io) struct Identity {
+    pub number: u64,
+    /// The checksum of its manifest.
+    pub crc32: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -140,6 +155,15 @@ impl Kind {
 }
 
 impl Item {
+    /// Its kind and its properties, for a message.
+    pub(super) fn description(&self) -> String {
+        let mut text = self.kind.name().to_owned();
+        for Property { name, signature } in &self.properties {
+            text += &format!(", {name}: {signature}");
+        }
+        text
+    }
+
     /// For each stored property, its place among the program's, which may have them in another order.
     pub(super) fn places(&self, wanted: &[PropertyInfo]) -> Result<Vec<usize>> {
         let (wanted, stored) = (wanted.iter().map(Property::of).collect::<Vec<_>>(), &self.properties);
@@ -166,17 +190,34 @@ impl Item {
     }
 }
 
+/// The checksum in the first line of a checkpoint's manifest.
+pub(super) fn stated_checksum(checkpoint: &Path) -> Option<u32> {
+    const LONGEST_FIRST_LINE: u64 = 100;
+    let mut start = Vec::new();
+    File::open(checkpoint.join(FILE)).ok()?.take(LONGEST_FIRST_LINE).read_to_end(&mut start).ok()?;
+    checksum_in(&start)
+}
+
+/// The checksum in the first line of a manifest.
+pub(super) fn checksum_in(bytes: &[u8]) -> Option<u32> {
+    let line = bytes.split(|&byte| byte == b'\n').next()?;
+    let (_, checksum) = str::from_utf8(line).ok()?.rsplit_once(' ')?;
+    u32::from_str_radix(checksum, 16).ok()
+}
+
 impl Manifest {
-    pub fn encode(&self) -> Result<String> {
+    /// The text of its file, and the checksum that this states.
+    pub fn encode(&self) -> Result<(String, u32)> {
         let json = serde_json::to_string_pretty(self).map_err(|cause| error!(Input, "{cause}"))? + "\n";
-        Ok(format!("{MAGIC} {VERSION} {} {:08x}\n{json}", json.len(), crc32fast::hash(json.as_bytes())))
+        let crc32 = crc32fast::hash(json.as_bytes());
+        Ok((format!("{MAGIC} {VERSION} {} {crc32:08x}\n{json}", json.len()), crc32))
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let (line, json) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         let line = String::from_utf8_lossy(line);
         require!(
-            !line.starts_with(super::LFS_POINTER),
+            !line.starts_with(LFS_POINTER),
             "this is a Git LFS pointer of {} bytes and not the data: run `git lfs pull`",
             bytes.len()
         );

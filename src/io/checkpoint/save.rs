@@ -1,136 +1,225 @@
-//! Writes a checkpoint in a folder of its own, which gets its name only when all of it is durable.
+//! Writes a checkpoint in a scratch folder. It gets its name only when all of it is durable.
 
+use super::Storable;
 use super::blocks::Part;
-use super::manifest::{self, Item, Kind, Manifest};
-use super::{Storable, numbered, numbers_in, part_in};
+use super::folder::{Standing, holds_only_own_files, part_in};
+use super::history::History;
+use super::manifest::{self, Identity, Item, Kind, Manifest};
 use crate::error::{error, require};
-use crate::io::disk::{at, on_root};
+use crate::io::disk::{OtherWriters, Scratch, at, check_arrival, on_root, remove_leftovers, sync_and_close};
 use crate::{Context, ErrorKind, Result};
 use serde::Serialize;
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 const OPERATION: &str = "the writing of a checkpoint";
-/// The checkpoint that is being written, and one that is being removed.
-const UNFINISHED: [&str; 2] = ["checkpoint.partial", "checkpoint.old"];
-const KEPT: usize = 2;
+/// What the scratch folder is named after.
+const NAME: &str = "checkpoint";
 
-/// A checkpoint that all ranks are writing. Until [`commit`](Self::commit) has succeeded, the earlier ones in the folder
-/// stay as they are, whatever happens to the job. [`Checkpoint`](crate::Checkpoint) has an example.
+/// A checkpoint that all ranks are writing.
+///
+/// Until [`commit`](Self::commit) has succeeded, the earlier ones in the folder stay as they are, whatever happens to
+/// the job. [`Checkpoint`](crate::Checkpoint) loads it again.
+///
+/// ```
+/// use corpuscle::{Checkpoint, CheckpointWriter, Config, Vector};
+///
+/// let context = Config::new().local()?;
+/// let folder = tempfile::tempdir()?;
+/// let mut heights = Vector::from_slice(&context, &[1.5, 2.5])?;
+/// for step in [10, 20, 30] {
+///     let writer = CheckpointWriter::new(&context, folder.path())?;
+///     writer.add("heights", &mut heights)?.add_state("step", &step)?.commit()?;
+/// }
+///
+/// // The newest two are kept.
+/// assert_eq!(folder.path().read_dir()?.count(), 2);
+/// assert_eq!(Checkpoint::open(&context, folder.path())?.state::<u64>("step")?, 30);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Debug)]
 #[must_use = "a checkpoint counts only once it is committed"]
 pub struct CheckpointWriter {
     context: Context,
     folder: PathBuf,
-    part: Part,
+    /// This rank's file, from the first item on.
+    part: Option<Part>,
     items: Vec<Item>,
-    /// The folder, which rank 0 has locked against other jobs.
-    lock: Option<File>,
+    scratch: Scratch,
 }
 
-fn remove_unfinished(folder: &Path) -> Result<()> {
-    UNFINISHED
-        .map(|name| folder.join(name))
-        .iter()
-        .filter(|path| path.exists())
-        .try_for_each(|path| at(path, fs::remove_dir_all(path)))
+/// Removes the unfinished checkpoints of release 0.1.0, which had fixed names and locked the folder while it wrote.
+fn remove_leftovers_of_first_release(folder: &Path) {
+    let leftovers = ["checkpoint.partial", "checkpoint.old"].map(|name| folder.join(name));
+    // A user may have given a whole checkpoint such a name.
+    for leftover in leftovers.iter().filter(|path| path.is_dir() && !path.join(manifest::FILE).exists()) {
+        let Ok(lock) = File::open(folder) else { return };
+        if !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && holds_only_own_files(leftover) {
+            let _ = fs::remove_dir_all(leftover);
+        }
+    }
+}
+
+fn prepare_folder(folder: &Path) -> Result<()> {
+    let shown = folder.display();
+    require!(!folder.join(manifest::FILE).exists(), "{shown}: this is itself a checkpoint: name the folder above it");
+    at(folder, fs::create_dir_all(folder))?;
+    remove_leftovers_of_first_release(folder);
+    // Two writers cannot harm each other's checkpoints, so only the newcomer is refused.
+    let others = remove_leftovers(&folder.join(NAME), None);
+    if others == OtherWriters::Certain && !History::of(folder).has_committed() {
+        return Err(error!(Io, "{shown}: another checkpoint is being written there"));
+    }
+    Ok(())
 }
 
 fn sync_folder(folder: &Path) -> Result<()> {
     at(folder, File::open(folder).and_then(|folder| folder.sync_all()))
 }
 
+fn write_durably(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = File::create_new(path)?;
+    file.write_all(text.as_bytes())?;
+    sync_and_close(file)
+}
+
+/// Renames a finished checkpoint to the folder's next number, and returns that.
+fn rename_to_next_number(draft: &Path, folder: &Path) -> Result<u64> {
+    let taken = [Standing::Current.numbers_in(folder)?, Standing::SetAside.numbers_in(folder)?].concat();
+    for number in taken.into_iter().max().unwrap_or(0) + 1..u64::MAX {
+        match fs::rename(draft, Standing::Current.path(folder, number)) {
+            // Another job has just taken the number. A rename never replaces a folder that has files in it.
+            Err(cause) if matches!(cause.kind(), io::ErrorKind::DirectoryNotEmpty | io::ErrorKind::AlreadyExists) => {}
+            outcome => return at(draft, outcome).map(|()| number),
+        }
+    }
+    Err(error!(Io, "{}: no higher number is left for a checkpoint", folder.display()))
+}
+
 impl CheckpointWriter {
-    /// Collective: starts a checkpoint in a folder that all ranks share, and makes the folder if it is missing.
+    /// Starts a checkpoint in a folder that all ranks share, and makes the folder if it is missing.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Fails if the folder cannot be written, is itself a checkpoint, or is not the same for all ranks. Until this
+    /// process has committed a checkpoint there, it also fails if another is being written there.
     pub fn new(context: &Context, folder: impl Into<PathBuf>) -> Result<Self> {
         let folder = folder.into();
-        let partial = folder.join(UNFINISHED[0]);
-        let lock = on_root(context, OPERATION, || {
-            require!(
-                !folder.join(manifest::FILE).exists(),
-                "{}: this is itself a checkpoint: name the folder above it",
-                folder.display()
-            );
-            let lock = at(&folder, fs::create_dir_all(&folder).and_then(|()| File::open(&folder)))?;
-            // Some parallel file systems have no locks, which is no reason to refuse.
-            if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-                return Err(error!(Io, "{}: another checkpoint is being written there", folder.display()));
-            }
-            remove_unfinished(&folder)?;
-            at(&partial, fs::create_dir(&partial)).map(|()| Some(lock))
-        })?;
-        let path = part_in(&partial, context.rank());
-        let part = Part::new(context.comm.share_fate(OPERATION, at(&path, File::create(&path)))?, context.rank());
-        Ok(Self { context: context.clone(), folder, part, items: Vec::new(), lock })
+        on_root(context, OPERATION, || prepare_folder(&folder))?;
+        let scratch = Scratch::shared(context, OPERATION, &folder.join(NAME))?;
+        let writer = Self { context: context.clone(), folder, part: None, items: Vec::new(), scratch };
+        on_root(context, OPERATION, || at(&writer.folder, fs::create_dir(writer.draft())))?;
+        Ok(writer)
+    }
+
+    /// The folder that becomes the checkpoint.
+    fn draft(&self) -> PathBuf {
+        self.scratch.path().join("new")
     }
 
     fn own_path(&self) -> PathBuf {
-        part_in(&self.folder.join(UNFINISHED[0]), self.context.rank())
+        part_in(&self.draft(), self.context.rank())
     }
 
-    fn record(mut self, name: &str, save: impl FnOnce(&mut Part) -> Result<Item>) -> Result<Self> {
+    /// Takes this rank's file out of the writer, and makes it if there is none yet.
+    ///
+    /// Collective.
+    fn take_part(&mut self) -> Result<Part> {
+        if let Some(part) = self.part.take() {
+            return Ok(part);
+        }
+        let path = self.own_path();
+        let file = self.context.comm.share_fate(OPERATION, at(&path, File::create_new(&path)))?;
+        Ok(Part::new(file, self.context.rank()))
+    }
+
+    /// Has `save` write this rank's blocks of an item, and lists the blocks of all ranks on rank 0.
+    ///
+    /// Collective.
+    fn add_item(mut self, name: &str, save: impl FnOnce(&mut Part) -> Result<Item>) -> Result<Self> {
+        // An agreement fails if the ranks are at different operations, so this also compares the names.
+        let operation = format!("{OPERATION}'s `{name}`");
+        self.context.comm.agree(&operation, Ok(()))?;
         require!(self.items.iter().all(|item| item.name != name), "the checkpoint has an item `{name}` already");
-        let item = save(&mut self.part)
-            .map_err(|cause| if cause.kind() == ErrorKind::Io { cause.at(self.own_path().display()) } else { cause });
-        let mut item = self.context.comm.share_fate(&format!("{OPERATION}'s `{name}`"), item)?;
+
+        let mut part = self.take_part()?;
+        let saved = save(&mut part).map_err(|cause| match cause.kind() {
+            ErrorKind::Io => cause.at(self.own_path().display()),
+            _ => cause,
+        });
+        self.part = Some(part);
+        let mut item = self.context.comm.share_fate(&operation, saved)?;
+        self.context.comm.agree(&format!("{operation} ({})", item.description()), Ok(()))?;
+        item.name = name.into();
         item.blocks = self.context.gather(0, &item.blocks)?.concat();
-        self.items.push(Item { name: name.into(), ..item });
+        self.items.push(item);
         Ok(self)
     }
 
-    /// Collective: adds a container under a name. It does not change the container's data, or the bits of the run.
+    /// Adds a container under a name. It does not change the container's data, or the bits of the run.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Fails if the name is taken, if the ranks differ in the name or in the container's type, or if a write fails.
     #[allow(clippy::should_implement_trait)]
     pub fn add(self, name: &str, container: &mut impl Storable) -> Result<Self> {
         let context = self.context.clone();
-        self.record(name, |part| container.save(&context, part))
+        self.add_item(name, |part| container.save(&context, part))
     }
 
-    /// Collective: adds rank 0's value of any serde type, such as the step and the settings.
+    /// Adds rank 0's value of any serde type, such as the step and the settings.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Fails as [`add`](Self::add) does, or if the value cannot be serialised.
     pub fn add_state(self, name: &str, state: &impl Serialize) -> Result<Self> {
         let is_root = self.context.rank() == 0;
-        self.record(name, |part| {
+        self.add_item(name, |part| {
             let mut bytes = Vec::new();
             ciborium::into_writer(state, &mut bytes)
                 .map_err(|cause| error!(Input, "cannot serialise the state `{name}`: {cause}"))?;
-            let block = is_root.then(|| part.block(1, |part| part.put(&bytes))).transpose()?;
-            Ok(Item {
-                name: name.into(),
-                kind: Kind::State,
-                properties: Vec::new(),
-                blocks: block.into_iter().collect(),
-            })
+            let blocks = if is_root { vec![part.block(1, |part| part.put(&bytes))?] } else { Vec::new() };
+            Ok(Item { name: name.into(), kind: Kind::State, properties: Vec::new(), blocks })
         })
     }
 
-    /// Collective: makes the checkpoint durable and the folder's newest, and removes all but the one before it.
+    /// Makes the checkpoint durable and the folder's newest.
+    ///
+    /// The one before it stays: that which this process last wrote or loaded there. The run's older ones are deleted.
+    /// Any other checkpoint in the folder is renamed to `set-aside-NNNNNN`, with a note on standard error.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Fails if a file cannot be written, or if a part has not arrived whole. The earlier checkpoints then stay.
     pub fn commit(mut self) -> Result<()> {
-        self.context.comm.agree(OPERATION, at(&self.own_path(), self.part.make_durable()))?;
-        let manifest =
-            Manifest { parts: self.context.gather(0, &self.part.length)?, items: std::mem::take(&mut self.items) };
-        on_root(&self.context, OPERATION, || {
-            let (folder, [partial, old]) = (&self.folder, UNFINISHED.map(|name| self.folder.join(name)));
-            let (path, text, numbers) = (partial.join(manifest::FILE), manifest.encode()?, numbers_in(folder)?);
-            at(
-                &path,
-                File::create(&path).and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all())),
-            )?;
-            sync_folder(&partial)?;
-            at(&partial, fs::rename(&partial, numbered(folder, numbers.last().map_or(1, |last| last + 1))))?;
-            sync_folder(folder)?;
-            // Renaming first leaves no half of a checkpoint under the name of a whole one.
-            numbers.iter().rev().skip(KEPT - 1).try_for_each(|&number| {
-                at(&old, fs::rename(numbered(folder, number), &old).and_then(|()| fs::remove_dir_all(&old)))
-            })
-        })
+        let closed = self.take_part()?.close();
+        let length = self.context.comm.share_fate(OPERATION, at(&self.own_path(), closed))?;
+        let part_lengths = self.context.gather(0, &length)?;
+        let context = self.context.clone();
+        on_root(&context, OPERATION, || self.publish(part_lengths))
     }
-}
 
-impl Drop for CheckpointWriter {
-    fn drop(&mut self) {
-        // What stays behind does no harm, and the next checkpoint removes it.
-        if self.lock.is_some() {
-            let _ = remove_unfinished(&self.folder);
+    /// Rank 0's share of a commit.
+    fn publish(self, part_lengths: Vec<u64>) -> Result<()> {
+        let draft = self.draft();
+        for (rank, &length) in part_lengths.iter().enumerate() {
+            check_arrival(&part_in(&draft, rank), length)?;
         }
+        let history = History::of(&self.folder);
+        let manifest =
+            Manifest { parts: part_lengths, items: self.items, follows: history.own_checkpoints(&self.folder) };
+        let (text, crc32) = manifest.encode()?;
+        let path = draft.join(manifest::FILE);
+        at(&path, write_durably(&path, &text))?;
+        check_arrival(&path, text.len() as u64)?;
+        sync_folder(&draft)?;
+        let number = rename_to_next_number(&draft, &self.folder)?;
+        sync_folder(&self.folder)?;
+        history.clear_up(&self.folder, &manifest.follows, Identity { number, crc32 }, &self.scratch)
     }
 }

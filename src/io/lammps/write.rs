@@ -2,7 +2,7 @@
 
 use super::header::MOST_TYPES;
 use crate::error::{error, require};
-use crate::io::ordered::{Records, Text};
+use crate::io::ordered::{FormatRow, Section};
 use crate::io::snapshot::{Quantity, Snapshot};
 use crate::kernel::scalar::Value;
 use crate::{Domain, Max, Result, Vec3};
@@ -59,7 +59,7 @@ fn masses_by_type(
 }
 
 /// Collective.
-pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>) -> Result<Vec<Text<'a>>> {
+pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>) -> Result<Vec<Section<'a>>> {
     let find = |name| snapshot.quantity(name, 1..=1);
     let (kinds, mass, charge, diameter, density) =
         (find("type")?, find("mass")?, find("charge")?, find("diameter")?, find("density")?);
@@ -94,7 +94,7 @@ pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>) -> Result<Vec<Text<'a
     let number = |quantity: Option<&Quantity<'_>>, row, k| {
         quantity.filter(|known| k < known.width()).map(|known| known.get(row, k).to_f64())
     };
-    let atom: Records<'_> = Box::new(move |row, line| {
+    let atom: FormatRow<'_> = Box::new(move |row, line| {
         _ = write!(line, "{} {}", snapshot.id(row), number(kinds, row, 0).unwrap_or(1.0));
         let diameter = number(diameter, row, 0).unwrap_or(0.0);
         let from_mass = || number(mass, row, 0).unwrap_or(1.0) / super::read::volume(diameter);
@@ -104,17 +104,17 @@ pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>) -> Result<Vec<Text<'a
         extras.chain(number(charge, row, 0)).chain(position.0).for_each(|value| _ = write!(line, " {value:?}"));
         image.iter().for_each(|turns| _ = write!(line, " {turns}"));
     });
-    let motion: Records<'_> = Box::new(move |row, line| {
+    let motion: FormatRow<'_> = Box::new(move |row, line| {
         _ = write!(line, "{}", snapshot.id(row));
         for vector in [velocity, spin].into_iter().take(1 + usize::from(are_spheres)) {
             (0..3).for_each(|axis| _ = write!(line, " {:?}", number(vector, row, axis).unwrap_or(0.0)));
         }
     });
-    let mut sections = vec![Text::Once(header)];
+    let mut sections = vec![Section::Heading(header)];
     if atoms > 0 {
-        sections.extend([Text::Once(format!("\nAtoms # {style}\n\n")), Text::Rows(atom)]);
+        sections.extend([Section::Heading(format!("\nAtoms # {style}\n\n")), Section::Rows(atom)]);
         sections.extend(
-            [Text::Once("\nVelocities\n\n".into()), Text::Rows(motion)]
+            [Section::Heading("\nVelocities\n\n".into()), Section::Rows(motion)]
                 .into_iter()
                 .filter(|_| velocity.or(spin).is_some()),
         );

@@ -1,7 +1,7 @@
 //! A dense grid as `ImageData`. Pieces must share the points between them, so each has a layer of its neighbours'.
 
-use super::OPERATION;
 use super::piece::{Array, Piece, interleave};
+use super::{Dataset, OPERATION};
 use crate::Result;
 use crate::backend::Side;
 use crate::error::require;
@@ -59,7 +59,11 @@ fn array<'a>(runs: &'a [Run], own: &'a Quantity<'a>, copies: &'a Quantity<'a>) -
 }
 
 /// Collective.
-pub(in crate::io) fn write_image<const D: usize>(field: &mut Field<D>, choice: &Choice, path: &Path) -> Result<()> {
+pub(in crate::io) fn write_image<const D: usize>(
+    field: &mut Field<D>,
+    choice: &Choice,
+    path: &Path,
+) -> Result<Dataset> {
     require!(D <= 3, "VTK has no images of rank {D}");
     let (own, shape, has_points) = (field.block.own.clone(), field.mesh.shape(), volume(&field.block.own) > 0);
     let outer: Extent<D> =
@@ -86,5 +90,5 @@ pub(in crate::io) fn write_image<const D: usize>(field: &mut Field<D>, choice: &
         points: volume(&outer),
         arrays: quantities[0].iter().zip(&quantities[1]).map(|(own, copies)| array(&runs, own, copies)).collect(),
     };
-    super::write_pieces(&field.context, path, piece)
+    Dataset::write(&field.context, path, &piece)
 }

@@ -1,19 +1,19 @@
 //! VTK's XML formats, with raw binary data: a piece from each rank, an index of the pieces, and a series of those.
 
+mod dataset;
 mod image;
 mod piece;
 mod points;
 mod series;
 
+pub(super) use dataset::Dataset;
 pub(super) use image::write_image;
 pub(super) use points::write_points;
 pub(super) use series::Series;
 
-use super::disk::{Draft, on_root};
 use super::lines::quoted;
+use crate::Result;
 use crate::error::{error, require};
-use crate::{Context, Result};
-use piece::Piece;
 use std::path::Path;
 
 const OPERATION: &str = "the writing of a VTK file";
@@ -36,16 +36,4 @@ fn opening(kind: &str) -> String {
     format!(
         "<?xml version=\"1.0\"?>\n<VTKFile type=\"{kind}\" version=\"1.0\" byte_order=\"LittleEndian\" header_type=\"UInt64\">\n"
     )
-}
-
-/// Collective: writes each rank's piece beside the index, which lists those that have anything.
-fn write_pieces(context: &Context, path: &Path, piece: Piece<'_>) -> Result<()> {
-    let is_listed = piece.points > 0 || context.comm.rank == 0 && piece.kind == "PolyData";
-    let name = format!("{}_{}.{}", stem(path)?, context.rank(), piece.extension);
-    let draft = is_listed.then(|| piece.write(&context.device, &path.with_file_name(&name))).transpose();
-    let draft = context.comm.share_fate(OPERATION, draft)?;
-    let entry = format!("<Piece {} Source=\"{}\"/>\n", piece.extent, escaped(&name)?);
-    let entries: String = context.gather(0, &is_listed.then_some(entry))?.into_iter().flatten().collect();
-    context.comm.agree(OPERATION, draft.map_or(Ok(()), Draft::publish))?;
-    on_root(context, OPERATION, || Draft::with(path, &piece.index(&entries)?)?.publish())
 }

@@ -4,10 +4,12 @@ use super::{escaped, opening};
 use crate::Result;
 use crate::backend::Device;
 use crate::error::lock;
-use crate::io::disk::{Draft, at};
+use crate::io::disk::sync_and_close;
 use crate::kernel::scalar::Scalar;
 use crate::storage::Plane;
+use rustix::fs::{FallocateFlags, fallocate};
 use std::cell::RefCell;
+use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -96,14 +98,19 @@ impl Piece<'_> {
         8 + self.points * array.row_bytes()
     }
 
-    pub fn index(&self, pieces: &str) -> Result<String> {
+    /// The text of the index before its list of the pieces.
+    pub fn index_opening(&self) -> Result<String> {
         let mut xml =
             format!("{}<P{} GhostLevel=\"0\" {}>\n", opening(&format!("P{}", self.kind)), self.kind, self.whole[0]);
         for arrays in self.groups().filter(|arrays| arrays[0].group != "Verts") {
             let lines = arrays.iter().map(|array| Ok(format!("  <PDataArray {}/>\n", array.attributes()?)));
             xml += &format!("<P{0}>\n{1}</P{0}>\n", arrays[0].group, lines.collect::<Result<String>>()?);
         }
-        Ok(format!("{xml}{pieces}</P{}>\n</VTKFile>\n", self.kind))
+        Ok(xml)
+    }
+
+    pub fn index_closing(&self) -> String {
+        format!("</P{}>\n</VTKFile>\n", self.kind)
     }
 
     fn header(&self) -> Result<String> {
@@ -127,14 +134,21 @@ impl Piece<'_> {
         Ok(format!("{xml}</Piece>\n</{}>\n<AppendedData encoding=\"raw\">\n_", self.kind))
     }
 
-    pub fn write(&self, device: &Device, path: &Path) -> Result<Draft> {
+    /// Writes it durably to a new file, and returns its length.
+    pub fn write(&self, device: &Device, path: &Path) -> Result<u64> {
+        const FOOTER: &[u8] = b"\n</AppendedData>\n</VTKFile>\n";
         thread_local!(static CHUNK: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
         let header = self.header()?;
-        let (draft, mut offset, outcome) = (Draft::with(path, &header)?, header.len(), Mutex::new(Ok(())));
-        draft.reserve(offset + self.arrays.iter().map(|array| self.stored_bytes(array)).sum::<usize>());
+        let file = File::create_new(path)?;
+        file.write_all_at(header.as_bytes(), 0)?;
+        let mut offset = header.len();
+        let end_of_arrays = offset + self.arrays.iter().map(|array| self.stored_bytes(array)).sum::<usize>();
+        // Claiming the blocks at once saves the file system that work in each write. A real failure shows in the writes.
+        let _ = fallocate(&file, FallocateFlags::empty(), 0, end_of_arrays as u64);
+        let outcome = Mutex::new(Ok(()));
         let put = |bytes: &[u8], offset: usize| {
             let is_sound = lock(&outcome).is_ok();
-            if is_sound && let Err(cause) = draft.file.write_all_at(bytes, offset as u64) {
+            if is_sound && let Err(cause) = file.write_all_at(bytes, offset as u64) {
                 *lock(&outcome) = Err(cause);
             }
         };
@@ -153,8 +167,9 @@ impl Piece<'_> {
             });
             offset += self.stored_bytes(array);
         }
-        put(b"\n</AppendedData>\n</VTKFile>\n", offset);
-        let outcome = std::mem::replace(&mut *lock(&outcome), Ok(()));
-        at(path, outcome).map(|()| draft)
+        put(FOOTER, offset);
+        std::mem::replace(&mut *lock(&outcome), Ok(()))?;
+        sync_and_close(file)?;
+        Ok((offset + FOOTER.len()) as u64)
     }
 }

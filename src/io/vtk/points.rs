@@ -1,5 +1,6 @@
 //! Particles as `PolyData`, with a vertex for each so that they show at once.
 
+use super::Dataset;
 use super::piece::{Array, Piece, interleave};
 use crate::Result;
 use crate::io::snapshot::{Quantity, Snapshot};
@@ -26,7 +27,7 @@ fn counting(name: &str, from: usize) -> Array<'_> {
 }
 
 /// Collective.
-pub(in crate::io) fn write_points(snapshot: &Snapshot<'_>, path: &Path) -> Result<()> {
+pub(in crate::io) fn write_points(snapshot: &Snapshot<'_>, path: &Path) -> Result<Dataset> {
     let (scalar, points) = (snapshot.positions.planes[0].scalar, snapshot.len);
     let place = move |rows: Range<usize>, tuples: &mut [u8]| {
         interleave(&snapshot.positions.planes, rows.start, 3, tuples);
@@ -40,9 +41,9 @@ pub(in crate::io) fn write_points(snapshot: &Snapshot<'_>, path: &Path) -> Resul
     arrays.extend([counting("connectivity", 0), counting("offsets", 1)]);
     let (counts, (whole, extent)) =
         (format!("NumberOfPoints=\"{points}\" NumberOfVerts=\"{points}\""), Default::default());
-    super::write_pieces(
+    Dataset::write(
         snapshot.context,
         path,
-        Piece { kind: "PolyData", extension: "vtp", whole, extent, counts, points, arrays },
+        &Piece { kind: "PolyData", extension: "vtp", whole, extent, counts, points, arrays },
     )
 }

@@ -4,7 +4,7 @@ use super::comment::Comment;
 use crate::Result;
 use crate::error::require;
 use crate::io::lines::quoted;
-use crate::io::ordered::{Records, Text};
+use crate::io::ordered::{FormatRow, Section};
 use crate::io::snapshot::Snapshot;
 use crate::kernel::scalar::{Scalar, Value};
 use std::fmt::Write;
@@ -25,7 +25,7 @@ fn check_word(meaning: &str, word: &str, forbidden: &str) -> Result<()> {
     Ok(())
 }
 
-pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>, count: u64, time: Option<f64>) -> Result<Vec<Text<'a>>> {
+pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>, count: u64, time: Option<f64>) -> Result<Vec<Section<'a>>> {
     let mut columns = String::from("species:S:1:pos:R:3:id:I:1:image:I:3");
     for quantity in &snapshot.quantities {
         let (name, scalar) = (&quantity.name, quantity.planes[0].scalar);
@@ -56,7 +56,7 @@ pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>, count: u64, time: Opt
         domain.periodic_axes().map(|is_periodic| if is_periodic { "T" } else { "F" }).join(" "),
         time.map(|time| format!(" Time={time:?}")).unwrap_or_default(),
     );
-    let record: Records<'_> = Box::new(move |row, line| {
+    let record: FormatRow<'_> = Box::new(move |row, line| {
         let kind = kinds.map_or(1.0, |kinds| kinds.get(row, 0).to_f64()) as usize;
         let species = snapshot.species.get(kind.wrapping_sub(1)).filter(|name| !name.is_empty());
         let (crate::VecN([x, y, z]), [i, j, k]) = snapshot.place(row);
@@ -73,11 +73,15 @@ pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>, count: u64, time: Opt
             };
         }
     });
-    Ok(vec![Text::Once(header), Text::Rows(record)])
+    Ok(vec![Section::Heading(header), Section::Rows(record)])
 }
 
 /// The bytes of the whole frames before a time, in a series that `write` has made.
 pub(in crate::io) fn end_of_frames_before(mut file: impl BufRead, time: f64) -> Result<u64> {
+    const FOREIGN: &str = "this is not a series of frames with a `Time`, so it cannot be continued";
+    // Anything else would pass for a frame that a killed job has left, and be cut off.
+    let first_byte = file.fill_buf()?.iter().copied().find(|byte| !byte.is_ascii_whitespace());
+    require!(first_byte.is_none_or(|byte| byte.is_ascii_digit() || byte == 0), "{FOREIGN}");
     let (mut end, mut read) = (0, 0);
     // A job that was killed leaves a line without its end, or a gap of zeros.
     let mut next = || {
@@ -91,10 +95,7 @@ pub(in crate::io) fn end_of_frames_before(mut file: impl BufRead, time: f64) -> 
     while let (Some((count, _)), Some((comment, mut through))) = (next()?, next()?) {
         let start = count.parse::<u64>().ok().zip(Comment::parse(&comment).ok().and_then(|comment| comment.time));
         let Some((count, found)) = start else {
-            return Err(crate::error::error!(
-                Input,
-                "this is not a series of frames with a `Time`, so it cannot be continued"
-            ));
+            return Err(crate::error::error!(Input, "{FOREIGN}"));
         };
         for _ in 0..count {
             let Some(row) = next()?.filter(|_| found < time) else { return Ok(end) };

@@ -1,9 +1,10 @@
 //! The trajectory, the checkpoints and the final state of a run.
 
+use super::folder_lock::FolderLock;
 use super::physics::{Atom, Dynamics};
 use super::settings::{Run, Settings};
-use corpuscle::{Checkpoint, CheckpointWriter, Context, Error, ErrorKind, Particles, Real, Result, Writer};
-use std::path::PathBuf;
+use corpuscle::{CheckpointWriter, Context, Error, ErrorKind, Particles, Real, Result, Writer};
+use std::path::{Path, PathBuf};
 
 pub const ATOMS: &str = "atoms";
 pub const RUN: &str = "run";
@@ -14,22 +15,33 @@ pub struct Files<'a, R: Real> {
     run: Run,
     trajectory: Option<Writer<Atom<R>>>,
     output: Option<Writer<Atom<R>>>,
+    _lock: Option<FolderLock>,
+}
+
+/// One spelling for all paths to a file, which need not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let mut path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    for _ in 0..MOST_LINKS {
+        let Ok(next) = path.read_link() else { break };
+        path = path.with_file_name("").join(next);
+    }
+    match path.with_file_name("").canonicalize() {
+        Ok(folder) => folder.join(path.file_name().unwrap_or_default()),
+        Err(_) => path,
+    }
 }
 
 impl<'a, R: Real> Files<'a, R> {
     /// What cannot be written fails here, and not after the run.
     pub fn new(context: &'a Context, settings: &'a Settings, run: Run, atoms: &mut Particles<Atom<R>>) -> Result<Self> {
-        let place = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let frames = settings.trajectory.as_ref().and_then(place);
-        if let Some(path) = settings.input.iter().chain(&settings.output).find(|path| place(path) == frames) {
-            return Err(Error::new(ErrorKind::Input, format!("--trajectory would overwrite {}", path.display())));
-        }
-        let has_others = |folder: &&PathBuf| settings.restart.is_none() && Checkpoint::open(context, folder).is_ok();
-        if let Some(folder) = settings.checkpoint.as_ref().filter(has_others).filter(|_| context.rank() == 0) {
-            eprintln!(
-                "note: this run will replace the checkpoints in {}: --restart goes on from them",
-                folder.display()
-            );
+        if let Some(trajectory) = &settings.trajectory {
+            for path in settings.input.iter().chain(&settings.output) {
+                if context.all_reduce(resolved(path) == resolved(trajectory))? {
+                    let message = format!("--trajectory would overwrite {}", path.display());
+                    return Err(Error::new(ErrorKind::Input, message));
+                }
+            }
         }
         let writer = |path: &PathBuf| {
             let named =
@@ -38,8 +50,12 @@ impl<'a, R: Real> Files<'a, R> {
         };
         let (trajectory, output) = (settings.trajectory.as_ref().map(writer), settings.output.as_ref().map(writer));
         output.iter().try_for_each(|output| output.check(atoms))?;
-        settings.checkpoint.iter().try_for_each(|folder| CheckpointWriter::new(context, folder).map(drop))?;
-        Ok(Self { context, settings, run, trajectory, output })
+        let mut lock = None;
+        if let Some(folder) = &settings.checkpoint {
+            lock = FolderLock::take(context, folder)?;
+            drop(CheckpointWriter::new(context, folder)?);
+        }
+        Ok(Self { context, settings, run, trajectory, output, _lock: lock })
     }
 
     pub fn write_frame(&mut self, dynamics: &mut Dynamics<R>) -> Result<()> {

@@ -1,6 +1,7 @@
 //! `corpuscle md`
 
 mod files;
+mod folder_lock;
 mod physics;
 mod settings;
 mod termination;

@@ -1,0 +1,82 @@
+//! A file that replaces another only when it is whole.
+
+use super::{Scratch, at, check_arrival, on_root, remove_leftovers, sync_and_close};
+use crate::error::require;
+use crate::{Context, Result};
+use std::fs::{self, File};
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+
+/// A file that is being written in a scratch folder. Dropping it removes it, and leaves the old file as it is.
+pub(in crate::io) struct Draft {
+    pub file: File,
+    /// The path that it will have, as the user gave it.
+    pub(super) path: PathBuf,
+    scratch: Scratch,
+}
+
+/// What a link points to, even if that does not exist yet. Replacing that keeps the link one.
+fn behind_links(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let Ok(next) = path.read_link() else { break };
+        path = path.with_file_name("").join(next);
+    }
+    path
+}
+
+fn check_is_replaceable(path: &Path) -> Result<()> {
+    require!(path.is_file() || !path.exists(), "{}: this is a folder or a device, not a file", path.display());
+    Ok(())
+}
+
+fn place_in(scratch: &Scratch, path: &Path) -> PathBuf {
+    scratch.path().join(path.file_name().unwrap_or_default())
+}
+
+impl Draft {
+    fn create_in(scratch: Scratch, path: &Path) -> Result<Self> {
+        let file = at(path, File::create_new(place_in(&scratch, path)))?;
+        Ok(Self { file, path: path.into(), scratch })
+    }
+
+    /// Checks that all ranks mean the same file, and gives rank 0 an empty draft of it.
+    ///
+    /// Collective.
+    pub fn on_root(context: &Context, operation: &str, path: &Path) -> Result<Option<Self>> {
+        on_root(context, operation, || check_is_replaceable(path))?;
+        let target = behind_links(path);
+        let scratch = Scratch::shared(context, operation, &target)?;
+        on_root(context, operation, || {
+            remove_leftovers(&target, Some(&scratch));
+            Self::create_in(scratch, path).map(Some)
+        })
+    }
+
+    /// A draft of this process alone, with its text in it.
+    pub fn with_text(path: &Path, text: &str) -> Result<Self> {
+        check_is_replaceable(path)?;
+        let mut draft = Self::create_in(Scratch::beside(&behind_links(path))?, path)?;
+        at(path, draft.file.write_all(text.as_bytes()))?;
+        Ok(draft)
+    }
+
+    /// Where it is until it is published.
+    pub(super) fn place(&self) -> PathBuf {
+        place_in(&self.scratch, &self.path)
+    }
+
+    /// Makes it durable, and puts it in the place of the old file, whose permissions it takes.
+    pub fn publish(mut self) -> Result<()> {
+        let place = self.place();
+        let length = at(&self.path, self.file.stream_position())?;
+        at(&self.path, sync_and_close(self.file))?;
+        check_arrival(&place, length)?;
+        if let Ok(old) = self.path.metadata() {
+            // Not every file system has permissions.
+            let _ = fs::set_permissions(&place, old.permissions());
+        }
+        at(&self.path, fs::rename(&place, behind_links(&self.path)))
+    }
+}

@@ -1,0 +1,93 @@
+// Stands in for a network's file system, through LD_PRELOAD. These variables choose how it behaves:
+//
+//   STAND_IN_LOCKS   `missing`: flock fails. `local`: it always succeeds, as between nodes that do not share locks.
+//   STAND_IN_FILES   the end of the paths that the following apply to.
+//   STAND_IN_FAULT   `fsync`, `close` or `rename`: that call reports a quota. `lose`: close silently drops the data.
+//                    `kill`: the process is killed in place of a rename.
+//   STAND_IN_SPARED  how many such calls go well first.
+//   STAND_IN_LOG     a file that gets a line, with the pid and the path, for each write.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+
+int flock(int, int);
+
+static int is_set_to(const char *variable, const char *value) {
+    return getenv(variable) && !strcmp(getenv(variable), value);
+}
+
+static int is_chosen(const char *path) {
+    const char *end = getenv("STAND_IN_FILES");
+    return end && strlen(path) >= strlen(end) && !strcmp(path + strlen(path) - strlen(end), end);
+}
+
+// The path of a descriptor that is open for writing, or else nothing.
+static const char *written_path(int descriptor) {
+    static __thread char path[4096];
+    char link[64];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    path[length > 0 && (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY ? length : 0] = 0;
+    return path;
+}
+
+static int strikes(const char *fault, const char *path) {
+    static int calls;
+    const char *spared = getenv("STAND_IN_SPARED");
+    return is_set_to("STAND_IN_FAULT", fault) && is_chosen(path) && calls++ >= (spared ? atoi(spared) : 0);
+}
+
+static int fail(int cause) {
+    errno = cause;
+    return -1;
+}
+
+int flock(int descriptor, int operation) {
+    if (is_set_to("STAND_IN_LOCKS", "missing")) return fail(ENOSYS);
+    return is_set_to("STAND_IN_LOCKS", "local") ? 0 : REAL(flock)(descriptor, operation);
+}
+
+int fsync(int descriptor) {
+    return strikes("fsync", written_path(descriptor)) ? fail(EDQUOT) : 0;
+}
+
+int fdatasync(int descriptor) {
+    return fsync(descriptor);
+}
+
+int close(int descriptor) {
+    if (strikes("lose", written_path(descriptor)) && ftruncate(descriptor, 1)) abort();
+    int is_over_quota = strikes("close", written_path(descriptor));
+    int outcome = REAL(close)(descriptor);
+    return is_over_quota ? fail(EDQUOT) : outcome;
+}
+
+int rename(const char *from, const char *to) {
+    if (strikes("kill", to)) raise(SIGKILL);
+    return strikes("rename", to) ? fail(EDQUOT) : REAL(rename)(from, to);
+}
+
+static void log_write(int descriptor) {
+    if (!getenv("STAND_IN_LOG") || !is_chosen(written_path(descriptor))) return;
+    int log = open(getenv("STAND_IN_LOG"), O_WRONLY | O_APPEND | O_CREAT, 0600);
+    dprintf(log, "%d %s\n", getpid(), written_path(descriptor));
+    REAL(close)(log);
+}
+
+ssize_t write(int descriptor, const void *bytes, size_t count) {
+    log_write(descriptor);
+    return REAL(write)(descriptor, bytes, count);
+}
+
+ssize_t pwrite64(int descriptor, const void *bytes, size_t count, off64_t offset) {
+    log_write(descriptor);
+    return REAL(pwrite64)(descriptor, bytes, count, offset);
+}
