@@ -1,5 +1,6 @@
 //! One rank's share of the particles in a file, before they have a type.
 
+use super::names;
 use crate::error::require;
 use crate::kernel::scalar::Value;
 use crate::{Domain, Result};
@@ -14,83 +15,107 @@ pub(super) struct Share {
 
 impl Share {
     pub fn takes(self, id: u64) -> bool {
+        // A multiplicative hash spreads ids with any stride evenly.
         (id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % self.ranks == self.rank
     }
 }
 
-pub(super) struct Field {
+/// A named quantity of each particle. Its values are in one of the two vectors, row after row.
+pub(super) struct FileColumn {
     pub name: String,
+    /// The number of its components.
     pub width: usize,
-    /// Row after row, in one of the two.
     pub reals: Vec<f64>,
     pub integers: Vec<i128>,
 }
 
-impl Field {
+impl FileColumn {
     pub fn new(name: &str, width: usize, reals: Vec<f64>) -> Self {
         Self { name: name.into(), width, reals, integers: Vec::new() }
     }
 
     pub fn get(&self, row: usize, component: usize) -> Value {
         let place = row * self.width + component;
-        self.reals.get(place).map_or_else(|| Value::Integer(self.integers[place]), |&real| Value::Real(real))
+        match self.reals.get(place) {
+            Some(&real) => Value::Real(real),
+            None => Value::Integer(self.integers[place]),
+        }
     }
 }
 
+/// The name of the column that [`Frame::divide_momenta`] adds.
 pub(super) const MOMENTA_OVER_MASSES: &str = "momenta over masses";
 
 pub(super) struct Frame {
     pub domain: Domain,
     pub ids: Vec<u64>,
     pub images: Vec<[i32; 3]>,
-    pub fields: Vec<Field>,
-    /// What the file holds that was left unread.
-    pub notices: Vec<String>,
+    pub columns: Vec<FileColumn>,
+    /// What the user should be told, such as what was left unread.
+    pub notes: Vec<String>,
+    /// The name of each type, from type 1 on.
     pub species: Vec<String>,
     /// It stays empty for as long as the ids ascend, as they do in most files.
-    rows: HashMap<u64, usize>,
+    rows_by_id: HashMap<u64, usize>,
 }
 
 impl Frame {
     pub fn new(domain: Domain) -> Self {
-        let (ids, images, fields, notices, species, rows) = Default::default();
-        Self { domain, ids, images, fields, notices, species, rows }
+        Self {
+            domain,
+            ids: Vec::new(),
+            images: Vec::new(),
+            columns: Vec::new(),
+            notes: Vec::new(),
+            species: Vec::new(),
+            rows_by_id: HashMap::new(),
+        }
     }
 
-    /// Adds a particle, whose values the caller adds to the fields.
+    /// Adds a particle, whose values the caller adds to the columns.
     pub fn push(&mut self, id: u64, image: [i32; 3]) -> Result<()> {
-        if self.rows.is_empty() && self.ids.last().is_some_and(|&last| last >= id) {
-            self.rows = self.ids.iter().copied().zip(0..).collect();
+        if self.rows_by_id.is_empty() && self.ids.last().is_some_and(|&last| last >= id) {
+            self.rows_by_id = self.ids.iter().copied().zip(0..).collect();
         }
-        require!(self.rows.is_empty() || self.rows.insert(id, self.ids.len()).is_none(), "the id {id} is repeated");
+        if !self.rows_by_id.is_empty() {
+            let earlier = self.rows_by_id.insert(id, self.ids.len());
+            require!(earlier.is_none(), "the id {id} is repeated");
+        }
         self.ids.push(id);
         self.images.push(image);
         Ok(())
     }
 
-    /// Sections tend to have one order, so the caller can guess.
+    /// The row of an id. The sections of a file tend to have one order, so the caller can guess it.
     pub fn row_of(&self, id: u64, guess: usize) -> Option<usize> {
-        match self.ids.get(guess) {
-            Some(&found) if found == id => Some(guess),
-            _ if self.rows.is_empty() => self.ids.binary_search(&id).ok(),
-            _ => self.rows.get(&id).copied(),
+        if self.ids.get(guess) == Some(&id) {
+            Some(guess)
+        } else if self.rows_by_id.is_empty() {
+            self.ids.binary_search(&id).ok()
+        } else {
+            self.rows_by_id.get(&id).copied()
         }
     }
 
-    /// ASE stores momenta in place of velocities. Beside a velocity, any mass but its own `masses` is not theirs.
+    /// Adds a column of velocities for ASE, which stores momenta in their place.
     pub fn divide_momenta(&mut self) {
-        let masses = self
-            .field("masses")
-            .filter(|masses| masses.width == 1 && (masses.name == "masses" || self.field("velocity").is_none()));
-        if let Some((momenta, masses)) = self.field("momenta").zip(masses) {
-            let places = (0..self.ids.len()).flat_map(|row| (0..momenta.width).map(move |axis| (row, axis)));
-            let velocities = places.map(|(row, axis)| momenta.get(row, axis).to_f64() / masses.get(row, 0).to_f64());
-            self.fields.push(Field::new(MOMENTA_OVER_MASSES, momenta.width, velocities.collect()));
+        let Some(momenta) = self.column("momenta") else { return };
+        let Some(masses) = self.column("masses") else { return };
+        // In a file that has velocities too, only ASE's own `masses` belong to the momenta.
+        let belongs_to_momenta = masses.name == "masses" || self.column("velocity").is_none();
+        if masses.width != 1 || !belongs_to_momenta {
+            return;
         }
+        let mut velocities = Vec::new();
+        for row in 0..self.ids.len() {
+            let mass = masses.get(row, 0).to_f64();
+            velocities.extend((0..momenta.width).map(|axis| momenta.get(row, axis).to_f64() / mass));
+        }
+        self.columns.push(FileColumn::new(MOMENTA_OVER_MASSES, momenta.width, velocities));
     }
 
-    /// That of this name, or of another for the same.
-    pub fn field(&self, name: &str) -> Option<&Field> {
-        super::names::find(&self.fields, |field| &field.name, name)
+    /// The column of this name, or of a synonym.
+    pub fn column(&self, name: &str) -> Option<&FileColumn> {
+        names::find(&self.columns, |column| &column.name, name)
     }
 }

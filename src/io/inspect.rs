@@ -1,21 +1,39 @@
 //! What a checkpoint or a file of particles holds, without a struct to load it into.
 
-use super::checkpoint::manifest::{Cell, Item, Kind};
-use super::source::Source;
+use super::checkpoint::geometry::StoredDomain;
+use super::checkpoint::manifest::{Item, ItemKind};
+use super::format::TextFormat;
+use super::frame::FileColumn;
+use super::input::InputFile;
 use super::{AtomStyle, Checkpoint, xyz};
 use crate::domain::Geometry;
 use crate::{Context, Result};
 use std::path::Path;
 
-/// One item of a checkpoint, or the particles of a file.
+/// One item of a checkpoint, or the particles of a file, as [`inspect`] describes them.
+///
+/// ```
+/// use corpuscle::{CheckpointWriter, Config, Vector, inspect};
+///
+/// let context = Config::new().local()?;
+/// let folder = tempfile::tempdir()?;
+/// let mut heights = Vector::from_slice(&context, &[1.5, 2.5])?;
+/// CheckpointWriter::new(&context, folder.path())?.add("heights", &mut heights)?.commit()?;
+///
+/// let items = inspect(&context, folder.path(), None, None)?;
+/// assert_eq!(items[0].name, "heights");
+/// assert_eq!(items[0].kind, "vector");
+/// assert_eq!(items[0].count, 2);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Contents {
-    /// That of the item, or the file's format.
+    /// The name of the item, or of the file's format.
     pub name: String,
-    /// `particles`, `vector`, `grid`, `sparse grid` or `state`.
+    /// One of `particles`, `vector`, `grid`, `sparse grid` and `state`.
     pub kind: String,
-    /// The particles, elements or points.
+    /// The number of particles, elements or points.
     pub count: u64,
     /// The name and type of each property or column.
     pub properties: Vec<(String, String)>,
@@ -25,50 +43,89 @@ pub struct Contents {
     pub edges: Vec<Vec<f64>>,
     /// As [`Domain::periodic_axes`](crate::Domain::periodic_axes).
     pub periodic: Vec<bool>,
-    /// The particles in each frame of an XYZ file.
+    /// The number of particles in each frame of an XYZ file.
     pub frames: Vec<u64>,
 }
 
 impl Contents {
-    fn in_box(self, Cell { origin, edges, periodic }: Cell) -> Self {
+    fn in_box(self, StoredDomain { origin, edges, periodic }: StoredDomain) -> Self {
         Self { origin, edges, periodic, ..self }
     }
 
-    fn of(Item { name, kind, properties, blocks }: Item) -> Self {
+    fn of_item(Item { name, kind, properties, blocks }: Item) -> Self {
         let properties = properties.into_iter().map(|property| (property.name, property.signature)).collect();
-        let count = blocks.iter().fold(0, |count: u64, block| count.saturating_add(block.rows as u64));
+        let count = blocks.iter().map(|block| block.rows as u64).fold(0, u64::saturating_add);
         let contents = Self { name, kind: kind.name().into(), count, properties, ..Self::default() };
         match kind {
-            Kind::Particles { domain, .. } => contents.in_box(domain),
-            Kind::Grid { mesh, .. } | Kind::SparseGrid { mesh, .. } => contents.in_box(mesh.domain),
-            Kind::State | Kind::Vector => contents,
+            ItemKind::Particles { domain, .. } => contents.in_box(domain),
+            ItemKind::Grid { mesh, .. } | ItemKind::SparseGrid { mesh, .. } => contents.in_box(mesh.domain),
+            ItemKind::State | ItemKind::Vector => contents,
         }
+    }
+
+    /// Collective.
+    fn of_file(context: &Context, input: &InputFile) -> Result<Self> {
+        let frame = input.parse(context)?;
+        Geometry::of(&frame.domain).map_err(|cause| input.locate(cause))?;
+        let count = context.all_reduce(frame.ids.len() as u64)?;
+        let frames = match input.format() {
+            TextFormat::Xyz => input.stream(context, xyz::frame_sizes)?,
+            TextFormat::LammpsData => Vec::new(),
+        };
+        let contents = Self {
+            name: input.format().name().into(),
+            kind: "particles".into(),
+            count,
+            properties: frame.columns.iter().map(|column| (column.name.clone(), type_of(column))).collect(),
+            frames,
+            ..Self::default()
+        };
+        Ok(contents.in_box(StoredDomain::of(&frame.domain)))
     }
 }
 
-/// Collective: checks a checkpoint, as [`Checkpoint::verify`] does, or a file that a [`Reader`](crate::Reader) takes with
-/// this style and frame. Returns what is in it.
+fn type_of(column: &FileColumn) -> String {
+    match column.width {
+        1 => "number".into(),
+        width => format!("[number; {width}]"),
+    }
+}
+
+/// Checks a checkpoint or a file of particles, and returns what is in it.
+///
+/// A folder is opened as a [`Checkpoint`] and [verified](Checkpoint::verify). A file is parsed as a
+/// [`Reader`](crate::Reader) with this atom style and frame would parse it.
+///
+/// Collective.
+///
+/// # Errors
+/// Fails if the path cannot be read, the checkpoint is damaged, or the file is not valid in its format.
+///
+/// # Examples
+/// ```
+/// let context = corpuscle::Config::new().local()?;
+/// let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("argon.xyz");
+/// std::fs::write(&path, "2\nLattice=\"4 0 0 0 4 0 0 0 4\"\nAr 0 0 0\nAr 1 1 1\n")?;
+///
+/// let contents = corpuscle::inspect(&context, &path, None, None)?;
+/// assert_eq!(contents[0].count, 2);
+/// assert_eq!(contents[0].periodic, [true; 3]);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 pub fn inspect(
     context: &Context,
     path: impl AsRef<Path>,
     style: Option<AtomStyle>,
     frame: Option<usize>,
 ) -> Result<Vec<Contents>> {
-    let source = Source { path: path.as_ref().into(), style, frame };
-    if context.comm.agree("`inspect`", Ok(source.path.is_dir()))? {
+    let path = path.as_ref();
+    let is_folder = context.comm.agree("`inspect`", Ok(path.is_dir()))?;
+    if is_folder {
         let checkpoint = Checkpoint::open(context, path)?;
-        return checkpoint.verify().map(|()| checkpoint.manifest.items.into_iter().map(Contents::of).collect());
+        checkpoint.verify()?;
+        return Ok(checkpoint.manifest.items.into_iter().map(Contents::of_item).collect());
     }
-    let frame = source.parse(context)?;
-    Geometry::of(&frame.domain).map_err(|cause| cause.at(source.path.display()))?;
-    let signature = |width| if width == 1 { "number".into() } else { format!("[number; {width}]") };
-    let contents = Contents {
-        name: if source.is_xyz() { "extended XYZ" } else { "LAMMPS data" }.into(),
-        kind: "particles".into(),
-        count: context.all_reduce(frame.ids.len() as u64)?,
-        properties: frame.fields.iter().map(|field| (field.name.clone(), signature(field.width))).collect(),
-        frames: if source.is_xyz() { source.stream(context, xyz::frame_sizes)? } else { Vec::new() },
-        ..Contents::default()
-    };
-    Ok(vec![contents.in_box(Cell::of(&frame.domain))])
+    let input = InputFile { path: path.into(), style, frame };
+    Ok(vec![Contents::of_file(context, &input)?])
 }

@@ -6,10 +6,12 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::io::{BufRead, BufReader, Read};
 
 const LONGEST_LINE: usize = 1 << 20;
+/// How the small file starts that Git LFS leaves in the place of the data.
 pub(super) const LFS_POINTER: &str = "version https://git-lfs";
 
+/// It takes LF and CRLF, and UTF-8 or, after a byte-order mark, UTF-16.
 pub(super) struct Lines<'a> {
-    source: BufReader<Box<dyn Read + 'a>>,
+    reader: BufReader<Box<dyn Read + 'a>>,
     bytes: Vec<u8>,
     text: String,
     /// That of the current line, from 1.
@@ -20,10 +22,10 @@ pub(super) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(source: impl Read + 'a) -> Self {
-        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
+    pub fn new(file: impl Read + 'a) -> Self {
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
         Self {
-            source: BufReader::with_capacity(1 << 16, Box::new(decoded)),
+            reader: BufReader::with_capacity(1 << 16, Box::new(decoded)),
             bytes: Vec::new(),
             text: String::new(),
             number: 0,
@@ -38,7 +40,7 @@ impl<'a> Lines<'a> {
             return Ok(true);
         }
         self.bytes.clear();
-        let length = self.source.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut self.bytes)?;
+        let length = self.reader.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut self.bytes)?;
         if let Some(checksum) = &mut self.checksum {
             checksum.update(&self.bytes);
         }
@@ -57,6 +59,16 @@ impl<'a> Lines<'a> {
         Ok(length > 0)
     }
 
+    /// Moves to the next line that has more than a comment, and returns whether there is one.
+    pub fn advance_to_content(&mut self) -> Result<bool> {
+        while self.advance()? {
+            if !self.content().is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Has the next move stay at this line.
     pub fn put_back(&mut self) {
         self.is_put_back = true;
@@ -67,6 +79,11 @@ impl<'a> Lines<'a> {
         &self.text
     }
 
+    /// The current line without its `#` comment.
+    pub fn content(&self) -> &str {
+        self.text.split('#').next().unwrap_or("").trim_end()
+    }
+
     /// Puts the current line's number in front of a message.
     pub fn locate(&self, error: Error) -> Error {
         if self.number == 0 { error } else { error.at(format_args!("line {}", self.number)) }
@@ -75,8 +92,10 @@ impl<'a> Lines<'a> {
 
 /// A user's text, short and printable enough for a message.
 pub(super) fn quoted(text: &str) -> String {
-    let shown: String = text.chars().take(40).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    format!("`{shown}{}`", if text.chars().nth(40).is_some() { "..." } else { "" })
+    const LONGEST: usize = 40;
+    let shown: String = text.chars().take(LONGEST).map(|next| if next.is_control() { ' ' } else { next }).collect();
+    let ellipsis = if text.chars().nth(LONGEST).is_some() { "..." } else { "" };
+    format!("`{shown}{ellipsis}`")
 }
 
 pub(super) fn real(word: &str) -> Result<f64> {
@@ -84,6 +103,7 @@ pub(super) fn real(word: &str) -> Result<f64> {
     parsed.ok_or_else(|| error!(Input, "{} is not a finite number", quoted(word)))
 }
 
+/// `meaning` says in an error what the number is.
 pub(super) fn integer<T: std::str::FromStr>(word: &str, meaning: &str) -> Result<T> {
     word.parse().map_err(|_| error!(Input, "{} is not a valid {meaning}", quoted(word)))
 }

@@ -1,8 +1,15 @@
 //! Files: checkpoints, VTK, LAMMPS data and extended XYZ.
+//!
+//! The code of a format knows no container and no particle type. To read, it turns `lines` into a `frame`, from which
+//! `reader` fills the properties. To write, `writable` turns a container into a `snapshot`, which a text format turns
+//! into sections for `ordered`, and `vtk` into pieces. Checkpoints have a path of their own, since they keep every bit.
+//! Whatever creates or replaces a file does so through `disk`.
 
 mod checkpoint;
 mod disk;
+mod format;
 mod frame;
+mod input;
 mod inspect;
 mod lammps;
 mod lines;
@@ -10,7 +17,6 @@ mod names;
 mod ordered;
 mod reader;
 mod snapshot;
-mod source;
 mod vtk;
 mod writable;
 mod writer;

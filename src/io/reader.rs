@@ -1,159 +1,212 @@
 //! From the columns of a file to the properties of particles.
 
-use super::AtomStyle;
-use super::frame::{Field, Frame, MOMENTA_OVER_MASSES};
+use super::frame::{FileColumn, Frame, MOMENTA_OVER_MASSES};
+use super::input::{InputFile, READING};
 use super::lines::quoted;
-use super::source::{READING, Source};
+use super::{AtomStyle, names};
 use crate::domain::lower;
 use crate::error::{error, require};
 use crate::kernel::scalar::Value;
-use crate::{Context, Domain, Error, Particle, Particles, Property, Real, Result, VecN};
+use crate::storage::Column;
+use crate::{Context, Domain, Particle, Particles, Property, Real, Result, VecN};
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
 /// Reads particles from extended XYZ if the file ends in `.xyz` or `.extxyz`, and else from a LAMMPS data file.
-/// docs/files.md describes the formats and their columns.
 ///
 /// A column fills the property of the same name, and the positions fill the `#[position]`. Other properties are zero.
+/// docs/files.md describes the formats and their columns.
 ///
-/// ```no_run
+/// ```
 /// use corpuscle::{Aggregate, Config, Reader, Vec3};
 ///
 /// #[derive(Aggregate)]
-/// struct Ion { #[position] x: Vec3, velocity: Vec3, mass: f64, valence: f32 }
+/// struct Ion { #[position] x: Vec3, mass: f64, valence: f32 }
 ///
-/// let reader = Reader::new("salt.data").column("charge", Ion::VALENCE).fallback(Ion::MASS, 1.0);
-/// let ions = reader.read(&Config::new().local()?)?;
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("salt.xyz");
+/// let header = "Lattice=\"4 0 0 0 4 0 0 0 4\" Properties=species:S:1:pos:R:3:charge:R:1";
+/// std::fs::write(&path, format!("1\n{header}\nCl 1 2 3 -1\n"))?;
+///
+/// let reader = Reader::new(&path).column("charge", Ion::VALENCE).fallback(Ion::MASS, 35.45);
+/// let mut ions = reader.periodic([true, true, false]).read(&Config::new().local()?)?;
+/// assert_eq!(ions.get(0)?.valence, -1.0);
+/// assert_eq!(ions.get(0)?.mass, 35.45);
+/// assert_eq!(ions.domain().periodic_axes(), [true, true, false]);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Debug)]
 #[must_use]
 pub struct Reader<A> {
-    source: Source,
-    columns: Vec<(usize, String)>,
-    fallbacks: Vec<(usize, f64)>,
+    input: InputFile,
+    /// The column that the user has named for a property, by the property's index.
+    column_names: BTreeMap<usize, String>,
+    fallbacks: BTreeMap<usize, f64>,
     periodic: Option<[bool; 3]>,
-    of: PhantomData<fn() -> A>,
+    particle: PhantomData<fn() -> A>,
+}
+
+/// Where the values of a property come from.
+#[derive(Clone, Copy)]
+enum Values<'a> {
+    Column(&'a FileColumn),
+    Constant(f64),
+}
+
+impl Values<'_> {
+    fn get(self, row: usize, component: usize) -> Value {
+        match self {
+            Self::Column(column) => column.get(row, component),
+            Self::Constant(value) => Value::Real(value),
+        }
+    }
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
-    /// A reader of this file, which every rank must be able to open.
+    /// Makes a reader of this file, which every rank must be able to open.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
-            source: Source { path: path.into(), style: None, frame: None },
-            columns: Vec::new(),
-            fallbacks: Vec::new(),
+            input: InputFile { path: path.into(), style: None, frame: None },
+            column_names: BTreeMap::new(),
+            fallbacks: BTreeMap::new(),
             periodic: None,
-            of: PhantomData,
+            particle: PhantomData,
         }
     }
 
-    /// Settles the style of a data file that does not tell it.
+    /// Settles the style of a data file that does not tell it. [`AtomStyle`] has an example.
     pub fn atom_style(mut self, style: impl Into<Option<AtomStyle>>) -> Self {
-        self.source.style = style.into();
+        self.input.style = style.into();
         self
     }
 
     /// Picks a frame of an XYZ file, counted from 0. The default is the first.
     pub fn frame(mut self, frame: impl Into<Option<usize>>) -> Self {
-        self.source.frame = frame.into();
+        self.input.frame = frame.into();
         self
     }
 
-    /// Fills a property from the column of another name. The file must have it, unless the property has a fallback.
+    /// Fills a property from the column of another name, as in the example of [`Reader`]. The file must have that
+    /// column, unless the property has a fallback.
     pub fn column<const N: usize>(mut self, name: &str, _property: Property<A, N>) -> Self {
-        self.columns.push((N, name.into()));
+        self.column_names.insert(N, name.into());
         self
     }
 
-    /// The value of each component of a property if the file has no column for it.
+    /// Gives each component of a property this value if the file has no column for it, as in the example of [`Reader`].
     pub fn fallback<const N: usize>(mut self, _property: Property<A, N>, value: f64) -> Self {
-        self.fallbacks.push((N, value));
+        self.fallbacks.insert(N, value);
         self
     }
 
-    /// Which axes are periodic. The default is what an XYZ file says, and all for a data file.
+    /// Says which axes are periodic. The default is what an XYZ file says, and all for a data file.
     pub fn periodic(self, axes: [bool; D]) -> Self {
         Self { periodic: Some(std::array::from_fn(|axis| axis < D && axes[axis])), ..self }
     }
 
-    /// Collective: reads the file, wraps the positions into its box, and hands each particle to its rank.
+    /// Reads the file, wraps the positions into its box, and hands each particle to its rank.
     ///
     /// Every rank streams the file and keeps only its share. Rank 0 notes on standard error what is skipped.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read or is not valid, with the line at fault. It also fails if a property cannot
+    /// hold its column's values, a particle is outside an open face, or the ranks differ in the text or the settings.
     pub fn read(&self, context: &Context) -> Result<Particles<A>> {
-        // An agreement fails if the ranks are at different operations.
-        let settings =
-            format!("columns {:?}, fallbacks {:?}, periodic {:?}", self.columns, self.fallbacks, self.periodic);
-        context.comm.agree(&format!("{READING} ({settings})"), Ok(()))?;
-        let (mut frame, in_file) = (self.source.parse(context)?, |error: Error| error.at(self.source.path.display()));
+        // An agreement fails if the ranks are at different operations, so this compares their settings.
+        let Self { column_names, fallbacks, periodic, .. } = self;
+        let operation = format!("{READING} (columns {column_names:?}, fallbacks {fallbacks:?}, periodic {periodic:?})");
+        context.comm.agree(&operation, Ok(()))?;
+
+        let mut frame = self.input.parse(context)?;
         frame.divide_momenta();
-        let mut particles = context.comm.share_fate(READING, self.particles(context, frame).map_err(in_file))?;
-        particles.migrate().map_err(in_file).map(|()| particles)
+        let particles = self.particles(context, frame).map_err(|cause| self.input.locate(cause));
+        let mut particles = context.comm.share_fate(READING, particles)?;
+        particles.migrate().map_err(|cause| self.input.locate(cause))?;
+        Ok(particles)
     }
 
-    fn fallback_of(&self, property: usize) -> Option<f64> {
-        self.fallbacks.iter().rfind(|(position, _)| *position == property).map(|(_, value)| *value)
-    }
-
-    fn field_for<'a>(&self, property: usize, frame: &'a Frame) -> Result<Option<&'a Field>> {
-        if let Some((_, name)) = self.columns.iter().rfind(|(position, _)| *position == property) {
-            let names = || frame.fields.iter().map(|field| field.name.as_str()).collect::<Vec<_>>().join(", ");
-            let is_optional = self.fallback_of(property).is_some() || frame.fields.is_empty();
-            require!(frame.field(name).is_some() || is_optional, "there is no column `{name}`, only {}", names());
-            return Ok(frame.field(name));
+    fn column_for<'a>(&self, property: usize, frame: &'a Frame) -> Result<Option<&'a FileColumn>> {
+        if let Some(name) = self.column_names.get(&property) {
+            let column = frame.column(name);
+            // A data file without atoms has no columns at all.
+            let is_optional = self.fallbacks.contains_key(&property) || frame.columns.is_empty();
+            let present: Vec<_> = frame.columns.iter().map(|column| column.name.as_str()).collect();
+            require!(column.is_some() || is_optional, "there is no column `{name}`, only {}", present.join(", "));
+            return Ok(column);
         }
         let name = if property == A::POSITION { "position" } else { A::PROPERTIES[property].name };
-        let means = |quantity| super::names::find(&[name], |name| name, quantity).is_some();
-        // ASE changes only its own columns, so they are the current ones.
-        if means("velocity") && frame.field("momenta").is_some() {
-            let advice =
-                "there are momenta but no masses to divide them by: with ASE, call `set_masses()` before writing";
-            return frame.field(MOMENTA_OVER_MASSES).map(Some).ok_or_else(|| error!(Input, "{advice}"));
+        // ASE updates only its own columns, `momenta` and `masses`, so they come before any others.
+        if names::means(name, "velocity") && frame.column("momenta").is_some() {
+            let velocities = frame.column(MOMENTA_OVER_MASSES);
+            require!(
+                velocities.is_some(),
+                "there are momenta but no masses to divide them by: with ASE, call `set_masses()` before writing"
+            );
+            return Ok(velocities);
         }
-        Ok(frame.field(if means("mass") { "masses" } else { name }))
+        Ok(frame.column(if names::means(name, "mass") { "masses" } else { name }))
+    }
+
+    /// The first `D` dimensions of the file's box.
+    fn domain(&self, in_file: &Domain) -> Domain<D> {
+        let periodic = self.periodic.unwrap_or(in_file.periodic_axes());
+        let origin = lower::<f64, D>(in_file.origin());
+        let edges: [VecN<f64, D>; D] = std::array::from_fn(|axis| lower(in_file.edges()[axis]));
+        Domain::tilted(origin, edges).with_periodic(std::array::from_fn(|axis| periodic[axis]))
     }
 
     fn particles(&self, context: &Context, frame: Frame) -> Result<Particles<A>> {
-        let (whole, periodic) = (frame.domain, self.periodic.unwrap_or(frame.domain.periodic_axes()));
-        let edges: [VecN<f64, D>; D] = std::array::from_fn(|axis| lower(whole.edges()[axis]));
-        let domain = Domain::tilted(lower::<f64, D>(whole.origin()), edges)
-            .with_periodic(std::array::from_fn(|axis| periodic[axis]));
-        let mut particles = Particles::new(context, domain)?;
+        let mut particles = Particles::new(context, self.domain(&frame.domain))?;
         particles.push_zeros(&frame.ids, &frame.images)?;
-        let mut unused: Vec<_> =
-            frame.fields.iter().map(|field| field.name.as_str()).filter(|&name| name != "id").collect();
+        let mut used = vec!["id", MOMENTA_OVER_MASSES];
         for (property, info) in A::PROPERTIES.iter().enumerate() {
-            let (name, field, fallback) = (info.name, self.field_for(property, &frame)?, self.fallback_of(property));
-            if field.is_none() && fallback.is_none() {
+            let values = if let Some(column) = self.column_for(property, &frame)? {
+                used.push(if column.name == MOMENTA_OVER_MASSES { "momenta" } else { &column.name });
+                Values::Column(column)
+            } else if let Some(&fallback) = self.fallbacks.get(&property) {
+                Values::Constant(fallback)
+            } else {
                 continue;
-            }
-            let source = field.map_or("", |field| &field.name);
-            unused.retain(|&name| name != source && (source, name) != (MOMENTA_OVER_MASSES, "momenta"));
-            let column = &mut particles.set.table.columns[property];
-            require!(column.values.is_none(), "no column can fill `{name}`, which has a `List` or `HostOnly` in it");
-            let mut planes = column.host_bytes_mut();
-            let (components, width) = (planes.len(), field.map_or(planes.len(), |field| field.width));
-            require!(
-                components == width || (components, width) == (D, 3),
-                "the column `{source}` has {width} components, but the property `{name}` has {components}"
-            );
-            for (row, id) in frame.ids.iter().enumerate() {
-                let value = |k| field.map_or(Value::Real(fallback.unwrap_or(0.0)), |field| field.get(row, k));
-                for (k, (scalar, plane)) in planes.iter_mut().enumerate() {
-                    let misfit = || error!(Input, "particle {id}: the property `{name}` cannot hold {}", value(k));
-                    scalar.set(plane, row, value(k)).ok_or_else(misfit)?;
-                }
-                require!(
-                    (components..width).all(|k| value(k).to_f64() == 0.0),
-                    "particle {id}: `{name}` leaves the first {D} dimensions"
-                );
-            }
+            };
+            fill::<D>(&mut particles.set.table.columns[property], info.name, values, &frame.ids)?;
         }
-        unused.retain(|&name| name != MOMENTA_OVER_MASSES);
+        let present = frame.columns.iter().map(|column| column.name.as_str());
+        let unused: Vec<_> = present.filter(|name| !used.contains(name)).collect();
         if context.rank() == 0 && !unused.is_empty() {
-            eprintln!("note: {}: no property takes {}", self.source.path.display(), quoted(&unused.join(", ")));
+            eprintln!("note: {}: no property takes {}", self.input.path.display(), quoted(&unused.join(", ")));
         }
         particles.set_species(frame.species);
         Ok(particles)
     }
+}
+
+/// Sets a property of all particles, which have `D` dimensions.
+fn fill<const D: usize>(property: &mut Column, name: &str, values: Values<'_>, ids: &[u64]) -> Result<()> {
+    require!(property.values.is_none(), "no column can fill `{name}`, which has a `List` or `HostOnly` in it");
+    let mut planes = property.host_bytes_mut();
+    let components = planes.len();
+    // A vector of fewer dimensions takes a column of three, if the others are zero.
+    let mut must_be_zero = 0..0;
+    if let Values::Column(FileColumn { name: column, width, .. }) = values {
+        require!(
+            components == *width || components == D && *width == 3,
+            "the column `{column}` has {width} components, but the property `{name}` has {components}"
+        );
+        must_be_zero = components..*width;
+    }
+    for (row, id) in ids.iter().enumerate() {
+        for (component, (scalar, plane)) in planes.iter_mut().enumerate() {
+            let value = values.get(row, component);
+            let misfit = || error!(Input, "particle {id}: the property `{name}` cannot hold {value}");
+            scalar.set(plane, row, value).ok_or_else(misfit)?;
+        }
+        require!(
+            must_be_zero.clone().all(|component| values.get(row, component).to_f64() == 0.0),
+            "particle {id}: `{name}` leaves the first {D} dimensions"
+        );
+    }
+    Ok(())
 }

@@ -1,39 +1,67 @@
 //! One rank's particles or points as named columns on the host, whatever their type.
 
 use super::lines::quoted;
+use super::names;
 use crate::domain::{Geometry, Limits, lift};
-use crate::error::error;
-use crate::kernel::scalar::Value;
+use crate::error::require;
+use crate::kernel::scalar::{Scalar, Value};
 use crate::storage::{Column, Plane};
 use crate::{Context, Domain, Real, Result, Vec3, VecN};
 use std::ops::RangeInclusive;
 
-/// Planes of one type.
+/// A named value of each row, whose components have one type.
 pub(super) struct Quantity<'a> {
     pub name: String,
+    /// One for each component.
     pub planes: Vec<Plane<'a>>,
 }
 
 impl<'a> Quantity<'a> {
-    /// A property of several types gives `name.0`, `name.1` and so on, one for each run of a type.
+    /// A column whose scalars have one type, under its own name. It must be current on the host.
+    pub fn of(column: &'a Column) -> Self {
+        Self { name: column.info.name.into(), planes: column.host_bytes() }
+    }
+
+    /// A column of several types gives `name.0`, `name.1` and so on, one for each run of a type.
     pub fn all_in(name: &str, column: &'a Column) -> Vec<Self> {
         let planes = column.host_bytes();
         let runs: Vec<_> = planes.chunk_by(|a, b| a.scalar == b.scalar).collect();
-        let name = |k| if runs.len() == 1 { name.into() } else { format!("{name}.{k}") };
-        runs.iter().enumerate().map(|(k, run)| Self { name: name(k), planes: run.to_vec() }).collect()
+        let name_of = |index| if runs.len() == 1 { name.into() } else { format!("{name}.{index}") };
+        runs.iter().enumerate().map(|(index, run)| Self { name: name_of(index), planes: run.to_vec() }).collect()
     }
 
+    pub fn scalar(&self) -> Scalar {
+        self.planes[0].scalar
+    }
+
+    /// The number of its components.
     pub fn width(&self) -> usize {
         self.planes.len()
     }
 
     pub fn get(&self, row: usize, component: usize) -> Value {
-        self.planes[component].scalar.get(self.planes[component].bytes, row)
+        let plane = &self.planes[component];
+        plane.scalar.get(plane.bytes, row)
+    }
+
+    /// A component as a real number, or 0 if it has no such component.
+    pub fn real_or_zero(&self, row: usize, component: usize) -> f64 {
+        if component < self.width() { self.get(row, component).to_f64() } else { 0.0 }
     }
 }
 
-/// The positions that differ from the stored ones once they are wrapped into the box, by row.
-pub(super) type Wrapped = Vec<(usize, Vec3, [i32; 3])>;
+/// A position inside the box, and the periodic image that the particle is in.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub position: Vec3,
+    pub image: [i32; 3],
+}
+
+/// A row whose stored position is outside the box.
+pub(super) struct WrappedRow {
+    pub row: usize,
+    pub place: Place,
+}
 
 pub(super) struct Snapshot<'a> {
     pub context: &'a Context,
@@ -44,8 +72,18 @@ pub(super) struct Snapshot<'a> {
     pub positions: Quantity<'a>,
     /// Points of a grid have none.
     pub images: Option<Quantity<'a>>,
-    pub wrapped: Wrapped,
+    /// In the order of the rows.
+    pub wrapped: Vec<WrappedRow>,
+    /// The properties to write.
     pub quantities: Vec<Quantity<'a>>,
+}
+
+/// One row of a plane of `R`.
+fn real_at<R: Real>(plane: &[u8], row: usize) -> R {
+    R::of(match R::BYTES {
+        4 => f32::from_ne_bytes(plane.as_chunks().0[row]).into(),
+        _ => f64::from_ne_bytes(plane.as_chunks().0[row]),
+    })
 }
 
 impl Snapshot<'_> {
@@ -53,51 +91,43 @@ impl Snapshot<'_> {
         self.ids.get(row, 0).to_integer().unwrap_or(0) as u64
     }
 
-    fn image(&self, row: usize) -> [i32; 3] {
-        self.images.as_ref().map_or([0; 3], |images| [0, 1, 2].map(|axis| images.get(row, axis).to_f64() as i32))
+    fn stored_image(&self, row: usize) -> [i32; 3] {
+        let Some(images) = &self.images else { return [0; 3] };
+        std::array::from_fn(|axis| images.get(row, axis).to_f64() as i32)
     }
 
-    /// The wrapped position and its image.
-    pub fn place(&self, row: usize) -> (Vec3, [i32; 3]) {
-        let stored = |axis| if axis < self.positions.width() { self.positions.get(row, axis).to_f64() } else { 0.0 };
-        match self.wrapped.binary_search_by_key(&row, |wrapped| wrapped.0) {
-            Ok(found) => (self.wrapped[found].1, self.wrapped[found].2),
-            Err(_) => (VecN(std::array::from_fn(stored)), self.image(row)),
+    pub fn place(&self, row: usize) -> Place {
+        if let Ok(found) = self.wrapped.binary_search_by_key(&row, |wrapped| wrapped.row) {
+            return self.wrapped[found].place;
         }
+        let position = VecN(std::array::from_fn(|axis| self.positions.real_or_zero(row, axis)));
+        Place { position, image: self.stored_image(row) }
     }
 
-    /// The particles themselves stay as they are: wrapping them now would change the bits of the run.
+    /// Finds the places of the particles that have left the box. The particles themselves stay as they are, since
+    /// wrapping them now would change the bits of the run.
     pub fn wrap<R: Real, const D: usize>(&mut self, geometry: &Geometry) {
-        let (limits, is_upright) = (Limits::<R, D>::of(geometry), geometry.is_upright());
+        let limits = Limits::<R, D>::of(geometry);
+        let is_upright = geometry.is_upright();
         let planes: [_; D] = std::array::from_fn(|axis| self.positions.planes[axis].bytes);
-        let wrapped = (0..self.len).filter_map(|row| {
-            let mut position = VecN(planes.map(|plane| {
-                R::of(match R::BYTES {
-                    4 => f32::from_ne_bytes(plane.as_chunks().0[row]).into(),
-                    _ => f64::from_ne_bytes(plane.as_chunks().0[row]),
-                })
-            }));
+        for row in 0..self.len {
+            let mut position = VecN(planes.map(|plane| real_at::<R>(plane, row)));
             if is_upright && limits.contains(position) {
-                return None;
+                continue;
             }
-            let ((turns, is_usable, _), mut image) = (limits.turns(geometry, position), self.image(row));
-            (is_usable && turns != [0; 3] && limits.wrap(geometry, turns, &mut position, &mut image))
-                .then(|| (row, lift(position), image))
-        });
-        self.wrapped = wrapped.collect();
+            let (turns, is_usable, _) = limits.turns(geometry, position);
+            let mut image = self.stored_image(row);
+            if is_usable && turns != [0; 3] && limits.wrap(geometry, turns, &mut position, &mut image) {
+                self.wrapped.push(WrappedRow { row, place: Place { position: lift(position), image } });
+            }
+        }
     }
 
-    /// The quantity of this name, or of another for the same.
+    /// The quantity of this name or of a synonym, if there is one. It must have one of these widths.
     pub fn quantity(&self, name: &str, widths: RangeInclusive<usize>) -> Result<Option<&Quantity<'_>>> {
-        let found = super::names::find(&self.quantities, |quantity| &quantity.name, name);
-        match found.filter(|found| !widths.contains(&found.width())) {
-            Some(found) => Err(error!(
-                Input,
-                "{} has {} components, so it cannot be the {name}",
-                quoted(&found.name),
-                found.width()
-            )),
-            None => Ok(found),
-        }
+        let Some(found) = names::find(&self.quantities, |quantity| &quantity.name, name) else { return Ok(None) };
+        let width = found.width();
+        require!(widths.contains(&width), "{} has {width} components, so it cannot be the {name}", quoted(&found.name));
+        Ok(Some(found))
     }
 }

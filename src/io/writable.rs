@@ -1,10 +1,11 @@
 //! What each kind of container gives to a writer.
 
-use super::ordered::Destination;
+use super::format::{Format, TextFormat};
+use super::ordered::{self, Destination};
 use super::snapshot::{Quantity, Snapshot};
-use super::vtk::Dataset;
+use super::vtk::{self, Dataset};
 use super::writer::OPERATION;
-use super::{lammps, ordered, vtk, xyz};
+use super::{lammps, xyz};
 use crate::backend::Side;
 use crate::error::require;
 use crate::kernel::scalar::Scalar;
@@ -12,68 +13,82 @@ use crate::storage::{Mask, Plane, Table};
 use crate::{Aggregate, Context, Domain, Grid, Particle, Particles, Real, Result, SparseGrid, VecN};
 use std::path::Path;
 
-/// The properties to write, each with its name in the file.
-pub struct Choice(pub(super) Vec<(usize, String)>);
+/// The properties to write.
+pub struct ChosenProperties(pub(super) Vec<ChosenProperty>);
 
-impl Choice {
-    pub(crate) fn mask(&self) -> Mask {
-        self.0.iter().fold(0, |mask, (property, _)| mask | 1 << property)
+pub(super) struct ChosenProperty {
+    /// Its place among the aggregate's properties.
+    pub index: usize,
+    /// Its name in the file.
+    pub name: String,
+}
+
+impl ChosenProperties {
+    pub(super) fn mask(&self) -> Mask {
+        self.0.iter().fold(0, |mask, property| mask | 1 << property.index)
     }
 
-    /// The table must be current on the host.
+    /// Their values in a table, which must be current on the host.
     pub(super) fn quantities<'a>(&self, table: &'a Table) -> Vec<Quantity<'a>> {
-        self.0.iter().flat_map(|(property, name)| Quantity::all_in(name, &table.columns[*property])).collect()
+        self.0.iter().flat_map(|property| Quantity::all_in(&property.name, &table.columns[property.index])).collect()
     }
+}
+
+/// One state of the particles as text.
+#[derive(Clone, Copy)]
+pub struct TextRequest<'a> {
+    pub(super) properties: &'a ChosenProperties,
+    pub(super) format: TextFormat,
+    /// The path that errors name.
+    pub(super) path: &'a Path,
+    /// A frame of a series has one.
+    pub(super) time: Option<f64>,
 }
 
 /// What a [`Writer`](crate::Writer) of `A` takes: [`Particles`], a [`Grid`] or a [`SparseGrid`].
 pub trait Writable<A>: Output<A> {}
 
+/// The methods behind [`Writable`], which other crates can neither name nor implement.
 pub trait Output<A> {
-    /// The extensions that can hold one, VTK's first.
-    const FORMATS: &[&str];
+    const VTK_FORMAT: Format;
+    const TEXT_FORMATS: &[TextFormat] = &[];
+    /// The property that is always written, as the position.
     const POSITION: Option<usize> = None;
 
     fn context(&self) -> &Context;
 
+    /// Writes the pieces of the index at `path`, for the caller to publish.
+    ///
     /// Collective.
-    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<Dataset>;
+    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path) -> Result<Dataset>;
 
+    /// Writes one of the `TEXT_FORMATS`. Without a destination, it only checks that the format can hold the data.
+    ///
     /// Collective.
-    fn write_text(&mut self, _: &Choice, _: Text<'_>) -> Result<()> {
+    fn write_text(&mut self, _: TextRequest<'_>, _: Option<Destination<'_>>) -> Result<()> {
         Ok(())
     }
 }
 
-pub struct Text<'a> {
-    pub(super) name: &'a Path,
-    pub(super) is_data: bool,
-    pub(super) time: Option<f64>,
-    /// There is none if the text is only checked.
-    pub(super) destination: Option<Destination<'a>>,
-}
-
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Collective.
-    fn snapshot(&mut self, choice: &Choice) -> Result<Snapshot<'_>> {
+    fn snapshot(&mut self, properties: &ChosenProperties) -> Result<Snapshot<'_>> {
         let set = &mut self.set;
-        let own = [set.id_column(), set.position, set.image_column()];
-        let ready = set.table.read(Side::Host, own.iter().fold(choice.mask(), |mask, column| mask | 1 << column));
-        set.context.comm.agree(OPERATION, ready.and(set.context.wait()))?;
-        let [ids, positions, images] = own.map(|k| Quantity {
-            name: set.table.columns[k].info.name.into(),
-            planes: set.table.columns[k].host_bytes(),
-        });
+        let needed = properties.mask() | 1 << set.id_column() | 1 << set.position | 1 << set.image_column();
+        let copied = set.table.read(Side::Host, needed);
+        let waited = set.context.wait();
+        set.context.comm.agree(OPERATION, copied.and(waited))?;
+        let columns = &set.table.columns;
         let mut snapshot = Snapshot {
             context: &set.context,
             domain: set.geometry.domain(),
             len: set.table.len(),
             species: &set.species,
-            ids,
-            positions,
-            images: Some(images),
+            ids: Quantity::of(&columns[set.id_column()]),
+            positions: Quantity::of(&columns[set.position]),
+            images: Some(Quantity::of(&columns[set.image_column()])),
             wrapped: Vec::new(),
-            quantities: choice.quantities(&set.table),
+            quantities: properties.quantities(&set.table),
         };
         snapshot.wrap::<R, D>(&set.geometry);
         Ok(snapshot)
@@ -83,86 +98,92 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Writable<A> for Particles<A> {}
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for Particles<A> {
-    const FORMATS: &[&str] = &["pvtp", "xyz", "extxyz", "data"];
+    const VTK_FORMAT: Format = Format::VtkPoints;
+    const TEXT_FORMATS: &[TextFormat] = &[TextFormat::Xyz, TextFormat::LammpsData];
     const POSITION: Option<usize> = Some(A::POSITION);
 
     fn context(&self) -> &Context {
         &self.set.context
     }
 
-    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<Dataset> {
-        vtk::write_points(&self.snapshot(choice)?, path)
+    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path) -> Result<Dataset> {
+        vtk::write_points(&self.snapshot(properties)?, path)
     }
 
-    fn write_text(&mut self, choice: &Choice, text: Text<'_>) -> Result<()> {
-        let (count, snapshot) = (self.count()?, self.snapshot(choice)?);
-        if !text.is_data {
-            // Each rank names the species of its own particles.
-            snapshot.context.comm.agree(&format!("{OPERATION} with the species {:?}", snapshot.species), Ok(()))?;
+    fn write_text(&mut self, request: TextRequest<'_>, destination: Option<Destination<'_>>) -> Result<()> {
+        let count = self.count()?;
+        let snapshot = self.snapshot(request.properties)?;
+        let comm = &snapshot.context.comm;
+        let sections = match request.format {
+            TextFormat::LammpsData => lammps::sections(&snapshot),
+            TextFormat::Xyz => {
+                // Each rank names the species of its own particles, so all must have the same names.
+                comm.agree(&format!("{OPERATION} with the species {:?}", snapshot.species), Ok(()))?;
+                xyz::sections(&snapshot, count, request.time)
+            }
+        };
+        let sections = comm.share_fate(OPERATION, sections.map_err(|cause| cause.at(request.path.display())))?;
+        match destination {
+            Some(destination) => ordered::write(&snapshot, &sections, destination),
+            None => Ok(()),
         }
-        let parts = if text.is_data { lammps::write(&snapshot) } else { xyz::write(&snapshot, count, text.time) };
-        let parts =
-            snapshot.context.comm.share_fate(OPERATION, parts.map_err(|cause| cause.at(text.name.display())))?;
-        text.destination.map_or(Ok(()), |destination| ordered::write(&snapshot, &parts, destination))
     }
 }
 
 impl<A: Aggregate, const D: usize> Writable<A> for Grid<A, D> {}
 
 impl<A: Aggregate, const D: usize> Output<A> for Grid<A, D> {
-    const FORMATS: &[&str] = &["pvti"];
+    const VTK_FORMAT: Format = Format::VtkImage;
 
     fn context(&self) -> &Context {
         &self.field.context
     }
 
-    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<Dataset> {
-        vtk::write_image(&mut self.field, choice, path)
+    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path) -> Result<Dataset> {
+        vtk::write_image(&mut self.field, properties, path)
     }
 }
 
 impl<A: Aggregate, const D: usize> Writable<A> for SparseGrid<A, D> {}
 
 impl<A: Aggregate, const D: usize> Output<A> for SparseGrid<A, D> {
-    const FORMATS: &[&str] = &["pvtp"];
+    const VTK_FORMAT: Format = Format::VtkPoints;
 
     fn context(&self) -> &Context {
         &self.field.context
     }
 
-    fn write_vtk(&mut self, choice: &Choice, path: &Path) -> Result<Dataset> {
+    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path) -> Result<Dataset> {
         require!(D <= 3, "VTK has no points of {D} dimensions");
-        let (frame, id_column) = (self.mesh().frame(), A::PROPERTIES.len());
-        let entries = self.field.entries().and_then(|mut entries| {
-            require!(
-                entries.len() <= i32::MAX as usize,
-                "{} points on one rank are over VTK's limit of {}",
-                entries.len(),
-                i32::MAX
-            );
-            entries.read(Side::Host, choice.mask() | 1 << id_column).map(|()| entries)
+        // The table of the points has their numbers in the mesh after their properties.
+        let number_column = A::PROPERTIES.len();
+        let points = self.field.entries().and_then(|mut points| {
+            let count = points.len();
+            require!(count <= i32::MAX as usize, "{count} points on one rank are over VTK's limit of {}", i32::MAX);
+            points.read(Side::Host, properties.mask() | 1 << number_column)?;
+            Ok(points)
         });
-        let entries = self.context().comm.share_fate(OPERATION, entries)?;
-        let ids = Quantity { name: "id".into(), planes: entries.columns[id_column].host_bytes() };
-        let points = ids.planes[0]
-            .bytes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&id| frame.point(frame.index_of(u64::from_ne_bytes(id))).position);
-        let planes: [Vec<_>; D] =
-            std::array::from_fn(|axis| points.clone().flat_map(|position| position[axis].to_ne_bytes()).collect());
-        let planes = planes.iter().map(|bytes| Plane { scalar: Scalar::F64, bytes }).collect();
+        let points = self.context().comm.share_fate(OPERATION, points)?;
+        let ids = Quantity { name: "id".into(), ..Quantity::of(&points.columns[number_column]) };
+
+        let frame = self.mesh().frame();
+        let numbers = ids.planes[0].bytes.as_chunks().0.iter().map(|&number| u64::from_ne_bytes(number));
+        let positions = numbers.map(|number| frame.point(frame.index_of(number)).position);
+        let coordinates: [Vec<u8>; D] =
+            std::array::from_fn(|axis| positions.clone().flat_map(|position| position[axis].to_ne_bytes()).collect());
+        let planes = coordinates.iter().map(|bytes| Plane { scalar: Scalar::F64, bytes }).collect();
+
         let snapshot = Snapshot {
             context: self.context(),
+            // VTK's points have no box.
             domain: Domain::open([0.0; 3], [1.0; 3]),
-            len: entries.len(),
+            len: points.len(),
             species: &[],
             ids,
             positions: Quantity { name: "position".into(), planes },
             images: None,
             wrapped: Vec::new(),
-            quantities: choice.quantities(&entries),
+            quantities: properties.quantities(&points),
         };
         vtk::write_points(&snapshot, path)
     }

@@ -1,15 +1,15 @@
 //! From the properties of particles and grids to files that other programs read.
 
-use super::disk::{Draft, SeriesFile, on_root};
+use super::disk::{Draft, on_root};
+use super::format::{Format, TextFormat};
 use super::lines::quoted;
 use super::ordered::Destination;
-use super::source::extension;
-use super::vtk::Series;
-use super::writable::{Choice, Text, Writable};
-use super::xyz;
-use crate::error::require;
+use super::vtk::VtkSeries;
+use super::writable::{ChosenProperties, ChosenProperty, TextRequest, Writable};
+use super::xyz::XyzSeries;
+use crate::error::{error, require};
 use crate::{Aggregate, Context, Properties, Property, Result};
-use std::io::BufReader;
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
@@ -32,181 +32,204 @@ pub(super) const OPERATION: &str = "the writing of a file";
 /// struct Atom { #[position] x: Vec3, v: Vec3, f: Vec3 }
 ///
 /// let mut atoms = Particles::<Atom>::new(&Config::new().local()?, Domain::periodic([0.0; 3], [1.0; 3]))?;
+/// atoms.push(Atom::zero())?;
 /// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("run.pvd");
-/// let mut series = Writer::new(path).only(Atom::V).column("velocity", Atom::V);
-/// for step in 0..3 {
-///     series.write_frame(0.1 * f64::from(step), &mut atoms)?;
-/// }
+/// # let path = folder.path().join("last.xyz");
+/// Writer::new(&path).only(Atom::V).column("velocity", Atom::V).write(&mut atoms)?;
+///
+/// let text = std::fs::read_to_string(&path)?;
+/// assert!(text.contains(":velocity:R:3") && !text.contains(":f:R:3"));
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Debug)]
 #[must_use]
 pub struct Writer<A> {
     path: PathBuf,
-    chosen: Option<u64>,
-    names: Vec<(usize, String)>,
-    resumes: bool,
-    series: Option<Series>,
+    /// A bit for each property that `only` has picked.
+    picked: Option<u64>,
+    /// The name that the user has given a property, by the property's index.
+    names: BTreeMap<usize, String>,
+    old_frames: OldFrames,
+    /// The one of these two that the path names is there from the first frame on.
+    vtk_series: Option<VtkSeries>,
     xyz_series: Option<XyzSeries>,
-    of: PhantomData<fn() -> A>,
+    element: PhantomData<fn() -> A>,
 }
 
-/// An XYZ file that has been started.
-#[derive(Debug)]
-struct XyzSeries {
-    /// Only rank 0 has it.
-    file: Option<SeriesFile>,
+/// What the first frame of a series does to those that its file has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum OldFrames {
+    Replace,
+    KeepEarlier,
+}
+
+/// The formats that hold one state of a container.
+fn state_formats<A, C: Writable<A>>() -> Vec<Format> {
+    [C::VTK_FORMAT].into_iter().chain(C::TEXT_FORMATS.iter().copied().map(Format::Text)).collect()
+}
+
+/// The formats that hold many.
+fn series_formats<A, C: Writable<A>>() -> Vec<Format> {
+    let mut formats = vec![Format::VtkSeries];
+    if C::TEXT_FORMATS.contains(&TextFormat::Xyz) {
+        formats.push(Format::Text(TextFormat::Xyz));
+    }
+    formats
 }
 
 impl<A: Aggregate> Writer<A> {
-    /// A writer of all properties but those with a [`List`](crate::List) or [`HostOnly`](crate::HostOnly) in them. Every
-    /// rank must be able to write to the file's folder.
+    /// Makes a writer of all properties but those with a [`List`](crate::List) or [`HostOnly`](crate::HostOnly) in
+    /// them. Every rank must name the same file, and be able to write to its folder.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
             path: path.into(),
-            chosen: None,
-            names: Vec::new(),
-            resumes: false,
-            series: None,
+            picked: None,
+            names: BTreeMap::new(),
+            old_frames: OldFrames::Replace,
+            vtk_series: None,
             xyz_series: None,
-            of: PhantomData,
+            element: PhantomData,
         }
     }
 
-    /// Writes just these properties, beside the positions and the ids.
+    /// Writes just these properties, beside the positions and the ids, as in the example of [`Writer`].
     pub fn only<P: Properties<A>>(self, _properties: P) -> Self {
-        Self { chosen: Some(P::MASK), ..self }
+        Self { picked: Some(P::MASK), ..self }
     }
 
-    /// Gives a property another name in the file.
+    /// Gives a property another name in the file, as in the example of [`Writer`].
     pub fn column<const N: usize>(mut self, name: &str, _property: Property<A, N>) -> Self {
-        self.names.push((N, name.into()));
+        self.names.insert(N, name.into());
         self
     }
 
-    /// Has a series keep the frames that its file has from before the first new one, as after a restart.
+    /// Has a series keep the frames that its file has from before the time of the first new one, as after a restart.
+    /// [`write_frame`](Self::write_frame) has an example.
     pub fn resuming(self) -> Self {
-        Self { resumes: true, ..self }
+        Self { old_frames: OldFrames::KeepEarlier, ..self }
     }
 
-    fn choice<C: Writable<A>>(&self, formats: &[&str]) -> Result<Choice> {
-        let (mut choice, path) = (Vec::<(usize, String)>::new(), self.path.display());
-        require!(
-            formats.contains(&extension(&self.path).as_str()),
-            "{path}: the name must end in .{}",
-            formats.join(" or .")
-        );
-        for (property, info) in A::PROPERTIES.iter().enumerate().filter(|(property, _)| C::POSITION != Some(*property))
-        {
-            let (renamed, is_flat) =
-                (self.names.iter().rfind(|(named, _)| *named == property), (info.values)().is_none());
-            if self.chosen.map_or(is_flat, |chosen| chosen >> property & 1 != 0) {
-                let name = renamed.map_or(info.name, |(_, name)| name);
-                require!(
-                    is_flat,
-                    "{path}: only a checkpoint can hold `{name}`, which has a `List` or `HostOnly` in it"
-                );
-                let is_taken = name == "id" && C::FORMATS[0] == "pvtp" || choice.iter().any(|(_, other)| other == name);
-                require!(
-                    !name.is_empty() && !is_taken,
-                    "{path}: the name {} is empty or taken: `column` gives another",
-                    quoted(name)
-                );
-                choice.push((property, name.into()));
-            }
-        }
-        Ok(Choice(choice))
-    }
-
-    /// The properties to write, once it is clear that all ranks write the same.
+    /// Finds out before a long run whether [`write`](Self::write) would work. The file stays as it is.
     ///
     /// Collective.
-    fn agreed_choice<C: Writable<A>>(&self, context: &Context, formats: &[&str]) -> Result<Choice> {
-        let choice = context.comm.share_fate(OPERATION, self.choice::<C>(formats))?;
+    ///
+    /// # Errors
+    /// Fails as `write` would for a wrong name, a missing folder, or data that the format cannot hold.
+    pub fn check<C: Writable<A>>(&self, container: &mut C) -> Result<()> {
+        let context = container.context().clone();
+        let (format, properties) = self.agree_on_output::<C>(&context, &state_formats::<A, C>())?;
+        drop(Draft::on_root(&context, OPERATION, &self.path)?);
+        // The other ranks wait until rank 0 has removed its draft.
+        let Format::Text(format) = format else { return context.comm.agree(OPERATION, Ok(())) };
+        container.write_text(TextRequest { properties: &properties, format, path: &self.path, time: None }, None)
+    }
+
+    /// Replaces the file with the present state. If that fails, the old file stays.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Fails if the extension does not suit the container, the format cannot hold the data or a name, the file cannot
+    /// be written, or the ranks differ in the file or the properties.
+    pub fn write<C: Writable<A>>(&self, container: &mut C) -> Result<()> {
+        let context = container.context().clone();
+        let path = &self.path;
+        let (format, properties) = self.agree_on_output::<C>(&context, &state_formats::<A, C>())?;
+        let Format::Text(format) = format else { return container.write_vtk(&properties, path)?.replace_old() };
+        let draft = Draft::on_root(&context, OPERATION, path)?;
+        let destination = Destination { file: draft.as_ref().map(|draft| &draft.file), path };
+        container.write_text(TextRequest { properties: &properties, format, path, time: None }, Some(destination))?;
+        on_root(&context, OPERATION, || draft.map_or(Ok(()), Draft::publish))
+    }
+
+    /// Adds the present state to a series. The first frame replaces the file, unless the writer is
+    /// [`resuming`](Self::resuming).
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Fails as [`write`](Self::write) does, and the series then keeps the frames before. It also fails if the time is
+    /// not finite, another job is writing the series or has changed it, or the file to resume is not such a series.
+    ///
+    /// # Examples
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec3, Writer};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Atom { #[position] x: Vec3 }
+    ///
+    /// let mut atoms = Particles::<Atom>::new(&Config::new().local()?, Domain::periodic([0.0; 3], [1.0; 3]))?;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run.pvd");
+    /// let mut series = Writer::new(&path);
+    /// for time in [0.0, 1.0, 2.0] {
+    ///     series.write_frame(time, &mut atoms)?;
+    /// }
+    ///
+    /// // A restart from the time 1 keeps the frame at 0.
+    /// Writer::new(&path).resuming().write_frame(1.0, &mut atoms)?;
+    /// assert_eq!(std::fs::read_to_string(&path)?.matches("<DataSet").count(), 2);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    pub fn write_frame<C: Writable<A>>(&mut self, time: f64, container: &mut C) -> Result<()> {
+        let context = container.context().clone();
+        let (format, properties) = self.agree_on_output::<C>(&context, &series_formats::<A, C>())?;
+        let path = &self.path;
+        let bad_time = || error!(Input, "{}: the time of a frame is {time}", path.display());
+        context.comm.agree(OPERATION, if time.is_finite() { Ok(()) } else { Err(bad_time()) })?;
+
+        if let Format::Text(format) = format {
+            let request = TextRequest { properties: &properties, format, path, time: Some(time) };
+            let series = self.xyz_series.get_or_insert_with(|| XyzSeries::new(self.old_frames));
+            return series.add(&context, path, time, |destination| container.write_text(request, destination));
+        }
+        let series = match &mut self.vtk_series {
+            Some(series) => series,
+            None => self.vtk_series.insert(VtkSeries::new(&context, path, self.old_frames, time)?),
+        };
+        series.add(&context, time, C::VTK_FORMAT, |frame_path| container.write_vtk(&properties, frame_path))
+    }
+
+    /// The format and the properties to write, once it is clear that all ranks write the same.
+    ///
+    /// Collective.
+    fn agree_on_output<C: Writable<A>>(
+        &self,
+        context: &Context,
+        allowed: &[Format],
+    ) -> Result<(Format, ChosenProperties)> {
+        let own = Format::of_output(&self.path, allowed).and_then(|format| Ok((format, self.properties::<C>()?)));
+        let (format, properties) = context.comm.share_fate(OPERATION, own)?;
         let mut operation = format!("the writing of {}", self.path.file_name().unwrap_or_default().display());
-        for (property, name) in &choice.0 {
-            let info = &A::PROPERTIES[*property];
+        for ChosenProperty { index, name } in &properties.0 {
+            let info = &A::PROPERTIES[*index];
             operation += &format!(", `{}: {}` as `{name}`", info.name, (info.signature)());
         }
         // An agreement fails if the ranks are at different operations.
         context.comm.agree(&operation, Ok(()))?;
-        Ok(choice)
+        Ok((format, properties))
     }
 
-    fn text<'a>(&'a self, time: Option<f64>, destination: Option<Destination<'a>>) -> Text<'a> {
-        Text { name: &self.path, is_data: extension(&self.path) == "data", time, destination }
-    }
-
-    /// Collective: fails as [`write`](Self::write) would for a wrong name, a missing folder or what the format cannot hold,
-    /// before a long run.
-    pub fn check<C: Writable<A>>(&self, container: &mut C) -> Result<()> {
-        let context = container.context().clone();
-        let choice = self.agreed_choice::<C>(&context, C::FORMATS)?;
-        drop(Draft::on_root(&context, OPERATION, &self.path)?);
-        if extension(&self.path) == C::FORMATS[0] {
-            return context.comm.agree(OPERATION, Ok(()));
-        }
-        container.write_text(&choice, self.text(None, None))
-    }
-
-    /// Collective: replaces the file with the present state. If that fails, the old file stays.
-    pub fn write<C: Writable<A>>(&self, container: &mut C) -> Result<()> {
-        let context = container.context().clone();
-        let choice = self.agreed_choice::<C>(&context, C::FORMATS)?;
-        if extension(&self.path) == C::FORMATS[0] {
-            return container.write_vtk(&choice, &self.path)?.replace_old();
-        }
-        let draft = Draft::on_root(&context, OPERATION, &self.path)?;
-        let destination = Destination { file: draft.as_ref().map(|draft| &draft.file), path: &self.path };
-        container.write_text(&choice, self.text(None, Some(destination)))?;
-        on_root(&context, OPERATION, || draft.map_or(Ok(()), Draft::publish))
-    }
-
-    /// Collective: adds the present state to a series. The first frame replaces the file.
-    pub fn write_frame<C: Writable<A>>(&mut self, time: f64, container: &mut C) -> Result<()> {
-        let formats = if C::FORMATS.contains(&"xyz") { &["pvd", "xyz", "extxyz"][..] } else { &["pvd"] };
-        let context = container.context().clone();
-        let choice = self.agreed_choice::<C>(&context, formats)?;
-        let path = &self.path;
-        let check_time = || {
-            require!(time.is_finite(), "{}: the time of a frame is {time}", path.display());
-            Ok(())
-        };
-        context.comm.agree(OPERATION, check_time())?;
-        if extension(path) == "pvd" {
-            let series =
-                match &mut self.series {
-                    Some(series) => series,
-                    None => {
-                        let mut series = Series::new(path);
-                        on_root(&context, OPERATION, || {
-                            if self.resumes { series.keep_frames_before(time) } else { Ok(()) }
-                        })?;
-                        self.series.insert(series)
-                    }
-                };
-            return series.add(&context, time, C::FORMATS[0], |frame| container.write_vtk(&choice, frame));
-        }
-        if self.xyz_series.is_none() {
-            let draft = Draft::on_root(&context, OPERATION, path)?;
-            let goes_on = context.comm.agree(OPERATION, Ok(context.rank() == 0 && self.resumes && path.exists()))?;
-            if !goes_on {
-                let destination = Destination { file: draft.as_ref().map(|draft| &draft.file), path };
-                container.write_text(&choice, self.text(Some(time), Some(destination)))?;
-                let replace = || draft.map(|draft| SeriesFile::replace(draft, "")).transpose();
-                self.xyz_series = Some(XyzSeries { file: on_root(&context, OPERATION, replace)? });
-                return Ok(());
+    fn properties<C: Writable<A>>(&self) -> Result<ChosenProperties> {
+        let path = self.path.display();
+        let has_ids = C::VTK_FORMAT == Format::VtkPoints;
+        let mut chosen = Vec::<ChosenProperty>::new();
+        for (index, info) in A::PROPERTIES.iter().enumerate() {
+            let is_flat = (info.values)().is_none();
+            let is_wanted = self.picked.map_or(is_flat, |picked| picked >> index & 1 != 0);
+            if !is_wanted || C::POSITION == Some(index) {
+                continue;
             }
-            // Nothing is cut off for a frame that the format cannot hold.
-            container.write_text(&choice, self.text(Some(time), None))?;
-            let resume = || SeriesFile::resume(path, |file| xyz::end_of_frames_before(BufReader::new(file), time));
-            self.xyz_series = Some(XyzSeries { file: on_root(&context, OPERATION, || resume().map(Some))? });
+            let name = self.names.get(&index).map_or(info.name, String::as_str);
+            require!(is_flat, "{path}: only a checkpoint can hold `{name}`, which has a `List` or `HostOnly` in it");
+            let is_taken = has_ids && name == "id" || chosen.iter().any(|other| other.name == name);
+            require!(
+                !name.is_empty() && !is_taken,
+                "{path}: the name {} is empty or taken: `column` gives another",
+                quoted(name)
+            );
+            chosen.push(ChosenProperty { index, name: name.into() });
         }
-        let file = self.xyz_series.as_mut().and_then(|series| series.file.as_mut());
-        let frame = on_root(&context, OPERATION, || file.map(SeriesFile::start_frame).transpose())?;
-        let destination = Some(Destination { file: frame.as_ref().map(|frame| &frame.file), path });
-        container.write_text(&choice, Text { name: path, is_data: false, time: Some(time), destination })?;
-        on_root(&context, OPERATION, || frame.map_or(Ok(()), |frame| frame.finish()))
+        Ok(ChosenProperties(chosen))
     }
 }

@@ -1,6 +1,6 @@
 //! No good checkpoint is lost: not to another run, a damaged one, a second job or a network's file system.
 
-use crate::common::{Suite, can_run, is_installed};
+use crate::common::{Named, Suite, can_run, is_installed};
 use crate::named;
 use crate::workspace::{Workspace, wait_until};
 use corpuscle::Backend;
@@ -142,7 +142,7 @@ fn another_nodes_unfinished_checkpoint_stays_for_a_day() {
 pub fn add(suite: &mut Suite) {
     let has_cc = is_installed("cc");
     for ranks in [1, 3] {
-        let mut add = |tests: &[(&str, fn(usize))], is_possible: bool| {
+        let mut add = |tests: Named<fn(usize)>, is_possible: bool| {
             for &(name, test) in tests {
                 let is_possible = is_possible && can_run(Backend::Cpu, ranks);
                 suite.test(format!("kept_checkpoints::{name}::{ranks}_ranks"), is_possible, move || test(ranks));
@@ -151,7 +151,7 @@ pub fn add(suite: &mut Suite) {
         add(named![another_runs_checkpoints_are_set_aside, the_last_good_checkpoint_outlives_a_damaged_one], true);
         add(named![no_temporary_name_is_used_twice, a_part_that_does_not_arrive_is_an_error], has_cc);
     }
-    let mut add = |tests: &[(&str, fn())], is_possible: bool| {
+    let mut add = |tests: Named<fn()>, is_possible: bool| {
         for &(name, test) in tests {
             suite.test(format!("kept_checkpoints::{name}"), is_possible, test);
         }

@@ -15,26 +15,38 @@ pub struct Settings {
     reading: Reading,
 }
 
+fn properties_of(item: &Contents) -> Vec<String> {
+    item.properties.iter().map(|(name, type_name)| format!("{name}: {type_name}")).collect()
+}
+
+fn describe(item: &Contents) -> String {
+    match item.kind.as_str() {
+        "state" => format!("{} (state)", item.name),
+        kind => format!("{} ({kind} of {} with {})", item.name, item.count, properties_of(item).join(", ")),
+    }
+}
+
+/// The item whose box and properties are shown: the first particles, or else the first container.
+fn main_item(items: &[Contents]) -> Contents {
+    let particles = items.iter().find(|item| item.kind == "particles");
+    let container = items.iter().find(|item| item.kind != "state");
+    particles.or(container).cloned().unwrap_or_default()
+}
+
 pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Result<()> {
     let items = corpuscle::inspect(context, &settings.input, settings.reading.atom_style, settings.reading.frame)?;
-    let particles = || items.iter().filter(|item| item.kind == "particles");
-    let main = particles().next().or(items.iter().find(|item| item.kind != "state")).cloned().unwrap_or_default();
-    let properties =
-        |item: &Contents| item.properties.iter().map(|(name, of)| format!("{name}: {of}")).collect::<Vec<_>>();
-    let describe = |item: &Contents| match item.kind.as_str() {
-        "state" => format!("{} (state)", item.name),
-        kind => format!("{} ({kind} of {} with {})", item.name, item.count, properties(item).join(", ")),
-    };
+    let main = main_item(&items);
+    let particles: u64 = items.iter().filter(|item| item.kind == "particles").map(|item| item.count).sum();
     let mut summary = json!({
-        "particles": particles().map(|item| item.count).sum::<u64>(),
+        "particles": particles,
         "box": {"origin": main.origin, "edges": main.edges, "periodic": main.periodic},
-        "properties": properties(&main),
+        "properties": properties_of(&main),
     });
     if settings.input.is_dir() {
         summary["items"] = items.iter().map(describe).collect();
     } else {
-        (summary["format"], summary["frames"]) =
-            (main.name.into(), if main.frames.is_empty() { vec![main.count] } else { main.frames }.into());
+        summary["format"] = main.name.into();
+        summary["frames"] = if main.frames.is_empty() { json!([main.count]) } else { json!(main.frames) };
     }
     report.summary(&summary)
 }

@@ -88,31 +88,16 @@ impl History {
 
     /// Keeps the new checkpoint and the last of the run's `own`, deletes the rest of those, and sets all others aside.
     pub fn clear_up(mut self, folder: &Path, own: &[Identity], new: Identity, scratch: &Scratch) -> Result<()> {
-        let previous = own.last().copied();
+        let (outdated, kept) = own.split_at(own.len().saturating_sub(1));
         self.loaded.clear();
-        self.committed = previous.into_iter().chain([new]).collect();
-        let outcome = self.delete_and_set_aside(folder, &own[..own.len().saturating_sub(1)], new, scratch);
+        self.committed = [kept, &[new]].concat();
+        let outcome = delete(folder, outdated, scratch).and_then(|()| self.set_others_aside(folder, new));
         let folder = key(folder);
         lock(&HISTORIES).insert(folder, self);
         outcome
     }
 
-    fn delete_and_set_aside(
-        &mut self,
-        folder: &Path,
-        outdated: &[Identity],
-        new: Identity,
-        scratch: &Scratch,
-    ) -> Result<()> {
-        for old in outdated {
-            for standing in [Standing::Current, Standing::SetAside] {
-                let path = standing.path(folder, old.number);
-                if old.is_in(folder, standing) && holds_only_own_files(&path) {
-                    // It goes with the scratch folder. So no half of a checkpoint is left under the name of a whole one.
-                    move_if_present(&path, &standing.path(scratch.path(), old.number))?;
-                }
-            }
-        }
+    fn set_others_aside(&mut self, folder: &Path, new: Identity) -> Result<()> {
         let mut set_aside = Vec::new();
         // Higher numbers are those of a job that runs at the same time, which must not be left with none.
         for number in Standing::Current.numbers_in(folder)?.into_iter().filter(|&number| number < new.number) {
@@ -130,6 +115,20 @@ impl History {
         }
         Ok(())
     }
+}
+
+/// Moves checkpoints into a scratch folder, which is about to be removed. So no half of a checkpoint is ever left under
+/// the name of a whole one.
+fn delete(folder: &Path, outdated: &[Identity], scratch: &Scratch) -> Result<()> {
+    for old in outdated {
+        for standing in [Standing::Current, Standing::SetAside] {
+            let path = standing.path(folder, old.number);
+            if old.is_in(folder, standing) && holds_only_own_files(&path) {
+                move_if_present(&path, &standing.path(scratch.path(), old.number))?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn free_place_aside(folder: &Path, mut number: u64) -> PathBuf {

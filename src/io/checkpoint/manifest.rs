@@ -1,9 +1,11 @@
-//! What a checkpoint says of itself. These types are the format that docs/checkpoints.md fixes.
+//! What a checkpoint says of itself. These types are the format that docs/checkpoints.md fixes, so the names of their
+//! fields and variants must not change.
 
+use super::geometry::{StoredDomain, StoredMesh};
 use crate::error::{error, require};
 use crate::io::lines::LFS_POINTER;
 use crate::kernel::aggregate::PropertyInfo;
-use crate::{Domain, Mesh, Result, VecN};
+use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::Read;
@@ -32,39 +34,43 @@ pub(in crate::io) struct Identity {
     pub crc32: u32,
 }
 
+/// A container or a state.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Item {
     pub(in crate::io) name: String,
-    pub(in crate::io) kind: Kind,
-    pub(in crate::io) properties: Vec<Property>,
+    pub(in crate::io) kind: ItemKind,
+    pub(in crate::io) properties: Vec<StoredProperty>,
     pub(in crate::io) blocks: Vec<Block>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(in crate::io) enum Kind {
+pub(in crate::io) enum ItemKind {
     State,
     Vector,
     Particles {
-        domain: Cell,
+        domain: StoredDomain,
+        /// The name of the property that is the position.
         position: String,
         next_id: u64,
+        /// How many have left through an open face, unless that is an error.
         escaped: Option<u64>,
         species: Vec<String>,
-        anchors: Option<Anchors>,
+        #[serde(rename = "anchors")]
+        search: Option<SearchState>,
     },
     Grid {
-        mesh: Points,
+        mesh: StoredMesh,
         boundary_values: Vec<Vec<u8>>,
     },
     SparseGrid {
-        mesh: Points,
+        mesh: StoredMesh,
         background: Vec<u8>,
     },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(in crate::io) struct Property {
+pub(in crate::io) struct StoredProperty {
     pub name: String,
     #[serde(rename = "type")]
     pub signature: String,
@@ -82,67 +88,26 @@ pub(in crate::io) struct Block {
     pub ranges: Vec<Range<i64>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::io) struct Cell {
-    pub origin: Vec<f64>,
-    pub edges: Vec<Vec<f64>>,
-    pub periodic: Vec<bool>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(in crate::io) struct Points {
-    pub domain: Cell,
-    pub shape: Vec<usize>,
-    pub halo: usize,
-    pub zero_flux: Vec<bool>,
-}
-
+/// What decides when the neighbour lists are next rebuilt.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(in crate::io) struct Anchors {
+pub(in crate::io) struct SearchState {
+    /// The cutoff plus skin that the last rebuild served.
     pub distance: f64,
+    /// The largest that has been asked for since.
     pub asked: f64,
+    /// How often the particles have moved since.
     pub age: u64,
+    /// Whether they have moved after the last pair loop.
     pub has_moved: bool,
 }
 
-pub(super) fn array<T: Clone, const D: usize>(values: &[T]) -> Result<[T; D]> {
-    values.to_vec().try_into().map_err(|_| error!(Input, "it has {} dimensions, not {D}", values.len()))
-}
-
-impl Cell {
-    pub fn of<const D: usize>(domain: &Domain<D>) -> Self {
-        let edges = domain.edges().map(|edge| edge.0.into()).into();
-        Self { origin: domain.origin().0.into(), edges, periodic: domain.periodic_axes().into() }
-    }
-
-    pub fn domain<const D: usize>(&self) -> Result<Domain<D>> {
-        let edges = self.edges.iter().map(|edge| array(edge).map(VecN)).collect::<Result<Vec<VecN<f64, D>>>>()?;
-        Ok(Domain::tilted(VecN(array(&self.origin)?), array(&edges)?).with_periodic(array(&self.periodic)?))
-    }
-}
-
-impl Points {
-    pub fn of<const D: usize>(mesh: &Mesh<D>) -> Self {
-        Self {
-            domain: Cell::of(&mesh.domain),
-            shape: mesh.shape.into(),
-            halo: mesh.halo,
-            zero_flux: mesh.mirrored.into(),
-        }
-    }
-
-    pub fn mesh<const D: usize>(&self) -> Result<Mesh<D>> {
-        Ok(Mesh::new(self.domain.domain()?, array(&self.shape)?).halo(self.halo).zero_flux(array(&self.zero_flux)?))
-    }
-}
-
-impl Property {
+impl StoredProperty {
     pub fn of(info: &PropertyInfo) -> Self {
         Self { name: info.name.into(), signature: (info.signature)() }
     }
 }
 
-impl Kind {
+impl ItemKind {
     pub fn name(&self) -> &'static str {
         match self {
             Self::State => "state",
@@ -155,38 +120,41 @@ impl Kind {
 }
 
 impl Item {
+    pub(super) fn unnamed(kind: ItemKind, properties: &[PropertyInfo], blocks: Vec<Block>) -> Self {
+        Self { name: String::new(), kind, properties: properties.iter().map(StoredProperty::of).collect(), blocks }
+    }
+
+    /// The error for loading it as another kind.
+    pub(super) fn is_not(&self, kind: &str) -> Error {
+        error!(Input, "its kind is `{}`, not `{kind}`", self.kind.name())
+    }
+
     /// Its kind and its properties, for a message.
     pub(super) fn description(&self) -> String {
         let mut text = self.kind.name().to_owned();
-        for Property { name, signature } in &self.properties {
+        for StoredProperty { name, signature } in &self.properties {
             text += &format!(", {name}: {signature}");
         }
         text
     }
 
     /// For each stored property, its place among the program's, which may have them in another order.
-    pub(super) fn places(&self, wanted: &[PropertyInfo]) -> Result<Vec<usize>> {
-        let (wanted, stored) = (wanted.iter().map(Property::of).collect::<Vec<_>>(), &self.properties);
-        for Property { name, signature } in &wanted {
-            let found = stored
-                .iter()
-                .find(|stored| stored.name == *name)
-                .ok_or_else(|| error!(Input, "it has no property `{name}`"))?;
-            require!(
-                found.signature == *signature,
-                "its property `{name}` is `{}`, not `{signature}`",
-                found.signature
-            );
+    pub(super) fn column_order(&self, in_program: &[PropertyInfo]) -> Result<Vec<usize>> {
+        let in_program: Vec<_> = in_program.iter().map(StoredProperty::of).collect();
+        for StoredProperty { name, signature } in &in_program {
+            let stored = self.properties.iter().find(|stored| stored.name == *name);
+            let stored = &stored.ok_or_else(|| error!(Input, "it has no property `{name}`"))?.signature;
+            require!(stored == signature, "its property `{name}` is `{stored}`, not `{signature}`");
         }
-        require!(
-            stored.iter().enumerate().all(|(k, property)| !stored[..k].contains(property)),
-            "it has a property twice"
-        );
-        let place = |stored: &Property| wanted.iter().position(|wanted| wanted == stored);
-        stored
-            .iter()
-            .map(|stored| place(stored).ok_or_else(|| error!(Input, "the struct lacks its property `{}`", stored.name)))
-            .collect()
+        for (index, stored) in self.properties.iter().enumerate() {
+            require!(!self.properties[..index].contains(stored), "it has a property twice");
+        }
+        let mut order = Vec::new();
+        for stored in &self.properties {
+            let place = in_program.iter().position(|property| property == stored);
+            order.push(place.ok_or_else(|| error!(Input, "the struct lacks its property `{}`", stored.name))?);
+        }
+        Ok(order)
     }
 }
 
@@ -214,33 +182,37 @@ impl Manifest {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let (line, json) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1));
-        let line = String::from_utf8_lossy(line);
-        require!(
-            !line.starts_with(LFS_POINTER),
-            "this is a Git LFS pointer of {} bytes and not the data: run `git lfs pull`",
-            bytes.len()
-        );
-        let words: Vec<_> =
-            line.strip_prefix(MAGIC).and_then(|rest| rest.strip_suffix('\n')).unwrap_or("").split(' ').collect();
-        let ["", version, length, checksum] = words[..] else {
-            return Err(error!(Input, "this is not the manifest of a checkpoint, or its first line is damaged"));
-        };
-        require!(
-            version == VERSION.to_string(),
-            "its format is version {version:?}, but this release reads only {VERSION}"
-        );
-        require!(
-            length == json.len().to_string(),
-            "it has {} bytes after its first line, but should have {length}",
-            json.len()
-        );
-        require!(checksum == format!("{:08x}", crc32fast::hash(json)), "it is damaged: its checksum differs");
-        let manifest: Self = serde_json::from_slice(json).map_err(|cause| error!(Input, "{cause}"))?;
-        for Block { part, offset, bytes, .. } in manifest.items.iter().flat_map(|item| &item.blocks) {
-            let end = offset.checked_add(*bytes).zip(manifest.parts.get(*part));
-            require!(end.is_some_and(|(end, length)| end <= *length), "it lists a block outside part {part}");
+        let manifest: Self = serde_json::from_slice(checked_json(bytes)?).map_err(|cause| error!(Input, "{cause}"))?;
+        for block in manifest.items.iter().flat_map(|item| &item.blocks) {
+            let end = block.offset.checked_add(block.bytes);
+            let is_inside = end.zip(manifest.parts.get(block.part)).is_some_and(|(end, &length)| end <= length);
+            require!(is_inside, "it lists a block outside part {}", block.part);
         }
         Ok(manifest)
     }
+}
+
+/// The JSON of a manifest, if it is what the first line says: `corpuscle checkpoint VERSION BYTES CRC`.
+fn checked_json(bytes: &[u8]) -> Result<&[u8]> {
+    let first_line_bytes = bytes.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+    let (line, json) = bytes.split_at(first_line_bytes);
+    let line = String::from_utf8_lossy(line);
+    require!(
+        !line.starts_with(LFS_POINTER),
+        "this is a Git LFS pointer of {} bytes and not the data: run `git lfs pull`",
+        bytes.len()
+    );
+    let after_magic = line.strip_prefix(MAGIC).and_then(|rest| rest.strip_suffix('\n')).unwrap_or("");
+    let words: Vec<_> = after_magic.split(' ').collect();
+    let ["", version, length, checksum] = words[..] else {
+        return Err(error!(Input, "this is not the manifest of a checkpoint, or its first line is damaged"));
+    };
+    require!(
+        version == VERSION.to_string(),
+        "its format is version {version:?}, but this release reads only {VERSION}"
+    );
+    let found = json.len();
+    require!(length == found.to_string(), "it has {found} bytes after its first line, but should have {length}");
+    require!(checksum == format!("{:08x}", crc32fast::hash(json)), "it is damaged: its checksum differs");
+    Ok(json)
 }

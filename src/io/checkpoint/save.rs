@@ -1,10 +1,10 @@
 //! Writes a checkpoint in a scratch folder. It gets its name only when all of it is durable.
 
 use super::Storable;
-use super::blocks::Part;
+use super::blocks::PartFile;
 use super::folder::{Standing, holds_only_own_files, part_in};
 use super::history::History;
-use super::manifest::{self, Identity, Item, Kind, Manifest};
+use super::manifest::{self, Identity, Item, ItemKind, Manifest};
 use crate::error::{error, require};
 use crate::io::disk::{OtherWriters, Scratch, at, check_arrival, on_root, remove_leftovers, sync_and_close};
 use crate::{Context, ErrorKind, Result};
@@ -44,7 +44,7 @@ pub struct CheckpointWriter {
     context: Context,
     folder: PathBuf,
     /// This rank's file, from the first item on.
-    part: Option<Part>,
+    part: Option<PartFile>,
     items: Vec<Item>,
     scratch: Scratch,
 }
@@ -126,19 +126,19 @@ impl CheckpointWriter {
     /// Takes this rank's file out of the writer, and makes it if there is none yet.
     ///
     /// Collective.
-    fn take_part(&mut self) -> Result<Part> {
+    fn take_part(&mut self) -> Result<PartFile> {
         if let Some(part) = self.part.take() {
             return Ok(part);
         }
         let path = self.own_path();
         let file = self.context.comm.share_fate(OPERATION, at(&path, File::create_new(&path)))?;
-        Ok(Part::new(file, self.context.rank()))
+        Ok(PartFile::new(file, self.context.rank()))
     }
 
     /// Has `save` write this rank's blocks of an item, and lists the blocks of all ranks on rank 0.
     ///
     /// Collective.
-    fn add_item(mut self, name: &str, save: impl FnOnce(&mut Part) -> Result<Item>) -> Result<Self> {
+    fn add_item(mut self, name: &str, save: impl FnOnce(&mut PartFile) -> Result<Item>) -> Result<Self> {
         // An agreement fails if the ranks are at different operations, so this also compares the names.
         let operation = format!("{OPERATION}'s `{name}`");
         self.context.comm.agree(&operation, Ok(()))?;
@@ -182,8 +182,8 @@ impl CheckpointWriter {
             let mut bytes = Vec::new();
             ciborium::into_writer(state, &mut bytes)
                 .map_err(|cause| error!(Input, "cannot serialise the state `{name}`: {cause}"))?;
-            let blocks = if is_root { vec![part.block(1, |part| part.put(&bytes))?] } else { Vec::new() };
-            Ok(Item { name: name.into(), kind: Kind::State, properties: Vec::new(), blocks })
+            let blocks = if is_root { vec![part.write_bytes(&bytes)?] } else { Vec::new() };
+            Ok(Item::unnamed(ItemKind::State, &[], blocks))
         })
     }
 

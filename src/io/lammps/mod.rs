@@ -1,4 +1,4 @@
-//! LAMMPS data files.
+//! LAMMPS data files: a title, a header of counts and the box, and sections that each have a title and rows.
 
 mod header;
 mod read;
@@ -7,4 +7,14 @@ mod write;
 
 pub(super) use read::read;
 pub use style::AtomStyle;
-pub(super) use write::write;
+pub(super) use write::sections;
+
+/// Whether a line starts a section. A row may start with a label, but has numbers in it.
+fn is_title(content: &str) -> bool {
+    content.starts_with(char::is_alphabetic) && content.split_whitespace().all(|word| word.parse::<f64>().is_err())
+}
+
+/// What turns a sphere's density into its mass. A point has no volume, so LAMMPS takes its "density" for its mass.
+fn sphere_volume(diameter: f64) -> f64 {
+    if diameter > 0.0 { std::f64::consts::FRAC_PI_6 * diameter.powi(3) } else { 1.0 }
+}

@@ -1,44 +1,35 @@
-//! Reads LAMMPS data files.
+//! Reads the sections of a LAMMPS data file.
 
-use super::AtomStyle;
 use super::header::{self, Header};
+use super::{AtomStyle, is_title, sphere_volume};
 use crate::Result;
 use crate::error::{error, require};
-use crate::io::frame::{Field, Frame, Share};
+use crate::io::frame::{FileColumn, Frame, Share};
 use crate::io::lines::{Lines, integer, quoted, real};
 use std::collections::HashMap;
 
-/// The current line without its comment.
-pub(super) fn content<'a>(lines: &'a Lines<'_>) -> &'a str {
-    lines.text().split('#').next().unwrap_or("").trim_end()
+const MOST_SECTIONS: usize = 100;
+const MOST_COLUMNS: usize = 16;
+
+/// Moves to the next row of a section. If there is none, it leaves `lines` at the next title or the end.
+fn advance_to_row(lines: &mut Lines<'_>) -> Result<bool> {
+    Ok(lines.advance_to_content()? && !is_title(lines.content()))
 }
 
-pub(super) fn next_content(lines: &mut Lines<'_>) -> Result<bool> {
-    while lines.advance()? {
-        if !content(lines).is_empty() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-pub(super) fn is_title(content: &str) -> bool {
-    content.starts_with(char::is_alphabetic) && content.split_whitespace().all(|word| word.parse::<f64>().is_err())
-}
-
-/// Hands each row of a section to `take`, and leaves `lines` at the next title or the end.
-fn rows(
+/// Hands the words of each row of a section to `take`.
+fn for_each_row(
     lines: &mut Lines<'_>,
     section: &str,
     declared: u64,
     mut take: impl FnMut(&[&str]) -> Result<()>,
 ) -> Result<()> {
-    const MOST_COLUMNS: usize = 16;
     let mut found = 0;
-    while next_content(lines)? && !is_title(content(lines)) {
+    while advance_to_row(lines)? {
         require!(found < declared, "the {section} section has more rows than the {declared} that the header declares");
-        let (mut words, mut count) = ([""; MOST_COLUMNS], 0);
-        for word in content(lines).split_whitespace() {
+        // An array spares an allocation for each of millions of rows.
+        let mut words = [""; MOST_COLUMNS];
+        let mut count = 0;
+        for word in lines.content().split_whitespace() {
             require!(count < MOST_COLUMNS, "the row has more than {MOST_COLUMNS} columns");
             words[count] = word;
             count += 1;
@@ -50,163 +41,197 @@ fn rows(
     Ok(())
 }
 
-/// Of a sphere. A point has none, so its "density" is its mass.
-pub(super) fn volume(diameter: f64) -> f64 {
-    if diameter > 0.0 { std::f64::consts::FRAC_PI_6 * diameter.powi(3) } else { 1.0 }
-}
-
 struct Parser {
     header: Header,
     share: Share,
+    /// It is settled by the first row of Atoms at the latest.
     style: Option<AtomStyle>,
-    labels: HashMap<String, u32>,
-    masses: HashMap<u32, f64>,
+    types_by_label: HashMap<String, u32>,
+    masses_by_type: HashMap<u32, f64>,
     frame: Frame,
 }
 
+/// Reads this rank's share of the atoms.
 pub(in crate::io) fn read(lines: &mut Lines<'_>, share: Share, style: Option<AtomStyle>) -> Result<Frame> {
-    const MOST_SECTIONS: usize = 100;
     let header = header::read(lines)?;
     let frame = Frame::new(header.domain);
-    let mut parser = Parser { header, share, style, labels: HashMap::new(), masses: HashMap::new(), frame };
+    let mut parser =
+        Parser { header, share, style, types_by_label: HashMap::new(), masses_by_type: HashMap::new(), frame };
     let mut seen = Vec::new();
-    while !content(lines).is_empty() {
-        let title = content(lines).split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut has_atoms = false;
+    while !lines.content().is_empty() {
+        let title = lines.content().split_whitespace().collect::<Vec<_>>().join(" ");
         let section = title.to_lowercase();
         require!(!seen.contains(&section), "the section {} is repeated", quoted(&title));
         require!(seen.len() < MOST_SECTIONS, "the file has over {MOST_SECTIONS} sections");
         match section.as_str() {
-            "atoms" => parser.atoms(lines)?,
-            "velocities" if seen.contains(&"atoms".into()) => parser.velocities(lines)?,
-            "velocities" => return Err(error!(Input, "the Velocities section must come after Atoms")),
-            "masses" => parser.masses(lines)?,
-            "atom type labels" => parser.labels(lines)?,
+            "atoms" => {
+                parser.read_atoms(lines)?;
+                has_atoms = true;
+            }
+            "velocities" => {
+                require!(has_atoms, "the Velocities section must come after Atoms");
+                parser.read_velocities(lines)?;
+            }
+            "masses" => parser.read_masses(lines)?,
+            "atom type labels" => parser.read_labels(lines)?,
             _ => {
-                parser.frame.notices.push(format!("the section {} is skipped", quoted(&title)));
-                while next_content(lines)? && !is_title(content(lines)) {}
+                parser.frame.notes.push(format!("the section {} is skipped", quoted(&title)));
+                while advance_to_row(lines)? {}
             }
         }
         seen.push(section);
     }
     let atoms = parser.header.atoms;
-    require!(
-        atoms == 0 || seen.contains(&"atoms".into()),
-        "the header declares {atoms} atoms, but there is no Atoms section"
-    );
-    Ok(parser.finish())
+    require!(atoms == 0 || has_atoms, "the header declares {atoms} atoms, but there is no Atoms section");
+    if let Some(masses) = parser.masses_of_atoms() {
+        parser.frame.columns.push(FileColumn::new("mass", 1, masses));
+    }
+    Ok(parser.frame)
 }
 
 impl Parser {
+    /// The type that a number or a label stands for.
     fn atom_type(&self, word: &str) -> Result<u32> {
-        let number = word.parse().ok().or_else(|| self.labels.get(word).copied());
         let types = self.header.types;
-        let declared = number.filter(|number| (1..=types).contains(number));
-        declared.ok_or_else(|| {
-            error!(Input, "the atom type {} is not among the {types} that the header declares", quoted(word))
-        })
+        match word.parse().ok().or_else(|| self.types_by_label.get(word).copied()) {
+            Some(number) if (1..=types).contains(&number) => Ok(number),
+            _ => Err(error!(Input, "the atom type {} is not among the {types} that the header declares", quoted(word))),
+        }
     }
 
-    fn atoms(&mut self, lines: &mut Lines<'_>) -> Result<()> {
-        self.style = AtomStyle::stated(self.style, lines.text().split_once('#').map_or("", |(_, comment)| comment))?;
-        let mut first_columns = None;
-        rows(lines, "Atoms", self.header.atoms, |words| {
-            let (found, third_is_a_type) =
-                (words.len(), || words.get(2).is_some_and(|word| self.atom_type(word).is_ok()));
-            let style = self.style.map_or_else(|| AtomStyle::inferred(found, third_is_a_type()), Ok)?;
-            let (extras, plain) = (style.extras(), 5 + style.extras().len());
+    fn read_atoms(&mut self, lines: &mut Lines<'_>) -> Result<()> {
+        let comment = lines.text().split_once('#').map_or("", |(_, comment)| comment);
+        self.style = AtomStyle::stated(self.style, comment)?;
+        let mut columns_of_first_row = None;
+        for_each_row(lines, "Atoms", self.header.atoms, |words| {
+            let style = match self.style {
+                Some(style) => style,
+                None => AtomStyle::inferred(words, |word| self.atom_type(word).is_ok())?,
+            };
+            let found = words.len();
+            let plain = style.columns_without_image();
             require!(
                 found == plain || found == plain + 3,
                 "the row has {found} columns, but the atom style {style} has {plain}, or {} with image flags",
                 plain + 3
             );
-            if first_columns.is_none() {
-                let names = ["type"].iter().chain(extras).map(|name| (*name, 1)).chain([("position", 3)]);
-                self.frame.fields = names.map(|(name, width)| Field::new(name, width, Vec::new())).collect();
-                self.style = Some(style);
+            if columns_of_first_row.is_none() {
+                self.start_columns(style);
             }
-            let expected = *first_columns.get_or_insert(found);
+            let expected = *columns_of_first_row.get_or_insert(found);
             require!(found == expected, "the row has {found} columns, but the first has {expected}");
-            let id = integer::<i64>(words[0], "atom id")?;
-            require!(id >= 0, "the atom id {id} is negative");
-            if !self.share.takes(id as u64) {
-                return Ok(());
-            }
-            let (mut values, mut image) = ([f64::from(self.atom_type(words[1])?); 6], [0; 3]);
-            for (value, word) in values[1..].iter_mut().zip(&words[2..plain]) {
-                *value = real(word)?;
-            }
-            for (flag, word) in image.iter_mut().zip(&words[plain..]) {
-                *flag = integer(word, "image flag")?;
-            }
-            require!(
-                self.header.has_z || values[plain - 2].abs() <= 0.5,
-                "the atom is not in the plane, but the header has no `zlo zhi` line"
-            );
-            let is_sound = style != AtomStyle::Sphere || values[1] >= 0.0 && values[2] > 0.0;
-            require!(is_sound, "a sphere needs a positive density, and a diameter that is not negative");
-            let mut values = values.into_iter();
-            self.frame.fields.iter_mut().for_each(|field| field.reals.extend(values.by_ref().take(field.width)));
-            self.frame.push(id as u64, image)
+            self.read_atom(style, words)
         })
     }
 
-    fn velocities(&mut self, lines: &mut Lines<'_>) -> Result<()> {
-        let names = ["velocity", "angular_velocity"];
-        let names = &names[..if self.style == Some(AtomStyle::Sphere) { 2 } else { 1 }];
-        let mut fields: Vec<_> =
-            names.iter().map(|name| Field::new(name, 3, vec![f64::NAN; 3 * self.frame.ids.len()])).collect();
-        let mut next = 0;
-        rows(lines, "Velocities", self.header.atoms, |words| {
-            let (found, expected) = (words.len(), 1 + 3 * names.len());
+    /// Gives the frame the columns of a style, in the order of the file.
+    fn start_columns(&mut self, style: AtomStyle) {
+        self.style = Some(style);
+        for name in ["type"].iter().chain(style.extra_columns()) {
+            self.frame.columns.push(FileColumn::new(name, 1, Vec::new()));
+        }
+        self.frame.columns.push(FileColumn::new("position", 3, Vec::new()));
+    }
+
+    fn read_atom(&mut self, style: AtomStyle, words: &[&str]) -> Result<()> {
+        let id = integer::<i64>(words[0], "atom id")?;
+        require!(id >= 0, "the atom id {id} is negative");
+        if !self.share.takes(id as u64) {
+            return Ok(());
+        }
+        // The values are the type, the style's extra columns and the position.
+        let (value_words, image_words) = words[1..].split_at(style.columns_without_image() - 1);
+        let mut values = [0.0; 6];
+        values[0] = self.atom_type(value_words[0])?.into();
+        for (value, word) in values[1..].iter_mut().zip(&value_words[1..]) {
+            *value = real(word)?;
+        }
+        let mut image = [0; 3];
+        for (flag, word) in image.iter_mut().zip(image_words) {
+            *flag = integer(word, "image flag")?;
+        }
+
+        let z = values[value_words.len() - 1];
+        require!(
+            self.header.has_z || z.abs() <= 0.5,
+            "the atom is not in the plane, but the header has no `zlo zhi` line"
+        );
+        if style == AtomStyle::Sphere {
+            let [_, diameter, density, ..] = values;
+            require!(
+                diameter >= 0.0 && density > 0.0,
+                "a sphere needs a positive density, and a diameter that is not negative"
+            );
+        }
+        let mut values = values.into_iter();
+        for column in &mut self.frame.columns {
+            column.reals.extend(values.by_ref().take(column.width));
+        }
+        self.frame.push(id as u64, image)
+    }
+
+    fn read_velocities(&mut self, lines: &mut Lines<'_>) -> Result<()> {
+        let names: &[&str] =
+            if self.style == Some(AtomStyle::Sphere) { &["velocity", "angular_velocity"] } else { &["velocity"] };
+        // No value in the file can be NaN, so that marks the atoms that have had no row yet.
+        let unset = |name: &&str| FileColumn::new(name, 3, vec![f64::NAN; 3 * self.frame.ids.len()]);
+        let mut columns: Vec<_> = names.iter().map(unset).collect();
+        let expected = 1 + 3 * columns.len();
+        let mut likely_row = 0;
+        for_each_row(lines, "Velocities", self.header.atoms, |words| {
+            let found = words.len();
             require!(found == expected, "the row has {found} columns, but a row of Velocities has {expected}");
             let id = integer(words[0], "atom id")?;
-            if self.share.takes(id) {
-                let row = self.frame.row_of(id, next).ok_or_else(|| error!(Input, "no atom has the id {id}"))?;
-                next = row + 1;
-                require!(fields[0].reals[3 * row].is_nan(), "the id {id} is repeated");
-                for (k, word) in words[1..].iter().enumerate() {
-                    fields[k / 3].reals[3 * row + k % 3] = real(word)?;
+            if !self.share.takes(id) {
+                return Ok(());
+            }
+            let row = self.frame.row_of(id, likely_row).ok_or_else(|| error!(Input, "no atom has the id {id}"))?;
+            likely_row = row + 1;
+            require!(columns[0].reals[3 * row].is_nan(), "the id {id} is repeated");
+            for (column, vector) in columns.iter_mut().zip(words[1..].chunks_exact(3)) {
+                for (axis, word) in vector.iter().enumerate() {
+                    column.reals[3 * row + axis] = real(word)?;
                 }
             }
             Ok(())
         })?;
-        self.frame.fields.extend(fields);
+        self.frame.columns.extend(columns);
         Ok(())
     }
 
-    fn masses(&mut self, lines: &mut Lines<'_>) -> Result<()> {
-        rows(lines, "Masses", self.header.types.into(), |words| {
+    fn read_masses(&mut self, lines: &mut Lines<'_>) -> Result<()> {
+        for_each_row(lines, "Masses", self.header.types.into(), |words| {
             require!(words.len() == 2, "the row has {} columns, but a row of Masses has 2", words.len());
-            let (atom_type, mass) = (self.atom_type(words[0])?, real(words[1])?);
+            let atom_type = self.atom_type(words[0])?;
+            let mass = real(words[1])?;
             require!(mass > 0.0, "the mass {mass} is not positive");
-            require!(self.masses.insert(atom_type, mass).is_none(), "the atom type {atom_type} is repeated");
+            let earlier = self.masses_by_type.insert(atom_type, mass);
+            require!(earlier.is_none(), "the atom type {atom_type} is repeated");
             Ok(())
         })
     }
 
-    fn labels(&mut self, lines: &mut Lines<'_>) -> Result<()> {
-        rows(lines, "Atom Type Labels", self.header.types.into(), |words| {
+    fn read_labels(&mut self, lines: &mut Lines<'_>) -> Result<()> {
+        for_each_row(lines, "Atom Type Labels", self.header.types.into(), |words| {
             require!(words.len() == 2, "the row has {} columns, but a row of Atom Type Labels has 2", words.len());
             let atom_type = self.atom_type(words[0])?;
-            require!(
-                self.labels.insert(words[1].into(), atom_type).is_none(),
-                "the label {} is repeated",
-                quoted(words[1])
-            );
+            let earlier = self.types_by_label.insert(words[1].into(), atom_type);
+            require!(earlier.is_none(), "the label {} is repeated", quoted(words[1]));
             Ok(())
         })
     }
 
-    fn finish(mut self) -> Frame {
-        let values = |name| self.frame.field(name).into_iter().flat_map(|field| field.reals.iter().copied());
-        let masses: Vec<_> = if self.style == Some(AtomStyle::Sphere) {
-            values("diameter").zip(values("density")).map(|(diameter, density)| volume(diameter) * density).collect()
-        } else if self.masses.is_empty() {
-            return self.frame;
+    /// The mass of each of this rank's atoms, if the file tells them.
+    fn masses_of_atoms(&self) -> Option<Vec<f64>> {
+        let values = |name| self.frame.column(name).map_or(&[][..], |column| &column.reals).iter();
+        if self.style == Some(AtomStyle::Sphere) {
+            let spheres = values("diameter").zip(values("density"));
+            Some(spheres.map(|(&diameter, density)| sphere_volume(diameter) * density).collect())
+        } else if self.masses_by_type.is_empty() {
+            None
         } else {
-            values("type").map(|atom_type| self.masses[&(atom_type as u32)]).collect()
-        };
-        self.frame.fields.push(Field::new("mass", 1, masses));
-        self.frame
+            Some(values("type").map(|&atom_type| self.masses_by_type[&(atom_type as u32)]).collect())
+        }
     }
 }

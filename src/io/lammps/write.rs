@@ -1,123 +1,223 @@
 //! Writes LAMMPS data files.
 
 use super::header::MOST_TYPES;
+use super::{AtomStyle, sphere_volume};
 use crate::error::{error, require};
-use crate::io::ordered::{FormatRow, Section};
+use crate::io::ordered::Section;
 use crate::io::snapshot::{Quantity, Snapshot};
 use crate::kernel::scalar::Value;
 use crate::{Domain, Max, Result, Vec3};
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
 const OPERATION: &str = "the writing of a data file";
 
-fn bounds(domain: &Domain) -> Result<String> {
-    let (low, [a, b, c]) = (domain.origin(), domain.edges());
-    let line = |values: &[f64], keyword: &str| {
-        values.iter().map(|value| format!("{value:?} ")).chain([format!("{keyword}\n")]).collect::<String>()
-    };
-    require!(a.cross(b).dot(c) > 0.0, "LAMMPS has no left-handed boxes: write extended XYZ instead");
-    if [a[1], a[2], b[2]] != [0.0; 3] || a[0] < 0.0 || b[1] < 0.0 {
-        return Ok([(a, "avec"), (b, "bvec"), (c, "cvec"), (low, "abc origin")]
-            .map(|(edge, name)| line(&edge.0, name))
-            .concat());
+/// The least and the largest mass of the atoms of one type.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct MassRange {
+    least: f64,
+    largest: f64,
+}
+
+type MassesByType = BTreeMap<u32, MassRange>;
+
+fn include(masses: &mut MassesByType, atom_type: u32, range: MassRange) {
+    let known = masses.entry(atom_type).or_insert(range);
+    known.least = known.least.min(range.least);
+    known.largest = known.largest.max(range.largest);
+}
+
+/// The quantities of a snapshot that a data file has a place for.
+#[derive(Clone, Copy)]
+struct Atoms<'a> {
+    snapshot: &'a Snapshot<'a>,
+    atom_type: Option<&'a Quantity<'a>>,
+    mass: Option<&'a Quantity<'a>>,
+    charge: Option<&'a Quantity<'a>>,
+    diameter: Option<&'a Quantity<'a>>,
+    density: Option<&'a Quantity<'a>>,
+    velocity: Option<&'a Quantity<'a>>,
+    angular_velocity: Option<&'a Quantity<'a>>,
+}
+
+/// The value of a scalar quantity, if there is one.
+fn number(quantity: Option<&Quantity<'_>>, row: usize) -> Option<f64> {
+    quantity.map(|quantity| quantity.get(row, 0).to_f64())
+}
+
+/// Adds a number to a line, in the shortest text that reads back to the same bits.
+fn push_real(line: &mut String, value: f64) {
+    // Writing to a string cannot fail.
+    _ = write!(line, " {value:?}");
+}
+
+fn push_vector(line: &mut String, vector: Option<&Quantity<'_>>, row: usize) {
+    for axis in 0..3 {
+        push_real(line, vector.map_or(0.0, |vector| vector.real_or_zero(row, axis)));
     }
-    let (high, tilts) = (low + Vec3::new(a[0], b[1], c[2]), [b[0], c[0], c[1]]);
-    let faces = [0, 1, 2].map(|axis| line(&[low[axis], high[axis]], ["xlo xhi", "ylo yhi", "zlo zhi"][axis]));
-    Ok(faces.concat() + &if tilts == [0.0; 3] { String::new() } else { line(&tilts, "xy xz yz") })
 }
 
-/// The least and the largest mass of each type.
-type Masses = BTreeMap<u32, (f64, f64)>;
+impl<'a> Atoms<'a> {
+    fn of(snapshot: &'a Snapshot<'a>) -> Result<Self> {
+        Ok(Self {
+            snapshot,
+            atom_type: snapshot.quantity("type", 1..=1)?,
+            mass: snapshot.quantity("mass", 1..=1)?,
+            charge: snapshot.quantity("charge", 1..=1)?,
+            diameter: snapshot.quantity("diameter", 1..=1)?,
+            density: snapshot.quantity("density", 1..=1)?,
+            velocity: snapshot.quantity("velocity", 1..=3)?,
+            angular_velocity: snapshot.quantity("angular_velocity", 3..=3)?,
+        })
+    }
 
-fn include(masses: &mut Masses, kind: u32, (low, high): (f64, f64)) {
-    let known = masses.entry(kind).or_insert((low, high));
-    *known = (known.0.min(low), known.1.max(high));
+    /// Also checks that LAMMPS would take each atom's id, type and mass.
+    fn own_masses(&self) -> Result<MassesByType> {
+        let mut masses = MassesByType::new();
+        for row in 0..self.snapshot.len {
+            let id = self.snapshot.id(row);
+            let stored = self.atom_type.map_or(Value::Integer(1), |types| types.get(row, 0));
+            let Some(atom_type) = stored.to_integer().filter(|number| (1..=MOST_TYPES.into()).contains(number)) else {
+                return Err(error!(Input, "particle {id} has the type {stored}: it must be 1 to {MOST_TYPES}"));
+            };
+            let mass = number(self.mass, row).unwrap_or(1.0);
+            require!(
+                mass > 0.0 && mass.is_finite(),
+                "particle {id} has the mass {mass}: it must be positive and finite"
+            );
+            require!(id > 0, "a particle has the id 0, but those of LAMMPS start at 1");
+            include(&mut masses, atom_type as u32, MassRange { least: mass, largest: mass });
+        }
+        Ok(masses)
+    }
+
+    /// Collective.
+    fn masses_of_all_ranks(&self) -> Result<MassesByType> {
+        let context = self.snapshot.context;
+        let own = context.comm.share_fate(OPERATION, self.own_masses())?;
+        let mut all = MassesByType::new();
+        for (atom_type, range) in context.gather(0, &own)?.into_iter().flatten() {
+            include(&mut all, atom_type, range);
+        }
+        context.broadcast(0, &all)
+    }
+
+    fn style(&self, masses: &MassesByType) -> Result<AtomStyle> {
+        // Only spheres have a mass of their own.
+        let are_spheres = self.diameter.is_some() || masses.values().any(|range| range.least != range.largest);
+        if !are_spheres {
+            return Ok(if self.charge.is_some() { AtomStyle::Charge } else { AtomStyle::Atomic });
+        }
+        require!(
+            self.charge.is_none(),
+            "no supported atom style has charges as well as diameters or masses that differ within a type: write extended XYZ instead"
+        );
+        Ok(AtomStyle::Sphere)
+    }
+
+    fn write_atom(&self, style: AtomStyle, row: usize, line: &mut String) {
+        _ = write!(line, "{} {}", self.snapshot.id(row), number(self.atom_type, row).unwrap_or(1.0));
+        match style {
+            AtomStyle::Atomic => {}
+            AtomStyle::Charge => push_real(line, number(self.charge, row).unwrap_or(0.0)),
+            AtomStyle::Sphere => {
+                let diameter = number(self.diameter, row).unwrap_or(0.0);
+                let density = match number(self.density, row) {
+                    Some(density) if diameter > 0.0 => density,
+                    _ => number(self.mass, row).unwrap_or(1.0) / sphere_volume(diameter),
+                };
+                push_real(line, diameter);
+                push_real(line, density);
+            }
+        }
+        let place = self.snapshot.place(row);
+        for coordinate in place.position.0 {
+            push_real(line, coordinate);
+        }
+        for flag in place.image {
+            _ = write!(line, " {flag}");
+        }
+    }
+
+    fn write_velocity(&self, style: AtomStyle, row: usize, line: &mut String) {
+        _ = write!(line, "{}", self.snapshot.id(row));
+        push_vector(line, self.velocity, row);
+        if style == AtomStyle::Sphere {
+            push_vector(line, self.angular_velocity, row);
+        }
+    }
 }
 
+fn header_line(values: &[f64], keyword: &str) -> String {
+    let numbers: String = values.iter().map(|value| format!("{value:?} ")).collect();
+    format!("{numbers}{keyword}\n")
+}
+
+/// The lines of the header that give the box.
+fn box_lines(domain: &Domain) -> Result<String> {
+    let low = domain.origin();
+    let [a, b, c] = domain.edges();
+    require!(a.cross(b).dot(c) > 0.0, "LAMMPS has no left-handed boxes: write extended XYZ instead");
+    // The usual form needs the first edge along x, and the second in the xy plane.
+    let is_rotated = [a[1], a[2], b[2]] != [0.0; 3] || a[0] < 0.0 || b[1] < 0.0;
+    let mut text = String::new();
+    if is_rotated {
+        for (vector, keyword) in [(a, "avec"), (b, "bvec"), (c, "cvec"), (low, "abc origin")] {
+            text += &header_line(&vector.0, keyword);
+        }
+        return Ok(text);
+    }
+    let high = low + Vec3::new(a[0], b[1], c[2]);
+    for (axis, keyword) in ["xlo xhi", "ylo yhi", "zlo zhi"].into_iter().enumerate() {
+        text += &header_line(&[low[axis], high[axis]], keyword);
+    }
+    let tilts = [b[0], c[0], c[1]];
+    if tilts != [0.0; 3] {
+        text += &header_line(&tilts, "xy xz yz");
+    }
+    Ok(text)
+}
+
+fn masses_section(masses: &MassesByType, types: u32, species: &[String]) -> String {
+    let mut text = String::from("\nMasses\n\n");
+    for atom_type in 1..=types {
+        let mass = masses.get(&atom_type).map_or(1.0, |range| range.least);
+        text += &format!("{atom_type} {mass:?}");
+        if let Some(name) = species.get(atom_type as usize - 1) {
+            text += &format!(" # {}", name.escape_debug());
+        }
+        text.push('\n');
+    }
+    text
+}
+
+/// The text of the file.
+///
 /// Collective.
-fn masses_by_type(
-    snapshot: &Snapshot<'_>,
-    kinds: Option<&Quantity<'_>>,
-    mass: Option<&Quantity<'_>>,
-) -> Result<Masses> {
-    let (mut own, mut all, context) = (Masses::new(), Masses::new(), snapshot.context);
-    let checked = (0..snapshot.len).try_for_each(|row| {
-        let (kind, id) = (kinds.map_or(Value::Integer(1), |kinds| kinds.get(row, 0)), snapshot.id(row));
-        let valid = kind.to_integer().filter(|kind| (1..=MOST_TYPES.into()).contains(kind));
-        let kind =
-            valid.ok_or_else(|| error!(Input, "particle {id} has the type {kind}: it must be 1 to {MOST_TYPES}"))?;
-        let mass = mass.map_or(1.0, |mass| mass.get(row, 0).to_f64());
-        require!(mass > 0.0 && mass.is_finite(), "particle {id} has the mass {mass}: it must be positive and finite");
-        require!(id > 0, "a particle has the id 0, but those of LAMMPS start at 1");
-        include(&mut own, kind as u32, (mass, mass));
-        Ok(())
-    });
-    context.comm.agree(OPERATION, checked)?;
-    context.gather(0, &own)?.into_iter().flatten().for_each(|(kind, range)| include(&mut all, kind, range));
-    context.broadcast(0, &all)
-}
-
-/// Collective.
-pub(in crate::io) fn write<'a>(snapshot: &'a Snapshot<'a>) -> Result<Vec<Section<'a>>> {
-    let find = |name| snapshot.quantity(name, 1..=1);
-    let (kinds, mass, charge, diameter, density) =
-        (find("type")?, find("mass")?, find("charge")?, find("diameter")?, find("density")?);
-    let (velocity, spin) = (snapshot.quantity("velocity", 1..=3)?, snapshot.quantity("angular_velocity", 3..=3)?);
-    let masses = masses_by_type(snapshot, kinds, mass)?;
-    let (atoms, Max(types)) =
-        snapshot.context.all_reduce((snapshot.len, Max(masses.keys().copied().max().unwrap_or(1))))?;
-    let are_spheres = diameter.is_some() || masses.values().any(|(low, high)| low != high);
-    require!(
-        !are_spheres || charge.is_none(),
-        "no supported atom style has charges as well as diameters or masses that differ within a type: write extended XYZ instead"
-    );
+pub(in crate::io) fn sections<'a>(snapshot: &'a Snapshot<'a>) -> Result<Vec<Section<'a>>> {
+    let atoms = Atoms::of(snapshot)?;
+    let masses = atoms.masses_of_all_ranks()?;
+    let highest_type = masses.keys().copied().max().unwrap_or(1);
+    let (count, Max(types)) = snapshot.context.all_reduce((snapshot.len, Max(highest_type)))?;
+    let style = atoms.style(&masses)?;
 
     let boundary = snapshot.domain.periodic_axes().map(|is_periodic| if is_periodic { "p" } else { "f" }).join(" ");
-    let mut header = format!(
-        "LAMMPS data file from corpuscle, for boundary {boundary}\n\n{atoms} atoms\n{types} atom types\n\n{}",
-        bounds(&snapshot.domain)?
-    );
-    if !are_spheres {
-        header += "\nMasses\n\n";
-        for kind in 1..=types {
-            let name = snapshot.species.get(kind as usize - 1).map(|name| format!(" # {}", name.escape_debug()));
-            _ = writeln!(
-                header,
-                "{kind} {:?}{}",
-                masses.get(&kind).map_or(1.0, |range| range.0),
-                name.unwrap_or_default()
-            );
-        }
+    let mut header = format!("LAMMPS data file from corpuscle, for boundary {boundary}\n\n");
+    header += &format!("{count} atoms\n{types} atom types\n\n");
+    header += &box_lines(&snapshot.domain)?;
+    if style != AtomStyle::Sphere {
+        header += &masses_section(&masses, types, snapshot.species);
     }
-    let style = if are_spheres { "sphere" } else { charge.map_or("atomic", |_| "charge") };
-    let number = |quantity: Option<&Quantity<'_>>, row, k| {
-        quantity.filter(|known| k < known.width()).map(|known| known.get(row, k).to_f64())
-    };
-    let atom: FormatRow<'_> = Box::new(move |row, line| {
-        _ = write!(line, "{} {}", snapshot.id(row), number(kinds, row, 0).unwrap_or(1.0));
-        let diameter = number(diameter, row, 0).unwrap_or(0.0);
-        let from_mass = || number(mass, row, 0).unwrap_or(1.0) / super::read::volume(diameter);
-        let density = number(density, row, 0).filter(|_| diameter > 0.0).unwrap_or_else(from_mass);
-        let (extras, (position, image)) =
-            ([diameter, density].into_iter().filter(|_| are_spheres), snapshot.place(row));
-        extras.chain(number(charge, row, 0)).chain(position.0).for_each(|value| _ = write!(line, " {value:?}"));
-        image.iter().for_each(|turns| _ = write!(line, " {turns}"));
-    });
-    let motion: FormatRow<'_> = Box::new(move |row, line| {
-        _ = write!(line, "{}", snapshot.id(row));
-        for vector in [velocity, spin].into_iter().take(1 + usize::from(are_spheres)) {
-            (0..3).for_each(|axis| _ = write!(line, " {:?}", number(vector, row, axis).unwrap_or(0.0)));
-        }
-    });
     let mut sections = vec![Section::Heading(header)];
-    if atoms > 0 {
-        sections.extend([Section::Heading(format!("\nAtoms # {style}\n\n")), Section::Rows(atom)]);
-        sections.extend(
-            [Section::Heading("\nVelocities\n\n".into()), Section::Rows(motion)]
-                .into_iter()
-                .filter(|_| velocity.or(spin).is_some()),
-        );
+    if count == 0 {
+        return Ok(sections);
+    }
+    sections.push(Section::Heading(format!("\nAtoms # {style}\n\n")));
+    sections.push(Section::Rows(Box::new(move |row, line| atoms.write_atom(style, row, line))));
+    if atoms.velocity.is_some() || atoms.angular_velocity.is_some() {
+        sections.push(Section::Heading("\nVelocities\n\n".into()));
+        sections.push(Section::Rows(Box::new(move |row, line| atoms.write_velocity(style, row, line))));
     }
     Ok(sections)
 }

@@ -6,7 +6,7 @@
 //! be taken over, and a second index lists these. A job that finds another at work on the same index stops after the
 //! first step: each makes its scratch folder before it looks, so at most one of them goes on.
 
-use super::piece::Piece;
+use super::piece::{Piece, Structure};
 use super::{OPERATION, escaped, stem};
 use crate::io::disk::{Draft, OtherWriters, Scratch, at, check_arrival, folder_of, is_tag, on_root, remove_leftovers};
 use crate::{Context, Result};
@@ -54,11 +54,11 @@ impl Dataset {
             context: context.clone(),
             index: index.into(),
             stem: stem(index)?.into(),
-            extension: piece.extension,
+            extension: piece.extension(),
             opening: piece.index_opening()?,
             closing: piece.index_closing(),
             // VTK cannot read an index of no pieces.
-            has_piece: piece.points > 0 || context.rank() == 0 && piece.kind == "PolyData",
+            has_piece: piece.points > 0 || context.rank() == 0 && matches!(piece.structure, Structure::PolyData),
             listings: Vec::new(),
             scratch: Scratch::shared(context, OPERATION, index)?,
         };
@@ -78,7 +78,7 @@ impl Dataset {
         }
         let written = piece.write(&self.context.device, &self.draft(rank));
         let bytes = written.map_err(|cause| cause.at(self.own_path(Naming::Plain).display()))?;
-        Ok(Some(Listing { rank, bytes, extent: piece.extent.clone() }))
+        Ok(Some(Listing { rank, bytes, extent: piece.extent_attribute() }))
     }
 
     fn name(&self, rank: usize, naming: Naming) -> String {
@@ -156,14 +156,14 @@ impl Dataset {
             remove_unlisted_pieces(&index, &stem, extension);
         }
         outcome?;
+        // The other ranks wait until rank 0 has cleared up.
         context.comm.agree(OPERATION, Ok(()))
     }
 
     fn publish_in_steps(&self) -> Result<()> {
         let is_root = self.context.rank() == 0;
-        let has_rival = is_root && self.has_rival();
-        let has_old = is_root && self.index.exists();
-        let (has_rival, has_old) = self.context.comm.agree(OPERATION, Ok((has_rival, has_old)))?;
+        let has_rival = self.context.comm.agree(OPERATION, Ok(is_root && self.has_rival()))?;
+        let has_old = self.context.comm.agree(OPERATION, Ok(is_root && self.index.exists()))?;
         if has_rival {
             self.rename_pieces(Naming::Tagged)?;
             return self.publish_index(&self.index, Naming::Tagged);

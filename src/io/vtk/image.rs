@@ -1,94 +1,120 @@
-//! A dense grid as `ImageData`. Pieces must share the points between them, so each has a layer of its neighbours'.
+//! A dense grid as `ImageData`.
+//!
+//! Pieces must share the points between them. So a piece is a rank's own box and one more layer on its upper side along
+//! each axis, whose points are copied from the neighbours into a table of their own.
 
-use super::piece::{Array, Piece, interleave};
+use super::array::{DataArray, Group, interleave};
+use super::piece::{Piece, Structure};
 use super::{Dataset, OPERATION};
 use crate::Result;
 use crate::backend::Side;
 use crate::error::require;
 use crate::grid::{Extent, Field, lines, volume};
 use crate::io::snapshot::Quantity;
-use crate::io::writable::Choice;
+use crate::io::writable::ChosenProperties;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
-/// Points that follow one another both in the piece and in the grid or among the copies.
-struct Run {
-    end: usize,
-    is_copy: bool,
-    end_row: usize,
+/// The table that a point's values are in.
+#[derive(Clone, Copy)]
+enum Origin {
+    Own,
+    Copied,
 }
 
-fn runs<const D: usize>(field: &Field<D>, outer: &Extent<D>, copied: Vec<[i64; D]>) -> Vec<Run> {
-    let copies: HashMap<_, usize> = copied.into_iter().zip(0..).collect();
-    let (own, mut runs) = (&field.block.own, Vec::<Run>::new());
-    for mut index in lines(outer) {
-        while index[0] < outer[0].end {
-            let copy = copies.get(&index);
-            let (row, count) =
-                copy.map_or_else(|| (field.block.strides.row(index), own[0].clone().count()), |&row| (row, 1));
-            runs.push(Run {
-                end: runs.last().map_or(0, |run| run.end) + count,
-                is_copy: copy.is_some(),
-                end_row: row + count,
-            });
-            index[0] += count as i64;
+/// Points that follow one another both in the piece and in one table.
+struct Run {
+    /// Their numbers in the piece.
+    points: Range<usize>,
+    origin: Origin,
+    first_row: usize,
+}
+
+/// The runs that make up a piece, in its order. `copied` has the index of each row of the table of copies.
+fn runs<const D: usize>(field: &Field<D>, piece: &Extent<D>, copied: Vec<[i64; D]>) -> Vec<Run> {
+    let rows_of_copies: HashMap<_, usize> = copied.into_iter().zip(0..).collect();
+    let own_line_length = field.block.own[0].clone().count();
+    let mut runs = Vec::new();
+    let mut next_point = 0;
+    for mut index in lines(piece) {
+        while index[0] < piece[0].end {
+            let run = match rows_of_copies.get(&index) {
+                Some(&first_row) => Run { points: next_point..next_point + 1, origin: Origin::Copied, first_row },
+                None => {
+                    let first_row = field.block.strides.row(index);
+                    Run { points: next_point..next_point + own_line_length, origin: Origin::Own, first_row }
+                }
+            };
+            next_point = run.points.end;
+            index[0] += run.points.len() as i64;
+            runs.push(run);
         }
     }
     runs
 }
 
-fn array<'a>(runs: &'a [Run], own: &'a Quantity<'a>, copies: &'a Quantity<'a>) -> Array<'a> {
-    let (scalar, width) = (own.planes[0].scalar, own.width());
-    let fill = move |mut points: Range<usize>, mut tuples: &mut [u8]| {
-        for run in &runs[runs.partition_point(|run| run.end <= points.start)..] {
-            let count = points.end.min(run.end) - points.start;
-            let Some(part) = tuples.split_off_mut(..count * width * scalar.bytes()).filter(|_| count > 0) else {
-                break;
+fn point_data<'a>(runs: &'a [Run], own: &'a Quantity<'a>, copied: &'a Quantity<'a>) -> DataArray<'a> {
+    let scalar = own.scalar();
+    let width = own.width();
+    let tuple_bytes = width * scalar.bytes();
+    let fill = move |points: Range<usize>, tuples: &mut [u8]| {
+        let first_run = runs.partition_point(|run| run.points.end <= points.start);
+        for run in runs[first_run..].iter().take_while(|run| run.points.start < points.end) {
+            let start = run.points.start.max(points.start);
+            let end = run.points.end.min(points.end);
+            let planes = match run.origin {
+                Origin::Own => &own.planes,
+                Origin::Copied => &copied.planes,
             };
-            interleave(
-                &if run.is_copy { copies } else { own }.planes,
-                run.end_row - (run.end - points.start),
-                width,
-                part,
-            );
-            points.start += count;
+            let tuples = &mut tuples[(start - points.start) * tuple_bytes..(end - points.start) * tuple_bytes];
+            interleave(planes, run.first_row + (start - run.points.start), width, tuples);
         }
     };
-    Array { group: "PointData", name: &own.name, scalar, width, fill: Box::new(fill) }
+    DataArray { group: Group::PointData, name: &own.name, scalar, width, fill: Box::new(fill) }
 }
 
+/// An attribute's value for VTK's three axes, with `padding` for those that the grid lacks.
+fn three_axes<const D: usize>(value_along: impl Fn(usize) -> String, padding: &str) -> String {
+    [0, 1, 2].map(|axis| if axis < D { value_along(axis) } else { padding.into() }).join(" ")
+}
+
+fn structure<const D: usize>(field: &Field<D>, piece: &Extent<D>) -> Structure {
+    let shape = field.mesh.shape();
+    let origin = field.mesh.position([0; D]);
+    let spacing = field.mesh.spacing();
+    Structure::ImageData {
+        whole_extent: three_axes::<D>(|axis| format!("0 {}", shape[axis] - 1), "0 0"),
+        extent: three_axes::<D>(|axis| format!("{} {}", piece[axis].start, piece[axis].end - 1), "0 0"),
+        origin: three_axes::<D>(|axis| format!("{:?}", origin[axis]), "0"),
+        spacing: three_axes::<D>(|axis| format!("{:?}", spacing[axis]), "1"),
+    }
+}
+
+/// Writes the pieces of the index at `path`.
+///
 /// Collective.
 pub(in crate::io) fn write_image<const D: usize>(
     field: &mut Field<D>,
-    choice: &Choice,
+    properties: &ChosenProperties,
     path: &Path,
 ) -> Result<Dataset> {
     require!(D <= 3, "VTK has no images of rank {D}");
-    let (own, shape, has_points) = (field.block.own.clone(), field.mesh.shape(), volume(&field.block.own) > 0);
-    let outer: Extent<D> =
-        std::array::from_fn(|axis| own[axis].start..(own[axis].end + i64::from(has_points)).min(shape[axis] as i64));
-    let (mut copies, copied) = field.fetch_around(OPERATION, &outer, choice.mask())?;
-    let ready = field.table.read(Side::Host, choice.mask()).and(copies.read(Side::Host, choice.mask()));
-    field.context.comm.agree(OPERATION, ready)?;
-    let (runs, quantities) =
-        (runs(field, &outer, copied), [choice.quantities(&field.table), choice.quantities(&copies)]);
-    let three = |text: &dyn Fn(usize) -> String, padding: &str| {
-        [0, 1, 2].map(|axis| if axis < D { text(axis) } else { padding.into() }).join(" ")
-    };
-    let extent = three(&|axis| format!("{} {}", outer[axis].start, outer[axis].end - 1), "0 0");
-    let (origin, spacing) = (field.mesh.position([0; D]), field.mesh.spacing());
-    let (origin, spacing) =
-        (three(&|axis| format!("{:?}", origin[axis]), "0"), three(&|axis| format!("{:?}", spacing[axis]), "1"));
-    let whole = [&three(&|axis| format!("0 {}", shape[axis] - 1), "0 0"), &extent];
-    let piece = Piece {
-        kind: "ImageData",
-        extension: "vti",
-        whole: whole.map(|extent| format!("WholeExtent=\"{extent}\" Origin=\"{origin}\" Spacing=\"{spacing}\"")),
-        extent: format!("Extent=\"{extent}\""),
-        counts: String::new(),
-        points: volume(&outer),
-        arrays: quantities[0].iter().zip(&quantities[1]).map(|(own, copies)| array(&runs, own, copies)).collect(),
-    };
+    let own = field.block.own.clone();
+    let shape = field.mesh.shape();
+    let layer = if volume(&own) > 0 { 1 } else { 0 };
+    let extent: Extent<D> =
+        std::array::from_fn(|axis| own[axis].start..(own[axis].end + layer).min(shape[axis] as i64));
+
+    let mask = properties.mask();
+    let (mut copies, copied_indices) = field.fetch_around(OPERATION, &extent, mask)?;
+    let on_host = field.table.read(Side::Host, mask).and_then(|()| copies.read(Side::Host, mask));
+    field.context.comm.agree(OPERATION, on_host)?;
+
+    let runs = runs(field, &extent, copied_indices);
+    let own_quantities = properties.quantities(&field.table);
+    let copied_quantities = properties.quantities(&copies);
+    let arrays = own_quantities.iter().zip(&copied_quantities).map(|(own, copied)| point_data(&runs, own, copied));
+    let piece = Piece { structure: structure(field, &extent), points: volume(&extent), arrays: arrays.collect() };
     Dataset::write(&field.context, path, &piece)
 }

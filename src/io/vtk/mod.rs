@@ -1,5 +1,6 @@
 //! VTK's XML formats, with raw binary data: a piece from each rank, an index of the pieces, and a series of those.
 
+mod array;
 mod dataset;
 mod image;
 mod piece;
@@ -9,7 +10,7 @@ mod series;
 pub(super) use dataset::Dataset;
 pub(super) use image::write_image;
 pub(super) use points::write_points;
-pub(super) use series::Series;
+pub(super) use series::VtkSeries;
 
 use super::lines::quoted;
 use crate::Result;
@@ -20,20 +21,25 @@ const OPERATION: &str = "the writing of a VTK file";
 
 /// Text as the value of an attribute.
 fn escaped(text: &str) -> Result<String> {
-    let is_banned =
-        |next: char| next.is_control() && !"\t\n\r".contains(next) || ('\u{fffe}'..='\u{ffff}').contains(&next);
-    require!(!text.contains(is_banned), "XML cannot hold the control character in {}", quoted(text));
-    let escape =
-        |next: char| if "<>&\"'\t\n\r".contains(next) { format!("&#{};", u32::from(next)) } else { next.into() };
-    Ok(text.chars().map(escape).collect())
+    let mut xml = String::new();
+    for character in text.chars() {
+        if "<>&\"'\t\n\r".contains(character) {
+            xml += &format!("&#{};", u32::from(character));
+            continue;
+        }
+        let is_banned = character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}');
+        require!(!is_banned, "XML cannot hold the control character in {}", quoted(text));
+        xml.push(character);
+    }
+    Ok(xml)
 }
 
 fn stem(path: &Path) -> Result<&str> {
     path.file_stem().and_then(|stem| stem.to_str()).ok_or_else(|| error!(Input, "the name of a VTK file must be UTF-8"))
 }
 
-fn opening(kind: &str) -> String {
-    format!(
-        "<?xml version=\"1.0\"?>\n<VTKFile type=\"{kind}\" version=\"1.0\" byte_order=\"LittleEndian\" header_type=\"UInt64\">\n"
-    )
+/// The first two lines of a file of this type.
+fn opening(file_type: &str) -> String {
+    let attributes = "version=\"1.0\" byte_order=\"LittleEndian\" header_type=\"UInt64\"";
+    format!("<?xml version=\"1.0\"?>\n<VTKFile type=\"{file_type}\" {attributes}>\n")
 }

@@ -1,175 +1,166 @@
 //! One rank's file: XML that describes arrays, and then their bytes.
 
-use super::{escaped, opening};
+use super::array::{DataArray, Group};
+use super::opening;
 use crate::Result;
 use crate::backend::Device;
 use crate::error::lock;
 use crate::io::disk::sync_and_close;
-use crate::kernel::scalar::Scalar;
-use crate::storage::Plane;
 use rustix::fs::{FallocateFlags, fallocate};
 use std::cell::RefCell;
 use std::fs::File;
-use std::ops::Range;
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Mutex;
 
 /// A thread interleaves this much at a time, which stays in its cache until it is written.
 const CHUNK_BYTES: usize = 1 << 18;
+/// Each array starts with its length in bytes.
+const LENGTH_BYTES: usize = size_of::<u64>();
+const FOOTER: &[u8] = b"\n</AppendedData>\n</VTKFile>\n";
 
-type Fill<'a> = dyn Fn(Range<usize>, &mut [u8]) + Sync + 'a;
-
-pub(super) struct Array<'a> {
-    /// The element that it is in.
-    pub group: &'static str,
-    pub name: &'a str,
-    pub scalar: Scalar,
-    pub width: usize,
-    /// Puts these points' components side by side.
-    pub fill: Box<Fill<'a>>,
-}
-
-/// Copies rows of the planes to the first components of as many tuples. The others become zero.
-pub(super) fn interleave(planes: &[Plane<'_>], first: usize, width: usize, tuples: &mut [u8]) {
-    fn sized<const N: usize>(planes: &[Plane<'_>], first: usize, width: usize, tuples: &mut [u8]) {
-        let (tuples, rows) = (tuples.as_chunks_mut::<N>().0, |k: usize| &planes[k].bytes.as_chunks::<N>().0[first..]);
-        match (planes.len(), width) {
-            (1, 1) => tuples.copy_from_slice(&rows(0)[..tuples.len()]),
-            (3, 3) => {
-                let triples = rows(0).iter().zip(rows(1)).zip(rows(2));
-                tuples.as_chunks_mut().0.iter_mut().zip(triples).for_each(|(tuple, ((x, y), z))| *tuple = [*x, *y, *z]);
-            }
-            _ => {
-                tuples.fill([0; N]);
-                (0..planes.len()).for_each(|k| {
-                    tuples.chunks_exact_mut(width).zip(rows(k)).for_each(|(tuple, value)| tuple[k] = *value)
-                });
-            }
-        }
-    }
-    match planes[0].scalar.bytes() {
-        1 => sized::<1>(planes, first, width, tuples),
-        2 => sized::<2>(planes, first, width, tuples),
-        4 => sized::<4>(planes, first, width, tuples),
-        _ => sized::<8>(planes, first, width, tuples),
-    }
+/// How the points of a data set are arranged.
+pub(super) enum Structure {
+    /// Points with positions of their own.
+    PolyData,
+    /// A box of a regular grid. The members are the values of VTK's attributes.
+    ImageData { whole_extent: String, extent: String, origin: String, spacing: String },
 }
 
 pub(super) struct Piece<'a> {
-    pub kind: &'static str,
-    pub extension: &'static str,
-    /// The attributes of the data set, in the index and in the piece.
-    pub whole: [String; 2],
-    /// The attributes of the piece that the index repeats, and the others.
-    pub extent: String,
-    pub counts: String,
+    pub structure: Structure,
     pub points: usize,
-    pub arrays: Vec<Array<'a>>,
-}
-
-impl Array<'_> {
-    fn row_bytes(&self) -> usize {
-        self.width * self.scalar.bytes()
-    }
-
-    fn attributes(&self) -> Result<String> {
-        let kind = match self.scalar.name().as_bytes()[0] {
-            b'f' => "Float",
-            b'i' => "Int",
-            _ => "UInt",
-        };
-        Ok(format!(
-            "type=\"{kind}{}\" Name=\"{}\" NumberOfComponents=\"{}\"",
-            8 * self.scalar.bytes(),
-            escaped(self.name)?,
-            self.width
-        ))
-    }
+    /// Those of a group follow one another.
+    pub arrays: Vec<DataArray<'a>>,
 }
 
 impl Piece<'_> {
-    fn groups(&self) -> impl Iterator<Item = &[Array<'_>]> {
+    fn element(&self) -> &'static str {
+        match self.structure {
+            Structure::PolyData => "PolyData",
+            Structure::ImageData { .. } => "ImageData",
+        }
+    }
+
+    pub fn extension(&self) -> &'static str {
+        match self.structure {
+            Structure::PolyData => "vtp",
+            Structure::ImageData { .. } => "vti",
+        }
+    }
+
+    /// The attribute with which the index says where this piece lies, if it needs one.
+    pub fn extent_attribute(&self) -> String {
+        match &self.structure {
+            Structure::PolyData => String::new(),
+            Structure::ImageData { extent, .. } => format!("Extent=\"{extent}\""),
+        }
+    }
+
+    fn groups(&self) -> impl Iterator<Item = &[DataArray<'_>]> {
         self.arrays.chunk_by(|a, b| a.group == b.group)
     }
 
-    /// With the length that comes before it.
-    fn stored_bytes(&self, array: &Array<'_>) -> usize {
-        8 + self.points * array.row_bytes()
+    fn stored_bytes(&self, array: &DataArray<'_>) -> usize {
+        LENGTH_BYTES + self.points * array.tuple_bytes()
     }
 
     /// The text of the index before its list of the pieces.
     pub fn index_opening(&self) -> Result<String> {
-        let mut xml =
-            format!("{}<P{} GhostLevel=\"0\" {}>\n", opening(&format!("P{}", self.kind)), self.kind, self.whole[0]);
-        for arrays in self.groups().filter(|arrays| arrays[0].group != "Verts") {
-            let lines = arrays.iter().map(|array| Ok(format!("  <PDataArray {}/>\n", array.attributes()?)));
-            xml += &format!("<P{0}>\n{1}</P{0}>\n", arrays[0].group, lines.collect::<Result<String>>()?);
+        let element = format!("P{}", self.element());
+        let attributes = match &self.structure {
+            Structure::PolyData => String::new(),
+            Structure::ImageData { whole_extent, origin, spacing, .. } => {
+                image_attributes(whole_extent, origin, spacing)
+            }
+        };
+        let mut xml = format!("{}<{element} GhostLevel=\"0\" {attributes}>\n", opening(&element));
+        for arrays in self.groups().filter(|arrays| arrays[0].group != Group::Verts) {
+            let group = arrays[0].group.name();
+            xml += &format!("<P{group}>\n");
+            for array in arrays {
+                xml += &format!("  <PDataArray {}/>\n", array.attributes()?);
+            }
+            xml += &format!("</P{group}>\n");
         }
         Ok(xml)
     }
 
     pub fn index_closing(&self) -> String {
-        format!("</P{}>\n</VTKFile>\n", self.kind)
+        format!("</P{}>\n</VTKFile>\n", self.element())
     }
 
+    /// The text of the piece's own file, up to the bytes of the arrays.
     fn header(&self) -> Result<String> {
-        let mut xml = format!(
-            "{}<{} {}>\n<Piece {}{}>\n",
-            opening(self.kind),
-            self.kind,
-            self.whole[1],
-            self.extent,
-            self.counts
-        );
-        let mut next = 0;
-        for arrays in self.groups() {
-            let lines = arrays.iter().map(|array| {
-                let offset = next;
-                next += self.stored_bytes(array);
-                Ok(format!("  <DataArray {} format=\"appended\" offset=\"{offset}\"/>\n", array.attributes()?))
-            });
-            xml += &format!("<{0}>\n{1}</{0}>\n", arrays[0].group, lines.collect::<Result<String>>()?);
+        let element = self.element();
+        let points = self.points;
+        let mut xml = opening(element);
+        match &self.structure {
+            Structure::PolyData => {
+                xml += &format!("<{element} >\n<Piece NumberOfPoints=\"{points}\" NumberOfVerts=\"{points}\">\n");
+            }
+            Structure::ImageData { extent, origin, spacing, .. } => {
+                xml += &format!("<{element} {}>\n", image_attributes(extent, origin, spacing));
+                xml += &format!("<Piece {}>\n", self.extent_attribute());
+            }
         }
-        Ok(format!("{xml}</Piece>\n</{}>\n<AppendedData encoding=\"raw\">\n_", self.kind))
+        let mut offset = 0;
+        for arrays in self.groups() {
+            let group = arrays[0].group.name();
+            xml += &format!("<{group}>\n");
+            for array in arrays {
+                xml += &format!("  <DataArray {} format=\"appended\" offset=\"{offset}\"/>\n", array.attributes()?);
+                offset += self.stored_bytes(array);
+            }
+            xml += &format!("</{group}>\n");
+        }
+        xml += &format!("</Piece>\n</{element}>\n<AppendedData encoding=\"raw\">\n_");
+        Ok(xml)
     }
 
     /// Writes it durably to a new file, and returns its length.
     pub fn write(&self, device: &Device, path: &Path) -> Result<u64> {
-        const FOOTER: &[u8] = b"\n</AppendedData>\n</VTKFile>\n";
-        thread_local!(static CHUNK: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
         let header = self.header()?;
         let file = File::create_new(path)?;
         file.write_all_at(header.as_bytes(), 0)?;
         let mut offset = header.len();
         let end_of_arrays = offset + self.arrays.iter().map(|array| self.stored_bytes(array)).sum::<usize>();
-        // Claiming the blocks at once saves the file system that work in each write. A real failure shows in the writes.
+        // Claiming the blocks at once saves that work in each write. A real failure shows in the writes.
         let _ = fallocate(&file, FallocateFlags::empty(), 0, end_of_arrays as u64);
-        let outcome = Mutex::new(Ok(()));
-        let put = |bytes: &[u8], offset: usize| {
-            let is_sound = lock(&outcome).is_ok();
-            if is_sound && let Err(cause) = file.write_all_at(bytes, offset as u64) {
-                *lock(&outcome) = Err(cause);
-            }
-        };
         for array in &self.arrays {
-            let (row_bytes, rows) = (array.row_bytes(), CHUNK_BYTES.div_ceil(array.row_bytes()));
-            put(&(self.points * row_bytes).to_le_bytes(), offset);
-            device.cpu.divide(self.points, rows, &|task| {
-                CHUNK.with_borrow_mut(|chunk| {
-                    for first in task.clone().step_by(rows) {
-                        let points = first..task.end.min(first + rows);
-                        chunk.resize(points.len() * row_bytes, 0);
-                        (array.fill)(points, chunk);
-                        put(chunk, offset + 8 + first * row_bytes);
-                    }
-                });
-            });
+            file.write_all_at(&(self.points * array.tuple_bytes()).to_le_bytes(), offset as u64)?;
+            self.write_tuples(device, array, &file, offset + LENGTH_BYTES)?;
             offset += self.stored_bytes(array);
         }
-        put(FOOTER, offset);
-        std::mem::replace(&mut *lock(&outcome), Ok(()))?;
+        file.write_all_at(FOOTER, offset as u64)?;
         sync_and_close(file)?;
         Ok((offset + FOOTER.len()) as u64)
     }
+
+    /// Has the threads fill and write an array's tuples, a chunk at a time.
+    fn write_tuples(&self, device: &Device, array: &DataArray<'_>, file: &File, offset: usize) -> io::Result<()> {
+        thread_local!(static CHUNK: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+        let tuple_bytes = array.tuple_bytes();
+        let points_per_chunk = CHUNK_BYTES.div_ceil(tuple_bytes);
+        let failure = Mutex::new(None);
+        device.cpu.divide(self.points, points_per_chunk, &|task| {
+            CHUNK.with_borrow_mut(|chunk| {
+                for first in task.clone().step_by(points_per_chunk) {
+                    let points = first..task.end.min(first + points_per_chunk);
+                    chunk.resize(points.len() * tuple_bytes, 0);
+                    (array.fill)(points, chunk);
+                    if let Err(cause) = file.write_all_at(chunk, (offset + first * tuple_bytes) as u64) {
+                        *lock(&failure) = Some(cause);
+                        return;
+                    }
+                }
+            });
+        });
+        lock(&failure).take().map_or(Ok(()), Err)
+    }
+}
+
+fn image_attributes(whole_extent: &str, origin: &str, spacing: &str) -> String {
+    format!("WholeExtent=\"{whole_extent}\" Origin=\"{origin}\" Spacing=\"{spacing}\"")
 }

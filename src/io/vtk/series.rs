@@ -4,6 +4,8 @@ use super::dataset::Naming;
 use super::{Dataset, OPERATION, escaped, opening, stem};
 use crate::error::require;
 use crate::io::disk::{Draft, SeriesFile, at, count_scratch_folders, on_root, remove_leftovers};
+use crate::io::format::Format;
+use crate::io::writer::OldFrames;
 use crate::{Context, Result};
 use std::fs;
 use std::io::Write;
@@ -13,7 +15,7 @@ const ENTRY_START: &str = "<DataSet timestep=\"";
 const CLOSING: &str = "</Collection>\n</VTKFile>\n";
 
 #[derive(Debug)]
-pub(in crate::io) struct Series {
+pub(in crate::io) struct VtkSeries {
     path: PathBuf,
     next_number: usize,
     /// What the file is to start with. It replaces the old file only once the first frame has been written.
@@ -35,20 +37,23 @@ fn number_of(entry: &str) -> Option<u32> {
     name.split('.').next()?.parse().ok()
 }
 
-impl Series {
-    /// A series without frames. No file changes yet.
-    pub fn new(path: &Path) -> Self {
-        Self {
-            path: path.into(),
-            next_number: 0,
-            first_text: opening("Collection") + "<Collection>\n",
-            file: None,
-            may_have_rival: false,
-        }
+impl VtkSeries {
+    /// A series whose first new frame is at `time`. No file changes yet.
+    ///
+    /// Collective.
+    pub fn new(context: &Context, path: &Path, old_frames: OldFrames, time: f64) -> Result<Self> {
+        let first_text = opening("Collection") + "<Collection>\n";
+        let mut series = Self { path: path.into(), next_number: 0, first_text, file: None, may_have_rival: false };
+        on_root(context, OPERATION, || match old_frames {
+            OldFrames::Replace => Ok(()),
+            OldFrames::KeepEarlier => series.keep_frames_before(time),
+        })?;
+        series.next_number = context.broadcast(0, &series.next_number)?;
+        Ok(series)
     }
 
-    /// Takes over the frames that the old file lists before a time. Only rank 0 needs to.
-    pub fn keep_frames_before(&mut self, time: f64) -> Result<()> {
+    /// Takes over the frames that the old file lists before a time.
+    fn keep_frames_before(&mut self, time: f64) -> Result<()> {
         if !self.path.exists() {
             return Ok(());
         }
@@ -75,16 +80,16 @@ impl Series {
         &mut self,
         context: &Context,
         time: f64,
-        extension: &str,
+        format: Format,
         write: impl FnOnce(&Path) -> Result<Dataset>,
     ) -> Result<()> {
-        let number = context.comm.agree(OPERATION, Ok(if context.rank() == 0 { self.next_number } else { 0 }))?;
+        let frame_name = format!("{:06}.{}", self.next_number, format.extensions()[0]);
         let folder_name = format!("{}_frames", stem(&self.path)?);
         let escaped_folder = escaped(&folder_name)?;
         let folder = self.path.with_file_name(folder_name);
 
         on_root(context, OPERATION, || at(&folder, fs::create_dir_all(&folder)))?;
-        let frame = write(&folder.join(format!("{number:06}.{extension}")))?;
+        let frame = write(&folder.join(frame_name))?;
         on_root(context, OPERATION, || self.start_or_check(&folder))?;
         let has_rival = context.comm.agree(OPERATION, Ok(self.may_have_rival && frame.has_rival()))?;
         let name = frame.publish_new(if has_rival { Naming::Tagged } else { Naming::Plain })?;

@@ -1,24 +1,37 @@
-//! The second line of a frame: its cell and its columns.
+//! The second line of a frame: `key=value` pairs that give its cell and its columns, amid any other text.
 
 use crate::error::{error, require};
 use crate::io::lines::{integer, quoted, real};
 use crate::{Result, Vec3};
+use std::num::NonZeroU32;
 
 const MOST_COLUMNS: usize = 4096;
-const BRACKETS: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('{', '}'), ('[', ']')];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum ColumnType {
     Text,
     Real,
     Integer,
     Logical,
 }
 
-pub(super) struct Column {
+/// One entry of `Properties`.
+#[derive(Clone)]
+pub(super) struct ColumnSpec {
     pub name: String,
-    pub kind: Kind,
+    pub value_type: ColumnType,
+    /// The place of its first word in a row.
+    pub start: usize,
     pub width: usize,
+}
+
+impl ColumnSpec {
+    pub fn of_plain_xyz() -> Vec<Self> {
+        vec![
+            Self { name: "species".into(), value_type: ColumnType::Text, start: 0, width: 1 },
+            Self { name: "pos".into(), value_type: ColumnType::Real, start: 1, width: 3 },
+        ]
+    }
 }
 
 pub(super) struct Comment {
@@ -26,96 +39,157 @@ pub(super) struct Comment {
     pub origin: Vec3,
     pub periodic: [bool; 3],
     /// `None` for the columns of plain XYZ.
-    pub columns: Option<Vec<Column>>,
+    pub columns: Option<Vec<ColumnSpec>>,
     pub time: Option<f64>,
 }
 
-/// Takes a word off the front, without its quotes or brackets. One that they do not close ends at a space.
-fn word(text: &mut &str, is_key: bool) -> String {
-    let (mut word, mut characters, mut depth) = (String::new(), text.char_indices().skip(1), 1);
-    if let Some(&(open, close)) =
-        BRACKETS.iter().find(|(open, close)| text.starts_with(*open) && (!is_key || open == close))
-    {
+/// What is left of the line.
+struct Scanner<'a> {
+    rest: &'a str,
+}
+
+impl Scanner<'_> {
+    fn key(&mut self) -> String {
+        match self.rest.chars().next() {
+            Some(quote @ ('"' | '\'')) => self.enclosed(quote, quote),
+            _ => self.until(|next| next.is_whitespace() || next == '='),
+        }
+    }
+
+    fn value(&mut self) -> String {
+        match self.rest.chars().next() {
+            Some(quote @ ('"' | '\'')) => self.enclosed(quote, quote),
+            Some('{') => self.enclosed('{', '}'),
+            Some('[') => self.enclosed('[', ']'),
+            _ => self.until(char::is_whitespace),
+        }
+    }
+
+    /// Moves past an `=`, and returns whether there is one.
+    fn skip_equals_sign(&mut self) -> bool {
+        let Some(rest) = self.rest.strip_prefix('=') else { return false };
+        self.rest = rest.trim_start();
+        true
+    }
+
+    fn is_at_logical(&self) -> bool {
+        self.rest.split_whitespace().next().is_some_and(|word| logical(word).is_ok())
+    }
+
+    fn until(&mut self, is_end: impl Fn(char) -> bool) -> String {
+        let (word, rest) = self.rest.split_at(self.rest.find(is_end).unwrap_or(self.rest.len()));
+        self.rest = rest.trim_start();
+        word.into()
+    }
+
+    /// The text between quotation marks or brackets, with its escapes undone. Brackets may nest.
+    fn enclosed(&mut self, open: char, close: char) -> String {
+        let mut word = String::new();
+        let mut depth = 1;
+        let mut characters = self.rest.char_indices().skip(1);
         while let Some((place, character)) = characters.next() {
-            depth += i32::from(character == open && open != close) - i32::from(character == close);
+            if character == close {
+                depth -= 1;
+            } else if character == open {
+                depth += 1;
+            }
             if depth == 0 {
-                *text = text[place + 1..].trim_start();
+                self.rest = self.rest[place + 1..].trim_start();
                 return word;
             }
-            word.extend(if character == '\\' { characters.next().map(|escaped| escaped.1) } else { Some(character) });
+            if character != '\\' {
+                word.push(character);
+            } else if let Some((_, escaped)) = characters.next() {
+                word.push(escaped);
+            }
         }
-        // Nothing closes later ones either, so searching again for each would take quadratic time.
-        return std::mem::take(text).into();
+        // It is not closed, so it takes all the rest. Searching again from each later one would take quadratic time.
+        std::mem::take(&mut self.rest).into()
     }
-    let (word, rest) =
-        text.split_at(text.find(|next: char| next.is_whitespace() || is_key && next == '=').unwrap_or(text.len()));
-    *text = rest.trim_start();
-    word.into()
 }
 
 pub(super) fn logical(word: &str) -> Result<bool> {
     let is_among = |names: [&str; 3]| names.iter().any(|name| word.eq_ignore_ascii_case(name));
-    require!(is_among(["T", "true", "1"]) || is_among(["F", "false", "0"]), "{} is neither T nor F", quoted(word));
-    Ok(is_among(["T", "true", "1"]))
+    let is_true = is_among(["T", "true", "1"]);
+    require!(is_true || is_among(["F", "false", "0"]), "{} is neither T nor F", quoted(word));
+    Ok(is_true)
 }
 
+/// The `N` values of a key, which spaces, commas or brackets separate.
 fn list<T, const N: usize>(key: &str, value: &str, parse: fn(&str) -> Result<T>) -> Result<[T; N]> {
     let words = value.split(|next: char| next.is_whitespace() || ",[]".contains(next)).filter(|word| !word.is_empty());
     let values = words.map(parse).collect::<Result<Vec<_>>>().map_err(|cause| cause.at(key))?;
     values.try_into().map_err(|values: Vec<T>| error!(Input, "{key} has {} values, but needs {N}", values.len()))
 }
 
-fn columns(value: &str) -> Result<Vec<Column>> {
-    let (parts, mut columns, mut all) = (value.split(':').collect::<Vec<_>>(), Vec::<Column>::new(), 0);
-    let (triples, rest) = parts.as_chunks();
+fn parse_lattice(value: &str) -> Result<[Vec3; 3]> {
+    let [ax, ay, az, bx, by, bz, cx, cy, cz] = list("Lattice", value, real)?;
+    Ok([Vec3::new(ax, ay, az), Vec3::new(bx, by, bz), Vec3::new(cx, cy, cz)])
+}
+
+/// One value stands for all axes.
+fn parse_pbc(value: &str) -> Result<[bool; 3]> {
+    match logical(value) {
+        Ok(is_periodic) => Ok([is_periodic; 3]),
+        Err(_) => list("pbc", value, logical),
+    }
+}
+
+fn parse_properties(value: &str) -> Result<Vec<ColumnSpec>> {
+    let words: Vec<_> = value.split(':').collect();
+    let (triples, rest) = words.as_chunks();
     require!(rest.is_empty(), "Properties must be a list of name:type:count, but ends in {}", quoted(&rest.join(":")));
-    for &[name, kind, width] in triples {
-        let kinds = [("S", Kind::Text), ("R", Kind::Real), ("I", Kind::Integer), ("L", Kind::Logical)];
-        let known = kinds.into_iter().find(|(letter, _)| kind.eq_ignore_ascii_case(letter));
-        let (_, kind) =
-            known.ok_or_else(|| error!(Input, "the type {} of a column is not S, R, I or L", quoted(kind)))?;
-        let width = integer::<std::num::NonZeroU32>(width, "count of columns")?.get() as usize;
-        all += width;
-        require!(all <= MOST_COLUMNS, "Properties has over {MOST_COLUMNS} columns");
+    let mut columns = Vec::<ColumnSpec>::new();
+    let mut start = 0;
+    for &[name, letter, width] in triples {
+        let value_type = match letter {
+            "S" | "s" => ColumnType::Text,
+            "R" | "r" => ColumnType::Real,
+            "I" | "i" => ColumnType::Integer,
+            "L" | "l" => ColumnType::Logical,
+            _ => return Err(error!(Input, "the type {} of a column is not S, R, I or L", quoted(letter))),
+        };
+        let width = integer::<NonZeroU32>(width, "count of columns")?.get() as usize;
+        require!(start + width <= MOST_COLUMNS, "Properties has over {MOST_COLUMNS} columns");
         require!(columns.iter().all(|column| column.name != name), "the column {} is repeated", quoted(name));
-        columns.push(Column { name: name.into(), kind, width });
+        columns.push(ColumnSpec { name: name.into(), value_type, start, width });
+        start += width;
     }
     Ok(columns)
+}
+
+/// Whether text that would be ignored has swallowed a key that matters, as after a stray quotation mark.
+fn hides_a_key(text: &str) -> bool {
+    let text = text.to_lowercase();
+    ["lattice=", "properties=", "pbc="].iter().any(|key| text.contains(key))
 }
 
 impl Comment {
     /// Other keys, and the free text of plain XYZ, mean nothing here.
     pub fn parse(line: &str) -> Result<Self> {
-        let (mut comment, mut periodic) =
-            (Self { edges: None, origin: Vec3::ZERO, periodic: [false; 3], columns: None, time: None }, None);
-        let (mut text, mut seen, mut has_remark) = (line, Vec::new(), false);
-        let hides_a_key =
-            |text: &str| ["lattice=", "properties=", "pbc="].iter().any(|key| text.to_lowercase().contains(key));
-        while !text.is_empty() {
-            let key = word(&mut text, true).trim_start_matches([';', ',']).to_lowercase();
-            has_remark |= key == "#" && !seen.is_empty();
-            let Some(rest) = text.strip_prefix('=') else {
+        let mut comment = Self { edges: None, origin: Vec3::ZERO, periodic: [false; 3], columns: None, time: None };
+        let mut stated_periodic = None;
+        let mut scanner = Scanner { rest: line };
+        let mut seen_keys = Vec::new();
+        let mut is_in_remark = false;
+        while !scanner.rest.is_empty() {
+            let key = scanner.key().trim_start_matches([';', ',']).to_lowercase();
+            is_in_remark |= key == "#" && !seen_keys.is_empty();
+            if !scanner.skip_equals_sign() {
                 require!(!hides_a_key(&key), "a quotation mark before {} is not closed", quoted(&key));
                 continue;
-            };
-            text = rest.trim_start();
-            let mut value = word(&mut text, false);
+            }
+            let mut value = scanner.value();
             // People leave out its quotation marks.
-            while key == "pbc" && text.split_whitespace().next().is_some_and(|next| logical(next).is_ok()) {
-                value.extend([" ", &word(&mut text, false)]);
+            while key == "pbc" && scanner.is_at_logical() {
+                value.push(' ');
+                value.push_str(&scanner.value());
             }
             match key.as_str() {
-                "lattice" => {
-                    comment.edges = Some(
-                        list::<_, 9>("Lattice", &value, real)
-                            .map(|all| [0, 3, 6].map(|k| Vec3::new(all[k], all[k + 1], all[k + 2])))?,
-                    )
-                }
+                "lattice" => comment.edges = Some(parse_lattice(&value)?),
                 "origin" if value.contains([' ', '\t', ',']) => comment.origin = list("Origin", &value, real)?.into(),
-                "pbc" => {
-                    periodic = Some(logical(&value).map(|all| [all; 3]).or_else(|_| list("pbc", &value, logical))?)
-                }
-                "properties" => comment.columns = Some(columns(&value)?),
+                "pbc" => stated_periodic = Some(parse_pbc(&value)?),
+                "properties" => comment.columns = Some(parse_properties(&value)?),
                 "time" => comment.time = value.parse().ok(),
                 _ => {
                     require!(
@@ -126,11 +200,11 @@ impl Comment {
                     continue;
                 }
             }
-            require!(!has_remark, "the key {} comes after a `#`: remove one of the two", quoted(&key));
-            require!(!seen.contains(&key), "the key {} is repeated", quoted(&key));
-            seen.push(key);
+            require!(!is_in_remark, "the key {} comes after a `#`: remove one of the two", quoted(&key));
+            require!(!seen_keys.contains(&key), "the key {} is repeated", quoted(&key));
+            seen_keys.push(key);
         }
-        comment.periodic = periodic.unwrap_or([comment.edges.is_some(); 3]);
+        comment.periodic = stated_periodic.unwrap_or([comment.edges.is_some(); 3]);
         Ok(comment)
     }
 }

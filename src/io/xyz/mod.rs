@@ -1,8 +1,14 @@
-//! Extended XYZ files.
+//! Extended XYZ files. A frame is a line with the number of atoms, a comment line of keys, and a row for each atom.
 
+mod cell;
 mod comment;
+mod frames;
 mod read;
+mod series;
+mod species;
 mod write;
 
-pub(super) use read::{frame_sizes, read};
-pub(super) use write::{end_of_frames_before, write};
+pub(super) use frames::frame_sizes;
+pub(super) use read::read;
+pub(super) use series::XyzSeries;
+pub(super) use write::sections;

@@ -2,17 +2,19 @@
 
 use super::folder_lock::FolderLock;
 use super::physics::{Atom, Dynamics};
-use super::settings::{Run, Settings};
+use super::settings::{RunState, Settings};
 use corpuscle::{CheckpointWriter, Context, Error, ErrorKind, Particles, Real, Result, Writer};
 use std::path::{Path, PathBuf};
 
+/// The names of the two items in a checkpoint.
 pub const ATOMS: &str = "atoms";
-pub const RUN: &str = "run";
+pub const STATE: &str = "run";
 
 pub struct Files<'a, R: Real> {
     context: &'a Context,
-    settings: &'a Settings,
-    run: Run,
+    checkpoint_folder: Option<&'a Path>,
+    /// That at the start of the run.
+    state: RunState,
     trajectory: Option<Writer<Atom<R>>>,
     output: Option<Writer<Atom<R>>>,
     _lock: Option<FolderLock>,
@@ -32,47 +34,62 @@ fn resolved(path: &Path) -> PathBuf {
     }
 }
 
+/// The output may replace the input, which it does only at the end and only whole. The trajectory may replace neither.
+fn check_trajectory_has_own_file(context: &Context, settings: &Settings) -> Result<()> {
+    let Some(trajectory) = &settings.trajectory else { return Ok(()) };
+    for path in settings.input.iter().chain(&settings.output) {
+        if context.all_reduce(resolved(path) == resolved(trajectory))? {
+            return Err(Error::new(ErrorKind::Input, format!("--trajectory would overwrite {}", path.display())));
+        }
+    }
+    Ok(())
+}
+
+fn writer<R: Real>(path: &Path, settings: &Settings) -> Writer<Atom<R>> {
+    let writer = Writer::new(path).column("velocity", Atom::V).column("force", Atom::F).column("type", Atom::KIND);
+    if settings.restart.is_some() { writer.resuming() } else { writer }
+}
+
 impl<'a, R: Real> Files<'a, R> {
     /// What cannot be written fails here, and not after the run.
-    pub fn new(context: &'a Context, settings: &'a Settings, run: Run, atoms: &mut Particles<Atom<R>>) -> Result<Self> {
-        if let Some(trajectory) = &settings.trajectory {
-            for path in settings.input.iter().chain(&settings.output) {
-                if context.all_reduce(resolved(path) == resolved(trajectory))? {
-                    let message = format!("--trajectory would overwrite {}", path.display());
-                    return Err(Error::new(ErrorKind::Input, message));
-                }
-            }
+    pub fn new(
+        context: &'a Context,
+        settings: &'a Settings,
+        state: RunState,
+        atoms: &mut Particles<Atom<R>>,
+    ) -> Result<Self> {
+        check_trajectory_has_own_file(context, settings)?;
+        let trajectory = settings.trajectory.as_ref().map(|path| writer(path, settings));
+        let output = settings.output.as_ref().map(|path| writer(path, settings));
+        if let Some(output) = &output {
+            output.check(atoms)?;
         }
-        let writer = |path: &PathBuf| {
-            let named =
-                Writer::new(path).column("velocity", Atom::V).column("force", Atom::F).column("type", Atom::KIND);
-            if settings.restart.is_some() { named.resuming() } else { named }
-        };
-        let (trajectory, output) = (settings.trajectory.as_ref().map(writer), settings.output.as_ref().map(writer));
-        output.iter().try_for_each(|output| output.check(atoms))?;
+        let checkpoint_folder = settings.checkpoint.as_deref();
         let mut lock = None;
-        if let Some(folder) = &settings.checkpoint {
+        if let Some(folder) = checkpoint_folder {
             lock = FolderLock::take(context, folder)?;
+            // A writer that is never committed tries the folder, and leaves its checkpoints as they are.
             drop(CheckpointWriter::new(context, folder)?);
         }
-        Ok(Self { context, settings, run, trajectory, output, _lock: lock })
+        Ok(Self { context, checkpoint_folder, state, trajectory, output, _lock: lock })
     }
 
     pub fn write_frame(&mut self, dynamics: &mut Dynamics<R>) -> Result<()> {
         let Some(trajectory) = &mut self.trajectory else { return Ok(()) };
         dynamics.close_step()?;
-        trajectory.write_frame(self.run.time_at(dynamics.step), &mut dynamics.atoms)
+        trajectory.write_frame(self.state.time_at(dynamics.step), &mut dynamics.atoms)
     }
 
     pub fn write_checkpoint(&self, dynamics: &mut Dynamics<R>) -> Result<()> {
-        let Some(folder) = &self.settings.checkpoint else { return Ok(()) };
+        let Some(folder) = self.checkpoint_folder else { return Ok(()) };
         dynamics.close_step()?;
-        let mut run = self.run;
-        run.step = dynamics.step;
-        CheckpointWriter::new(self.context, folder)?.add(ATOMS, &mut dynamics.atoms)?.add_state(RUN, &run)?.commit()
+        let mut state = self.state;
+        state.step = dynamics.step;
+        CheckpointWriter::new(self.context, folder)?.add(ATOMS, &mut dynamics.atoms)?.add_state(STATE, &state)?.commit()
     }
 
     pub fn write_output(&self, dynamics: &mut Dynamics<R>) -> Result<()> {
-        self.output.iter().try_for_each(|output| output.write(&mut dynamics.atoms))
+        let Some(output) = &self.output else { return Ok(()) };
+        output.write(&mut dynamics.atoms)
     }
 }

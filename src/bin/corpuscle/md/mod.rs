@@ -1,4 +1,4 @@
-//! `corpuscle md`
+//! `corpuscle md`: Lennard-Jones dynamics, from a crystal, a file or a checkpoint.
 
 mod files;
 mod folder_lock;
@@ -10,111 +10,141 @@ pub use physics::{Atom, melt};
 pub use settings::{Reading, Settings};
 
 use corpuscle::cli::Report;
-use corpuscle::{Backend, Checkpoint, Context, Error, ErrorKind, Max, Neighbors, Particles, Reader, Real, Result};
+use corpuscle::{Backend, Checkpoint, Context, Error, ErrorKind, Max, Min, Neighbors, Particles, Reader, Real, Result};
 use files::Files;
-use physics::Dynamics;
+use physics::{Dynamics, Thermo};
 use serde_json::json;
-use settings::{Precision, Run};
+use settings::{Precision, RunState};
+use std::path::Path;
 use std::time::Instant;
 
 pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Result<()> {
-    let checkpoint = settings.restart.as_ref().map(|folder| Checkpoint::open(context, folder)).transpose()?;
-    let run = checkpoint.as_ref().map_or(Ok(Run::default()), |checkpoint| checkpoint.state(files::RUN))?.with(settings);
-    match run.precision {
-        Precision::F64 => simulate::<f64>(context, settings, (run, checkpoint), report),
-        Precision::F32 => simulate::<f32>(context, settings, (run, checkpoint), report),
-    }
-}
-
-/// A GPU compiles each kernel at its first launch. A small melt launches them all before the clock starts.
-fn warm_up<R: Real>(context: &Context) -> Result<()> {
-    let mut dynamics = Dynamics::<R>::new(melt(context, 4)?, Neighbors::within(2.5).skin(0.1), 0.005)?;
-    (0..8).try_for_each(|_| dynamics.advance())?;
-    dynamics.close_step()
-}
-
-fn report_state<R: Real>(dynamics: &mut Dynamics<R>, report: &mut Report) -> Result<u64> {
-    let thermo = dynamics.measure()?;
-    if !thermo.pressure.is_finite() {
-        let message = format!("the energy is not finite at step {}: atoms overlap, or --dt is too large", thermo.step);
-        return Err(Error::new(ErrorKind::Input, message));
-    }
-    report.row(&thermo).map(|()| thermo.particles)
-}
-
-fn atoms<R: Real>(
-    context: &Context,
-    settings: &Settings,
-    checkpoint: Option<Checkpoint>,
-) -> Result<Particles<Atom<R>>> {
-    let Some(path) = &settings.input else {
-        return checkpoint.map_or_else(|| melt(context, settings.cells), |checkpoint| checkpoint.load(files::ATOMS));
+    let checkpoint = match &settings.restart {
+        Some(folder) => Some(Checkpoint::open(context, folder)?),
+        None => None,
     };
-    let reader = Reader::new(path).atom_style(settings.reading.atom_style).frame(settings.reading.frame);
-    let mut atoms = reader.fallback(Atom::<R>::MASS, 1.0).fallback(Atom::KIND, 1.0).read(context)?;
-    match atoms.reduce(physics::unphysical())?.0 {
-        u64::MAX => Ok(atoms),
-        id => Err(Error::new(
-            ErrorKind::Input,
-            format!("{}: particle {id} needs a positive mass and a finite velocity", path.display()),
-        )),
+    let mut state = match &checkpoint {
+        Some(checkpoint) => checkpoint.state(files::STATE)?,
+        None => RunState::default(),
+    };
+    state.apply_flags(settings);
+    match state.precision {
+        Precision::F64 => simulate::<f64>(context, settings, state, checkpoint, report),
+        Precision::F32 => simulate::<f32>(context, settings, state, checkpoint, report),
     }
 }
 
 fn simulate<R: Real>(
     context: &Context,
     settings: &Settings,
-    (run, checkpoint): (Run, Option<Checkpoint>),
+    state: RunState,
+    checkpoint: Option<Checkpoint>,
     report: &mut Report,
 ) -> Result<()> {
-    let can_stop = settings.checkpoint.is_some();
-    if can_stop {
+    if settings.stops_on_sigterm() {
         termination::catch()?;
     }
-    let mut atoms = atoms::<R>(context, settings, checkpoint)?;
-    let mut files = Files::new(context, settings, run, &mut atoms)?;
-    let mut dynamics = Dynamics::new(atoms, run.neighbors(), run.dt)?;
-    dynamics.step = run.step;
-    let particles = report_state(&mut dynamics, report)?;
+    let mut atoms = if let Some(path) = &settings.input {
+        read_atoms::<R>(context, path, &settings.reading)?
+    } else if let Some(checkpoint) = checkpoint {
+        checkpoint.load(files::ATOMS)?
+    } else {
+        melt(context, settings.cells)?
+    };
+    let mut files = Files::new(context, settings, state, &mut atoms)?;
+    let mut dynamics = Dynamics::new(atoms, state.neighbors(), state.dt)?;
+    dynamics.step = state.step;
+    let particles = report_thermo(&mut dynamics, report)?.particles;
     files.write_frame(&mut dynamics)?;
     if context.backend() == Backend::Cuda && settings.steps > 0 {
-        warm_up::<R>(context)?;
+        precompile::<R>(context)?;
     }
+
     context.barrier()?;
-    let (start, mut last) = (Instant::now(), run.step.saturating_add(settings.steps));
-    while dynamics.step < last {
-        dynamics.advance()?;
-        let step = dynamics.step;
-        report.progress(step - run.step, settings.steps);
-        if can_stop && context.all_reduce(termination::is_requested())? {
-            last = step;
-        }
-        if step == last || step.is_multiple_of(settings.thermo) {
-            report_state(&mut dynamics, report)?;
-        }
-        if step < last && step.is_multiple_of(settings.every) {
-            files.write_frame(&mut dynamics)?;
-        }
-        if step < last && step.is_multiple_of(settings.checkpoint_every.unwrap_or(0)) {
-            files.write_checkpoint(&mut dynamics)?;
-        }
-    }
+    let start = Instant::now();
+    take_steps(context, settings, &mut dynamics, &mut files, report)?;
     context.barrier()?;
-    let (seconds, steps) = (start.elapsed().as_secs_f64(), last - run.step);
+    let seconds = start.elapsed().as_secs_f64();
+    let steps = dynamics.step - state.step;
+
     // The checkpoint comes first, since SIGKILL soon follows SIGTERM.
     files.write_checkpoint(&mut dynamics)?;
     if steps > 0 {
         files.write_frame(&mut dynamics)?;
     }
     files.write_output(&mut dynamics)?;
+    let Max(device_bytes) = context.all_reduce(Max(context.usage().peak_device_bytes))?;
     report.summary(&json!({
         "atom_steps_per_second": particles as f64 * steps as f64 / seconds,
         "backend": context.backend().to_string(),
         "device": context.device_name(),
         "ranks": context.ranks(),
         "threads": context.threads(),
-        "device_bytes": context.all_reduce(Max(context.usage().peak_device_bytes))?.0,
-        "list_builds": dynamics.near.builds(),
+        "device_bytes": device_bytes,
+        "list_builds": dynamics.neighbors.builds(),
         "terminated": steps < settings.steps,
     }))
+}
+
+/// The time loop. The files of its last step are left to the caller, so that they are not timed.
+fn take_steps<R: Real>(
+    context: &Context,
+    settings: &Settings,
+    dynamics: &mut Dynamics<R>,
+    files: &mut Files<'_, R>,
+    report: &mut Report,
+) -> Result<()> {
+    let first_step = dynamics.step;
+    let last_step = first_step.saturating_add(settings.steps);
+    while dynamics.step < last_step {
+        dynamics.advance()?;
+        let step = dynamics.step;
+        report.progress(step - first_step, settings.steps);
+        // All ranks stop if any has had the signal.
+        let is_terminated = settings.stops_on_sigterm() && context.all_reduce(termination::is_requested())?;
+        if step == last_step || is_terminated {
+            report_thermo(dynamics, report)?;
+            break;
+        }
+        if step.is_multiple_of(settings.thermo) {
+            report_thermo(dynamics, report)?;
+        }
+        if step.is_multiple_of(settings.every) {
+            files.write_frame(dynamics)?;
+        }
+        if settings.checkpoint_every.is_some_and(|interval| step.is_multiple_of(interval)) {
+            files.write_checkpoint(dynamics)?;
+        }
+    }
+    Ok(())
+}
+
+fn read_atoms<R: Real>(context: &Context, path: &Path, reading: &Reading) -> Result<Particles<Atom<R>>> {
+    let reader = Reader::new(path).atom_style(reading.atom_style).frame(reading.frame);
+    let mut atoms = reader.fallback(Atom::<R>::MASS, 1.0).fallback(Atom::KIND, 1.0).read(context)?;
+    let Min(id) = atoms.reduce(physics::unphysical())?;
+    if id != u64::MAX {
+        let message = format!("{}: particle {id} needs a positive mass and a finite velocity", path.display());
+        return Err(Error::new(ErrorKind::Input, message));
+    }
+    Ok(atoms)
+}
+
+/// A GPU compiles each kernel at its first launch. A small melt launches them all before the clock starts.
+fn precompile<R: Real>(context: &Context) -> Result<()> {
+    let mut dynamics = Dynamics::<R>::new(melt(context, 4)?, Neighbors::within(2.5).skin(0.1), 0.005)?;
+    for _ in 0..8 {
+        dynamics.advance()?;
+    }
+    dynamics.close_step()
+}
+
+fn report_thermo<R: Real>(dynamics: &mut Dynamics<R>, report: &mut Report) -> Result<Thermo> {
+    let thermo = dynamics.measure()?;
+    if !thermo.pressure.is_finite() {
+        let message = format!("the energy is not finite at step {}: atoms overlap, or --dt is too large", thermo.step);
+        return Err(Error::new(ErrorKind::Input, message));
+    }
+    report.row(&thermo)?;
+    Ok(thermo)
 }

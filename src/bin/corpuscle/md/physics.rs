@@ -15,6 +15,7 @@ pub struct Atom<R: Real> {
     pub kind: u32,
 }
 
+/// Gives an atom of the melt a random velocity, which depends on its id alone.
 #[kernel]
 fn stir<R: Real>(atom: &mut Atom<R>, #[id] id: u64) {
     let mut random = Random::new(1, id, 0);
@@ -32,7 +33,8 @@ pub fn unphysical<R: Real>(atom: &Atom<R>, #[id] id: u64) -> Min<u64> {
 /// The momentum, and twice the kinetic energy.
 #[kernel]
 fn motion<R: Real>(atom: &Atom<R>) -> (Vec3, f64) {
-    let (v, mass) = (atom.v.cast::<f64>(), atom.mass.to_f64());
+    let v = atom.v.cast::<f64>();
+    let mass = atom.mass.to_f64();
     (v * mass, mass * v.norm_squared())
 }
 
@@ -41,17 +43,20 @@ fn rescale<R: Real>(atom: &mut Atom<R>, mean: Vec3, factor: f64) {
     atom.v = ((atom.v.cast() - mean) * factor).cast();
 }
 
+/// The change of velocity in half a step.
 #[helper]
 fn half_kick<R: Real>(atom: &Atom<R>, dt: R) -> Vec3<R> {
     atom.f * (R::of(0.5) * dt / atom.mass)
 }
 
+/// The second half kick.
 #[kernel]
 fn end_step<R: Real>(atom: &mut Atom<R>, dt: R) {
     atom.v += half_kick(atom, dt);
 }
 
-/// Ending the step before in the same pass saves reading the atoms twice, and gives the same bits.
+/// The first half kick and the drift. It can also give the second half kick of the step before, which saves reading the
+/// atoms twice and gives the same bits.
 #[kernel]
 fn begin_step<R: Real>(atom: &mut Atom<R>, dt: R, ends_previous: bool) {
     let kick = half_kick(atom, dt);
@@ -61,19 +66,20 @@ fn begin_step<R: Real>(atom: &mut Atom<R>, dt: R, ends_previous: bool) {
 
 #[kernel(pair, antisymmetric)]
 fn force<R: Real>(r: Vec3<R>) -> Vec3<R> {
-    let s2 = r.norm_squared().recip();
-    let s6 = s2 * s2 * s2;
-    r * (s2 * s6 * (R::of(48.0) * s6 - R::of(24.0)))
+    let inverse_r2 = r.norm_squared().recip();
+    let inverse_r6 = inverse_r2 * inverse_r2 * inverse_r2;
+    r * (inverse_r2 * inverse_r6 * (R::of(48.0) * inverse_r6 - R::of(24.0)))
 }
 
 /// One pair, its energy, and its share of the virial.
 #[kernel(pair)]
 fn tally<R: Real>(r: Vec3<R>) -> (u64, f64, f64) {
-    let s2 = r.norm_squared().to_f64().recip();
-    let s6 = s2 * s2 * s2;
-    (1, 4.0 * s6 * (s6 - 1.0), s6 * (48.0 * s6 - 24.0))
+    let inverse_r2 = r.norm_squared().to_f64().recip();
+    let inverse_r6 = inverse_r2 * inverse_r2 * inverse_r2;
+    (1, 4.0 * inverse_r6 * (inverse_r6 - 1.0), inverse_r6 * (48.0 * inverse_r6 - 24.0))
 }
 
+/// The motion of the centre of mass takes three degrees of freedom.
 fn temperature(twice_kinetic: f64, atoms: u64) -> f64 {
     if atoms > 1 { twice_kinetic / (3 * atoms - 3) as f64 } else { 0.0 }
 }
@@ -87,10 +93,12 @@ pub fn melt<R: Real>(context: &Context, cells: u32) -> Result<Particles<Atom<R>>
     let count = atoms.fill(Lattice::face_centered(spacing), Shape::everywhere(), stir())?;
     let (momentum, twice_kinetic) = atoms.reduce(motion())?;
     let mean = momentum / count as f64;
-    atoms.for_each(rescale(mean, (TEMPERATURE / temperature(twice_kinetic - momentum.dot(mean), count)).sqrt()))?;
+    let temperature_at_rest = temperature(twice_kinetic - momentum.dot(mean), count);
+    atoms.for_each(rescale(mean, (TEMPERATURE / temperature_at_rest).sqrt()))?;
     Ok(atoms)
 }
 
+/// A line of the report. The energies are per atom.
 #[derive(Serialize)]
 pub struct Thermo {
     pub step: u64,
@@ -104,7 +112,7 @@ pub struct Thermo {
 
 pub struct Dynamics<R: Real> {
     pub atoms: Particles<Atom<R>>,
-    pub near: Neighbors,
+    pub neighbors: Neighbors,
     pub step: u64,
     dt: R,
     /// Whether the velocities still lack the second half kick of this step.
@@ -112,26 +120,33 @@ pub struct Dynamics<R: Real> {
 }
 
 impl<R: Real> Dynamics<R> {
-    pub fn new(mut atoms: Particles<Atom<R>>, mut near: Neighbors, dt: f64) -> Result<Self> {
-        atoms.sum_pairs(&mut near, force(), Atom::F)?;
-        Ok(Self { atoms, near, step: 0, dt: R::of(dt), is_step_open: false })
+    pub fn new(mut atoms: Particles<Atom<R>>, mut neighbors: Neighbors, dt: f64) -> Result<Self> {
+        atoms.sum_pairs(&mut neighbors, force(), Atom::F)?;
+        Ok(Self { atoms, neighbors, step: 0, dt: R::of(dt), is_step_open: false })
     }
 
+    /// Takes a step, and leaves it open.
     pub fn advance(&mut self) -> Result<()> {
         self.atoms.for_each(begin_step(self.dt, self.is_step_open))?;
-        (self.step, self.is_step_open) = (self.step + 1, true);
-        self.atoms.sum_pairs(&mut self.near, force(), Atom::F)
+        self.step += 1;
+        self.is_step_open = true;
+        self.atoms.sum_pairs(&mut self.neighbors, force(), Atom::F)
     }
 
     /// Brings the velocities to the time of the positions.
     pub fn close_step(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.is_step_open) { self.atoms.for_each(end_step(self.dt)) } else { Ok(()) }
+        if self.is_step_open {
+            self.is_step_open = false;
+            self.atoms.for_each(end_step(self.dt))?;
+        }
+        Ok(())
     }
 
     pub fn measure(&mut self) -> Result<Thermo> {
         self.close_step()?;
-        let (pairs, potential, virial) = self.atoms.reduce_pairs(&mut self.near, tally())?;
-        let (particles, (_, twice_kinetic)) = (self.atoms.count()?, self.atoms.reduce(motion())?);
+        let (pairs, potential, virial) = self.atoms.reduce_pairs(&mut self.neighbors, tally())?;
+        let particles = self.atoms.count()?;
+        let (_, twice_kinetic) = self.atoms.reduce(motion())?;
         let per_atom = |total: f64| total / particles.max(1) as f64;
         Ok(Thermo {
             step: self.step,

@@ -69,26 +69,55 @@ pub struct Settings {
     pub restart: Option<PathBuf>,
 }
 
+impl Settings {
+    /// Only a run that writes checkpoints has something to save first.
+    pub fn stops_on_sigterm(&self) -> bool {
+        self.checkpoint.is_some()
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum, Serialize, Deserialize)]
 pub enum Precision {
     F64,
     F32,
 }
 
-/// Checkpoints hold it, so a new field needs a default.
+/// What a restart must know beside the atoms. Checkpoints hold it, so the fields keep their names, and a new one needs
+/// a default.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Run {
+pub struct RunState {
     pub step: u64,
     pub dt: f64,
     cutoff: f64,
     skin: f64,
     rebuild_every: Option<u64>,
     pub precision: Precision,
-    /// The step and the time at which `dt` was set.
-    origin: (u64, f64),
+    /// When `dt` was last set. The time is counted from there, so that it gathers no rounding errors.
+    #[serde(rename = "origin")]
+    dt_set_at: Moment,
 }
 
-impl Default for Run {
+/// Checkpoints hold it as a pair.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(from = "(u64, f64)", into = "(u64, f64)")]
+struct Moment {
+    step: u64,
+    time: f64,
+}
+
+impl From<(u64, f64)> for Moment {
+    fn from((step, time): (u64, f64)) -> Self {
+        Self { step, time }
+    }
+}
+
+impl From<Moment> for (u64, f64) {
+    fn from(moment: Moment) -> Self {
+        (moment.step, moment.time)
+    }
+}
+
+impl Default for RunState {
     fn default() -> Self {
         Self {
             step: 0,
@@ -97,34 +126,35 @@ impl Default for Run {
             skin: 0.3,
             rebuild_every: None,
             precision: Precision::F64,
-            origin: (0, 0.0),
+            dt_set_at: Moment { step: 0, time: 0.0 },
         }
     }
 }
 
-impl Run {
-    pub fn with(self, flags: &Settings) -> Self {
-        Self {
-            dt: flags.dt.unwrap_or(self.dt),
-            cutoff: flags.cutoff.unwrap_or(self.cutoff),
-            skin: flags.skin.unwrap_or(self.skin),
-            rebuild_every: flags.rebuild_every.or(self.rebuild_every),
-            precision: flags.precision.unwrap_or(self.precision),
-            origin: if flags.dt.is_some_and(|dt| dt != self.dt) {
-                (self.step, self.time_at(self.step))
-            } else {
-                self.origin
-            },
-            ..self
+impl RunState {
+    /// Takes the values of the flags that were given.
+    pub fn apply_flags(&mut self, flags: &Settings) {
+        if let Some(dt) = flags.dt
+            && dt != self.dt
+        {
+            self.dt_set_at = Moment { step: self.step, time: self.time_at(self.step) };
+            self.dt = dt;
         }
+        self.cutoff = flags.cutoff.unwrap_or(self.cutoff);
+        self.skin = flags.skin.unwrap_or(self.skin);
+        self.rebuild_every = flags.rebuild_every.or(self.rebuild_every);
+        self.precision = flags.precision.unwrap_or(self.precision);
     }
 
     pub fn time_at(&self, step: u64) -> f64 {
-        self.origin.1 + step.saturating_sub(self.origin.0) as f64 * self.dt
+        self.dt_set_at.time + step.saturating_sub(self.dt_set_at.step) as f64 * self.dt
     }
 
     pub fn neighbors(&self) -> Neighbors {
-        let near = Neighbors::within(self.cutoff).skin(self.skin);
-        self.rebuild_every.into_iter().fold(near, Neighbors::rebuild_every)
+        let neighbors = Neighbors::within(self.cutoff).skin(self.skin);
+        match self.rebuild_every {
+            Some(steps) => neighbors.rebuild_every(steps),
+            None => neighbors,
+        }
     }
 }
