@@ -39,7 +39,7 @@ pub(crate) use images::clear_open_images;
 pub use manual_ghosts::Own;
 pub use neighbors::Neighbors;
 pub(crate) use set::Set;
-pub(crate) use store::check_rows;
+pub(crate) use store::{Columns, Store, check_rows};
 pub(crate) use validity::LastRebuild;
 
 use crate::domain::Geometry;
