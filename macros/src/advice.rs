@@ -1,68 +1,56 @@
 //! Messages for common mistakes, where rustc's own would name only generated code.
 
+use crate::names::{FREE_TWIN, METHOD_TWIN_SUFFIX};
+use crate::parse::{refuse, short_name};
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
-use syn::{Error, Result, Type};
+use syn::{Result, Type};
 
-/// The last name in a type's path, behind any reference, with `<>` if it has arguments.
-pub fn name_of(ty: &Type) -> String {
-    match ty {
-        Type::Reference(reference) => name_of(&reference.elem),
-        Type::Group(group) => name_of(&group.elem),
-        Type::Path(path) => {
-            let name =
-                |last: &syn::PathSegment| format!("{}{}", last.ident, if last.arguments.is_none() { "" } else { "<>" });
-            path.path.segments.last().map(name).unwrap_or_default()
+/// Refuses the standard collections as the type of a property.
+pub fn check_property(ty: &Type) -> Result<()> {
+    match short_name(ty).as_str() {
+        "Vec<>" => {
+            refuse(ty, "a property cannot be a `Vec`: write `List<T>`, or `BoundedList<T, N>` if kernels add to it")
         }
-        _ => String::new(),
+        "String" | "HashMap<>" | "BTreeMap<>" => {
+            refuse(ty, "kernels cannot use this: write `HostOnly<..>` around it to keep it on the host")
+        }
+        _ => Ok(()),
     }
 }
 
-fn check(ty: &Type, advice: &[(&[&str], &str)]) -> Result<()> {
-    let found = advice.iter().find(|(names, _)| names.contains(&name_of(ty).as_str()));
-    found.map_or(Ok(()), |(_, message)| Err(Error::new_spanned(ty, message)))
-}
-
-pub fn check_field(ty: &Type) -> Result<()> {
-    check(
-        ty,
-        &[
-            (&["Vec<>"], "a property cannot be a `Vec`: write `List<T>`, or `BoundedList<T, N>` if kernels add to it"),
-            (
-                &["String", "HashMap<>", "BTreeMap<>"],
-                "kernels cannot use this: write `HostOnly<..>` around it to keep it on the host",
-            ),
-        ],
-    )
-}
-
+/// Refuses a `Vec` as the type of a kernel's argument.
 pub fn check_argument(ty: &Type) -> Result<()> {
-    check(
-        ty,
-        &[(
-            &["Vec<>"],
-            "a kernel takes a table as `&View<T>`: put it in a `Vector`, and pass `&vector.to_kernel(All)?`",
-        )],
-    )
+    if short_name(ty) == "Vec<>" {
+        let message = "a kernel takes a table as `&View<T>`: put it in a `Vector`, and pass `&vector.to_kernel(All)?`";
+        return refuse(ty, message);
+    }
+    Ok(())
 }
 
-/// Has the name of each callee come from the macro that is running, which rustc then names under its errors about them.
+/// Makes the name of each callee come from the macro that is running. If a callee has no twin, rustc then adds a note
+/// with that macro's name to its error.
 pub fn claim_callees(body: TokenStream) -> TokenStream {
-    let mut tokens: Vec<_> = body.into_iter().collect();
-    for k in 0..tokens.len() {
-        let claimed = match &tokens[k] {
+    /// In `speed::as_helper`, the name that rustc fails to find comes before the two colons.
+    const TOKENS_BACK_TO_FUNCTION: usize = 3;
+
+    let mut tokens: Vec<TokenTree> = body.into_iter().collect();
+    for position in 0..tokens.len() {
+        match &tokens[position] {
             TokenTree::Group(group) => {
-                let mut inner = Group::new(group.delimiter(), claim_callees(group.stream()));
-                inner.set_span(group.span());
-                tokens[k] = inner.into();
-                continue;
+                let mut claimed = Group::new(group.delimiter(), claim_callees(group.stream()));
+                claimed.set_span(group.span());
+                tokens[position] = claimed.into();
             }
-            // It follows the function's name and two colons.
-            TokenTree::Ident(name) if name == "as_helper" && k >= 3 => k - 3,
-            TokenTree::Ident(name) if name.to_string().ends_with("_as_helper") => k,
-            _ => continue,
-        };
-        let place = tokens[claimed].span();
-        tokens[claimed].set_span(Span::call_site().located_at(place));
+            TokenTree::Ident(name) if name == FREE_TWIN && position >= TOKENS_BACK_TO_FUNCTION => {
+                claim(&mut tokens[position - TOKENS_BACK_TO_FUNCTION]);
+            }
+            TokenTree::Ident(name) if name.to_string().ends_with(METHOD_TWIN_SUFFIX) => claim(&mut tokens[position]),
+            _ => {}
+        }
     }
     tokens.into_iter().collect()
+}
+
+fn claim(token: &mut TokenTree) {
+    token.set_span(Span::call_site().located_at(token.span()));
 }

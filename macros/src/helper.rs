@@ -1,122 +1,210 @@
 //! `#[helper]` on a function, an impl block or a trait.
+//!
+//! Each function gets a twin, which kernels call. The function itself becomes a *forwarder*, which passes its arguments
+//! on to the twin. So the host runs the same code as a kernel on the CPU, and gets the same bits.
 
-use crate::function::{Declaration, generic_names, twin_attributes};
-use crate::ir::{OPERATORS, twin_name};
-use crate::runtime;
+use crate::names::{free_twin, method_twin, runtime};
+use crate::parse::{Declaration, generic_names, refuse};
+use crate::tree::Operator;
+use crate::twin::{self, Scope};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::{Attribute, Error, Ident, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Result, TraitItem};
+use syn::{
+    Attribute, Block, FnArg, Ident, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ItemTrait, Pat, PathArguments,
+    Result, Signature, TraitItem, TraitItemFn,
+};
 
 pub fn expand(item: Item) -> Result<TokenStream> {
     match item {
         Item::Fn(function) => free_function(function),
-        Item::Impl(block) => implementation(block),
-        Item::Trait(declaration) => trait_declaration(declaration),
-        other => Err(Error::new_spanned(other, "`#[helper]` goes on a function, an impl block or a trait")),
+        Item::Impl(block) => impl_block(block),
+        Item::Trait(declared) => trait_declaration(declared),
+        other => refuse(other, "`#[helper]` goes on a function, an impl block or a trait"),
     }
+}
+
+/// The twin lives on a struct with the function's name, so that one `use` imports both.
+fn free_function(function: ItemFn) -> Result<TokenStream> {
+    let ItemFn { mut attrs, vis, sig, block } = function;
+    remove_inline(&mut attrs);
+    let declaration = Declaration::parse(&sig)?;
+    let name = &sig.ident;
+
+    let twin_name = free_twin(name);
+    let twin_body = twin::body(&declaration, &mut attrs, &block, Scope::Free)?;
+    let twin_signature = twin::signature(&declaration, twin_name, &[]);
+    let twin_attributes = twin::attributes();
+    let inherited = twin::inherited_attributes(&attrs);
+
+    let forwarder_attributes = forwarder_attributes();
+    let for_host = for_host(&declaration, &sig, &block, quote!(#name::as_helper));
+    Ok(quote! {
+        #(#attrs)* #forwarder_attributes #vis #for_host
+
+        #inherited
+        #[doc(hidden)]
+        #[allow(non_camel_case_types, dead_code)]
+        #vis struct #name {}
+
+        #inherited
+        impl #name { #twin_attributes #vis #twin_signature #twin_body }
+    })
+}
+
+/// What an impl block implements, which decides where its twins go.
+enum Implemented {
+    /// The twins go beside the methods.
+    Nothing,
+    /// The twins take the place of the methods, since a `#[helper]` trait provides its own forwarders.
+    HelperTrait,
+    /// A trait of `std::ops` has no room for a twin. It goes into an impl of this trait of the library, as `apply`.
+    Operator(TokenStream),
+}
+
+fn impl_block(mut block: ItemImpl) -> Result<TokenStream> {
+    let implemented = Implemented::by(&block);
+    let outer_generics = generic_names(&block.generics);
+    let mut twins = Vec::new();
+    for item in &mut block.items {
+        let ImplItem::Fn(method) = item else { continue };
+        let Method { for_host, twin } = Method::expand(method, &implemented, &outer_generics)?;
+        *item = ImplItem::Verbatim(for_host);
+        twins.push(twin);
+    }
+
+    let Implemented::Operator(counterpart) = implemented else {
+        block.items.extend(twins.into_iter().map(ImplItem::Verbatim));
+        return Ok(quote!(#block));
+    };
+    let output_type = block.items.iter().filter(|item| matches!(item, ImplItem::Type(_)));
+    let owner = &block.self_ty;
+    let (generics, _, bounds) = block.generics.split_for_impl();
+    Ok(quote! {
+        #block
+        impl #generics #counterpart for #owner #bounds { #(#output_type)* #(#twins)* }
+    })
+}
+
+impl Implemented {
+    fn by(block: &ItemImpl) -> Self {
+        let Some((_, path, _)) = &block.trait_ else { return Self::Nothing };
+        let last = path.segments.last().expect("a path has a segment");
+        let runtime = runtime();
+        let name = &last.ident;
+        let is_named = |operator: &Operator| name == operator.name;
+        if Operator::UNARY.iter().any(is_named) {
+            return Self::Operator(quote!(#runtime::Unary<#runtime::op::#name>));
+        }
+        if !Operator::BINARY.iter().any(is_named) {
+            return Self::HelperTrait;
+        }
+        let right_type: &dyn quote::ToTokens = match &last.arguments {
+            PathArguments::AngleBracketed(arguments) => &arguments.args,
+            _ => &block.self_ty,
+        };
+        Self::Operator(quote!(#runtime::Binary<#runtime::op::#name, #right_type>))
+    }
+}
+
+/// What a function of an impl block expands to.
+struct Method {
+    for_host: TokenStream,
+    twin: TokenStream,
+}
+
+impl Method {
+    fn expand(method: &mut ImplItemFn, implemented: &Implemented, outer_generics: &[&Ident]) -> Result<Self> {
+        let ImplItemFn { attrs, vis, sig, block, .. } = method;
+        remove_inline(attrs);
+        let declaration = Declaration::parse(sig)?;
+
+        let twin_name = match implemented {
+            Implemented::Operator(_) => Ident::new("apply", Span::call_site()),
+            Implemented::Nothing | Implemented::HelperTrait => method_twin(&sig.ident),
+        };
+        let twin_body = twin::body(&declaration, attrs, block, Scope::Associated)?;
+        let twin_signature = twin::signature(&declaration, twin_name.clone(), outer_generics);
+        let twin_attributes = twin::attributes();
+        let inherited = twin::inherited_attributes(attrs);
+        let twin = quote!(#inherited #twin_attributes #vis #twin_signature #twin_body);
+
+        let twin_path = match implemented {
+            Implemented::Nothing => quote!(Self::#twin_name),
+            Implemented::Operator(counterpart) => quote!(<Self as #counterpart>::#twin_name),
+            Implemented::HelperTrait => return Ok(Self { for_host: TokenStream::new(), twin }),
+        };
+        let forwarder_attributes = forwarder_attributes();
+        let function = for_host(&declaration, sig, block, twin_path);
+        Ok(Self { for_host: quote!(#(#attrs)* #forwarder_attributes #vis #function), twin })
+    }
+}
+
+fn trait_declaration(mut declared: ItemTrait) -> Result<TokenStream> {
+    let self_type = Ident::new("Self", Span::call_site());
+    let mut outer_generics = vec![&self_type];
+    outer_generics.extend(generic_names(&declared.generics));
+    for item in &mut declared.items {
+        if let TraitItem::Fn(method) = item {
+            *item = TraitItem::Verbatim(trait_method(method, &outer_generics)?);
+        }
+    }
+    Ok(quote!(#declared))
+}
+
+/// The forwarder is always provided. The twin is required or provided, as the method was.
+fn trait_method(method: &mut TraitItemFn, outer_generics: &[&Ident]) -> Result<TokenStream> {
+    let TraitItemFn { attrs, sig, default, .. } = method;
+    let declaration = Declaration::parse(sig)?;
+    let twin_name = method_twin(&sig.ident);
+    let twin_signature = twin::signature(&declaration, twin_name.clone(), outer_generics);
+    let twin = match default {
+        Some(body) => {
+            let twin_attributes = twin::attributes();
+            let twin_body = twin::body(&declaration, attrs, body, Scope::Associated)?;
+            quote!(#twin_attributes #twin_signature #twin_body)
+        }
+        None => quote!(#[doc(hidden)] #twin_signature;),
+    };
+    let forwarder_attributes = forwarder_attributes();
+    let forwarder = forwarder(&declaration, quote!(Self::#twin_name));
+    Ok(quote!(#(#attrs)* #forwarder_attributes #forwarder #twin))
+}
+
+/// The function as the host calls it. A `const fn` keeps its own body, since a twin cannot be const.
+fn for_host(declaration: &Declaration, signature: &Signature, body: &Block, twin_path: TokenStream) -> TokenStream {
+    if signature.constness.is_some() { quote!(#signature #body) } else { forwarder(declaration, twin_path) }
+}
+
+fn forwarder(declaration: &Declaration, twin_path: TokenStream) -> TokenStream {
+    let mut signature = declaration.signature.clone();
+    signature.inputs.iter_mut().for_each(remove_mut);
+    let unsafety = signature.unsafety;
+    let generics = generic_names(&signature.generics);
+    let arguments = declaration.parameters.iter().map(|parameter| &parameter.name);
+    quote!(#signature { #unsafety { #twin_path::<#(#generics),*>(#(#arguments),*).value } })
 }
 
 fn forwarder_attributes() -> TokenStream {
     quote!(#[inline(always)] #[allow(dead_code, unused_braces, clippy::undocumented_unsafe_blocks)])
 }
 
-/// The attributes that a twin shares with its function.
-pub fn shared(attributes: &[Attribute]) -> Vec<Attribute> {
-    let is_shared = |attribute: &&Attribute| ["cfg", "allow"].iter().any(|name| attribute.path().is_ident(name));
-    attributes.iter().filter(is_shared).cloned().collect()
+/// Every forwarder has an `#[inline]` of its own, and rustc warns of a second.
+fn remove_inline(attributes: &mut Vec<Attribute>) {
+    attributes.retain(|attribute| !attribute.path().is_ident("inline"));
 }
 
-/// The function as the host calls it. A `const fn` keeps its body, since a twin cannot be const.
-fn plain(declaration: &Declaration, signature: &syn::Signature, body: &syn::Block, twin: TokenStream) -> TokenStream {
-    if signature.constness.is_some() { quote!(#signature #body) } else { declaration.forwarder(twin) }
-}
-
-/// The twin lives on a struct of the function's name, so that one `use` imports both.
-fn free_function(function: ItemFn) -> Result<TokenStream> {
-    let ItemFn { mut attrs, vis, sig, block } = function;
-    attrs.retain(|attribute| !attribute.path().is_ident("inline"));
-    let (declaration, name) = (Declaration::new(&sig)?, &sig.ident);
-    let body = declaration.twin_body(&mut attrs, &block, true)?;
-    let twin = declaration.twin_signature(Ident::new("as_helper", name.span()), &[]);
-    let plain = plain(&declaration, &sig, &block, quote!(#name::as_helper));
-    let (shared, twin_attributes, forwarder_attributes) = (shared(&attrs), twin_attributes(), forwarder_attributes());
-    Ok(quote! {
-        #(#attrs)* #forwarder_attributes #vis #plain
-
-        #(#shared)* #[doc(hidden)] #[allow(non_camel_case_types, dead_code)]
-        #vis struct #name {}
-
-        #(#shared)* impl #name { #twin_attributes #vis #twin #body }
-    })
-}
-
-fn implementation(mut block: ItemImpl) -> Result<TokenStream> {
-    let operator = operator_trait(&block);
-    let generics = block.generics.clone();
-    let mut twins = Vec::new();
-    for item in &mut block.items {
-        let ImplItem::Fn(method) = item else { continue };
-        method.attrs.retain(|attribute| !attribute.path().is_ident("inline"));
-        let declaration = Declaration::new(&method.sig)?;
-        let body = declaration.twin_body(&mut method.attrs, &method.block, false)?;
-        let name =
-            if operator.is_some() { Ident::new("apply", Span::call_site()) } else { twin_name(&method.sig.ident) };
-        let signature = declaration.twin_signature(name.clone(), &generic_names(&generics));
-        let (attrs, vis, shared, twin_attributes) =
-            (&method.attrs, &method.vis, shared(&method.attrs), twin_attributes());
-        twins.push(quote!(#(#shared)* #twin_attributes #vis #signature #body));
-        let path = operator.as_ref().map_or(quote!(Self::#name), |operator| quote!(<Self as #operator>::#name));
-        let (plain, forwarder_attributes) =
-            (plain(&declaration, &method.sig, &method.block, path), forwarder_attributes());
-        // A `#[helper]` trait provides its own forwarders.
-        let is_provided = block.trait_.is_some() && operator.is_none();
-        *item = ImplItem::Verbatim(if is_provided {
-            quote!()
-        } else {
-            quote!(#(#attrs)* #forwarder_attributes #vis #plain)
-        });
-    }
-    let Some(operator) = operator else {
-        block.items.extend(twins.into_iter().map(ImplItem::Verbatim));
-        return Ok(quote!(#block));
-    };
-    let outputs = block.items.iter().filter(|item| matches!(item, ImplItem::Type(_)));
-    let (owner, (generics, _, bounds)) = (&block.self_ty, generics.split_for_impl());
-    Ok(quote!(#block impl #generics #operator for #owner #bounds { #(#outputs)* #(#twins)* }))
-}
-
-/// The runtime's counterpart of the `std::ops` trait that a block implements, if it is one.
-fn operator_trait(block: &ItemImpl) -> Option<TokenStream> {
-    let segment = block.trait_.as_ref()?.1.segments.last()?;
-    let (runtime, name, owner) = (runtime(), &segment.ident, &block.self_ty);
-    OPERATORS.iter().find(|operator| name == operator.name)?;
-    Some(match &segment.arguments {
-        _ if name == "Neg" || name == "Not" => quote!(#runtime::Unary<#runtime::op::#name>),
-        syn::PathArguments::AngleBracketed(right) => {
-            let right = &right.args;
-            quote!(#runtime::Binary<#runtime::op::#name, #right>)
-        }
-        _ => quote!(#runtime::Binary<#runtime::op::#name, #owner>),
-    })
-}
-
-fn trait_declaration(mut declared: ItemTrait) -> Result<TokenStream> {
-    let (generics, own) = (declared.generics.clone(), Ident::new("Self", Span::call_site()));
-    let outer: Vec<_> = [&own].into_iter().chain(generic_names(&generics)).collect();
-    for item in &mut declared.items {
-        let TraitItem::Fn(method) = item else { continue };
-        let (declaration, name) = (Declaration::new(&method.sig)?, twin_name(&method.sig.ident));
-        let signature = declaration.twin_signature(name.clone(), &outer);
-        let twin = match &method.default {
-            Some(body) => {
-                let (attributes, body) = (twin_attributes(), declaration.twin_body(&mut method.attrs, body, false)?);
-                quote!(#attributes #signature #body)
+/// Turns `mut x: T` into `x: T`. A forwarder changes no parameter, so rustc would warn of the `mut`.
+fn remove_mut(input: &mut FnArg) {
+    match input {
+        FnArg::Receiver(receiver) => {
+            if receiver.reference.is_none() {
+                receiver.mutability = None;
             }
-            None => quote!(#[doc(hidden)] #signature;),
-        };
-        let (attrs, attributes, plain) =
-            (&method.attrs, forwarder_attributes(), declaration.forwarder(quote!(Self::#name)));
-        *item = TraitItem::Verbatim(quote!(#(#attrs)* #attributes #plain #twin));
+        }
+        FnArg::Typed(typed) => {
+            if let Pat::Ident(name) = &mut *typed.pat {
+                name.mutability = None;
+            }
+        }
     }
-    Ok(quote!(#declared))
 }

@@ -1,22 +1,26 @@
 //! The impls for an enum without fields, which is stored as its discriminant in an `i32`.
 
-use crate::runtime;
+use crate::names::runtime;
+use crate::parse::refuse;
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{DataEnum, DeriveInput, Error, Fields, Result};
+use syn::{DataEnum, Fields, Ident, Result};
 
-pub fn expand(input: &DeriveInput, declared: &DataEnum) -> Result<TokenStream> {
+pub fn impls(name: &Ident, declared: &DataEnum) -> Result<TokenStream> {
     if let Some(variant) = declared.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit)) {
-        return Err(Error::new_spanned(&variant.fields, "an enum in a kernel has no fields: use a struct beside it"));
+        return refuse(&variant.fields, "an enum in a kernel has no fields: use a struct beside it");
+    }
+    if declared.variants.is_empty() {
+        return refuse(name, "an enum in a kernel needs a variant");
     }
     let variants: Vec<_> = declared.variants.iter().map(|variant| &variant.ident).collect();
-    let Some(first) = variants.first() else {
-        return Err(Error::new_spanned(&input.ident, "an enum in a kernel needs a variant"));
-    };
-    let (runtime, name) = (runtime(), &input.ident);
-    let discriminant = quote!(match self { #(Self::#variants => Self::#variants as i32,)* });
+    let runtime = runtime();
+    let data_impl = data_impl(name, &variants);
+    let aggregate_impl = aggregate_impl(name, &variants);
     Ok(quote! {
-        const _: () = { #(assert!(#name::#variants as i32 as i128 == #name::#variants as i128, "discriminants must fit an i32");)* };
+        const _: () = {
+            #(assert!(#name::#variants as i32 as i128 == #name::#variants as i128, "discriminants must fit an i32");)*
+        };
 
         #[automatically_derived]
         impl #runtime::Operand for #name { type Erased = Self; }
@@ -27,6 +31,20 @@ pub fn expand(input: &DeriveInput, declared: &DataEnum) -> Result<TokenStream> {
         #[automatically_derived]
         impl #runtime::Whole for #name {}
 
+        #data_impl
+        #aggregate_impl
+    })
+}
+
+/// The discriminant of `self`. A plain cast would need the enum to be `Copy`.
+fn discriminant(variants: &[&Ident]) -> TokenStream {
+    quote!(match self { #(Self::#variants => Self::#variants as i32,)* })
+}
+
+fn data_impl(name: &Ident, variants: &[&Ident]) -> TokenStream {
+    let runtime = runtime();
+    let discriminant = discriminant(variants);
+    quote! {
         #[automatically_derived]
         #[allow(clippy::undocumented_unsafe_blocks)]
         unsafe impl #runtime::Data for #name {
@@ -44,7 +62,15 @@ pub fn expand(input: &DeriveInput, declared: &DataEnum) -> Result<TokenStream> {
                 #runtime::Data::pack(&#discriminant, packer);
             }
         }
+    }
+}
 
+/// A column can hold a number that is no variant's, after a merge has added to it. That loads as the first variant.
+fn aggregate_impl(name: &Ident, variants: &[&Ident]) -> TokenStream {
+    let runtime = runtime();
+    let discriminant = discriminant(variants);
+    let first = variants[0];
+    quote! {
         #[automatically_derived]
         #[allow(clippy::undocumented_unsafe_blocks)]
         unsafe impl ::corpuscle::Aggregate for #name {
@@ -80,5 +106,5 @@ pub fn expand(input: &DeriveInput, declared: &DataEnum) -> Result<TokenStream> {
                 unsafe { ::corpuscle::Aggregate::store(&#discriminant, columns, index, mask) }
             }
         }
-    })
+    }
 }

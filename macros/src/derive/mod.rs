@@ -1,48 +1,53 @@
-//! `#[derive(Aggregate)]`, and the part of it that makes a type usable in kernels.
+//! `#[derive(Aggregate)]`, and the part of it that the library's own types and a kernel's arguments use.
+//!
+//! `Data` makes a type usable in kernels. `Aggregate` also makes it storable in containers.
 
+mod aggregate;
+mod data;
 mod enumeration;
+mod properties;
 mod record;
 
+use crate::advice;
+use crate::parse::refuse;
+use data::FieldBound;
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
-use record::Record;
-use syn::{Data, DeriveInput, Error, Result, parse_quote};
+use quote::quote;
+use record::{MOST_PROPERTIES, Record};
+use syn::{Data, DeriveInput, Result};
 
-fn any_data() -> TokenStream {
-    let runtime = crate::runtime();
-    quote!(#runtime::Data)
+const LONGEST_TUPLE: usize = 8;
+
+pub fn aggregate(input: &DeriveInput) -> Result<TokenStream> {
+    if let Data::Enum(declared) = &input.data {
+        return enumeration::impls(&input.ident, declared);
+    }
+    let record = Record::parse(input)?;
+    for field in &record.fields {
+        advice::check_property(&field.ty)?;
+    }
+    if record.fields.len() > MOST_PROPERTIES {
+        let message = format!("an aggregate has at most {MOST_PROPERTIES} properties: group some in a nested one");
+        return refuse(&input.ident, &message);
+    }
+    let data = data::impls(&record, FieldBound::Aggregate);
+    let aggregate = aggregate::impls(&record);
+    let handles = properties::handles(&record);
+    let particle = properties::particle_impl(&record)?;
+    Ok(quote!(#data #aggregate #handles #particle))
 }
 
 pub fn data(input: &DeriveInput) -> Result<TokenStream> {
-    Ok(Record::declared(input)?.data(any_data()))
+    Ok(data::impls(&Record::parse(input)?, FieldBound::Data))
 }
 
-pub fn aggregate(input: DeriveInput) -> Result<TokenStream> {
-    if let Data::Enum(variants) = &input.data {
-        return enumeration::expand(&input, variants);
-    }
-    let record = Record::declared(&input)?;
-    record.fields.iter().try_for_each(|field| crate::advice::check_field(&field.ty))?;
-    if record.fields.len() > 64 {
-        return Err(Error::new_spanned(
-            &input.ident,
-            "an aggregate has at most 64 properties: group some in a nested one",
-        ));
-    }
-    // A generic struct of the user's must not hold a view, since its `Drop` or `Deref` could carry that out of the kernel.
-    let data = record.data(quote!(::corpuscle::Aggregate));
-    Ok([data, record.aggregate(), record.handles(), record.position()?].into_iter().collect())
-}
-
-/// Tuples are records whose fields are numbered.
+/// The impls for tuples of every length that kernels can use.
 pub fn tuples() -> TokenStream {
-    let tuple = |length: usize| {
-        let names: Vec<_> = (0..length).map(|position| format_ident!("T{position}")).collect();
-        let Ok(mut record) = Record::declared(&parse_quote!(struct Tuple<#(#names),*>(#(#names),*);)) else {
-            unreachable!("a tuple struct is a record")
-        };
-        (record.ty, record.is_tuple) = (quote!((#(#names,)*)), true);
-        [record.data(any_data()), record.aggregate()]
-    };
-    (0..=8).flat_map(tuple).collect()
+    let mut impls = TokenStream::new();
+    for length in 0..=LONGEST_TUPLE {
+        let tuple = Record::tuple(length);
+        impls.extend(data::impls(&tuple, FieldBound::Data));
+        impls.extend(aggregate::impls(&tuple));
+    }
+    impls
 }

@@ -1,126 +1,65 @@
-//! Blocks, branches, loops and jumps.
+//! Blocks as expressions, branches and jumps.
 
-use super::expression::unwrapped;
-use super::{Lowering, Target, refuse, refuse_cfg};
-use crate::ir::{Arm, Header, Kind, Label, Range};
-use quote::ToTokens;
-use syn::{Expr as Syntax, Result};
+use super::state::{Lowering, TargetKind};
+use super::syntax::refuse_cfg;
+use crate::tree::{Arm, BlockPrefix, Control};
+use syn::Result;
 
 impl Lowering {
-    pub(super) fn control(&mut self, expression: &Syntax) -> Result<Kind> {
-        Ok(match expression {
-            Syntax::Block(block) if block.label.is_some() => self.labelled(&block.label, false, |this, label| {
-                Ok(Kind::Block { label: Some(label), is_unsafe: false, block: this.block(&block.block)? })
-            })?,
-            Syntax::Block(block) => Kind::Block { label: None, is_unsafe: false, block: self.block(&block.block)? },
-            Syntax::Unsafe(block) => Kind::Block { label: None, is_unsafe: true, block: self.block(&block.block)? },
-            Syntax::If(branch) => Kind::If {
-                condition: self.boxed(&branch.cond)?,
-                then: self.block(&branch.then_branch)?,
-                otherwise: branch
-                    .else_branch
-                    .as_ref()
-                    .map(|(_, rest)| self.expression(rest).map(Box::new))
-                    .transpose()?,
-            },
-            Syntax::Match(choice) => Kind::Match {
-                value: self.boxed(&choice.expr)?,
-                arms: choice.arms.iter().map(|arm| self.scoped(|this| this.arm(arm))).collect::<Result<_>>()?,
-            },
-            Syntax::Loop(repeat) => self.repeat(&repeat.label, &repeat.body, |_| Ok(Header::Forever))?,
-            Syntax::While(repeat) => {
-                self.repeat(&repeat.label, &repeat.body, |this| this.value(&repeat.cond).map(Header::While))?
-            }
-            Syntax::ForLoop(repeat) => self.scoped(|this| {
-                let header = this.for_header(repeat)?;
-                this.repeat(&repeat.label, &repeat.body, |_| Ok(header))
-            })?,
-            Syntax::Break(jump) => Kind::Break(self.target(&jump.label, jump)?, self.optional(&jump.expr)?),
-            Syntax::Continue(jump) => Kind::Continue(self.target(&jump.label, jump)?),
-            Syntax::Return(jump) => Kind::Return(self.optional(&jump.expr)?),
-            other => return refuse(other, "this kind of expression cannot be used in a kernel"),
+    pub(super) fn block_expression(&mut self, expression: &syn::ExprBlock) -> Result<Control> {
+        let Some(name) = &expression.label else {
+            return Ok(Control::Block { prefix: BlockPrefix::None, block: self.block(&expression.block)? });
+        };
+        self.in_jump_target(TargetKind::Block, Some(name), |lowering, label| {
+            Ok(Control::Block { prefix: BlockPrefix::Label(label), block: lowering.block(&expression.block)? })
         })
     }
 
-    fn optional(&mut self, value: &Option<Box<Syntax>>) -> Result<Option<Box<crate::ir::Expr>>> {
-        value.as_deref().map(|value| self.boxed(value)).transpose()
+    pub(super) fn unsafe_block(&mut self, expression: &syn::ExprUnsafe) -> Result<Control> {
+        Ok(Control::Block { prefix: BlockPrefix::Unsafe, block: self.block(&expression.block)? })
+    }
+
+    pub(super) fn if_expression(&mut self, branch: &syn::ExprIf) -> Result<Control> {
+        let condition = self.boxed_operand(&branch.cond)?;
+        let then = self.block(&branch.then_branch)?;
+        let otherwise = match &branch.else_branch {
+            Some((_else, otherwise)) => Some(Box::new(self.expression(otherwise)?)),
+            None => None,
+        };
+        Ok(Control::If { condition, then, otherwise })
+    }
+
+    pub(super) fn match_expression(&mut self, choice: &syn::ExprMatch) -> Result<Control> {
+        let value = self.boxed_operand(&choice.expr)?;
+        let mut arms = Vec::new();
+        for arm in &choice.arms {
+            arms.push(self.in_scope(|lowering| lowering.arm(arm))?);
+        }
+        Ok(Control::Match { value, arms })
     }
 
     fn arm(&mut self, arm: &syn::Arm) -> Result<Arm> {
         refuse_cfg(&arm.attrs)?;
         let pattern = self.pattern(&arm.pat)?;
-        let guard = arm.guard.as_ref().map(|(_, guard)| self.value(guard)).transpose()?;
-        Ok(Arm { pattern, guard, body: self.expression(&arm.body)? })
-    }
-
-    fn labelled(
-        &mut self,
-        name: &Option<syn::Label>,
-        is_loop: bool,
-        lower: impl FnOnce(&mut Self, Label) -> Result<Kind>,
-    ) -> Result<Kind> {
-        self.labels += 1;
-        let label = self.labels;
-        self.targets.push(Target { name: name.as_ref().map(|name| name.name.ident.clone()), is_loop, label });
-        let lowered = lower(self, label);
-        self.targets.pop();
-        lowered
-    }
-
-    fn repeat(
-        &mut self,
-        name: &Option<syn::Label>,
-        body: &syn::Block,
-        header: impl FnOnce(&mut Self) -> Result<Header>,
-    ) -> Result<Kind> {
-        self.labelled(name, true, |this, label| {
-            Ok(Kind::Loop { label, header: Box::new(header(this)?), body: this.block(body)? })
-        })
-    }
-
-    fn target(&self, name: &Option<syn::Lifetime>, jump: impl ToTokens) -> Result<Label> {
-        let found = self.targets.iter().rev().find(|target| match name {
-            Some(name) => target.name.as_ref() == Some(&name.ident),
-            None => target.is_loop,
-        });
-        found.map_or_else(|| refuse(jump, "no loop or label encloses this jump"), |target| Ok(target.label))
-    }
-
-    fn for_header(&mut self, repeat: &syn::ExprForLoop) -> Result<Header> {
-        let mut source = unwrapped(&repeat.expr);
-        let mut adaptor = |name: &str, arguments: usize| match source {
-            Syntax::MethodCall(call) if call.method == name && call.args.len() == arguments => {
-                source = unwrapped(&call.receiver);
-                Some(call)
-            }
-            _ => None,
+        let guard = match &arm.guard {
+            Some((_if, guard)) => Some(self.operand(guard)?),
+            None => None,
         };
-        let (stepped, reversed) = (adaptor("step_by", 1), adaptor("rev", 0).is_some());
-        let is_iterator = |call: &syn::ExprMethodCall| {
-            ["iter", "iter_mut", "into_iter", "enumerate", "zip", "map", "step_by"]
-                .iter()
-                .any(|name| call.method == name)
-        };
-        match source {
-            Syntax::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
-                let range = Range {
-                    start: self.value(start)?,
-                    end: self.value(end)?,
-                    inclusive: matches!(limits, syn::RangeLimits::Closed(_)),
-                    reversed,
-                    step: stepped.map(|call| self.value(&call.args[0])).transpose()?,
-                };
-                Ok(Header::Range(self.pattern(&repeat.pat)?, range))
-            }
-            Syntax::MethodCall(call) if is_iterator(call) => refuse(&call.method, FOR_FORMS),
-            Syntax::Range(_) | Syntax::Reference(_) => refuse(source, FOR_FORMS),
-            _ if stepped.is_some() || reversed => refuse(source, FOR_FORMS),
-            _ => {
-                let items = self.value(source)?;
-                Ok(Header::Items(self.pattern(&repeat.pat)?, items))
-            }
-        }
+        let body = self.expression(&arm.body)?;
+        Ok(Arm { pattern, guard, body })
+    }
+
+    pub(super) fn break_expression(&mut self, jump: &syn::ExprBreak) -> Result<Control> {
+        let label = self.find_jump_target(jump.label.as_ref(), jump)?;
+        let value = self.optional_operand(jump.expr.as_deref())?;
+        Ok(Control::Break { label, value })
+    }
+
+    pub(super) fn continue_expression(&mut self, jump: &syn::ExprContinue) -> Result<Control> {
+        Ok(Control::Continue { label: self.find_jump_target(jump.label.as_ref(), jump)? })
+    }
+
+    pub(super) fn return_expression(&mut self, jump: &syn::ExprReturn) -> Result<Control> {
+        Ok(Control::Return { value: self.optional_operand(jump.expr.as_deref())? })
     }
 }
-
-const FOR_FORMS: &str = "a kernel loops over an array by value, or over `a..b` or `a..=b`, which `.rev()` and then `.step_by(n)` may follow";

@@ -1,192 +1,175 @@
-//! Operators, calls and constructors.
+//! The list of all expressions that a kernel accepts or refuses, and the lowering of the simple ones.
 
-use super::{Lowering, is_capitalised, refuse};
-use crate::ir::{Expr, Fact, Kind, OPERATORS, Operator, twin_name};
-use quote::{ToTokens, quote};
+use super::state::Lowering;
+use super::syntax::{refuse_cfg, without_parentheses};
+use crate::parse::refuse;
+use crate::tree::{Control, Expr, Field, Kind, Place, Value};
+use proc_macro2::Span;
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr as Syntax, Lit, Member, Result, UnOp};
-
-const PRIMITIVES: [&str; 13] =
-    ["f32", "f64", "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "bool"];
-
-pub fn unwrapped(mut expression: &Syntax) -> &Syntax {
-    loop {
-        expression = match expression {
-            Syntax::Paren(inner) => &inner.expr,
-            Syntax::Group(inner) => &inner.expr,
-            other => return other,
-        }
-    }
-}
-
-/// A literal, with its sign: `-128` fits an `i8` though `128` does not.
-fn is_literal(expression: &Syntax) -> bool {
-    match unwrapped(expression) {
-        Syntax::Lit(literal) => matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_)),
-        Syntax::Unary(unary) => {
-            matches!(unary.op, UnOp::Neg(_))
-                && matches!(unwrapped(&unary.expr), Syntax::Lit(_))
-                && is_literal(&unary.expr)
-        }
-        _ => false,
-    }
-}
-
-fn operator(found: impl Fn(&Operator) -> bool) -> Option<Operator> {
-    OPERATORS.into_iter().find(found)
-}
+use syn::{Expr as Syntax, Lit, Result, UnOp};
 
 impl Lowering {
+    /// Lowers an expression that stands as a statement, or whose value goes straight to the block or branch around it.
     pub(super) fn expression(&mut self, expression: &Syntax) -> Result<Expr> {
-        let expression = unwrapped(expression);
-        let mut span = expression.span();
+        let expression = without_parentheses(expression);
         let kind = match expression {
-            literal if is_literal(literal) => Kind::Constant(self.constant(literal)),
-            // Kept whole, since rustc takes the literal's type from the cast.
-            Syntax::Cast(cast) if is_literal(&cast.expr) => Kind::Constant(self.constant(cast)),
-            Syntax::Const(block) => Kind::Constant(self.constant(block)),
-            Syntax::Path(path) => match path.path.get_ident().and_then(|name| self.find(name)) {
-                Some(local) => Kind::Local(local),
-                None => Kind::Constant(self.constant(path)),
-            },
-            Syntax::Field(field) => Kind::Field(self.boxed(&field.base)?, field.member.clone()),
-            Syntax::Index(index) => Kind::Index(self.boxed(&index.expr)?, self.boxed(&index.index)?),
-            Syntax::Reference(borrow) => {
-                Kind::Borrow { mutable: borrow.mutability.is_some(), place: self.boxed(&borrow.expr)? }
-            }
+            _ if is_constant(expression) => Kind::Value(Value::Constant(self.constant(expression))),
+            Syntax::Path(path) => self.path(path),
+            Syntax::Field(field) => Kind::Place(self.field(field)?),
+            Syntax::Index(index) => Kind::Place(self.index(index)?),
+            Syntax::Reference(borrow) => Kind::Value(self.borrow(borrow)?),
+            Syntax::Cast(cast) => Kind::Value(self.cast(cast)?),
+            Syntax::Tuple(tuple) => Kind::Value(self.numbered_record(None, &tuple.elems)?),
+            Syntax::Struct(record) => Kind::Value(self.named_record(record)?),
+            Syntax::Array(array) => Kind::Value(self.array(array)?),
+            Syntax::Repeat(repeat) => Kind::Value(self.repeat(repeat)?),
+
             Syntax::Unary(unary) => self.unary(unary)?,
-            Syntax::Binary(binary) => {
-                span = binary.op.span();
-                self.binary(binary)?
-            }
-            Syntax::Assign(assign) => self.assignment(assign)?,
-            Syntax::Cast(cast) => {
-                Kind::Cast { value: self.boxed(&cast.expr)?, to: cast.ty.clone(), slot: self.slot(Fact::Type) }
-            }
-            Syntax::Call(call) => self.call(call)?,
-            Syntax::MethodCall(call) => {
-                span = call.method.span();
-                let (name, turbofish) = (twin_name(&call.method), &call.turbofish);
-                let arguments = self.values([&*call.receiver].into_iter().chain(&call.args))?;
-                Kind::Call {
-                    function: quote!(#name #turbofish),
-                    method: true,
-                    arguments,
-                    callee: self.slot(Fact::Callee),
-                }
-            }
-            Syntax::Tuple(tuple) => self.positional(None, &tuple.elems)?,
-            Syntax::Struct(record) => {
-                let mut fields = Vec::new();
-                for field in &record.fields {
-                    super::refuse_cfg(&field.attrs)?;
-                    fields.push((field.member.clone(), self.value(&field.expr)?));
-                }
-                let rest = record.rest.as_deref().map(|rest| self.boxed(rest)).transpose()?;
-                Kind::Record { path: Some(record.path.clone()), fields, rest, slot: self.slot(Fact::Type) }
-            }
-            Syntax::Array(array) => Kind::Array(self.values(&array.elems)?, self.slot(Fact::Type)),
-            Syntax::Repeat(repeat) => Kind::Repeat {
-                value: self.boxed(&repeat.expr)?,
-                length: repeat.len.clone(),
-                slot: self.slot(Fact::Type),
-            },
+            Syntax::Binary(binary) => self.binary(binary)?,
+            Syntax::Assign(assignment) => Kind::Control(self.assignment(assignment)?),
+
+            Syntax::Call(call) => Kind::Value(self.call(call)?),
+            Syntax::MethodCall(call) => Kind::Value(self.method_call(call)?),
             Syntax::Macro(call) => return self.macro_call(&call.mac),
-            Syntax::Lit(_) => {
-                return refuse(expression, "a kernel has no text: its literals are numbers, `true` and `false`");
-            }
-            Syntax::Closure(_) => {
-                return refuse(expression, "a kernel has no closures: write a `#[helper]` function or a loop");
-            }
-            Syntax::Range(_) => return refuse(expression, "in a kernel, a range can only follow `for ... in`"),
-            Syntax::Try(attempt) => return refuse(attempt.question_token, "`?` cannot be used in a kernel"),
-            Syntax::Let(binding) => {
-                return refuse(
-                    binding.let_token,
-                    "`if let` and `while let` cannot be used in a kernel: write a `match`",
-                );
-            }
-            other => self.control(other)?,
+
+            Syntax::Block(block) => Kind::Control(self.block_expression(block)?),
+            Syntax::Unsafe(block) => Kind::Control(self.unsafe_block(block)?),
+            Syntax::If(branch) => Kind::Control(self.if_expression(branch)?),
+            Syntax::Match(choice) => Kind::Control(self.match_expression(choice)?),
+            Syntax::Break(jump) => Kind::Control(self.break_expression(jump)?),
+            Syntax::Continue(jump) => Kind::Control(self.continue_expression(jump)?),
+            Syntax::Return(jump) => Kind::Control(self.return_expression(jump)?),
+
+            Syntax::Loop(endless) => Kind::Control(self.endless_loop(endless)?),
+            Syntax::While(conditional) => Kind::Control(self.while_loop(conditional)?),
+            Syntax::ForLoop(counted) => Kind::Control(self.for_loop(counted)?),
+
+            other => return refuse_expression(other),
         };
-        Ok(Expr { kind, span })
+        Ok(Expr { kind, span: span_for_errors(expression) })
     }
 
-    fn unary(&mut self, unary: &syn::ExprUnary) -> Result<Kind> {
-        let operand = self.value(&unary.expr)?;
-        let name = if matches!(unary.op, UnOp::Neg(_)) { "Neg" } else { "Not" };
-        Ok(match operator(|operator| operator.name == name) {
-            Some(operator) if !matches!(unary.op, UnOp::Deref(_)) => {
-                Kind::Operator { operator, operands: vec![operand], callee: self.slot(Fact::Callee) }
+    /// Lowers an expression whose value is used by the one around it. C++ needs a variable for that value.
+    pub(super) fn operand(&mut self, expression: &Syntax) -> Result<Expr> {
+        let lowered = self.expression(expression)?;
+        let Kind::Control(control) = &lowered.kind else { return Ok(lowered) };
+        match control {
+            Control::Block { .. } | Control::If { .. } | Control::Match { .. } | Control::Loop { .. } => {
+                Ok(lowered.typed(self.type_slot()))
             }
-            _ => Kind::Deref(Box::new(operand)),
-        })
-    }
-
-    fn binary(&mut self, binary: &syn::ExprBinary) -> Result<Kind> {
-        let (left, right) = (self.boxed(&binary.left)?, self.boxed(&binary.right)?);
-        let symbol = binary.op.to_token_stream().to_string();
-        Ok(if let Some(operator) = operator(|operator| operator.symbol == symbol) {
-            Kind::Operator { operator, operands: vec![*left, *right], callee: self.slot(Fact::Callee) }
-        } else if let Some(operator) = operator(|o| o.name != "Not" && symbol.strip_suffix('=') == Some(o.symbol)) {
-            if !left.is_place() {
-                return refuse(&binary.left, "this cannot be assigned to");
+            Control::Break { .. } | Control::Continue { .. } | Control::Return { .. } => {
+                refuse(expression, "in a kernel, write this jump as a statement of its own")
             }
-            Kind::Update { operator, place: left, value: right, callee: self.slot(Fact::Callee) }
-        } else if matches!(binary.op, BinOp::And(_) | BinOp::Or(_)) {
-            Kind::Logic(binary.op, left, right)
-        } else {
-            Kind::Compare(binary.op, left, right)
-        })
+            // Their type is always `()`.
+            Control::Assign { .. } | Control::Update { .. } => Ok(lowered),
+        }
     }
 
-    fn assignment(&mut self, assign: &syn::ExprAssign) -> Result<Kind> {
-        let (place, mut value) = (self.boxed(&assign.left)?, self.boxed(&assign.right)?);
-        if !place.is_place() {
-            return refuse(&assign.left, "a kernel assigns to one local, field or element at a time");
-        }
-        if let Kind::Local(local) = place.kind
-            && let Some(&slot) = self.deferred.get(&local)
-        {
-            value = Box::new(Expr { span: value.span, kind: Kind::Typed(value, slot) });
-        }
-        Ok(Kind::Assign { place, value })
+    pub(super) fn boxed_operand(&mut self, expression: &Syntax) -> Result<Box<Expr>> {
+        self.operand(expression).map(Box::new)
     }
 
-    fn call(&mut self, call: &syn::ExprCall) -> Result<Kind> {
-        let Syntax::Path(path) = unwrapped(&call.func) else {
-            return refuse(&call.func, "a kernel calls `#[helper]` functions by name");
-        };
-        if path.path.get_ident().is_some_and(|name| self.find(name).is_some()) {
-            return refuse(path, "a kernel cannot call a variable: name a `#[helper]` function");
-        }
-        let mut twin = path.clone();
-        let segments = &mut twin.path.segments;
-        let count = segments.len();
-        let name = segments[count - 1].ident.clone();
-        if is_capitalised(&name) {
-            return self.positional(Some(twin.path), &call.args);
-        }
-        if count == 1 && self.own_name.as_ref() == Some(&name) {
-            return refuse(name, "a kernel cannot recurse: write a loop");
-        }
-        let is_type =
-            |owner: &syn::Ident| is_capitalised(owner) || PRIMITIVES.iter().any(|primitive| owner == primitive);
-        if path.qself.is_some() || (count > 1 && is_type(&segments[count - 2].ident)) {
-            segments[count - 1].ident = twin_name(&name);
-        } else {
-            let arguments = std::mem::take(&mut segments[count - 1].arguments);
-            segments.push(syn::PathSegment { ident: syn::Ident::new("as_helper", name.span()), arguments });
-        }
-        let arguments = self.values(&call.args)?;
-        Ok(Kind::Call { function: twin.into_token_stream(), method: false, arguments, callee: self.slot(Fact::Callee) })
+    pub(super) fn optional_operand(&mut self, expression: Option<&Syntax>) -> Result<Option<Box<Expr>>> {
+        expression.map(|expression| self.boxed_operand(expression)).transpose()
     }
 
-    fn positional<'a>(
+    pub(super) fn operands<'a>(&mut self, expressions: impl IntoIterator<Item = &'a Syntax>) -> Result<Vec<Expr>> {
+        expressions.into_iter().map(|expression| self.operand(expression)).collect()
+    }
+
+    /// Any path but a local's is taken for a constant. rustc refuses it if it is none.
+    fn path(&mut self, path: &syn::ExprPath) -> Kind {
+        match self.find_local(&path.path) {
+            Some(local) => Kind::Place(Place::Local(local)),
+            None => Kind::Value(Value::Constant(self.constant(path))),
+        }
+    }
+
+    fn field(&mut self, field: &syn::ExprField) -> Result<Place> {
+        Ok(Place::Field { base: self.boxed_operand(&field.base)?, member: field.member.clone() })
+    }
+
+    fn index(&mut self, index: &syn::ExprIndex) -> Result<Place> {
+        Ok(Place::Index { base: self.boxed_operand(&index.expr)?, index: self.boxed_operand(&index.index)? })
+    }
+
+    fn borrow(&mut self, borrow: &syn::ExprReference) -> Result<Value> {
+        Ok(Value::Borrow { place: self.boxed_operand(&borrow.expr)?, is_mutable: borrow.mutability.is_some() })
+    }
+
+    fn cast(&mut self, cast: &syn::ExprCast) -> Result<Value> {
+        Ok(Value::Cast { value: self.boxed_operand(&cast.expr)?, to: cast.ty.clone(), ty: self.type_slot() })
+    }
+
+    /// A tuple, or with a path a tuple struct.
+    pub(super) fn numbered_record<'a>(
         &mut self,
         path: Option<syn::Path>,
         values: impl IntoIterator<Item = &'a Syntax>,
-    ) -> Result<Kind> {
-        let fields = (0..).map(Member::from).zip(self.values(values)?).collect();
-        Ok(Kind::Record { path, fields, rest: None, slot: self.slot(Fact::Type) })
+    ) -> Result<Value> {
+        let fields = Field::numbered(self.operands(values)?);
+        Ok(Value::Record { path, fields, rest: None, ty: self.type_slot() })
     }
+
+    fn named_record(&mut self, record: &syn::ExprStruct) -> Result<Value> {
+        let mut fields = Vec::new();
+        for field in &record.fields {
+            refuse_cfg(&field.attrs)?;
+            fields.push(Field { member: field.member.clone(), content: self.operand(&field.expr)? });
+        }
+        let rest = self.optional_operand(record.rest.as_deref())?;
+        Ok(Value::Record { path: Some(record.path.clone()), fields, rest, ty: self.type_slot() })
+    }
+
+    fn array(&mut self, array: &syn::ExprArray) -> Result<Value> {
+        Ok(Value::Array { items: self.operands(&array.elems)?, ty: self.type_slot() })
+    }
+
+    fn repeat(&mut self, repeat: &syn::ExprRepeat) -> Result<Value> {
+        Ok(Value::Repeat { item: self.boxed_operand(&repeat.expr)?, length: repeat.len.clone(), ty: self.type_slot() })
+    }
+}
+
+/// The error for an expression that is not in the language.
+fn refuse_expression(expression: &Syntax) -> Result<Expr> {
+    match expression {
+        Syntax::Lit(_) => refuse(expression, "a kernel has no text: its literals are numbers, `true` and `false`"),
+        Syntax::Closure(_) => refuse(expression, "a kernel has no closures: write a `#[helper]` function or a loop"),
+        Syntax::Range(_) => refuse(expression, "in a kernel, a range can only follow `for ... in`"),
+        Syntax::Try(attempt) => refuse(attempt.question_token, "`?` cannot be used in a kernel"),
+        Syntax::Let(binding) => {
+            refuse(binding.let_token, "`if let` and `while let` cannot be used in a kernel: write a `match`")
+        }
+        _ => refuse(expression, "this kind of expression cannot be used in a kernel"),
+    }
+}
+
+fn span_for_errors(expression: &Syntax) -> Span {
+    match expression {
+        Syntax::Binary(binary) => binary.op.span(),
+        Syntax::MethodCall(call) => call.method.span(),
+        whole => whole.span(),
+    }
+}
+
+/// Whether the expression is one constant. A literal keeps its sign, since `-128` fits an `i8` though `128`
+/// does not. It also keeps its cast, from which rustc takes its type.
+fn is_constant(expression: &Syntax) -> bool {
+    match expression {
+        Syntax::Const(_) => true,
+        Syntax::Cast(cast) => is_signed_literal(&cast.expr),
+        other => is_signed_literal(other),
+    }
+}
+
+fn is_signed_literal(expression: &Syntax) -> bool {
+    match without_parentheses(expression) {
+        Syntax::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr: magnitude, .. }) => is_literal(magnitude),
+        other => is_literal(other),
+    }
+}
+
+fn is_literal(expression: &Syntax) -> bool {
+    let Syntax::Lit(literal) = without_parentheses(expression) else { return false };
+    matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_))
 }

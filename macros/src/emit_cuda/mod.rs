@@ -1,0 +1,32 @@
+//! The fifth stage: prints a body as CUDA C++, with `$n` where the library fills in slot `n`.
+//!
+//! Each operation is a statement of its own, which fixes the order of evaluation. Its operands have the types that
+//! rustc chose, and it is a function of exactly those types, so `auto` involves no C++ conversion. For instance,
+//! `a.m * 2.0` as a function's result becomes:
+//!
+//! ```text
+//! auto t1 = base(v0_a).m_m;
+//! auto t2 = $0;
+//! auto t3 = $1(t1, t2);
+//! return t3;
+//! ```
+//!
+//! cuda/language.cuh defines `base`, `at`, `borrow` and the other functions that the text calls.
+
+mod control;
+mod expression;
+mod loops;
+mod pattern;
+mod printer;
+
+use crate::tree::Function;
+use printer::{Destination, Printer};
+
+/// Ends every body, so that one whose result is `()` need not return it. Any other has returned before this.
+pub const FINAL_RETURN: &str = "return {};";
+
+pub fn body(function: &Function) -> String {
+    let mut printer = Printer::default();
+    printer.block(&function.body, &Destination::Return);
+    printer.into_text() + FINAL_RETURN
+}

@@ -1,0 +1,106 @@
+//! `#[kernel(pair)]`: a function of the separation of two particles, and perhaps of the particles.
+
+use super::form::{Form, Origin, first_parameter};
+use crate::names::runtime;
+use crate::parse::{Declaration, Parameter, refuse, short_name, without_groups};
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{FnArg, Pat, Result, Signature, Type, parse_quote};
+
+/// What the user says becomes of the result when the two particles swap.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Symmetry {
+    Unknown,
+    Symmetric,
+    Antisymmetric,
+}
+
+/// The types of a pair's particles.
+struct ParticleTypes {
+    this: Type,
+    other: Type,
+}
+
+/// Also gives each of the two particles a parameter of its own in the signature.
+pub fn form(signature: &mut Signature, symmetry: Symmetry) -> Result<Form> {
+    let expected = "a pair kernel's first parameter is the separation, such as `r: Vec3`";
+    let separation_type = first_parameter(signature, expected)?.ty;
+    let declaration = Declaration::parse(signature)?;
+    refuse_loose_particles(&declaration.parameters)?;
+
+    let mut generics = signature.generics.clone();
+    let mut origins = vec![Origin::Launch(quote!(separation))];
+    let ParticleTypes { this, other } = match split_particles(signature)? {
+        Some(types) => {
+            origins.extend([Origin::Launch(quote!(this)), Origin::Launch(quote!(other))]);
+            types
+        }
+        // A kernel that does not ask for the particles suits any.
+        None => {
+            generics.params.push(parse_quote!(AnyParticle: ::corpuscle::Aggregate));
+            generics.params.push(parse_quote!(AnyNeighbor: ::corpuscle::Aggregate));
+            ParticleTypes { this: parse_quote!(AnyParticle), other: parse_quote!(AnyNeighbor) }
+        }
+    };
+    let mirror = mirror_items(symmetry, &declaration.output());
+    Ok(Form {
+        generics,
+        kernel_trait: quote!(PairKernel<#this, #other>),
+        other_items: quote!(type Separation = #separation_type; #mirror),
+        call_parameters: quote!(separation: #separation_type, this: &#this, other: &#other),
+        origins,
+    })
+}
+
+/// The items that tell a launch whether and how it can get the neighbour's result from the particle's.
+fn mirror_items(symmetry: Symmetry, output_type: &Type) -> TokenStream {
+    let runtime = runtime();
+    let is_mirrored = symmetry != Symmetry::Unknown;
+    let mirrored = match symmetry {
+        Symmetry::Unknown | Symmetry::Symmetric => quote!(output),
+        Symmetry::Antisymmetric => quote!(#runtime::negate(output)),
+    };
+    quote! {
+        const IS_MIRRORED: bool = #is_mirrored;
+        fn mirror(output: #output_type) -> #output_type { #mirrored }
+    }
+}
+
+/// Refuses `(a: &Atom, ..)` and `(r: Vec3, a: &Atom, b: &Atom)`. The latter would compile, with two arguments to bind.
+fn refuse_loose_particles(parameters: &[Parameter]) -> Result<()> {
+    let message =
+        "a pair kernel takes the separation, and then both particles as one: `r: Vec3, (a, b): (&Atom, &Atom)`";
+    let are_alike = |a: &Parameter, b: &Parameter| short_name(&a.ty) == short_name(&b.ty);
+    match parameters {
+        [_, a, b, ..] if may_be_particle(a) && may_be_particle(b) && are_alike(a, b) => refuse(&a.ty, message),
+        [first, ..] if may_be_particle(first) => refuse(&first.ty, message),
+        _ => Ok(()),
+    }
+}
+
+fn may_be_particle(parameter: &Parameter) -> bool {
+    let is_view = matches!(short_name(&parameter.ty).as_str(), "View<>" | "ArrayView<>" | "Atomic<>");
+    parameter.is_reference() && !is_view
+}
+
+/// Turns a second parameter `(a, b): (&A, &B)` into two parameters, so that what is read of each is known apart.
+fn split_particles(signature: &mut Signature) -> Result<Option<ParticleTypes>> {
+    let Some(FnArg::Typed(second)) = signature.inputs.get(1).cloned() else { return Ok(None) };
+    let Type::Tuple(tuple) = without_groups(&second.ty) else { return Ok(None) };
+    let members: Vec<_> = tuple.elems.iter().map(without_groups).collect();
+    let [Type::Reference(this), Type::Reference(other)] = members[..] else { return Ok(None) };
+
+    if let Some(written) = [this, other].into_iter().find(|particle| particle.mutability.is_some()) {
+        let message = "other pairs read this particle at the same time: take it by `&` and return the contribution";
+        return refuse(written, message);
+    }
+    let names = match &*second.pat {
+        Pat::Tuple(names) if names.elems.len() == 2 => &names.elems,
+        pattern => return refuse(pattern, "name both particles, as in `(a, b): (&Atom, &Atom)`"),
+    };
+    let this_name = &names[0];
+    let other_name = &names[1];
+    signature.inputs[1] = parse_quote!(#this_name: #this);
+    signature.inputs.insert(2, parse_quote!(#other_name: #other));
+    Ok(Some(ParticleTypes { this: (*this.elem).clone(), other: (*other.elem).clone() }))
+}

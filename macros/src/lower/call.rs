@@ -1,0 +1,65 @@
+//! Calls. Each goes to the callee's twin, so rustc refuses a callee that is not a helper.
+
+use super::state::Lowering;
+use super::syntax::{is_capitalised, without_parentheses};
+use crate::names::{free_twin, method_twin};
+use crate::parse::refuse;
+use crate::tree::Value;
+use quote::{ToTokens, quote};
+use syn::{ExprPath, PathSegment, Result};
+
+/// The types whose names have no capital.
+const PRIMITIVES: [&str; 13] =
+    ["f32", "f64", "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "bool"];
+
+impl Lowering {
+    pub(super) fn call(&mut self, call: &syn::ExprCall) -> Result<Value> {
+        let syn::Expr::Path(function) = without_parentheses(&call.func) else {
+            return refuse(&call.func, "a kernel calls `#[helper]` functions by name");
+        };
+        if self.find_local(&function.path).is_some() {
+            return refuse(function, "a kernel cannot call a variable: name a `#[helper]` function");
+        }
+        let segments = &function.path.segments;
+        let name = &segments[segments.len() - 1].ident;
+        if is_capitalised(name) {
+            return self.numbered_record(Some(function.path.clone()), &call.args);
+        }
+        if segments.len() == 1 && self.is_own_name(name) {
+            return refuse(name, "a kernel cannot recurse: write a loop");
+        }
+        let twin = path_of_twin(function).into_token_stream();
+        let arguments = self.operands(&call.args)?;
+        Ok(Value::Call { twin, arguments, callee: self.callee_slot() })
+    }
+
+    pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Value> {
+        let name = method_twin(&call.method);
+        let generic_arguments = &call.turbofish;
+        let twin = quote!(#name #generic_arguments);
+        let receiver = self.boxed_operand(&call.receiver)?;
+        let arguments = self.operands(&call.args)?;
+        Ok(Value::MethodCall { receiver, twin, arguments, callee: self.callee_slot() })
+    }
+}
+
+/// Turns `Type::speed` into `Type::speed_as_helper`, and `module::speed::<T>` into `module::speed::as_helper::<T>`.
+fn path_of_twin(function: &ExprPath) -> ExprPath {
+    let mut twin = function.clone();
+    let last = twin.path.segments.last_mut().expect("a path has a segment");
+    if belongs_to_type(function) {
+        last.ident = method_twin(&last.ident);
+    } else {
+        let segment = PathSegment { ident: free_twin(&last.ident), arguments: std::mem::take(&mut last.arguments) };
+        twin.path.segments.push(segment);
+    }
+    twin
+}
+
+/// Whether the path names a function of a type or a trait, and not one of a module.
+fn belongs_to_type(function: &ExprPath) -> bool {
+    let is_type =
+        |owner: &PathSegment| is_capitalised(&owner.ident) || PRIMITIVES.iter().any(|name| owner.ident == name);
+    let owner = function.path.segments.iter().nth_back(1);
+    function.qself.is_some() || owner.is_some_and(is_type)
+}

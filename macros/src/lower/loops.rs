@@ -1,0 +1,95 @@
+//! `loop`, `while` and `for`.
+
+use super::state::{Lowering, TargetKind};
+use super::syntax::without_parentheses;
+use crate::parse::refuse;
+use crate::tree::{Control, Label, LoopHeader, Range};
+use syn::{Expr as Syntax, ExprRange, RangeLimits, Result};
+
+/// A call of one of these after `in` surely gives an iterator. Any other call may give an array.
+const ITERATOR_METHODS: [&str; 7] = ["iter", "iter_mut", "into_iter", "enumerate", "zip", "map", "step_by"];
+
+const FORMS_OF_FOR: &str = "a kernel loops over an array by value, or over `a..b` or `a..=b`, which `.rev()` and then \
+                            `.step_by(n)` may follow";
+
+impl Lowering {
+    pub(super) fn endless_loop(&mut self, syntax: &syn::ExprLoop) -> Result<Control> {
+        self.in_jump_target(TargetKind::Loop, syntax.label.as_ref(), |lowering, label| {
+            lowering.loop_with(label, LoopHeader::Forever, &syntax.body)
+        })
+    }
+
+    pub(super) fn while_loop(&mut self, syntax: &syn::ExprWhile) -> Result<Control> {
+        self.in_jump_target(TargetKind::Loop, syntax.label.as_ref(), |lowering, label| {
+            let condition = lowering.operand(&syntax.cond)?;
+            lowering.loop_with(label, LoopHeader::While { condition }, &syntax.body)
+        })
+    }
+
+    pub(super) fn for_loop(&mut self, syntax: &syn::ExprForLoop) -> Result<Control> {
+        self.in_scope(|lowering| {
+            // The header is evaluated before the loop begins, so a jump in it belongs to an outer loop.
+            let header = lowering.for_header(syntax)?;
+            lowering.in_jump_target(TargetKind::Loop, syntax.label.as_ref(), |lowering, label| {
+                lowering.loop_with(label, header, &syntax.body)
+            })
+        })
+    }
+
+    fn loop_with(&mut self, label: Label, header: LoopHeader, body: &syn::Block) -> Result<Control> {
+        Ok(Control::Loop { label, header: Box::new(header), body: self.block(body)? })
+    }
+
+    fn for_header(&mut self, syntax: &syn::ExprForLoop) -> Result<LoopHeader> {
+        let Sequence { base, is_reversed, step } = Sequence::parse(&syntax.expr);
+        match base {
+            Syntax::Range(ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
+                let range = Box::new(Range {
+                    start: self.operand(start)?,
+                    end: self.operand(end)?,
+                    is_inclusive: matches!(limits, RangeLimits::Closed(_)),
+                    is_reversed,
+                    step: step.map(|step| self.operand(step)).transpose()?,
+                });
+                Ok(LoopHeader::ForRange { pattern: self.pattern(&syntax.pat)?, range })
+            }
+            Syntax::MethodCall(call) if ITERATOR_METHODS.iter().any(|name| call.method == name) => {
+                refuse(&call.method, FORMS_OF_FOR)
+            }
+            Syntax::Range(_) | Syntax::Reference(_) => refuse(base, FORMS_OF_FOR),
+            _ if is_reversed || step.is_some() => refuse(base, FORMS_OF_FOR),
+            _ => {
+                let array = self.operand(base)?;
+                Ok(LoopHeader::ForArray { pattern: self.pattern(&syntax.pat)?, array })
+            }
+        }
+    }
+}
+
+/// What follows `in`, read as `base.rev().step_by(step)`, where either call may be missing.
+struct Sequence<'a> {
+    base: &'a Syntax,
+    is_reversed: bool,
+    step: Option<&'a Syntax>,
+}
+
+impl<'a> Sequence<'a> {
+    fn parse(expression: &'a Syntax) -> Self {
+        let mut sequence = Self { base: without_parentheses(expression), is_reversed: false, step: None };
+        if let Syntax::MethodCall(call) = sequence.base
+            && call.method == "step_by"
+            && call.args.len() == 1
+        {
+            sequence.step = call.args.first();
+            sequence.base = without_parentheses(&call.receiver);
+        }
+        if let Syntax::MethodCall(call) = sequence.base
+            && call.method == "rev"
+            && call.args.is_empty()
+        {
+            sequence.is_reversed = true;
+            sequence.base = without_parentheses(&call.receiver);
+        }
+        sequence
+    }
+}

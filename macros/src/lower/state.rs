@@ -1,0 +1,136 @@
+//! What the lowering of one body keeps track of: its slots, the locals in scope, and where jumps can go.
+
+use crate::parse::refuse;
+use crate::tree::{Constant, Fact, Label, Local, Slot};
+use quote::ToTokens;
+use std::collections::HashMap;
+use syn::{Ident, Lifetime, Result};
+
+pub struct Lowering {
+    own_name: Option<Ident>,
+    facts: Vec<Fact>,
+    local_count: usize,
+    /// The innermost comes last.
+    locals_in_scope: Vec<Local>,
+    /// The slot for the type of each local that was declared without a value, by the local's number.
+    late_types: HashMap<usize, Slot>,
+    last_label: Label,
+    /// The loops and labelled blocks around the present expression. The innermost comes last.
+    enclosing: Vec<JumpTarget>,
+}
+
+struct JumpTarget {
+    kind: TargetKind,
+    /// The user's name for it.
+    name: Option<Ident>,
+    label: Label,
+}
+
+#[derive(PartialEq)]
+pub enum TargetKind {
+    Loop,
+    /// Only a jump that names it can leave it.
+    Block,
+}
+
+impl Lowering {
+    pub fn new(own_name: Option<Ident>) -> Self {
+        Self {
+            own_name,
+            facts: Vec::new(),
+            local_count: 0,
+            locals_in_scope: Vec::new(),
+            late_types: HashMap::new(),
+            last_label: Label::BODY,
+            enclosing: Vec::new(),
+        }
+    }
+
+    pub fn into_facts(self) -> Vec<Fact> {
+        self.facts
+    }
+
+    pub fn is_own_name(&self, name: &Ident) -> bool {
+        self.own_name.as_ref() == Some(name)
+    }
+
+    fn slot(&mut self, fact: Fact) -> Slot {
+        self.facts.push(fact);
+        Slot(self.facts.len() - 1)
+    }
+
+    pub fn type_slot(&mut self) -> Slot {
+        self.slot(Fact::Type)
+    }
+
+    pub fn callee_slot(&mut self) -> Slot {
+        self.slot(Fact::Callee)
+    }
+
+    pub fn constant(&mut self, expression: impl ToTokens) -> Constant {
+        let tokens = expression.into_token_stream();
+        let slot = self.slot(Fact::Constant(tokens.clone()));
+        Constant { tokens, slot }
+    }
+
+    /// Brings a new local into scope.
+    pub fn declare(&mut self, name: &Ident) -> Local {
+        let local = Local { number: self.local_count, name: name.clone() };
+        self.local_count += 1;
+        self.locals_in_scope.push(local.clone());
+        local
+    }
+
+    /// The local that a path names, if it names one.
+    pub fn find_local(&self, path: &syn::Path) -> Option<Local> {
+        let name = path.get_ident()?;
+        self.locals_in_scope.iter().rfind(|local| local.name == *name).cloned()
+    }
+
+    /// Makes a slot for the type of a local that has no value yet. The assignments to it reveal the type.
+    pub fn add_late_type(&mut self, local: &Local) -> Slot {
+        let slot = self.type_slot();
+        self.late_types.insert(local.number, slot);
+        slot
+    }
+
+    pub fn late_type(&self, local: &Local) -> Option<Slot> {
+        self.late_types.get(&local.number).copied()
+    }
+
+    /// Runs `lower`, and then ends the scope of the locals that it declared.
+    pub fn in_scope<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer_locals = self.locals_in_scope.len();
+        let lowered = lower(self);
+        self.locals_in_scope.truncate(outer_locals);
+        lowered
+    }
+
+    /// Runs `lower` inside a new loop or labelled block, and gives it the label.
+    pub fn in_jump_target<T>(
+        &mut self,
+        kind: TargetKind,
+        name: Option<&syn::Label>,
+        lower: impl FnOnce(&mut Self, Label) -> Result<T>,
+    ) -> Result<T> {
+        let label = Label(self.last_label.0 + 1);
+        self.last_label = label;
+        let name = name.map(|name| name.name.ident.clone());
+        self.enclosing.push(JumpTarget { kind, name, label });
+        let lowered = lower(self, label);
+        self.enclosing.pop();
+        lowered
+    }
+
+    /// Finds where a `break` or a `continue` goes.
+    pub fn find_jump_target(&self, name: Option<&Lifetime>, jump: impl ToTokens) -> Result<Label> {
+        let found = self.enclosing.iter().rfind(|target| match name {
+            Some(name) => target.name.as_ref() == Some(&name.ident),
+            None => target.kind == TargetKind::Loop,
+        });
+        match found {
+            Some(target) => Ok(target.label),
+            None => refuse(jump, "no loop or label encloses this jump"),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Questions about the user's syntax that several files ask.
+
+use crate::parse::{find_attribute, refuse};
+use syn::{Attribute, Expr, Ident, Result};
+
+/// Looks through parentheses, and through the invisible groups that `macro_rules!` puts around an expression.
+pub fn without_parentheses(expression: &Expr) -> &Expr {
+    match expression {
+        Expr::Paren(inner) => without_parentheses(&inner.expr),
+        Expr::Group(inner) => without_parentheses(&inner.expr),
+        other => other,
+    }
+}
+
+/// A macro cannot look a name up, so it takes one with a capital for a type, a variant or a const.
+pub fn is_capitalised(name: &Ident) -> bool {
+    name.to_string().trim_start_matches('_').starts_with(char::is_uppercase)
+}
+
+/// The Rust and the C++ must have the same statements, but rustc would apply `#[cfg]` to the Rust alone.
+pub fn refuse_cfg(attributes: &[Attribute]) -> Result<()> {
+    match find_attribute(attributes, "cfg") {
+        Some(attribute) => refuse(attribute, "`#[cfg]` cannot be used inside a kernel: put it on a helper or a const"),
+        None => Ok(()),
+    }
+}

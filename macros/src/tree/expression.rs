@@ -1,0 +1,212 @@
+//! Blocks, statements and expressions.
+
+use super::leaves::{Constant, Field, Label, Local, Slot};
+use super::operator::Operator;
+use super::pattern::{Binding, Pattern};
+use proc_macro2::{Span, TokenStream};
+use syn::{BinOp, Member, Type};
+
+pub struct Block {
+    pub statements: Vec<Statement>,
+    /// The last expression, if it gives the block's value.
+    pub tail: Option<Box<Expr>>,
+}
+
+pub enum Statement {
+    Let {
+        pattern: Pattern,
+        annotation: Option<Box<Type>>,
+        value: Expr,
+    },
+    /// A `let` without a value.
+    Declare {
+        binding: Binding,
+        annotation: Option<Box<Type>>,
+        ty: Slot,
+    },
+    Expr(Expr),
+}
+
+pub struct Expr {
+    pub kind: Kind,
+    /// The token that rustc's errors about the expression should point at.
+    pub span: Span,
+}
+
+/// The three kinds differ in what they become in C++: a name, a new variable, or statements.
+pub enum Kind {
+    Place(Place),
+    Value(Value),
+    Control(Control),
+}
+
+/// An expression that can be assigned to or borrowed.
+pub enum Place {
+    Local(Local),
+    Field { base: Box<Expr>, member: Member },
+    Index { base: Box<Expr>, index: Box<Expr> },
+    Deref { reference: Box<Expr> },
+}
+
+/// An expression that computes a new value.
+pub enum Value {
+    Constant(Constant),
+    Borrow {
+        place: Box<Expr>,
+        is_mutable: bool,
+    },
+    Unary {
+        operator: Operator,
+        operand: Box<Expr>,
+        callee: Slot,
+    },
+    Binary {
+        operator: Operator,
+        left: Box<Expr>,
+        right: Box<Expr>,
+        callee: Slot,
+    },
+    Compare {
+        operator: BinOp,
+        left: Box<Expr>,
+        right: Box<Expr>,
+    },
+    /// `&&` or `||`.
+    ShortCircuit {
+        operator: BinOp,
+        left: Box<Expr>,
+        right: Box<Expr>,
+    },
+    Cast {
+        value: Box<Expr>,
+        to: Box<Type>,
+        ty: Slot,
+    },
+    /// `twin` is the path of the function's twin.
+    Call {
+        twin: TokenStream,
+        arguments: Vec<Expr>,
+        callee: Slot,
+    },
+    /// `twin` is the name of the method's twin, with any generic arguments.
+    MethodCall {
+        receiver: Box<Expr>,
+        twin: TokenStream,
+        arguments: Vec<Expr>,
+        callee: Slot,
+    },
+    /// A struct, or a tuple if there is no `path`. `rest` is what follows `..`.
+    Record {
+        path: Option<syn::Path>,
+        fields: Vec<Field<Expr>>,
+        rest: Option<Box<Expr>>,
+        ty: Slot,
+    },
+    Array {
+        items: Vec<Expr>,
+        ty: Slot,
+    },
+    /// `[item; length]`.
+    Repeat {
+        item: Box<Expr>,
+        length: Box<syn::Expr>,
+        ty: Slot,
+    },
+    /// A value whose type C++ must know before it is computed, such as that of an `if`.
+    Typed {
+        value: Box<Expr>,
+        ty: Slot,
+    },
+}
+
+/// An expression in Rust that is a statement in C++.
+pub enum Control {
+    Assign {
+        place: Box<Expr>,
+        value: Box<Expr>,
+    },
+    /// `+=` and its kin.
+    Update {
+        operator: Operator,
+        place: Box<Expr>,
+        value: Box<Expr>,
+        callee: Slot,
+    },
+    Block {
+        prefix: BlockPrefix,
+        block: Block,
+    },
+    If {
+        condition: Box<Expr>,
+        then: Block,
+        otherwise: Option<Box<Expr>>,
+    },
+    Match {
+        value: Box<Expr>,
+        arms: Vec<Arm>,
+    },
+    Loop {
+        label: Label,
+        header: Box<LoopHeader>,
+        body: Block,
+    },
+    Break {
+        label: Label,
+        value: Option<Box<Expr>>,
+    },
+    Continue {
+        label: Label,
+    },
+    Return {
+        value: Option<Box<Expr>>,
+    },
+}
+
+/// What stands before a block's brace.
+pub enum BlockPrefix {
+    None,
+    Label(Label),
+    Unsafe,
+}
+
+pub enum LoopHeader {
+    Forever,
+    While { condition: Expr },
+    ForRange { pattern: Pattern, range: Box<Range> },
+    ForArray { pattern: Pattern, array: Expr },
+}
+
+/// `(start..end).rev().step_by(step)`, where either call may be missing.
+pub struct Range {
+    pub start: Expr,
+    pub end: Expr,
+    pub is_inclusive: bool,
+    pub is_reversed: bool,
+    pub step: Option<Expr>,
+}
+
+pub struct Arm {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Expr,
+}
+
+impl Expr {
+    pub fn is_place(&self) -> bool {
+        matches!(self.kind, Kind::Place(_))
+    }
+
+    /// The local, if the expression is nothing but its name.
+    pub fn as_local(&self) -> Option<&Local> {
+        if let Kind::Place(Place::Local(local)) = &self.kind { Some(local) } else { None }
+    }
+
+    pub fn as_constant(&self) -> Option<&Constant> {
+        if let Kind::Value(Value::Constant(constant)) = &self.kind { Some(constant) } else { None }
+    }
+
+    /// The same value, which tells the slot its type.
+    pub fn typed(self, ty: Slot) -> Self {
+        Self { span: self.span, kind: Kind::Value(Value::Typed { value: Box::new(self), ty }) }
+    }
+}

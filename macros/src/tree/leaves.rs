@@ -1,0 +1,55 @@
+//! The small parts that expressions and patterns share.
+
+use proc_macro2::TokenStream;
+use syn::{Ident, Member};
+
+/// Stands for something that the C++ needs and that only rustc knows, since a macro sees tokens and no types.
+///
+/// In the Rust body a slot is a zero-sized variable, whose type rustc infers from the expression that it is tied to. In
+/// the C++ it is a hole, `$n`, which the library fills from that type before it compiles the kernel.
+#[derive(Clone, Copy)]
+pub struct Slot(pub usize);
+
+/// What a slot stands for.
+pub enum Fact {
+    Type,
+    /// The value of this constant expression.
+    Constant(TokenStream),
+    /// The function that a call or an operator resolves to.
+    Callee,
+}
+
+/// A parameter or a variable. Its number tells it from those that it shadows.
+#[derive(Clone)]
+pub struct Local {
+    pub number: usize,
+    pub name: Ident,
+}
+
+/// Where a jump goes. Every loop has one, whether or not the user gave it a name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Label(pub usize);
+
+impl Label {
+    /// The label of the whole body.
+    pub const BODY: Self = Self(0);
+}
+
+/// A literal, the path of a const, or a `const` block.
+pub struct Constant {
+    pub tokens: TokenStream,
+    pub slot: Slot,
+}
+
+/// The value or the pattern for one field of a struct or a tuple.
+pub struct Field<T> {
+    pub member: Member,
+    pub content: T,
+}
+
+impl<T> Field<T> {
+    /// The fields of a tuple or a tuple struct.
+    pub fn numbered(contents: Vec<T>) -> Vec<Self> {
+        contents.into_iter().enumerate().map(|(position, content)| Self { member: position.into(), content }).collect()
+    }
+}

@@ -1,0 +1,20 @@
+//! The kernel language as a tree, with every name and jump resolved. `lower` builds it, and the later stages read it.
+
+mod expression;
+mod leaves;
+mod operator;
+mod pattern;
+
+pub use expression::{Arm, Block, BlockPrefix, Control, Expr, Kind, LoopHeader, Place, Range, Statement, Value};
+pub use leaves::{Constant, Fact, Field, Label, Local, Slot};
+pub use operator::Operator;
+pub use pattern::{Binding, Pattern};
+
+pub struct Function {
+    pub parameters: Vec<Local>,
+    /// What each slot stands for, in the order of their numbers.
+    pub facts: Vec<Fact>,
+    /// The `const` and `use` items at the top level of the body.
+    pub items: Vec<syn::Item>,
+    pub body: Block,
+}
