@@ -1,9 +1,14 @@
-// What translated Rust needs of C++. Each operation means what it does in kernel/operators.rs and math/.
+// What translated Rust needs of C++. Each operation means what it does in src/kernel and src/math.
+//
+// This file and planes.cuh begin every program, also a user's own CUDA C++, so a new name here can clash with one of
+// theirs. NVRTC has no standard headers. The tests compile both files for the host too, where `__CUDACC__` is not set.
 
 #define INLINE __device__ __forceinline__
 #ifdef __CUDACC__
 #define END_THREAD { asm volatile("exit;"); __builtin_unreachable(); }
 #endif
+
+// ---- Types ----
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -23,8 +28,8 @@ template <class T> constexpr bool is_signed = T(-1) < T(0);
 template <class T> constexpr T highest = is_signed<T> ? T(~0ull >> (65 - 8 * sizeof(T))) : T(~0ull);
 template <class T> constexpr T lowest = is_signed<T> ? T(-highest<T> - 1) : T(0);
 
-// Unsigned arithmetic wraps, and C++ promotes nothing of these widths to a signed type.
-template <bool wide> struct Word { typedef u32 type; };
+// Integers are computed in `word<T>`. Unsigned arithmetic wraps, and C++ promotes neither width to a signed type.
+template <bool is_wide> struct Word { typedef u32 type; };
 template <> struct Word<true> { typedef u64 type; };
 template <class T> using word = typename Word<sizeof(T) == 8>::type;
 
@@ -34,16 +39,35 @@ template <class To, class From> INLINE To same_bits(From value) {
     return result;
 }
 
+// Rust's `()`. Like every struct that the library defines, it has `each`, which visits its members in order.
 struct unit { template <class F> INLINE void each(F) {} };
 
+// Rust's `[T; N]`. A bare C array could be neither copied nor empty.
 template <class T, u64 N> struct array { T items[N]; };
 template <class T> struct array<T, 0> { unit items; };
 
-// Messages go to host memory, as in backend/cuda/messages.rs: the first fault, then printed lines.
+// ---- Faults and printed lines ----
+//
+// A kernel writes a format and the bits of its values to host memory, and the host makes the text. These structs must
+// match those in src/backend/cuda.
+
 struct Text { const char* start; u64 length; };
+
+// The kind of a number, where 0 is unsigned, and its bits.
 typedef array<u64, 2> Shown;
+
+// One message. `kernel` tells which kernel wrote it, and is 0 until it is written.
 struct Record { u64 kernel, text, length, values[8][2]; };
-struct Messages { u32* counts; volatile Record* records; u64 lines, kernel; };
+
+struct Messages {
+    // Whether there has been a fault, and then the number of lines printed.
+    u32* counts;
+    // The first fault, and then the lines.
+    volatile Record* records;
+    // The number of lines that there is room for.
+    u64 lines;
+    u64 kernel;
+};
 
 // The host fills this in when it loads the kernel.
 __device__ Messages messages;
@@ -58,11 +82,13 @@ template <u64 N> INLINE void write_record(u64 slot, Text text, array<Shown, N> v
 }
 
 template <u64 N> INLINE void fail_with(Text text, array<Shown, N> values) {
-    if (atomicCAS(messages.counts, 0u, 1u) == 0) write_record(0, text, values);
+    bool is_first_fault = atomicCAS(messages.counts, 0u, 1u) == 0;
+    if (is_first_fault) write_record(0, text, values);
     // Unlike a trap, this leaves the context usable.
     END_THREAD;
 }
 
+// A fault whose format is a string literal, with up to two unsigned values.
 template <u64 length> INLINE void fail(const char (&text)[length], u64 first = 0, u64 second = 0) {
     fail_with<2>({text, length - 1}, {{{{0, first}}, {{0, second}}}});
 }
@@ -72,6 +98,9 @@ template <u64 N> INLINE void print_line(Text text, array<Shown, N> values) {
     if (line < messages.lines) write_record(1 + line, text, values);
 }
 
+// ---- References ----
+
+// Rust's `&T` and `&mut T`. Unlike a reference of C++, it is a value that `auto` copies and that can be assigned to.
 template <class T> struct ref {
     T* target;
     ref() = default;
@@ -80,6 +109,7 @@ template <class T> struct ref {
     template <class U> INLINE ref(ref<ref<U>> outer) : ref(*outer.target) {}
 };
 
+// Rust's `&place`. It avoids the constructors, which would not add a level to a place that is itself a reference.
 template <class T> INLINE ref<T> borrow(T& place) {
     ref<T> result;
     result.target = &place;
@@ -90,18 +120,22 @@ template <class T> INLINE ref<T> borrow(T& place) {
 template <class T> INLINE T& base(T& place) { return place; }
 template <class T> INLINE auto& base(ref<T>& reference) { return base(*reference.target); }
 
+// ---- Arrays and loops ----
+
 INLINE void check_index(u64 index, u64 length) {
     if (index >= length) fail("index {} is out of bounds for length {}", index, length);
 }
 
 template <class T, u64 N> INLINE T& at(array<T, N>& values, u64 index) {
     check_index(index, N);
+    // An empty array has faulted by now, but C++ needs something to return.
     if constexpr (N == 0) return *(T*)&values;
     else return values.items[index];
 }
 
 template <class T, u64 N> INLINE u64 length(array<T, N>&) { return N; }
 
+// Rust's `[value; N]`.
 template <class Array, class T> INLINE Array repeat(T value) {
     Array result;
     for (u64 k = 0; k < length(result); ++k) at(result, k) = value;
@@ -113,11 +147,15 @@ INLINE u64 checked_step(u64 step) {
     return step;
 }
 
-// The count for `#pragma unroll`, which ignores zero.
+// The count for `#pragma unroll` on a loop over `start..end`: all of a short loop, or else zero, which NVRTC ignores.
 template <class T> __device__ constexpr int unrolled(T start, T end) {
-    return start < end && u64(end) - u64(start) <= 8 ? int(end - start) : 0;
+    constexpr u64 most_rounds = 8;
+    return start < end && u64(end) - u64(start) <= most_rounds ? int(end - start) : 0;
 }
 
+// ---- Casts and operators ----
+
+// Rust's `as`. From a float to an integer it saturates, and NaN gives zero.
 template <class To, class From> INLINE To cast(From value) {
     if constexpr (is_float<From> && !is_float<To>) {
         if (value != value) return 0;
@@ -132,17 +170,29 @@ template <class T> INLINE T divisor(T value) {
     return value;
 }
 
-template <class T> INLINE T Add(T a, T b) { if constexpr (is_float<T>) return a + b; else return T(word<T>(a) + word<T>(b)); }
-template <class T> INLINE T Sub(T a, T b) { if constexpr (is_float<T>) return a - b; else return T(word<T>(a) - word<T>(b)); }
-template <class T> INLINE T Mul(T a, T b) { if constexpr (is_float<T>) return a * b; else return T(word<T>(a) * word<T>(b)); }
-template <class T> INLINE T Neg(T a) { if constexpr (is_float<T>) return -a; else return T(-word<T>(a)); }
-template <class T> INLINE T Not(T a) { if constexpr (is_same<T, bool>) return !a; else return T(~a); }
-template <class T> INLINE T BitAnd(T a, T b) { return T(a & b); }
-template <class T> INLINE T BitOr(T a, T b) { return T(a | b); }
-template <class T> INLINE T BitXor(T a, T b) { return T(a ^ b); }
-template <class T, class By> INLINE T Shl(T a, By by) { return T(word<T>(a) << (u32(by) & (8 * sizeof(T) - 1))); }
-template <class T, class By> INLINE T Shr(T a, By by) { return T(a >> (u32(by) & (8 * sizeof(T) - 1))); }
+// The operators have the names of their traits in `std::ops`. Integers wrap.
 
+template <class T> INLINE T Add(T a, T b) {
+    if constexpr (is_float<T>) return a + b;
+    else return T(word<T>(a) + word<T>(b));
+}
+
+template <class T> INLINE T Sub(T a, T b) {
+    if constexpr (is_float<T>) return a - b;
+    else return T(word<T>(a) - word<T>(b));
+}
+
+template <class T> INLINE T Mul(T a, T b) {
+    if constexpr (is_float<T>) return a * b;
+    else return T(word<T>(a) * word<T>(b));
+}
+
+template <class T> INLINE T Neg(T a) {
+    if constexpr (is_float<T>) return -a;
+    else return T(-word<T>(a));
+}
+
+// Division by -1 is a case of its own, since for the lowest integer it overflows, which C++ leaves undefined.
 template <class T> INLINE T Div(T a, T b) {
     if constexpr (is_float<T>) return a / b;
     else return is_signed<T> && b == T(-1) ? Neg(a) : T(a / divisor(b));
@@ -152,3 +202,16 @@ template <class T> INLINE T Rem(T a, T b) {
     if constexpr (is_float<T>) return fmod(a, b);
     else return is_signed<T> && b == T(-1) ? T(0) : T(a % divisor(b));
 }
+
+template <class T> INLINE T Not(T a) {
+    if constexpr (is_same<T, bool>) return !a;
+    else return T(~a);
+}
+
+template <class T> INLINE T BitAnd(T a, T b) { return T(a & b); }
+template <class T> INLINE T BitOr(T a, T b) { return T(a | b); }
+template <class T> INLINE T BitXor(T a, T b) { return T(a ^ b); }
+
+// A shift counts modulo the type's width, as Rust's `wrapping_shl` and `wrapping_shr` do.
+template <class T, class By> INLINE T Shl(T a, By by) { return T(word<T>(a) << (u32(by) & (8 * sizeof(T) - 1))); }
+template <class T, class By> INLINE T Shr(T a, By by) { return T(a >> (u32(by) & (8 * sizeof(T) - 1))); }

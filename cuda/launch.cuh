@@ -1,20 +1,30 @@
 
-// The loop around a kernel, and the reduction of its results within a block. backend/source.rs defines the rest.
+// The loop around a kernel, and the reduction of its results within a block. The back end defines these before it:
+//
+//   Arguments, call_kernel   the kernel's bound arguments, and its call for one index
+//   identity, combine        the reducer of its result
+//   ITEMS                    how many indices a thread takes in each round
+//   ENTRY                    the name that profilers show
 
-// Thread 0 gets the result. Blocks are whole warps, at most eight.
+// A block is whole warps, and at most this many.
+#define MOST_WARPS 8
+
+// Thread 0 gets the result.
 template <class T> INLINE T block_total(T value) {
-    __shared__ T warp_totals[8];
+    __shared__ T warp_totals[MOST_WARPS];
     value = warp_total(value);
-    if (threadIdx.x % 32 == 0) warp_totals[threadIdx.x / 32] = value;
+    if (threadIdx.x % LANES == 0) warp_totals[threadIdx.x / LANES] = value;
     __syncthreads();
     if (threadIdx.x == 0)
-        for (u32 warp = 1; warp < blockDim.x / 32; ++warp) value = combine(value, warp_totals[warp]);
+        for (u32 warp = 1; warp < blockDim.x / LANES; ++warp) value = combine(value, warp_totals[warp]);
     return value;
 }
 
-// Each block stores its total in `partials`, unless there is nothing to combine.
+// Each block stores its total in `partials`, unless there is nothing to combine. It is a template so that
+// `if constexpr` can leave that out.
 template <class T> INLINE void run_kernel(const Arguments& arguments, u64 count, Planes partials, T total) {
-    u64 index = u64(blockIdx.x) * blockDim.x * ITEMS + threadIdx.x, stride = u64(gridDim.x) * blockDim.x * ITEMS;
+    u64 index = u64(blockIdx.x) * blockDim.x * ITEMS + threadIdx.x;
+    u64 stride = u64(gridDim.x) * blockDim.x * ITEMS;
 #pragma unroll 1
     for (; index < count; index += stride) {
         // Combining after the last call lets the loads of all calls be in flight together.
@@ -31,6 +41,7 @@ template <class T> INLINE void run_kernel(const Arguments& arguments, u64 count,
     }
 }
 
+// With `__grid_constant__`, a reference to the arguments does not make each thread copy them.
 extern "C" __global__ void ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes partials) {
     run_kernel(arguments, count, partials, identity());
 }

@@ -1,5 +1,8 @@
 
-// Loads and stores of values that are spread over planes, as in kernel/aggregate.rs.
+// Loads and stores of values that are spread over planes, as in src/kernel.
+//
+// A plane holds one scalar of every row, so the threads of a warp touch adjacent addresses. A column is the planes of
+// one property, one after the other. The visits below are inlined and unrolled, so only the loads and stores remain.
 
 template <class T> constexpr bool is_array = false;
 template <class T, u64 N> constexpr bool is_array<array<T, N>> = true;
@@ -18,24 +21,29 @@ template <class T, u64 N, class F> INLINE void each_scalar(array<T, N>& values, 
     }
 }
 
+// Visits each member of a struct. A number or an array is one property.
 template <class T, class F> INLINE void each_property(T& value, F visit) {
     if constexpr (is_record<T>) value.each(visit);
     else visit(value);
 }
 
+// Assigns to a property by its position. The visit is compiled for every property, so it must test the type too.
 template <u64 position, class T, class Value> INLINE void set_property(T& row, Value value) {
-    u64 k = 0;
+    u64 column = 0;
     each_property(row, [&](auto& property) {
         if constexpr (is_same<decltype(property), Value&>)
-            if (k == position) property = value;
-        ++k;
+            if (column == position) property = value;
+        ++column;
     });
 }
 
-// The compiler knows that a pointer among a kernel's arguments is to global memory. It does not know that of an
-// integer, and NVRTC 13.0 can loop forever when told so with `__cvta_global_to_generic`.
+// The address of the first plane, and the number of rows that each plane has room for.
+//
+// In Rust the address is an integer. Here it is a pointer, since the compiler knows that a pointer among a kernel's
+// arguments is to global memory. NVRTC 13.0 can loop forever if `__cvta_global_to_generic` says so of an integer.
 struct Planes { u8* m_base; u64 m_stride; };
 
+// The plane at an address, with the type of the first argument.
 template <class T> INLINE T* plane_of(T&, u8* address) { return (T*)address; }
 
 template <class T> INLINE T load_planes(Planes planes, u64 index) {
@@ -47,6 +55,7 @@ template <class T> INLINE T load_planes(Planes planes, u64 index) {
     return value;
 }
 
+// A streamed store tells the cache that the value will not be needed soon.
 template <bool streamed = false, class T> INLINE void store_planes(Planes planes, u64 index, T& value) {
     each_scalar(value, [&](auto& scalar) {
         if constexpr (streamed && sizeof scalar >= 4) __stcs(plane_of(scalar, planes.m_base) + index, scalar);
@@ -59,26 +68,29 @@ template <class T> INLINE void load_into(T& value, Planes planes, u64 index) {
     value = load_planes<T>(planes, index);
 }
 
+// Loads the properties whose bits are in `mask`. The others are zero.
 template <class T, u64 mask, class Columns> INLINE T load_row(Columns& columns, u64 index) {
     T row{};
-    u64 k = 0;
+    u64 column = 0;
     each_property(row, [&](auto& property) {
-        if (mask >> k & 1) load_into(property, at(columns, k), index);
-        ++k;
+        if (mask >> column & 1) load_into(property, at(columns, column), index);
+        ++column;
     });
     return row;
 }
 
+// Stores the properties whose bits are in `mask`.
 template <u64 mask, bool streamed = false, class T, class Columns>
 INLINE void store_row(Columns& columns, u64 index, T& row) {
-    u64 k = 0;
+    u64 column = 0;
     each_property(row, [&](auto& property) {
-        if (mask >> k & 1) store_planes<streamed>(at(columns, k), index, property);
-        ++k;
+        if (mask >> column & 1) store_planes<streamed>(at(columns, column), index, property);
+        ++column;
     });
 }
 
-// `columns` comes as those of one row at address 0.
+// The columns of a value whose planes follow one another. `columns` comes as those of a single row at address 0, so
+// each address in it is the size of the properties before.
 template <class Columns> INLINE Columns split_planes(Planes planes, Columns columns) {
 #pragma unroll
     for (u64 k = 0; k < length(columns); ++k)
@@ -86,6 +98,7 @@ template <class Columns> INLINE Columns split_planes(Planes planes, Columns colu
     return columns;
 }
 
+// Loads 16 bytes with one instruction. Nothing may write them while the kernel runs.
 template <bool streamed> INLINE array<u32, 4> load_quad(u8* address, u64 index) {
     uint4 quad;
     const uint4* source = plane_of(quad, address) + index;
@@ -98,12 +111,13 @@ INLINE void store_quad(u8* address, u64 index, array<u32, 4> words) {
     plane_of(quad, address)[index] = quad;
 }
 
+// Asks for every scalar of a row to be brought into the L2 cache. `row` serves only to walk over the type.
 template <class T, class Columns> INLINE void prefetch_row(Columns& columns, u64 index) {
 #ifdef __CUDACC__
     T row;
-    u64 k = 0;
+    u64 column = 0;
     each_property(row, [&](auto& property) {
-        Planes planes = at(columns, k++);
+        Planes planes = at(columns, column++);
         each_scalar(property, [&](auto& scalar) {
             asm volatile("prefetch.L2 [%0];" : : "l"(plane_of(scalar, planes.m_base) + index));
             planes.m_base += sizeof scalar * planes.m_stride;

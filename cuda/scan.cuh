@@ -3,95 +3,131 @@
 // 32 children to a node. The last tile of a node publishes its total, and a tile adds up the earlier siblings of each
 // of its ancestors. So the order of combination does not depend on timing, and no chain of waits is longer than the
 // tree is high. Blocks start in order, so those that one waits for are running.
+//
+// The back end defines the names that launch.cuh lists, and these:
+//
+//   PUT     takes an index, the total of the values before it, and that total with its own value
+//   WORDS   the size of a total, in words of 32 bits
+
+#define WARPS 8
+// The last warp publishes. Each of the others collects one level of the tree, with a lane for each child of a node.
+#define LEVELS (WARPS - 1)
+#define PUBLISHING_WARP (WARPS - 1)
+#define CHILDREN LANES
+#define BITS_PER_LEVEL 5
+#define TRIES_PER_FAULT_CHECK 1024
 
 typedef decltype(identity()) Total;
 
-// Each word of a total lies beside its own flag, so that no fence is needed.
 union Words { Total total; u32 words[WORDS]; INLINE Words() {} };
 static_assert(sizeof(Total) <= 4 * WORDS);
 
+// A node's slot starts as zeros. Each word of its total arrives in one store with a flag, so no fence is needed.
 INLINE void publish(volatile u64* slot, Total total) {
     Words parts;
     parts.total = total;
     for (u32 k = 0; k < WORDS; ++k) slot[k] = 1ull << 32 | parts.words[k];
 }
 
+// Waits until a node's total has been published.
 INLINE Total await(volatile u64* slot) {
     Words parts;
     for (u32 tries = 1;; ++tries) {
-        u64 flags = 1;
+        u64 is_complete = 1;
         for (u32 k = 0; k < WORDS; ++k) {
-            u64 word = slot[k];
-            parts.words[k] = u32(word);
-            flags &= word >> 32;
+            u64 flagged_word = slot[k];
+            parts.words[k] = u32(flagged_word);
+            is_complete &= flagged_word >> 32;
         }
-        if (flags) return parts.total;
+        if (is_complete) return parts.total;
         // A tile that faulted never publishes.
-        if (tries % 1024 == 0 && *(volatile u32*)messages.counts) END_THREAD;
+        if (tries % TRIES_PER_FAULT_CHECK == 0 && *(volatile u32*)messages.counts) END_THREAD;
     }
 }
 
-INLINE volatile u64* slot_of(u64* state, u32 level, u32 node) {
-    for (u32 below = 0, nodes = gridDim.x; below < level; ++below, nodes = nodes / 32 + 1) state += u64(nodes) * WORDS;
-    return state + u64(node) * WORDS;
+// The slots lie level by level, from the tiles up.
+INLINE volatile u64* slot_of(u64* slots, u32 level, u32 node) {
+    for (u32 below = 0, nodes = gridDim.x; below < level; ++below, nodes = nodes / CHILDREN + 1)
+        slots += u64(nodes) * WORDS;
+    return slots + u64(node) * WORDS;
 }
 
-// Lane 0 gets the total of the earlier siblings of this tile's ancestor.
-INLINE Total siblings(u64* state, u32 level) {
-    u32 node = u64(blockIdx.x) >> 5 * level, lane = threadIdx.x % 32;
-    return warp_total(lane < node % 32 ? await(slot_of(state, level, node - node % 32 + lane)) : identity());
+// Lane 0 gets the total of the earlier siblings of this tile's ancestor on a level.
+INLINE Total earlier_siblings(u64* slots, u32 level) {
+    u32 node = u64(blockIdx.x) >> BITS_PER_LEVEL * level;
+    u32 lane = threadIdx.x % LANES;
+    bool is_earlier = lane < node % CHILDREN;
+    return warp_total(is_earlier ? await(slot_of(slots, level, node - node % CHILDREN + lane)) : identity());
 }
 
-extern "C" __global__ void __launch_bounds__(256) ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes planes) {
-    __shared__ Total warp_totals[8], level_totals[8];
-    u32 lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    u64 first = (u64(blockIdx.x) * 8 + warp) * 32 * ITEMS + lane, *state = (u64*)planes.m_base;
-    auto from_lane = [](Total value, u32 lane) { return shuffled(value, [&](auto x) { return __shfl_sync(~0u, x, lane); }); };
+INLINE Total from_lane(Total value, u32 lane) {
+    return shuffled(value, [&](auto scalar) { return __shfl_sync(ALL_LANES, scalar, lane); });
+}
 
-    Total values[ITEMS], total = identity();
+extern "C" __global__ void __launch_bounds__(WARPS * LANES)
+ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes planes) {
+    __shared__ Total warp_totals[WARPS], level_totals[WARPS];
+    u32 lane = threadIdx.x % LANES;
+    u32 warp = threadIdx.x / LANES;
+    // A warp takes `ITEMS` runs of 32 adjacent indices. This thread has one index in each run.
+    u64 first = (u64(blockIdx.x) * WARPS + warp) * LANES * ITEMS + lane;
+    u64* slots = (u64*)planes.m_base;
+
+    // Compute the values, and the total of each warp.
+    Total values[ITEMS];
+    Total total = identity();
 #pragma unroll
-    for (u32 k = 0; k < ITEMS; ++k) values[k] = first + 32 * k < count ? call_kernel(arguments, first + 32 * k) : identity();
+    for (u32 k = 0; k < ITEMS; ++k)
+        values[k] = first + LANES * k < count ? call_kernel(arguments, first + LANES * k) : identity();
 #pragma unroll
     for (u32 k = 0; k < ITEMS; ++k) total = combine(total, values[k]);
     total = warp_total(total);
     if (lane == 0) warp_totals[warp] = total;
     __syncthreads();
 
-    if (warp == 7) {
+    // Publish the tile's total, and that of each ancestor whose last tile this is.
+    if (warp == PUBLISHING_WARP) {
         total = warp_totals[0];
-        for (u32 other = 1; other < 8; ++other) total = combine(total, warp_totals[other]);
-        for (u32 level = 0, node = blockIdx.x;; ++level, node /= 32) {
-            if (lane == 0) publish(slot_of(state, level, node), total);
-            if (node % 32 != 31) break;
-            total = combine(siblings(state, level), total);
+        for (u32 other = 1; other < WARPS; ++other) total = combine(total, warp_totals[other]);
+        for (u32 level = 0, node = blockIdx.x;; ++level, node /= CHILDREN) {
+            if (lane == 0) publish(slot_of(slots, level, node), total);
+            if (node % CHILDREN != CHILDREN - 1) break;
+            total = combine(earlier_siblings(slots, level), total);
         }
     }
 
-    // The scan within the warp fills the wait for the other tiles.
+    // Scan within the warp, which fills the wait for the other tiles.
     Total before = identity();
 #pragma unroll
     for (u32 k = 0; k < ITEMS; ++k) {
-        for (u32 lanes = 1; lanes < 32; lanes *= 2) {
-            Total lower = shuffled(values[k], [&](auto x) { return __shfl_up_sync(~0u, x, lanes); });
-            if (lane >= lanes) values[k] = combine(lower, values[k]);
+        for (u32 distance = 1; distance < LANES; distance *= 2) {
+            Total below = shuffled(values[k], [&](auto scalar) { return __shfl_up_sync(ALL_LANES, scalar, distance); });
+            if (lane >= distance) values[k] = combine(below, values[k]);
         }
         values[k] = combine(before, values[k]);
-        before = from_lane(values[k], 31);
+        before = from_lane(values[k], LANES - 1);
     }
-    if (warp < 7) {
-        total = u64(blockIdx.x) >> 5 * warp ? siblings(state, warp) : identity();
+
+    // Collect the totals of the earlier tiles. The first node of a level has none before it.
+    if (warp < LEVELS) {
+        u64 ancestor = u64(blockIdx.x) >> BITS_PER_LEVEL * warp;
+        total = ancestor ? earlier_siblings(slots, warp) : identity();
         if (lane == 0) level_totals[warp] = total;
     }
     __syncthreads();
 
-    Total start = identity();
-    for (u32 level = 7; level-- > 0;) start = combine(start, level_totals[level]);
-    for (u32 other = 0; other < warp; ++other) start = combine(start, warp_totals[other]);
-    before = start;
+    // Add all that comes before the warp, and hand out the results.
+    Total before_warp = identity();
+    for (u32 level = LEVELS; level-- > 0;) before_warp = combine(before_warp, level_totals[level]);
+    for (u32 other = 0; other < warp; ++other) before_warp = combine(before_warp, warp_totals[other]);
+    before = before_warp;
 #pragma unroll
     for (u32 k = 0; k < ITEMS; ++k) {
-        Total through = combine(start, values[k]), previous = from_lane(through, lane - 1);
-        if (first + 32 * k < count) PUT(const_cast<Arguments&>(arguments), first + 32 * k, lane ? previous : before, through);
+        Total through = combine(before_warp, values[k]);
+        // Lane 0 gets the value of the last lane, and keeps it for the next run.
+        Total previous = from_lane(through, lane - 1);
+        if (first + LANES * k < count)
+            PUT(const_cast<Arguments&>(arguments), first + LANES * k, lane ? previous : before, through);
         before = previous;
     }
 }
