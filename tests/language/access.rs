@@ -64,10 +64,12 @@ fn traffic<K: ElementKernel<Element = Row, Output = ()>>(
     context: &Context,
     kernel: Kernel<'_, K>,
 ) -> Result<(u64, u64, Row)> {
-    let (mut rows, before) = (Vector::new(context), context.usage());
+    let mut rows = Vector::new(context);
+    let before = context.usage();
     rows.push(START)?;
     rows.for_each(kernel)?;
-    let (row, after) = (rows.get(0)?, context.usage());
+    let row = rows.get(0)?;
+    let after = context.usage();
     Ok((after.bytes_to_device - before.bytes_to_device, after.bytes_to_host - before.bytes_to_host, row))
 }
 

@@ -64,7 +64,8 @@ fn panicking_amid_a_transfer(context: &Context) -> Result<()> {
 fn sharing_a_context_and_a_vector_among_threads(context: &Context) -> Result<()> {
     let shared = filled(context, 2)?;
     let work = || {
-        let (mut own, slice) = (filled(context, 1)?, shared.component(corpuscle::Property::<_, 0>::new(), 0)?);
+        let mut own = filled(context, 1)?;
+        let slice = shared.component(corpuscle::Property::<_, 0>::new(), 0)?;
         (0..10).try_for_each(|_| own.for_each(add_from(&*shared.try_clone()?.to_kernel(All)?)))?;
         Result::<_>::Ok(own.reduce(total())? + slice.iter().sum::<u64>())
     };

@@ -6,7 +6,8 @@
 
 #define __device__
 #define __forceinline__ inline
-#define END_THREAD abort()
+// It stands in `fail_with`, where `text` is the format of the fault's message.
+#define END_THREAD { fprintf(stderr, "%.*s\n", int(text.length), text.start); exit(1); }
 
 struct uint4 { unsigned x, y, z, w; };
 template <class T> T __ldg(const T* at) { return *at; }

@@ -5,7 +5,11 @@ mod common;
 
 mod access;
 mod attacks;
+mod by_hand;
 mod constructs;
+mod deref;
+mod faults;
+mod host_cpp;
 mod meaning;
 mod outside;
 mod portable;
@@ -15,6 +19,9 @@ mod released;
 fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
     meaning::add(&mut suite);
+    faults::add(&mut suite);
+    by_hand::add(&mut suite);
+    deref::add(&mut suite);
     access::add(&mut suite);
     portable::add(&mut suite);
     attacks::add(&mut suite);

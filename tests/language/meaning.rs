@@ -1,19 +1,24 @@
 //! Compares every construct with plain Rust: on each back end, and as the emitted C++ on the host.
 
-use crate::common::{Outcome, Suite, assert_close, assert_error, has_nvrtc, is_installed};
+// The macros generate `unsafe` code, which must not count against their user.
+#![forbid(unsafe_code)]
+
+use crate::common::{Suite, assert_close, has_nvrtc};
 use crate::constructs::{PLAIN, translated};
+use crate::host_cpp::{HostProgram, has_compiler};
 use crate::named;
-use corpuscle::{Backend, Context, ErrorKind, Result, Vector, helper, kernel};
-use std::process::Command;
+use corpuscle::{Aggregate, Backend, Context, Result, Vector, helper, kernel};
 
 const INTEGERS: [i32; 12] = [0, 1, -1, 2, 7, -7, 31, 33, 300, 65_537, i32::MAX, i32::MIN];
 const REALS: [f64; 12] = [0.0, -0.0, 0.1, -2.5, 3.5, 255.9, -3e9, 2e19, 1e-310, 1e300, f64::NEG_INFINITY, f64::NAN];
-const INPUTS: usize = 144;
+/// Each construct gets every pair of them.
+const INPUTS: usize = 12 * 12;
 const COUNT: usize = PLAIN.len() * INPUTS;
 
 #[helper]
 fn inputs(index: usize) -> (i32, i32, f64, f64) {
-    let (first, second) = (index % 12, index / 12 % 12);
+    let first = index % 12;
+    let second = index / 12 % 12;
     (INTEGERS[first], INTEGERS[second], REALS[first], REALS[second])
 }
 
@@ -36,7 +41,8 @@ fn return_result(index: usize) -> u64 {
 fn compare(results: Vec<u64>) {
     assert_eq!(results.len(), COUNT);
     for (index, found) in results.into_iter().enumerate() {
-        let ((name, plain), (a, b, x, y)) = (PLAIN[index / INPUTS], inputs(index));
+        let (name, plain) = PLAIN[index / INPUTS];
+        let (a, b, x, y) = inputs(index);
         assert_eq!(found, plain(a, b, x, y), "{name} of {a}, {b}, {x:?}, {y:?}");
     }
 }
@@ -50,13 +56,7 @@ fn constructs_mean_what_rust_does(context: &Context) -> Result<()> {
 }
 
 fn emitted_code_means_what_rust_does() {
-    let folder = tempfile::tempdir().unwrap();
-    let main = format!("int main() {{ for (u64 k = 0; k < {COUNT}; ++k) printf(\"%llu\\n\", call_kernel({{}}, k)); }}");
-    let source = [include_str!("host.hpp"), &return_result().cuda_source(), &main].concat();
-    std::fs::write(folder.path().join("kernel.cpp"), source).unwrap();
-    let flags = "-std=c++17 -w -ffp-contract=off -fsanitize=undefined -fno-sanitize-recover kernel.cpp -o kernel";
-    Outcome::of(Command::new("g++").args(flags.split(' ')).current_dir(&folder)).succeeds();
-    let printed = Outcome::of(&mut Command::new(folder.path().join("kernel"))).succeeds();
+    let printed = HostProgram::compile(return_result()).run(0..COUNT).succeeds();
     compare(printed.lines().map(|line| line.parse().unwrap()).collect());
 }
 
@@ -83,39 +83,26 @@ on_both_sides! {
 }
 
 fn transcendentals_are_close_to_std(context: &Context) -> Result<()> {
-    for (k, (found, expected)) in context.reduce(1, transcendentals(0.37))?.into_iter().zip(from_std(0.37)).enumerate()
-    {
+    let results = context.reduce(1, transcendentals(0.37))?;
+    for (k, (found, expected)) in results.into_iter().zip(from_std(0.37)).enumerate() {
         assert_close(found, expected, 2e-15, k);
     }
     Ok(())
 }
 
+/// refused.txt shows that it cannot hold a view.
+#[derive(Aggregate, Clone, Copy)]
+struct Wrap<T>(T);
+
 #[kernel]
-fn divide(value: &mut i32, #[index] index: usize, zero_at: usize) {
-    *value = 100 / (index as i32 - zero_at as i32);
+fn add_wrapped(element: &mut Wrap<f64>, first: &Wrap<[f64; 2]>, second: Wrap<Wrap<f64>>) {
+    *element = Wrap(element.0 + first.0[1] + second.0.0);
 }
 
-#[kernel(index)]
-fn look_up(index: usize) -> i32 {
-    INTEGERS[index]
-}
-
-fn faults_are_errors_that_name_the_kernel(context: &Context) -> Result<()> {
-    assert_error(
-        context.reduce(13, look_up()),
-        ErrorKind::Kernel,
-        "`look_up`: index 12 is out of bounds for length 12",
-    );
-    let mut values = Vector::new(context);
-    values.resize(5000)?;
-    assert_error(
-        values.for_each(divide(4321)).and_then(|()| context.wait()),
-        ErrorKind::Kernel,
-        "`divide`: division by zero",
-    );
-    assert_error(values.get(0), ErrorKind::Kernel, "invalid until it is overwritten");
-    values.for_each(divide(5001))?;
-    assert_eq!(values.get(4999)?, -50);
+fn a_generic_struct_carries_aggregates(context: &Context) -> Result<()> {
+    let mut elements = Vector::from_slice(context, &[Wrap(1.0)])?;
+    elements.for_each(add_wrapped(&Wrap([0.0, 2.0]), Wrap(Wrap(4.0))))?;
+    assert_eq!(elements.get(0)?.0, 7.0);
     Ok(())
 }
 
@@ -128,9 +115,9 @@ pub fn add(suite: &mut Suite) {
     suite.local(named![
         constructs_mean_what_rust_does,
         transcendentals_are_close_to_std,
-        faults_are_errors_that_name_the_kernel
+        a_generic_struct_carries_aggregates
     ]);
-    suite.test("emitted_code_means_what_rust_does", is_installed("g++"), emitted_code_means_what_rust_does);
+    suite.test("emitted_code_means_what_rust_does", has_compiler(), emitted_code_means_what_rust_does);
     let is_checking = has_nvrtc() && std::env::var("CORPUSCLE_CHECK_CUDA").is_ok_and(|on| on == "1");
     suite.on(&[Backend::Mirror], is_checking, named![every_kernel_meets_nvrtc]);
 }

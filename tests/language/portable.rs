@@ -33,7 +33,8 @@ fn inputs() -> Vec<(f64, f64)> {
         f64::INFINITY,
         f64::NAN,
     ];
-    let (special, mut dice) = (sizes.map(|size| [size, -size]).concat(), Dice::new(8));
+    let special = sizes.map(|size| [size, -size]).concat();
+    let mut dice = Dice::new(8);
     let mut inputs: Vec<_> = special.iter().flat_map(|&x| special.iter().map(move |&y| (x, y))).collect();
     for k in 0..100_000 {
         let x = match k % 5 {
@@ -52,7 +53,8 @@ fn inputs() -> Vec<(f64, f64)> {
 }
 
 fn check<R: Real>(x: R, y: R, found: [R; 5]) {
-    let (wide_x, wide_y) = (x.to_f64(), y.to_f64());
+    let wide_x = x.to_f64();
+    let wide_y = y.to_f64();
     let library = [wide_x.exp(), wide_x.ln(), wide_x.sin(), wide_x.cos(), wide_x.powf(wide_y)].map(R::of);
     for (k, on_host) in functions(x, y).into_iter().enumerate() {
         let ulps = |other: R| {

@@ -1,84 +1,130 @@
-//! Builds the programs of refused.txt, and checks each one's error and the token that it points at. The crate that
-//! they are built in has no MPI, so one more program shows what such a build does under mpirun.
+//! Builds the programs of refused.txt, and checks each one's error and the token that it points at.
+//!
+//! trybuild does not fit here, for three reasons:
+//!
+//! - It compares all of rustc's output with a file. Half of these errors are in rustc's own words and quote generated
+//!   code, so those files would change with the compiler's version and with the macros' output. What must hold is only
+//!   that the error says one thing and points at the user's token.
+//! - Some refusals are const assertions, which only a full build reaches. trybuild builds only if a program is meant to
+//!   pass, and then starts cargo for each program in turn. Here one run of cargo builds them all, in parallel.
+//! - It compiles the library again with the features of the tests. This crate has the library without any, which is
+//!   quicker. So one more program in it can show what a build without MPI does under mpirun.
 
 use crate::common::{Outcome, Suite, is_installed, mpirun};
 use crate::outside::{Crate, ROOT, can_build};
 use serde_json::Value;
 use std::sync::LazyLock;
 
-const PREAMBLE: &str = "#![allow(unused)]
+/// It follows each program's code, so that the code can begin with attributes of the crate.
+const SHARED_ITEMS: &str = "
 use corpuscle::*;
 #[derive(Aggregate)] struct Atom { #[position] x: Vec3, m: f64 }
 ";
 
+const WITHOUT_MPI: &str = r#"fn main() -> std::process::ExitCode { corpuscle::run(|_| Ok(println!("a run"))) }"#;
+
 struct Refusal {
     name: &'static str,
+    /// The start of the code that the error must point at.
     token: &'static str,
+    /// A part of the error's message, or of one of its notes.
     message: &'static str,
     code: &'static str,
 }
 
-fn refusals() -> impl Iterator<Item = Refusal> {
-    include_str!("refused.txt").split("\n== ").skip(1).map(|case| {
-        let (heading, code) = case.split_once('\n').unwrap();
-        let [name, token, message] = heading.split(" | ").collect::<Vec<_>>()[..] else { panic!("{heading}") };
-        Refusal { name, token, message, code }
-    })
-}
-
-static PROGRAMS: LazyLock<Crate> = LazyLock::new(|| {
-    Crate::new("refused", &format!("[dependencies]\ncorpuscle = {{ path = {ROOT:?}, default-features = false }}"))
-});
-static ERRORS: LazyLock<Vec<Value>> = LazyLock::new(errors_of_all_programs);
-
-fn errors_of_all_programs() -> Vec<Value> {
-    for Refusal { name, code, .. } in refusals() {
-        let main = if code.contains("fn main") { "" } else { "fn main() {}" };
-        PROGRAMS.add_program(name, &format!("{PREAMBLE}{code}\n{main}"));
+impl Refusal {
+    fn all() -> impl Iterator<Item = Self> {
+        include_str!("refused.txt").split("\n== ").skip(1).map(|case| {
+            let (heading, code) = case.split_once('\n').unwrap();
+            let [name, token, message] = heading.split(" | ").collect::<Vec<_>>()[..] else { panic!("{heading}") };
+            Self { name, token, message, code }
+        })
     }
-    let alone = "fn main() -> std::process::ExitCode { corpuscle::run(|_| Ok(println!(\"a run\"))) }";
-    PROGRAMS.add_program("alone", alone);
-    // Some refusals are const assertions, which `cargo check` does not reach.
-    let outcome = PROGRAMS.cargo("build --keep-going --message-format json");
-    let messages = outcome.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let errors: Vec<_> = messages.filter(|message| message["message"]["level"] == "error").collect();
-    assert!(!errors.is_empty(), "{}", outcome.stderr);
-    errors
+
+    fn program(&self) -> String {
+        let main = if self.code.contains("fn main") { "" } else { "fn main() {}" };
+        format!("#![allow(unused)]\n{}{SHARED_ITEMS}{main}", self.code)
+    }
 }
 
-fn points_at(span: &Value, token: &str) -> bool {
-    let line = &span["text"][0];
-    let [start, end] = ["highlight_start", "highlight_end"].map(|key| line[key].as_u64().unwrap_or(1) as usize - 1);
-    line["text"].as_str().is_some_and(|text| text[start..end].starts_with(token))
+/// An error in rustc's JSON format, and the name of the program that it is in.
+struct CompileError {
+    program: String,
+    json: Value,
 }
+
+impl CompileError {
+    /// Reads a line of cargo's output, if it is an error.
+    fn parse(line: &str) -> Option<Self> {
+        let line: Value = serde_json::from_str(line).unwrap();
+        let program = line["target"]["name"].as_str()?.to_owned();
+        (line["message"]["level"] == "error").then(|| Self { program, json: line["message"].clone() })
+    }
+
+    fn rendered(&self) -> &str {
+        self.json["rendered"].as_str().unwrap()
+    }
+
+    /// The error itself and its notes. Each has a message and spans.
+    fn parts(&self) -> impl Iterator<Item = &Value> {
+        self.json["children"].as_array().unwrap().iter().chain([&self.json])
+    }
+
+    fn says(&self, text: &str) -> bool {
+        let messages = self.parts().map(|part| part["message"].as_str().unwrap());
+        // The note that names the macro that an error comes from is only in the rendered form.
+        let notes = self.rendered().lines().filter(|line| line.contains("= note:"));
+        messages.chain(notes).any(|message| message.contains(text))
+    }
+
+    fn points_at(&self, token: &str) -> bool {
+        let spans = self.parts().flat_map(|part| part["spans"].as_array().unwrap());
+        spans.filter_map(highlighted_text).any(|text| text.starts_with(token))
+    }
+}
+
+/// The code that a span covers on its first line.
+fn highlighted_text(span: &Value) -> Option<&str> {
+    let line = &span["text"][0];
+    // Columns count from 1.
+    let start = line["highlight_start"].as_u64()? as usize - 1;
+    let end = line["highlight_end"].as_u64()? as usize - 1;
+    line["text"].as_str()?.get(start..end)
+}
+
+/// The crate of all programs, after its one build.
+struct Build {
+    programs: Crate,
+    errors: Vec<CompileError>,
+}
+
+static BUILD: LazyLock<Build> = LazyLock::new(|| {
+    let dependencies = format!("[dependencies]\ncorpuscle = {{ path = {ROOT:?}, default-features = false }}");
+    let programs = Crate::new("refused", &dependencies);
+    for refusal in Refusal::all() {
+        programs.add_program(refusal.name, &refusal.program());
+    }
+    programs.add_program("without_mpi", WITHOUT_MPI);
+    let outcome = programs.cargo("build --keep-going --message-format json");
+    let errors: Vec<_> = outcome.stdout.lines().filter_map(CompileError::parse).collect();
+    assert!(!errors.is_empty(), "{}", outcome.stderr);
+    Build { programs, errors }
+});
 
 fn mistakes_are_refused_at_their_token() {
-    let (errors, mut failures) = (&*ERRORS, String::new());
-    for Refusal { name, token, message, .. } in refusals() {
-        let own: Vec<_> =
-            errors.iter().filter(|error| error["target"]["name"] == name).map(|error| &error["message"]).collect();
-        let is_expected = |error: &&Value| {
-            let notes = error["children"].as_array().unwrap().iter();
-            let mut spans = notes.clone().chain([*error]).flat_map(|part| part["spans"].as_array().unwrap());
-            let advice = error["rendered"].as_str().unwrap().lines().filter(|line| line.contains("= note:"));
-            notes
-                .chain([*error])
-                .map(|part| part["message"].as_str().unwrap())
-                .chain(advice)
-                .any(|said| said.contains(message))
-                && spans.any(|span| points_at(span, token))
-        };
-        if !own.iter().any(is_expected) {
-            let rendered: String = own.iter().filter_map(|error| error["rendered"].as_str()).collect();
-            failures += &format!("{name}: no error at `{token}` says `{message}`\n{rendered}");
+    let mut failures = String::new();
+    for Refusal { name, token, message, .. } in Refusal::all() {
+        let errors: Vec<_> = BUILD.errors.iter().filter(|error| error.program == name).collect();
+        if !errors.iter().any(|error| error.says(message) && error.points_at(token)) {
+            failures += &format!("{name}: no error at `{token}` says `{message}`\n");
+            failures.extend(errors.iter().map(|error| error.rendered()));
         }
     }
     assert!(failures.is_empty(), "{failures}");
 }
 
 fn a_build_without_mpi_refuses_mpirun() {
-    LazyLock::force(&ERRORS);
-    let outcome = Outcome::of(&mut mpirun(PROGRAMS.folder.join("target/debug/alone"), 4));
+    let outcome = Outcome::of(&mut mpirun(BUILD.programs.folder.join("target/debug/without_mpi"), 4));
     assert!(
         outcome.code != Some(0) && !outcome.stdout.contains("a run") && outcome.stderr.contains("--features mpi"),
         "{outcome:?}"
