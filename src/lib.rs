@@ -80,12 +80,91 @@ pub mod support {
 
 /// Makes a struct, or an enum without fields, storable in containers and usable in kernels.
 ///
-/// Each named field gets a [`Property`] handle in capitals: `Atom::V` for `v`. `#[position]` marks the field that
-/// makes the struct a [`Particle`].
+/// Each field of a struct is a *property*, which is stored in a column of its own. A struct has at most 64. Each must be
+/// an aggregate itself: a number, a `bool`, an array, a tuple, a [`VecN`], a [`List`], a [`BoundedList`], a
+/// [`HostOnly`] or another type with this derive. That holds for the fields of a generic struct too, so none can hold a
+/// [`View`] or an [`Atomic`].
+///
+/// Each named field gets a [`Property`] handle in capitals, such as `Atom::V` for `v`. `#[position]` marks the field
+/// that makes the struct a [`Particle`].
+///
+/// ```
+/// use corpuscle::{Aggregate, Vec3, Vector};
+///
+/// #[derive(Aggregate, Debug, PartialEq)]
+/// enum Species { Argon, Krypton }
+///
+/// #[derive(Aggregate)]
+/// struct Atom { #[position] x: Vec3, mass: f64, species: Species }
+///
+/// let krypton = Atom { x: Vec3::new(1.0, 2.0, 3.0), mass: 83.8, species: Species::Krypton };
+/// let mut atoms: Vector<Atom> = [krypton].into_iter().collect();
+///
+/// // A new element is zero, and has the first variant of an enum.
+/// atoms.resize(2)?;
+/// assert_eq!(atoms.get(1)?.species, Species::Argon);
+///
+/// // A handle names one column.
+/// assert_eq!(atoms.component(Atom::MASS, 0)?, [83.8, 0.0]);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 pub use corpuscle_macros::Aggregate;
-/// Makes a function, the methods of an impl block or those of a trait callable from kernels, and still from the host.
+
+/// Makes a function, the methods of an impl block or those of a trait callable from kernels.
+///
+/// Their bodies must keep to [the language of kernels](macro@kernel#the-language). The host can still call them, and
+/// gets the same results as a kernel on the CPU.
+///
+/// A trait and each of its impls need the attribute. The operators of `std::ops` need it only on the impl.
+///
+/// ```
+/// use corpuscle::{Aggregate, Vector, helper, kernel};
+///
+/// #[derive(Aggregate)]
+/// struct Ball { mass: f64, speed: f64 }
+///
+/// #[helper]
+/// fn square(x: f64) -> f64 {
+///     x * x
+/// }
+///
+/// #[helper]
+/// impl Ball {
+///     fn energy(&self) -> f64 {
+///         0.5 * self.mass * square(self.speed)
+///     }
+/// }
+///
+/// #[kernel]
+/// fn total_energy(ball: &Ball) -> f64 {
+///     ball.energy()
+/// }
+///
+/// let mut balls: Vector<_> = [1.0, 3.0].into_iter().map(|speed| Ball { mass: 2.0, speed }).collect();
+/// assert_eq!(balls.reduce(total_energy())?, 10.0);
+/// assert_eq!(balls.get(1)?.energy(), 9.0);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 pub use corpuscle_macros::helper;
-/// Turns a function into a kernel for every back end. docs/kernels.md describes its forms and its language.
+
+/// Turns a function into a kernel for every back end.
+///
+/// ```
+/// use corpuscle::{Vector, kernel};
+///
+/// #[kernel]
+/// fn scale(value: &mut f64, factor: f64) {
+///     *value *= factor;
+/// }
+///
+/// let mut values: Vector<f64> = [1.0, 2.0].into_iter().collect();
+/// // The launch supplies the first parameter, and the call binds the others.
+/// values.for_each(scale(10.0))?;
+/// assert_eq!(values.get(1)?, 20.0);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
+///
+#[doc = include_str!("../docs/kernels.md")]
 pub use corpuscle_macros::kernel;
 
 /// `#[unsafe_cuda]` on a safe function names this, which only the library can. So its name is the advice that users see.
