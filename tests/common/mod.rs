@@ -6,7 +6,7 @@ mod process;
 
 pub use process::*;
 
-use corpuscle::{Backend, Config, Context, ErrorKind, Hardware, Random, Result};
+use corpuscle::{Backend, Config, Context, ErrorKind, Hardware, Random, Result, Side};
 use libtest_mimic::{Arguments, Trial};
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
@@ -17,6 +17,8 @@ pub const BACKENDS: [Backend; 3] = [Backend::Cpu, Backend::Mirror, Backend::Cuda
 
 /// Names the program that a copy of the test binary runs under mpirun.
 pub const PROGRAM: &str = "CORPUSCLE_TEST_PROGRAM";
+/// Limits the host's memory for that program.
+pub const HOST_BYTES: &str = "CORPUSCLE_TEST_HOST_BYTES";
 const FOLDER: &str = "CORPUSCLE_TEST_FOLDER";
 const EVERY_CASE: &str = "every case";
 
@@ -118,8 +120,9 @@ impl Suite {
     pub fn run(mut self) -> ExitCode {
         if let Ok(wanted) = std::env::var(PROGRAM) {
             let cases = if wanted == EVERY_CASE { &self.collective } else { &self.programs };
+            let host_bytes = std::env::var(HOST_BYTES).map_or(u64::MAX, |bytes| bytes.parse().unwrap());
             // Small pieces put long messages on the path of those over 2 GiB.
-            return Config::new().message_chunk_bytes(1 << 16).run(|context| {
+            return Config::new().message_chunk_bytes(1 << 16).memory_limit(Side::Host, host_bytes).run(|context| {
                 cases.iter().filter(|(name, _)| wanted == EVERY_CASE || *name == wanted).try_for_each(|(name, case)| {
                     if context.rank() == 0 {
                         println!("{name}");

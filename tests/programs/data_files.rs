@@ -138,10 +138,26 @@ fn published_data_files_load(context: &Context) -> Result<()> {
     Ok(())
 }
 
+fn an_open_axis_has_no_image(context: &Context) -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    std::fs::write(&file, CLEAN)?;
+    let mut atoms: Particles<Atom> = Reader::new(file.path()).periodic([true, true, false]).read(context)?;
+    assert_eq!(atoms.count()?, 2);
+    for entry in atoms.entries()?.filter(|entry| entry.id == 10) {
+        assert_eq!((entry.image, entry.unwrapped), ([0, -2, 0], Vec3::new(1.0, -8.0, -1.5)));
+    }
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     suite.collective(
         true,
-        named![sections_are_joined_by_id_and_type, files_as_people_save_them, faults_are_named_with_their_line],
+        named![
+            sections_are_joined_by_id_and_type,
+            files_as_people_save_them,
+            faults_are_named_with_their_line,
+            an_open_axis_has_no_image
+        ],
     );
     suite.collective(reference("files").is_dir(), named![published_data_files_load]);
 }

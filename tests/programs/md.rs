@@ -94,6 +94,44 @@ fn mistakes_get_one_line_from_all_ranks() {
     corpuscle(Backend::Cpu, 3, "md --cells many").fails_with("--cells");
 }
 
+fn f32_notes_a_box_that_it_cannot_resolve() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("pair.data");
+    for (origin, precision, notes) in [(1e5, "f32", 1), (1e5, "f64", 0), (100.0, "f32", 0)] {
+        let faces = ["x", "y", "z"].map(|axis| format!("{origin} {} {axis}lo {axis}hi\n", origin + 8.0)).concat();
+        let atoms = [1, 2].map(|id| format!("{id} 1 {} {origin} {origin}\n", origin + 1.2 * f64::from(id))).concat();
+        std::fs::write(&path, format!("A pair\n\n2 atoms\n1 atom types\n{faces}\nAtoms # atomic\n\n{atoms}")).unwrap();
+        let outcome = corpuscle(Backend::Cpu, 1, &format!("md --input {} --precision {precision}", path.display()));
+        assert_eq!(outcome.stderr.matches("note: f32 cannot resolve this box").count(), notes, "{outcome:?}");
+        outcome.succeeds();
+    }
+}
+
+/// Without a cap on the threads that really start, this runs into the time limit.
+fn thousands_of_threads_give_the_same_melt() {
+    let [many, one] = [4096, 1].map(|threads| {
+        corpuscle(Backend::Cpu, 1, &format!("md --json --cells 3 --steps 500 --reproducible --threads {threads}"))
+            .json()
+    });
+    assert_eq!(many[..2], one[..2]);
+    assert_eq!(
+        corpuscle(Backend::Cpu, 1, "md --json --cells 3 --steps 500 --threads 4096").json()[1]["particles"],
+        108
+    );
+}
+
+/// The variables stand in for MPICH's `mpiexec` and for `srun` without PMIx, which leave each process alone.
+fn another_librarys_launcher_is_refused() {
+    let advice = if cfg!(feature = "mpi") { "launch with that library's own `mpirun`" } else { "`--features mpi`" };
+    for variable in ["PMI_SIZE", "SLURM_STEP_NUM_TASKS"] {
+        let md = |ranks| {
+            Outcome::of(launcher(built("corpuscle"), Backend::Cpu, 1).env(variable, ranks).args(["md", "--cells", "3"]))
+        };
+        md("3").fails_with(advice);
+        md("1").succeeds();
+    }
+}
+
 fn a_missing_gpu_is_named() {
     let mut command = launcher(built("corpuscle"), Backend::Cuda, 1);
     let cause = if cfg!(feature = "cuda") { "no CUDA GPU" } else { "no CUDA support" };
@@ -122,7 +160,14 @@ pub fn add(suite: &mut Suite) {
             });
         }
     }
-    suite.plain(named![mistakes_get_one_line, a_missing_gpu_is_named, info_names_the_selection]);
+    suite.plain(named![
+        mistakes_get_one_line,
+        f32_notes_a_box_that_it_cannot_resolve,
+        thousands_of_threads_give_the_same_melt,
+        another_librarys_launcher_is_refused,
+        a_missing_gpu_is_named,
+        info_names_the_selection
+    ]);
     suite.test("matches_lammps_over_tcp", can_run(Backend::Cpu, 3), matches_lammps_over_tcp);
     suite.test("mistakes_get_one_line_from_all_ranks", can_run(Backend::Cpu, 3), mistakes_get_one_line_from_all_ranks);
 }

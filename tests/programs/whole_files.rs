@@ -215,7 +215,7 @@ fn ranks_that_differ_are_an_error(context: &Context) -> Result<()> {
     assert_error(renamed.write(&mut atoms), ErrorKind::Communication, "`v1`");
     Writer::new(own.join("../a.xyz")).write(&mut atoms)?;
     atoms.set_species([context.rank().to_string()]);
-    assert_error(Writer::new(folder.path.join("a.xyz")).write(&mut atoms), ErrorKind::Communication, "species");
+    assert_error(Writer::new(folder.path.join("a.xyz")).write(&mut atoms), ErrorKind::Input, "species");
 
     fs::write(own.join("a.xyz"), format!("1\nLattice=\"9 0 0 0 9 0 0 0 9\"\nAr {} 0 0\n", context.rank()))?;
     assert_error(Reader::<Atom>::new(own.join("a.xyz")).read(context), ErrorKind::Input, "different text");
