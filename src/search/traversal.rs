@@ -35,8 +35,15 @@ pub(super) trait Candidates: Data + Copy {
 
     unsafe fn start(&self, row: usize) -> Self::Cursor;
 
-    /// Comes once before each `next`.
+    /// Whether the cursor has more at hand. It comes once before each `next`.
     unsafe fn has_more(&self, cursor: &mut Self::Cursor) -> bool;
+
+    /// Looks for more when none is at hand, and returns false at the end. A list has all at hand from the start.
+    ///
+    /// This is apart from `has_more` so that calls that run in step all look at once, and do not wait for each other.
+    unsafe fn refill(&self, _cursor: &mut Self::Cursor) -> bool {
+        false
+    }
 
     /// With `READ_ONCE`, a GPU does not keep the batch in its cache.
     unsafe fn next<const READ_ONCE: bool>(&self, cursor: &mut Self::Cursor) -> Batch;
@@ -145,6 +152,15 @@ pub(super) trait Visitor<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, R: Rea
     unsafe fn miss(&mut self, _pair: Pair<R, D>) {}
 }
 
+/// The particle whose candidates are being visited.
+#[derive(Clone, Copy, Data)]
+struct Centre<R: Real, const D: usize> {
+    row: usize,
+    position: VecN<R, D>,
+    /// What `Candidates::listed_once_after` says of it.
+    listed_once: u32,
+}
+
 /// All that a pair loop reads.
 #[derive(Data)]
 pub(super) struct Pairs<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const PER_PARTICLE: bool> {
@@ -165,27 +181,40 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const P
     {
         let particle = self.partners.particle::<K>(row);
         let position = self.test.own.positions.get(row);
-        let listed_once = self.candidates.listed_once_after(row);
+        let centre = Centre { row, position, listed_once: self.candidates.listed_once_after(row) };
         let mut cursor = self.candidates.start(row);
-        while self.candidates.has_more(&mut cursor) {
-            let batch = self.candidates.next::<true>(&mut cursor);
-            // All positions of a batch are on their way before the first is used.
-            let mut separations = [position; 4];
-            for k in 0..C::BATCH {
-                separations[k] -= self.test.others.positions.get(batch.rows[k] as usize);
+        loop {
+            while self.candidates.has_more(&mut cursor) {
+                let batch = self.candidates.next::<true>(&mut cursor);
+                self.visit_batch(kernel, centre, &particle, batch, visitor);
             }
-            for k in 0..C::BATCH {
-                if (k as i32) < batch.count {
-                    let other = batch.rows[k];
-                    // A lower row wraps around to a large difference.
-                    let is_listed_once = other - (row as u32) < listed_once;
-                    let pair =
-                        Pair { row, other, separation: separations[k], slot: batch.first_slot + k, is_listed_once };
-                    if self.test.is_near(PER_PARTICLE, row, other, pair.separation) {
-                        visitor.neighbor(kernel, &self.partners, &particle, pair);
-                    } else {
-                        visitor.miss(pair);
-                    }
+            if !self.candidates.refill(&mut cursor) {
+                break;
+            }
+        }
+    }
+
+    unsafe fn visit_batch<K, V>(&self, kernel: &K, centre: Centre<R, D>, particle: &A, batch: Batch, visitor: &mut V)
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+        V: Visitor<K, A, B, R, D>,
+    {
+        let row = centre.row;
+        // All positions of a batch are on their way before the first is used.
+        let mut separations = [centre.position; 4];
+        for k in 0..C::BATCH {
+            separations[k] -= self.test.others.positions.get(batch.rows[k] as usize);
+        }
+        for k in 0..C::BATCH {
+            if (k as i32) < batch.count {
+                let other = batch.rows[k];
+                // A lower row wraps around to a large difference.
+                let is_listed_once = other - (row as u32) < centre.listed_once;
+                let pair = Pair { row, other, separation: separations[k], slot: batch.first_slot + k, is_listed_once };
+                if self.test.is_near(PER_PARTICLE, row, other, pair.separation) {
+                    visitor.neighbor(kernel, &self.partners, particle, pair);
+                } else {
+                    visitor.miss(pair);
                 }
             }
         }

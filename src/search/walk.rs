@@ -229,18 +229,21 @@ impl Candidates for Unlisted {
     }
 
     unsafe fn has_more(&self, cursor: &mut WalkCursor) -> bool {
-        loop {
-            while cursor.hits == 0 {
-                if !self.search.advance(&mut cursor.walk) {
-                    return false;
-                }
-                cursor.hits = self.search.test(&cursor.walk);
-            }
+        while cursor.hits != 0 {
             cursor.found = self.search.take(&cursor.walk, &mut cursor.hits);
             if cursor.found != cursor.own_row {
                 return true;
             }
         }
+        false
+    }
+
+    unsafe fn refill(&self, cursor: &mut WalkCursor) -> bool {
+        let has_points = self.search.advance(&mut cursor.walk);
+        if has_points {
+            cursor.hits = self.search.test(&cursor.walk);
+        }
+        has_points
     }
 
     unsafe fn next<const READ_ONCE: bool>(&self, cursor: &mut WalkCursor) -> Batch {
