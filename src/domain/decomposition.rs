@@ -57,6 +57,14 @@ impl Node {
     }
 }
 
+/// Which of two decompositions has other regions after they have been aligned.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum NewRegions {
+    Neither,
+    Own,
+    Other,
+}
+
 impl Decomposition {
     /// Gives the ranks equal volumes of a box whose edges have these `lengths`. An axis of length 0 is never cut.
     pub fn uniform(ranks: usize, lengths: [f64; 3]) -> Self {
@@ -72,20 +80,20 @@ impl Decomposition {
         Self { cuts: cuts.into(), generation: 0 }
     }
 
-    /// Makes both the same as the one that was balanced more often, or as `other` in a tie. Returns whether the regions
-    /// of `self` changed, and whether those of `other` did.
-    pub fn align(&mut self, other: &mut Self) -> [bool; 2] {
+    /// Makes both the same as the one that was balanced more often, or as `other` in a tie.
+    pub fn align(&mut self, other: &mut Self) -> NewRegions {
         if Arc::ptr_eq(&self.cuts, &other.cuts) {
-            return [false, false];
+            return NewRegions::Neither;
         }
         let cuts_differ = self.cuts != other.cuts;
-        if self.generation > other.generation {
+        let overwritten = if self.generation > other.generation {
             other.clone_from(self);
-            [false, cuts_differ]
+            NewRegions::Other
         } else {
             self.clone_from(other);
-            [cuts_differ, false]
-        }
+            NewRegions::Own
+        };
+        if cuts_differ { overwritten } else { NewRegions::Neither }
     }
 
     /// The region that a rank owns.

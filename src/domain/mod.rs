@@ -27,16 +27,16 @@ mod tests;
 mod weighing;
 mod wrap;
 
-pub(crate) use decomposition::Decomposition;
+pub(crate) use decomposition::{Decomposition, NewRegions};
 pub(crate) use descent::owner;
 pub(crate) use geometry::{Geometry, lift, lower};
 pub use lattice::Lattice;
 pub(crate) use region::{Cut, Region, UNIT};
-pub(crate) use routes::Route;
+pub(crate) use routes::GhostRoute;
 pub use shape::Shape;
 pub(crate) use sites::Sites;
 pub(crate) use weighing::{Round, rebalanced};
-pub(crate) use wrap::Limits;
+pub(crate) use wrap::WrapLimits;
 
 use crate::VecN;
 

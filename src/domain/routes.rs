@@ -7,7 +7,7 @@ use super::{Decomposition, Region, UNIT};
 
 /// This rank's particles in `region` are ghosts on `peer`, as their periodic image `image`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Route {
+pub(crate) struct GhostRoute {
     pub peer: usize,
     pub image: [i32; 3],
     pub region: Region,
@@ -16,7 +16,7 @@ pub(crate) struct Route {
 impl Decomposition {
     /// The routes to every other rank and image within `reach` of this rank. They are sorted by peer, with those to the
     /// rank itself last.
-    pub fn routes(&self, rank: usize, reach: [i64; 3], periodic: [bool; 3]) -> Vec<Route> {
+    pub fn routes(&self, rank: usize, reach: [i64; 3], periodic: [bool; 3]) -> Vec<GhostRoute> {
         let own = self.region(rank);
         let mut routes = Vec::new();
         if own.is_empty() {
@@ -27,7 +27,7 @@ impl Decomposition {
             self.visit_overlaps(&own.shifted(image).grown(reach), &mut |peer, peer_region| {
                 let is_own_region = peer == rank && image == [0; 3];
                 if !is_own_region {
-                    routes.push(Route { peer, image, region: peer_region.grown(reach).shifted(way_back) });
+                    routes.push(GhostRoute { peer, image, region: peer_region.grown(reach).shifted(way_back) });
                 }
             });
         }

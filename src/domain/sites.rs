@@ -148,11 +148,19 @@ impl Sites {
     }
 }
 
+/// A point of a lattice.
+#[derive(Aggregate, Clone, Copy)]
+pub(crate) struct Site {
+    pub position: Vec3,
+    /// Its place among the points of all ranks.
+    pub number: u64,
+}
+
 #[helper]
 impl Sites {
-    /// A candidate's position, and its number among all points. In both numberings the point of the basis varies
-    /// fastest, and then the cell along each axis in turn.
-    pub fn point(&self, candidate: usize) -> (Vec3, u64) {
+    /// Among the candidates and among all points alike, the point of the basis varies fastest, and then the cell along
+    /// each axis in turn.
+    pub fn site(&self, candidate: usize) -> Site {
         let basis_point = candidate % self.basis_points;
         let mut rest = (candidate / self.basis_points) as i64;
         let mut position = self.origin;
@@ -165,7 +173,7 @@ impl Sites {
             number += (cell - self.all_cells.first[axis]) * stride;
             stride *= self.all_cells.counts[axis];
         }
-        (position, number as u64)
+        Site { position, number: number as u64 }
     }
 
     /// Whether the point is in the shape, the box and this rank's region.

@@ -2,7 +2,7 @@
 
 use super::descent::{Descent, MAX_DEPTH, descend};
 use super::median::{BINS, Bins};
-use super::{Cut, Decomposition, Region, Route, UNIT};
+use super::{Cut, Decomposition, GhostRoute, Region, UNIT};
 use crate::backend::Device;
 use crate::storage::Buffer;
 use crate::{Aggregate, Random, View, kernel};
@@ -45,7 +45,7 @@ fn check(decomposition: &Decomposition) -> Busiest {
     let mut busiest = Busiest::default();
     for rank in (0..ranks).step_by(ranks / 300 + 1) {
         let routes = routes_of(rank);
-        for &Route { peer, image, .. } in &routes {
+        for &GhostRoute { peer, image, .. } in &routes {
             assert!(routes_of(peer).iter().any(|back| back.peer == rank && back.image == image.map(|edges| -edges)));
         }
         // Whoever owns a place just outside a corner needs that corner as a ghost.

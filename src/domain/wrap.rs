@@ -11,11 +11,22 @@ const MAX_EDGES_AWAY: f64 = 1e9;
 
 /// What keeps a stored position inside the box despite its rounding.
 #[derive(Aggregate, Clone, Copy)]
-pub(crate) struct Limits<R: Real, const D: usize> {
+pub(crate) struct WrapLimits<R: Real, const D: usize> {
     lowest: VecN<R, D>,
     highest: VecN<R, D>,
     /// How far outside an open face a position may be.
     slack: f64,
+}
+
+/// Where a position is, as seen from the box.
+#[derive(Aggregate, Clone, Copy)]
+pub(crate) struct Whereabouts {
+    /// How many of each edge must be subtracted to wrap it.
+    pub turns: [i32; 3],
+    /// Whether it is a number, and near enough to be wrapped.
+    pub is_usable: bool,
+    /// Whether it is inside the open faces.
+    pub is_inside: bool,
 }
 
 /// Goes from `face` in small steps, and returns the first value that is inside the box once it is rounded to `R`.
@@ -25,7 +36,7 @@ fn first_inside<R: Real>(face: f64, step: f64, is_inside: impl Fn(f64) -> bool) 
     rounded.find(|x| is_inside(x.to_f64())).unwrap_or(R::of(face))
 }
 
-impl<R: Real, const D: usize> Limits<R, D> {
+impl<R: Real, const D: usize> WrapLimits<R, D> {
     pub fn of(geometry: &Geometry) -> Self {
         let mut lowest = VecN::splat(R::LOWEST);
         let mut highest = VecN::splat(R::HIGHEST);
@@ -51,10 +62,8 @@ impl<R: Real, const D: usize> Limits<R, D> {
 }
 
 #[helper]
-impl<R: Real, const D: usize> Limits<R, D> {
-    /// Returns how many of each edge to subtract from a position, whether it is usable at all, and whether it is inside
-    /// the open faces.
-    pub fn turns(&self, geometry: &Geometry, position: VecN<R, D>) -> ([i32; 3], bool, bool) {
+impl<R: Real, const D: usize> WrapLimits<R, D> {
+    pub fn locate(&self, geometry: &Geometry, position: VecN<R, D>) -> Whereabouts {
         let fraction = geometry.fraction(lift(position));
         let mut turns = [0; 3];
         let mut is_usable = true;
@@ -67,10 +76,10 @@ impl<R: Real, const D: usize> Limits<R, D> {
                 is_inside &= (fraction[axis] - 0.5).abs() <= 0.5 + self.slack / geometry.heights[axis];
             }
         }
-        (turns, is_usable, is_inside)
+        Whereabouts { turns, is_usable, is_inside }
     }
 
-    /// Subtracts those edges from the position, and adds their count to its image. Returns false if the image
+    /// Subtracts so many of each edge from the position, and adds their count to its image. Returns false if the image
     /// overflows, and both are then of no use.
     pub fn wrap(&self, geometry: &Geometry, turns: [i32; 3], position: &mut VecN<R, D>, image: &mut [i32; 3]) -> bool {
         let mut wrapped = lower::<R, D>(lift(*position) - geometry.shift(turns));

@@ -2,7 +2,7 @@
 
 use super::lines::quoted;
 use super::names;
-use crate::domain::{Geometry, Limits, lift};
+use crate::domain::{Geometry, WrapLimits, lift};
 use crate::error::require;
 use crate::kernel::scalar::{Scalar, Value};
 use crate::storage::{Column, Plane};
@@ -107,7 +107,7 @@ impl Snapshot<'_> {
     /// Finds the places of the particles that have left the box. The particles themselves stay as they are, since
     /// wrapping them now would change the bits of the run.
     pub fn wrap<R: Real, const D: usize>(&mut self, geometry: &Geometry) {
-        let limits = Limits::<R, D>::of(geometry);
+        let limits = WrapLimits::<R, D>::of(geometry);
         let is_upright = geometry.is_upright();
         let planes: [_; D] = std::array::from_fn(|axis| self.positions.planes[axis].bytes);
         for row in 0..self.len {
@@ -115,9 +115,10 @@ impl Snapshot<'_> {
             if is_upright && limits.contains(position) {
                 continue;
             }
-            let (turns, is_usable, _) = limits.turns(geometry, position);
+            let found = limits.locate(geometry, position);
             let mut image = self.stored_image(row);
-            if is_usable && turns != [0; 3] && limits.wrap(geometry, turns, &mut position, &mut image) {
+            if found.is_usable && found.turns != [0; 3] && limits.wrap(geometry, found.turns, &mut position, &mut image)
+            {
                 self.wrapped.push(WrappedRow { row, place: Place { position: lift(position), image } });
             }
         }

@@ -59,14 +59,14 @@ where
     type Particle = K::Element;
 
     fn make<const ONLY_TESTS: bool>(&self, candidate: usize, first_id: u64, kernel: &K) -> Candidate<K::Element> {
-        let (position, number) = self.point(candidate);
-        let id = first_id + number;
+        let site = self.site(candidate);
+        let id = first_id + site.number;
         let mut particle = zero::<K::Element>();
-        place(&mut particle, lower::<R, D>(position));
+        place(&mut particle, lower::<R, D>(site.position));
         // A kernel that returns nothing keeps every candidate, so a test need not run it.
-        let is_kept = self.includes(position)
+        let is_kept = self.includes(site.position)
             && (const { ONLY_TESTS && K::Output::BYTES == 0 }
-                || kernel.call(&mut particle, number as usize, id).is_kept());
+                || kernel.call(&mut particle, site.number as usize, id).is_kept());
         Candidate { particle, id, is_kept }
     }
 }

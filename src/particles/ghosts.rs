@@ -6,7 +6,7 @@
 use super::store::{Store, check_rows};
 use crate::backend::{Device, Side};
 use crate::comm::Message;
-use crate::domain::{Geometry, Region, Route, lift, lower};
+use crate::domain::{Geometry, GhostRoute, Region, lift, lower};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::parallel::{Selection, lower_bound};
 use crate::routing::{GhostExchange, Segment, Traffic, Transit};
@@ -133,7 +133,7 @@ impl Ghosts {
     }
 
     /// Gives the plan its rows, route by route, and returns how many each route has.
-    fn select(&mut self, coordinates: &Buffer<[i64; 3]>, routes: &[Route]) -> Result<Vec<u32>> {
+    fn select(&mut self, coordinates: &Buffer<[i64; 3]>, routes: &[GhostRoute]) -> Result<Vec<u32>> {
         let Scratch { selection, border, candidates, regions, starts, .. } = &mut self.scratch;
         let coordinates = coordinates.view();
         let rows = if routes.is_empty() { 0 } else { coordinates.len() };

@@ -2,7 +2,7 @@
 
 use super::store::Store;
 use crate::backend::{Device, Side, Work};
-use crate::domain::{Cut, Geometry, Limits, lift, owner};
+use crate::domain::{Cut, Geometry, WrapLimits, lift, owner};
 use crate::error::require;
 use crate::parallel::Selection;
 use crate::routing::{Plan, Segment, Traffic};
@@ -57,7 +57,7 @@ impl Reduce for Survey {
 #[derive(Aggregate, Clone, Copy)]
 pub(super) struct Ownership<R: Real, const D: usize> {
     geometry: Geometry,
-    limits: Limits<R, D>,
+    limits: WrapLimits<R, D>,
     /// Only new reference positions can be outside an open face.
     tests_faces: bool,
     rank: u32,
@@ -67,18 +67,15 @@ impl<R: Real, const D: usize> Ownership<R, D> {
     pub fn new(store: &Store, references: References) -> Self {
         let geometry = store.geometry;
         let tests_faces = references == References::Reset && geometry.periodic[..D].contains(&false);
-        Self { geometry, limits: Limits::of(&geometry), tests_faces, rank: store.context.rank() as u32 }
+        Self { geometry, limits: WrapLimits::of(&geometry), tests_faces, rank: store.context.rank() as u32 }
     }
 }
 
 #[helper]
 impl<R: Real, const D: usize> Ownership<R, D> {
     fn owner(&self, cuts: &View<Cut>, reference: VecN<R, D>) -> u32 {
-        if self.tests_faces {
-            let (_, _, is_inside) = self.limits.turns(&self.geometry, reference);
-            if !is_inside {
-                return NOBODY;
-            }
+        if self.tests_faces && !self.limits.locate(&self.geometry, reference).is_inside {
+            return NOBODY;
         }
         if cuts.len() == 1 { 0 } else { owner(cuts, self.geometry.coordinate(lift(reference))) }
     }
@@ -101,7 +98,9 @@ fn wrap<R: Real, const D: usize>(
 ) -> Survey {
     let mut position = particle.position;
     let mut image = particle.image;
-    let (turns, mut is_usable, _) = ownership.limits.turns(&ownership.geometry, position);
+    let found = ownership.limits.locate(&ownership.geometry, position);
+    let turns = found.turns;
+    let mut is_usable = found.is_usable;
     if is_usable && (turns[0] | turns[1] | turns[2]) != 0 {
         is_usable = ownership.limits.wrap(&ownership.geometry, turns, &mut position, &mut image);
         if is_usable {

@@ -6,7 +6,7 @@ use super::migration::Migration;
 use super::store::{Store, check_rows};
 use super::trust::Trust;
 use super::validity::Validity;
-use crate::domain::{Decomposition, Geometry};
+use crate::domain::{Decomposition, Geometry, NewRegions};
 use crate::error::require;
 use crate::parallel::{Selection, Total};
 use crate::search::CellList;
@@ -108,11 +108,11 @@ impl Set {
 
     /// Takes the newer of two decompositions, and returns whether that changes the other one.
     pub fn align(&mut self, other: &mut Decomposition) -> bool {
-        let [own_changed, other_changed] = self.store.decomposition.align(other);
-        if own_changed {
+        let new_regions = self.store.decomposition.align(other);
+        if new_regions == NewRegions::Own {
             self.validity.forget_placement();
         }
-        other_changed
+        new_regions == NewRegions::Other
     }
 
     /// Says once if positions are too coarse for a length, such as "the cutoff".
