@@ -61,7 +61,7 @@ pub use particles::{Balancer, Entry, Neighbors, Particles};
 pub use search::Near;
 pub use storage::Vector;
 
-use support::{AtomicNumber, CudaArgument, HasProperty, Keep, Lent, Planar, Viewable};
+use support::{AtomicNumber, CudaArgument, HasProperty, Lent, Planar, Viewable};
 
 /// The traits that the bounds of methods name, and the types that they lend. Only generic code needs to spell them.
 ///

@@ -6,7 +6,7 @@
 
 use super::fingerprint::{Fingerprint, hash};
 use crate::error::{error, lock};
-use crate::{Aggregate, Error, Reduce, helper};
+use crate::{Aggregate, Error, MinMax, Reduce, Result, helper};
 use std::collections::{BTreeMap, HashMap};
 use std::panic::Location;
 use std::sync::{Arc, Mutex};
@@ -88,6 +88,11 @@ impl Introduction {
         let has_same_place = self.place.is_common() || !self.unnumbered.is_common();
         self.origin.is_common() || has_same_place && self.overtaken_by.is_common()
     }
+}
+
+/// For a collective on two containers. Its all-reduce checks one, and carries the `Comm::container_number` of the other.
+pub(crate) fn check_same_container(operation: &str, numbers: MinMax<u64>) -> Result<()> {
+    if numbers.min == numbers.max { Ok(()) } else { Err(mix_up("the ranks", operation)) }
 }
 
 pub(super) fn mix_up(ranks: &str, operation: &str) -> Error {

@@ -15,6 +15,7 @@ mod mpi;
 mod transfers;
 
 pub(crate) use fingerprint::Fingerprint;
+pub(crate) use identity::check_same_container;
 pub(crate) use launcher::Launch;
 pub(crate) use messages::Message;
 #[cfg(feature = "mpi")]
@@ -88,6 +89,11 @@ impl Comm {
     pub fn for_container<A: Aggregate>(&self, sort: &str) -> Self {
         let container = if self.size > 1 { Some(Identity::new::<A>(&self.registry, sort)) } else { None };
         Self { channel: self.channel.clone(), registry: self.registry.clone(), container, ..*self }
+    }
+
+    /// The number that all ranks know the container by. It is 0 before its first collective, and on a lone rank.
+    pub fn container_number(&self) -> u64 {
+        self.container.as_ref().map_or(0, |container| container.subject().number)
     }
 
     /// Says something on standard error that every rank has found, once for the job.

@@ -1,11 +1,17 @@
-//! The points of a grid, and the part of them that one rank stores.
+//! Where the points of a grid are, and what lies beyond its faces.
 
-use crate::domain::{Decomposition, Region, UNIT};
-use crate::error::require;
-use crate::{Aggregate, Domain, Result, VecN, helper};
-use std::ops::Range;
+use super::extent::Extent;
+use super::point::Frame;
+use crate::domain::Domain;
+use crate::error::{Result, require};
+use crate::math::VecN;
 
-/// The points of a grid of rank 1 to 4 in an upright box, and the width of its halo.
+/// With these limits, an index in the halo fits an `i32` and an id an `i64`.
+const LONGEST_AXIS: usize = 1 << 30;
+const WIDEST_HALO: usize = 1 << 10;
+const MOST_POINTS: f64 = 1e18;
+
+/// The points of a grid of 1 to 4 dimensions in an upright box, and the width of its halo.
 ///
 /// Each axis has one of three conditions, and its points lie so that the condition holds on the faces of the box:
 ///
@@ -14,6 +20,19 @@ use std::ops::Range;
 /// | periodic | `i / n` | the points at the other end |
 /// | open | `(i + 1) / (n + 1)` | a fixed value, so points `-1` and `n` lie on the faces |
 /// | [`zero_flux`](Self::zero_flux) | `(i + 0.5) / n` | the mirror image of the points inside |
+///
+/// A mesh accepts any numbers. [`Grid::new`](crate::Grid::new) refuses those that make no grid.
+///
+/// ```
+/// use corpuscle::{Domain, Mesh, Vec2};
+///
+/// // Periodic along the flow, and with fixed values on both walls.
+/// let channel = Domain::open([0.0, 0.0], [4.0, 1.0]).with_periodic([true, false]);
+/// let mesh = Mesh::new(channel, [8, 3]).halo(2);
+/// assert_eq!(mesh.spacing(), Vec2::new(0.5, 0.25));
+/// assert_eq!(mesh.position([0, 0]), Vec2::new(0.0, 0.25));
+/// assert_eq!(mesh.position([1, -1]), Vec2::new(0.5, 0.0));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Mesh<const D: usize> {
@@ -23,211 +42,171 @@ pub struct Mesh<const D: usize> {
     pub(crate) mirrored: [bool; D],
 }
 
-const LONGEST_AXIS: usize = 1 << 30;
-const WIDEST_HALO: usize = 1 << 10;
+/// What holds on both faces of an axis.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Condition {
+    Periodic,
+    ZeroFlux,
+    Open,
+}
+
+/// What a point of the halo holds.
+pub(super) enum HaloValue<const D: usize> {
+    /// A copy of the point of the grid with this index.
+    CopyOf([i64; D]),
+    /// The fixed value of an open axis.
+    Fixed { axis: usize },
+}
 
 impl<const D: usize> Mesh<D> {
-    /// This many points along each axis, and a halo of one.
+    /// Returns the mesh with this many points along each axis, and a halo of one.
     pub fn new(domain: Domain<D>, shape: [usize; D]) -> Self {
         const { assert!(1 <= D && D <= 4, "grids have rank 1 to 4") };
         Self { domain, shape, halo: 1, mirrored: [false; D] }
     }
 
-    /// How far a stencil may reach along each axis.
+    /// Sets how far a [`Stencil`](crate::Stencil) may reach along each axis. To reach further is a fault.
+    ///
+    /// Each [`Scheme`](crate::Scheme) needs a least width too.
     pub fn halo(self, width: usize) -> Self {
         Self { halo: width, ..self }
     }
 
-    /// Closes these axes with mirrors, whatever the domain says of them.
+    /// Closes these axes with mirrors, whatever the domain says of them. They are then open in [`domain`](Self::domain).
+    ///
+    /// ```
+    /// use corpuscle::{Domain, Mesh};
+    ///
+    /// let rod = Mesh::new(Domain::periodic([0.0], [1.0]), [4]).zero_flux([true]);
+    /// assert_eq!(rod.position([0])[0], 0.125);
+    /// assert_eq!(rod.domain().periodic_axes(), [false]);
+    /// ```
     pub fn zero_flux(self, axes: [bool; D]) -> Self {
-        let periodic = self.domain.periodic_axes();
-        Self {
-            mirrored: axes,
-            domain: self.domain.with_periodic(std::array::from_fn(|axis| periodic[axis] && !axes[axis])),
-            ..self
-        }
+        let was_periodic = self.domain.periodic_axes();
+        let stays_periodic = std::array::from_fn(|axis| was_periodic[axis] && !axes[axis]);
+        Self { mirrored: axes, domain: self.domain.with_periodic(stays_periodic), ..self }
     }
 
-    /// The box.
+    /// Returns the box. Particles that exchange values with the grid must have this one.
     pub fn domain(&self) -> Domain<D> {
         self.domain
     }
 
-    /// The points along each axis.
+    /// Returns the number of points along each axis.
     pub fn shape(&self) -> [usize; D] {
         self.shape
     }
 
-    /// The distance from one point to the next along each axis.
+    /// Returns the distance from one point to the next along each axis.
     pub fn spacing(&self) -> VecN<f64, D> {
         VecN(std::array::from_fn(|axis| self.domain.edges()[axis][axis] / self.intervals(axis) as f64))
     }
 
-    /// Where a point is. Its index may lie in the halo.
+    /// Returns where a point is. Its index may lie in the halo.
     pub fn position(&self, index: [i64; D]) -> VecN<f64, D> {
         self.frame().point(index).position
     }
+}
 
-    /// In half spacings, from the lower face to point 0.
-    pub(crate) fn margin(&self, axis: usize) -> usize {
+impl<const D: usize> Mesh<D> {
+    pub(super) fn condition(&self, axis: usize) -> Condition {
         if self.mirrored[axis] {
-            1
+            Condition::ZeroFlux
         } else if self.domain.periodic_axes()[axis] {
-            0
+            Condition::Periodic
         } else {
-            2
+            Condition::Open
         }
     }
 
-    pub(super) fn intervals(&self, axis: usize) -> usize {
-        self.shape[axis] + self.margin(axis) / 2
+    /// The distance from the lower face to point 0, in half spacings.
+    pub(super) fn margin(&self, axis: usize) -> usize {
+        match self.condition(axis) {
+            Condition::Periodic => 0,
+            Condition::ZeroFlux => 1,
+            Condition::Open => 2,
+        }
     }
 
+    /// The distance from one face to the other, in spacings.
+    pub(super) fn intervals(&self, axis: usize) -> usize {
+        match self.condition(axis) {
+            Condition::Periodic | Condition::ZeroFlux => self.shape[axis],
+            Condition::Open => self.shape[axis] + 1,
+        }
+    }
+
+    /// The indices of the points of all ranks.
+    pub(super) fn extent(&self) -> Extent<D> {
+        self.shape.map(|len| 0..len as i64)
+    }
+
+    /// The number of points on all ranks.
+    pub(super) fn points(&self) -> u64 {
+        self.shape.iter().product::<usize>() as u64
+    }
+
+    pub(crate) fn frame(&self) -> Frame<D> {
+        let spacing = self.spacing();
+        let first_point = |axis: usize| self.domain.origin()[axis] + 0.5 * self.margin(axis) as f64 * spacing[axis];
+        Frame { origin: VecN(std::array::from_fn(first_point)), spacing, shape: self.shape.map(|len| len as i64) }
+    }
+
+    /// Beyond several open axes, the value of the last holds. A halo may be wider than the grid, so an index may wrap or
+    /// be reflected many times.
+    pub(super) fn halo_value(&self, mut index: [i64; D]) -> HaloValue<D> {
+        for axis in (0..D).rev() {
+            let len = self.shape[axis] as i64;
+            if (0..len).contains(&index[axis]) {
+                continue;
+            }
+            index[axis] = match self.condition(axis) {
+                Condition::Periodic => index[axis].rem_euclid(len),
+                Condition::ZeroFlux => {
+                    // The grid and its mirror image together repeat.
+                    let in_period = index[axis].rem_euclid(2 * len);
+                    in_period.min(2 * len - 1 - in_period)
+                }
+                Condition::Open => return HaloValue::Fixed { axis },
+            };
+        }
+        HaloValue::CopyOf(index)
+    }
+
+    /// Fails unless a grid can have this mesh.
     pub(crate) fn check(&self) -> Result<()> {
-        let (edges, mut points) = (self.domain.edges(), 1.0);
+        let mut points = 1.0;
         for (axis, len) in self.shape.into_iter().enumerate() {
-            points *= len as f64;
             require!(
                 (1..=LONGEST_AXIS).contains(&len),
                 "the grid has {len} points along axis {axis}: it needs 1 to {LONGEST_AXIS}"
             );
-            require!(points < 1e18, "the shape {:?} is over the limit of 1e18 points at axis {axis}", self.shape);
-            let is_upright = (0..D).all(|k| {
-                if k == axis { edges[axis][k] > 0.0 && edges[axis][k].is_finite() } else { edges[axis][k] == 0.0 }
-            });
+            points *= len as f64;
             require!(
-                is_upright && self.domain.origin()[axis].is_finite(),
-                "a grid needs a finite, upright box, but edge {axis} is {:?}",
-                edges[axis].0
+                points < MOST_POINTS,
+                "the shape {:?} is over the limit of {MOST_POINTS:e} points at axis {axis}",
+                self.shape
             );
+            self.check_edge(axis)?;
         }
         require!(self.halo <= WIDEST_HALO, "the halo of {} is over the limit of {WIDEST_HALO}", self.halo);
         Ok(())
     }
 
-    pub(crate) fn frame(&self) -> Frame<D> {
-        let spacing = self.spacing();
-        let origin = VecN(std::array::from_fn(|axis| {
-            self.domain.origin()[axis] + 0.5 * self.margin(axis) as f64 * spacing[axis]
-        }));
-        Frame { origin, spacing, shape: self.shape.map(|len| len as i64) }
+    fn check_edge(&self, axis: usize) -> Result<()> {
+        let edge = self.domain.edges()[axis];
+        let is_finite = edge[axis].is_finite() && self.domain.origin()[axis].is_finite();
+        let is_upright = edge[axis] > 0.0 && (0..D).all(|other| other == axis || edge[other] == 0.0);
+        require!(is_finite && is_upright, "a grid needs a finite, upright box, but edge {axis} is {:?}", edge.0);
+        Ok(())
     }
 
-    /// The axis of a decomposition that cuts an axis of the grid. Of four, the first stays whole.
-    fn tree_axis(axis: usize) -> Option<usize> {
-        axis.checked_sub(D.saturating_sub(3))
-    }
-
-    pub(super) fn tree_lengths(&self) -> [f64; 3] {
-        let mut lengths = [0.0; 3];
-        (0..D).for_each(|axis| Self::tree_axis(axis).into_iter().for_each(|k| lengths[k] = self.shape[axis] as f64));
-        lengths
-    }
-
-    pub(super) fn uniform(&self, ranks: usize) -> Decomposition {
-        Decomposition::uniform(ranks, self.tree_lengths())
-    }
-
-    pub(super) fn placing(&self) -> Placing<D> {
-        Placing(std::array::from_fn(|axis| (self.margin(axis) as u64, self.intervals(axis) as u64)))
-    }
-
-    pub(super) fn check_ranges(&self, ranges: &[Range<i64>; D]) -> Result<()> {
+    /// Fails unless each range is empty or lies within the grid.
+    pub(super) fn check_ranges(&self, ranges: &Extent<D>) -> Result<()> {
         for (axis, (range, len)) in ranges.iter().zip(self.shape).enumerate() {
             let is_inside = range.is_empty() || 0 <= range.start && range.end <= len as i64;
             require!(is_inside, "the range {range:?} is out of bounds for length {len} along axis {axis}");
         }
         Ok(())
-    }
-
-    /// The points whose coordinates lie in a region.
-    pub(super) fn points_in(&self, region: &Region) -> [Range<i64>; D] {
-        std::array::from_fn(|axis| {
-            let first_from = |coordinate: i64| {
-                let halves = (coordinate as u64 * self.intervals(axis) as u64).div_ceil(UNIT as u64 / 2);
-                (halves.saturating_sub(self.margin(axis) as u64).div_ceil(2) as i64).min(self.shape[axis] as i64)
-            };
-            Self::tree_axis(axis)
-                .map_or(0..self.shape[axis] as i64, |k| first_from(region.low[k])..first_from(region.high[k]))
-        })
-    }
-
-    /// The point whose value a point of the halo takes, or the last open axis that it is beyond.
-    pub(super) fn source(&self, mut index: [i64; D]) -> Result<[i64; D], usize> {
-        for axis in (0..D).rev() {
-            let len = self.shape[axis] as i64;
-            index[axis] = match self.margin(axis) {
-                _ if (0..len).contains(&index[axis]) => index[axis],
-                0 => index[axis].rem_euclid(len),
-                1 => index[axis].rem_euclid(2 * len).min((-1 - index[axis]).rem_euclid(2 * len)),
-                _ => return Err(axis),
-            };
-        }
-        Ok(index)
-    }
-}
-
-/// Where a point of a grid is, which a kernel takes as `#[index] point: Point<D>`.
-#[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Point<const D: usize> {
-    /// Its index among the points of all ranks.
-    pub index: [i64; D],
-    /// Its coordinates.
-    pub position: VecN<f64, D>,
-}
-
-/// The margin and the intervals of each axis.
-#[derive(Aggregate, Clone, Copy)]
-pub(crate) struct Placing<const D: usize>([(u64, u64); D]);
-
-#[helper]
-impl<const D: usize> Placing<D> {
-    /// The fixed-point coordinate of a point inside the grid, from which its owner follows as a particle's does.
-    pub fn coordinate(&self, index: [i64; D]) -> [i64; 3] {
-        let mut coordinate = [0; 3];
-        for axis in D / 4..D {
-            let (margin, intervals) = self.0[axis];
-            coordinate[axis - D / 4] = ((2 * index[axis] as u64 + margin) * (UNIT as u64 / 2) / intervals) as i64;
-        }
-        coordinate
-    }
-}
-
-/// A mesh on the device.
-#[derive(Aggregate, Clone, Copy)]
-pub(crate) struct Frame<const D: usize> {
-    /// Of point 0.
-    pub origin: VecN<f64, D>,
-    pub spacing: VecN<f64, D>,
-    pub shape: [i64; D],
-}
-
-#[helper]
-impl<const D: usize> Frame<D> {
-    pub fn point(&self, index: [i64; D]) -> Point<D> {
-        let mut position = self.origin;
-        for axis in 0..D {
-            position[axis] += index[axis] as f64 * self.spacing[axis];
-        }
-        Point { index, position }
-    }
-
-    /// Counts the points of all ranks, with the first index fastest.
-    pub fn id(&self, index: [i64; D]) -> u64 {
-        let mut id = 0;
-        for k in 0..D {
-            id = id * self.shape[D - 1 - k] + index[D - 1 - k];
-        }
-        id as u64
-    }
-
-    pub fn index_of(&self, mut id: u64) -> [i64; D] {
-        let mut index = [0; D];
-        for axis in 0..D {
-            index[axis] = (id % self.shape[axis] as u64) as i64;
-            id /= self.shape[axis] as u64;
-        }
-        index
     }
 }

@@ -1,94 +1,269 @@
-//! Kernels that read the points around their own.
+//! The points around one, as a kernel reads them.
+//!
+//! A read checks only that its offset is within the halo. That is enough, since a stencil is only ever centred on a point
+//! whose whole halo is stored.
 
-use super::block::{Extent, shell};
-use super::{Field, Grid, Stencil};
-use crate::error::require;
-use crate::kernel::access::{Mask as _, Reads, Writes};
-use crate::storage::Mask;
-use crate::{Aggregate, ElementKernel, Kernel, Properties, Reduce, Result};
+#![allow(unsafe_code)]
 
-impl<const D: usize> Field<D> {
-    /// The points that need no halo from a message or a boundary's kernel.
-    fn interior(&self) -> Extent<D> {
-        std::array::from_fn(|axis| {
-            let (own, halo) = (&self.block.own[axis], self.mesh.halo as i64);
-            let is_local = *own == (0..self.mesh.shape[axis] as i64) && self.boundaries[axis].rule.is_none();
-            if is_local {
-                own.clone()
-            } else {
-                (own.start + halo).min(own.end)..(own.end - halo).max((own.start + halo).min(own.end))
-            }
-        })
-    }
+use super::blocks::{Blocks, SIDE_BITS, SIDE_MASK};
+use super::mesh::{Condition, Mesh};
+use super::point::{Frame, Point};
+use super::strides::Strides;
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::raw::{Raw, Rows, is_on_gpu};
+use crate::kernel::view::Viewable;
+use crate::math::VecN;
+use corpuscle_macros::{Data, helper};
 
-    /// Collective. The field must hold the kernel's elements, and the source `B`s.
-    fn stencil<K, B: Aggregate, P: Properties<B>>(
-        &mut self,
-        mut source: Option<&mut Self>,
-        kernel: Kernel<'_, K>,
-    ) -> Result<K::Output>
-    where
-        K: ElementKernel<Stencil<P::Value, D>>,
-    {
-        const OPERATION: &str = "`stencil`";
-        let (context, around) = (self.context.clone(), Mask::from(P::MASK));
-        let (reads, writes) =
-            (Reads::<K, Stencil<P::Value, D>>::bits() as Mask, Writes::<K, Stencil<P::Value, D>>::bits().into());
-        let shared = if source.is_some() { 0 } else { around };
-        let replacement = self.table.begin_replacing(reads | shared, writes, shared);
-        let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
-        let from = source.as_deref_mut().unwrap_or(self);
-        let stale = from.agree_on_halo(OPERATION, around, ready)?;
-        let (replacement, under_way) = (replacement?, from.start_halo(&context, stale)?);
-        let (own, is_split) = (self.block.own.clone(), under_way.has_messages() && !self.total.is_exact::<K::Output>());
-        let interior = source.as_deref().unwrap_or(self).interior();
-        let run = |field: &mut Self, source: &Option<&mut Self>, extent: &Extent<D>| {
-            field.stencil_in::<K, B, P>(source.as_deref(), &replacement, extent, &kernel)
-        };
-        let first = if is_split { run(self, &source, &interior) } else { Ok(K::Output::identity()) };
-        let local = under_way.finish(source.as_deref_mut().unwrap_or(self)).and(first).and_then(|first| {
-            if is_split {
-                shell(&own, &interior).try_fold(first, |all, slab| Ok(all.combine(run(self, &source, &slab)?)))
-            } else {
-                run(self, &source, &own)
-            }
-        });
-        self.halo.invalidate(replacement.contested);
-        let local = self.table.end_replacing(replacement, local);
-        if K::Output::BYTES == 0 { local } else { self.total.finish(&context.comm, OPERATION, local) }
+/// The points around one of a grid. `T` is what a kernel reads of them.
+///
+/// A kernel of [`Grid::stencil`](crate::Grid::stencil) takes it as `#[near] old: Stencil<T, D>`. The points have their
+/// values from before the launch, also of the properties that the kernel writes.
+///
+/// An offset may be as large as the mesh's [`halo`](Mesh::halo) along every axis at once. A larger one is a fault on
+/// every back end, wherever the point is.
+///
+/// ```
+/// use corpuscle::{All, Config, Domain, Grid, Mesh, Stencil, kernel};
+///
+/// #[kernel]
+/// fn differentiate(value: &mut f64, #[near] old: Stencil<f64, 1>) {
+///     *value = (old.get([1]) - old.get([-1])) / (2.0 * old.spacing()[0]);
+/// }
+///
+/// let mut ring = Grid::new(&Config::new().local()?, Mesh::new(Domain::periodic([0.0], [2.0]), [4]))?;
+/// ring.upload(All, &[0.0, 1.0, 0.0, -1.0])?;
+/// ring.stencil(All, differentiate())?;
+/// assert_eq!(ring.to_vec(All)?, [2.0, 0.0, -2.0, 0.0]);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
+#[derive(Data)]
+pub struct Stencil<T: Aggregate, const D: usize> {
+    rows: Rows<T>,
+    /// Only a dense grid has these.
+    strides: Strides<D>,
+    frame: Frame<D>,
+    halo: u64,
+    is_open: [bool; D],
+    /// The index of the centre.
+    index: [i64; D],
+    /// Each loop sets this to a constant, so that the code for the other kind of grid vanishes.
+    is_sparse: bool,
+    /// Only a sparse grid has this.
+    directory: Directory<D>,
+    /// The row of the centre.
+    row: usize,
+}
+
+impl<T: Aggregate, const D: usize> Clone for Stencil<T, D> {
+    fn clone(&self) -> Self {
+        *self
     }
 }
 
-impl<A: Aggregate, const D: usize> Grid<A, D> {
-    /// Collective: runs a kernel on each point, with a [`Stencil`] over these properties, and combines what it returns over
-    /// all ranks.
+impl<T: Aggregate, const D: usize> Copy for Stencil<T, D> {}
+
+/// How a stencil finds the rows of a sparse grid. Slot 0 has the background, and the rank's own blocks follow.
+#[derive(Clone, Copy, Data)]
+pub(super) struct Directory<const D: usize> {
+    /// Whether each row holds a point.
+    pub occupied: Raw<bool>,
+    /// For each of the rank's own blocks, the slots of those that touch it, with the first axis fastest.
+    pub slots_around: Raw<u32>,
+}
+
+#[helper]
+impl<const D: usize> Directory<D> {
+    /// The row at an offset from another.
     ///
-    /// It refreshes their halos if they are stale, and works on the interior while the messages are under way. A property
-    /// that is both read and written gets a second copy, and the two take turns.
-    pub fn stencil<P: Properties<A>, K>(&mut self, _read: P, kernel: Kernel<'_, K>) -> Result<K::Output>
-    where
-        K: ElementKernel<Stencil<P::Value, D>, Element = A>,
-    {
-        self.field.stencil::<K, A, P>(None, kernel)
+    /// # Safety
+    /// The row must be in one of the rank's own blocks, and the offset at most a block's side.
+    unsafe fn row_at(&self, row: usize, offset: [i64; D]) -> usize {
+        let row = row as u32;
+        let mut row_in_block = 0;
+        // Which of the blocks around has the point, as a number with a digit from 0 to 2 for each axis.
+        let mut neighbor = 0;
+        let mut neighbors = 1;
+        let mut is_same_block = true;
+        for axis in 0..D {
+            let from_corner = (row >> (SIDE_BITS * axis) & SIDE_MASK) as i32 + offset[axis] as i32;
+            let blocks_away = from_corner >> SIDE_BITS;
+            row_in_block |= (from_corner as u32 & SIDE_MASK) << (SIDE_BITS * axis);
+            neighbor += (blocks_away + 1) as u32 * neighbors;
+            is_same_block &= blocks_away == 0;
+            neighbors *= 3;
+        }
+        let own_slot = row >> Blocks::<D>::BITS;
+        let slot = if is_same_block {
+            own_slot
+        } else {
+            self.slots_around.get(((own_slot - 1) * neighbors + neighbor) as usize)
+        };
+        (slot << Blocks::<D>::BITS | row_in_block) as usize
+    }
+}
+
+impl<T: Aggregate, const D: usize> Stencil<T, D> {
+    /// # Safety
+    /// The strides must be those of the rows, which nothing may write while the stencil is in use. Only what
+    /// `centred_on` returns may be read.
+    pub(super) unsafe fn dense(mesh: &Mesh<D>, rows: Rows<T>, strides: Strides<D>) -> Self {
+        Self { strides, ..Self::without_centre(mesh, rows) }
     }
 
-    /// Collective: [`stencil`](Self::stencil) over the properties of another grid with the same points.
-    pub fn stencil_with<B: Aggregate, P: Properties<B>, K>(
-        &mut self,
-        source: &mut Grid<B, D>,
-        _read: P,
-        kernel: Kernel<'_, K>,
-    ) -> Result<K::Output>
+    /// # Safety
+    /// As for `dense`, but with a directory and `centred_in_block`. The halo must be at most a block wide.
+    pub(super) unsafe fn sparse(mesh: &Mesh<D>, rows: Rows<T>, directory: Directory<D>) -> Self {
+        Self { directory, ..Self::without_centre(mesh, rows) }
+    }
+
+    fn without_centre(mesh: &Mesh<D>, rows: Rows<T>) -> Self {
+        Self {
+            rows,
+            strides: Strides::zero(),
+            frame: mesh.frame(),
+            halo: mesh.halo as u64,
+            is_open: std::array::from_fn(|axis| mesh.condition(axis) == Condition::Open),
+            index: [0; D],
+            is_sparse: false,
+            directory: Directory { occupied: Raw::null(), slots_around: Raw::null() },
+            row: 0,
+        }
+    }
+}
+
+#[helper]
+impl<T: Aggregate, const D: usize> Stencil<T, D> {
+    /// # Safety
+    /// The stencil must come from `dense`, and its rows must have the whole halo around this index.
+    pub(super) unsafe fn centred_on(&self, index: [i64; D]) -> Self {
+        let mut centred = *self;
+        centred.index = index;
+        centred.is_sparse = false;
+        centred.row = self.strides.row(index);
+        centred
+    }
+
+    /// # Safety
+    /// The stencil must come from `sparse`, and the row must be in one of the rank's own blocks.
+    pub(super) unsafe fn centred_in_block(&self, index: [i64; D], row: usize) -> Self {
+        let mut centred = *self;
+        centred.index = index;
+        centred.is_sparse = true;
+        centred.row = row;
+        centred
+    }
+
+    /// Has a GPU start to load the row that is so far ahead of the centre, or else the last.
+    ///
+    /// # Safety
+    /// The table must have `last_row`.
+    pub(super) unsafe fn prefetch(&self, rows_ahead: u32, last_row: u32) {
+        self.rows.prefetch((self.row as u32 + rows_ahead).min(last_row) as usize);
+    }
+
+    /// The id of the centre.
+    pub(super) fn id(&self) -> u64 {
+        self.frame.id(self.index)
+    }
+
+    fn row_at(&self, offset: [i64; D]) -> usize {
+        for axis in 0..D {
+            let along = offset[axis];
+            let halo = self.halo as i64;
+            // A CPU vectorises only a loop that the check can leave, which takes one plain comparison. With that form,
+            // NVRTC 13.0 gives a wide stencil a third more registers, and the Dirac operator loses a tenth of its speed.
+            let is_within_halo = if is_on_gpu() {
+                along == 0 || -halo <= along && along <= halo
+            } else {
+                along.abs() as u64 <= self.halo
+            };
+            assert!(is_within_halo, "the offset {along} along axis {axis} is beyond the halo of {halo}");
+        }
+        if self.is_sparse {
+            // SAFETY: the centre is in one of the rank's own blocks, and a sparse grid's halo is at most a block wide.
+            unsafe { self.directory.row_at(self.row, offset) }
+        } else {
+            self.row + self.strides.distance(offset) as usize
+        }
+    }
+
+    /// Returns the point at this offset. Only the parts of it that the kernel uses are loaded.
+    ///
+    /// An offset beyond the halo is a fault.
+    pub fn get(&self, offset: [i64; D]) -> T::Item
     where
-        K: ElementKernel<Stencil<P::Value, D>, Element = A>,
+        T: Viewable,
     {
-        let (own, theirs) = (&mut *self.field, &mut *source.field);
-        theirs.table.check_device(&own.context.device, "the other grid")?;
-        let have_same_points = own.mesh.halo(0) == theirs.mesh.halo(0);
-        require!(have_same_points, "the two grids have different points: {:?} and {:?}", own.mesh, theirs.mesh);
-        let (mut first, mut second) = (own.decomposition.clone(), theirs.decomposition.clone());
-        first.align(&mut second);
-        own.redistribute(first).and_then(|()| theirs.redistribute(second))?;
-        own.stencil::<K, B, P>(Some(theirs), kernel)
+        // SAFETY: `row_at` stays within the halo, and the launch writes a second copy of whatever is read here.
+        unsafe { T::item(&self.rows, self.row_at(offset)) }
+    }
+
+    /// Returns whether there is a point at this offset. There is none beyond an open axis, or where a
+    /// [`SparseGrid`](crate::SparseGrid) has only its background.
+    ///
+    /// An offset beyond the halo is a fault.
+    ///
+    /// ```
+    /// use corpuscle::{All, Config, Domain, Grid, Mesh, Stencil, kernel};
+    ///
+    /// #[kernel]
+    /// fn count_neighbors(count: &mut u32, #[near] around: Stencil<u32, 1>) {
+    ///     *count = around.exists([-1]) as u32 + around.exists([1]) as u32;
+    /// }
+    ///
+    /// let mut rod = Grid::new(&Config::new().local()?, Mesh::new(Domain::open([0.0], [1.0]), [4]))?;
+    /// rod.stencil(All, count_neighbors())?;
+    /// assert_eq!(rod.to_vec(All)?, [1, 2, 2, 1]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    pub fn exists(&self, offset: [i64; D]) -> bool {
+        let row = self.row_at(offset);
+        let mut is_inside = true;
+        for axis in 0..D {
+            // A negative index wraps around to a large one.
+            is_inside &=
+                !self.is_open[axis] | (((self.index[axis] + offset[axis]) as u64) < self.frame.shape[axis] as u64);
+        }
+        // SAFETY: `row_at` gives a row of the table, and no stencil changes which are occupied.
+        if self.is_sparse { unsafe { self.directory.occupied.get(row) } } else { is_inside }
+    }
+
+    /// [`get`](Self::get) at an offset along one axis.
+    ///
+    /// ```
+    /// use corpuscle::{All, Config, Domain, Grid, Mesh, Stencil, kernel};
+    ///
+    /// #[kernel]
+    /// fn laplacian(value: &mut f64, #[near] old: Stencil<f64, 2>) {
+    ///     *value = -4.0 * old.get([0, 0]);
+    ///     for axis in 0..2 {
+    ///         *value += old.along(axis, -1) + old.along(axis, 1);
+    ///     }
+    /// }
+    ///
+    /// let mut plate = Grid::new(&Config::new().local()?, Mesh::new(Domain::open([0.0; 2], [3.0; 2]), [2, 2]))?;
+    /// plate.upload(All, &[1.0, 0.0, 0.0, 0.0])?;
+    /// plate.stencil(All, laplacian())?;
+    /// assert_eq!(plate.to_vec(All)?, [-4.0, 1.0, 1.0, 0.0]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    pub fn along(&self, axis: usize, steps: i64) -> T::Item
+    where
+        T: Viewable,
+    {
+        let mut offset = [0; D];
+        offset[axis] = steps;
+        self.get(offset)
+    }
+
+    /// Returns where the kernel's own point is.
+    pub fn point(&self) -> Point<D> {
+        self.frame.point(self.index)
+    }
+
+    /// Returns the distance from one point to the next along each axis.
+    pub fn spacing(&self) -> VecN<f64, D> {
+        self.frame.spacing
     }
 }

@@ -2,10 +2,6 @@
 
 use crate::backend::Device;
 
-/// How many calls run in step on a device that `runs_in_lockstep`. It only tunes the length of runs: every loop is
-/// correct for any width.
-pub(super) const LANES: usize = 32;
-
 /// Whether consecutive calls of a launch run in step, so that they should touch consecutive rows and do little each.
 /// Otherwise each call should run along rows of its own, which the compiler can vectorise.
 pub(super) fn runs_in_lockstep(device: &Device) -> bool {

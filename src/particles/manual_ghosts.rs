@@ -189,7 +189,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// that is the position, a [`List`](crate::List) or [`HostOnly`](crate::HostOnly).
     pub fn ghost_put<P: Properties<A>>(&mut self, rule: Merge, _properties: P) -> Result<()> {
         let columns = Mask::from(P::MASK);
-        let query = GhostQuery { operation: "`ghost_put`", columns, settings: Fingerprint::of(rule as u8) };
+        let query = GhostQuery { settings: Fingerprint::of(rule as u8), ..GhostQuery::new("`ghost_put`", columns) };
         let ready = check_put(&self.set, columns);
         find_stale(&mut self.set, query, ready)?;
         let Set { store, ghosts, .. } = &mut self.set;

@@ -148,7 +148,7 @@ impl Set {
         let comm = &self.store.context.comm;
         let (any_has_strayed, any_is_misplaced, settings) =
             comm.agree("a transfer between particles and a grid", own)?;
-        settings.check("their box, or the scheme or the properties of a transfer")?;
+        settings.check("their box, or the grid, the scheme or the properties of a transfer")?;
         if any_has_strayed || any_is_misplaced {
             self.migrate::<R, D>(if any_has_strayed { References::Reset } else { References::Keep }, doomed)?;
             // These references serve no distance, so the next pair loop makes its own.

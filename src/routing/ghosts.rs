@@ -2,10 +2,10 @@
 
 use super::{Plan, Transit};
 use crate::backend::{Device, Side};
-use crate::comm::Fingerprint;
+use crate::comm::{Fingerprint, check_same_container};
 use crate::error::error;
 use crate::storage::{Mask, Table};
-use crate::{Context, Merge, Or, Result};
+use crate::{Context, Merge, MinMax, Or, Result};
 use std::sync::Arc;
 
 /// What the ghosts have of one column.
@@ -25,11 +25,13 @@ pub(crate) struct GhostQuery<'a> {
     pub columns: Mask,
     /// Whatever else must be the same on every rank.
     pub settings: Fingerprint,
+    /// The `Comm::container_number` of a second container that the operation works on, or 0.
+    pub partner: u64,
 }
 
 impl<'a> GhostQuery<'a> {
     pub fn new(operation: &'a str, columns: Mask) -> Self {
-        Self { operation, columns, settings: Fingerprint::of(()) }
+        Self { operation, columns, settings: Fingerprint::of(()), partner: 0 }
     }
 }
 
@@ -87,13 +89,14 @@ impl GhostExchange {
         query: GhostQuery<'_>,
         ready: Result<()>,
     ) -> Result<Mask> {
-        let GhostQuery { operation, columns, settings } = query;
+        let GhostQuery { operation, columns, settings, partner } = query;
         let own = ready.and_then(|()| {
             context.wait_before_messages()?;
             table.read(Side::Device, columns)?;
-            Ok((Or(self.stale_columns(table) as u64), Fingerprint::of(columns), settings))
+            Ok((Or(self.stale_columns(table) as u64), Fingerprint::of(columns), settings, MinMax::of(partner)))
         });
-        let (Or(stale), all_columns, settings) = context.comm.agree(operation, own)?;
+        let (Or(stale), all_columns, settings, partners) = context.comm.agree(operation, own)?;
+        check_same_container(operation, partners)?;
         all_columns.check(format_args!("the properties of {operation}"))?;
         settings.check(format_args!("the rule or the boundary conditions of {operation}"))?;
         Ok(Mask::from(stale) & columns)

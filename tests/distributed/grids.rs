@@ -1,6 +1,7 @@
 //! Dense grids against a global array, and against theory.
 
 use crate::common::{Dice, Suite, assert_close, assert_error};
+use crate::mix_ups::{assert_mixed_up, assert_refused};
 use crate::named;
 use corpuscle::{
     Aggregate, All, Backend, Context, Domain, ErrorKind, Grid, Max, Merge, Mesh, Point, Result, Stencil, helper, kernel,
@@ -259,6 +260,184 @@ fn grid_mistakes_are_named(context: &Context) -> Result<()> {
     Ok(())
 }
 
+pub fn torus() -> Mesh<2> {
+    Mesh::new(Domain::periodic([0.0; 2], [1.0; 2]), [24, 24])
+}
+
+/// The odd rank out, in the tests of ranks that disagree.
+pub fn is_odd_one(context: &Context) -> bool {
+    context.rank() == 1
+}
+
+#[kernel]
+pub fn set_to<T: Aggregate + Copy>(point: &mut T, value: T) {
+    *point = value;
+}
+
+/// Counts the neighbours whose first number is not this one.
+#[kernel]
+pub fn strangers<const N: usize>(_: &[u64; N], #[near] around: Stencil<[u64; N], 2>, expected: u64) -> u64 {
+    let mut count = 0;
+    for axis in 0..2 {
+        count += (around.along(axis, -1)[0] != expected) as u64 + (around.along(axis, 1)[0] != expected) as u64;
+    }
+    count
+}
+
+/// Before the halos are planned, and when they are stale again.
+fn check_mixed_up_stencils<const N: usize>(context: &Context) -> Result<()> {
+    let mut first = Grid::<[u64; 1], 2>::new(context, torus())?;
+    let mut second = Grid::<[u64; N], 2>::new(context, torus())?;
+    for mark in [10, 20] {
+        first.for_each(set_to([mark]))?;
+        second.for_each(set_to([mark + 1; N]))?;
+        for takes_first in [!is_odd_one(context), is_odd_one(context)] {
+            let outcome = if takes_first {
+                first.stencil(All, strangers(mark))
+            } else {
+                second.stencil(All, strangers(mark + 1))
+            };
+            assert_mixed_up(context, outcome);
+        }
+        assert_eq!(first.stencil(All, strangers(mark))?, 0);
+        assert_eq!(second.stencil(All, strangers(mark + 1))?, 0);
+    }
+    Ok(())
+}
+
+fn mixed_up_dense_grids(context: &Context) -> Result<()> {
+    check_mixed_up_stencils::<1>(context)?;
+    check_mixed_up_stencils::<5>(context)
+}
+
+fn mixed_up_pairs_of_grids(context: &Context) -> Result<()> {
+    let new = || Grid::<Node, 2>::new(context, torus());
+    let mut common = new()?;
+    let mut either = [new()?, new()?];
+    let own = &mut either[usize::from(is_odd_one(context))];
+    assert_mixed_up(context, own.stencil_with(&mut common, Node::CODE, copy_right(1)));
+    assert_mixed_up(context, common.stencil_with(own, Node::CODE, copy_right(1)));
+    let with_or_without = if is_odd_one(context) {
+        own.stencil_with(&mut common, Node::CODE, copy_right(1))
+    } else {
+        common.stencil(Node::CODE, copy_right(1))
+    };
+    assert_mixed_up(context, with_or_without);
+
+    // A mistake that only one rank can see is an error on all.
+    let mut coarse = Grid::<Node, 2>::new(context, Mesh::new(torus().domain(), [8, 8]))?;
+    let source = if is_odd_one(context) { &mut coarse } else { &mut common };
+    assert_refused(context, either[0].stencil_with(source, Node::CODE, copy_right(1)), ErrorKind::Input, "points");
+    either[0].stencil_with(&mut common, Node::CODE, copy_right(1))
+}
+
+#[kernel]
+fn add_to_code(node: &mut Node, more: u64) {
+    node.code += more;
+}
+
+#[kernel]
+fn multiply_code(node: &mut Node, factor: u64) {
+    node.code *= factor;
+}
+
+fn ranks_that_differ_in_a_dense_grid(context: &Context) -> Result<()> {
+    let own = if is_odd_one(context) { 2 } else { 1 };
+    let domain = Domain::open([0.0; 2], [1.0; 2]);
+    let mesh = Mesh::new(domain, [8, 8]);
+    for own_mesh in [
+        Mesh::new(domain, [8, 8 * own]),
+        Mesh::new(Domain::open([0.0; 2], [own as f64; 2]), [8, 8]),
+        Mesh::new(domain.with_periodic([own == 2; 2]), [8, 8]),
+        mesh.halo(own),
+        mesh.zero_flux([own == 2; 2]),
+    ] {
+        assert_refused(context, Grid::<Node, 2>::new(context, own_mesh), ErrorKind::Communication, "`Grid::new` of");
+    }
+
+    let differ = |result: Result<()>, text| assert_refused(context, result, ErrorKind::Input, text);
+    let mut grid = Grid::<Node, 2>::new(context, mesh)?;
+    grid.set_boundary_value(0, Node { code: own as u64, ..Node::zero() })?;
+    differ(grid.stencil(Node::CODE, copy_right(1)), "boundary conditions of `stencil`");
+    grid.set_boundary_value(0, Node::zero())?;
+    grid.stencil(Node::CODE, copy_right(1))?;
+
+    // Only one rank has a kernel, then each has its own, and then they differ in its argument.
+    if is_odd_one(context) {
+        grid.set_boundary_kernel(1, multiply_code(1))?;
+    }
+    differ(grid.ghost_get(Node::CODE), "the ranks differ in");
+    if !is_odd_one(context) {
+        grid.set_boundary_kernel(1, add_to_code(1))?;
+    }
+    differ(grid.ghost_get(Node::CODE), "boundary conditions of `ghost_get`");
+    grid.set_boundary_kernel(1, add_to_code(own as u64))?;
+    differ(grid.ghost_get(Node::CODE), "boundary conditions of `ghost_get`");
+    grid.set_boundary_kernel(1, add_to_code(1))?;
+
+    let got = if is_odd_one(context) { grid.ghost_get(Node::SMALL) } else { grid.ghost_get(Node::SEEN) };
+    differ(got, "the properties of `ghost_get`");
+    grid.for_each_ghost(one_each())?;
+    differ(grid.ghost_put(if is_odd_one(context) { Merge::Max } else { Merge::Add }, Node::SEEN), "the rule");
+    Ok(())
+}
+
+#[kernel]
+fn set_small(node: &mut Node, value: u8) {
+    node.small = value;
+}
+
+#[kernel]
+fn code_from_small(node: &mut Node) {
+    node.code = 12 / node.small as u64;
+}
+
+#[kernel]
+fn code_above(_: &Node, #[near] around: Stencil<u64, 2>) -> u64 {
+    around.get([0, 1])
+}
+
+/// The kernel makes the 6 codes beyond a face from a property that the stencil does not read.
+fn a_boundary_kernel_follows_what_it_reads(context: &Context) -> Result<()> {
+    let mesh = Mesh::new(Domain::periodic([0.0; 2], [1.0; 2]), [6, 9]).zero_flux([false, true]);
+    let mut grid = Grid::<Node, 2>::new(context, mesh)?;
+    grid.set_boundary_kernel(1, code_from_small())?;
+    for small in [1, 2] {
+        grid.for_each(set_small(small))?;
+        assert_eq!(grid.stencil(Node::CODE, code_above())?, 6 * 12 / u64::from(small));
+    }
+    // That property's halo may have been refreshed without the codes.
+    grid.for_each(set_small(3))?;
+    grid.ghost_get(Node::SMALL)?;
+    assert_eq!(grid.stencil(Node::CODE, code_above())?, 6 * 4);
+
+    // A halo that the kernel has failed to finish never counts as current.
+    grid.for_each(set_small(0))?;
+    for _ in 0..2 {
+        assert_error(grid.stencil(Node::CODE, code_above()), ErrorKind::Kernel, "division by zero");
+    }
+    Ok(())
+}
+
+#[kernel]
+fn reach(_: &Node, #[near] around: Stencil<u64, 2>, offset: [i64; 2], only_asks: bool) -> u64 {
+    if only_asks { around.exists(offset) as u64 } else { around.get(offset) }
+}
+
+/// Even where the rows that it would read are stored, and whatever the halo of the grid that is written.
+fn a_stencil_cannot_reach_beyond_the_halo(context: &Context) -> Result<()> {
+    let mut source = Grid::<Node, 2>::new(context, torus().halo(2))?;
+    let mut target = Grid::<Node, 2>::new(context, torus().halo(5))?;
+    for only_asks in [false, true] {
+        target.stencil_with(&mut source, Node::CODE, reach([-2, 2], only_asks))?;
+        for offset in [[3, 0], [-3, 0], [0, 3], [1 << 32, 0], [0, i64::MIN]] {
+            let outcome = target.stencil_with(&mut source, Node::CODE, reach(offset, only_asks));
+            assert_error(outcome, ErrorKind::Kernel, "is beyond the halo of 2");
+        }
+    }
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     suite.collective(
         true,
@@ -266,7 +445,12 @@ pub fn add(suite: &mut Suite) {
             halos_match_a_global_array,
             the_laplacian_converges_at_second_order,
             sub_boxes_swaps_and_traffic,
-            grid_mistakes_are_named
+            grid_mistakes_are_named,
+            mixed_up_dense_grids,
+            mixed_up_pairs_of_grids,
+            ranks_that_differ_in_a_dense_grid,
+            a_boundary_kernel_follows_what_it_reads,
+            a_stencil_cannot_reach_beyond_the_halo
         ],
     );
 }

@@ -20,12 +20,12 @@ fn row_of_dots(context: &Context, count: u32) -> Result<Dots> {
 
 /// Asserts the error of a mix-up, which a lone rank cannot have.
 #[track_caller]
-fn assert_refused<T>(context: &Context, result: Result<T>, kind: ErrorKind, text: &str) {
+pub fn assert_refused<T>(context: &Context, result: Result<T>, kind: ErrorKind, text: &str) {
     if context.ranks() > 1 { assert_error(result, kind, text) } else { assert!(result.is_ok()) }
 }
 
 #[track_caller]
-fn assert_mixed_up<T>(context: &Context, result: Result<T>) {
+pub fn assert_mixed_up<T>(context: &Context, result: Result<T>) {
     assert_refused(context, result, ErrorKind::Communication, "with different containers");
 }
 

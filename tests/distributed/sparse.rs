@@ -1,11 +1,12 @@
 //! Sparse grids against a map of their points.
 
 use crate::common::{Dice, Suite, assert_error};
-use crate::grids::{MIRRORED, PERIODIC, indices, resolve};
+use crate::grids::{MIRRORED, PERIODIC, indices, is_odd_one, resolve, set_to, strangers, torus};
+use crate::mix_ups::{assert_mixed_up, assert_refused};
 use crate::named;
 use corpuscle::{
-    Aggregate, All, Context, Domain, ErrorKind, Merge, Mesh, Point, Result, SparseGrid, Stencil, Vector, View, helper,
-    kernel,
+    Aggregate, All, Context, Domain, ErrorKind, Grid, Merge, Mesh, Point, Result, SparseGrid, Stencil, Vector, View,
+    helper, kernel,
 };
 use std::collections::HashMap;
 
@@ -162,6 +163,63 @@ fn a_vast_grid_costs_only_its_blocks(context: &Context) -> Result<()> {
     Ok(())
 }
 
+fn check_mixed_up_stencils<const N: usize>(context: &Context) -> Result<()> {
+    let mut first = SparseGrid::new(context, torus(), [0_u64; 1])?;
+    let mut second = SparseGrid::new(context, torus(), [0_u64; N])?;
+    for mark in [10, 20] {
+        first.fill([0..24, 0..24], set_to([mark]))?;
+        second.fill([0..24, 0..24], set_to([mark + 1; N]))?;
+        for takes_first in [!is_odd_one(context), is_odd_one(context)] {
+            let outcome = if takes_first {
+                first.stencil(All, strangers(mark))
+            } else {
+                second.stencil(All, strangers(mark + 1))
+            };
+            assert_mixed_up(context, outcome);
+        }
+        assert_eq!(first.stencil(All, strangers(mark))?, 0);
+        assert_eq!(second.stencil(All, strangers(mark + 1))?, 0);
+    }
+    Ok(())
+}
+
+fn mixed_up_sparse_grids(context: &Context) -> Result<()> {
+    check_mixed_up_stencils::<1>(context)?;
+    check_mixed_up_stencils::<5>(context)?;
+    let mut sparse = SparseGrid::new(context, torus(), [0_u64; 1])?;
+    let mut dense = Grid::<[u64; 1], 2>::new(context, torus())?;
+    let outcome =
+        if is_odd_one(context) { sparse.stencil(All, strangers(0)) } else { dense.stencil(All, strangers(0)) };
+    assert_mixed_up(context, outcome);
+    Ok(())
+}
+
+fn ranks_that_differ_in_a_sparse_grid(context: &Context) -> Result<()> {
+    let own = if is_odd_one(context) { 2 } else { 1 };
+    let differ = |result: Result<()>, text| assert_refused(context, result, ErrorKind::Input, text);
+    let with_own_halo = SparseGrid::new(context, torus().halo(own as usize), BACKGROUND);
+    assert_refused(context, with_own_halo, ErrorKind::Communication, "`SparseGrid::new` of");
+    differ(SparseGrid::new(context, torus(), Spot { level: own, ..BACKGROUND }).map(drop), "the background");
+
+    let mut grid = SparseGrid::new(context, torus(), BACKGROUND)?;
+    let spots = Vector::from_slice(context, &[([3, 3], Spot { level: 1, weight: 0.0 })])?;
+    let rule = if is_odd_one(context) { Merge::Max } else { Merge::Add };
+    differ(grid.insert(rule, 0..1, listed(&*spots.to_kernel(All)?)), "the rule of an insertion");
+    differ(grid.fill([0..own, 0..24], raise(0)).map(drop), "the box of `fill`");
+    differ(grid.fill([0..24 * own, 0..24], raise(0)).map(drop), "0..48 is out of bounds");
+    differ(grid.balance(own as f64).map(drop), "the same on all ranks");
+    assert!(grid.count()? == 0 || context.ranks() == 1);
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
-    suite.collective(true, named![sparse_grids_match_a_map, a_vast_grid_costs_only_its_blocks]);
+    suite.collective(
+        true,
+        named![
+            sparse_grids_match_a_map,
+            a_vast_grid_costs_only_its_blocks,
+            mixed_up_sparse_grids,
+            ranks_that_differ_in_a_sparse_grid
+        ],
+    );
 }

@@ -1,7 +1,8 @@
 //! Between particles and grids.
 
 use crate::common::{Dice, Suite, assert_close, assert_error};
-use crate::grids::indices;
+use crate::grids::{indices, is_odd_one};
+use crate::mix_ups::{assert_mixed_up, assert_refused};
 use crate::named;
 use corpuscle::Scheme::{CloudInCell, M4Prime, Nearest, TriangularCloud};
 use corpuscle::{
@@ -181,13 +182,62 @@ fn deposits_do_not_depend_on_their_order(context: &Context) -> Result<()> {
     Ok(())
 }
 
+#[kernel]
+fn take_charge(mote: &mut Mote, #[near] grid: Stencil<f64, 2>, steps: i64) {
+    mote.value = grid.along(0, steps);
+}
+
+fn ranks_that_differ_in_a_transfer(context: &Context) -> Result<()> {
+    let differ = |result: Result<()>, text| assert_refused(context, result, ErrorKind::Input, text);
+    let domain = Domain::periodic([0.0; 2], SIDES);
+    let mut motes = cloud(context, domain)?;
+    let mut grid = Grid::<Charged, 2>::new(context, Mesh::new(domain, [24, 19]))?;
+    let scheme = if is_odd_one(context) { Nearest } else { CloudInCell };
+    differ(grid.deposit(scheme, &mut motes, Mote::VALUE, Charged::CHARGE), "the scheme");
+    differ(grid.interpolate(scheme, Charged::CHARGE, &mut motes, Mote::VALUE), "the scheme");
+    differ(grid.interpolate_gradient(scheme, Charged::CHARGE, &mut motes, Mote::GRADIENT), "the scheme");
+    // Only one rank can see that its scheme does not fit.
+    let scheme = if is_odd_one(context) { M4Prime } else { CloudInCell };
+    differ(grid.deposit(scheme, &mut motes, Mote::VALUE, Charged::CHARGE), "needs a halo of 2");
+
+    grid.deposit(CloudInCell, &mut motes, Mote::VALUE, Charged::CHARGE)?;
+    assert_error(motes.remesh(&mut grid, Charged::CHARGE, take_charge(2)), ErrorKind::Kernel, "beyond the halo of 1");
+    assert_eq!(motes.count()?, 200);
+    Ok(())
+}
+
+fn mixed_up_grids_or_particles(context: &Context) -> Result<()> {
+    let domain = Domain::periodic([0.0; 2], SIDES);
+    let new_grid = || Grid::<Charged, 2>::new(context, Mesh::new(domain, [24, 19]));
+    let mut grids = [new_grid()?, new_grid()?];
+    let mut sets = [cloud(context, domain)?, cloud(context, domain)?];
+    let own = usize::from(is_odd_one(context));
+
+    let [grid, _] = &mut grids;
+    assert_mixed_up(context, grid.align_with(&mut sets[own]));
+    assert_mixed_up(context, grid.deposit(Nearest, &mut sets[own], Mote::VALUE, Charged::CHARGE));
+    assert_mixed_up(context, grid.interpolate(Nearest, Charged::CHARGE, &mut sets[own], Mote::VALUE));
+    assert_mixed_up(context, sets[own].remesh(grid, Charged::CHARGE, take_charge(0)));
+
+    let [motes, _] = &mut sets;
+    let differ = |result: Result<()>| assert_refused(context, result, ErrorKind::Input, "or the grid");
+    assert_mixed_up(context, grids[own].align_with(motes));
+    differ(grids[own].deposit(Nearest, motes, Mote::VALUE, Charged::CHARGE));
+    differ(grids[own].interpolate(Nearest, Charged::CHARGE, motes, Mote::VALUE));
+    assert_mixed_up(context, motes.remesh(&mut grids[own], Charged::CHARGE, take_charge(0)));
+    assert!(motes.count()? == 200 || context.ranks() == 1);
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     suite.collective(
         true,
         named![
             deposits_conserve_their_moments,
             interpolation_is_exact_to_its_order,
-            deposits_do_not_depend_on_their_order
+            deposits_do_not_depend_on_their_order,
+            ranks_that_differ_in_a_transfer,
+            mixed_up_grids_or_particles
         ],
     );
 }

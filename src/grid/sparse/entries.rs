@@ -1,28 +1,37 @@
-//! Points as entries: a table of their values and their ids, in any order and on any rank.
+//! Points as *entries*: a table of their properties and then their ids, in any order and on any rank.
+//!
+//! Insertions, balancing and files all go through such tables.
 
-use super::blocks::Blocks;
-use super::shape::find;
-use super::{SparseField, SparseGrid, extended};
+use super::SparseGrid;
+use super::field::SparseField;
+use super::keys::find_slot;
+use super::launch::OwnRows;
 use crate::backend::Side;
-use crate::domain::{Cut, Round, owner, rebalanced};
-use crate::error::require;
-use crate::grid::host::room_for_points;
-use crate::grid::sweep::OwnRows;
-use crate::parallel::{Selection, Sort, merge_sorted};
+use crate::comm::Fingerprint;
+use crate::domain::{Cut, owner};
+use crate::error::{Result, require};
+use crate::grid::blocks::Blocks;
+use crate::grid::columns::{properties_of, room_for_points};
+use crate::kernel::aggregate::{Aggregate, PropertyInfo};
+use crate::kernel::view::View;
+use crate::math::Max;
+use crate::parallel::{Merge, Selection, Sort, merge_sorted};
 use crate::routing::Plan;
 use crate::storage::{Buffer, Distinct, RowMap, Table};
-use crate::{Aggregate, Max, Merge, MinMax, Result, View, kernel};
+use corpuscle_macros::kernel;
 
 const OPERATION: &str = "an insertion into a sparse grid";
 
 #[kernel(index)]
 fn holds_point<const D: usize>(row: usize, own: &OwnRows<D>) -> bool {
-    row >= OwnRows::<D>::row(0) && own.is_point(row - OwnRows::<D>::row(0))
+    let first_row = OwnRows::<D>::row(0);
+    row >= first_row && own.is_point(row - first_row)
 }
 
 #[kernel(index)]
 fn id_of<const D: usize>(entry: usize, blocks: &Blocks<D>, own: &OwnRows<D>, rows: &View<u32>) -> u64 {
-    blocks.frame.id(own.index(rows.at(entry) as usize - OwnRows::<D>::row(0)))
+    let call = rows.at(entry) as usize - OwnRows::<D>::row(0);
+    blocks.frame.id(own.index(call))
 }
 
 #[kernel(index)]
@@ -32,7 +41,8 @@ fn highest_id(entry: usize, ids: &View<u64>) -> Max<u64> {
 
 #[kernel(index)]
 fn owner_of<const D: usize>(entry: usize, blocks: &Blocks<D>, cuts: &View<Cut>, ids: &View<u64>) -> u32 {
-    owner(cuts, blocks.placing.coordinate(blocks.corner(blocks.key(blocks.frame.index_of(ids.at(entry))))))
+    let key = blocks.key(blocks.frame.index_of(ids.at(entry)));
+    owner(cuts, blocks.coordinate(blocks.corner(key)))
 }
 
 #[kernel(index)]
@@ -41,140 +51,135 @@ fn key_of<const D: usize>(entry: usize, blocks: &Blocks<D>, ids: &View<u64>) -> 
 }
 
 #[kernel(index)]
-fn starts_block(k: usize, keys: &View<u64>) -> bool {
-    k == 0 || keys.at(k) != keys.at(k - 1)
+fn starts_block(k: usize, sorted_keys: &View<u64>) -> bool {
+    k == 0 || sorted_keys.at(k) != sorted_keys.at(k - 1)
 }
 
 #[kernel(index)]
-fn first_key(block: usize, keys: &View<u64>, starts: &View<u32>) -> u64 {
-    keys.at(starts.at(block) as usize)
+fn first_key(block: usize, sorted_keys: &View<u64>, starts: &View<u32>) -> u64 {
+    sorted_keys.at(starts.at(block) as usize)
 }
 
 #[kernel(index)]
 fn row_of<const D: usize>(entry: usize, blocks: &Blocks<D>, ids: &View<u64>, keys: &View<u64>) -> usize {
     let index = blocks.frame.index_of(ids.at(entry));
-    find(keys, blocks.key(index)) << Blocks::<D>::BITS | Blocks::<D>::within(index)
-}
-
-#[kernel(index)]
-fn load<const D: usize>(block: usize, blocks: &Blocks<D>, corners: &View<[i64; D]>) -> ([i64; 3], f64) {
-    (blocks.placing.coordinate(corners.at(block)), 1.0)
+    Blocks::<D>::row(find_slot(keys, blocks.key(index)), index)
 }
 
 impl<const D: usize> SparseField<D> {
+    fn id_column(&self) -> usize {
+        self.background.columns.len()
+    }
+
+    /// An empty table of entries.
     pub fn no_entries(&self) -> Table {
-        extended::<u64>(&self.background, "id")
+        Table::new(&self.context.device, properties_of(&self.background).chain([PropertyInfo::of::<u64>("id")]))
     }
 
     /// This rank's points, block by block.
     pub fn entries(&mut self) -> Result<Table> {
-        self.shape.table.read(Side::Device, !0)?;
-        let (device, ids, mut entries) = (&self.context.device, self.occupancy(), self.no_entries());
-        let (own, mut rows) = (self.shape.slots.own_rows(&self.shape.table), Distinct::new(device));
-        let count =
-            Selection::new(device).select(OwnRows::<D>::row(self.shape.slots.calls()), holds_point(&own), &mut rows)?;
+        self.store.table.read(Side::Device, !0)?;
+        let device = &self.context.device;
+        let store = &self.store;
+        let own = store.slots.own_rows(&store.table);
+        let end_of_own = OwnRows::<D>::row(store.slots.calls());
+        let mut rows = Distinct::new(device);
+        let count = Selection::new(device).select(end_of_own, holds_point(&own), &mut rows)?;
+
+        let mut entries = self.no_entries();
         entries.set_capacity(count)?;
-        entries.target(ids, 0..count).fill(id_of(&self.blocks, &own, &rows.view()))?;
-        entries.copy_rows(
-            (1 << ids) - 1,
-            Some((&self.shape.table, !0)),
-            count,
-            (RowMap::listed(&rows, 0), RowMap::from(0)),
-        )?;
+        entries.target(self.id_column(), 0..count).fill(id_of(&self.blocks, &own, &rows.view()))?;
+        let from = RowMap::listed(&rows, 0);
+        entries.copy_rows(self.property_columns(), Some((&store.table, !0)), count, (from, RowMap::from(0)))?;
         entries.adopt_rows(count);
-        device.wait().map(|()| entries)
+        device.wait()?;
+        Ok(entries)
     }
 
-    /// Collective: the entries that this rank owns, by sender and then in the sender's order.
+    /// Merges the entries of all ranks into the grid, rank by rank and then in their order.
+    ///
+    /// Collective.
+    pub fn absorb(&mut self, rule: Merge, entries: Result<Table>) -> Result<()> {
+        let context = self.context.clone();
+        let entries = entries.and_then(|entries| self.checked(entries));
+        let own_rule = entries.as_ref().map(|_| Fingerprint::of(rule as u8)).map_err(Clone::clone);
+        context.comm.agree(OPERATION, own_rule)?.check(format_args!("the rule of {OPERATION}"))?;
+        let mut entries = entries?;
+        if context.ranks() > 1 {
+            entries = self.send_to_owners(&entries)?;
+        }
+        let mut sort = Sort::new(&context.device);
+        self.add_blocks(self.keys_of(&entries, &mut sort))?;
+        context.comm.agree(OPERATION, self.merge(rule, &entries, &mut sort))
+    }
+
+    /// The entries on the device, if all are points of the grid.
+    fn checked(&self, mut entries: Table) -> Result<Table> {
+        entries.read(Side::Device, !0)?;
+        let Max(id) = self.context.device.run(entries.len(), highest_id(&entries.view(self.id_column())))?;
+        require!(id < self.mesh.points(), "a point is outside the grid");
+        Ok(entries)
+    }
+
+    /// Returns the entries that this rank owns, by sender and then in the sender's order.
+    ///
+    /// Collective.
     fn send_to_owners(&self, entries: &Table) -> Result<Table> {
-        let (context, mut sort, mut cuts) =
-            (&self.context, Sort::new(&self.context.device), Buffer::new(&self.context.device));
-        let sorted = cuts.upload(&self.decomposition.cuts).and_then(|()| {
-            sort.sort(entries.len(), owner_of(&self.blocks, &cuts.view(), &entries.view(self.occupancy())))
+        let context = &self.context;
+        let mut cuts = Buffer::new(&context.device);
+        let by_owner = cuts.upload(&self.decomposition.cuts).and_then(|()| {
+            let mut sort = Sort::new(&context.device);
+            sort.sort(entries.len(), owner_of(&self.blocks, &cuts.view(), &entries.view(self.id_column())))?;
+            Ok(sort)
         });
-        let (mut plan, mut arrived) = (Plan::from_owners(context, sorted.map(|()| sort))?, self.no_entries());
+        let mut plan = Plan::from_owners(context, by_owner)?;
+        let mut arrived = self.no_entries();
         context.comm.agree(OPERATION, arrived.set_capacity(plan.arrivals()))?;
         plan.send(context, Some(entries), &mut arrived, !0)?;
         arrived.adopt_rows(plan.arrivals());
-        context.wait().map(|()| arrived)
+        context.wait()?;
+        Ok(arrived)
     }
 
-    /// The keys of the entries' blocks.
+    /// The keys of the blocks that the entries are in.
     fn keys_of(&self, entries: &Table, sort: &mut Sort) -> Result<Vec<u64>> {
         let device = &self.context.device;
-        let (mut starts, mut keys) = (Distinct::new(device), Buffer::new(device));
-        sort.sort(entries.len(), key_of(&self.blocks, &entries.view(self.occupancy())))?;
-        let count = Selection::new(device).select(entries.len(), starts_block(&sort.keys().view()), &mut starts)?;
-        keys.target(count)?.fill(first_key(&sort.keys().view(), &starts.view()))?;
+        sort.sort(entries.len(), key_of(&self.blocks, &entries.view(self.id_column())))?;
+        let sorted_keys = sort.keys().view();
+        let mut starts = Distinct::new(device);
+        let count = Selection::new(device).select(entries.len(), starts_block(&sorted_keys), &mut starts)?;
+        let mut keys = Buffer::new(device);
+        keys.target(count)?.fill(first_key(&sorted_keys, &starts.view()))?;
         keys.download()
     }
 
     /// Merges entries whose blocks are stored.
     fn merge(&mut self, rule: Merge, entries: &Table, sort: &mut Sort) -> Result<()> {
-        let (occupancy, table, mut keys) = (self.occupancy(), &mut self.shape.table, Buffer::new(&self.context.device));
-        keys.upload(&self.shape.keys)?;
-        sort.sort(entries.len(), row_of(&self.blocks, &entries.view(occupancy), &keys.view()))?;
+        let mut keys = Buffer::new(&self.context.device);
+        keys.upload(&self.store.keys)?;
+        sort.sort(entries.len(), row_of(&self.blocks, &entries.view(self.id_column()), &keys.view()))?;
+        let properties = self.property_columns();
+        let occupied = self.occupied_column();
+        let table = &mut self.store.table;
         table.launch(!0, !0, 0..table.len(), |table| {
-            merge_sorted(table, rule, (1 << occupancy) - 1, entries, sort, Some(occupancy))
+            merge_sorted(table, rule, properties, entries, sort, Some(occupied))
         })?;
         self.context.wait()
-    }
-
-    /// Collective: merges entries into the grid.
-    pub fn absorb(&mut self, rule: Merge, entries: Result<Table>) -> Result<()> {
-        let (context, occupancy, points) =
-            (self.context.clone(), self.occupancy(), self.mesh.shape.iter().product::<usize>() as u64);
-        let checked = entries.and_then(|mut entries| {
-            entries.read(Side::Device, !0)?;
-            let Max(id) = context.device.run(entries.len(), highest_id(&entries.view(occupancy)))?;
-            require!(id < points, "a point is outside the grid");
-            Ok(entries)
-        });
-        let (mut entries, mut sort) = (context.comm.share_fate(OPERATION, checked)?, Sort::new(&context.device));
-        if context.ranks() > 1 {
-            entries = self.send_to_owners(&entries)?;
-        }
-        self.add_blocks(self.keys_of(&entries, &mut sort))?;
-        context.comm.agree(OPERATION, self.merge(rule, &entries, &mut sort))
     }
 }
 
 impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
-    /// Copies of this rank's points with their indices, block by block.
+    /// Returns the index and a copy of each of this rank's points, block by block. [`SparseGrid`] has an example.
+    ///
+    /// # Errors
+    /// It fails if a fault has left a property invalid, or if memory runs out.
     pub fn entries(&mut self) -> Result<impl ExactSizeIterator<Item = ([i64; D], A)> + use<A, D>> {
-        let (mut entries, frame) = (self.field.entries()?, self.field.blocks.frame);
+        let field = &mut *self.field;
+        let mut entries = field.entries()?;
         entries.read(Side::Host, !0)?;
-        let indices = entries.on_host::<u64>(self.field.occupancy()).map(|id| frame.index_of(id));
+        let indices = entries.on_host::<u64>(field.id_column()).map(|id| field.blocks.frame.index_of(id));
         let mut copies = room_for_points(entries.len())?;
         copies.extend(indices.zip(entries.on_host(0)));
         Ok(copies.into_iter())
-    }
-
-    /// Collective: if the fullest rank has more than `threshold` times the mean number of blocks, cuts the grid anew and
-    /// moves the points. Returns that ratio from before.
-    pub fn balance(&mut self, threshold: f64) -> Result<f64> {
-        let (own, field) = (self.local_blocks(), &mut *self.field);
-        let context = field.context.clone();
-        let (all, Max(most), thresholds) =
-            context.comm.agree("`balance`", Ok((own, Max(own), MinMax::of(threshold))))?;
-        require!(
-            thresholds.min >= 1.0 && thresholds.min == thresholds.max,
-            "the threshold is {}: it must be at least 1, and the same on all ranks",
-            thresholds.min
-        );
-        let imbalance = if all == 0 { 1.0 } else { (most * context.ranks()) as f64 / all as f64 };
-        if imbalance > threshold {
-            let weigh = |round: &Round<'_>| round.add(own, load(&field.blocks, &field.shape.slots.corners().view()));
-            let cuts = rebalanced(&context, &field.decomposition, (field.mesh.tree_lengths(), all as f64), weigh)?;
-            let moved = field
-                .background
-                .try_clone()
-                .and_then(|background| SparseField::new(&context, field.mesh, cuts, background));
-            let mut moved = context.comm.share_fate("`balance`", moved)?;
-            moved.reshape(Ok(Vec::new()))?;
-            moved.absorb(Merge::Replace, field.entries())?;
-            *field = moved;
-        }
-        Ok(imbalance)
     }
 }

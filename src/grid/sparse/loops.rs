@@ -1,14 +1,20 @@
-//! Kernels over the points of a sparse grid.
+//! The loops over the points of a sparse grid that users call.
 
-use super::blocks::Blocks;
-use super::{SparseField, SparseGrid};
-use crate::grid::loops::masks;
-use crate::grid::sweep::OwnRows;
-use crate::kernel::access::{Mask as _, Reads, Writes};
+use super::SparseGrid;
+use super::field::SparseField;
+use super::launch::OwnRows;
+use crate::error::Result;
+use crate::grid::blocks::Blocks;
+use crate::grid::columns::ColumnUse;
+use crate::grid::point::Point;
+use crate::grid::stencil::Stencil;
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::property::{All, Properties};
+use crate::kernel::{ElementKernel, Kernel};
 use crate::parallel::Selection;
 use crate::routing::GhostQuery;
-use crate::storage::{Distinct, Mask};
-use crate::{Aggregate, All, ElementKernel, Kernel, Point, Properties, Result, Stencil, kernel};
+use crate::storage::{Distinct, Mask, Replacement};
+use corpuscle_macros::kernel;
 
 #[kernel(index)]
 fn has_points<const D: usize>(block: usize, own: &OwnRows<D>) -> bool {
@@ -26,73 +32,106 @@ fn one<A: Aggregate>(_: &A) -> u64 {
 }
 
 impl<const D: usize> SparseField<D> {
-    fn each<K: ElementKernel<Point<D>>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        let ((reads, writes), occupancy, shape) = (masks::<K, D>(), 1 << self.occupancy(), &mut self.shape);
-        shape.table.launch(reads | occupancy, writes, 0..shape.table.len(), |table| {
-            shape.slots.each(table, &mut self.total, kernel)
+    /// Runs a kernel on each of the rank's points, and combines what it returns on this rank.
+    fn run<K: ElementKernel<Point<D>>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        let columns = ColumnUse::of::<K, Point<D>>();
+        let reads = columns.reads | 1 << self.occupied_column();
+        let store = &mut self.store;
+        store.table.launch(reads, columns.writes, 0..store.table.len(), |table| {
+            store.slots.run(table, &mut self.total, kernel)
         })
     }
 
-    /// Collective.
-    fn drop_empty_blocks(&mut self) -> Result<()> {
-        let (device, keys) = (&self.context.device, &self.shape.keys);
-        let (own, mut kept) = (self.shape.slots.own_rows(&self.shape.table), Distinct::new(device));
-        let kept = Selection::new(device).select(keys.len(), has_points(&own), &mut kept).and_then(|_| kept.download());
-        self.reshape(kept.map(|kept| kept.into_iter().map(|block| keys[block as usize]).collect()))
+    /// The keys of the rank's blocks that have any point.
+    fn keys_in_use(&self) -> Result<Vec<u64>> {
+        let device = &self.context.device;
+        let store = &self.store;
+        let own = store.slots.own_rows(&store.table);
+        let mut in_use = Distinct::new(device);
+        Selection::new(device).select(store.keys.len(), has_points(&own), &mut in_use)?;
+        Ok(in_use.download()?.into_iter().map(|block| store.keys[block as usize]).collect())
+    }
+
+    /// `Table::begin_replacing`, which also puts the background into second copies that lack it.
+    fn begin_replacing(&mut self, columns: ColumnUse, read_by_others: Mask) -> Result<Replacement> {
+        let store = &mut self.store;
+        let replacement =
+            store.table.begin_replacing(columns.reads | read_by_others, columns.writes, read_by_others)?;
+        replacement.copy_over(&mut store.table, !store.prepared_spares)?;
+        store.prepared_spares |= replacement.contested;
+        Ok(replacement)
     }
 
     /// Collective.
-    fn stencil<K, A: Aggregate, P: Properties<A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output>
-    where
-        K: ElementKernel<Stencil<P::Value, D>>,
-    {
+    fn stencil<K: ElementKernel<Stencil<P::Value, D>>, A: Aggregate, P: Properties<A>>(
+        &mut self,
+        kernel: Kernel<'_, K>,
+    ) -> Result<K::Output> {
         const OPERATION: &str = "`stencil`";
-        let (around, context, shape) = (Mask::from(P::MASK) | 1 << self.occupancy(), &self.context, &mut self.shape);
-        let (reads, writes) =
-            (Reads::<K, Stencil<P::Value, D>>::bits() as Mask, Writes::<K, Stencil<P::Value, D>>::bits().into());
-        let replacement = shape.table.begin_replacing(reads | around, writes, around).and_then(|replacement| {
-            replacement.copy_over(&mut shape.table, !shape.primed)?;
-            shape.primed |= replacement.contested;
-            Ok(replacement)
-        });
+        let read_by_others = Mask::from(P::MASK) | 1 << self.occupied_column();
+        let replacement = self.begin_replacing(ColumnUse::of::<K, Stencil<P::Value, D>>(), read_by_others);
         let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
-        let (stale, replacement) = (
-            shape.halo.find_stale(context, &mut shape.table, GhostQuery::new(OPERATION, around), ready)?,
-            replacement?,
-        );
+
+        let Self { context, mesh, store, total, .. } = self;
+        let query = GhostQuery::new(OPERATION, read_by_others);
+        let stale = store.halo.find_stale(context, &mut store.table, query, ready)?;
+        let replacement = replacement?;
         if stale != 0 {
-            let transit = shape.halo.start_refresh(context, &mut shape.table, stale)?;
-            shape.halo.finish_refresh(transit, &mut shape.table)?;
+            let transit = store.halo.start_refresh(context, &mut store.table, stale)?;
+            store.halo.finish_refresh(transit, &mut store.table)?;
         }
-        let local =
-            shape.slots.stencil::<K, A, P>((&mut shape.table, &self.mesh, &replacement), &mut self.total, kernel);
-        let local = shape.table.end_replacing(replacement, local);
-        if K::Output::BYTES == 0 { local } else { self.total.finish(&context.comm, OPERATION, local) }
+
+        let local = store.slots.run_stencil::<K, A, P>(&mut store.table, mesh, &replacement, total, kernel);
+        let local = store.table.end_replacing(replacement, local);
+        if K::Output::BYTES == 0 { local } else { total.finish(&context.comm, OPERATION, local) }
     }
 }
 
 impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
-    /// As [`Grid::for_each`](crate::Grid::for_each).
+    /// Runs a kernel on each of this rank's points, as [`Grid::for_each`](crate::Grid::for_each) does.
+    ///
+    /// # Errors
+    /// Those of `Grid::for_each`.
     pub fn for_each<K: ElementKernel<Point<D>, Element = A, Output = ()>>(
         &mut self,
         kernel: Kernel<'_, K>,
     ) -> Result<()> {
-        self.field.each(kernel)
+        self.field.run(kernel)
     }
 
-    /// Collective: as [`Grid::reduce`](crate::Grid::reduce).
+    /// Runs a kernel on each point, and combines what it returns over all ranks, as [`Grid::reduce`](crate::Grid::reduce)
+    /// does. The background does not count.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `Grid::reduce`.
     pub fn reduce<K: ElementKernel<Point<D>, Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        let local = self.field.each(kernel);
-        self.field.total.finish(&self.field.context.comm, "`reduce`", local)
+        let field = &mut *self.field;
+        let local = field.run(kernel);
+        field.total.finish(&field.context.comm, "`reduce`", local)
     }
 
-    /// Collective: the number of points on all ranks.
+    /// Returns the number of points on all ranks.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// It fails after a fault in a kernel that adds or removes points.
     pub fn count(&mut self) -> Result<u64> {
         self.reduce(one::<A>())
     }
 
-    /// Collective: as [`Grid::stencil`](crate::Grid::stencil). The halo has only what lies in stored blocks, and its plan
-    /// lasts until a rank gains or loses one.
+    /// Runs a kernel on each point with a [`Stencil`] over these properties, as [`Grid::stencil`](crate::Grid::stencil)
+    /// does. [`SparseGrid`] has an example.
+    ///
+    /// The halo has only what lies in stored blocks, and its plan lasts until a rank gains or loses one. Beyond an open
+    /// axis lies the background.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `Grid::stencil`.
     pub fn stencil<P: Properties<A>, K>(&mut self, _read: P, kernel: Kernel<'_, K>) -> Result<K::Output>
     where
         K: ElementKernel<Stencil<P::Value, D>, Element = A>,
@@ -100,19 +139,45 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         self.field.stencil::<K, A, P>(kernel)
     }
 
-    /// Collective: removes the points for which a kernel returns false, and frees the blocks that are left empty. Returns
-    /// how many it removed on all ranks.
+    /// Removes the points for which a kernel returns false, and frees the blocks that are left empty. Returns how many
+    /// points it has removed on all ranks.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Config, Domain, Mesh, Point, SparseGrid, kernel};
+    ///
+    /// #[kernel]
+    /// fn fade(level: &mut f64, #[index] point: Point<1>) { *level = 1.0 / (1 + point.index[0]) as f64; }
+    ///
+    /// #[kernel]
+    /// fn is_bright(level: &f64) -> bool { *level >= 0.25 }
+    ///
+    /// let mut ray = SparseGrid::new(&Config::new().local()?, Mesh::new(Domain::open([0.0], [1.0]), [100]), 0.0)?;
+    /// ray.fill([0..20], fade())?;
+    /// assert_eq!(ray.local_blocks(), 3);
+    /// assert_eq!(ray.retain(is_bright())?, 16);
+    /// assert_eq!(ray.count()?, 4);
+    /// assert_eq!(ray.local_blocks(), 1);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if the kernel faults, if an earlier fault has left a property invalid, or if memory runs out.
     #[doc(alias = "remove")]
     pub fn retain<K: ElementKernel<Point<D>, Element = A, Output = bool>>(
         &mut self,
         keep: Kernel<'_, K>,
     ) -> Result<u64> {
         let field = &mut *self.field;
-        let (background, shape) = (field.background.view_of::<A, All>(), &mut field.shape);
-        shape.primed = 0;
+        let background = field.background.view_of::<A, All>();
+        let store = &mut field.store;
+        // The second copies still have the points that go.
+        store.prepared_spares = 0;
         let removed =
-            shape.table.launch(!0, !0, 0..shape.table.len(), |table| shape.slots.retain(table, &background, keep));
+            store.table.launch(!0, !0, 0..store.table.len(), |table| store.slots.retain(table, &background, keep));
         let removed = field.context.comm.agree("`retain`", removed)?;
-        field.drop_empty_blocks().map(|()| removed)
+        field.set_blocks(field.keys_in_use())?;
+        Ok(removed)
     }
 }

@@ -1,29 +1,38 @@
 //! Grids that store only the blocks in use.
+//!
+//! `store` has a rank's blocks in one table, and `field` owns that. Whenever a rank gains or loses a block, all ranks plan
+//! their `halo` and lay out their stores anew. Points travel between ranks and to files as `entries`. `launch` has the
+//! loops, and the other files have the methods that users call.
 
-mod blocks;
+mod balance;
+mod cover;
 mod entries;
+mod field;
+mod halo;
 mod insertion;
+mod keys;
+mod launch;
 mod loops;
-mod shape;
+mod store;
 
-pub(super) use blocks::{Blocks, Cover, SIDE};
-
-use super::sweep::Slots;
+use super::agreement::name_of_creation;
+use super::columns::{set_only_row, table_of_zeros};
+use super::mesh::Mesh;
 use crate::backend::Side;
-use crate::domain::Decomposition;
-use crate::kernel::aggregate::PropertyInfo;
-use crate::parallel::Total;
-use crate::routing::GhostExchange;
-use crate::storage::{Mask, Table};
-use crate::{Aggregate, Context, Mesh, Result};
+use crate::comm::Fingerprint;
+use crate::context::Context;
+use crate::error::Result;
+use crate::kernel::aggregate::{Aggregate, to_bytes};
+use crate::storage::Table;
+use field::SparseField;
 use std::fmt;
 use std::marker::PhantomData;
 
-/// A grid of `A` that holds only some of its points, in blocks of 8 along each axis. Memory and time follow the blocks that
-/// have any, which are shared out among the ranks and stored on their devices.
+/// A grid of `A` that holds only some of its points, in blocks of 8 along each axis.
 ///
-/// Its kernels are those of a [`Grid`](crate::Grid). A [`Stencil`](crate::Stencil) reads the background where there is no
-/// point, and reaches at most 8 points far.
+/// Memory and time follow the blocks that have any points, which are shared out among the ranks and stored on their
+/// devices. Its kernels are those of a [`Grid`](crate::Grid). A [`Stencil`](crate::Stencil) reads the background where
+/// there is no point, and reaches at most 8 points far.
 ///
 /// ```
 /// use corpuscle::{All, Config, Domain, Merge, Mesh, SparseGrid, Stencil, kernel};
@@ -51,91 +60,59 @@ pub struct SparseGrid<A, const D: usize> {
     of: PhantomData<fn() -> A>,
 }
 
-/// The part of a sparse grid that does not depend on the type of its points.
-pub(crate) struct SparseField<const D: usize> {
-    pub context: Context,
-    pub mesh: Mesh<D>,
-    blocks: Blocks<D>,
-    decomposition: Decomposition,
-    /// One row, with the aggregate's columns.
-    pub background: Table,
-    shape: Shape<D>,
-    total: Total,
-}
-
-/// What lasts until a rank gains or loses a block.
-struct Shape<const D: usize> {
-    /// The aggregate's columns, and then whether a row holds a point. Every other row holds the background.
-    table: Table,
-    /// Of the rank's own blocks, ascending.
-    keys: Vec<u64>,
-    slots: Slots<D>,
-    halo: GhostExchange,
-    /// The columns whose second copy also has the background wherever there is no point.
-    primed: Mask,
-}
-
-impl<const D: usize> SparseField<D> {
-    /// Without blocks, and even without the slot of the background until it is first reshaped.
-    fn new(context: &Context, mesh: Mesh<D>, decomposition: Decomposition, background: Table) -> Result<Self> {
-        let (device, blocks) = (&context.device, Blocks::of(&mesh)?);
-        let (shape, total) = (Shape::new(&background, blocks), Total::new(device));
-        Ok(Self { context: context.clone(), mesh, blocks, decomposition, background, shape, total })
-    }
-
-    fn occupancy(&self) -> usize {
-        self.background.columns.len()
-    }
-}
-
-/// An empty table with the aggregate's columns and one more.
-fn extended<T: Aggregate>(background: &Table, name: &'static str) -> Table {
-    Table::new(
-        &background.device,
-        background.columns.iter().map(|column| column.info).chain([PropertyInfo::of::<T>(name)]),
-    )
+fn fingerprint_of_background<A: Aggregate>(background: &mut Table) -> Result<Fingerprint> {
+    background.read(Side::Host, !0)?;
+    let mut bytes = Vec::new();
+    to_bytes(&background.on_host::<A>(0).at(0), &mut bytes);
+    Ok(Fingerprint::of(bytes))
 }
 
 impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
-    /// Collective: a grid without points. `background` must be the same on every rank.
+    /// Returns a grid without points. `background` is what a stencil reads where there is none.
+    ///
+    /// Every later collective fails if the ranks bring different grids to it.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// It fails if the ranks differ in the mesh or the background, if the box is not finite and upright, or if the halo is
+    /// wider than 8. An axis needs 1 to 2³⁰ points, and the mesh has fewer than 10¹⁸.
     pub fn new(context: &Context, mesh: Mesh<D>, background: A) -> Result<Self> {
-        Self::with_background(context, mesh, |table| {
-            table.write_on_host(!0, &(0..1)).map(|()| table.store_on_host::<A>(0, 0..1, [background]))
-        })
+        Self::with_background(context, mesh, |table| set_only_row(table, background))
     }
 
-    /// Collective. `set` gets a table of one row.
+    /// `set_background` gets a table of one row, which it must leave current on the device.
+    ///
+    /// Collective.
     pub(crate) fn with_background(
         context: &Context,
         mesh: Mesh<D>,
-        set: impl FnOnce(&mut Table) -> Result<()>,
+        set_background: impl FnOnce(&mut Table) -> Result<()>,
     ) -> Result<Self> {
         const { assert!(A::IS_FLAT, "a grid cannot hold a `List` or `HostOnly`: a `BoundedList` will do") };
         const { assert!(A::PROPERTIES.len() < 64, "a sparse grid has at most 63 properties") };
-        let context = &context.for_container::<A>("sparse grid");
-        let field = super::zeros(context, A::PROPERTIES.iter().copied(), 1).and_then(|mut table| {
-            set(&mut table).and_then(|()| table.read(Side::Device, !0)).and(mesh.check())?;
-            SparseField::new(context, mesh, mesh.uniform(context.ranks()), table)
+        let context = context.for_container::<A>("sparse grid");
+        let field = table_of_zeros(&context.device, A::PROPERTIES.iter().copied(), 1).and_then(|mut background| {
+            set_background(&mut background)?;
+            mesh.check()?;
+            SparseField::new(&context, mesh, mesh.uniform_decomposition(context.ranks()), background)
         });
-        let operation = if context.ranks() > 1 { format!("`SparseGrid::new` of {mesh:?}") } else { String::new() };
+        let operation = name_of_creation(&context, "SparseGrid::new", &mesh);
         let mut field = Box::new(context.comm.share_fate(&operation, field)?);
-        let background = field.background.read(Side::Host, !0).map(|()| {
-            let mut bytes = Vec::new();
-            crate::kernel::aggregate::to_bytes(&field.background.on_host::<A>(0).at(0), &mut bytes);
-            crate::comm::Fingerprint::of(bytes)
-        });
-        context.comm.agree(&operation, background)?.check("the background of a sparse grid")?;
-        field.reshape(Ok(Vec::new())).map(|()| Self { field, of: PhantomData })
+        let backgrounds = context.comm.agree(&operation, fingerprint_of_background::<A>(&mut field.background))?;
+        backgrounds.check("the background of a sparse grid")?;
+        field.set_blocks(Ok(Vec::new()))?;
+        Ok(Self { field, of: PhantomData })
     }
 
-    /// The points that it may hold.
+    /// Returns the mesh, which describes the points that the grid may hold.
     pub fn mesh(&self) -> &Mesh<D> {
         &self.field.mesh
     }
 
-    /// The number of blocks that this rank owns.
+    /// Returns the number of blocks that this rank owns. [`retain`](Self::retain) has an example.
     pub fn local_blocks(&self) -> usize {
-        self.field.shape.keys.len()
+        self.field.store.keys.len()
     }
 }
 

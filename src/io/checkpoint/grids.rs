@@ -74,10 +74,10 @@ impl<A: Aggregate, const D: usize> Stored for Grid<A, D> {
         }
         let columns = &field.table.columns;
         let mut boxes = Vec::new();
-        split(field.block.own.clone(), rows_per_block(columns), &mut boxes);
+        split(field.patch.own.clone(), rows_per_block(columns), &mut boxes);
         let mut blocks = Vec::new();
         for extent in boxes {
-            let block = part.write_runs(columns, &rows_of_lines(&extent, &field.block.strides))?;
+            let block = part.write_runs(columns, &rows_of_lines(&extent, &field.patch.strides))?;
             blocks.push(Block { ranges: extent.into(), ..block });
         }
         let kind = ItemKind::Grid { mesh: StoredMesh::of(&field.mesh), boundary_values };
@@ -100,26 +100,26 @@ impl<A: Aggregate, const D: usize> Stored for Grid<A, D> {
 
         let mut grid = Self::new(&checkpoint.context, mesh)?;
         let field = &mut *grid.field;
-        field.table.write_on_host(!0, &(0..field.block.rows))?;
+        field.table.write_on_host(!0, &(0..field.patch.rows))?;
         let mut bytes = Vec::new();
         let mut filled = 0;
         for block in &item.blocks {
             let extent: Extent<D> = per_axis(&block.ranges)?;
             let fits = overlap(&extent, &whole) == extent && volume(&extent) == block.rows;
             require!(fits, "a block does not fit the grid");
-            let wanted = overlap(&extent, &field.block.own);
+            let wanted = overlap(&extent, &field.patch.own);
             if volume(&wanted) == 0 {
                 continue;
             }
             let in_block = rows_of_lines(&wanted, &Strides::dense(&extent));
-            let in_table = rows_of_lines(&wanted, &field.block.strides);
+            let in_table = rows_of_lines(&wanted, &field.patch.strides);
             let copy = |(in_block, in_table): (_, Range<usize>)| RowCopy { in_block, first_in_table: in_table.start };
             let copies: Vec<_> = in_block.into_iter().zip(in_table).map(copy).collect();
             checkpoint.read(block, &mut bytes)?;
             BlockReader { bytes: &bytes, rows: block.rows }.unpack(&mut field.table, &column_order, &copies)?;
             filled += volume(&wanted);
         }
-        require!(filled == volume(&field.block.own), "its blocks do not cover the grid");
+        require!(filled == volume(&field.patch.own), "its blocks do not cover the grid");
         for (boundary, bytes) in field.boundaries.iter_mut().zip(per_axis::<_, D>(boundary_values)?) {
             set_value(&mut boundary.value, &column_order, &bytes)?;
         }

@@ -9,7 +9,7 @@ use super::{Dataset, OPERATION};
 use crate::Result;
 use crate::backend::Side;
 use crate::error::require;
-use crate::grid::{Extent, Field, lines, volume};
+use crate::grid::{Copies, Extent, Field, lines, volume};
 use crate::io::snapshot::Quantity;
 use crate::io::writable::ChosenProperties;
 use std::collections::HashMap;
@@ -34,7 +34,7 @@ struct Run {
 /// The runs that make up a piece, in its order. `copied` has the index of each row of the table of copies.
 fn runs<const D: usize>(field: &Field<D>, piece: &Extent<D>, copied: Vec<[i64; D]>) -> Vec<Run> {
     let rows_of_copies: HashMap<_, usize> = copied.into_iter().zip(0..).collect();
-    let own_line_length = field.block.own[0].clone().count();
+    let own_line_length = field.patch.own[0].clone().count();
     let mut runs = Vec::new();
     let mut next_point = 0;
     for mut index in lines(piece) {
@@ -42,7 +42,7 @@ fn runs<const D: usize>(field: &Field<D>, piece: &Extent<D>, copied: Vec<[i64; D
             let run = match rows_of_copies.get(&index) {
                 Some(&first_row) => Run { points: next_point..next_point + 1, origin: Origin::Copied, first_row },
                 None => {
-                    let first_row = field.block.strides.row(index);
+                    let first_row = field.patch.strides.row(index);
                     Run { points: next_point..next_point + own_line_length, origin: Origin::Own, first_row }
                 }
             };
@@ -100,14 +100,14 @@ pub(in crate::io) fn write_image<const D: usize>(
     path: &Path,
 ) -> Result<Dataset> {
     require!(D <= 3, "VTK has no images of rank {D}");
-    let own = field.block.own.clone();
+    let own = field.patch.own.clone();
     let shape = field.mesh.shape();
     let layer = if volume(&own) > 0 { 1 } else { 0 };
     let extent: Extent<D> =
         std::array::from_fn(|axis| own[axis].start..(own[axis].end + layer).min(shape[axis] as i64));
 
     let mask = properties.mask();
-    let (mut copies, copied_indices) = field.fetch_around(OPERATION, &extent, mask)?;
+    let Copies { table: mut copies, indices: copied_indices } = field.fetch_around(OPERATION, &extent, mask)?;
     let on_host = field.table.read(Side::Host, mask).and_then(|()| copies.read(Side::Host, mask));
     field.context.comm.agree(OPERATION, on_host)?;
 

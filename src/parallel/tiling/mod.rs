@@ -15,7 +15,6 @@ pub(crate) use narrow::reduce_over_box;
 pub(super) use wide::WideWalk;
 
 use super::Order;
-use super::device_facts::{LANES, runs_in_lockstep};
 use crate::backend::{Device, LIGHT, Work};
 use std::ops::Range;
 
@@ -78,18 +77,18 @@ impl<const D: usize> Tiling<D> {
         let low = ranges.each_ref().map(|range| range.start);
         let extents = extents_of(ranges);
         let tile: [usize; D] = std::array::from_fn(|axis| tile[axis].min(extents[axis]).max(1));
-        let run_layout = if runs_in_lockstep(device) { RunLayout::Interleaved } else { RunLayout::Consecutive };
+        let run_layout = if device.runs_in_lockstep() { RunLayout::Interleaved } else { RunLayout::Consecutive };
         let longest_run = match run_layout {
             RunLayout::Consecutive => LIGHT,
             RunLayout::Interleaved if extents.iter().product::<usize>() < SMALL_BOX => 1,
             // If it is long enough, a line of the tile keeps all lanes busy.
-            RunLayout::Interleaved => (tile[run_axis] / LANES).clamp(4, 16),
+            RunLayout::Interleaved => (tile[run_axis] / device.lanes()).clamp(4, 16),
         };
         Self { low, extents, tile, tile_order, run_axis, run_len: longest_run.min(tile[run_axis]), run_layout }
     }
 
     /// The tiling for a box of a grid of 1 to 4 dimensions. A tile has a power of two of runs along each axis.
-    fn for_grid(ranges: &[Range<i64>; D], traversal: GridTraversal) -> Self {
+    fn for_grid(device: &Device, ranges: &[Range<i64>; D], traversal: GridTraversal) -> Self {
         let low = ranges.each_ref().map(|range| range.start);
         let extents = extents_of(ranges);
         let run_axis = if traversal == GridTraversal::Lines { 0 } else { D - 1 };
@@ -99,7 +98,7 @@ impl<const D: usize> Tiling<D> {
             GridTraversal::Points => 1,
         };
         let run_len = longest_run.min(extents[run_axis]).max(1);
-        let mut tile = if traversal == GridTraversal::Lines { [1; D] } else { marching_calls(extents) };
+        let mut tile = if traversal == GridTraversal::Lines { [1; D] } else { marching_calls(extents, device.lanes()) };
         tile[run_axis] *= run_len;
         let run_layout = RunLayout::Consecutive;
         Self { low, extents, tile, tile_order: Order::ColumnMajor, run_axis, run_len, run_layout }
@@ -130,17 +129,19 @@ impl<const D: usize> Tiling<D> {
 /// For grids of 1 to 4 dimensions, the most points that a call marches through.
 const LONGEST_MARCH: [usize; 4] = [1, 2, 2, 1];
 
-/// For grids of 1 to 4 dimensions, the logarithms of a tile's calls along each axis. The first axis has enough for all
-/// lanes. In four dimensions a tile extends along the last axis, since large points would otherwise leave the cache
-/// before their neighbours along it come.
+/// For grids of 1 to 4 dimensions, the logarithms of a tile's calls along each axis. In four dimensions a tile extends
+/// along the last axis, since large points would otherwise leave the cache before their neighbours along it come.
 const MARCHING_BITS: [[u32; 4]; 4] = [[7, 0, 0, 0], [7, 0, 0, 0], [5, 2, 0, 0], [5, 0, 0, 2]];
 
-/// A tile's calls along each axis. Those that a short axis has no use for go to the next.
-fn marching_calls<const D: usize>(extents: [usize; D]) -> [usize; D] {
+/// A tile's calls along each axis. The first is offered at least one for each lane, and those that a short axis has no
+/// use for go to the next.
+fn marching_calls<const D: usize>(extents: [usize; D], lanes: usize) -> [usize; D] {
+    let mut best_bits = MARCHING_BITS[D - 1];
+    best_bits[0] = best_bits[0].max(lanes.ilog2());
     let mut calls = [1; D];
     let mut spare_bits = 0;
     for axis in 0..D {
-        let offered_bits = MARCHING_BITS[D - 1][axis] + spare_bits;
+        let offered_bits = best_bits[axis] + spare_bits;
         let bits = extents[axis].next_power_of_two().trailing_zeros().min(offered_bits);
         calls[axis] = 1 << bits;
         spare_bits = offered_bits - bits;

@@ -1,0 +1,184 @@
+//! Keeps the halo of a dense grid current.
+//!
+//! A refresh has three steps. The rows beyond an open axis take its fixed value. The `GhostExchange` copies all others
+//! from their owners, which may be this rank. Then the boundaries' kernels change what lies beyond their axes in place.
+//!
+//! Such a kernel must find all its columns freshly copied, or it would apply twice to some. So the columns that the
+//! kernels touch are refreshed together, whenever one that they write is needed and any of them is stale.
+
+use super::fetch::{WantedPoint, plan_fetch};
+use super::field::Field;
+use super::patch::PatchRows;
+use crate::comm::Fingerprint;
+use crate::context::Context;
+use crate::error::Result;
+use crate::grid::columns::ColumnUse;
+use crate::grid::extent::{indices, overlap, shell};
+use crate::grid::mesh::HaloValue;
+use crate::parallel::Merge;
+use crate::routing::{GhostQuery, Transit};
+use crate::storage::Mask;
+
+/// A refresh of the halo that is under way.
+#[must_use]
+pub(super) struct Refresh<'a> {
+    /// There is none if no column was stale.
+    transit: Option<Transit<'a>>,
+    columns: Mask,
+}
+
+impl Refresh<'_> {
+    pub fn has_messages(&self) -> bool {
+        self.transit.as_ref().is_some_and(Transit::has_messages)
+    }
+}
+
+impl<const D: usize> Field<D> {
+    /// The query for these columns of the halo, in an operation that merges by this rule if it merges at all.
+    pub(in crate::grid) fn halo_query<'a>(
+        &self,
+        operation: &'a str,
+        columns: Mask,
+        rule: Option<Merge>,
+    ) -> GhostQuery<'a> {
+        let mut query = GhostQuery::new(operation, columns);
+        // A lone rank has nobody to compare with, and its steps can be short enough for the hashing to show.
+        if self.context.ranks() > 1 {
+            query.settings = Fingerprint::of((&self.boundaries, rule.map(|rule| rule as u8)));
+        }
+        query
+    }
+
+    /// What the kernels of all boundaries read and write.
+    fn boundary_columns(&self) -> ColumnUse {
+        let kernels = self.boundaries.iter().filter_map(|boundary| boundary.kernel.as_ref());
+        kernels.fold(ColumnUse::default(), |all, kernel| all.union(kernel.columns))
+    }
+
+    /// Readies the columns of a query and the halo's plan on every rank, and returns the columns that must be refreshed.
+    /// `ready` is how this rank's work has gone so far.
+    ///
+    /// Collective.
+    pub(in crate::grid) fn find_stale(&mut self, mut query: GhostQuery<'_>, ready: Result<()>) -> Result<Mask> {
+        let kernels = self.boundary_columns();
+        let needs_kernels = query.columns & kernels.writes != 0;
+        if needs_kernels {
+            query.columns |= kernels.touched();
+            // A GPU reports a fault only after the refresh has been counted as done.
+            if self.context.device.faults.check(&self.boundary_launches).is_err() {
+                self.halo.invalidate(kernels.writes);
+            }
+        }
+        let stale = self.halo.find_stale(&self.context, &mut self.table, query, ready)?;
+        if !self.is_halo_planned {
+            self.plan_halo()?;
+        }
+        Ok(if needs_kernels && stale & kernels.touched() != 0 { stale | kernels.touched() } else { stale })
+    }
+
+    /// Collective.
+    fn plan_halo(&mut self) -> Result<()> {
+        let patch = &self.patch;
+        let mut halo_points: Vec<_> = shell(&patch.stored, &patch.own).flat_map(|slab| indices(&slab)).collect();
+        // In this order the two ends of a line, and the points that they copy, share their place in a cache.
+        halo_points.sort_by_key(|&index| patch.strides.row(index));
+
+        let mut wanted = Vec::new();
+        let mut fixed_rows = [const { Vec::new() }; D];
+        for index in halo_points {
+            let target_row = patch.strides.row(index);
+            match self.mesh.halo_value(index) {
+                HaloValue::CopyOf(index) => wanted.push(WantedPoint { index, target_row }),
+                HaloValue::Fixed { axis } => fixed_rows[axis].push(target_row as u32),
+            }
+        }
+
+        let plan = plan_fetch(&self.context, &self.mesh, &self.decomposition, wanted.into_iter())?;
+        let uploaded = (0..D).try_for_each(|axis| self.boundaries[axis].fixed_rows.upload(&fixed_rows[axis]));
+        self.context.comm.agree("the planning of a halo", uploaded)?;
+        self.halo.plan = plan;
+        self.is_halo_planned = true;
+        Ok(())
+    }
+
+    /// Starts to refresh the columns that `find_stale` has returned. `context` is a clone of the field's own, so that the
+    /// field stays free for other work meanwhile.
+    ///
+    /// Collective.
+    pub(super) fn start_refresh<'a>(&mut self, context: &'a Context, columns: Mask) -> Result<Refresh<'a>> {
+        if columns == 0 {
+            return Ok(Refresh { transit: None, columns });
+        }
+        self.halo.invalidate(columns);
+        let kernels = self.boundary_columns();
+        if columns & kernels.reads != 0 {
+            // What the kernels have made of the old values is out of date, even if nobody needs it yet.
+            self.halo.invalidate(kernels.writes & !self.halo.written_columns());
+        }
+        for boundary in &self.boundaries {
+            boundary.fill_fixed_rows(&mut self.table, columns)?;
+        }
+        let transit = self.halo.start_refresh(context, &mut self.table, columns)?;
+        Ok(Refresh { transit: Some(transit), columns })
+    }
+
+    /// Waits for the messages of a refresh, and completes it.
+    pub(super) fn finish_refresh(&mut self, refresh: Refresh<'_>) -> Result<()> {
+        let Some(transit) = refresh.transit else { return Ok(()) };
+        let mut outcome = self.halo.finish_refresh(transit, &mut self.table);
+        if outcome.is_ok() && refresh.columns & self.boundary_columns().writes != 0 {
+            let first_launch = self.context.device.faults.now();
+            outcome = self.run_boundary_kernels();
+            self.boundary_launches = first_launch..self.context.device.faults.now();
+        }
+        if outcome.is_err() {
+            self.halo.invalidate(refresh.columns);
+        }
+        outcome
+    }
+
+    fn run_boundary_kernels(&mut self) -> Result<()> {
+        let stored = &self.patch.stored;
+        for (axis, boundary) in self.boundaries.iter().enumerate() {
+            // A kernel that writes nothing has no part in the halo.
+            let Some(kernel) = boundary.kernel.as_ref().filter(|kernel| kernel.columns.writes != 0) else { continue };
+            let mut between_faces = stored.clone();
+            between_faces[axis] = overlap(stored, &self.mesh.extent())[axis].clone();
+            for slab in shell(stored, &between_faces) {
+                (kernel.apply)(PatchRows { table: &mut self.table, patch: &self.patch, mesh: &self.mesh }, &slab)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `start_refresh` and `finish_refresh`. A fault in a boundary's kernel is its rank's error alone.
+    ///
+    /// Collective.
+    pub(in crate::grid) fn refresh(&mut self, stale: Mask) -> Result<()> {
+        let context = self.context.clone();
+        let refresh = self.start_refresh(&context, stale)?;
+        self.finish_refresh(refresh)
+    }
+
+    /// Makes the halo of these columns current.
+    ///
+    /// Collective.
+    pub(in crate::grid) fn refresh_if_stale(&mut self, operation: &str, columns: Mask) -> Result<()> {
+        let stale = self.find_stale(self.halo_query(operation, columns, None), Ok(()))?;
+        self.refresh(stale)
+    }
+
+    /// Merges these columns of the halo, whatever it holds, into the points that it stands for.
+    ///
+    /// Collective.
+    pub(in crate::grid) fn put_halo(
+        &mut self,
+        operation: &str,
+        rule: Merge,
+        columns: Mask,
+        ready: Result<()>,
+    ) -> Result<()> {
+        self.find_stale(self.halo_query(operation, columns, Some(rule)), ready)?;
+        self.halo.put(&self.context, &mut self.table, rule, columns)
+    }
+}

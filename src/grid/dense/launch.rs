@@ -1,0 +1,169 @@
+//! The kernels that loop over a box of a dense grid, without checks.
+//!
+//! They rest on one fact, which each function here checks first: the table has a row for every index of the box, and for
+//! a stencil also of the halo around it.
+
+#![allow(unsafe_code)]
+
+use super::field::Field;
+use super::patch::{Patch, PatchRows};
+use crate::error::Result;
+use crate::grid::columns::ColumnUse;
+use crate::grid::extent::{Extent, grown, is_within, lengths, starts, volume};
+use crate::grid::point::{Frame, Point};
+use crate::grid::stencil::Stencil;
+use crate::grid::strides::Strides;
+use crate::kernel::access::{Reads, Writes};
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::property::{All, Properties};
+use crate::kernel::raw::Rows;
+use crate::kernel::view::check_index;
+use crate::kernel::{ElementKernel, Kernel};
+use crate::parallel::{Total, reduce_over_box};
+use crate::storage::{Lent, Replacement, Table};
+use corpuscle_macros::{Data, helper, kernel};
+
+/// Without a prefetch, a GPU thread would wait for memory once for each property. Points larger than this have enough
+/// loads in flight anyway.
+const MOST_BYTES_TO_PREFETCH: usize = 64;
+/// The prefetch stays this many rows in front of the farthest that a stencil reaches.
+const PREFETCH_LEAD: i64 = 16_384;
+
+fn check_box<const D: usize>(table: &Table, patch: &Patch<D>, extent: &Extent<D>) {
+    assert!(is_within(extent, &patch.stored) && patch.rows <= table.len());
+}
+
+#[kernel(index)]
+unsafe fn each_point<K: ElementKernel<Point<D>>, const D: usize>(
+    index: [i64; D],
+    body: &K,
+    rows: &Rows<K::Element>,
+    strides: &Strides<D>,
+    frame: &Frame<D>,
+) -> K::Output {
+    let row = strides.row(index);
+    let mut element = rows.load::<Reads<K, Point<D>>>(row);
+    let output = body.call(&mut element, frame.point(index), frame.id(index));
+    rows.store::<Writes<K, Point<D>>>(row, &element);
+    output
+}
+
+impl<const D: usize> PatchRows<'_, D> {
+    /// Runs a kernel on these properties of each point of a box, which may reach into the halo, and combines what it
+    /// returns on this rank. With a `total`, that is the first half of a reduction over all ranks.
+    pub fn run<A: Aggregate, P: Properties<A>, K: ElementKernel<Point<D>, Element = P::Value>>(
+        &mut self,
+        extent: &Extent<D>,
+        kernel: &Kernel<'_, K>,
+        total: Option<&mut Total>,
+    ) -> Result<K::Output> {
+        check_box(self.table, self.patch, extent);
+        let rows = self.table.rows_of::<A, P>();
+        let frame = self.mesh.frame();
+        // SAFETY: each index has a row of its own, and the table is borrowed mutably.
+        let each = unsafe { each_point(&kernel.body, &rows, &self.patch.strides, &frame) };
+        reduce_over_box(&self.table.device, total, extent, &each.labelled(kernel.label))
+    }
+}
+
+/// The arguments of `Stencil::prefetch`.
+#[derive(Clone, Copy, Data)]
+struct Prefetch {
+    rows_ahead: u32,
+    last_row: u32,
+}
+
+#[kernel(index)]
+unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, const D: usize>(
+    index: [i64; D],
+    body: &K,
+    old_rows: &Rows<K::Element>,
+    new_rows: &Rows<K::Element>,
+    strides: &Strides<D>,
+    stencil: &Stencil<T, D>,
+    prefetch: Prefetch,
+) -> K::Output {
+    let row = strides.row(index);
+    let around = stencil.centred_on(index);
+    if const { T::BYTES <= MOST_BYTES_TO_PREFETCH } {
+        around.prefetch(prefetch.rows_ahead, prefetch.last_row);
+    }
+    let mut element = old_rows.load::<Reads<K, Stencil<T, D>>>(row);
+    let output = body.call(&mut element, around, around.id());
+    new_rows.stream::<Writes<K, Stencil<T, D>>>(row, &element);
+    output
+}
+
+/// A rank's own points, each with those around it, for other kernels to read.
+#[derive(Data)]
+pub(in crate::grid) struct OwnPoints<T: Aggregate, const D: usize> {
+    stencil: Stencil<T, D>,
+    first: [i64; D],
+    lengths: [i64; D],
+    count: usize,
+}
+
+#[helper]
+impl<T: Aggregate, const D: usize> OwnPoints<T, D> {
+    /// The points are numbered with the first axis fastest.
+    pub fn at(&self, number: usize) -> Stencil<T, D> {
+        check_index(number, self.count);
+        let mut index = self.first;
+        let mut rest = number as i64;
+        for axis in 0..D {
+            index[axis] += rest % self.lengths[axis];
+            rest /= self.lengths[axis];
+        }
+        // SAFETY: the number was just checked, so the point is one of the rank's own.
+        unsafe { self.stencil.centred_on(index) }
+    }
+}
+
+impl<const D: usize> Field<D> {
+    /// # Safety
+    /// The stencil may be centred only on points of the box, and used only while these properties stay as they are.
+    unsafe fn stencil_over<A: Aggregate, P: Properties<A>>(&self, extent: &Extent<D>) -> Stencil<P::Value, D> {
+        if volume(extent) > 0 {
+            check_box(&self.table, &self.patch, &grown(extent, self.mesh.halo as i64));
+        }
+        // SAFETY: the caller's promise, and the table has the halo around the box.
+        unsafe { Stencil::dense(&self.mesh, self.table.rows_of::<A, P>(), self.patch.strides) }
+    }
+
+    fn prefetch(&self) -> Prefetch {
+        let farthest_reach = self.mesh.halo as i64 * self.patch.strides.steps[D - 1];
+        let last_row = self.patch.rows.saturating_sub(1) as u32;
+        Prefetch { rows_ahead: (PREFETCH_LEAD + farthest_reach) as u32, last_row }
+    }
+
+    pub(in crate::grid) fn own_points<A: Aggregate, P: Properties<A>>(&self) -> Lent<'_, OwnPoints<P::Value, D>> {
+        let own = &self.patch.own;
+        // SAFETY: `OwnPoints::at` stays within the box, and the field stays borrowed.
+        let stencil = unsafe { self.stencil_over::<A, P>(own) };
+        Lent::new(OwnPoints { stencil, first: starts(own), lengths: lengths(own), count: volume(own) })
+    }
+
+    /// Runs a kernel on each point of a box, with a stencil over `source` or else over this field. It combines what the
+    /// kernel returns on this rank, as the first half of a reduction by the field's `total`.
+    pub(super) fn run_stencil<K: ElementKernel<Stencil<P::Value, D>>, B: Aggregate, P: Properties<B>>(
+        &mut self,
+        source: Option<&Self>,
+        replacement: &Replacement,
+        extent: &Extent<D>,
+        kernel: &Kernel<'_, K>,
+    ) -> Result<K::Output> {
+        check_box(&self.table, &self.patch, extent);
+        let written = ColumnUse::of::<K, Stencil<P::Value, D>>().writes;
+        let read_by_others = if source.is_some() { 0 } else { P::MASK.into() };
+        let old_rows = self.table.rows();
+        let new_rows = replacement.rows_of::<K::Element, All>(&self.table, written, read_by_others);
+
+        let source = source.unwrap_or(self);
+        let prefetch = source.prefetch();
+        // SAFETY: the loop stays within the box, and `new_rows` has second copies of whatever the stencil reads.
+        let stencil = unsafe { source.stencil_over::<B, P>(extent) };
+        // SAFETY: both fields have the box and stay borrowed. Each call writes its own row, of planes that no other reads.
+        let each = unsafe { each_stencil(&kernel.body, &old_rows, &new_rows, &self.patch.strides, &stencil, prefetch) };
+        reduce_over_box(&self.context.device, Some(&mut self.total), extent, &each.labelled(kernel.label))
+    }
+}

@@ -1,0 +1,191 @@
+//! The loops whose kernels read the points around their own.
+//!
+//! While the messages of the halo are under way, a rank works on its interior, which needs none of them. The shell around
+//! that follows when they have arrived.
+
+use super::Grid;
+use super::field::Field;
+use super::halo::Refresh;
+use crate::error::{Result, require};
+use crate::grid::agreement::fail_together;
+use crate::grid::columns::ColumnUse;
+use crate::grid::extent::{Extent, shell};
+use crate::grid::stencil::Stencil;
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::property::Properties;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{ElementKernel, Kernel};
+use crate::storage::{Mask, Replacement};
+
+const OPERATION: &str = "`stencil`";
+
+impl<const D: usize> Field<D> {
+    /// The rank's points whose stencils reach nothing that comes from a message or a boundary's kernel.
+    fn interior(&self) -> Extent<D> {
+        let halo = self.mesh.halo as i64;
+        let whole = self.mesh.extent();
+        std::array::from_fn(|axis| {
+            let own = &self.patch.own[axis];
+            if *own == whole[axis] && self.boundaries[axis].kernel.is_none() {
+                return own.clone();
+            }
+            let start = (own.start + halo).min(own.end);
+            start..(own.end - halo).max(start)
+        })
+    }
+
+    /// Runs a kernel on each point, with a stencil over `other` or else over this field, whose points are `B`s.
+    ///
+    /// Collective.
+    fn stencil<K: ElementKernel<Stencil<P::Value, D>>, B: Aggregate, P: Properties<B>>(
+        &mut self,
+        mut other: Option<&mut Self>,
+        kernel: Kernel<'_, K>,
+    ) -> Result<K::Output> {
+        let context = self.context.clone();
+        let columns = ColumnUse::of::<K, Stencil<P::Value, D>>();
+        let read_by_others = if other.is_some() { 0 } else { Mask::from(P::MASK) };
+        let replacement = self.table.begin_replacing(columns.reads | read_by_others, columns.writes, read_by_others);
+        let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
+
+        // The all-reduce goes through the grid that is read, so it must be told of the one that is written.
+        let partner = if other.is_some() { context.comm.container_number() } else { 0 };
+        let source = other.as_deref_mut().unwrap_or(self);
+        let mut query = source.halo_query(OPERATION, P::MASK.into(), None);
+        query.partner = partner;
+        let stale = source.find_stale(query, ready)?;
+        let replacement = replacement?;
+        let refresh = source.start_refresh(&context, stale)?;
+
+        let local = self.run_during_refresh::<K, B, P>(other, refresh, &replacement, &kernel);
+        // A column that is swapped for its second copy leaves its halo behind.
+        self.halo.invalidate(replacement.contested);
+        let local = self.table.end_replacing(replacement, local);
+        if K::Output::BYTES == 0 { local } else { self.total.finish(&context.comm, OPERATION, local) }
+    }
+
+    /// Finishes the refresh and runs the kernel on each of the rank's points, as far as can be at the same time.
+    fn run_during_refresh<K: ElementKernel<Stencil<P::Value, D>>, B: Aggregate, P: Properties<B>>(
+        &mut self,
+        mut other: Option<&mut Self>,
+        refresh: Refresh<'_>,
+        replacement: &Replacement,
+        kernel: &Kernel<'_, K>,
+    ) -> Result<K::Output> {
+        let own = self.patch.own.clone();
+        // An exact sum keeps the terms of one launch only.
+        if !refresh.has_messages() || self.total.is_exact::<K::Output>() {
+            other.as_deref_mut().unwrap_or(self).finish_refresh(refresh)?;
+            return self.run_stencil::<K, B, P>(other.as_deref(), replacement, &own, kernel);
+        }
+
+        let interior = other.as_deref().unwrap_or(self).interior();
+        let of_interior = self.run_stencil::<K, B, P>(other.as_deref(), replacement, &interior, kernel);
+        // The messages must be received even if the kernel has failed.
+        other.as_deref_mut().unwrap_or(self).finish_refresh(refresh)?;
+        let mut total = of_interior?;
+        for slab in shell(&own, &interior) {
+            total = total.combine(self.run_stencil::<K, B, P>(other.as_deref(), replacement, &slab, kernel)?);
+        }
+        Ok(total)
+    }
+
+    fn check_same_points(&self, other: &Self) -> Result<()> {
+        other.table.check_device(&self.context.device, "the other grid")?;
+        let have_same_points = self.mesh.halo(0) == other.mesh.halo(0);
+        require!(have_same_points, "the two grids have different points: {:?} and {:?}", self.mesh, other.mesh);
+        Ok(())
+    }
+
+    /// Has two grids with the same points share the decomposition that was balanced more often.
+    ///
+    /// Collective.
+    fn align(&mut self, other: &mut Self) -> Result<()> {
+        fail_together(&self.context, OPERATION, self.check_same_points(other))?;
+        let mut own = self.decomposition.clone();
+        let mut theirs = other.decomposition.clone();
+        own.align(&mut theirs);
+        self.redistribute(own)?;
+        other.redistribute(theirs)
+    }
+}
+
+impl<A: Aggregate, const D: usize> Grid<A, D> {
+    /// Runs a kernel on each point, with a [`Stencil`] over these properties, and combines what it returns over all ranks.
+    ///
+    /// It refreshes their halos if they are stale, and works on the interior while the messages are under way. A property
+    /// that is both read and written gets a second copy, and the two take turns.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Grid, Mesh, Stencil, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Node { potential: f64, field: f64 }
+    ///
+    /// /// Also returns the square of the field.
+    /// #[kernel]
+    /// fn find_field(node: &mut Node, #[near] potential: Stencil<f64, 1>) -> f64 {
+    ///     node.field = potential.get([0]) - potential.get([1]);
+    ///     node.field * node.field
+    /// }
+    ///
+    /// let mut ring = Grid::new(&Config::new().local()?, Mesh::new(Domain::periodic([0.0], [3.0]), [3]))?;
+    /// ring.upload(Node::POTENTIAL, &[0.0, 2.0, 3.0])?;
+    /// assert_eq!(ring.stencil(Node::POTENTIAL, find_field())?, 14.0);
+    /// assert_eq!(ring.to_vec(Node::FIELD)?, [-2.0, -1.0, 3.0]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if the ranks differ in the grid, the properties or the boundary conditions, if memory runs out, or if the
+    /// kernel faults, as it does by reaching beyond the halo. If the kernel returns nothing, a fault shows as it does in
+    /// [`for_each`](Self::for_each): on its own rank, and on a GPU from a later call.
+    pub fn stencil<P: Properties<A>, K>(&mut self, _read: P, kernel: Kernel<'_, K>) -> Result<K::Output>
+    where
+        K: ElementKernel<Stencil<P::Value, D>, Element = A>,
+    {
+        self.field.stencil::<K, A, P>(None, kernel)
+    }
+
+    /// [`stencil`](Self::stencil) over the properties of another grid with the same points.
+    ///
+    /// The halo and the boundary conditions are those of `source`. If the two grids are cut differently, one takes the
+    /// decomposition of the other, as in [`align_with`](Self::align_with).
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{All, Config, Domain, Grid, Mesh, Stencil, kernel};
+    ///
+    /// #[kernel]
+    /// fn find_peaks(is_peak: &mut bool, #[near] height: Stencil<f64, 1>) {
+    ///     *is_peak = height.get([0]) > height.get([-1]).max(height.get([1]));
+    /// }
+    ///
+    /// let context = Config::new().local()?;
+    /// let mesh = Mesh::new(Domain::periodic([0.0], [1.0]), [3]);
+    /// let mut heights = Grid::<f64, 1>::new(&context, mesh)?;
+    /// heights.upload(All, &[1.0, 4.0, 2.0])?;
+    /// let mut peaks = Grid::new(&context, mesh.halo(0))?;
+    /// peaks.stencil_with(&mut heights, All, find_peaks())?;
+    /// assert_eq!(peaks.to_vec(All)?, [false, true, false]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `stencil`, and if the two grids have different contexts, or meshes that differ in more than the halo.
+    pub fn stencil_with<B: Aggregate, P: Properties<B>, K>(
+        &mut self,
+        source: &mut Grid<B, D>,
+        _read: P,
+        kernel: Kernel<'_, K>,
+    ) -> Result<K::Output>
+    where
+        K: ElementKernel<Stencil<P::Value, D>, Element = A>,
+    {
+        self.field.align(&mut source.field)?;
+        self.field.stencil::<K, B, P>(Some(&mut source.field), kernel)
+    }
+}

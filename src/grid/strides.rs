@@ -1,0 +1,48 @@
+//! From the index of a point in a dense box to its row in a table.
+
+use super::extent::{Extent, lengths, starts};
+use corpuscle_macros::{Aggregate, helper};
+
+#[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Strides<const D: usize> {
+    /// The rows from one point to the next along each axis. For the first that is 1.
+    pub steps: [i64; D],
+    /// The row that index 0 would have.
+    offset: i64,
+}
+
+impl<const D: usize> Strides<D> {
+    /// For a box that starts at row 0 and has no gaps.
+    pub fn dense(extent: &Extent<D>) -> Self {
+        Self::padded(extent, 0, lengths(extent)[0])
+    }
+
+    /// For a box that starts at `first_row`, and whose lines along the first axis start `pitch` rows apart.
+    pub(super) fn padded(extent: &Extent<D>, first_row: i64, pitch: i64) -> Self {
+        let mut padded_lengths = lengths(extent);
+        padded_lengths[0] = pitch;
+        let mut steps = [1; D];
+        for axis in 1..D {
+            steps[axis] = steps[axis - 1] * padded_lengths[axis - 1];
+        }
+        let rows_to_start = Self { steps, offset: 0 }.distance(starts(extent));
+        Self { steps, offset: first_row - rows_to_start }
+    }
+}
+
+#[helper]
+impl<const D: usize> Strides<D> {
+    /// The rows from a point to the one at this offset from it.
+    pub fn distance(&self, offset: [i64; D]) -> i64 {
+        // The first step is left out, so that the compiler knows it is 1 and can vectorise.
+        let mut rows = offset[0];
+        for axis in 1..D {
+            rows += offset[axis] * self.steps[axis];
+        }
+        rows
+    }
+
+    pub fn row(&self, index: [i64; D]) -> usize {
+        (self.offset + self.distance(index)) as usize
+    }
+}

@@ -1,0 +1,112 @@
+//! Brings particles and the points around them to the same rank.
+
+use super::cloud::Spread;
+use super::scheme::Scheme;
+use crate::comm::check_same_container;
+use crate::error::{Result, require};
+use crate::grid::agreement::fail_together;
+use crate::grid::dense::{Field, Grid};
+use crate::kernel::aggregate::{Aggregate, Particle};
+use crate::math::{MinMax, Real, VecN};
+use crate::particles::Particles;
+use crate::storage::Mask;
+
+/// What every rank must pass alike to a transfer.
+#[derive(Clone, Copy)]
+pub(super) struct Transfer {
+    pub operation: &'static str,
+    pub scheme: Scheme,
+    pub grid_column: usize,
+    pub particle_column: usize,
+}
+
+impl<const D: usize> Field<D> {
+    /// Fails unless the particles are on this grid's device and in its box.
+    pub(super) fn check_particles<P: Particle<Position = VecN<R, D>>, R: Real>(
+        &self,
+        particles: &Particles<P>,
+    ) -> Result<()> {
+        particles.set.store.table.check_device(&self.context.device, "the set of particles")?;
+        require!(particles.domain().is_same_box(&self.mesh.domain), "the grid and the particles have different boxes");
+        Ok(())
+    }
+
+    /// Has the grid and the particles share the decomposition that was balanced more often.
+    ///
+    /// Collective if the grid's changes.
+    pub(super) fn share_decomposition<P>(&mut self, particles: &mut Particles<P>) -> Result<()> {
+        let mut shared = self.decomposition.clone();
+        particles.set.align(&mut shared);
+        self.redistribute(shared)
+    }
+
+    fn check_halo(&self, scheme: Scheme) -> Result<()> {
+        let halo = self.mesh.halo;
+        require!(halo >= scheme.halo(), "{scheme:?} needs a halo of {}, but the grid has {halo}", scheme.halo());
+        Ok(())
+    }
+
+    /// Brings every particle near enough to its rank's points that the halo has its cloud. The particles' `overwritten`
+    /// columns may be invalid.
+    ///
+    /// Collective.
+    pub(super) fn prepare_transfer<P: Particle<Position = VecN<R, D>>, R: Real>(
+        &mut self,
+        transfer: Transfer,
+        particles: &mut Particles<P>,
+        overwritten: Mask,
+    ) -> Result<Spread<D>> {
+        let Transfer { operation, scheme, grid_column, particle_column } = transfer;
+        let checked = self.check_halo(scheme).and_then(|()| self.check_particles(particles));
+        fail_together(&self.context, operation, checked)?;
+        self.share_decomposition(particles)?;
+
+        let finest_spacing = self.mesh.spacing().0.into_iter().fold(f64::INFINITY, f64::min);
+        particles.set.check_resolution::<R>("the grid's spacing", finest_spacing);
+        let slack = (self.mesh.halo - scheme.halo()) as f64 * finest_spacing;
+        // The grid is among the settings, since ranks with different grids must not migrate by their different cuts.
+        let settings = (self.context.comm.container_number(), scheme as u8, grid_column, particle_column);
+        particles.set.settle::<R, D>(slack, overwritten, settings)?;
+        Ok(Spread::new(scheme, self))
+    }
+}
+
+impl<A: Aggregate, const D: usize> Grid<A, D> {
+    /// Has the grid and the particles share one decomposition, so that each rank has the points around its particles. The
+    /// one that has been balanced less often takes the other's.
+    ///
+    /// Transfers between the two do so themselves, so call it only where [`local_ranges`](Self::local_ranges) or the
+    /// grid's load should follow a balancing at once.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Grid, Mesh, Particles, Vec2};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Ion { #[position] x: Vec2 }
+    ///
+    /// let context = Config::new().local()?;
+    /// let domain = Domain::periodic([0.0; 2], [1.0; 2]);
+    /// let mut ions = Particles::<Ion>::new(&context, domain)?;
+    /// let mut grid = Grid::<f64, 2>::new(&context, Mesh::new(domain, [8, 8]))?;
+    /// grid.align_with(&mut ions)?;
+    /// assert_eq!(grid.local_ranges(), [0..8, 0..8]); // A lone rank has all points.
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if the two have different boxes or contexts, if the ranks bring different grids or particles, or if memory
+    /// runs out.
+    pub fn align_with<P: Particle<Position = VecN<R, D>>, R: Real>(
+        &mut self,
+        particles: &mut Particles<P>,
+    ) -> Result<()> {
+        const OPERATION: &str = "`align_with`";
+        let field = &mut *self.field;
+        let own_grid = field.check_particles(particles).map(|()| MinMax::of(field.context.comm.container_number()));
+        let grids = particles.set.store.context.comm.agree(OPERATION, own_grid)?;
+        check_same_container(OPERATION, grids)?;
+        field.share_decomposition(particles)
+    }
+}

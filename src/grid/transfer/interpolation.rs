@@ -1,0 +1,165 @@
+//! From a grid to particles. Each scalar of a property is interpolated by a launch of its own.
+
+use super::alignment::Transfer;
+use super::cloud::Spread;
+use super::scheme::Scheme;
+use crate::error::Result;
+use crate::grid::dense::{Field, Grid};
+use crate::kernel::aggregate::{Aggregate, HasProperty, Particle};
+use crate::kernel::planar::Planar;
+use crate::kernel::property::Property;
+use crate::kernel::view::View;
+use crate::math::{Real, VecN};
+use crate::particles::Particles;
+use crate::storage::{Part, Target};
+use corpuscle_macros::{Aggregate, kernel};
+
+/// What one launch sees of a particle.
+#[derive(Aggregate)]
+struct Probe<R: Real, V: Aggregate, const D: usize> {
+    position: VecN<R, D>,
+    result: V,
+}
+
+#[kernel]
+fn interpolate<R: Real, S: Real, const D: usize>(probe: &mut Probe<R, S, D>, spread: &Spread<D>, values: &View<S>) {
+    let cloud = spread.cloud(probe.position);
+    let mut value = 0.0;
+    for number in 0..spread.points() {
+        let point = spread.point(&cloud, number);
+        value += point.weight * values.at(point.row).to_f64();
+    }
+    probe.result = S::of(value);
+}
+
+#[kernel]
+fn differentiate<R: Real, S: Real, const D: usize>(
+    probe: &mut Probe<R, VecN<S, D>, D>,
+    spread: &Spread<D>,
+    values: &View<S>,
+) {
+    let cloud = spread.cloud(probe.position);
+    let mut gradient = VecN::<f64, D>::ZERO;
+    for number in 0..spread.points() {
+        let point = spread.point(&cloud, number);
+        gradient += point.gradient * values.at(point.row).to_f64();
+    }
+    probe.result = gradient.cast();
+}
+
+impl<const D: usize> Field<D> {
+    /// Has `launch` turn each scalar `S` of the grid's column into a `V` of the particles' column `N`.
+    ///
+    /// Collective.
+    fn probe<P: Particle<Position = VecN<R, D>>, R: Real, S: Real, V: Aggregate, const N: usize>(
+        &mut self,
+        transfer: Transfer,
+        particles: &mut Particles<P>,
+        launch: impl Fn(Target<'_, Probe<R, V, D>>, &Spread<D>, &View<S>) -> Result<()>,
+    ) -> Result<()> {
+        const {
+            assert!(N != P::POSITION, "an interpolation cannot write the positions that it reads: use another property")
+        };
+        let spread = self.prepare_transfer(transfer, particles, 1 << N)?;
+        self.refresh_if_stale(transfer.operation, 1 << transfer.grid_column)?;
+
+        let scalars = self.table.columns[transfer.grid_column].info.bytes / S::BYTES;
+        let table = &mut particles.set.store.table;
+        table.launch(1 << P::POSITION, 1 << N, 0..table.len(), |table| {
+            for scalar in 0..scalars {
+                let values = self.table.view(Part { column: transfer.grid_column, first_scalar: scalar });
+                let result = Part { column: N, first_scalar: scalar * V::BYTES / S::BYTES };
+                let probes = table.joint_target(&[P::POSITION.into(), result], 0..table.len());
+                launch(probes, &spread, &values)?;
+            }
+            Ok(())
+        })
+    }
+}
+
+impl<A: Aggregate, const D: usize> Grid<A, D> {
+    /// Sets a property of each particle to that of the grid at its position. Both have one type, made of floats.
+    ///
+    /// Particles migrate first if they have moved further than the halo has room to spare. With the narrowest halo that is
+    /// whenever they have moved.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Grid, Mesh, Particles, Point, Scheme, Vec2, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Ball { #[position] x: Vec2, height: f64, slope: Vec2 }
+    /// #[derive(Aggregate)]
+    /// struct Ground { height: f64 }
+    ///
+    /// #[kernel]
+    /// fn tilt(ground: &mut Ground, #[index] point: Point<2>) { ground.height = 2.0 * point.position[0]; }
+    ///
+    /// let context = Config::new().local()?;
+    /// let domain = Domain::periodic([0.0; 2], [8.0; 2]);
+    /// let mut ground = Grid::new(&context, Mesh::new(domain, [8, 8]))?;
+    /// ground.for_each(tilt())?;
+    /// let mut balls = Particles::new(&context, domain)?;
+    /// balls.push(Ball { x: Vec2::new(3.25, 4.5), ..Ball::zero() })?;
+    /// ground.interpolate(Scheme::CloudInCell, Ground::HEIGHT, &mut balls, Ball::HEIGHT)?;
+    /// ground.interpolate_gradient(Scheme::CloudInCell, Ground::HEIGHT, &mut balls, Ball::SLOPE)?;
+    /// assert_eq!(balls.get(0)?.height, 6.5);
+    /// assert_eq!(balls.get(0)?.slope, Vec2::new(2.0, 0.0));
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`align_with`](Self::align_with), [`ghost_get`](Self::ghost_get) and [`Particles::migrate`]. It also fails
+    /// if the halo is too narrow for the scheme, or if the ranks differ in the scheme or the properties.
+    #[doc(alias = "m2p")]
+    pub fn interpolate<T, P, R: Real, const M: usize, const N: usize>(
+        &mut self,
+        scheme: Scheme,
+        _from: Property<A, M>,
+        particles: &mut Particles<P>,
+        _into: Property<P, N>,
+    ) -> Result<()>
+    where
+        T: Planar<Scalar: Real>,
+        A: HasProperty<M, Value = T>,
+        P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = T>,
+    {
+        let transfer = Transfer { operation: "`interpolate`", scheme, grid_column: M, particle_column: N };
+        self.field.probe::<P, R, T::Scalar, _, N>(transfer, particles, |probes, spread, values| {
+            probes.reduce(interpolate(spread, values))
+        })
+    }
+
+    /// [`interpolate`](Self::interpolate) for the gradient, which has an example. That of a float is a `VecN`, and that of
+    /// a vector or array has a `VecN` for each component.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `interpolate`.
+    pub fn interpolate_gradient<T, G, P, R: Real, const M: usize, const N: usize>(
+        &mut self,
+        scheme: Scheme,
+        _from: Property<A, M>,
+        particles: &mut Particles<P>,
+        _into: Property<P, N>,
+    ) -> Result<()>
+    where
+        T: Planar<Scalar: Real>,
+        G: Planar<Scalar = T::Scalar>,
+        A: HasProperty<M, Value = T>,
+        P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = G>,
+    {
+        const {
+            assert!(
+                G::BYTES == D * T::BYTES,
+                "a gradient has a component for each axis and each component of the value"
+            )
+        };
+        let transfer = Transfer { operation: "`interpolate_gradient`", scheme, grid_column: M, particle_column: N };
+        self.field.probe::<P, R, T::Scalar, _, N>(transfer, particles, |probes, spread, values| {
+            probes.reduce(differentiate(spread, values))
+        })
+    }
+}
