@@ -6,8 +6,8 @@ use crate::error::Result;
 
 /// Makes a local check of a collective's arguments fail on every rank, at no cost if it passes.
 ///
-/// A rank that passes must go straight on to an all-reduce. One that fails joins that with its error, which wins whatever
-/// the operation of the others is.
+/// A rank that passes must go straight on to an all-reduce. One that fails joins that with its error, which wins
+/// whatever the operation of the others is.
 pub(super) fn fail_together(context: &Context, operation: &str, check: Result<()>) -> Result<()> {
     if check.is_ok() { check } else { context.comm.agree(operation, check) }
 }

@@ -1,8 +1,8 @@
 //! How the points of a sparse grid fall into blocks of 8 along each axis.
 //!
 //! A block's *key* counts the blocks with the first axis fastest, and with one more at each end of each axis for the
-//! halo. A table holds block after block, each in a *slot*. So the high bits of a row are its slot, and the low bits are
-//! the point's place in the block, three for each axis.
+//! halo. A table holds block after block, each in a *slot*. So the high bits of a row are its slot, and the low bits
+//! are the point's place in the block, three for each axis.
 
 use super::extent::Extent;
 use super::mesh::Mesh;

@@ -72,7 +72,8 @@ impl<const D: usize> Mesh<D> {
         Self { halo: width, ..self }
     }
 
-    /// Closes these axes with mirrors, whatever the domain says of them. They are then open in [`domain`](Self::domain).
+    /// Closes these axes with mirrors, whatever the domain says of them. They are then open in
+    /// [`domain`](Self::domain).
     ///
     /// ```
     /// use corpuscle::{Domain, Mesh};
@@ -152,8 +153,8 @@ impl<const D: usize> Mesh<D> {
         Frame { origin: VecN(std::array::from_fn(first_point)), spacing, shape: self.shape.map(|len| len as i64) }
     }
 
-    /// Beyond several open axes, the value of the last holds. A halo may be wider than the grid, so an index may wrap or
-    /// be reflected many times.
+    /// Beyond several open axes, the value of the last holds. A halo may be wider than the grid, so an index may wrap
+    /// or be reflected many times.
     pub(super) fn halo_value(&self, mut index: [i64; D]) -> HaloValue<D> {
         for axis in (0..D).rev() {
             let len = self.shape[axis] as i64;

@@ -1,8 +1,8 @@
 //! Which rank owns which point.
 //!
-//! A point has a fixed-point coordinate in the box, as a particle does, and belongs to the rank whose region has that. So
-//! a grid and particles with one decomposition are cut at the same places. A decomposition has three axes, so the first
-//! axis of a grid of four dimensions stays whole.
+//! A point has a fixed-point coordinate in the box, as a particle does, and belongs to the rank whose region has that.
+//! So a grid and particles with one decomposition are cut at the same places. A decomposition has three axes, so the
+//! first axis of a grid of four dimensions stays whole.
 
 use super::extent::Extent;
 use super::mesh::Mesh;

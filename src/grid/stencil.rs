@@ -1,7 +1,7 @@
 //! The points around one, as a kernel reads them.
 //!
-//! A read checks only that its offset is within the halo. That is enough, since a stencil is only ever centred on a point
-//! whose whole halo is stored.
+//! A read checks only that its offset is within the halo. That is enough, since a stencil is only ever centred on a
+//! point whose whole halo is stored.
 
 #![allow(unsafe_code)]
 
@@ -172,7 +172,8 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
             let along = offset[axis];
             let halo = self.halo as i64;
             // A CPU vectorises only a loop that the check can leave, which takes one plain comparison. With that form,
-            // NVRTC 13.0 gives a wide stencil a third more registers, and the Dirac operator loses a tenth of its speed.
+            // NVRTC 13.0 gives a wide stencil a third more registers, and the Dirac operator loses a tenth of its
+            // speed.
             let is_within_halo = if is_on_gpu() {
                 along == 0 || -halo <= along && along <= halo
             } else {

@@ -55,8 +55,8 @@ impl<const D: usize> Field<D> {
         kernels.fold(ColumnUse::default(), |all, kernel| all.union(kernel.columns))
     }
 
-    /// Readies the columns of a query and the halo's plan on every rank, and returns the columns that must be refreshed.
-    /// `ready` is how this rank's work has gone so far.
+    /// Readies the columns of a query and the halo's plan on every rank, and returns the columns that must be
+    /// refreshed. `ready` is how this rank's work has gone so far.
     ///
     /// Collective.
     pub(in crate::grid) fn find_stale(&mut self, mut query: GhostQuery<'_>, ready: Result<()>) -> Result<Mask> {
@@ -101,8 +101,8 @@ impl<const D: usize> Field<D> {
         Ok(())
     }
 
-    /// Starts to refresh the columns that `find_stale` has returned. `context` is a clone of the field's own, so that the
-    /// field stays free for other work meanwhile.
+    /// Starts to refresh the columns that `find_stale` has returned. `context` is a clone of the field's own, so that
+    /// the field stays free for other work meanwhile.
     ///
     /// Collective.
     pub(super) fn start_refresh<'a>(&mut self, context: &'a Context, columns: Mask) -> Result<Refresh<'a>> {

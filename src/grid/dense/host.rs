@@ -103,8 +103,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         Ok(values)
     }
 
-    /// Returns the index and a copy of each of this rank's points, in the order of [`upload`](Self::upload), which has an
-    /// example.
+    /// Returns the index and a copy of each of this rank's points, in the order of [`upload`](Self::upload), which has
+    /// an example.
     ///
     /// # Errors
     /// Those of [`to_vec`](Self::to_vec).

@@ -1,7 +1,7 @@
 //! The kernels that loop over a box of a dense grid, without checks.
 //!
-//! They rest on one fact, which each function here checks first: the table has a row for every index of the box, and for
-//! a stencil also of the halo around it.
+//! They rest on one fact, which each function here checks first: the table has a row for every index of the box, and
+//! for a stencil also of the halo around it.
 
 #![allow(unsafe_code)]
 
@@ -162,7 +162,8 @@ impl<const D: usize> Field<D> {
         let prefetch = source.prefetch();
         // SAFETY: the loop stays within the box, and `new_rows` has second copies of whatever the stencil reads.
         let stencil = unsafe { source.stencil_over::<B, P>(extent) };
-        // SAFETY: both fields have the box and stay borrowed. Each call writes its own row, of planes that no other reads.
+        // SAFETY: both fields have the box and stay borrowed. Each call writes its own row, of planes that no other
+        // reads.
         let each = unsafe { each_stencil(&kernel.body, &old_rows, &new_rows, &self.patch.strides, &stencil, prefetch) };
         reduce_over_box(&self.context.device, Some(&mut self.total), extent, &each.labelled(kernel.label))
     }

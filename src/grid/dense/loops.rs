@@ -30,8 +30,8 @@ impl<const D: usize> Field<D> {
 impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// Runs a kernel on each of this rank's points. It does not wait for a GPU.
     ///
-    /// The kernel's `#[index]` is a [`Point`], which has an example. Its `#[id]` counts the points of all ranks, with the
-    /// first axis fastest.
+    /// The kernel's `#[index]` is a [`Point`], which has an example. Its `#[id]` counts the points of all ranks, with
+    /// the first axis fastest.
     ///
     /// # Errors
     /// It fails if the kernel faults, or reads a property that an earlier fault has left invalid. A GPU reports a fault
@@ -90,8 +90,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         self.reduce_in(self.field.mesh.extent(), kernel)
     }
 
-    /// [`reduce`](Self::reduce) within a box, as for [`for_each_in`](Self::for_each_in). Each rank adds those of its points
-    /// that are in the box that it passes.
+    /// [`reduce`](Self::reduce) within a box, as for [`for_each_in`](Self::for_each_in). Each rank adds those of its
+    /// points that are in the box that it passes.
     ///
     /// Collective.
     ///

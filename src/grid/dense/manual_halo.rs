@@ -31,8 +31,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// Collective.
     ///
     /// # Errors
-    /// It fails if the ranks differ in the grid, the properties or the boundary conditions, or if memory runs out. A fault
-    /// in a boundary's kernel shows as it does in [`for_each`](Self::for_each).
+    /// It fails if the ranks differ in the grid, the properties or the boundary conditions, or if memory runs out. A
+    /// fault in a boundary's kernel shows as it does in [`for_each`](Self::for_each).
     pub fn ghost_get<P: Properties<A>>(&mut self, _properties: P) -> Result<()> {
         self.field.refresh_if_stale("`ghost_get`", P::MASK.into())
     }

@@ -7,7 +7,8 @@ use crate::grid::mesh::Mesh;
 use crate::grid::strides::Strides;
 use crate::storage::Table;
 
-/// How many of the smallest floats a GPU loads from memory at once. The own points of a line should start on a multiple.
+/// How many of the smallest floats a GPU loads from memory at once. The own points of a line should start on a
+/// multiple.
 const ALIGNMENT: usize = 8;
 /// The most memory that aligning every line may cost.
 const MOST_PADDING_PERCENT: usize = 3;

@@ -1,7 +1,7 @@
 //! The loops whose kernels read the points around their own.
 //!
-//! While the messages of the halo are under way, a rank works on its interior, which needs none of them. The shell around
-//! that follows when they have arrived.
+//! While the messages of the halo are under way, a rank works on its interior, which needs none of them. The shell
+//! around that follows when they have arrived.
 
 use super::Grid;
 use super::field::Field;
@@ -111,10 +111,11 @@ impl<const D: usize> Field<D> {
 }
 
 impl<A: Aggregate, const D: usize> Grid<A, D> {
-    /// Runs a kernel on each point, with a [`Stencil`] over these properties, and combines what it returns over all ranks.
+    /// Runs a kernel on each point, with a [`Stencil`] over these properties, and combines what it returns over all
+    /// ranks.
     ///
-    /// It refreshes their halos if they are stale, and works on the interior while the messages are under way. A property
-    /// that is both read and written gets a second copy, and the two take turns.
+    /// It refreshes their halos if they are stale, and works on the interior while the messages are under way. A
+    /// property that is both read and written gets a second copy, and the two take turns.
     ///
     /// Collective.
     ///
@@ -139,9 +140,9 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// ```
     ///
     /// # Errors
-    /// It fails if the ranks differ in the grid, the properties or the boundary conditions, if memory runs out, or if the
-    /// kernel faults, as it does by reaching beyond the halo. If the kernel returns nothing, a fault shows as it does in
-    /// [`for_each`](Self::for_each): on its own rank, and on a GPU from a later call.
+    /// It fails if the ranks differ in the grid, the properties or the boundary conditions, if memory runs out, or if
+    /// the kernel faults, as it does by reaching beyond the halo. If the kernel returns nothing, a fault shows as it
+    /// does in [`for_each`](Self::for_each): on its own rank, and on a GPU from a later call.
     pub fn stencil<P: Properties<A>, K>(&mut self, _read: P, kernel: Kernel<'_, K>) -> Result<K::Output>
     where
         K: ElementKernel<Stencil<P::Value, D>, Element = A>,

@@ -56,7 +56,8 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     /// ```
     ///
     /// # Errors
-    /// It fails if the threshold is below 1 or differs among the ranks, or if memory runs out. The grid is then as before.
+    /// It fails if the threshold is below 1 or differs among the ranks, or if memory runs out. The grid is then as
+    /// before.
     pub fn balance(&mut self, threshold: f64) -> Result<f64> {
         let own_blocks = self.local_blocks();
         let field = &mut *self.field;

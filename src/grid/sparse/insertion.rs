@@ -110,8 +110,8 @@ impl<const D: usize> SparseField<D> {
 }
 
 impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
-    /// Runs a kernel on every index of a box, with the point that is there or else the background. The result becomes the
-    /// point, unless the kernel returns false. Returns the number of new points on all ranks.
+    /// Runs a kernel on every index of a box, with the point that is there or else the background. The result becomes
+    /// the point, unless the kernel returns false. Returns the number of new points on all ranks.
     ///
     /// The kernel may run twice for an index, and then gets the background the first time.
     ///
@@ -153,17 +153,17 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         field.context.comm.agree(OPERATION, added)
     }
 
-    /// Calls an index kernel for each of this rank's `calls`. It returns whether to insert a point, its index, which may be
-    /// anywhere in the grid, and its value. It may run twice for a call. [`SparseGrid`] has an example.
+    /// Calls an index kernel for each of this rank's `calls`. It returns whether to insert a point, its index, which
+    /// may be anywhere in the grid, and its value. It may run twice for a call. [`SparseGrid`] has an example.
     ///
-    /// Values for one index merge by the rule: the point that is there, and then those of each rank in turn, call by call.
-    /// So ranks that share out one range in order get the bits that a single rank would.
+    /// Values for one index merge by the rule: the point that is there, and then those of each rank in turn, call by
+    /// call. So ranks that share out one range in order get the bits that a single rank would.
     ///
     /// Collective.
     ///
     /// # Errors
-    /// It fails if an index is outside the grid, if the ranks differ in the rule, if the kernel faults, or if memory runs
-    /// out.
+    /// It fails if an index is outside the grid, if the ranks differ in the rule, if the kernel faults, or if memory
+    /// runs out.
     pub fn insert<K>(&mut self, rule: Merge, calls: Range<usize>, kernel: Kernel<'_, K>) -> Result<()>
     where
         K: IndexKernel<Output = (bool, [i64; D], A)>,

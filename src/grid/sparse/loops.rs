@@ -99,8 +99,8 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         self.field.run(kernel)
     }
 
-    /// Runs a kernel on each point, and combines what it returns over all ranks, as [`Grid::reduce`](crate::Grid::reduce)
-    /// does. The background does not count.
+    /// Runs a kernel on each point, and combines what it returns over all ranks, as
+    /// [`Grid::reduce`](crate::Grid::reduce) does. The background does not count.
     ///
     /// Collective.
     ///

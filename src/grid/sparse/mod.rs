@@ -1,8 +1,8 @@
 //! Grids that store only the blocks in use.
 //!
-//! `store` has a rank's blocks in one table, and `field` owns that. Whenever a rank gains or loses a block, all ranks plan
-//! their `halo` and lay out their stores anew. Points travel between ranks and to files as `entries`. `launch` has the
-//! loops, and the other files have the methods that users call.
+//! `store` has a rank's blocks in one table, and `field` owns that. Whenever a rank gains or loses a block, all ranks
+//! plan their `halo` and lay out their stores anew. Points travel between ranks and to files as `entries`. `launch` has
+//! the loops, and the other files have the methods that users call.
 
 mod balance;
 mod cover;
@@ -75,8 +75,8 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     /// Collective.
     ///
     /// # Errors
-    /// It fails if the ranks differ in the mesh or the background, if the box is not finite and upright, or if the halo is
-    /// wider than 8. An axis needs 1 to 2³⁰ points, and the mesh has fewer than 10¹⁸.
+    /// It fails if the ranks differ in the mesh or the background, if the box is not finite and upright, or if the halo
+    /// is wider than 8. An axis needs 1 to 2³⁰ points, and the mesh has fewer than 10¹⁸.
     pub fn new(context: &Context, mesh: Mesh<D>, background: A) -> Result<Self> {
         Self::with_background(context, mesh, |table| set_only_row(table, background))
     }

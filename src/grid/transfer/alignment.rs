@@ -72,8 +72,8 @@ impl<const D: usize> Field<D> {
 }
 
 impl<A: Aggregate, const D: usize> Grid<A, D> {
-    /// Has the grid and the particles share one decomposition, so that each rank has the points around its particles. The
-    /// one that has been balanced less often takes the other's.
+    /// Has the grid and the particles share one decomposition, so that each rank has the points around its particles.
+    /// The one that has been balanced less often takes the other's.
     ///
     /// Transfers between the two do so themselves, so call it only where [`local_ranges`](Self::local_ranges) or the
     /// grid's load should follow a balancing at once.
@@ -96,8 +96,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// ```
     ///
     /// # Errors
-    /// It fails if the two have different boxes or contexts, if the ranks bring different grids or particles, or if memory
-    /// runs out.
+    /// It fails if the two have different boxes or contexts, if the ranks bring different grids or particles, or if
+    /// memory runs out.
     pub fn align_with<P: Particle<Position = VecN<R, D>>, R: Real>(
         &mut self,
         particles: &mut Particles<P>,

@@ -59,7 +59,8 @@ impl<const D: usize> Spread<D> {
             let in_spacings = (position[axis].to_f64() - self.frame.origin[axis]) / self.frame.spacing[axis];
             // The whole part of this is the first index, and the fraction gives the weights.
             let shifted = in_spacings + 1.0 - 0.5 * self.scheme.points() as f64;
-            // Rounding can put a particle just past its rank's last interval, where the next would give the same weights.
+            // Rounding can put a particle just past its rank's last interval, where the next would give the same
+            // weights.
             cloud.first[axis] = (shifted.floor() as i64).max(self.lowest_first[axis]).min(self.highest_first[axis]);
             let t = shifted - cloud.first[axis] as f64;
             assert!(

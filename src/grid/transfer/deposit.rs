@@ -78,8 +78,8 @@ fn clear_sum(_: usize) -> Limbs {
 }
 
 impl<const D: usize> Field<D> {
-    /// Takes the grid of sums out of the field, or makes one. A deposit puts it back only if it has succeeded, so sums that
-    /// are not zero are never used again.
+    /// Takes the grid of sums out of the field, or makes one. A deposit puts it back only if it has succeeded, so sums
+    /// that are not zero are never used again.
     fn take_deposit_sums(&mut self) -> Result<Box<Self>> {
         match self.deposit_sums.take() {
             Some(sums) => Ok(sums),
@@ -133,11 +133,11 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// Sets a property of each point to the weighted sum of a property of the particles around it. Both have one type,
     /// made of floats. [`Scheme`] has an example.
     ///
-    /// The result is a sum, not a density. A share beyond an open axis is dropped, and one beyond a mirror is reflected.
-    /// Particles migrate as for [`interpolate`](Self::interpolate).
+    /// The result is a sum, not a density. A share beyond an open axis is dropped, and one beyond a mirror is
+    /// reflected. Particles migrate as for [`interpolate`](Self::interpolate).
     ///
-    /// The sums have the same bits on every run, and for any threads, ranks and back end. Each share is exact to 1e-18 of
-    /// the largest value of any particle.
+    /// The sums have the same bits on every run, and for any threads, ranks and back end. Each share is exact to 1e-18
+    /// of the largest value of any particle.
     ///
     /// Collective.
     ///

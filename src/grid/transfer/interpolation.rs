@@ -80,8 +80,8 @@ impl<const D: usize> Field<D> {
 impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// Sets a property of each particle to that of the grid at its position. Both have one type, made of floats.
     ///
-    /// Particles migrate first if they have moved further than the halo has room to spare. With the narrowest halo that is
-    /// whenever they have moved.
+    /// Particles migrate first if they have moved further than the halo has room to spare. With the narrowest halo that
+    /// is whenever they have moved.
     ///
     /// Collective.
     ///
@@ -110,8 +110,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// ```
     ///
     /// # Errors
-    /// Those of [`align_with`](Self::align_with), [`ghost_get`](Self::ghost_get) and [`Particles::migrate`]. It also fails
-    /// if the halo is too narrow for the scheme, or if the ranks differ in the scheme or the properties.
+    /// Those of [`align_with`](Self::align_with), [`ghost_get`](Self::ghost_get) and [`Particles::migrate`]. It also
+    /// fails if the halo is too narrow for the scheme, or if the ranks differ in the scheme or the properties.
     #[doc(alias = "m2p")]
     pub fn interpolate<T, P, R: Real, const M: usize, const N: usize>(
         &mut self,
@@ -131,8 +131,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         })
     }
 
-    /// [`interpolate`](Self::interpolate) for the gradient, which has an example. That of a float is a `VecN`, and that of
-    /// a vector or array has a `VecN` for each component.
+    /// [`interpolate`](Self::interpolate) for the gradient, which has an example. That of a float is a `VecN`, and that
+    /// of a vector or array has a `VecN` for each component.
     ///
     /// Collective.
     ///

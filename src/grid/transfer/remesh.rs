@@ -33,11 +33,11 @@ where
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
-    /// Replaces all particles with one on each point of a grid, and returns how many there are. After a [`Grid::deposit`]
-    /// that is a remeshing.
+    /// Replaces all particles with one on each point of a grid, and returns how many there are. After a
+    /// [`Grid::deposit`] that is a remeshing.
     ///
-    /// The kernel gets each new particle as for [`fill`](Self::fill), and a [`Stencil`] over these properties at its point.
-    /// It may return whether to keep it.
+    /// The kernel gets each new particle as for [`fill`](Self::fill), and a [`Stencil`] over these properties at its
+    /// point. It may return whether to keep it.
     ///
     /// Collective.
     ///

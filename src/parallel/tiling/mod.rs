@@ -1,9 +1,9 @@
 //! How a box of indices is shared out among the calls of a launch.
 //!
 //! The box is cut into *tiles* of one shape, and those at its upper faces may stick out. Each tile is cut into *runs*,
-//! which are a few indices along one axis. One call takes one run. Calls count the runs of the first tile, then those of
-//! the second, and so on, so the number of a call is written in mixed radix: its low digits give the run's place in the
-//! tile, and its high digits the tile's place in the box.
+//! which are a few indices along one axis. One call takes one run. Calls count the runs of the first tile, then those
+//! of the second, and so on, so the number of a call is written in mixed radix: its low digits give the run's place in
+//! the tile, and its high digits the tile's place in the box.
 //!
 //! `Tiling` makes all of these choices, on the host. A kernel gets them in one of two encodings: `wide` can hold any
 //! tiling, and `narrow` those of grids, which need only 32 bits and shifts.

@@ -1,7 +1,7 @@
 //! A grid's tiling on the device, in 32 bits, and the loop over it.
 //!
-//! A GPU thread takes only one or two points of a grid, so finding them is a large part of its work. A rank's indices fit
-//! 32 bits, which a GPU computes with much faster, and tiles of a power of two of runs turn divisions into shifts.
+//! A GPU thread takes only one or two points of a grid, so finding them is a large part of its work. A rank's indices
+//! fit 32 bits, which a GPU computes with much faster, and tiles of a power of two of runs turn divisions into shifts.
 
 use super::{GridTraversal, Tiling};
 use crate::backend::{Copied, Device, Plain};
@@ -18,7 +18,8 @@ struct NarrowWalk<const D: usize> {
     extents: [u32; D],
     /// The logarithm of a tile's runs along each axis.
     run_bits: [u32; D],
-    run_len: u32,
+    /// A run's indices along each axis, which is 1 for all but one.
+    run_shape: [u32; D],
     tile_counts: [Divisor; D],
 }
 
@@ -28,7 +29,7 @@ impl<const D: usize> NarrowWalk<D> {
             low: tiling.low.map(|index| index as i32),
             extents: tiling.extents.map(|extent| extent as u32),
             run_bits: tiling.run_counts().map(usize::trailing_zeros),
-            run_len: tiling.run_len as u32,
+            run_shape: std::array::from_fn(|axis| if axis == tiling.run_axis { tiling.run_len as u32 } else { 1 }),
             tile_counts: tiling.tile_counts().map(Divisor::new),
         }
     }
@@ -53,10 +54,10 @@ impl<const D: usize> NarrowWalk<D> {
             let (rest, tile) =
                 if axis == D - 1 { (0, tile_number) } else { self.tile_counts[axis].divide_short(tile_number) };
             let runs_before = tile << bits | run_number & ((1 << bits) - 1);
-            let offset = runs_before * if axis == run_axis { self.run_len } else { 1 };
+            let offset = runs_before * if axis == run_axis { self.run_shape[axis] } else { 1 };
             first[axis] = (self.low[axis] + offset as i32) as i64;
             is_inside &= offset < self.extents[axis];
-            len = if axis == run_axis { self.run_len.min(self.extents[axis] - offset) } else { len };
+            len = if axis == run_axis { self.run_shape[axis].min(self.extents[axis] - offset) } else { len };
             tile_number = rest;
             run_number >>= bits;
         }
