@@ -35,7 +35,7 @@ pub(crate) use region::{Cut, Region, UNIT};
 pub(crate) use routes::GhostRoute;
 pub use shape::Shape;
 pub(crate) use sites::Sites;
-pub(crate) use weighing::{Round, rebalanced};
+pub(crate) use weighing::{CostHistogram, rebalanced};
 pub(crate) use wrap::WrapLimits;
 
 use crate::VecN;

@@ -11,7 +11,7 @@ use crate::{Atomic, Context, IndexKernel, Kernel, Result, View, kernel};
 const SCALED_TOTAL: f64 = 1e18;
 
 /// This rank's histogram of costs for every node at one depth, while the containers add to it.
-pub(crate) struct Round<'a> {
+pub(crate) struct CostHistogram<'a> {
     context: &'a Context,
     cuts: &'a View<Cut>,
     depth: u32,
@@ -41,7 +41,7 @@ fn weigh<K: IndexKernel<Output = ([i64; 3], f64)>>(
     }
 }
 
-impl Round<'_> {
+impl CostHistogram<'_> {
     /// Adds `count` items, for each of which the kernel returns a coordinate and a cost.
     pub fn add<K: IndexKernel<Output = ([i64; 3], f64)>>(&self, count: usize, load: Kernel<'_, K>) -> Result<()> {
         let &Self { context, cuts, depth, node_bins, sums, scale } = self;
@@ -56,8 +56,9 @@ impl Round<'_> {
 pub(crate) fn rebalanced(
     context: &Context,
     old: &Decomposition,
-    (lengths, total_cost): ([f64; 3], f64),
-    mut add_costs: impl FnMut(&Round<'_>) -> Result<()>,
+    lengths: [f64; 3],
+    total_cost: f64,
+    mut add_costs: impl FnMut(&CostHistogram<'_>) -> Result<()>,
 ) -> Result<Decomposition> {
     let mut cuts_on_device = Buffer::new(&context.device);
     let mut bins_on_device = Buffer::new(&context.device);
@@ -65,7 +66,7 @@ pub(crate) fn rebalanced(
     let mut local_costs = |cuts: &[Cut], depth: u32, node_bins: &[Bins]| {
         cuts_on_device.upload(cuts)?;
         bins_on_device.upload(node_bins)?;
-        add_costs(&Round {
+        add_costs(&CostHistogram {
             context,
             cuts: &cuts_on_device.view(),
             depth,

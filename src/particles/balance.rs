@@ -4,7 +4,7 @@ use super::migration::References;
 use super::store::Store;
 use super::{Particles, Set};
 use crate::backend::{Side, Work};
-use crate::domain::{Geometry, Round, UNIT, lift, rebalanced};
+use crate::domain::{CostHistogram, Geometry, UNIT, lift, rebalanced};
 use crate::error::{error, require};
 use crate::parallel::RowLoop;
 use crate::storage::Mask;
@@ -38,19 +38,23 @@ fn load<R: Real, const D: usize>(
 struct Load<'a> {
     set: &'a mut Set,
     cost: Result<f64>,
-    weigh: fn(&mut Set, References, &Round<'_>) -> Result<()>,
+    weigh: fn(&mut Set, References, &CostHistogram<'_>) -> Result<()>,
     migrate: fn(&mut Set, References, Mask) -> Result<()>,
 }
 
 /// Adds each particle's cost at the place that will decide its owner.
-fn weigh_set<R: Real, const D: usize>(set: &mut Set, references: References, round: &Round<'_>) -> Result<()> {
+fn weigh_set<R: Real, const D: usize>(
+    set: &mut Set,
+    references: References,
+    histogram: &CostHistogram<'_>,
+) -> Result<()> {
     let Store { table, columns, geometry, .. } = &mut set.store;
     let column = match references {
         References::Keep => columns.reference,
         References::Reset => columns.position,
     };
     table.read(Side::Device, 1 << column)?;
-    round.add(table.len(), load::<R, D>(geometry, &table.view(column), &set.scratch.costs.view()))
+    histogram.add(table.len(), load::<R, D>(geometry, &table.view(column), &set.scratch.costs.view()))
 }
 
 /// Keeps each particle's cost, and returns their sum.
@@ -175,9 +179,9 @@ impl<'a> Balancer<'a> {
         let context = newest.context.clone();
         let old = newest.decomposition.clone();
         let lengths = newest.geometry.lengths();
-        let new = rebalanced(&context, &old, (lengths, summary.total), |round| {
+        let new = rebalanced(&context, &old, lengths, summary.total, |histogram| {
             for (number, load) in self.loads.iter_mut().enumerate() {
-                (load.weigh)(load.set, summary.references_of(number), round)?;
+                (load.weigh)(load.set, summary.references_of(number), histogram)?;
             }
             Ok(())
         })?;

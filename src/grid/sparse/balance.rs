@@ -2,7 +2,7 @@
 
 use super::SparseGrid;
 use super::field::SparseField;
-use crate::domain::{Round, rebalanced};
+use crate::domain::{CostHistogram, rebalanced};
 use crate::error::{Result, require};
 use crate::grid::blocks::Blocks;
 use crate::kernel::aggregate::Aggregate;
@@ -13,7 +13,7 @@ use corpuscle_macros::kernel;
 
 const OPERATION: &str = "`balance`";
 
-/// Returns a block's coordinate and its cost, as `Round::add` wants them.
+/// Returns a block's coordinate and its cost, as `CostHistogram::add` wants them.
 #[kernel(index)]
 fn load<const D: usize>(block: usize, blocks: &Blocks<D>, corners: &View<[i64; D]>) -> ([i64; 3], f64) {
     (blocks.coordinate(corners.at(block)), 1.0)
@@ -26,9 +26,9 @@ impl<const D: usize> SparseField<D> {
     fn balanced(&mut self, all_blocks: usize) -> Result<Self> {
         let context = self.context.clone();
         let corners = self.store.slots.corners();
-        let weigh = |round: &Round<'_>| round.add(corners.len(), load(&self.blocks, &corners.view()));
+        let weigh = |histogram: &CostHistogram<'_>| histogram.add(corners.len(), load(&self.blocks, &corners.view()));
         let lengths = self.mesh.lengths_to_cut();
-        let decomposition = rebalanced(&context, &self.decomposition, (lengths, all_blocks as f64), weigh)?;
+        let decomposition = rebalanced(&context, &self.decomposition, lengths, all_blocks as f64, weigh)?;
 
         let background = self.background.try_clone();
         let balanced = background.and_then(|background| Self::new(&context, self.mesh, decomposition, background));
