@@ -13,6 +13,7 @@
 use crate::common::{Outcome, Suite, is_installed, mpirun};
 use crate::outside::{Crate, ROOT, can_build};
 use serde_json::Value;
+use std::iter::successors;
 use std::sync::LazyLock;
 
 /// It follows each program's code, so that the code can begin with attributes of the crate.
@@ -79,7 +80,9 @@ impl CompileError {
 
     fn points_at(&self, token: &str) -> bool {
         let spans = self.parts().flat_map(|part| part["spans"].as_array().unwrap());
-        spans.filter_map(highlighted_text).any(|text| text.starts_with(token))
+        // rustc shows an error inside one of std's macros at the call of that macro.
+        let spans_and_calls = spans.flat_map(|span| successors(Some(span), |span| span["expansion"].get("span")));
+        spans_and_calls.filter_map(highlighted_text).any(|text| text.starts_with(token))
     }
 }
 
