@@ -46,20 +46,15 @@ pub use error::{Error, ErrorKind, Result};
 pub use grid::{Grid, Mesh, Point, Scheme, SparseGrid, Stencil};
 pub use io::{AtomStyle, Checkpoint, CheckpointWriter, Contents, Reader, Writer, inspect};
 pub use kernel::aggregate::{Aggregate, Particle};
-pub use kernel::atomic::Atomic;
-pub use kernel::bounded_list::BoundedList;
-pub use kernel::host_only::HostOnly;
-pub use kernel::list::List;
 pub use kernel::property::{All, Properties, Property};
 pub use kernel::reduce::Reduce;
-pub use kernel::view::View;
 pub use kernel::{ElementKernel, IndexKernel, Kernel, PairKernel};
 pub use math::{Aabb, Complex, Digest, Number, Random, Real, Vec2, Vec3, VecN};
 pub use math::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};
 pub use parallel::{Array, ArrayView, Indices, Layout, Merge, Order, Window};
 pub use particles::{Balancer, Entry, Neighbors, Particles};
 pub use search::Near;
-pub use storage::Vector;
+pub use storage::{Atomic, BoundedList, HostOnly, List, Vector, View};
 
 use support::{AtomicNumber, CudaArgument, HasProperty, Keep, Lent, Planar, Viewable};
 
@@ -69,13 +64,11 @@ use support::{AtomicNumber, CudaArgument, HasProperty, Keep, Lent, Planar, Viewa
 pub mod support {
     pub use crate::io::{Storable, Writable};
     pub use crate::kernel::aggregate::HasProperty;
-    pub use crate::kernel::atomic::AtomicNumber;
     pub use crate::kernel::data::CudaArgument;
     pub use crate::kernel::planar::Planar;
-    pub use crate::kernel::view::Viewable;
     pub use crate::parallel::{Binned, IndexSet, Placement, Storage, StorageMut};
     pub use crate::particles::{Keep, Own};
-    pub use crate::storage::{Iter, Lent};
+    pub use crate::storage::{AtomicNumber, Iter, Lent, Viewable};
 }
 
 /// Makes a struct, or an enum without fields, storable in containers and usable in kernels.
@@ -95,7 +88,7 @@ mod only_an_unsafe_fn_may_have_unsafe_cuda {}
 #[doc(hidden)]
 pub mod __private {
     pub use crate::kernel::access::Access;
-    pub use crate::kernel::aggregate::{Planes, PropertyInfo};
+    pub use crate::kernel::aggregate::{Planes, PropertyInfo, Whole};
     pub use crate::kernel::data::{Data, Operand, Packer, largest};
     pub use crate::kernel::emitter::{Definition, DerefProbe, Emitter, Fact, Traits, WithoutDeref, callee, namer};
     pub use crate::kernel::language::{At, Comparable, by_value, comparable, duplicate, items, step};
@@ -104,7 +97,6 @@ pub mod __private {
     pub use crate::kernel::operators::{Binary, Unary, negate, op};
     pub use crate::kernel::reflect::{Call, Reflect, Slot, call, operand, value};
     pub use crate::kernel::scalar::Scalar;
-    pub use crate::kernel::view::Whole;
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel, bind};
 
     pub use corpuscle_macros::kernels_can_call_only_functions_and_impls_marked_helper;

@@ -4,7 +4,6 @@ use super::data::Data;
 use super::nested::{Sink, Source, Values};
 use super::planar::Planar;
 use super::scalar::Scalar;
-use super::view::Whole;
 
 /// A type that is stored as a struct of arrays and used in kernels. Derive it.
 ///
@@ -118,6 +117,9 @@ pub unsafe trait HasProperty<const N: usize>: Aggregate {
 unsafe impl<T: Aggregate, const N: usize> HasProperty<0> for [T; N] {
     type Value = Self;
 }
+
+/// An aggregate that a view returns as it is.
+pub trait Whole: Aggregate {}
 
 /// What a column needs to know of its type.
 #[derive(Clone, Copy)]

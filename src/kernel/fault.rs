@@ -28,7 +28,8 @@ pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Fault> {
     outcome.map_err(|payload| payload.downcast().map_or_else(|other| panic::resume_unwind(other), |fault| *fault))
 }
 
-#[inline(always)]
+#[crate::helper]
+#[unsafe_cuda("check_index(index, length);")]
 pub(crate) fn check_index(index: usize, length: usize) {
     if index >= length {
         fail("index {} is out of bounds for length {}", index as u64, length as u64);

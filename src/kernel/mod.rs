@@ -3,18 +3,14 @@
 #[allow(missing_docs)]
 pub mod access;
 pub mod aggregate;
-pub mod atomic;
-pub mod bounded_list;
 pub(crate) mod compare;
 #[allow(missing_docs)]
 pub mod data;
 #[allow(missing_docs)]
 pub mod emitter;
 pub mod fault;
-pub mod host_only;
 #[allow(missing_docs)]
 pub mod language;
-pub mod list;
 #[allow(missing_docs)]
 pub mod message;
 #[allow(missing_docs)]
@@ -29,7 +25,6 @@ pub mod reduce;
 pub mod reflect;
 pub mod scalar;
 pub(crate) mod task;
-pub mod view;
 pub(crate) mod wire;
 
 use crate::helper;

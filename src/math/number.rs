@@ -1,9 +1,9 @@
 //! What integers and floats share.
 
+use crate::kernel::aggregate::Whole;
 use crate::kernel::language::Comparable;
 use crate::kernel::message::Show;
 use crate::kernel::operators::{Binary, op};
-use crate::kernel::view::Whole;
 use crate::{Planar, Reduce, helper};
 use std::fmt::{Debug, Display};
 use std::ops::{Add, Div, Mul, Rem, Sub};

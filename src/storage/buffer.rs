@@ -4,7 +4,7 @@ use super::{Lent, Target};
 use crate::backend::{Device, Memory, Route, Side, Strips};
 use crate::kernel::aggregate::Planes;
 use crate::kernel::raw::{Raw, Rows};
-use crate::kernel::view::Loan;
+use crate::storage::properties::ViewBounds;
 use crate::{Aggregate, Atomic, AtomicNumber, Result, View};
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -57,7 +57,7 @@ impl<T: Aggregate> Buffer<T> {
     /// The rows for kernels to read.
     pub fn view(&self) -> Lent<'_, View<T>> {
         // SAFETY: there are that many rows, and writing them takes `&mut self`.
-        Lent::new(unsafe { View::new(Rows::within(self.raw().planes), Loan::new(self.len, self.device.id)) })
+        Lent::new(unsafe { View::new(Rows::within(self.raw().planes), ViewBounds::new(self.len, self.device.id)) })
     }
 
     /// `reserve`, for a kernel to write the rows.
@@ -74,7 +74,7 @@ impl<T: Aggregate> Buffer<T> {
     {
         let values = self.zeroed(rows)?;
         // SAFETY: there are that many rows, and `self` stays borrowed mutably.
-        Ok(Lent::new(unsafe { Atomic::new(values, Loan::new(rows, self.device.id)) }))
+        Ok(Lent::new(unsafe { Atomic::new(values, ViewBounds::new(rows, self.device.id)) }))
     }
 
     pub fn capacity(&self) -> usize {

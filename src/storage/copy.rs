@@ -5,8 +5,8 @@ use super::column::Column;
 use super::table::{Mask, Table};
 use crate::backend::{Device, Memory, Plain, Work};
 use crate::kernel::aggregate::Planes;
+use crate::kernel::fault::check_index;
 use crate::kernel::raw::{Raw, copy_word};
-use crate::kernel::view::check_index;
 use crate::{Aggregate, Result, helper, kernel};
 use corpuscle_macros::Data;
 

@@ -8,7 +8,7 @@ use crate::backend::Side;
 use crate::kernel::aggregate::Planes;
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::scalar::Scalar;
-use crate::kernel::view::Loan;
+use crate::storage::properties::ViewBounds;
 use crate::{Aggregate, Atomic, AtomicNumber, Properties, View};
 use std::borrow::Borrow;
 
@@ -75,7 +75,7 @@ impl Table {
     fn lend<T: Aggregate>(&self, rows: Rows<T>) -> Lent<'_, View<T>> {
         const { assert!(T::IS_FLAT) };
         // SAFETY: the planes have the capacity, any bits are a flat value, and writing them takes `&mut self`.
-        Lent::new(unsafe { View::new(rows, Loan::new(self.capacity(), self.device.id)) })
+        Lent::new(unsafe { View::new(rows, ViewBounds::new(self.capacity(), self.device.id)) })
     }
 
     /// The device's copy for kernels to read, with the rows past the end.
@@ -91,7 +91,7 @@ impl Table {
     pub fn atomic<T: AtomicNumber, const PLANES: usize>(&mut self, column: usize) -> Lent<'_, Atomic<T>> {
         let (planes, len) = (self.raw::<[T; PLANES]>(column).planes, PLANES * self.capacity());
         // SAFETY: the planes follow one another, and `self` stays borrowed mutably.
-        Lent::new(unsafe { Atomic::new(Raw::new(planes), Loan::new(len, self.device.id)) })
+        Lent::new(unsafe { Atomic::new(Raw::new(planes), ViewBounds::new(len, self.device.id)) })
     }
 
     fn aim<T: Aggregate>(&mut self, planes: Rows<T>, rows: Interval) -> Target<'_, T> {

@@ -4,8 +4,8 @@ use super::launch::{reduce_elements, reduce_windows};
 use super::{Array, ArrayView, Storage, StorageMut, Window};
 use crate::backend::Side;
 use crate::error::require;
-use crate::kernel::view::Loan;
 use crate::parallel::partials::reduce_into;
+use crate::storage::ViewBounds;
 use crate::{Aggregate, ElementKernel, IndexKernel, Kernel, Lent, Properties, Reduce, Result, Vector};
 
 impl<T: Aggregate, const D: usize, S: Storage<T, Target = Vector<T>>> Array<T, D, S> {
@@ -21,7 +21,7 @@ impl<T: Aggregate, const D: usize, S: Storage<T, Target = Vector<T>>> Array<T, D
         Ok(Lent::new(ArrayView {
             rows: table.rows_of::<T, P>(),
             place: self.place.on_device(),
-            loan: Loan::new(self.len(), table.device.id),
+            bounds: ViewBounds::new(self.len(), table.device.id),
         }))
     }
 }

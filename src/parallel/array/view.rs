@@ -5,7 +5,7 @@
 use super::place::DevicePlace;
 use crate::kernel::access::Every;
 use crate::kernel::raw::Rows;
-use crate::kernel::view::Loan;
+use crate::storage::ViewBounds;
 use crate::{Aggregate, Viewable, helper};
 use corpuscle_macros::Data;
 
@@ -31,7 +31,7 @@ use corpuscle_macros::Data;
 pub struct ArrayView<T: Aggregate, const D: usize> {
     pub(super) rows: Rows<T>,
     pub(super) place: DevicePlace<D>,
-    pub(super) loan: Loan,
+    pub(super) bounds: ViewBounds,
 }
 
 #[helper]
@@ -46,7 +46,7 @@ impl<T: Aggregate, const D: usize> ArrayView<T, D> {
     where
         T: Viewable,
     {
-        assert!(self.loan.readable == self.loan.len, "only a kernel can read through a view");
+        assert!(self.bounds.readable == self.bounds.len, "only a kernel can read through a view");
         for axis in 0..D {
             let along = index[axis];
             let len = self.place.shape[axis];

@@ -2,7 +2,7 @@
 
 use super::Vector;
 use crate::backend::Side;
-use crate::kernel::view::Loan;
+use crate::storage::properties::ViewBounds;
 use crate::{Aggregate, Atomic, AtomicNumber, Properties, Result, View};
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -43,7 +43,7 @@ impl<A: Aggregate> Vector<A> {
         let mut table = self.table();
         table.read(Side::Device, P::MASK.into())?;
         // SAFETY: the rows are current, and every write or reallocation needs `&mut self`.
-        Ok(Lent::new(unsafe { View::new(table.rows_of::<A, P>(), Loan::new(table.len(), table.device.id)) }))
+        Ok(Lent::new(unsafe { View::new(table.rows_of::<A, P>(), ViewBounds::new(table.len(), table.device.id)) }))
     }
 
     /// [`to_kernel`](Self::to_kernel) for CUDA C++ or another library to write through. The device's copy of these
@@ -62,7 +62,7 @@ impl<A: Aggregate> Vector<A> {
         table.lend_for_writing(P::MASK.into())?;
         // SAFETY: the rows are current, and `self` stays borrowed mutably.
         Ok(Lent::new(unsafe {
-            Atomic::new(table.raw::<P::Value>(P::POSITIONS[0]), Loan::new(table.len(), table.device.id))
+            Atomic::new(table.raw::<P::Value>(P::POSITIONS[0]), ViewBounds::new(table.len(), table.device.id))
         }))
     }
 }

@@ -1,10 +1,10 @@
 //! A property that kernels never see.
 
-use super::aggregate::{Aggregate, Planes, PropertyInfo};
-use super::data::{Data, Operand, Packer};
-use super::emitter::Emitter;
-use super::nested::{Sink, Source};
-use super::scalar::Scalar;
+use crate::kernel::aggregate::{Aggregate, Planes, PropertyInfo};
+use crate::kernel::data::{Data, Operand, Packer};
+use crate::kernel::emitter::Emitter;
+use crate::kernel::nested::{Sink, Source};
+use crate::kernel::scalar::Scalar;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

@@ -1,14 +1,15 @@
 //! A vector inside an element.
 
-use super::aggregate::{Aggregate, HasProperty, Planes, PropertyInfo};
-use super::data::{Data, Operand, Packer};
-use super::emitter::Emitter;
-use super::nested::{Sink, Source, list_rounding};
-use super::raw::{Raw, Rows};
-use super::scalar::Scalar;
-use super::task;
-use super::view::{View, Viewable, check_index};
+use super::view::{View, Viewable};
 use crate::helper;
+use crate::kernel::aggregate::{Aggregate, HasProperty, Planes, PropertyInfo};
+use crate::kernel::data::{Data, Operand, Packer};
+use crate::kernel::emitter::Emitter;
+use crate::kernel::fault::check_index;
+use crate::kernel::nested::{Sink, Source, list_rounding};
+use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::scalar::Scalar;
+use crate::kernel::task;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 
@@ -171,7 +172,7 @@ impl<T: Aggregate> Viewable for List<T> {
     type Item = View<T>;
 
     unsafe fn item(rows: &Rows<Self>, index: usize) -> View<T> {
-        let handle = Rows::<[usize; 2]>::within(rows.column(0)).load::<super::access::Every>(index);
+        let handle = Rows::<[usize; 2]>::within(rows.column(0)).load::<crate::kernel::access::Every>(index);
         View::of_list(Rows::within(items_at::<T>(handle).planes), handle[1], handle[1])
     }
 }
@@ -285,7 +286,11 @@ unsafe impl<T: Aggregate> Aggregate for List<T> {
             return;
         }
         if self.in_kernel.is_some() || !self.items.is_empty() {
-            super::fault::fail("a `DerefMut` has replaced a `List`, but a kernel can only change its items", 0, 0);
+            crate::kernel::fault::fail(
+                "a `DerefMut` has replaced a `List`, but a kernel can only change its items",
+                0,
+                0,
+            );
         }
         // SAFETY: the caller's promise.
         unsafe { Handle::default().store(columns, index, mask) }

@@ -1,7 +1,7 @@
 //! A short list that kernels can grow.
 
-use super::aggregate::zero;
-use super::view::check_index;
+use crate::kernel::aggregate::zero;
+use crate::kernel::fault::check_index;
 use crate::{Aggregate, helper};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::fmt;

@@ -1,13 +1,14 @@
 //! Read-only access to a whole vector from a kernel.
 
-use super::access::Every;
-use super::aggregate::{Aggregate, HasProperty};
-use super::data::{Data, Operand, Packer};
-use super::emitter::Emitter;
-use super::property::Property;
-use super::raw::Rows;
-use super::task::{self, FIRST_STAMP};
 use crate::helper;
+use crate::kernel::access::Every;
+use crate::kernel::aggregate::{Aggregate, HasProperty, Whole};
+use crate::kernel::data::{Data, Operand, Packer};
+use crate::kernel::emitter::Emitter;
+use crate::kernel::fault::check_index;
+use crate::kernel::property::Property;
+use crate::kernel::raw::Rows;
+use crate::kernel::task::{self, FIRST_STAMP};
 use corpuscle_macros::Data;
 
 /// The elements of a [`Vector`](crate::Vector) on the device, which a kernel takes as `&View<A>` and may read anywhere.
@@ -16,12 +17,12 @@ use corpuscle_macros::Data;
 #[derive(Data)]
 pub struct View<A: Aggregate> {
     rows: Rows<A>,
-    loan: Loan,
+    bounds: ViewBounds,
 }
 
 /// What every kind of view knows of its container.
 #[derive(Clone, Copy)]
-pub(crate) struct Loan {
+pub(crate) struct ViewBounds {
     pub len: usize,
     /// Zero until the view is inside a kernel, since the host cannot read a GPU's memory.
     pub readable: usize,
@@ -32,14 +33,14 @@ pub(crate) struct Loan {
 /// The device of a view that a kernel has derived. On the host it could outlive its container, so no launch takes it.
 const NO_DEVICE: u64 = u64::MAX;
 
-impl Loan {
+impl ViewBounds {
     pub fn new(len: usize, device: u64) -> Self {
         Self { len, readable: 0, device }
     }
 }
 
 #[helper]
-impl Loan {
+impl ViewBounds {
     fn bears_stamp(&self) -> bool {
         FIRST_STAMP <= self.device && self.device != NO_DEVICE
     }
@@ -72,9 +73,6 @@ pub trait Viewable: Aggregate {
     unsafe fn item(rows: &Rows<Self>, index: usize) -> Self::Item;
 }
 
-/// An aggregate that a view returns as it is.
-pub trait Whole: Aggregate {}
-
 #[helper]
 impl<T: Whole> Viewable for T {
     type Item = T;
@@ -104,17 +102,11 @@ tuples! {
     (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
 }
 
-#[helper]
-#[unsafe_cuda("check_index(index, length);")]
-pub(crate) fn check_index(index: usize, length: usize) {
-    super::fault::check_index(index, length);
-}
-
 impl<A: Aggregate> View<A> {
     /// # Safety
     /// The rows must be valid on that device, and unwritten for as long as the view can be borrowed.
-    pub(crate) unsafe fn new(rows: Rows<A>, loan: Loan) -> Self {
-        Self { rows, loan }
+    pub(crate) unsafe fn new(rows: Rows<A>, bounds: ViewBounds) -> Self {
+        Self { rows, bounds }
     }
 
     /// For other libraries: the device address of a property's first plane, and the elements from one plane to the
@@ -128,17 +120,17 @@ impl<A: Aggregate> View<A> {
 impl<A: Aggregate> View<A> {
     /// The view of a list's items. They can be read only in the present task.
     pub(crate) unsafe fn of_list(rows: Rows<A>, len: usize, readable: usize) -> Self {
-        Self { rows, loan: Loan { len, readable, device: stamp_of_task() } }
+        Self { rows, bounds: ViewBounds { len, readable, device: stamp_of_task() } }
     }
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.loan.len
+        self.bounds.len
     }
 
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
-        self.loan.len == 0
+        self.bounds.len == 0
     }
 
     /// One element, of which only the parts that the kernel uses are loaded. An index out of bounds is a fault.
@@ -146,7 +138,7 @@ impl<A: Aggregate> View<A> {
     where
         A: Viewable,
     {
-        check_index(index, self.loan.readable_now());
+        check_index(index, self.bounds.readable_now());
         // SAFETY: the index was just checked, and the rows stay borrowed.
         unsafe { A::item(&self.rows, index) }
     }
@@ -154,7 +146,7 @@ impl<A: Aggregate> View<A> {
     /// `get` for the library's own kernels, whose types need not say that they are `Viewable`.
     pub(crate) fn at(&self, index: usize) -> A {
         const { assert!(A::IS_FLAT) };
-        check_index(index, self.loan.readable);
+        check_index(index, self.bounds.readable);
         // SAFETY: as above.
         unsafe { self.rows.load::<Every>(index) }
     }
@@ -164,21 +156,21 @@ impl<A: Aggregate> View<A> {
     where
         A: HasProperty<N>,
     {
-        View { rows: Rows::within(self.rows.column(N)), loan: self.loan.derived() }
+        View { rows: Rows::within(self.rows.column(N)), bounds: self.bounds.derived() }
     }
 }
 
-impl Operand for Loan {
+impl Operand for ViewBounds {
     type Erased = Self;
 }
 
 // SAFETY: the members are those of `cuda_type`, in order.
-unsafe impl Data for Loan {
+unsafe impl Data for ViewBounds {
     const ALIGN: usize = 8;
 
     fn cuda_type(emitter: &mut Emitter) -> String {
         emitter.record::<Self>(
-            "Loan",
+            "ViewBounds",
             &[("m_len", u64::cuda_type), ("m_readable", u64::cuda_type), ("m_device", u64::cuda_type)],
         )
     }

@@ -1,7 +1,8 @@
 //! Writes to any element of a vector from a kernel.
 
-use super::raw::Raw;
-use super::view::{Loan, check_index};
+use super::view::ViewBounds;
+use crate::kernel::fault::check_index;
+use crate::kernel::raw::Raw;
 use crate::{Number, helper};
 use corpuscle_macros::Data;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -60,14 +61,14 @@ numbers! {
 #[derive(Data)]
 pub struct Atomic<T: AtomicNumber> {
     values: Raw<T>,
-    loan: Loan,
+    bounds: ViewBounds,
 }
 
 impl<T: AtomicNumber> Atomic<T> {
     /// # Safety
-    /// The values must be on the loan's device, and used in no other way for as long as this can be borrowed.
-    pub(crate) unsafe fn new(values: Raw<T>, loan: Loan) -> Self {
-        Self { values, loan }
+    /// The values must be on the bounds's device, and used in no other way for as long as this can be borrowed.
+    pub(crate) unsafe fn new(values: Raw<T>, bounds: ViewBounds) -> Self {
+        Self { values, bounds }
     }
 }
 
@@ -75,30 +76,30 @@ impl<T: AtomicNumber> Atomic<T> {
 impl<T: AtomicNumber> Atomic<T> {
     /// The number of values.
     pub fn len(&self) -> usize {
-        self.loan.len
+        self.bounds.len
     }
 
     /// Whether there are no values.
     pub fn is_empty(&self) -> bool {
-        self.loan.len == 0
+        self.bounds.len == 0
     }
 
     /// Adds to a value.
     pub fn add(&self, index: usize, value: T) -> T {
-        check_index(index, self.loan.readable);
-        // SAFETY: the index was just checked, and every access during the loan is atomic.
+        check_index(index, self.bounds.readable);
+        // SAFETY: the index was just checked, and every access during the bounds is atomic.
         unsafe { T::fetch_add(self.values, index, value) }
     }
 
     /// Stores `new` if the value has the bits of `expected`.
     pub fn compare_exchange(&self, index: usize, expected: T, new: T) -> T {
-        check_index(index, self.loan.readable);
+        check_index(index, self.bounds.readable);
         // SAFETY: as in `add`.
         unsafe { T::exchange_if(self.values, index, expected, new).0 }
     }
 
     fn update<const LOWERS: bool, const RAISES: bool>(&self, index: usize, value: T) -> T {
-        check_index(index, self.loan.readable);
+        check_index(index, self.bounds.readable);
         let mut guess = value;
         loop {
             let new = if LOWERS {
