@@ -28,7 +28,6 @@ mod domain;
 mod error;
 mod grid;
 mod io;
-#[allow(unsafe_code)]
 mod kernel;
 mod math;
 #[allow(unsafe_code)]
@@ -65,7 +64,7 @@ pub mod support {
     pub use crate::io::{Storable, Writable};
     pub use crate::kernel::aggregate::HasProperty;
     pub use crate::kernel::data::CudaArgument;
-    pub use crate::kernel::planar::Planar;
+    pub use crate::kernel::primitives::Planar;
     pub use crate::parallel::{Binned, IndexSet, Placement, Storage, StorageMut};
     pub use crate::particles::{Keep, Own};
     pub use crate::storage::{AtomicNumber, Iter, Lent, Viewable};
@@ -88,16 +87,17 @@ mod only_an_unsafe_fn_may_have_unsafe_cuda {}
 #[doc(hidden)]
 pub mod __private {
     pub use crate::kernel::access::Access;
-    pub use crate::kernel::aggregate::{Planes, PropertyInfo, Whole};
-    pub use crate::kernel::data::{Data, Operand, Packer, largest};
-    pub use crate::kernel::emitter::{Definition, DerefProbe, Emitter, Fact, Traits, WithoutDeref, callee, namer};
-    pub use crate::kernel::language::{At, Comparable, by_value, comparable, duplicate, items, step};
-    pub use crate::kernel::message::{Text, abandon, print, show};
-    pub use crate::kernel::nested::{Sink, Source};
+    pub use crate::kernel::aggregate::{Exporter as Sink, Importer as Source, Planes, PropertyInfo, Whole};
+    pub use crate::kernel::data::{Data, Operand, bind, duplicate, largest};
+    pub use crate::kernel::emitter::{Definition, DerefProbe, Emitter, Fact, Traits, WithoutDeref};
+    pub use crate::kernel::format::Text;
+    pub use crate::kernel::language::{At, Comparable, by_value, comparable, items, step};
+    pub use crate::kernel::message::{abandon, print, show};
     pub use crate::kernel::operators::{Binary, Unary, negate, op};
-    pub use crate::kernel::reflect::{Call, Reflect, Slot, call, operand, value};
+    pub use crate::kernel::packer::Packer;
+    pub use crate::kernel::reflect::{Call, Reflect, Slot, call, callee, namer, operand, value};
     pub use crate::kernel::scalar::Scalar;
-    pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel, bind};
+    pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};
 
     pub use corpuscle_macros::kernels_can_call_only_functions_and_impls_marked_helper;
 

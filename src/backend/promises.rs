@@ -3,7 +3,7 @@
 use super::cuda;
 use super::source::{Key, Program};
 use crate::error::{lock, note};
-use crate::kernel::compare::{scalar_at, scalar_count};
+use crate::math::compare::{scalar_at, scalar_count};
 use crate::{Reduce, Result};
 use std::any::{TypeId, type_name};
 use std::collections::{BTreeSet, HashSet};

@@ -1,8 +1,10 @@
 //! The CUDA program around a kernel.
 
 use super::launch::{LIGHT, Scanned, Work};
-use crate::kernel::data::{CudaArgument, Packer};
-use crate::kernel::emitter::{Emitter, Namer, PRELUDE, callee};
+use crate::kernel::data::CudaArgument;
+use crate::kernel::emitter::{Emitter, Namer, PRELUDE};
+use crate::kernel::packer::Packer;
+use crate::kernel::reflect::callee;
 use crate::kernel::reflect::{Slot, call};
 use crate::{Aggregate, IndexKernel, Kernel, Reduce};
 use std::any::TypeId;

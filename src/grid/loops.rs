@@ -2,7 +2,7 @@
 
 use super::block::{Extent, overlap};
 use super::{Field, Grid, Point, sweep};
-use crate::kernel::access::{Mask as _, Reads, Writes};
+use crate::kernel::masks::{Reads, StaticMask as _, Writes};
 use crate::storage::Mask;
 use crate::{Aggregate, All, ElementKernel, Kernel, Result};
 use std::ops::Range;

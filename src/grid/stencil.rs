@@ -3,7 +3,7 @@
 use super::block::{Extent, shell};
 use super::{Field, Grid, Stencil};
 use crate::error::require;
-use crate::kernel::access::{Mask as _, Reads, Writes};
+use crate::kernel::masks::{Reads, StaticMask as _, Writes};
 use crate::storage::Mask;
 use crate::{Aggregate, ElementKernel, Kernel, Properties, Reduce, Result};
 

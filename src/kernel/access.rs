@@ -1,129 +1,78 @@
-//! Which properties of an argument a function reads and writes. Bit `k` of a mask is property `k`.
+//! Which properties of an argument a function reads and writes.
+//!
+//! For each parameter, the macros emit a chain of calls on [`Access`], with one link for each use in the body. A link may
+//! ask a callee for its own result. Everything is inlined, so the optimiser folds the chain to a constant.
 
-use super::data::Data;
-use super::emitter::{Emitter, callee};
-use super::reflect::{Slot, call};
-use super::{ElementKernel, PairKernel};
-use crate::Aggregate;
 use std::any::TypeId;
-use std::marker::PhantomData;
 
+/// In a mask, bit `k` stands for property `k`.
+pub(crate) const EVERY_PROPERTY: u64 = !0;
+
+/// What a function does to one argument, as masks of its properties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {
-    /// Properties whose old value matters. One that is written only in part or on some paths is among them.
+    /// The properties whose old value matters. One that is written only in part or on some paths is among them.
     pub reads: u64,
+    /// The properties that may change.
     pub writes: u64,
+    /// The properties that are certainly replaced before they are read, and so need not be loaded.
     overwrites: u64,
 }
 
 #[inline(always)]
-fn spread(mask: u64) -> u64 {
-    if mask == 0 { 0 } else { !0 }
+fn all_if_any(mask: u64) -> u64 {
+    if mask == 0 { 0 } else { EVERY_PROPERTY }
 }
 
 impl Access {
+    /// The start of a chain.
     pub const NONE: Self = Self { reads: 0, writes: 0, overwrites: 0 };
 
+    /// Adds a read. It needs no load if the function has replaced the value before.
     #[inline(always)]
     pub fn read(self, mask: u64) -> Self {
-        Self { reads: self.reads | mask & !self.overwrites, ..self }
+        Self { reads: self.reads | (mask & !self.overwrites), ..self }
     }
 
+    /// Adds a write that may leave some of the old value.
     #[inline(always)]
     pub fn write(self, mask: u64) -> Self {
         Self { writes: self.writes | mask, ..self.read(mask) }
     }
 
+    /// Adds an assignment to whole properties that every call reaches.
     #[inline(always)]
     pub fn overwrite(self, mask: u64) -> Self {
-        Self { writes: self.writes | mask, overwrites: self.overwrites | mask & !self.reads, ..self }
+        Self { writes: self.writes | mask, overwrites: self.overwrites | (mask & !self.reads), ..self }
     }
 
-    /// A mask of several bits stands for a field that is not a property, so nothing is known to be replaced whole.
+    /// Adds such an assignment to a field. If its mask has several bits, the field is not a property, and nothing is
+    /// known to be replaced whole.
     #[inline(always)]
     pub fn overwrite_field(self, mask: u64) -> Self {
         if mask.is_power_of_two() { self.overwrite(mask) } else { self.write(mask) }
     }
 
-    /// The whole argument goes to a callee; `certain` if every call reaches that.
+    /// Adds a callee that gets the whole argument. It is certain if every call reaches it.
     #[inline(always)]
-    pub fn pass_whole(self, callee: Self, certain: bool) -> Self {
-        self.read(callee.reads).overwrite(if certain { callee.overwrites } else { 0 }).write(callee.writes)
+    pub fn pass_whole(self, callee: Self, is_certain: bool) -> Self {
+        let overwrites = if is_certain { callee.overwrites } else { 0 };
+        self.read(callee.reads).overwrite(overwrites).write(callee.writes)
     }
 
+    /// Adds a callee that gets something inside the properties of `mask`.
     #[inline(always)]
     pub fn pass_part(self, callee: Self, mask: u64) -> Self {
-        self.read(spread(callee.reads) & mask).write(spread(callee.writes) & mask)
+        self.read(all_if_any(callee.reads) & mask).write(all_if_any(callee.writes) & mask)
     }
 
-    /// Translates the masks of a parameter of type `T` for a caller who asks about type `asked`.
+    /// Ends the chain of a parameter of type `T`, for a caller whose argument has the type `asked`.
+    ///
+    /// If the types differ, as after a `Deref`, the bits mean nothing to the caller, who learns only whether any is set.
     #[inline(always)]
-    pub fn of_parameter<T: 'static>(self, asked: TypeId, mutable: bool) -> Self {
-        let seen = if mutable { self } else { Self::NONE.read(self.reads) };
-        if asked == TypeId::of::<T>() { seen } else { Self::NONE.pass_part(seen, !0) }
-    }
-}
-
-/// A set of properties that is known once a kernel's type is, so that loads and stores of the others vanish.
-pub trait Mask: 'static {
-    fn bits() -> u64;
-}
-
-pub struct Every;
-pub struct Reads<K, I = usize>(PhantomData<(K, I)>);
-pub struct Writes<K, I = usize>(PhantomData<(K, I)>);
-/// What a pair kernel reads of its particle (`SIDE` 0) or of the neighbour (`SIDE` 1).
-pub struct PairReads<K, A, B, const SIDE: usize>(PhantomData<(K, A, B)>);
-
-#[inline(always)]
-fn element_access<K: ElementKernel<I>, I: Data>() -> Access {
-    let callee = Slot::new();
-    let _ = |kernel: &K, element: &mut K::Element, index: I| call(callee, kernel.call_as_helper(element, index, 0));
-    callee.access::<K::Element>(1)
-}
-
-#[inline(always)]
-pub fn reads_id<K: ElementKernel>() -> bool {
-    let callee = Slot::new();
-    let _ = |kernel: &K, element: &mut K::Element| call(callee, kernel.call_as_helper(element, 0, 0));
-    callee.access::<u64>(3).reads != 0
-}
-
-/// Whether a pair kernel prints or writes to an `Atomic`, so that it matters how often it runs.
-pub(crate) fn has_side_effects<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>() -> bool {
-    let body = Slot::new();
-    let _ = |kernel: &K, r, this: &A, other: &B| call(body, kernel.call_as_helper(r, this, other));
-    let mut emitter = Emitter::default();
-    callee(body)(&mut emitter);
-    emitter.has_side_effects()
-}
-
-impl Mask for Every {
-    #[inline(always)]
-    fn bits() -> u64 {
-        !0
-    }
-}
-
-impl<K: ElementKernel<I>, I: Data> Mask for Reads<K, I> {
-    #[inline(always)]
-    fn bits() -> u64 {
-        element_access::<K, I>().reads & K::Element::ALL
-    }
-}
-
-impl<K: ElementKernel<I>, I: Data> Mask for Writes<K, I> {
-    #[inline(always)]
-    fn bits() -> u64 {
-        element_access::<K, I>().writes & K::Element::ALL
-    }
-}
-
-impl<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, const SIDE: usize> Mask for PairReads<K, A, B, SIDE> {
-    #[inline(always)]
-    fn bits() -> u64 {
-        let callee = Slot::new();
-        let _ = |kernel: &K, r, this: &A, other: &B| call(callee, kernel.call_as_helper(r, this, other));
-        if SIDE == 0 { callee.access::<A>(2).reads & A::ALL } else { callee.access::<B>(3).reads & B::ALL }
+    pub fn of_parameter<T: 'static>(self, asked: TypeId, is_mutable: bool) -> Self {
+        // What a function writes to its own copy does not show outside.
+        let visible = if is_mutable { self } else { Self::NONE.read(self.reads) };
+        if asked == TypeId::of::<T>() { visible } else { Self::NONE.pass_part(visible, EVERY_PROPERTY) }
     }
 }

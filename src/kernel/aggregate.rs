@@ -1,13 +1,44 @@
-//! How a value is spread over planes: one for each scalar in it.
+//! How values lie in memory: as a struct of arrays, down to the last scalar.
+//!
+//! Each property of an aggregate has a *column*. A column has a *plane* for each scalar in the property, and a plane is
+//! an array with one entry for each row. So neighbouring threads of a GPU, and the lanes of a CPU's vector, read
+//! neighbouring addresses. This is a column of `(f64, [u32; 2])` with room for four rows, which is its *stride*:
+//!
+//! ```text
+//! byte 0                                   32                    48
+//!      | a[0]    a[1]    a[2]    a[3]      | b[0] b[1] b[2] b[3] | c[0] c[1] c[2] c[3] |
+//! ```
+//!
+//! A type is *flat* if its planes hold all of it. A `List` or a `HostOnly` is not, and [`nested`](super::nested) says how
+//! those are kept.
 
-use super::data::Data;
-use super::nested::{Sink, Source, Values};
-use super::planar::Planar;
+#![allow(unsafe_code)]
+
+use super::data::{Data, Operand};
+use super::emitter::Emitter;
+use super::nested::Values;
+use super::packer::Packer;
 use super::scalar::Scalar;
+use corpuscle_macros::helper;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::any::TypeId;
 
 /// A type that is stored as a struct of arrays and used in kernels. Derive it.
 ///
 /// Each field of a struct is a property, with a column of its own. A number or an array is one property.
+///
+/// ```
+/// use corpuscle::{Aggregate, Vec3};
+///
+/// #[derive(Aggregate, Debug, PartialEq)]
+/// enum Phase { Solid, Liquid }
+///
+/// #[derive(Aggregate, Debug, PartialEq)]
+/// struct Grain { velocity: Vec3, phase: Phase }
+///
+/// assert_eq!(Grain::zero(), Grain { velocity: Vec3::ZERO, phase: Phase::Solid });
+/// ```
 ///
 /// # Safety
 /// Only `#[derive(Aggregate)]` may implement it.
@@ -16,32 +47,38 @@ pub unsafe trait Aggregate: Data {
     /// The sizes of all scalars in the type, added up.
     #[doc(hidden)]
     const BYTES: usize;
+
     #[doc(hidden)]
     const PROPERTIES: &'static [PropertyInfo];
+
     /// The mask of all properties.
     #[doc(hidden)]
     const ALL: u64 = ((1u128 << Self::PROPERTIES.len()) - 1) as u64;
+
     /// Whether the planes hold all of a value: it has no `List` or `HostOnly` in it.
     #[doc(hidden)]
     const IS_FLAT: bool = true;
+
+    /// An array with the planes of each property.
     #[doc(hidden)]
     type Columns: Data + Copy + AsRef<[Planes]> + AsMut<[Planes]>;
 
     /// The value of new elements: zero, `false`, or an enum's first variant.
     fn zero() -> Self;
 
-    /// The columns of a value whose planes follow one another.
+    /// Splits one column of the type into a column for each of its properties.
     #[doc(hidden)]
     fn split(planes: Planes) -> Self::Columns;
 
-    /// Properties outside the mask are zero. The others must be valid at `index`.
+    /// Loads the properties of the mask, which must be valid at `index`, and leaves the others zero.
     #[doc(hidden)]
     unsafe fn load(columns: &Self::Columns, index: usize, mask: u64) -> Self;
 
+    /// Stores the properties of the mask, which must have room at `index`.
     #[doc(hidden)]
     unsafe fn store(&self, columns: &Self::Columns, index: usize, mask: u64);
 
-    /// `load` from the host's columns, where a property that is not flat is an array of its values.
+    /// Loads from the host's columns, where a property that is not flat is an array of its values.
     #[doc(hidden)]
     #[inline(always)]
     unsafe fn read_host(columns: &Self::Columns, index: usize) -> Self {
@@ -49,6 +86,7 @@ pub unsafe trait Aggregate: Data {
         unsafe { columns.as_ref()[0].read_host(index) }
     }
 
+    /// Stores to the host's columns.
     #[doc(hidden)]
     #[inline(always)]
     unsafe fn write_host(&self, columns: &Self::Columns, index: usize) {
@@ -56,38 +94,55 @@ pub unsafe trait Aggregate: Data {
         unsafe { columns.as_ref()[0].write_host(index, self) }
     }
 
-    /// `Clone`, which users need not derive.
+    /// Stands in for `Clone`, which users need not derive.
     #[doc(hidden)]
     fn duplicate(&self) -> Self;
 
+    /// Hands over the parts of the value, in the order of its planes.
     #[doc(hidden)]
-    fn export(&self, sink: &mut impl Sink) {
-        sink.flat(self);
+    fn export(&self, exporter: &mut impl Exporter) {
+        exporter.flat(self);
     }
 
+    /// Has the parts of the value replaced, in the order of its planes.
     #[doc(hidden)]
-    fn import(&mut self, source: &mut impl Source) {
-        source.flat(self);
+    fn import(&mut self, importer: &mut impl Importer) {
+        importer.flat(self);
     }
 
-    /// Reports each scalar, in the order of the planes.
+    /// Reports the type of each plane, in order.
     #[doc(hidden)]
     fn scalars(report: &mut dyn FnMut(Scalar)) {
-        Self::PROPERTIES.iter().for_each(|property| (property.scalars)(report));
+        for property in Self::PROPERTIES {
+            (property.scalars)(report);
+        }
     }
 
     /// The type as checkpoints name it, which docs/checkpoints.md fixes.
     #[doc(hidden)]
     fn signature() -> String {
-        let members = Self::PROPERTIES.iter().map(|member| format!("{}: {}", member.name, (member.signature)()));
-        match Self::PROPERTIES {
-            [wrapped] if wrapped.name == "0" => (wrapped.signature)(),
-            _ => format!("{{{}}}", members.collect::<Vec<_>>().join(", ")),
+        if let [wrapped] = Self::PROPERTIES
+            && wrapped.name == "0"
+        {
+            return (wrapped.signature)();
         }
+        let members = Self::PROPERTIES.iter().map(|member| format!("{}: {}", member.name, (member.signature)()));
+        format!("{{{}}}", members.collect::<Vec<_>>().join(", "))
     }
 }
 
-/// An aggregate with a field marked `#[position]`.
+/// An aggregate with a field marked `#[position]`, which [`Particles`](crate::Particles) can hold.
+///
+/// ```
+/// use corpuscle::{Aggregate, Config, Domain, Particles, Vec2};
+///
+/// #[derive(Aggregate)]
+/// struct Disc { #[position] centre: Vec2, radius: f64 }
+///
+/// let mut discs = Particles::new(&Config::new().local()?, Domain::open([0.0; 2], [9.0; 2]))?;
+/// discs.push(Disc { centre: Vec2::new(1.0, 2.0), radius: 0.5 })?;
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 ///
 /// # Safety
 /// Only `#[derive(Aggregate)]` may implement it.
@@ -95,8 +150,11 @@ pub unsafe trait Aggregate: Data {
 pub unsafe trait Particle: Aggregate {
     /// The type of that field.
     type Position: Aggregate;
+
+    /// Which of the properties it is.
     #[doc(hidden)]
     const POSITION: usize;
+
     #[doc(hidden)]
     fn get_position(&self) -> Self::Position;
 
@@ -113,38 +171,70 @@ pub unsafe trait HasProperty<const N: usize>: Aggregate {
     type Value: Aggregate;
 }
 
-// SAFETY: an array is its own one property.
-unsafe impl<T: Aggregate, const N: usize> HasProperty<0> for [T; N] {
-    type Value = Self;
+/// An aggregate that a view returns as it is: anything but a `List` or a tuple.
+pub trait Whole: Aggregate {}
+
+/// Takes the parts of a value, in the order of its planes.
+pub trait Exporter {
+    /// Takes a number, a `bool` or an enum.
+    fn flat<T: Aggregate>(&mut self, value: &T);
+    /// Takes the items of a `List`.
+    fn list<T: Aggregate>(&mut self, items: &[T]);
+    /// Takes the content of a `HostOnly`.
+    fn host_only<T: Serialize>(&mut self, value: &T);
 }
 
-/// An aggregate that a view returns as it is.
-pub trait Whole: Aggregate {}
+/// Replaces the parts of a value, in the order of its planes.
+pub trait Importer {
+    /// Replaces a number, a `bool` or an enum.
+    fn flat<T: Aggregate>(&mut self, value: &mut T);
+    /// Replaces the items of a `List`.
+    fn list<T: Aggregate>(&mut self, items: &mut Vec<T>);
+    /// Replaces the content of a `HostOnly`.
+    fn host_only<T: DeserializeOwned>(&mut self, value: &mut T);
+}
+
+/// [`Aggregate::zero`] for kernels.
+#[helper]
+#[unsafe_cuda("return $1;", T::zero())]
+pub(crate) fn zero<T: Aggregate>() -> T {
+    T::zero()
+}
+
+/// `Particle::set_position` for kernels.
+#[helper]
+#[unsafe_cuda("set_property<$1>(*particle.target, position);", A::POSITION)]
+pub(crate) fn place<A: Particle>(particle: &mut A, position: A::Position) {
+    A::set_position(particle, position);
+}
 
 /// What a column needs to know of its type.
 #[derive(Clone, Copy)]
 pub struct PropertyInfo {
     pub(crate) name: &'static str,
-    pub(crate) type_id: fn() -> std::any::TypeId,
+    pub(crate) type_id: fn() -> TypeId,
+    /// The bytes of one row, in all planes together.
     pub(crate) bytes: usize,
+    pub(crate) is_flat: bool,
     pub(crate) scalars: fn(&mut dyn FnMut(Scalar)),
     pub(crate) signature: fn() -> String,
-    /// Stores `zero()` in row 0.
+    /// Stores `zero()` in row 0, for which the planes must have room.
     pub(crate) store_zero: unsafe fn(Planes),
     /// Makes the host's column, if the property is not flat.
     pub(crate) values: fn() -> Option<Box<dyn Values>>,
 }
 
 impl PropertyInfo {
-    /// That of a property of type `T`.
+    /// Describes a property of type `T`.
     pub const fn of<T: Aggregate>(name: &'static str) -> Self {
         // SAFETY: whoever calls `store_zero` passes planes with room for a `T`.
         let store_zero = |planes: Planes| unsafe { planes.store(0, &T::zero()) };
         let values = || if T::IS_FLAT { None } else { Some(Box::new(Vec::<T>::new()) as Box<dyn Values>) };
         Self {
             name,
-            type_id: std::any::TypeId::of::<T>,
+            type_id: TypeId::of::<T>,
             bytes: T::BYTES,
+            is_flat: T::IS_FLAT,
             scalars: T::scalars,
             signature: T::signature,
             store_zero,
@@ -152,6 +242,7 @@ impl PropertyInfo {
         }
     }
 
+    /// The type of each plane.
     pub(crate) fn scalar_types(&self) -> Vec<Scalar> {
         let mut scalars = Vec::new();
         (self.scalars)(&mut |scalar| scalars.push(scalar));
@@ -159,11 +250,12 @@ impl PropertyInfo {
     }
 }
 
-/// The planes of one column. The plane of a scalar starts at `stride` times the bytes of the scalars before it.
+/// Where one column is. The plane of a scalar starts at `stride` times the bytes of the scalars before it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Planes {
-    /// An address whose provenance is exposed.
+    /// The address of the first plane. Its provenance is exposed.
     pub(crate) base: usize,
+    /// The rows that each plane has room for.
     pub(crate) stride: usize,
 }
 
@@ -176,6 +268,8 @@ impl Planes {
         front
     }
 
+    /// Loads one row.
+    ///
     /// # Safety
     /// The planes must hold a `T` at `index`, in host memory that nothing is writing.
     #[inline(always)]
@@ -184,6 +278,8 @@ impl Planes {
         unsafe { T::load(&T::split(self), index, !0) }
     }
 
+    /// Stores one row.
+    ///
     /// # Safety
     /// The planes must have room for a `T` at `index`, in host memory that nothing else is using.
     #[inline(always)]
@@ -192,194 +288,84 @@ impl Planes {
         unsafe { value.store(&T::split(self), index, !0) }
     }
 
+    /// Loads one row of the host's column, which is an array of `T` if that is not flat.
+    ///
     /// # Safety
-    /// As `load`, for the host's column of a property.
+    /// As for `load`.
     #[inline(always)]
     pub unsafe fn read_host<T: Aggregate>(self, index: usize) -> T {
         // SAFETY: the caller's promise.
         unsafe { if T::IS_FLAT { self.load(index) } else { (*self.pointer::<T>(index)).duplicate() } }
     }
 
+    /// Stores one row of the host's column.
+    ///
     /// # Safety
-    /// As `store`, for the host's column of a property.
+    /// As for `store`.
     #[inline(always)]
     pub unsafe fn write_host<T: Aggregate>(self, index: usize, value: &T) {
         // SAFETY: the caller's promise.
         unsafe { if T::IS_FLAT { self.store(index, value) } else { *self.pointer(index) = value.duplicate() } }
     }
 
+    /// Points at an entry of the first plane, whose scalars have the type `S`.
     #[inline(always)]
     pub(crate) fn pointer<S>(self, index: usize) -> *mut S {
         std::ptr::with_exposed_provenance_mut::<S>(self.base).wrapping_add(index)
     }
 }
 
-/// `Aggregate::zero` for kernels.
-#[crate::helper]
-#[unsafe_cuda("return $1;", T::zero())]
-pub(crate) fn zero<T: Aggregate>() -> T {
-    T::zero()
+impl Operand for Planes {
+    type Erased = Self;
 }
 
-/// `Particle::set_position` for kernels.
-#[crate::helper]
-#[unsafe_cuda("set_property<$1>(*particle.target, position);", A::POSITION)]
-pub(crate) fn place<A: Particle>(particle: &mut A, position: A::Position) {
-    A::set_position(particle, position);
+// SAFETY: the prelude's `Planes` is a pointer and a `u64`.
+unsafe impl Data for Planes {
+    const ALIGN: usize = 8;
+
+    fn cuda_type(_: &mut Emitter) -> String {
+        "Planes".into()
+    }
+
+    fn cuda_value(&self, _: &mut Emitter) -> String {
+        format!("(Planes{{(u8*){}ull, {}ull}})", self.base, self.stride)
+    }
+
+    #[inline]
+    fn pack(&self, packer: &mut Packer<'_>) {
+        [self.base, self.stride].pack(packer);
+    }
 }
 
-/// The scalars of a value, one after another.
+#[inline(always)]
+fn has_row<T: Aggregate>(bytes: &[u8], stride: usize, row: usize) -> bool {
+    row < stride && stride.saturating_mul(T::BYTES) <= bytes.len()
+}
+
+/// Stores one row of the planes at the start of `bytes`. It panics if they do not fit.
+#[inline(always)]
+pub(crate) fn store_in<T: Aggregate>(bytes: &mut [u8], stride: usize, row: usize, value: &T) {
+    assert!(has_row::<T>(bytes, stride, row));
+    // SAFETY: the planes were just checked.
+    unsafe { Planes { base: bytes.as_mut_ptr().expose_provenance(), stride }.store(row, value) }
+}
+
+/// Loads one row of the planes at the start of `bytes`. It panics if they do not fit, or if `T` is not flat.
+#[inline(always)]
+pub(crate) fn load_from<T: Aggregate>(bytes: &[u8], stride: usize, row: usize) -> T {
+    assert!(T::IS_FLAT && has_row::<T>(bytes, stride, row));
+    // SAFETY: the planes were just checked, and any bits load as a valid value of a flat type.
+    unsafe { Planes { base: bytes.as_ptr().expose_provenance(), stride }.load(row) }
+}
+
+/// Adds the scalars of a value, one after another. The items of its lists are left out.
 pub(crate) fn to_bytes<T: Aggregate>(value: &T, bytes: &mut Vec<u8>) {
     let start = bytes.len();
     bytes.resize(start + T::BYTES, 0);
-    // SAFETY: planes of one row take `T::BYTES`.
-    unsafe { Planes { base: bytes[start..].as_mut_ptr().expose_provenance(), stride: 1 }.store(0, value) }
+    store_in(&mut bytes[start..], 1, 0, value);
 }
 
+/// Reads what [`to_bytes`] has written of a flat value, or returns `None` if the length is wrong.
 pub(crate) fn from_bytes<T: Aggregate>(bytes: &[u8]) -> Option<T> {
-    let planes = Planes { base: bytes.as_ptr().expose_provenance(), stride: 1 };
-    // SAFETY: the length is right, and any bits load as a valid value.
-    (bytes.len() == T::BYTES).then(|| unsafe { planes.load(0) })
+    (bytes.len() == T::BYTES).then(|| load_from(bytes, 1, 0))
 }
-
-macro_rules! scalars {
-    ($($ty:ident $kind:ident as $stored:ident, |$raw:ident| $convert:expr;)*) => {$(
-        // SAFETY: one plane of the type's own size.
-        unsafe impl Aggregate for $ty {
-            const BYTES: usize = size_of::<Self>();
-            const PROPERTIES: &'static [PropertyInfo] = &[PropertyInfo::of::<Self>("value")];
-            type Columns = [Planes; 1];
-
-            #[inline(always)]
-            fn zero() -> Self {
-                Self::default()
-            }
-
-            #[inline(always)]
-            fn split(planes: Planes) -> Self::Columns {
-                [planes]
-            }
-
-            #[inline(always)]
-            unsafe fn load([planes]: &Self::Columns, index: usize, mask: u64) -> Self {
-                if mask & 1 == 0 {
-                    return Self::default();
-                }
-                // SAFETY: the caller's promise.
-                let $raw = unsafe { planes.pointer::<$stored>(index).read_unaligned() };
-                $convert
-            }
-
-            #[inline(always)]
-            unsafe fn store(&self, [planes]: &Self::Columns, index: usize, mask: u64) {
-                if mask & 1 != 0 {
-                    // SAFETY: the caller's promise.
-                    unsafe { planes.pointer::<Self>(index).write_unaligned(*self) }
-                }
-            }
-
-            fn duplicate(&self) -> Self {
-                *self
-            }
-
-            fn scalars(report: &mut dyn FnMut(Scalar)) {
-                report(Scalar::$kind);
-            }
-
-            fn signature() -> String {
-                Scalar::$kind.name().into()
-            }
-        }
-
-        impl Whole for $ty {}
-
-        // SAFETY: it has one plane.
-        unsafe impl Planar for $ty {
-            type Scalar = Self;
-        }
-
-        // SAFETY: a scalar is its own one property.
-        unsafe impl HasProperty<0> for $ty {
-            type Value = Self;
-        }
-    )*};
-    ($($ty:ident $kind:ident)*) => { scalars!($($ty $kind as $ty, |raw| raw;)*); };
-}
-
-scalars!(bool Bool as u8, |raw| raw != 0;);
-scalars!(u8 U8 u16 U16 u32 U32 u64 U64 usize U64 i8 I8 i16 I16 i32 I32 i64 I64 isize I64 f32 F32 f64 F64);
-
-// SAFETY: the planes of each item follow those of the one before.
-unsafe impl<T: Aggregate, const N: usize> Aggregate for [T; N] {
-    const BYTES: usize = N * T::BYTES;
-    const IS_FLAT: bool = T::IS_FLAT;
-    const PROPERTIES: &'static [PropertyInfo] = &[PropertyInfo::of::<Self>("value")];
-    type Columns = [Planes; 1];
-
-    #[inline(always)]
-    fn zero() -> Self {
-        array_of(T::zero)
-    }
-
-    #[inline(always)]
-    fn split(planes: Planes) -> Self::Columns {
-        [planes]
-    }
-
-    #[inline(always)]
-    unsafe fn load(&[mut planes]: &Self::Columns, index: usize, mask: u64) -> Self {
-        if mask & 1 == 0 {
-            return Self::zero();
-        }
-        // SAFETY: the caller's promise.
-        array_of(
-            #[inline(always)]
-            || unsafe { planes.take::<T>().load(index) },
-        )
-    }
-
-    #[inline(always)]
-    unsafe fn store(&self, &[mut planes]: &Self::Columns, index: usize, mask: u64) {
-        if mask & 1 != 0 {
-            for item in self {
-                // SAFETY: the caller's promise.
-                unsafe { planes.take::<T>().store(index, item) }
-            }
-        }
-    }
-
-    fn duplicate(&self) -> Self {
-        self.each_ref().map(T::duplicate)
-    }
-
-    fn export(&self, sink: &mut impl Sink) {
-        self.iter().for_each(|item| item.export(sink));
-    }
-
-    fn import(&mut self, source: &mut impl Source) {
-        self.iter_mut().for_each(|item| item.import(source));
-    }
-
-    fn scalars(report: &mut dyn FnMut(Scalar)) {
-        (0..N).for_each(|_| T::scalars(report));
-    }
-
-    fn signature() -> String {
-        format!("[{}; {N}]", T::signature())
-    }
-}
-
-impl<T: Aggregate, const N: usize> Whole for [T; N] {}
-
-/// `std::array::from_fn` is not always inlined, and a call in a kernel's loop stops it from being vectorised.
-#[inline(always)]
-fn array_of<T, const N: usize>(mut next: impl FnMut() -> T) -> [T; N] {
-    let mut items = [const { std::mem::MaybeUninit::<T>::uninit() }; N];
-    for item in &mut items {
-        item.write(next());
-    }
-    // SAFETY: every item was written, and `MaybeUninit<T>` has the layout of `T`.
-    unsafe { std::mem::transmute_copy(&items) }
-}
-
-corpuscle_macros::tuple_aggregates!();

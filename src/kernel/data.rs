@@ -1,8 +1,13 @@
-//! Types that exist on both sides: their C++ names, their constants, and their bytes as kernel arguments.
+//! Types that exist in both Rust and C++: their names there, their constants, and their bytes as a kernel's arguments.
 
-use super::aggregate::Planes;
-use super::emitter::Emitter;
+#![allow(unsafe_code)]
+
+use super::bound::Kernel;
+use super::emitter::{Emitter, Literal};
+use super::format::Text;
+use super::packer::Packer;
 use std::marker::PhantomData;
+use std::mem::needs_drop;
 
 /// A value that a kernel can hold.
 ///
@@ -14,36 +19,46 @@ use std::marker::PhantomData;
     note = "for a `Vector`, take a `&View<T>` and pass `&vector.to_kernel(All)?`"
 )]
 pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
+    /// The alignment in C++.
     const ALIGN: usize;
+    /// Whether it is a `HostOnly`, which a kernel may hold but not name.
     const IS_HOST_ONLY: bool = false;
+
+    /// Defines the type in C++ if that is still to do, and returns its name there.
     fn cuda_type(emitter: &mut Emitter) -> String;
+
+    /// The value as a C++ expression.
     fn cuda_value(&self, emitter: &mut Emitter) -> String;
+
+    /// Adds the value to a kernel's arguments.
     fn pack(&self, packer: &mut Packer<'_>);
 
-    /// Called on the copy of a borrowed argument that goes into a kernel.
+    /// Prepares the copy of a borrowed argument that goes into a kernel: its views become readable.
     ///
     /// # Safety
-    /// The host must not use the copy: its views become readable.
+    /// The host must not use the copy.
     #[inline(always)]
     unsafe fn enter_kernel(&mut self) {}
 
-    /// The bit of the field whose name hashes to `key`, or all bits.
+    /// The bit of the field whose name hashes to `KEY`, or all bits if there is no such field.
     #[inline(always)]
     fn field_mask<const KEY: u64>() -> u64 {
         !0
     }
 }
 
-/// A value or a reference. `Erased` names it without a lifetime.
+/// A value that a kernel can hold, or a reference to one.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
     note = "kernels hold numbers, `bool`, arrays, tuples, and types with `#[derive(Aggregate)]`",
     note = "for a `Vector`, take a `&View<T>` and pass `&vector.to_kernel(All)?`"
 )]
 pub trait Operand {
+    /// Stands for the type without its lifetime, which a slot cannot hold.
     type Erased: Named;
 }
 
+/// A type with a name in C++.
 pub trait Named: 'static {
     fn name(emitter: &mut Emitter) -> String;
 }
@@ -54,11 +69,12 @@ impl<T: Data> Named for T {
     }
 }
 
+/// Stands for `&T` and `&mut T`, which are one type in C++.
 pub struct Reference<T>(PhantomData<T>);
 
 impl<T: Named> Named for Reference<T> {
     fn name(emitter: &mut Emitter) -> String {
-        emitter.reference_to(T::name)
+        format!("ref<{}>", T::name(emitter))
     }
 }
 
@@ -70,59 +86,110 @@ impl<T: Operand> Operand for &mut T {
     type Erased = Reference<T::Erased>;
 }
 
-pub const fn largest(values: &[usize]) -> usize {
-    match values {
-        [] => 0,
-        [first, rest @ ..] if *first > largest(rest) => *first,
-        [_, rest @ ..] => largest(rest),
+impl<T: Data> Literal for T {
+    fn text(&self, emitter: &mut Emitter) -> String {
+        self.cuda_value(emitter)
     }
 }
 
-/// Lays values out as C does.
-pub struct Packer<'a> {
-    bytes: &'a mut Vec<u8>,
-    /// The device that will run the kernel.
-    device: u64,
-    has_foreign_view: bool,
+impl Emitter {
+    /// The expression for a `T` with these fields.
+    pub fn braced<T: Data>(&mut self, fields: &[String]) -> String {
+        format!("({}{{{}}})", T::cuda_type(self), fields.join(", "))
+    }
 }
 
 impl<'a> Packer<'a> {
     /// Replaces `bytes` with those of `value`. Returns whether every view in it belongs to `device`.
     pub(crate) fn pack(value: &impl Data, device: u64, bytes: &'a mut Vec<u8>) -> bool {
-        bytes.clear();
-        let mut packer = Self { bytes, device, has_foreign_view: false };
+        let mut packer = Self::new(device, bytes);
         value.pack(&mut packer);
-        !packer.has_foreign_view
+        !packer.has_foreign_view()
     }
 
-    pub(crate) fn view_on(&mut self, device: u64) {
-        self.has_foreign_view |= device != self.device;
-    }
-
-    fn align(&mut self, alignment: usize) {
-        self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
-    }
-
+    /// Adds a struct, with the padding around the fields that `pack_fields` adds.
     #[inline]
-    fn scalar<const N: usize>(&mut self, bytes: [u8; N]) {
-        self.align(N);
-        self.bytes.extend_from_slice(&bytes);
-    }
-
-    #[inline]
-    pub fn record<T: Data>(&mut self, is_empty: bool, fields: impl FnOnce(&mut Self)) {
+    pub fn record<T: Data>(&mut self, is_empty: bool, pack_fields: impl FnOnce(&mut Self)) {
         if is_empty {
-            // C++ gives an empty struct one byte.
-            return self.bytes.push(0);
+            return self.empty_struct();
         }
         self.align(T::ALIGN);
-        fields(self);
+        pack_fields(self);
         self.align(T::ALIGN);
     }
 }
 
+/// The largest of some alignments, or 0 if there are none.
+pub const fn largest(values: &[usize]) -> usize {
+    let mut largest = 0;
+    let mut k = 0;
+    while k < values.len() {
+        if values[k] > largest {
+            largest = values[k];
+        }
+        k += 1;
+    }
+    largest
+}
+
+/// Copies a borrowed argument into the struct of a kernel.
+///
+/// # Safety
+/// The copy must not outlive the borrow, and the host must not use it.
+#[inline(always)]
+pub unsafe fn duplicate<T: Data>(value: &T) -> T {
+    const { assert!(!needs_drop::<T>(), "a kernel's argument cannot own memory: pass a view") };
+    // SAFETY: the type has no destructor, and the caller keeps the original borrowed.
+    unsafe {
+        let mut copy = std::ptr::read(value);
+        copy.enter_kernel();
+        copy
+    }
+}
+
+/// Makes what the function of a kernel returns.
+///
+/// # Safety
+/// `'a` must cover every borrow that `body` was duplicated from.
+#[inline]
+pub unsafe fn bind<'a, K>(label: &'static str, body: K) -> Kernel<'a, K> {
+    // The struct is declared in the user's module, and a `Drop` for it would be handed readable views on the host.
+    const { assert!(!needs_drop::<K>(), "a kernel cannot implement `Drop`") };
+    Kernel::new(label, body)
+}
+
+/// What [`Context::launch_cuda`](crate::Context::launch_cuda) can pass: anything that a kernel can take.
+pub trait CudaArgument {
+    /// Replaces `bytes` with those of the value. Returns whether every view in it belongs to `device`.
+    #[doc(hidden)]
+    fn pack_for(&self, device: u64, bytes: &mut Vec<u8>) -> bool;
+}
+
+impl<T: Data> CudaArgument for T {
+    fn pack_for(&self, device: u64, bytes: &mut Vec<u8>) -> bool {
+        Packer::pack(self, device, bytes)
+    }
+}
+
+/// Calls a macro for each length of tuple that kernels can hold, with a type parameter and the position of each member.
+macro_rules! for_each_tuple {
+    ($implement:ident) => {
+        $implement!(A 0);
+        $implement!(A 0 B 1);
+        $implement!(A 0 B 1 C 2);
+        $implement!(A 0 B 1 C 2 D 3);
+        $implement!(A 0 B 1 C 2 D 3 E 4);
+        $implement!(A 0 B 1 C 2 D 3 E 4 F 5);
+        $implement!(A 0 B 1 C 2 D 3 E 4 F 5 G 6);
+        $implement!(A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7);
+    };
+}
+
+pub(crate) use for_each_tuple;
+
+/// Each line has a scalar's name in C++, the integer that its constants are written as, and the format of those.
 macro_rules! scalars {
-    ($($ty:ident as $c:literal, $bits:ident, |$value:ident| $convert:expr, $literal:literal;)*) => {$(
+    ($($ty:ident as $name:literal, |$value:ident| -> $bits:ident { $to_bits:expr }, $format:literal;)*) => {$(
         impl Operand for $ty {
             type Erased = Self;
         }
@@ -132,38 +199,38 @@ macro_rules! scalars {
             const ALIGN: usize = size_of::<Self>();
 
             fn cuda_type(_: &mut Emitter) -> String {
-                $c.into()
+                $name.into()
             }
 
             fn cuda_value(&self, _: &mut Emitter) -> String {
                 let $value = *self;
-                let bits: $bits = $convert;
-                format!($literal, $c, bits)
+                let bits: $bits = $to_bits;
+                format!($format, $name, bits)
             }
 
             #[inline]
             fn pack(&self, packer: &mut Packer<'_>) {
                 let $value = *self;
-                packer.scalar(<$bits>::to_ne_bytes($convert));
+                packer.scalar($bits::to_ne_bytes($to_bits));
             }
         }
     )*};
 }
 
 scalars! {
-    bool as "bool", u8, |value| value.into(), "(({}){})";
-    u8 as "u8", u8, |value| value, "(({}){})";
-    u16 as "u16", u16, |value| value, "(({}){})";
-    u32 as "u32", u32, |value| value, "(({}){}u)";
-    u64 as "u64", u64, |value| value, "(({}){}ull)";
-    usize as "u64", usize, |value| value, "(({}){}ull)";
-    i8 as "i8", i8, |value| value, "(({}){})";
-    i16 as "i16", i16, |value| value, "(({}){})";
-    i32 as "i32", i32, |value| value, "(({}){}ll)";
-    i64 as "i64", u64, |value| value.cast_unsigned(), "(({}){}ull)";
-    isize as "i64", usize, |value| value.cast_unsigned(), "(({}){}ull)";
-    f32 as "f32", u32, |value| value.to_bits(), "same_bits<{}>({:#x}u)";
-    f64 as "f64", u64, |value| value.to_bits(), "same_bits<{}>({:#x}ull)";
+    bool as "bool", |value| -> u8 { value.into() }, "(({}){})";
+    u8 as "u8", |value| -> u8 { value }, "(({}){})";
+    u16 as "u16", |value| -> u16 { value }, "(({}){})";
+    u32 as "u32", |value| -> u32 { value }, "(({}){}u)";
+    u64 as "u64", |value| -> u64 { value }, "(({}){}ull)";
+    usize as "u64", |value| -> usize { value }, "(({}){}ull)";
+    i8 as "i8", |value| -> i8 { value }, "(({}){})";
+    i16 as "i16", |value| -> i16 { value }, "(({}){})";
+    i32 as "i32", |value| -> i32 { value }, "(({}){}ll)";
+    i64 as "i64", |value| -> u64 { value.cast_unsigned() }, "(({}){}ull)";
+    isize as "i64", |value| -> usize { value.cast_unsigned() }, "(({}){}ull)";
+    f32 as "f32", |value| -> u32 { value.to_bits() }, "same_bits<{}>({:#x}u)";
+    f64 as "f64", |value| -> u64 { value.to_bits() }, "same_bits<{}>({:#x}ull)";
 }
 
 impl<T: Data, const N: usize> Operand for [T; N] {
@@ -207,41 +274,28 @@ unsafe impl<T: 'static> Data for PhantomData<fn() -> T> {
 
     #[inline]
     fn pack(&self, packer: &mut Packer<'_>) {
-        packer.record::<Self>(true, |_| ());
+        packer.empty_struct();
     }
 }
 
-impl Operand for Planes {
+impl Operand for Text {
     type Erased = Self;
 }
 
-// SAFETY: the prelude's `Planes` is a pointer and a `u64`.
-unsafe impl Data for Planes {
+// SAFETY: the prelude's `Text` is a pointer and a length. As an argument it is empty.
+unsafe impl Data for Text {
     const ALIGN: usize = 8;
 
     fn cuda_type(_: &mut Emitter) -> String {
-        "Planes".into()
+        "Text".into()
     }
 
     fn cuda_value(&self, _: &mut Emitter) -> String {
-        format!("(Planes{{(u8*){}ull, {}ull}})", self.base, self.stride)
+        let escaped: String = self.0.bytes().map(|byte| format!("\\{byte:03o}")).collect();
+        format!("(Text{{\"{escaped}\", {}}})", self.0.len())
     }
 
-    #[inline]
     fn pack(&self, packer: &mut Packer<'_>) {
-        [self.base, self.stride].pack(packer);
-    }
-}
-
-/// What [`Context::launch_cuda`](crate::Context::launch_cuda) can pass: anything that a kernel can take.
-pub trait CudaArgument {
-    /// As `Packer::pack`.
-    #[doc(hidden)]
-    fn pack_for(&self, device: u64, bytes: &mut Vec<u8>) -> bool;
-}
-
-impl<T: Data> CudaArgument for T {
-    fn pack_for(&self, device: u64, bytes: &mut Vec<u8>) -> bool {
-        Packer::pack(self, device, bytes)
+        [0u64; 2].pack(packer);
     }
 }

@@ -1,10 +1,11 @@
-//! Small functions that generated bodies call, mostly for their bounds.
+//! Small functions that generated bodies call. Most do nothing, and are there for their bounds: with those, rustc refuses
+//! what C++ could not follow.
 
 use super::data::Data;
 use super::fault::{check_index, fail};
 use std::ops::{Index, IndexMut};
 
-/// An index whose bounds check is a fault.
+/// An index whose bounds check is a fault, and not a panic.
 pub struct At(pub usize);
 
 impl<T> Index<At> for [T] {
@@ -25,6 +26,7 @@ impl<T> IndexMut<At> for [T] {
     }
 }
 
+/// A type whose `==` and `<` are built into C++.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot compare `{Self}`",
     note = "compare numbers, `bool`s or enums, one component at a time"
@@ -33,11 +35,13 @@ pub trait Comparable {}
 
 impl Comparable for bool {}
 
+/// Marks an operand of a comparison.
 #[inline(always)]
 pub fn comparable<T: Comparable>(value: T) -> T {
     value
 }
 
+/// A value that is not a reference.
 #[diagnostic::on_unimplemented(
     message = "a kernel takes apart values, not `{Self}`",
     note = "write `*` before a reference"
@@ -46,33 +50,23 @@ pub trait Owned {}
 
 impl<T: Data> Owned for T {}
 
+/// Marks what a pattern takes apart. Through a reference, Rust would bind references where C++ binds copies.
 #[inline(always)]
 pub fn by_value<T: Owned>(value: T) -> T {
     value
 }
 
+/// Marks what a `for` loops over, unless that is a range.
 #[inline(always)]
 pub fn items<T, const N: usize>(array: [T; N]) -> [T; N] {
     array
 }
 
+/// Checks the argument of `step_by`.
 #[inline(always)]
 pub fn step(step: usize) -> usize {
     if step == 0 {
-        fail("the step of a loop is zero", 0, 0);
+        fail("the step of a loop is zero");
     }
     step
-}
-
-/// # Safety
-/// The copy must not outlive the borrow, and must not be dropped if that frees anything.
-#[inline(always)]
-pub unsafe fn duplicate<T: Data>(value: &T) -> T {
-    const { assert!(!std::mem::needs_drop::<T>(), "a kernel's argument cannot own memory: pass a view") };
-    // SAFETY: the type has no destructor, and the caller keeps the original borrowed.
-    unsafe {
-        let mut copy = std::ptr::read(value);
-        copy.enter_kernel();
-        copy
-    }
 }

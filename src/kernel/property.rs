@@ -1,14 +1,26 @@
 //! Typed names of properties, and sets of them.
 
 use super::aggregate::{Aggregate, HasProperty};
-use super::data::{Data, Operand, Packer};
-use super::emitter::Emitter;
 use std::fmt;
 use std::marker::PhantomData;
 
 /// Names property `N` of `A`. `#[derive(Aggregate)]` makes one for each field: `Atom::V` for `v`.
 ///
 /// The fields of a tuple are `Property::<_, 0>::new()` and so on.
+///
+/// ```
+/// use corpuscle::{Aggregate, Property, Vector};
+///
+/// #[derive(Aggregate)]
+/// struct Ion { mass: f64, charge: i8 }
+///
+/// let ions = Vector::from(vec![Ion { mass: 23.0, charge: 1 }, Ion { mass: 35.5, charge: -1 }]);
+/// assert_eq!(ions.column(Ion::CHARGE)?, [1, -1]);
+///
+/// let pairs = Vector::from(vec![(7_u32, 0.5)]);
+/// assert_eq!(pairs.column(Property::<_, 0>::new())?, [7]);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 pub struct Property<A, const N: usize>(PhantomData<fn() -> A>);
 
 impl<A, const N: usize> Property<A, N> {
@@ -27,46 +39,61 @@ impl<A, const N: usize> Clone for Property<A, N> {
 
 impl<A, const N: usize> Copy for Property<A, N> {}
 
-impl<A: 'static, const N: usize> Operand for Property<A, N> {
-    type Erased = Self;
-}
-
-// SAFETY: it is laid out as its one field.
-unsafe impl<A: 'static, const N: usize> Data for Property<A, N> {
-    const ALIGN: usize = 1;
-
-    fn cuda_type(emitter: &mut Emitter) -> String {
-        PhantomData::<fn() -> A>::cuda_type(emitter)
-    }
-
-    fn cuda_value(&self, emitter: &mut Emitter) -> String {
-        self.0.cuda_value(emitter)
-    }
-
-    fn pack(&self, packer: &mut Packer<'_>) {
-        self.0.pack(packer);
+impl<A, const N: usize> fmt::Debug for Property<A, N> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Property({N})")
     }
 }
 
 /// Every property of an aggregate.
+///
+/// ```
+/// use corpuscle::{All, Side, Vector};
+///
+/// let mut pairs = Vector::from(vec![(7_u32, 0.5)]);
+/// pairs.host_to_device(All, ..)?;
+/// assert!(pairs.is_current(Side::Device, All));
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct All;
 
 /// Some properties of `A`: one [`Property`], a tuple of them, or [`All`].
+///
+/// ```
+/// use corpuscle::{Aggregate, All, Vector, View};
+///
+/// #[derive(Aggregate)]
+/// struct Ion { mass: f64, charge: i8, kind: u32 }
+///
+/// let ions = Vector::from(vec![Ion { mass: 23.0, charge: 1, kind: 0 }]);
+/// let one: &View<f64> = &*ions.to_kernel(Ion::MASS)?;
+/// let two: &View<(i8, f64)> = &*ions.to_kernel((Ion::CHARGE, Ion::MASS))?;
+/// let all: &View<Ion> = &*ions.to_kernel(All)?;
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 pub trait Properties<A: Aggregate>: Copy + sealed::Sealed {
     /// The type of the one property, the tuple of their types, or `A`.
     type Value: Aggregate;
-    /// Their positions in `A`. Unless there is just one handle, they are the properties of `Value` in order.
+
+    /// Their positions in `A`.
     #[doc(hidden)]
     const POSITIONS: &'static [usize];
+
+    /// Whether this is a lone handle, whose one column holds all of `Value`. Otherwise each position is that of one
+    /// property of `Value`.
     #[doc(hidden)]
     const IS_ONE: bool = false;
+
+    /// Has the bit of each position.
     #[doc(hidden)]
     const MASK: u64 = {
-        let (mut mask, mut k) = (0u64, 0);
+        let mut mask = 0u64;
+        let mut k = 0;
         while k < Self::POSITIONS.len() {
-            assert!(mask >> Self::POSITIONS[k] & 1 == 0, "a property is named twice");
-            mask |= 1 << Self::POSITIONS[k];
+            let bit = 1 << Self::POSITIONS[k];
+            assert!(mask & bit == 0, "a property is named twice");
+            mask |= bit;
             k += 1;
         }
         mask
@@ -77,20 +104,25 @@ mod sealed {
     pub trait Sealed {}
 }
 
-const COUNTING: [usize; 64] = {
-    let (mut numbers, mut k) = ([0; 64], 0);
-    while k < 64 {
-        numbers[k] = k;
+/// A mask has one bit for each property.
+const MOST_PROPERTIES: usize = u64::BITS as usize;
+
+/// The numbers 0, 1, 2 and so on.
+const EVERY_POSITION: [usize; MOST_PROPERTIES] = {
+    let mut positions = [0; MOST_PROPERTIES];
+    let mut k = 0;
+    while k < MOST_PROPERTIES {
+        positions[k] = k;
         k += 1;
     }
-    numbers
+    positions
 };
 
 impl sealed::Sealed for All {}
 
 impl<A: Aggregate> Properties<A> for All {
     type Value = A;
-    const POSITIONS: &'static [usize] = COUNTING.split_at(A::PROPERTIES.len()).0;
+    const POSITIONS: &'static [usize] = EVERY_POSITION.split_at(A::PROPERTIES.len()).0;
 }
 
 impl<A, const N: usize> sealed::Sealed for Property<A, N> {}
@@ -113,9 +145,3 @@ macro_rules! tuples {
 }
 
 tuples!((I) (I J) (I J K) (I J K L) (I J K L M) (I J K L M N) (I J K L M N O) (I J K L M N O P));
-
-impl<A, const N: usize> fmt::Debug for Property<A, N> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Property({N})")
-    }
-}

@@ -3,16 +3,16 @@
 //! Every `unsafe fn` here asks the same: the memory is alive on the device that runs the kernel, the index is inside
 //! it, and no other call of the launch writes what this one touches (atomics apart).
 
-#![allow(clippy::missing_safety_doc)]
+#![allow(unsafe_code, clippy::missing_safety_doc)]
 
-use super::access::Mask;
 use super::aggregate::{Aggregate, Planes};
-use crate::helper;
-use corpuscle_macros::Data;
+use super::masks::StaticMask;
+use super::task::{self, Turn};
+use corpuscle_macros::{Data, helper};
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-/// One column of `T`.
+/// One column of `T`, without its length.
 #[derive(Data)]
 pub struct Raw<T: 'static> {
     pub(crate) planes: Planes,
@@ -32,6 +32,7 @@ impl<T> Raw<T> {
         Self { planes, of: PhantomData }
     }
 
+    /// Stands for a column that a launch does not have.
     pub(crate) const fn null() -> Self {
         Self::new(Planes { base: 0, stride: 0 })
     }
@@ -44,6 +45,7 @@ impl<T: Aggregate> Raw<T> {
         self.planes.base == 0
     }
 
+    /// The column whose planes start at this address, and lie `stride` rows apart.
     #[unsafe_cuda("return {{(u8*)address, stride}};")]
     pub(crate) fn at(address: usize, stride: usize) -> Self {
         Self::new(Planes { base: address, stride })
@@ -55,7 +57,7 @@ impl<T: Aggregate> Raw<T> {
         Raw::new(Planes { base: self.planes.base + bytes, ..self.planes })
     }
 
-    /// Of a column of scalars like `T`.
+    /// One plane of a column whose scalars all have the type `T`.
     #[unsafe_cuda(
         "return {{self.m_planes.m_base + plane * $1 * self.m_planes.m_stride, self.m_planes.m_stride}};",
         T::BYTES
@@ -75,7 +77,7 @@ impl<T: Aggregate> Raw<T> {
     }
 }
 
-/// Chooses between two forms of one computation.
+/// Lets a helper choose the form of a computation that suits the processor.
 #[helper]
 #[unsafe_cuda("return true;")]
 pub(crate) fn is_on_gpu() -> bool {
@@ -108,7 +110,7 @@ impl Raw<u32> {
         self.planes.pointer::<[u32; 4]>(index).read()
     }
 
-    /// For data that is read once and should not displace other data from the cache.
+    /// Loads a quad that is read once, and should not displace other data from the cache.
     #[unsafe_cuda("return load_quad<true>(self.m_planes.m_base, index);")]
     pub(crate) unsafe fn streamed_quad(self, index: usize) -> [u32; 4] {
         self.quad(index)
@@ -119,7 +121,7 @@ impl Raw<u32> {
         self.planes.pointer::<[u32; 4]>(index).write(words);
     }
 
-    /// Returns the value from before.
+    /// Adds 1 atomically, and returns the value from before.
     #[unsafe_cuda("return atomicAdd((u32*)self.m_planes.m_base + index, 1u);")]
     pub(crate) unsafe fn increment(self, index: usize) -> u32 {
         AtomicU32::from_ptr(self.planes.pointer(index)).fetch_add(1, Relaxed)
@@ -141,18 +143,26 @@ impl<A: Aggregate> Clone for Rows<A> {
 impl<A: Aggregate> Copy for Rows<A> {}
 
 impl<A: Aggregate> Rows<A> {
+    /// The mask of the properties that have a `List` or `HostOnly` in them.
+    const NESTED: u64 = {
+        let mut mask = 0;
+        let mut position = 0;
+        while position < A::PROPERTIES.len() {
+            if !A::PROPERTIES[position].is_flat {
+                mask |= 1 << position;
+            }
+            position += 1;
+        }
+        mask
+    };
+
+    /// Asks `column` for the planes of the property at each position.
     pub(crate) fn new(mut column: impl FnMut(usize) -> Planes) -> Self {
         let mut columns = A::split(Planes::default());
-        columns.as_mut().iter_mut().enumerate().for_each(|(property, planes)| *planes = column(property));
+        for (position, planes) in columns.as_mut().iter_mut().enumerate() {
+            *planes = column(position);
+        }
         Self { columns }
-    }
-}
-
-/// Keeps a user's `Drop` from writing through the lists of an `A`, which no GPU would do.
-#[inline(always)]
-fn end_call<A: Aggregate>() {
-    if !A::IS_FLAT {
-        super::task::end_call();
     }
 }
 
@@ -169,17 +179,15 @@ impl<A: Aggregate> Rows<A> {
         self.columns.as_ref()[position]
     }
 
+    /// Loads the properties of the mask, and leaves the others zero.
     #[unsafe_cuda("return load_row<$0, $1>(self.target->m_columns, index);", M::bits())]
-    pub(crate) unsafe fn load<M: Mask>(&self, index: usize) -> A {
-        A::load(&self.columns, index, M::bits())
-    }
-
-    /// `load` for a row that other calls may be reading too.
-    #[unsafe_cuda("return load_row<$0, $1>(self.target->m_columns, index);", M::bits())]
-    pub(crate) unsafe fn load_shared<M: Mask>(&self, index: usize) -> A {
-        let value = A::load(&self.columns, index, M::bits());
-        end_call::<A>();
-        value
+    pub(crate) unsafe fn load<M: StaticMask>(&self, index: usize) -> A {
+        // Other calls may be reading lists that the kernel does not write, so a user's `Drop` must not write them either.
+        if !A::IS_FLAT && M::bits() & Self::NESTED != 0 && M::writable() & Self::NESTED == 0 {
+            task::read_only(|| A::load(&self.columns, index, M::bits()))
+        } else {
+            A::load(&self.columns, index, M::bits())
+        }
     }
 
     /// Has a GPU start to bring a row into its cache. A CPU guesses that by itself.
@@ -188,16 +196,19 @@ impl<A: Aggregate> Rows<A> {
         let _ = index;
     }
 
+    /// Stores the properties of the mask.
     #[unsafe_cuda("store_row<$1>(self.target->m_columns, index, *value.target);", M::bits())]
-    pub(crate) unsafe fn store<M: Mask>(&self, index: usize, value: &A) {
+    pub(crate) unsafe fn store<M: StaticMask>(&self, index: usize, value: &A) {
         value.store(&self.columns, index, M::bits());
-        end_call::<A>();
+        // The value is dropped next. A GPU runs no `Drop`, so here one must not write through the lists either.
+        if !A::IS_FLAT && M::bits() & Self::NESTED != 0 {
+            Turn::end();
+        }
     }
 
-    /// For a launch that needs its cache for what it reads.
+    /// Stores past a GPU's cache, for a launch that needs it for what it reads.
     #[unsafe_cuda("store_row<$1, true>(self.target->m_columns, index, *value.target);", M::bits())]
-    pub(crate) unsafe fn stream<M: Mask>(&self, index: usize, value: &A) {
-        value.store(&self.columns, index, M::bits());
-        end_call::<A>();
+    pub(crate) unsafe fn stream<M: StaticMask>(&self, index: usize, value: &A) {
+        self.store::<M>(index, value);
     }
 }

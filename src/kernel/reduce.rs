@@ -1,28 +1,59 @@
 //! How the results of a kernel's calls become one.
 
 use super::aggregate::Aggregate;
-use super::operators::Negate;
-use crate::helper;
+use super::data::for_each_tuple;
+use corpuscle_macros::helper;
 
 /// A value that a kernel returns, to be combined with those of its other calls.
 ///
 /// Numbers and vectors add up, [`Max`](crate::Max) and [`Min`](crate::Min) keep an extreme, and tuples and arrays
-/// combine each member. For a reducer of your own, implement this under `#[helper]`. `combine` must be associative
-/// and commutative, up to rounding.
+/// combine each member. For a reducer of your own, implement this under `#[helper]`. Back ends combine in different
+/// orders, so `combine` must be associative and commutative, up to rounding. The back end `mirror` tries that on the
+/// values that it meets, and prints a note if it fails.
+///
+/// ```
+/// use corpuscle::{Aggregate, Reduce, Vector, helper, kernel};
+///
+/// #[derive(Aggregate, Clone, Copy)]
+/// struct Fastest { speed: f64, count: u64 }
+///
+/// #[helper]
+/// impl Reduce for Fastest {
+///     fn identity() -> Self {
+///         Self { speed: 0.0, count: 0 }
+///     }
+///
+///     fn combine(self, other: Self) -> Self {
+///         Self { speed: self.speed.max(other.speed), count: self.count + other.count }
+///     }
+/// }
+///
+/// #[kernel]
+/// fn survey(velocity: &f64) -> Fastest {
+///     Fastest { speed: velocity.abs(), count: 1 }
+/// }
+///
+/// let fastest = Vector::from(vec![1.0, -3.0, 2.0]).reduce(survey())?;
+/// assert_eq!((fastest.speed, fastest.count), (3.0, 3));
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[helper]
 #[diagnostic::on_unimplemented(
     message = "the results of a kernel cannot be combined as `{Self}`",
     note = "return a number or a vector to sum it, `Max(x)` or `Min(x)`, or a tuple of those"
 )]
 pub trait Reduce: Aggregate + Copy {
-    /// Reports for each scalar whether it is a plain sum.
+    /// Reports for each scalar whether it is a plain sum, which reproducible mode can make exact.
     #[doc(hidden)]
     const SUMS: fn(&mut dyn FnMut(bool)) = |report| Self::scalars(&mut |_| report(false));
+
     /// Whether it is the library's own, so that `mirror` need not try its laws.
     #[doc(hidden)]
     const IS_BUILT_IN: bool = false;
-    /// The result of no calls.
+
+    /// The result of no calls. Combining it with a value must give that value.
     fn identity() -> Self;
+
     /// The result of two sets of calls together.
     fn combine(self, other: Self) -> Self;
 }
@@ -67,7 +98,7 @@ impl<T: Reduce, const N: usize> Reduce for [T; N] {
     }
 }
 
-/// Whether any is true.
+/// The result is whether any is true.
 #[helper]
 impl Reduce for bool {
     const IS_BUILT_IN: bool = true;
@@ -90,8 +121,8 @@ impl Reduce for () {
     fn combine(self, _: Self) -> Self {}
 }
 
-macro_rules! tuples {
-    ($(($($member:ident $position:tt)*))*) => {$(
+macro_rules! reduce_tuple {
+    ($($member:ident $position:tt)*) => {
         #[helper]
         impl<$($member: Reduce),*> Reduce for ($($member,)*) {
             const IS_BUILT_IN: bool = true $(&& $member::IS_BUILT_IN)*;
@@ -106,17 +137,7 @@ macro_rules! tuples {
                 ($(self.$position.combine(other.$position),)*)
             }
         }
-
-        #[helper]
-        impl<$($member: Negate),*> Negate for ($($member,)*) {
-            fn negate(self) -> Self {
-                ($(self.$position.negate(),)*)
-            }
-        }
-    )*};
+    };
 }
 
-tuples! {
-    (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
-    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
-}
+for_each_tuple!(reduce_tuple);

@@ -1,8 +1,24 @@
-//! Zero-sized values whose types carry what rustc inferred in a body.
+//! Type slots: how the C++ of a function learns what rustc has inferred in its body.
+//!
+//! A macro sees tokens and no types, and C++ must not infer them: `let s = 0.0` may be an `f32`. So the macro leaves a
+//! hole in the C++ for each literal, local type and callee, and declares a [`Slot`] for it. A slot has no bytes, only a
+//! type parameter. The Rust twin passes the expression through a function that ties the two together:
+//!
+//! ```text
+//! let slot0 = Slot::new();                // a `Slot<_>`
+//! let s = value(slot0, 0.0);              // now a `Slot<f32>`, if `s` turns out to be an `f32`
+//! ```
+//!
+//! The twin ends with two closures that capture only the slots. One fills the holes, and the other says what the function
+//! reads and writes. Neither has any bytes, so their types are all there is to them. The twin returns those types beside
+//! its value, in a [`Call`], and its caller ties a slot to them in turn. So the type of a kernel leads to the C++ of all
+//! that it calls, across crates, and nothing of this is left in the machine code.
+
+#![allow(unsafe_code)]
 
 use super::access::Access;
-use super::data::{Data, Operand};
-use super::emitter::Emitter;
+use super::data::{Data, Named, Operand};
+use super::emitter::{Emitter, Fact, Namer};
 use std::any::TypeId;
 use std::marker::PhantomData;
 
@@ -10,42 +26,42 @@ use std::marker::PhantomData;
 pub trait Reflect: 'static {
     /// Defines the function in C++ if that is still to do, and returns its name there.
     fn emit(emitter: &mut Emitter) -> String;
+
+    /// What the function does to the argument at this position, which has the type `asked`.
     fn access(position: usize, asked: TypeId) -> Access;
 }
 
-/// The result of a call, and in `M` the function that was called.
-pub struct Call<T, M> {
+/// The result of a call, and in `F` the function that was called.
+pub struct Call<T, F> {
+    /// What the function has returned.
     pub value: T,
-    callee: PhantomData<M>,
+    callee: PhantomData<F>,
 }
 
-pub struct Translated<D, A>(PhantomData<(D, A)>);
-
-impl<T, M> Call<T, M> {
+impl<T, F> Call<T, F> {
     #[inline(always)]
     pub(crate) fn of(value: T) -> Self {
         Self { value, callee: PhantomData }
     }
 }
 
+/// Stands for a function that the macros have translated, by the types of its two closures.
+pub struct Translated<D, A>(PhantomData<(D, A)>);
+
 impl<T, D, A> Call<T, Translated<D, A>>
 where
     D: Fn(&mut Emitter, TypeId) -> String + Copy + 'static,
     A: Fn(usize, TypeId) -> Access + Copy + 'static,
 {
+    /// Makes the result of a twin.
+    ///
     /// # Safety
-    /// The C++ that `_define` emits must mean what the Rust that gave `value` does, and `_access` be true of both.
+    /// The C++ that `_define` emits must mean what the Rust that gave `value` does, and `_access` must be true of both.
+    /// The closures may capture only slots.
     #[inline(always)]
     pub unsafe fn new(value: T, _define: D, _access: A) -> Self {
         Self::of(value)
     }
-}
-
-#[inline(always)]
-fn conjure<F: Copy>() -> F {
-    const { assert!(size_of::<F>() == 0) };
-    // SAFETY: `F` is a closure without bytes that captures only slots, which anyone may create.
-    unsafe { std::mem::zeroed() }
 }
 
 impl<D, A> Reflect for Translated<D, A>
@@ -54,13 +70,21 @@ where
     A: Fn(usize, TypeId) -> Access + Copy + 'static,
 {
     fn emit(emitter: &mut Emitter) -> String {
-        conjure::<D>()(emitter, TypeId::of::<D>())
+        // Each instance of the function has a closure type of its own, which therefore serves as its key.
+        closure_of_type::<D>()(emitter, TypeId::of::<D>())
     }
 
     #[inline(always)]
     fn access(position: usize, asked: TypeId) -> Access {
-        conjure::<A>()(position, asked)
+        closure_of_type::<A>()(position, asked)
     }
+}
+
+#[inline(always)]
+fn closure_of_type<F: Copy>() -> F {
+    const { assert!(size_of::<F>() == 0) };
+    // SAFETY: `F` is a closure without bytes that captures only slots, which anyone may create.
+    unsafe { std::mem::zeroed() }
 }
 
 /// Holds a type and nothing else.
@@ -75,6 +99,7 @@ impl<T> Clone for Slot<T> {
 impl<T> Copy for Slot<T> {}
 
 impl<T> Slot<T> {
+    /// A slot whose type is still to be inferred.
     #[inline(always)]
     #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
@@ -82,24 +107,54 @@ impl<T> Slot<T> {
     }
 }
 
-impl<M: Reflect> Slot<M> {
+impl<F: Reflect> Slot<F> {
+    /// What the function in the slot does to the `T` at this position among its arguments.
     #[inline(always)]
     pub fn access<T: 'static>(self, position: usize) -> Access {
-        M::access(position, TypeId::of::<T>())
+        F::access(position, TypeId::of::<T>())
     }
 }
 
+/// Ties a slot to the type of a value.
 #[inline(always)]
 pub fn value<T: Data>(_: Slot<T>, value: T) -> T {
     value
 }
 
+/// Ties a slot to the type of a value or a reference.
 #[inline(always)]
 pub fn operand<T: Operand>(_: Slot<T::Erased>, value: T) -> T {
     value
 }
 
+/// Ties a slot to the function that was called, and returns the result.
 #[inline(always)]
-pub fn call<T, M>(_: Slot<M>, call: Call<T, M>) -> T {
+pub fn call<T, F>(_: Slot<F>, call: Call<T, F>) -> T {
     call.value
+}
+
+/// Names a type.
+#[inline(always)]
+pub fn namer<T: Operand>() -> Namer {
+    T::Erased::name
+}
+
+/// Names the function in a slot.
+#[inline(always)]
+pub fn callee<F: Reflect>(_: Slot<F>) -> Namer {
+    F::emit
+}
+
+impl<'a> Fact<'a> {
+    /// The type in a slot.
+    #[inline(always)]
+    pub fn type_in<T: Named>(_: Slot<T>) -> Self {
+        Self::Name(T::name)
+    }
+
+    /// A constant, to which the slot gives the type that it has in the body.
+    #[inline(always)]
+    pub fn constant<T: Data>(_: Slot<T>, value: &'a T) -> Self {
+        Self::Value(value)
+    }
 }

@@ -1,4 +1,4 @@
-//! The type of a plane, for files that name their columns at run time.
+//! The type of a plane as a value, for code that learns the types of its columns only at run time.
 
 use std::fmt;
 
@@ -17,15 +17,19 @@ impl Value {
         }
     }
 
+    /// Returns `None` for a float that is not a whole number.
     pub fn to_integer(self) -> Option<i128> {
         match self {
             Self::Integer(value) => Some(value),
-            Self::Real(value) => (value as i128 as f64 == value).then_some(value as i128),
+            Self::Real(value) => {
+                let whole = value as i128;
+                (whole as f64 == value).then_some(whole)
+            }
         }
     }
 }
 
-/// The shortest text that reads back as the same number.
+/// It writes the shortest text that reads back as the same number.
 impl fmt::Display for Value {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -36,37 +40,61 @@ impl fmt::Display for Value {
 }
 
 macro_rules! scalars {
-    ($($kind:ident $ty:ident)*; $($real_kind:ident $real:ident)*) => {
+    (integers: $($integer_kind:ident $integer:ident),*; floats: $($float_kind:ident $float:ident),*;) => {
+        /// The type of the values in a plane.
         #[doc(hidden)]
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Scalar { Bool, $($kind,)* $($real_kind,)* }
+        pub enum Scalar {
+            Bool,
+            $($integer_kind,)*
+            $($float_kind,)*
+        }
 
         impl Scalar {
             pub(crate) fn bytes(self) -> usize {
-                match self { Self::Bool => 1, $(Self::$kind => size_of::<$ty>(),)* $(Self::$real_kind => size_of::<$real>(),)* }
-            }
-
-            pub(crate) fn name(self) -> &'static str {
-                match self { Self::Bool => "bool", $(Self::$kind => stringify!($ty),)* $(Self::$real_kind => stringify!($real),)* }
-            }
-
-            /// One row of a plane of this type.
-            pub(crate) fn get(self, plane: &[u8], row: usize) -> Value {
                 match self {
-                    Self::Bool => Value::Integer(plane[row].into()),
-                    $(Self::$kind => Value::Integer($ty::from_ne_bytes(plane.as_chunks().0[row]).into()),)*
-                    $(Self::$real_kind => Value::Real($real::from_ne_bytes(plane.as_chunks().0[row]).into()),)*
+                    Self::Bool => 1,
+                    $(Self::$integer_kind => size_of::<$integer>(),)*
+                    $(Self::$float_kind => size_of::<$float>(),)*
                 }
             }
 
-            /// Returns `None` if the type cannot hold the value. A float may round it.
+            /// The name in Rust.
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    Self::Bool => "bool",
+                    $(Self::$integer_kind => stringify!($integer),)*
+                    $(Self::$float_kind => stringify!($float),)*
+                }
+            }
+
+            /// Reads one row of a plane of this type.
+            pub(crate) fn get(self, plane: &[u8], row: usize) -> Value {
+                match self {
+                    Self::Bool => Value::Integer(plane[row].into()),
+                    $(Self::$integer_kind => Value::Integer($integer::from_ne_bytes(plane.as_chunks().0[row]).into()),)*
+                    $(Self::$float_kind => Value::Real($float::from_ne_bytes(plane.as_chunks().0[row]).into()),)*
+                }
+            }
+
+            /// Writes one row, or returns `None` if the type cannot hold the value. A float may round it.
             pub(crate) fn set(self, plane: &mut [u8], row: usize, value: Value) -> Option<()> {
                 match self {
-                    Self::Bool => plane[row] = value.to_integer().filter(|bit| (0..2).contains(bit))? as u8,
-                    $(Self::$kind => plane.as_chunks_mut().0[row] = $ty::try_from(value.to_integer()?).ok()?.to_ne_bytes(),)*
-                    $(Self::$real_kind => {
-                        let (exact, rounded) = (value.to_f64(), value.to_f64() as $real);
-                        plane.as_chunks_mut().0[row] = (rounded.is_finite() == exact.is_finite()).then_some(rounded)?.to_ne_bytes();
+                    Self::Bool => {
+                        let bit = value.to_integer().filter(|bit| matches!(bit, 0 | 1))?;
+                        plane[row] = bit as u8;
+                    }
+                    $(Self::$integer_kind => {
+                        let integer = $integer::try_from(value.to_integer()?).ok()?;
+                        plane.as_chunks_mut().0[row] = integer.to_ne_bytes();
+                    })*
+                    $(Self::$float_kind => {
+                        let exact = value.to_f64();
+                        let rounded = exact as $float;
+                        if exact.is_finite() && !rounded.is_finite() {
+                            return None;
+                        }
+                        plane.as_chunks_mut().0[row] = rounded.to_ne_bytes();
                     })*
                 }
                 Some(())
@@ -75,4 +103,7 @@ macro_rules! scalars {
     };
 }
 
-scalars!(U8 u8 U16 u16 U32 u32 U64 u64 I8 i8 I16 i16 I32 i32 I64 i64; F32 f32 F64 f64);
+scalars! {
+    integers: U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64;
+    floats: F32 f32, F64 f64;
+}

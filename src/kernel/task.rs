@@ -1,49 +1,102 @@
 //! Which part of a launch this thread is running.
 //!
-//! On the CPU a user's `Drop` or `Deref` is plain Rust that runs amid a kernel, and can carry off whatever it is handed.
-//! So what points into device memory there, and may be handed to it, bears the stamp of its task. Elsewhere it is empty.
+//! On the CPU, a user's `Drop`, `Deref` or `Index` is plain Rust that runs amid a kernel, and can carry off whatever it is
+//! handed. That may be a `List` or a `View` that points into a container's memory, with no lifetime to guard it.
+//!
+//! So each *task*, a run of calls on one thread, gets a [`Stamp`] that no other task ever has. A list or a view that is
+//! made in a kernel remembers the stamp, and follows its pointer only while that is the stamp of the thread. The launch
+//! is then still under way, and has the container borrowed.
+//!
+//! To write needs more, since other calls may read the same row. A list also remembers the [`Turn`] in which it was
+//! loaded, and writes in place only until that turn ends. A row that is loaded to be read gets no turn.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Every stamp is at least this, and so differs from the id of any device.
-pub(crate) const FIRST_STAMP: u64 = 1 << 63;
-const NO_TASK: u64 = 0;
+/// Identifies one task among all that the process ever runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Stamp(u64);
+
+/// Identifies the time from the load of a row to its store, among those of one task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Turn(u64);
 
 thread_local! {
-    static STAMP: Cell<u64> = const { Cell::new(NO_TASK) };
-    static CALLS_ENDED: Cell<u64> = const { Cell::new(0) };
+    static STAMP: Cell<Stamp> = const { Cell::new(Stamp::NONE) };
+    static TURN: Cell<Turn> = const { Cell::new(Turn::NONE) };
 }
 
-/// That of the task that this thread is running. No other task has it, ever.
+impl Stamp {
+    /// That of a thread that is running no task.
+    pub const NONE: Self = Self(0);
+
+    fn unused() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn current() -> Self {
+        STAMP.get()
+    }
+
+    /// Whether this is the stamp of a task, and this thread is running it.
+    #[inline(always)]
+    pub fn is_running(self) -> bool {
+        self == Self::current() && self != Self::NONE
+    }
+}
+
+impl Turn {
+    const NONE: Self = Self(0);
+    const FIRST: Self = Self(1);
+
+    #[inline(always)]
+    pub fn current() -> Self {
+        TURN.get()
+    }
+
+    /// Whether a list that the current task has loaded in this turn may still write.
+    #[inline(always)]
+    pub fn is_open(self) -> bool {
+        self == Self::current() && self != Self::NONE
+    }
+
+    /// From here on, the lists that have been loaded can only be read.
+    #[inline(always)]
+    pub fn end() {
+        TURN.set(Self(Self::current().0 + 1));
+    }
+}
+
+/// Puts a turn back when it is dropped, also by a panic.
+struct RestoreTurn(Turn);
+
+impl Drop for RestoreTurn {
+    #[inline(always)]
+    fn drop(&mut self) {
+        TURN.set(self.0);
+    }
+}
+
+/// Runs `load` outside any turn, so that the lists that it loads can only be read.
 #[inline(always)]
-pub(crate) fn stamp() -> u64 {
-    // A plain read could be hoisted out of its branch, and then keep a loop that never needs it from being vectorised.
-    // SAFETY: the cell is this thread's own.
-    STAMP.with(|stamp| unsafe { stamp.as_ptr().read_volatile() })
+pub(crate) fn read_only<T>(load: impl FnOnce() -> T) -> T {
+    let _restore = RestoreTurn(TURN.replace(Turn::NONE));
+    load()
 }
 
+/// Whether this thread is amid a launch.
 pub(crate) fn is_running() -> bool {
-    stamp() != NO_TASK
+    Stamp::current() != Stamp::NONE
 }
 
-/// `work` must not unwind.
+/// Runs `work`, which must not unwind, as a new task. A task that this interrupts goes on afterwards.
 pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
-    static STAMPS: AtomicU64 = AtomicU64::new(FIRST_STAMP);
-    let outer = STAMP.replace(STAMPS.fetch_add(1, Relaxed));
+    let outer_stamp = STAMP.replace(Stamp::unused());
+    let outer_turn = TURN.replace(Turn::FIRST);
     let result = work();
-    STAMP.set(outer);
+    STAMP.set(outer_stamp);
+    TURN.set(outer_turn);
     result
-}
-
-/// Tells apart the calls of a kernel on this thread that have lists in their element.
-#[inline(always)]
-pub(crate) fn call_number() -> u64 {
-    CALLS_ENDED.get()
-}
-
-/// From here on, the lists that have been loaded can only be read.
-#[inline(always)]
-pub(crate) fn end_call() {
-    CALLS_ENDED.set(CALLS_ENDED.get() + 1);
 }

@@ -3,10 +3,8 @@
 //! An aggregate is its scalars in order. A list is its length and its items, and a host-only value its length and its
 //! bincode.
 
-use super::aggregate::{Aggregate, from_bytes, to_bytes};
-use super::nested::{Sink, Source};
-use crate::Result;
-use crate::error::error;
+use super::aggregate::{Aggregate, Exporter, Importer, from_bytes, to_bytes};
+use crate::error::{Result, error};
 use bincode::config::legacy;
 use bincode::error::EncodeError;
 use serde::Serialize;
@@ -19,9 +17,9 @@ pub fn reserve(bytes: &mut Vec<u8>, more: usize) -> Result<()> {
 }
 
 /// Bytes that fail to grow, and do not abort, where there is no memory.
-struct Growing(Vec<u8>);
+struct FallibleBytes(Vec<u8>);
 
-impl bincode::enc::write::Writer for Growing {
+impl bincode::enc::write::Writer for FallibleBytes {
     fn write(&mut self, bytes: &[u8]) -> Result<(), EncodeError> {
         self.0.try_reserve(bytes.len()).map_err(|_| EncodeError::UnexpectedEnd)?;
         self.0.extend_from_slice(bytes);
@@ -29,9 +27,10 @@ impl bincode::enc::write::Writer for Growing {
     }
 }
 
+/// The bincode of any serde value.
 pub fn serialize<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
     let name = std::any::type_name::<T>();
-    let mut bytes = Growing(Vec::new());
+    let mut bytes = FallibleBytes(Vec::new());
     match bincode::serde::encode_into_writer(value, &mut bytes, legacy()) {
         Ok(()) => Ok(bytes.0),
         Err(EncodeError::UnexpectedEnd) => Err(error!(OutOfMemory, "out of host memory: cannot serialise `{name}`")),
@@ -39,12 +38,18 @@ pub fn serialize<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
     }
 }
 
+const MIB: usize = 1 << 20;
+const GIB: usize = 1 << 30;
+
+/// Reads what [`serialize`] has written. It must take all of the bytes.
 pub fn deserialize<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    // Without a limit near the input's size, a wrong length would abort the process.
-    let decoded = match bytes.len() {
-        0..0x100_0000 => bincode::serde::decode_from_slice(bytes, legacy().with_limit::<{ 1 << 26 }>()),
-        0x100_0000..0x4000_0000 => bincode::serde::decode_from_slice(bytes, legacy().with_limit::<{ 1 << 32 }>()),
-        _ => bincode::serde::decode_from_slice(bytes, legacy().with_limit::<{ 1 << 40 }>()),
+    // Without a limit near the input's size, a wrong length would abort the process. A limit has to be a constant.
+    let decoded = if bytes.len() < 16 * MIB {
+        bincode::serde::decode_from_slice(bytes, legacy().with_limit::<{ 64 * MIB }>())
+    } else if bytes.len() < GIB {
+        bincode::serde::decode_from_slice(bytes, legacy().with_limit::<{ 4 * GIB }>())
+    } else {
+        bincode::serde::decode_from_slice(bytes, legacy().with_limit::<{ 1024 * GIB }>())
     };
     let name = std::any::type_name::<T>();
     match decoded {
@@ -54,58 +59,91 @@ pub fn deserialize<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     }
 }
 
-struct Writer<'a>(&'a mut Vec<u8>, Result<()>);
+/// Adds an aggregate at the end of the bytes.
+pub fn write<T: Aggregate>(value: &T, bytes: &mut Vec<u8>) -> Result<()> {
+    let mut encoder = Encoder { bytes, outcome: Ok(()) };
+    value.export(&mut encoder);
+    encoder.outcome
+}
 
-impl Sink for Writer<'_> {
+/// Takes an aggregate off the front of the bytes.
+pub fn read<T: Aggregate>(bytes: &mut &[u8]) -> Result<T> {
+    let mut decoder = Decoder { bytes, outcome: Ok(()) };
+    let mut value = T::zero();
+    value.import(&mut decoder);
+    *bytes = decoder.bytes;
+    decoder.outcome.map(|()| value)
+}
+
+struct Encoder<'a> {
+    bytes: &'a mut Vec<u8>,
+    /// An export cannot stop, so its error waits here.
+    outcome: Result<()>,
+}
+
+impl Exporter for Encoder<'_> {
     fn flat<T: Aggregate>(&mut self, value: &T) {
-        match reserve(self.0, T::BYTES) {
-            Ok(()) => to_bytes(value, self.0),
-            Err(cause) => self.1 = Err(cause),
+        match reserve(self.bytes, T::BYTES) {
+            Ok(()) => to_bytes(value, self.bytes),
+            Err(cause) => self.outcome = Err(cause),
         }
     }
 
     fn list<T: Aggregate>(&mut self, items: &[T]) {
-        Sink::flat(self, &items.len());
-        items.iter().for_each(|item| item.export(self));
+        self.flat(&items.len());
+        for item in items {
+            item.export(self);
+        }
     }
 
     fn host_only<T: Serialize>(&mut self, value: &T) {
         match serialize(value) {
             Ok(bytes) => self.list(&bytes),
-            Err(cause) => self.1 = Err(cause),
+            Err(cause) => self.outcome = Err(cause),
         }
     }
 }
 
-struct Reader<'a>(&'a [u8], Result<()>);
+struct Decoder<'a> {
+    /// The bytes that are still to be read.
+    bytes: &'a [u8],
+    /// An import cannot stop, so its error waits here.
+    outcome: Result<()>,
+}
 
-impl<'a> Reader<'a> {
-    fn take(&mut self, bytes: usize) -> Option<&'a [u8]> {
-        let taken = self.0.split_off(..bytes);
+impl<'a> Decoder<'a> {
+    fn take(&mut self, count: usize) -> Option<&'a [u8]> {
+        let taken = self.bytes.split_off(..count);
         if taken.is_none() {
-            *self = Self(&[], Err(error!(Input, "a value runs past the end of its data")));
+            self.bytes = &[];
+            self.outcome = Err(error!(Input, "a value runs past the end of its data"));
         }
         taken
     }
 
-    fn length(&mut self) -> usize {
-        self.take(8).and_then(from_bytes).unwrap_or(0)
+    fn take_length(&mut self) -> usize {
+        let mut length = 0;
+        self.flat(&mut length);
+        length
     }
 }
 
-impl Source for Reader<'_> {
+impl Importer for Decoder<'_> {
     fn flat<T: Aggregate>(&mut self, value: &mut T) {
-        self.take(T::BYTES).and_then(from_bytes).into_iter().for_each(|read| *value = read);
+        if let Some(read) = self.take(T::BYTES).and_then(from_bytes) {
+            *value = read;
+        }
     }
 
     fn list<T: Aggregate>(&mut self, items: &mut Vec<T>) {
-        let len = self.length();
+        let len = self.take_length();
         items.clear();
-        while items.len() < len && self.1.is_ok() {
+        // The length may be wrong, so the list grows only as its items arrive.
+        while items.len() < len && self.outcome.is_ok() {
             let mut item = T::zero();
             item.import(self);
             if items.try_reserve(1).is_err() {
-                self.1 = Err(error!(OutOfMemory, "out of host memory: cannot unpack a list of {len} items"));
+                self.outcome = Err(error!(OutOfMemory, "out of host memory: cannot unpack a list of {len} items"));
                 return;
             }
             items.push(item);
@@ -113,25 +151,14 @@ impl Source for Reader<'_> {
     }
 
     fn host_only<T: DeserializeOwned>(&mut self, value: &mut T) {
-        let len = self.length();
-        match self.take(len).filter(|_| self.1.is_ok()).map(deserialize) {
-            Some(Ok(read)) => *value = read,
-            Some(Err(cause)) => self.1 = Err(cause),
-            None => {}
+        let len = self.take_length();
+        if let Some(bytes) = self.take(len)
+            && self.outcome.is_ok()
+        {
+            match deserialize(bytes) {
+                Ok(read) => *value = read,
+                Err(cause) => self.outcome = Err(cause),
+            }
         }
     }
-}
-
-pub fn write<T: Aggregate>(value: &T, bytes: &mut Vec<u8>) -> Result<()> {
-    let mut writer = Writer(bytes, Ok(()));
-    value.export(&mut writer);
-    writer.1
-}
-
-/// Takes a value off the front.
-pub fn read<T: Aggregate>(bytes: &mut &[u8]) -> Result<T> {
-    let (mut reader, mut value) = (Reader(bytes, Ok(())), T::zero());
-    value.import(&mut reader);
-    *bytes = reader.0;
-    reader.1.map(|()| value)
 }

@@ -1,10 +1,26 @@
 //! Axis-aligned boxes.
 
-use super::{Real, VecN};
-use crate::{Aggregate, Reduce, helper};
+use super::real::Real;
+use super::vector::VecN;
+use crate::kernel::reduce::Reduce;
+use corpuscle_macros::{Aggregate, helper};
 use serde::{Deserialize, Serialize};
 
 /// The axis-aligned box between two corners, with its surface. As a kernel's result, it grows to hold all boxes.
+///
+/// ```
+/// use corpuscle::{Aabb, Vec2, Vector, kernel};
+///
+/// #[kernel]
+/// fn enclose(point: &Vec2) -> Aabb<f64, 2> {
+///     Aabb::new(*point, *point)
+/// }
+///
+/// let bounds = Vector::from(vec![Vec2::new(0.0, 3.0), Vec2::new(2.0, 1.0)]).reduce(enclose())?;
+/// assert_eq!(bounds, Aabb::new(Vec2::new(0.0, 1.0), Vec2::new(2.0, 3.0)));
+/// assert!(bounds.contains(Vec2::new(2.0, 2.0)));
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[doc(alias = "Box")]
 pub struct Aabb<R, const D: usize> {
@@ -28,6 +44,7 @@ impl<R: Real, const D: usize> Aabb<R, D> {
 
     /// Whether the boxes share a point.
     pub fn intersects(self, other: Self) -> bool {
+        // `&` has no branch, as `&&` would.
         let mut overlaps = true;
         for axis in 0..D {
             overlaps &= (self.low[axis] <= other.high[axis]) & (other.low[axis] <= self.high[axis]);

@@ -1,7 +1,8 @@
 //! Complex numbers.
 
-use super::Real;
-use crate::{Aggregate, Reduce, helper};
+use super::real::Real;
+use crate::kernel::reduce::Reduce;
+use corpuscle_macros::{Aggregate, helper};
 use serde::{Deserialize, Serialize};
 use std::ops::{Add, AddAssign, Mul, Neg, Sub, SubAssign};
 
@@ -24,7 +25,7 @@ pub struct Complex<R = f64> {
 
 #[helper]
 impl<R: Real> Complex<R> {
-    /// 0.
+    /// The number 0.
     pub const ZERO: Self = Self { re: R::ZERO, im: R::ZERO };
 
     /// The number with these parts.
@@ -32,7 +33,7 @@ impl<R: Real> Complex<R> {
         Self { re, im }
     }
 
-    /// `exp(i * angle)`.
+    /// The point on the unit circle at this angle, which is `exp(i * angle)`.
     pub fn phase(angle: R) -> Self {
         Self::new(angle.cos(), angle.sin())
     }
@@ -47,9 +48,10 @@ impl<R: Real> Complex<R> {
         Self::new(-self.im, self.re)
     }
 
-    /// `self * factor + addend`, in four fused operations.
+    /// Computes `self * factor + addend` in four fused operations.
     pub fn mul_add(self, factor: Self, addend: Self) -> Self {
-        let (re, im) = (self.re.mul_add(factor.re, addend.re), self.re.mul_add(factor.im, addend.im));
+        let re = self.re.mul_add(factor.re, addend.re);
+        let im = self.re.mul_add(factor.im, addend.im);
         Self::new((-self.im).mul_add(factor.im, re), self.im.mul_add(factor.re, im))
     }
 
@@ -64,25 +66,40 @@ impl<R: Real> Complex<R> {
     }
 }
 
-macro_rules! operators {
-    ($($name:ident $method:ident |$own:ident, $other:ident: $right:ty| $re:expr, $im:expr;)*) => {$(
-        #[helper]
-        impl<R: Real> $name<$right> for Complex<R> {
-            type Output = Self;
+#[helper]
+impl<R: Real> Add for Complex<R> {
+    type Output = Self;
 
-            fn $method(self, $other: $right) -> Self {
-                let $own = self;
-                Self::new($re, $im)
-            }
-        }
-    )*};
+    fn add(self, other: Self) -> Self {
+        Self::new(self.re + other.re, self.im + other.im)
+    }
 }
 
-operators! {
-    Add add |a, b: Complex<R>| a.re + b.re, a.im + b.im;
-    Sub sub |a, b: Complex<R>| a.re - b.re, a.im - b.im;
-    Mul mul |a, b: Complex<R>| a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re;
-    Mul mul |a, b: R| a.re * b, a.im * b;
+#[helper]
+impl<R: Real> Sub for Complex<R> {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self::new(self.re - other.re, self.im - other.im)
+    }
+}
+
+#[helper]
+impl<R: Real> Mul for Complex<R> {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        Self::new(self.re * other.re - self.im * other.im, self.re * other.im + self.im * other.re)
+    }
+}
+
+#[helper]
+impl<R: Real> Mul<R> for Complex<R> {
+    type Output = Self;
+
+    fn mul(self, factor: R) -> Self {
+        Self::new(self.re * factor, self.im * factor)
+    }
 }
 
 #[helper]

@@ -1,31 +1,41 @@
 //! A hash of a whole state, whatever the order of its parts.
 
-use crate::kernel::planar::component_bits;
-use crate::{Aggregate, Planar, Reduce, helper};
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::primitives::{Planar, component_bits};
+use crate::kernel::reduce::Reduce;
+use corpuscle_macros::{Aggregate, helper};
 use std::fmt;
 
 /// A hash for comparing runs bit for bit. Each element gives the hash of its id and values, and a reduction adds them up.
 ///
 /// ```
-/// use corpuscle::{Digest, Reduce, Vec3};
+/// use corpuscle::{Digest, Vector, kernel};
 ///
-/// let [first, second] = [1, 2].map(|id| Digest::of(id).with(Vec3::new(0.5, 0.0, 1.0)).with(7_u8));
-/// assert!(first != second && first.combine(second) == second.combine(first));
+/// #[kernel]
+/// fn hash(element: &(u64, f64)) -> Digest {
+///     Digest::of(element.0).with(element.1)
+/// }
+///
+/// let digest = |elements: [(u64, f64); 2]| Vector::from(elements.to_vec()).reduce(hash());
+/// assert_eq!(digest([(1, 0.5), (2, 0.0)])?, digest([(2, 0.0), (1, 0.5)])?);
+/// assert_ne!(digest([(1, 0.5), (2, 0.0)])?, digest([(1, 0.5), (2, -0.0)])?);
+/// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Digest(u64);
 
 #[helper]
 impl Digest {
-    /// That of an element with this id or index.
+    /// The hash of an element with this id or index, before its values are mixed in.
     pub fn of(key: u64) -> Self {
+        // This is one step of SplitMix64.
         let mut bits = key + 0x9e37_79b9_7f4a_7c15;
-        bits = (bits ^ bits >> 30) * 0xbf58_476d_1ce4_e5b9;
-        bits = (bits ^ bits >> 27) * 0x94d0_49bb_1331_11eb;
-        Self(bits ^ bits >> 31)
+        bits = (bits ^ (bits >> 30)) * 0xbf58_476d_1ce4_e5b9;
+        bits = (bits ^ (bits >> 27)) * 0x94d0_49bb_1331_11eb;
+        Self(bits ^ (bits >> 31))
     }
 
-    /// With the bits of a number, a vector or an array mixed in.
+    /// Mixes in the bits of a number, a vector or an array.
     #[must_use]
     pub fn with<T: Planar>(mut self, value: T) -> Self {
         for k in 0..const { T::BYTES / T::Scalar::BYTES } {

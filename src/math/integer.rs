@@ -1,8 +1,9 @@
 //! The methods of integers in kernels. They have std's names, so only generated code imports the trait.
 
-use super::Number;
-use crate::helper;
+use super::number::{Number, power};
+use corpuscle_macros::helper;
 
+/// Each method means what std's does, except that it wraps where that would overflow.
 #[helper]
 #[allow(missing_docs)]
 pub trait Integer: Number {
@@ -32,15 +33,7 @@ pub trait Integer: Number {
     }
 
     fn pow(self, exponent: u32) -> Self {
-        let (mut result, mut square, mut left) = (Self::ONE, self, exponent);
-        while left != 0 {
-            if left & 1 != 0 {
-                result = result * square;
-            }
-            square = square * square;
-            left >>= 1;
-        }
-        result
+        power(self, exponent)
     }
 
     fn rem_euclid(self, divisor: Self) -> Self {
@@ -54,8 +47,8 @@ pub trait Integer: Number {
 
     fn div_ceil(self, divisor: Self) -> Self {
         let remainder = self % divisor;
-        let is_short = remainder != Self::ZERO && (remainder < Self::ZERO) == (divisor < Self::ZERO);
-        if is_short { self / divisor + Self::ONE } else { self / divisor }
+        let is_rounded_down = remainder != Self::ZERO && (remainder < Self::ZERO) == (divisor < Self::ZERO);
+        if is_rounded_down { self / divisor + Self::ONE } else { self / divisor }
     }
 
     fn wrapping_add(self, other: Self) -> Self {

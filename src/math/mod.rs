@@ -1,10 +1,12 @@
-//! Numbers, small vectors and random numbers, all usable in kernels.
+//! Numbers, small vectors, random numbers and reducers, all usable in kernels.
 
 mod aabb;
+pub(crate) mod compare;
 mod complex;
 mod digest;
 mod divisor;
 mod integer;
+mod located;
 mod number;
 mod portable;
 mod random;
@@ -17,8 +19,9 @@ pub use complex::Complex;
 pub use digest::Digest;
 pub(crate) use divisor::Divisor;
 pub use integer::Integer;
+pub use located::{ArgMax, ArgMin, ArgMinMax};
 pub use number::{Number, Widen};
 pub use random::Random;
 pub use real::Real;
-pub use reducers::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};
+pub use reducers::{And, Max, Min, MinMax, Or, Product};
 pub use vector::{Vec2, Vec3, VecN};

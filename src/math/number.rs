@@ -4,11 +4,26 @@ use crate::kernel::aggregate::Whole;
 use crate::kernel::language::Comparable;
 use crate::kernel::message::Show;
 use crate::kernel::operators::{Binary, op};
-use crate::{Planar, Reduce, helper};
+use crate::kernel::primitives::Planar;
+use crate::kernel::reduce::Reduce;
+use corpuscle_macros::helper;
 use std::fmt::{Debug, Display};
 use std::ops::{Add, Div, Mul, Rem, Sub};
 
 /// An integer or a float, for kernels that are generic over both.
+///
+/// ```
+/// use corpuscle::{Number, Vector, kernel};
+///
+/// #[kernel]
+/// fn positive_part<T: Number>(value: &T) -> T {
+///     value.greater(T::ZERO)
+/// }
+///
+/// assert_eq!(Vector::from(vec![2, -5, 1]).reduce(positive_part())?, 3);
+/// assert_eq!(Vector::from(vec![0.5, -5.0]).reduce(positive_part())?, 0.5);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[helper]
 pub trait Number:
     Reduce
@@ -31,22 +46,40 @@ pub trait Number:
     + Binary<op::Div, Self, Output = Self>
     + Binary<op::Rem, Self, Output = Self>
 {
-    /// 0.
+    /// The number 0.
     const ZERO: Self;
-    /// 1.
+    /// The number 1.
     const ONE: Self;
     /// The value below all others: minus infinity for a float.
     const LOWEST: Self;
     /// The value above all others: infinity for a float.
     const HIGHEST: Self;
 
-    /// What `min` means in kernels: NaN if either is, and the same for either order of -0.0 and 0.0.
+    /// The smaller of two values, which is what `min` means in kernels. It is NaN if either is, and -0.0 is below 0.0.
     fn lesser(self, other: Self) -> Self;
-    /// What `max` means in kernels: NaN if either is, and the same for either order of -0.0 and 0.0.
+
+    /// The larger of two values, which is what `max` means in kernels. It is NaN if either is, and 0.0 is above -0.0.
     fn greater(self, other: Self) -> Self;
+
     /// An integer with the same order, which for floats is that of `total_cmp`.
     #[doc(hidden)]
     fn sort_key(self) -> u64;
+}
+
+/// Raises a number to a power by repeated squaring.
+#[helper]
+pub(super) fn power<T: Number>(base: T, exponent: u32) -> T {
+    let mut result = T::ONE;
+    let mut square = base;
+    let mut bits_left = exponent;
+    while bits_left != 0 {
+        if bits_left & 1 != 0 {
+            result = result * square;
+        }
+        square = square * square;
+        bits_left >>= 1;
+    }
+    result
 }
 
 macro_rules! integers {
@@ -83,20 +116,24 @@ macro_rules! floats {
             const HIGHEST: Self = Self::INFINITY;
 
             fn lesser(self, other: Self) -> Self {
+                // Equal values differ at most in the sign of zero.
                 let tie = $ty::from_bits(self.to_bits() | other.to_bits());
-                let rest = if self == other { tie } else { Self::NAN };
-                if self < other { self } else if other < self { other } else { rest }
+                let tie_or_nan = if self == other { tie } else { Self::NAN };
+                if self < other { self } else if other < self { other } else { tie_or_nan }
             }
 
             fn greater(self, other: Self) -> Self {
                 let tie = $ty::from_bits(self.to_bits() & other.to_bits());
-                let rest = if self == other { tie } else { Self::NAN };
-                if self > other { self } else if other > self { other } else { rest }
+                let tie_or_nan = if self == other { tie } else { Self::NAN };
+                if self > other { self } else if other > self { other } else { tie_or_nan }
             }
 
             fn sort_key(self) -> u64 {
                 let sign = (-0.0 as $ty).to_bits();
-                (if self.to_bits() & sign == 0 { self.to_bits() | sign } else { !self.to_bits() }) as u64
+                let bits = self.to_bits();
+                // Positive values move above the negative ones, whose order is reversed.
+                let key = if bits & sign == 0 { bits | sign } else { !bits };
+                key as u64
             }
         }
     )*};
@@ -105,10 +142,10 @@ macro_rules! floats {
 integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 floats!(f32 f64);
 
-/// `From` between numbers, for kernels. It has std's name, so only generated code imports it.
+/// `From` between numbers, for kernels. Its method has std's name, so only generated code imports it.
 #[helper]
-#[allow(missing_docs)]
 pub trait Widen<T: Planar<Scalar = T> + Copy>: Number {
+    /// Converts without loss.
     fn from(value: T) -> Self;
 }
 

@@ -1,16 +1,24 @@
 //! Counter-based random numbers: Philox4x32-10 (Salmon et al., SC11).
+//!
+//! Philox scrambles a counter of 128 bits under a key of 64. The key comes from the seed and the id, and the counter is
+//! the step and the number of draws so far. So no state has to be kept from one step to the next.
 
-use crate::{Aggregate, helper};
+use corpuscle_macros::{Aggregate, helper};
 
 /// A stream of random numbers that depends only on a seed, an id and a step, so not on threads, ranks or back end.
 ///
 /// ```
-/// use corpuscle::Random;
+/// use corpuscle::{Random, Vector, kernel};
 ///
-/// let mut random = Random::new(42, 7, 0);
-/// let first = random.uniform();
-/// assert!((0.0..1.0).contains(&first) && first != random.uniform());
-/// assert_eq!(first, Random::new(42, 7, 0).uniform());
+/// #[kernel]
+/// fn kick(velocity: &mut f64, #[id] id: u64, seed: u64, step: u64) {
+///     *velocity += Random::new(seed, id, step).normal();
+/// }
+///
+/// let mut velocities = Vector::from(vec![0.0; 8]);
+/// velocities.for_each(kick(42, 0))?;
+/// assert_eq!(velocities.get(7)?, Random::new(42, 7, 0).normal());
+/// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Aggregate, Clone, Copy, Debug)]
 pub struct Random {
@@ -19,25 +27,42 @@ pub struct Random {
     step: u64,
 }
 
+const ROUNDS: i32 = 10;
+const MULTIPLIERS: [u64; 2] = [0xd251_1f53, 0xcd9e_8d57];
+/// The key grows by these after each round.
+const KEY_INCREMENTS: [u32; 2] = [0x9e37_79b9, 0xbb67_ae85];
+
+#[helper]
+fn lower_half(bits: u64) -> u32 {
+    bits as u32
+}
+
+#[helper]
+fn upper_half(bits: u64) -> u32 {
+    (bits >> 32) as u32
+}
+
 #[helper]
 fn philox(mut counter: [u32; 4], mut key: [u32; 2]) -> [u32; 4] {
-    for _ in 0..10 {
-        let low = counter[0] as u64 * 0xd251_1f53;
-        let high = counter[2] as u64 * 0xcd9e_8d57;
+    for _ in 0..ROUNDS {
+        let first = counter[0] as u64 * const { MULTIPLIERS[0] };
+        let second = counter[2] as u64 * const { MULTIPLIERS[1] };
         counter = [
-            (high >> 32) as u32 ^ counter[1] ^ key[0],
-            high as u32,
-            (low >> 32) as u32 ^ counter[3] ^ key[1],
-            low as u32,
+            upper_half(second) ^ counter[1] ^ key[0],
+            lower_half(second),
+            upper_half(first) ^ counter[3] ^ key[1],
+            lower_half(first),
         ];
-        key = [key[0] + 0x9e37_79b9, key[1] + 0xbb67_ae85];
+        key = [key[0] + const { KEY_INCREMENTS[0] }, key[1] + const { KEY_INCREMENTS[1] }];
     }
     counter
 }
 
+/// The first 64 bits that Philox gives for the counter with these two halves.
 #[helper]
-fn words(low: u64, high: u64) -> [u32; 4] {
-    [low as u32, (low >> 32) as u32, high as u32, (high >> 32) as u32]
+fn scramble(low: u64, high: u64, key: [u32; 2]) -> u64 {
+    let words = philox([lower_half(low), upper_half(low), lower_half(high), upper_half(high)], key);
+    ((words[1] as u64) << 32) | words[0] as u64
 }
 
 #[helper]
@@ -45,25 +70,26 @@ impl Random {
     /// The stream of one particle or point at one step.
     pub fn new(seed: u64, id: u64, step: u64) -> Self {
         // Adding the id to a scrambled seed gives each id its own key, and unrelated keys to neighbouring seeds.
-        let scrambled = philox(words(seed, 0), [0, 0]);
-        let key = ((scrambled[1] as u64) << 32 | scrambled[0] as u64) + id;
-        Self { key: [key as u32, (key >> 32) as u32], draws: 0, step }
+        let key = scramble(seed, 0, [0, 0]) + id;
+        Self { key: [lower_half(key), upper_half(key)], draws: 0, step }
     }
 
     /// The next 64 random bits.
     pub fn bits(&mut self) -> u64 {
-        let block = philox(words(self.draws, self.step), self.key);
+        let bits = scramble(self.draws, self.step, self.key);
         self.draws += 1;
-        (block[1] as u64) << 32 | block[0] as u64
+        bits
     }
 
     /// The next number from the uniform distribution on [0, 1).
     pub fn uniform(&mut self) -> f64 {
-        (self.bits() >> 11) as f64 / const { (1u64 << 53) as f64 }
+        let mantissa = self.bits() >> const { u64::BITS - f64::MANTISSA_DIGITS };
+        mantissa as f64 / const { (1u64 << f64::MANTISSA_DIGITS) as f64 }
     }
 
     /// The next number from the normal distribution with mean 0 and variance 1.
     pub fn normal(&mut self) -> f64 {
+        // This is the Box-Muller transform. One minus a uniform number is never 0.
         let radius = (-2.0 * (1.0 - self.uniform()).ln()).sqrt();
         radius * (std::f64::consts::TAU * self.uniform()).cos()
     }

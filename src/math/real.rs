@@ -1,15 +1,32 @@
 //! The methods of floats in kernels.
 
-use super::{Number, portable};
-use crate::helper;
+use super::number::{Number, power};
+use super::portable;
 use crate::kernel::operators::{Negate, Unary, op};
+use corpuscle_macros::helper;
 use std::ops::{AddAssign, DivAssign, MulAssign, Neg, SubAssign};
 
+/// Declares `Real` and implements it. The list has the methods that are std's on the CPU and CUDA's on a GPU.
+///
+/// `#[helper]` must see every method of a trait, so the whole trait is inside the macro.
 macro_rules! real {
     ($($name:ident($($argument:ident)*) $cuda:literal;)*) => {
         /// `f32` or `f64`, for kernels that are generic over the precision. Write a literal as `R::of(2.5)`.
         ///
         /// Its methods are those that kernels can call on a float. They mean what std's do, except where noted.
+        ///
+        /// ```
+        /// use corpuscle::{Real, Vector, kernel};
+        ///
+        /// #[kernel]
+        /// fn kinetic_energy<R: Real>(velocity: &R) -> R {
+        ///     R::of(0.5) * velocity.powi(2)
+        /// }
+        ///
+        /// assert_eq!(Vector::from(vec![3.0_f32]).reduce(kinetic_energy())?, 4.5);
+        /// assert_eq!(Vector::from(vec![3.0_f64]).reduce(kinetic_energy())?, 4.5);
+        /// # Ok::<(), corpuscle::Error>(())
+        /// ```
         #[helper]
         pub trait Real:
             Number + Negate + Neg<Output = Self> + Unary<op::Neg, Output = Self> + AddAssign + SubAssign + MulAssign + DivAssign
@@ -43,7 +60,7 @@ macro_rules! real {
                 self.greater(other)
             }
 
-            /// `self.max(low).min(high)`. It is a fault if `low` is above `high`, or either is NaN.
+            /// Computes `self.max(low).min(high)`. It is a fault if `low` is above `high`, or either is NaN.
             fn clamp(self, low: Self, high: Self) -> Self {
                 assert!(low <= high, "the bounds of `clamp` are {low} and {high}, which are not in order");
                 self.greater(low).lesser(high)
@@ -51,25 +68,18 @@ macro_rules! real {
 
             /// An integer power by repeated squaring, with the same bits on every back end.
             fn powi(self, exponent: i32) -> Self {
-                let (mut result, mut square, mut left) = (Self::ONE, self, exponent.abs() as u32);
-                while left != 0 {
-                    if left & 1 != 0 {
-                        result *= square;
-                    }
-                    square *= square;
-                    left >>= 1;
-                }
+                let result = power(self, exponent.abs() as u32);
                 if exponent < 0 { result.recip() } else { result }
             }
 
             /// As [`f64::exp`], within 2 ulp, and with the same bits on every back end.
             fn exp(self) -> Self {
-                Self::of(portable::exp(self.to_f64(), 0.0))
+                Self::of(portable::exp(self.to_f64()))
             }
 
             /// As [`f64::ln`], within 2 ulp, and with the same bits on every back end.
             fn ln(self) -> Self {
-                Self::of(portable::ln(self.to_f64()).0)
+                Self::of(portable::ln(self.to_f64()))
             }
 
             /// As [`f64::powf`], within 2 ulp, and with the same bits on every back end.

@@ -1,13 +1,40 @@
-//! Reducers other than the sum.
+//! Reducers other than the sum: extremes, products and logic.
 
-use super::Number;
-use crate::{Aggregate, Reduce, helper};
+use super::number::Number;
+use crate::kernel::reduce::Reduce;
+use corpuscle_macros::{Aggregate, helper};
 
 /// The largest of the values that a kernel returns. NaN wins, and no values give [`Number::LOWEST`].
+///
+/// ```
+/// use corpuscle::{Max, Vector, kernel};
+///
+/// #[kernel]
+/// fn top_speed(velocity: &f64) -> Max<f64> {
+///     Max(velocity.abs())
+/// }
+///
+/// let Max(speed) = Vector::from(vec![1.0, -3.0]).reduce(top_speed())?;
+/// assert_eq!(speed, 3.0);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
 pub struct Max<T>(pub T);
 
 /// The smallest of the values that a kernel returns. NaN wins, and no values give [`Number::HIGHEST`].
+///
+/// ```
+/// use corpuscle::{Min, Vector, kernel};
+///
+/// #[kernel]
+/// fn time_step(speed: &f64) -> Min<f64> {
+///     Min(1.0 / *speed)
+/// }
+///
+/// let Min(step) = Vector::from(vec![1.0, 4.0]).reduce(time_step())?;
+/// assert_eq!(step, 0.25);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
 pub struct Min<T>(pub T);
 
@@ -38,11 +65,23 @@ impl<T: Number> Reduce for Min<T> {
 }
 
 /// Both extremes of the values that a kernel returns.
+///
+/// ```
+/// use corpuscle::{MinMax, Vector, kernel};
+///
+/// #[kernel]
+/// fn extremes(height: &f64) -> MinMax<f64> {
+///     MinMax::of(*height)
+/// }
+///
+/// assert_eq!(Vector::from(vec![1.0, -3.0, 2.0]).reduce(extremes())?, MinMax { min: -3.0, max: 2.0 });
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
 pub struct MinMax<T> {
-    /// As [`Min`].
+    /// The smallest value, as [`Min`] finds it.
     pub min: T,
-    /// As [`Max`].
+    /// The largest value, as [`Max`] finds it.
     pub max: T,
 }
 
@@ -68,6 +107,18 @@ impl<T: Number> Reduce for MinMax<T> {
 }
 
 /// The product of the values that a kernel returns.
+///
+/// ```
+/// use corpuscle::{Product, Vector, kernel};
+///
+/// #[kernel]
+/// fn survival(risk: &f64) -> Product<f64> {
+///     Product(1.0 - *risk)
+/// }
+///
+/// assert_eq!(Vector::from(vec![0.5, 0.75]).reduce(survival())?, Product(0.125));
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
 pub struct Product<T>(pub T);
 
@@ -85,119 +136,65 @@ impl<T: Number> Reduce for Product<T> {
 }
 
 /// The logical "and" of `bool`s, or the bitwise one of integers.
+///
+/// ```
+/// use corpuscle::{And, Vector, kernel};
+///
+/// #[kernel]
+/// fn all_finite(energy: &f64) -> And<bool> {
+///     And(energy.is_finite())
+/// }
+///
+/// assert_eq!(Vector::from(vec![1.0, f64::NAN]).reduce(all_finite())?, And(false));
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
 pub struct And<T>(pub T);
 
 /// The logical "or" of `bool`s, or the bitwise one of integers.
+///
+/// ```
+/// use corpuscle::{Or, Vector, kernel};
+///
+/// #[kernel]
+/// fn species_present(species: &u8) -> Or<u32> {
+///     Or(1_u32 << *species)
+/// }
+///
+/// assert_eq!(Vector::from(vec![0, 2, 2]).reduce(species_present())?, Or(0b101));
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
 pub struct Or<T>(pub T);
 
 macro_rules! bitwise {
     ($($ty:ident)*) => {$(
-        bitwise!(And $ty, !(false as $ty), &);
-        bitwise!(Or $ty, false as $ty, |);
-    )*};
-    ($name:ident $ty:ident, $identity:expr, $operator:tt) => {
         #[helper]
-        impl Reduce for $name<$ty> {
+        impl Reduce for And<$ty> {
             const IS_BUILT_IN: bool = true;
 
             fn identity() -> Self {
-                Self($identity)
+                Self(!(false as $ty))
             }
 
             fn combine(self, other: Self) -> Self {
-                Self(self.0 $operator other.0)
+                Self(self.0 & other.0)
             }
         }
-    };
+
+        #[helper]
+        impl Reduce for Or<$ty> {
+            const IS_BUILT_IN: bool = true;
+
+            fn identity() -> Self {
+                Self(false as $ty)
+            }
+
+            fn combine(self, other: Self) -> Self {
+                Self(self.0 | other.0)
+            }
+        }
+    )*};
 }
 
 bitwise!(bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
-
-const NOWHERE: usize = usize::MAX;
-
-macro_rules! located {
-    ($(#[$doc:meta] $name:ident, $none:ident, $beats:tt;)*) => {$(
-        #[$doc]
-        /// NaN wins, and of equal values the one with the lowest index.
-        #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
-        pub struct $name<T> {
-            /// The value.
-            pub value: T,
-            /// Where it is, or `usize::MAX` if there were no values.
-            pub index: usize,
-        }
-
-        #[helper]
-        impl<T: Number> $name<T> {
-            /// One candidate.
-            pub fn of(value: T, index: usize) -> Self {
-                Self { value, index }
-            }
-        }
-
-        impl<T> $name<T> {
-            /// The value and its index, if there were any values.
-            pub fn get(self) -> Option<(T, usize)> {
-                (self.index != NOWHERE).then_some((self.value, self.index))
-            }
-        }
-
-        #[helper]
-        impl<T: Number> Reduce for $name<T> {
-            const IS_BUILT_IN: bool = true;
-
-            fn identity() -> Self {
-                Self { value: T::$none, index: NOWHERE }
-            }
-
-            fn combine(self, other: Self) -> Self {
-                // Nearly always the leader stays, which one comparison shows.
-                if self.value $beats other.value {
-                    return self;
-                }
-                let (is_nan, other_is_nan) = (self.value != self.value, other.value != other.value);
-                let is_tied = (self.value == other.value) | is_nan & other_is_nan;
-                if if is_tied { self.index < other.index } else { is_nan } { self } else { other }
-            }
-        }
-    )*};
-}
-
-located! {
-    /// The smallest of the values that a kernel returns, and its index.
-    ArgMin, HIGHEST, <;
-    /// The largest of the values that a kernel returns, and its index.
-    ArgMax, LOWEST, >;
-}
-
-/// Both extremes of the values that a kernel returns, and their indices.
-#[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
-pub struct ArgMinMax<T> {
-    /// The smallest.
-    pub min: ArgMin<T>,
-    /// The largest.
-    pub max: ArgMax<T>,
-}
-
-#[helper]
-impl<T: Number> ArgMinMax<T> {
-    /// One candidate.
-    pub fn of(value: T, index: usize) -> Self {
-        Self { min: ArgMin { value, index }, max: ArgMax { value, index } }
-    }
-}
-
-#[helper]
-impl<T: Number> Reduce for ArgMinMax<T> {
-    const IS_BUILT_IN: bool = true;
-
-    fn identity() -> Self {
-        Self { min: ArgMin::<T>::identity(), max: ArgMax::<T>::identity() }
-    }
-
-    fn combine(self, other: Self) -> Self {
-        Self { min: self.min.combine(other.min), max: self.max.combine(other.max) }
-    }
-}

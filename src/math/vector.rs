@@ -1,9 +1,11 @@
 //! Small vectors.
 
-use super::Real;
+use super::real::Real;
 use crate::kernel::language::At;
-use crate::kernel::operators::Negate;
-use crate::{Aggregate, Reduce, helper};
+use crate::kernel::operators::{Binary, Decoy, Negate, op};
+use crate::kernel::reduce::Reduce;
+use crate::kernel::reflect::{Call, Reflect};
+use corpuscle_macros::{Aggregate, helper};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::ops::{Add, AddAssign, Div, DivAssign, Index, IndexMut, Mul, MulAssign, Neg, Sub, SubAssign};
 
@@ -60,6 +62,13 @@ impl<R: Real, const D: usize> VecN<R, D> {
     }
 
     /// The nearest vector in another precision.
+    ///
+    /// ```
+    /// use corpuscle::Vec2;
+    ///
+    /// let single: Vec2<f32> = Vec2::new(0.1_f64, 2.0).cast();
+    /// assert_eq!(single, Vec2::new(0.1, 2.0));
+    /// ```
     pub fn cast<S: Real>(self) -> VecN<S, D> {
         let mut result = VecN::<S, D>::ZERO;
         for axis in 0..D {
@@ -111,13 +120,19 @@ impl<R: Real> VecN<R, 3> {
 
     /// The vector product.
     pub fn cross(self, other: Self) -> Self {
-        let ([a, b, c], [x, y, z]) = (self.0, other.0);
-        Self([b * z - c * y, c * x - a * z, a * y - b * x])
+        let [ax, ay, az] = self.0;
+        let [bx, by, bz] = other.0;
+        Self([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
     }
 }
 
-macro_rules! operators {
-    ($($name:ident $method:ident $assign:ident $assign_method:ident ($other:ident: $right:ty) |$axis:ident| $sign:tt $operand:expr;)*) => {$(
+/// Implements an operator that works on each axis by itself, and its form that assigns.
+macro_rules! operator {
+    (
+        $name:ident::$method:ident,
+        $assign:ident::$assign_method:ident,
+        ($other:ident: $right:ty) => component[$axis:ident] $sign:tt $operand:expr
+    ) => {
         #[helper]
         impl<R: Real, const D: usize> $name<$right> for VecN<R, D> {
             type Output = Self;
@@ -136,14 +151,20 @@ macro_rules! operators {
                 *self = *self $sign other;
             }
         }
-    )*};
+    };
 }
 
-operators! {
-    Add add AddAssign add_assign (other: VecN<R, D>) |axis| + other[axis];
-    Sub sub SubAssign sub_assign (other: VecN<R, D>) |axis| - other[axis];
-    Mul mul MulAssign mul_assign (factor: R) |axis| * factor;
-    Div div DivAssign div_assign (divisor: R) |axis| / divisor;
+operator!(Add::add, AddAssign::add_assign, (other: VecN<R, D>) => component[axis] + other[axis]);
+operator!(Sub::sub, SubAssign::sub_assign, (other: VecN<R, D>) => component[axis] - other[axis]);
+operator!(Mul::mul, MulAssign::mul_assign, (factor: R) => component[axis] * factor);
+operator!(Div::div, DivAssign::div_assign, (divisor: R) => component[axis] / divisor);
+
+impl<Op, R: Real, const D: usize> Binary<Op, Decoy> for VecN<R, D> {
+    type Output = Decoy;
+
+    fn apply(self, decoy: Decoy) -> Call<Decoy, impl Reflect> {
+        Call::<_, op::Add>::of(decoy)
+    }
 }
 
 macro_rules! scalar_first {
@@ -237,8 +258,9 @@ impl<R: Serialize, const D: usize> Serialize for VecN<R, D> {
 
 impl<'de, R: Deserialize<'de>, const D: usize> Deserialize<'de> for VecN<R, D> {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
-        let misfit =
-            |components: Vec<R>| de::Error::invalid_length(components.len(), &format!("{D} components").as_str());
-        Vec::deserialize(deserializer)?.try_into().map(Self).map_err(misfit)
+        match Vec::deserialize(deserializer)?.try_into() {
+            Ok(components) => Ok(Self(components)),
+            Err(found) => Err(de::Error::invalid_length(found.len(), &format!("{D} components").as_str())),
+        }
     }
 }

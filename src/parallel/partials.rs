@@ -9,9 +9,9 @@
 use super::Binned;
 use super::walk::{Run, Walk};
 use crate::backend::{Device, PARTIAL_RESULTS, Plain, Work};
-use crate::kernel::access::Every;
 use crate::kernel::aggregate::Planes;
 use crate::kernel::fault::check_index;
+use crate::kernel::masks::Every;
 use crate::kernel::raw::{Raw, Rows};
 use crate::storage::Buffer;
 use crate::{Aggregate, IndexKernel, Kernel, Real, Reduce, Result, Vector, kernel};

@@ -11,7 +11,7 @@ use super::walk::Fold;
 use super::{Selection, Sort, Total};
 use crate::backend::{Device, Work};
 use crate::error::require;
-use crate::kernel::access::{Mask as _, Reads, Writes, reads_id};
+use crate::kernel::masks::{Reads, StaticMask as _, Writes, reads_id};
 use crate::kernel::raw::{Raw, Rows};
 use crate::storage::{Buffer, Distinct, Mask, Table};
 use crate::{Aggregate, ElementKernel, IndexKernel, Kernel, Min, Number, Real, Result, Vector, View, kernel};

@@ -7,7 +7,7 @@
 
 use crate::backend::{Device, Scanned, Work};
 use crate::error::require;
-use crate::kernel::access::Every;
+use crate::kernel::masks::Every;
 use crate::kernel::raw::{Raw, Rows};
 use crate::storage::{Buffer, Distinct, Mask, Table};
 use crate::{Aggregate, IndexKernel, Kernel, Properties, Reduce, Result, helper, kernel};

@@ -1,7 +1,7 @@
 //! Kernels over single particles.
 
 use super::{Particles, Set};
-use crate::kernel::access::reads_id;
+use crate::kernel::masks::reads_id;
 use crate::parallel::RowLoop;
 use crate::{ElementKernel, Kernel, Particle, Real, Reduce, Result, VecN};
 

@@ -5,7 +5,7 @@ use super::rebuild::RebuildColumns;
 use super::{Particles, Set};
 use crate::comm::Fingerprint;
 use crate::error::{error, require};
-use crate::kernel::access::{Mask as _, Reads, Writes};
+use crate::kernel::masks::{Reads, StaticMask as _, Writes};
 use crate::parallel::RowLoop;
 use crate::routing::GhostQuery;
 use crate::storage::{Mask, Table};

@@ -4,7 +4,7 @@ use super::neighbors::{Finder, ListUse};
 use super::prepare::{LoopRequest, Participant, Participants, Prepared};
 use super::set::Set;
 use crate::error::require;
-use crate::kernel::access::{Mask as _, PairReads, Reads, Writes, has_side_effects};
+use crate::kernel::masks::{PairReads, Reads, StaticMask as _, Writes, has_side_effects};
 use crate::parallel::Total;
 use crate::search::{Near, PairSearch, Sample, SearchedSet, Subset, SymmetryFinding};
 use crate::storage::{Mask, Replacement};

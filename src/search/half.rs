@@ -8,7 +8,7 @@
 use super::traversal::{Candidates, Pair, Pairs, Partners, Visitor};
 use super::verlet::RawList;
 use crate::backend::{Device, Plain, Work};
-use crate::kernel::access::Every;
+use crate::kernel::masks::Every;
 use crate::kernel::raw::{Raw, Rows};
 use crate::parallel::{Sort, lower_bound};
 use crate::storage::Buffer;

@@ -9,7 +9,7 @@ use super::walk::{CellSearch, Unlisted};
 use super::{CellList, Pairing, Reach, VerletList};
 use crate::backend::{Device, InOrder, Work};
 use crate::domain::{Geometry, Region};
-use crate::kernel::access::{Every, Mask as _, PairReads};
+use crate::kernel::masks::{Every, PairReads, StaticMask as _};
 use crate::kernel::raw::{Raw, Rows};
 use crate::parallel::Total;
 use crate::storage::{Mask, Replacement, Table};

@@ -5,7 +5,7 @@
 use super::traversal::{Candidates, PairTest};
 use super::verlet::{ListCursor, RawList};
 use super::{PairSearch, Pairing};
-use crate::kernel::access::{Mask as _, Reads, Writes};
+use crate::kernel::masks::{Reads, StaticMask as _, Writes};
 use crate::kernel::raw::Rows;
 use crate::parallel::Total;
 use crate::storage::{Mask, Replacement};

@@ -9,7 +9,7 @@ use super::loops::sum;
 use super::traversal::{Candidates, Pair, Pairs};
 use super::verlet::{ListCursor, RawList};
 use crate::backend::Sweep;
-use crate::kernel::access::Every;
+use crate::kernel::masks::Every;
 use crate::{Aggregate, PairKernel, Real, Reduce, VecN};
 use std::ops::Range;
 

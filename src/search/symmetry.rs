@@ -9,7 +9,7 @@ use super::PairSearch;
 use super::loops::with_pairs;
 use super::traversal::{Candidates, Pair, Pairs, Partners, Visitor};
 use crate::backend::{Plain, Work};
-use crate::kernel::compare::{scalar_at, scalar_count, tolerance_of};
+use crate::math::compare::{scalar_at, scalar_count, tolerance_of};
 use crate::{Aggregate, ErrorKind, Kernel, PairKernel, Real, Result, VecN, helper, kernel};
 use corpuscle_macros::Data;
 

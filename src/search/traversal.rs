@@ -8,8 +8,8 @@
 
 #![allow(unsafe_code)]
 
-use crate::kernel::access::PairReads;
 use crate::kernel::data::Data;
+use crate::kernel::masks::PairReads;
 use crate::kernel::raw::{Raw, Rows};
 use crate::{Aggregate, PairKernel, Real, VecN, helper};
 use corpuscle_macros::Data;
@@ -108,12 +108,12 @@ pub(super) struct Partners<A: Aggregate, B: Aggregate> {
 impl<A: Aggregate, B: Aggregate> Partners<A, B> {
     /// What the kernel reads of a particle.
     pub unsafe fn particle<K: PairKernel<A, B>>(&self, row: usize) -> A {
-        self.own.load_shared::<PairReads<K, A, B, 0>>(row)
+        self.own.load::<PairReads<K, A, B, 0>>(row)
     }
 
     /// What it reads of a neighbour.
     pub unsafe fn neighbor<K: PairKernel<A, B>>(&self, other: u32) -> B {
-        self.others.load_shared::<PairReads<K, A, B, 1>>(other as usize)
+        self.others.load::<PairReads<K, A, B, 1>>(other as usize)
     }
 
     /// What a pair contributes to its particle.

@@ -45,8 +45,7 @@ impl Column {
         let planes = Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: rows.end };
         let mut pool = Pool { bytes: vec![0; self.pool.bytes()], device_address: self.pool.address() };
         self.copy_image(Side::Host, rows.end, planes, &mut pool)?;
-        // SAFETY: the planes have just been filled.
-        unsafe { values.decode(rows, planes, &mut pool) };
+        values.decode(rows, &bytes, &pool);
         Ok(())
     }
 
@@ -65,10 +64,9 @@ impl Column {
         self.device.wait()?;
         let memory = Memory::new(&self.device, Side::Device, values.pool_bytes(), 1)?;
         let mut bytes = vec![0u8; rows * self.info.bytes];
-        let planes = Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: rows };
         let mut pool = Pool { bytes: vec![0; memory.bytes()], device_address: memory.address() };
-        // SAFETY: the planes have every row.
-        unsafe { values.encode(planes, &mut pool) };
+        values.encode(&mut bytes, &mut pool);
+        let planes = Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: rows };
         self.pool = memory;
         self.copy_image(Side::Device, rows, planes, &mut pool)
     }

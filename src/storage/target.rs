@@ -3,7 +3,7 @@
 use super::interval::Interval;
 use super::table::Table;
 use crate::backend::{Device, LIGHT, Work};
-use crate::kernel::access::{Every, Reads, Writes};
+use crate::kernel::masks::{Every, Reads, Writes};
 use crate::kernel::raw::Rows;
 use crate::{Aggregate, ElementKernel, IndexKernel, Kernel, Result, kernel};
 

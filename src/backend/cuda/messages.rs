@@ -4,7 +4,7 @@ use super::driver::Stream;
 use crate::Result;
 use crate::backend::Side;
 use crate::kernel::fault::Fault;
-use crate::kernel::message::{Shown, fill_in, print_line};
+use crate::kernel::format::{Shown, fill_in, print_line};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 

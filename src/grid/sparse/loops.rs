@@ -4,7 +4,7 @@ use super::blocks::Blocks;
 use super::{SparseField, SparseGrid};
 use crate::grid::loops::masks;
 use crate::grid::sweep::OwnRows;
-use crate::kernel::access::{Mask as _, Reads, Writes};
+use crate::kernel::masks::{Reads, StaticMask as _, Writes};
 use crate::parallel::Selection;
 use crate::routing::GhostQuery;
 use crate::storage::{Distinct, Mask};

@@ -8,8 +8,8 @@
 use super::Window;
 use super::place::{DevicePlace, Place};
 use crate::backend::{Side, Work};
-use crate::kernel::access::{Every, Mask as _, Reads, Writes};
 use crate::kernel::data::Data;
+use crate::kernel::masks::{Every, Reads, StaticMask as _, Writes};
 use crate::kernel::raw::Rows;
 use crate::parallel::index_set::IndexSet;
 use crate::parallel::partials::ResultSlot;

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::place::DevicePlace;
-use crate::kernel::access::Every;
+use crate::kernel::masks::Every;
 use crate::kernel::raw::Rows;
 use crate::storage::ViewBounds;
 use crate::{Aggregate, Viewable, helper};

@@ -1,21 +1,30 @@
 //! A short list that kernels can grow.
 
-use crate::kernel::aggregate::zero;
+use crate::kernel::aggregate::{Aggregate, zero};
 use crate::kernel::fault::check_index;
-use crate::{Aggregate, helper};
+use corpuscle_macros::{Aggregate, helper};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::fmt;
 
 /// Up to `N` items, stored inside their element. A kernel can push to it, and overflow is a fault.
 ///
 /// ```
-/// let mut contacts = corpuscle::BoundedList::<u64, 4>::new();
-/// contacts.push(7);
-/// contacts.push(9);
-/// assert_eq!((contacts.swap_remove(0), contacts.items()), (7, &[9][..]));
+/// use corpuscle::{BoundedList, Vector, kernel};
+///
+/// #[kernel]
+/// fn touch(contacts: &mut BoundedList<u64, 4>, partner: u64) {
+///     contacts.push(partner);
+/// }
+///
+/// let mut grains = Vector::from(vec![BoundedList::new(); 3]);
+/// grains.for_each(touch(7))?;
+/// grains.for_each(touch(9))?;
+/// assert_eq!(grains.get(0)?.items(), [7, 9]);
+/// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Aggregate, Clone, Copy)]
 pub struct BoundedList<T, const N: usize> {
+    /// It can exceed `N`, since a file or a merge may set it to anything.
     len: u32,
     items: [T; N],
 }
@@ -37,7 +46,7 @@ impl<T: Aggregate + Copy, const N: usize> BoundedList<T, N> {
         self.len == 0
     }
 
-    /// One item. An index out of bounds is a fault.
+    /// Reads one item. An index out of bounds is a fault.
     pub fn get(&self, index: usize) -> T {
         check_index(index, self.len());
         self.items[index]
@@ -49,14 +58,23 @@ impl<T: Aggregate + Copy, const N: usize> BoundedList<T, N> {
         self.items[index] = item;
     }
 
-    /// Adds an item at the end.
+    /// Adds an item at the end. It is a fault if the list is full.
     pub fn push(&mut self, item: T) {
         assert!(self.len() < N, "a `BoundedList` is full at {N} items");
         self.items[self.len as usize] = item;
         self.len += 1;
     }
 
-    /// Removes an item, and puts the last in its place.
+    /// Removes an item, and puts the last in its place. An index out of bounds is a fault.
+    ///
+    /// ```
+    /// let mut contacts = corpuscle::BoundedList::<u64, 4>::new();
+    /// for partner in [7, 8, 9] {
+    ///     contacts.push(partner);
+    /// }
+    /// assert_eq!(contacts.swap_remove(0), 7);
+    /// assert_eq!(contacts.items(), [9, 8]);
+    /// ```
     pub fn swap_remove(&mut self, index: usize) -> T {
         let item = self.get(index);
         self.len -= 1;
@@ -103,11 +121,14 @@ impl<T: Serialize, const N: usize> Serialize for BoundedList<T, N> {
 
 impl<'de, T: Aggregate + Copy + Deserialize<'de>, const N: usize> Deserialize<'de> for BoundedList<T, N> {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
-        let (items, mut list) = (Vec::<T>::deserialize(deserializer)?, Self::new());
+        let items = Vec::<T>::deserialize(deserializer)?;
         if items.len() > N {
             return Err(de::Error::invalid_length(items.len(), &format!("at most {N} items").as_str()));
         }
-        items.into_iter().for_each(|item| list.push(item));
+        let mut list = Self::new();
+        for item in items {
+            list.push(item);
+        }
         Ok(list)
     }
 }

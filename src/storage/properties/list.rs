@@ -1,15 +1,19 @@
 //! A vector inside an element.
+//!
+//! A list has its items on one side only. The host's is a `Vec`. One that a kernel has loaded is a handle to items in the
+//! column's pool: on a GPU nothing else, and on the CPU a handle that knows where it is valid. Anywhere else, that list
+//! is empty. [`task`] says why.
+
+#![allow(unsafe_code)]
 
 use super::view::{View, Viewable};
-use crate::helper;
-use crate::kernel::aggregate::{Aggregate, HasProperty, Planes, PropertyInfo};
-use crate::kernel::data::{Data, Operand, Packer};
-use crate::kernel::emitter::Emitter;
-use crate::kernel::fault::check_index;
-use crate::kernel::nested::{Sink, Source, list_rounding};
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::fault::{check_index, fail};
+use crate::kernel::image::{Handle, list_rounding};
+use crate::kernel::masks::Every;
 use crate::kernel::raw::{Raw, Rows};
-use crate::kernel::scalar::Scalar;
-use crate::kernel::task;
+use crate::kernel::task::{self, Stamp, Turn};
+use corpuscle_macros::helper;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 
@@ -34,32 +38,42 @@ use std::fmt;
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 pub struct List<T> {
-    /// Only the element of a kernel that is running on the CPU has this.
-    in_kernel: Option<DeviceItems<T>>,
+    /// Only a list that a kernel on the CPU has loaded has this, and then `items` is empty.
+    on_device: Option<DeviceItems<T>>,
     items: Vec<T>,
 }
 
-/// The address and the number of a list's items on the device.
-type Handle = [usize; 2];
-
-/// What a list that a kernel has loaded has in place of its items. A user's `Drop` or `Deref` can move it anywhere, so it
-/// remembers where it is valid.
+/// Items in a column's pool.
 struct DeviceItems<T> {
     handle: Handle,
-    /// The task in which the items can be read, and the call in which they can be written.
-    task: u64,
-    call: u64,
+    /// The task that may read them.
+    task: Stamp,
+    /// When that task may write them.
+    turn: Turn,
     /// The address that the handle was loaded from.
     home: usize,
-    /// `copy_items`, for impls that do not know that `T` is an aggregate.
+    /// This is `copy_items`, for impls that do not know that `T` is an aggregate.
     copy: unsafe fn(Handle) -> Vec<T>,
+}
+
+#[helper]
+fn len_of(handle: Handle) -> usize {
+    handle[1]
+}
+
+#[helper]
+fn items_at<T: Aggregate>([address, len]: Handle) -> Raw<T> {
+    let rounding = const { list_rounding::<T>() };
+    Raw::at(address, len.div_ceil(rounding) * rounding)
 }
 
 /// # Safety
 /// The handle must be valid, in host memory.
 unsafe fn copy_items<T: Aggregate>(handle: Handle) -> Vec<T> {
+    // An item may have lists and a `Drop` of its own, which must not write to them.
     // SAFETY: the caller's promise.
-    (0..handle[1]).map(|index| unsafe { items_at::<T>(handle).get(index) }.duplicate()).collect()
+    let load = |index| task::read_only(|| unsafe { items_at::<T>(handle).get(index) });
+    (0..len_of(handle)).map(|index| load(index).duplicate()).collect()
 }
 
 impl<T> List<T> {
@@ -69,17 +83,26 @@ impl<T> List<T> {
     }
 
     /// The items, for the host to change.
+    ///
+    /// ```
+    /// use corpuscle::{List, Vector};
+    ///
+    /// let mut bonds = Vector::from(vec![List::from(vec![4_u32])]);
+    /// bonds.update(.., |_, list| list.items_mut().push(9))?;
+    /// assert_eq!(bonds.get(0)?.items(), [4, 9]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
     pub fn items_mut(&mut self) -> &mut Vec<T> {
         if let Some(copy) = self.copy_from_device() {
             self.items = copy;
         }
-        self.in_kernel = None;
+        self.on_device = None;
         &mut self.items
     }
 
     #[inline(always)]
     fn valid_device_items(&self) -> Option<&DeviceItems<T>> {
-        self.in_kernel.as_ref().filter(|items| items.task == task::stamp() && items.task >= task::FIRST_STAMP)
+        self.on_device.as_ref().filter(|items| items.task.is_running())
     }
 
     fn copy_from_device(&self) -> Option<Vec<T>> {
@@ -87,21 +110,43 @@ impl<T> List<T> {
         self.valid_device_items().map(|items| unsafe { (items.copy)(items.handle) })
     }
 
-    /// Lends the items, wherever they are.
-    fn with_items<U>(&self, look: impl FnOnce(&[T]) -> U) -> U {
+    /// Shows the items to a function, wherever they are.
+    pub(super) fn with_items<U>(&self, look: impl FnOnce(&[T]) -> U) -> U {
         look(self.copy_from_device().as_deref().unwrap_or(&self.items))
+    }
+
+    /// Whether the current task has loaded the list from this address.
+    #[inline(always)]
+    pub(super) fn is_loaded_from(&self, home: usize) -> bool {
+        self.valid_device_items().is_some_and(|items| items.home == home)
+    }
+
+    /// Faults if a kernel is about to store a list that has, or has had, items: the pool has no room for them.
+    #[inline(always)]
+    pub(super) fn check_is_new(&self) {
+        let is_new = self.on_device.is_none() && self.items.is_empty();
+        if !is_new && task::is_running() {
+            fail("a `DerefMut` has replaced a `List`, but a kernel can only change its items");
+        }
     }
 }
 
-#[helper]
-fn items_at<T: Aggregate>([address, len]: Handle) -> Raw<T> {
-    let rounding = const { list_rounding::<T>() };
-    Raw::at(address, len.div_ceil(rounding) * rounding)
+impl<T: Aggregate> List<T> {
+    /// The list whose handle was loaded from the address `home`.
+    ///
+    /// # Safety
+    /// If a task is running, the handle must be valid until it ends. If a turn is open, no other call may use the items.
+    #[inline(always)]
+    pub(super) unsafe fn on_device(handle: Handle, home: usize) -> Self {
+        let items = DeviceItems { handle, task: Stamp::current(), turn: Turn::current(), home, copy: copy_items::<T> };
+        Self { on_device: Some(items), items: Vec::new() }
+    }
 }
 
+/// The few steps in which a GPU and the CPU differ.
 #[helper]
 impl<T: Aggregate> List<T> {
-    /// It has no items unless they are on the device.
+    /// It is empty unless there are items on the device that may be read.
     #[unsafe_cuda("return self.target->m_handle;")]
     fn handle(&self) -> Handle {
         self.valid_device_items().map_or([0; 2], |items| items.handle)
@@ -109,23 +154,12 @@ impl<T: Aggregate> List<T> {
 
     #[unsafe_cuda("return true;")]
     fn is_writable_on_device(&self) -> bool {
-        self.valid_device_items().is_some_and(|items| items.call == task::call_number())
+        self.valid_device_items().is_some_and(|items| items.turn.is_open())
     }
 
     #[unsafe_cuda("return 0;")]
     fn len_on_host(&self) -> usize {
         self.items.len()
-    }
-
-    /// The number of items.
-    pub fn len(&self) -> usize {
-        // A list has its items on one side only.
-        self.handle()[1] + self.len_on_host()
-    }
-
-    /// Whether there are no items.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 
     #[unsafe_cuda("")]
@@ -137,14 +171,28 @@ impl<T: Aggregate> List<T> {
     fn set_on_host(&mut self, index: usize, item: T) {
         self.items_mut()[index] = item;
     }
+}
 
-    /// One item. An index out of bounds is a fault.
+#[helper]
+impl<T: Aggregate> List<T> {
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        // One of the two is 0.
+        len_of(self.handle()) + self.len_on_host()
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Reads one item. An index out of bounds is a fault.
     pub fn get(&self, index: usize) -> T {
         const { assert!(T::IS_FLAT, "these items have a `List` or `HostOnly` in them: read them through `view()`") };
         check_index(index, self.len());
         let handle = self.handle();
         // SAFETY: the index was just checked, and a handle is valid or empty.
-        if handle[1] == 0 { self.get_on_host(index) } else { unsafe { items_at::<T>(handle).get(index) } }
+        if len_of(handle) == 0 { self.get_on_host(index) } else { unsafe { items_at::<T>(handle).get(index) } }
     }
 
     /// Replaces one item. An index out of bounds is a fault.
@@ -159,11 +207,24 @@ impl<T: Aggregate> List<T> {
         }
     }
 
-    /// For a kernel to read items that hold lists themselves.
+    /// A view through which a kernel reads items that hold lists themselves.
+    ///
+    /// ```
+    /// use corpuscle::{List, Vector, kernel};
+    ///
+    /// #[kernel]
+    /// fn corners_of_first_face(faces: &List<List<u32>>) -> usize {
+    ///     faces.view().get(0).len()
+    /// }
+    ///
+    /// let faces = List::from(vec![List::from(vec![0, 1, 2])]);
+    /// assert_eq!(Vector::from(vec![faces]).reduce(corners_of_first_face())?, 3);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
     pub fn view(&self) -> View<T> {
         let handle = self.handle();
-        // SAFETY: the handle counts the items at its address, and on the host none is readable.
-        unsafe { View::of_list(Rows::within(items_at::<T>(handle).planes), self.len(), handle[1]) }
+        // SAFETY: the handle is valid in this task or empty, so items on the host are not readable.
+        unsafe { View::of_list(Rows::within(items_at::<T>(handle).planes), self.len(), len_of(handle)) }
     }
 }
 
@@ -172,8 +233,8 @@ impl<T: Aggregate> Viewable for List<T> {
     type Item = View<T>;
 
     unsafe fn item(rows: &Rows<Self>, index: usize) -> View<T> {
-        let handle = Rows::<[usize; 2]>::within(rows.column(0)).load::<crate::kernel::access::Every>(index);
-        View::of_list(Rows::within(items_at::<T>(handle).planes), handle[1], handle[1])
+        let handle = Rows::<Handle>::within(rows.column(0)).load::<Every>(index);
+        View::of_list(Rows::within(items_at::<T>(handle).planes), len_of(handle), len_of(handle))
     }
 }
 
@@ -183,10 +244,10 @@ impl<T> Default for List<T> {
     }
 }
 
-/// No constructor is `const`, so a kernel can never get hold of a list that is not its element's.
+// No constructor is `const`, so no constant of a kernel has items.
 impl<T> From<Vec<T>> for List<T> {
     fn from(items: Vec<T>) -> Self {
-        Self { in_kernel: None, items }
+        Self { on_device: None, items }
     }
 }
 
@@ -223,96 +284,5 @@ impl<T: Serialize> Serialize for List<T> {
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
         Vec::deserialize(deserializer).map(Self::from)
-    }
-}
-
-impl<T: Aggregate> Operand for List<T> {
-    type Erased = Self;
-}
-
-// SAFETY: the C++ struct has the handle as its one member.
-unsafe impl<T: Aggregate> Data for List<T> {
-    const ALIGN: usize = 8;
-
-    fn cuda_type(emitter: &mut Emitter) -> String {
-        emitter.record::<Self>("List", &[("m_handle", <[usize; 2]>::cuda_type)])
-    }
-
-    fn cuda_value(&self, emitter: &mut Emitter) -> String {
-        emitter.braced::<Self>(&[])
-    }
-
-    fn pack(&self, packer: &mut Packer<'_>) {
-        [0usize; 2].pack(packer);
-    }
-}
-
-// SAFETY: it is its own one property.
-unsafe impl<T: Aggregate> HasProperty<0> for List<T> {
-    type Value = Self;
-}
-
-// SAFETY: its planes are those of the handle, and `export` and `import` visit just those.
-unsafe impl<T: Aggregate> Aggregate for List<T> {
-    const BYTES: usize = 16;
-    const IS_FLAT: bool = false;
-    const PROPERTIES: &'static [PropertyInfo] = &[PropertyInfo::of::<Self>("value")];
-    type Columns = [Planes; 1];
-
-    #[inline(always)]
-    fn zero() -> Self {
-        Self::default()
-    }
-
-    #[inline(always)]
-    fn split(planes: Planes) -> Self::Columns {
-        [planes]
-    }
-
-    #[inline(always)]
-    unsafe fn load(columns: &Self::Columns, index: usize, mask: u64) -> Self {
-        // SAFETY: the caller's promise.
-        let handle = unsafe { Aggregate::load(columns, index, mask) };
-        let home = columns[0].pointer::<usize>(index).addr();
-        let items = DeviceItems { handle, task: task::stamp(), call: task::call_number(), home, copy: copy_items::<T> };
-        Self { in_kernel: Some(items), items: Vec::new() }
-    }
-
-    /// A list stays where it is, or is a new and empty one. So no two rows ever have one handle.
-    #[inline(always)]
-    unsafe fn store(&self, columns: &Self::Columns, index: usize, mask: u64) {
-        let home = columns[0].pointer::<usize>(index).addr();
-        if mask & 1 == 0 || self.valid_device_items().is_some_and(|items| items.home == home) {
-            return;
-        }
-        if self.in_kernel.is_some() || !self.items.is_empty() {
-            crate::kernel::fault::fail(
-                "a `DerefMut` has replaced a `List`, but a kernel can only change its items",
-                0,
-                0,
-            );
-        }
-        // SAFETY: the caller's promise.
-        unsafe { Handle::default().store(columns, index, mask) }
-    }
-
-    fn duplicate(&self) -> Self {
-        self.with_items(|items| items.iter().map(T::duplicate).collect())
-    }
-
-    fn export(&self, sink: &mut impl Sink) {
-        self.with_items(|items| sink.list(items));
-    }
-
-    fn import(&mut self, source: &mut impl Source) {
-        source.list(self.items_mut());
-    }
-
-    fn scalars(report: &mut dyn FnMut(Scalar)) {
-        <[usize; 2]>::scalars(report);
-    }
-
-    fn signature() -> String {
-        format!("[{}]", T::signature())
     }
 }

@@ -2,13 +2,15 @@
 
 mod atomic;
 mod bounded_list;
+mod bounds;
 mod host_only;
+mod layouts;
 mod list;
 mod view;
 
 pub use atomic::{Atomic, AtomicNumber};
 pub use bounded_list::BoundedList;
+pub(crate) use bounds::ViewBounds;
 pub use host_only::HostOnly;
 pub use list::List;
-pub(crate) use view::ViewBounds;
 pub use view::{View, Viewable};

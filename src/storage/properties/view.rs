@@ -1,66 +1,127 @@
 //! Read-only access to a whole vector from a kernel.
 
-use crate::helper;
-use crate::kernel::access::Every;
+#![allow(unsafe_code)]
+
+use super::bounds::ViewBounds;
 use crate::kernel::aggregate::{Aggregate, HasProperty, Whole};
-use crate::kernel::data::{Data, Operand, Packer};
-use crate::kernel::emitter::Emitter;
+use crate::kernel::data::{Data, for_each_tuple};
 use crate::kernel::fault::check_index;
+use crate::kernel::masks::Every;
 use crate::kernel::property::Property;
 use crate::kernel::raw::Rows;
-use crate::kernel::task::{self, FIRST_STAMP};
-use corpuscle_macros::Data;
+use corpuscle_macros::{Data, helper};
 
 /// The elements of a [`Vector`](crate::Vector) on the device, which a kernel takes as `&View<A>` and may read anywhere.
 ///
 /// [`Vector::to_kernel`](crate::Vector::to_kernel) lends one. Only kernels can read through it.
+///
+/// ```
+/// use corpuscle::{All, Vector, View, kernel};
+///
+/// #[kernel]
+/// fn total_mass(species: &u8, masses: &View<f64>) -> f64 {
+///     masses.get(*species as usize)
+/// }
+///
+/// let masses = Vector::from(vec![1.0, 16.0]);
+/// let mut water = Vector::from(vec![0_u8, 1, 0]);
+/// assert_eq!(water.reduce(total_mass(&*masses.to_kernel(All)?))?, 18.0);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Data)]
 pub struct View<A: Aggregate> {
     rows: Rows<A>,
     bounds: ViewBounds,
 }
 
-/// What every kind of view knows of its container.
-#[derive(Clone, Copy)]
-pub(crate) struct ViewBounds {
-    pub len: usize,
-    /// Zero until the view is inside a kernel, since the host cannot read a GPU's memory.
-    pub readable: usize,
-    /// The id of the container's device, or `NO_DEVICE`, or for the items of a list the stamp of a task.
-    pub device: u64,
-}
+impl<A: Aggregate> View<A> {
+    /// # Safety
+    /// The rows must be valid on the device of the bounds, and unwritten for as long as the view can be borrowed.
+    pub(crate) unsafe fn new(rows: Rows<A>, bounds: ViewBounds) -> Self {
+        Self { rows, bounds }
+    }
 
-/// The device of a view that a kernel has derived. On the host it could outlive its container, so no launch takes it.
-const NO_DEVICE: u64 = u64::MAX;
-
-impl ViewBounds {
-    pub fn new(len: usize, device: u64) -> Self {
-        Self { len, readable: 0, device }
+    /// Tells another library where a property is: the device address of its first plane, and the number of elements
+    /// from one plane to the next. A property has one plane for each of its scalars.
+    ///
+    /// The properties are counted from 0 in the order that `to_kernel` names them. Past the last, it returns `None`.
+    ///
+    /// ```
+    /// use corpuscle::{All, Vector};
+    ///
+    /// let pairs = Vector::from(vec![([1.0, 2.0], 7_u8); 100]);
+    /// let view = pairs.to_kernel(All)?;
+    /// assert!(view.planes(0).is_some_and(|(_address, stride)| stride >= 100));
+    /// assert_eq!(view.planes(2), None);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    pub fn planes(&self, property: usize) -> Option<(usize, usize)> {
+        self.rows.columns.as_ref().get(property).map(|planes| (planes.base, planes.stride))
     }
 }
 
 #[helper]
-impl ViewBounds {
-    fn bears_stamp(&self) -> bool {
-        FIRST_STAMP <= self.device && self.device != NO_DEVICE
+impl<A: Aggregate> View<A> {
+    /// The view of a list's items.
+    ///
+    /// # Safety
+    /// The first `readable` rows must be valid until the current task ends.
+    pub(super) unsafe fn of_list(rows: Rows<A>, len: usize, readable: usize) -> Self {
+        Self { rows, bounds: ViewBounds::derived(len, readable) }
     }
 
-    /// The elements that may be read here and now.
-    #[unsafe_cuda("return self.target->m_readable;")]
-    fn readable_now(&self) -> usize {
-        if self.bears_stamp() && self.device != task::stamp() { 0 } else { self.readable }
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.bounds.len
     }
 
-    /// That of a view that a kernel derives from this one.
-    fn derived(&self) -> Self {
-        Self { device: if self.bears_stamp() { self.device } else { NO_DEVICE }, ..*self }
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.bounds.len == 0
     }
-}
 
-#[helper]
-#[unsafe_cuda("return $1;", NO_DEVICE)]
-fn stamp_of_task() -> u64 {
-    task::stamp() | FIRST_STAMP
+    /// Reads one element, of which only the parts that the kernel uses are loaded. An index out of bounds is a fault.
+    pub fn get(&self, index: usize) -> A::Item
+    where
+        A: Viewable,
+    {
+        check_index(index, self.bounds.readable_here());
+        // SAFETY: the index was just checked, and the launch keeps the rows borrowed.
+        unsafe { A::item(&self.rows, index) }
+    }
+
+    /// Does what `get` does, for a view that is lent to one of the library's kernels. Its type need not be `Viewable`.
+    pub(crate) fn at(&self, index: usize) -> A {
+        const { assert!(A::IS_FLAT) };
+        check_index(index, self.bounds.readable);
+        // SAFETY: as in `get`.
+        unsafe { self.rows.load::<Every>(index) }
+    }
+
+    /// The view of one property. It is the way to read a struct that has a [`List`](crate::List) in it.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, All, List, Vector, View, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Molecule { mass: f64, bonds: List<u32> }
+    ///
+    /// #[kernel]
+    /// fn count_bonds(choice: &usize, molecules: &View<Molecule>) -> usize {
+    ///     molecules.property(Molecule::BONDS).get(*choice).len()
+    /// }
+    ///
+    /// let molecules = Vector::from(vec![Molecule { mass: 18.0, bonds: vec![1, 2].into() }]);
+    /// assert_eq!(Vector::from(vec![0]).reduce(count_bonds(&*molecules.to_kernel(All)?))?, 2);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    pub fn property<const N: usize>(&self, _property: Property<A, N>) -> View<A::Value>
+    where
+        A: HasProperty<N>,
+    {
+        let bounds = ViewBounds::derived(self.bounds.len, self.bounds.readable_here());
+        View { rows: Rows::within(self.rows.column(N)), bounds }
+    }
 }
 
 /// What a kernel gets from a [`View`] of this type: the value itself, but a [`View`] for a [`List`](crate::List), and
@@ -69,6 +130,8 @@ fn stamp_of_task() -> u64 {
 pub trait Viewable: Aggregate {
     /// The type that [`View::get`] returns.
     type Item: Data;
+
+    /// Reads one row, which must stay valid and unwritten until the current task ends.
     #[doc(hidden)]
     unsafe fn item(rows: &Rows<Self>, index: usize) -> Self::Item;
 }
@@ -84,8 +147,8 @@ impl<T: Whole> Viewable for T {
     }
 }
 
-macro_rules! tuples {
-    ($(($($member:ident $position:tt)*))*) => {$(
+macro_rules! view_tuple {
+    ($($member:ident $position:tt)*) => {
         #[helper]
         impl<$($member: Viewable),*> Viewable for ($($member,)*) {
             type Item = ($($member::Item,)*);
@@ -94,99 +157,7 @@ macro_rules! tuples {
                 ($($member::item(&Rows::<$member>::within(rows.column($position)), index),)*)
             }
         }
-    )*};
+    };
 }
 
-tuples! {
-    (A 0) (A 0 B 1) (A 0 B 1 C 2) (A 0 B 1 C 2 D 3) (A 0 B 1 C 2 D 3 E 4) (A 0 B 1 C 2 D 3 E 4 F 5)
-    (A 0 B 1 C 2 D 3 E 4 F 5 G 6) (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
-}
-
-impl<A: Aggregate> View<A> {
-    /// # Safety
-    /// The rows must be valid on that device, and unwritten for as long as the view can be borrowed.
-    pub(crate) unsafe fn new(rows: Rows<A>, bounds: ViewBounds) -> Self {
-        Self { rows, bounds }
-    }
-
-    /// For other libraries: the device address of a property's first plane, and the elements from one plane to the
-    /// next. The property is counted among the view's.
-    pub fn planes(&self, property: usize) -> Option<(usize, usize)> {
-        self.rows.columns.as_ref().get(property).map(|planes| (planes.base, planes.stride))
-    }
-}
-
-#[helper]
-impl<A: Aggregate> View<A> {
-    /// The view of a list's items. They can be read only in the present task.
-    pub(crate) unsafe fn of_list(rows: Rows<A>, len: usize, readable: usize) -> Self {
-        Self { rows, bounds: ViewBounds { len, readable, device: stamp_of_task() } }
-    }
-
-    /// The number of elements.
-    pub fn len(&self) -> usize {
-        self.bounds.len
-    }
-
-    /// Whether there are no elements.
-    pub fn is_empty(&self) -> bool {
-        self.bounds.len == 0
-    }
-
-    /// One element, of which only the parts that the kernel uses are loaded. An index out of bounds is a fault.
-    pub fn get(&self, index: usize) -> A::Item
-    where
-        A: Viewable,
-    {
-        check_index(index, self.bounds.readable_now());
-        // SAFETY: the index was just checked, and the rows stay borrowed.
-        unsafe { A::item(&self.rows, index) }
-    }
-
-    /// `get` for the library's own kernels, whose types need not say that they are `Viewable`.
-    pub(crate) fn at(&self, index: usize) -> A {
-        const { assert!(A::IS_FLAT) };
-        check_index(index, self.bounds.readable);
-        // SAFETY: as above.
-        unsafe { self.rows.load::<Every>(index) }
-    }
-
-    /// The view of one property.
-    pub fn property<const N: usize>(&self, _property: Property<A, N>) -> View<A::Value>
-    where
-        A: HasProperty<N>,
-    {
-        View { rows: Rows::within(self.rows.column(N)), bounds: self.bounds.derived() }
-    }
-}
-
-impl Operand for ViewBounds {
-    type Erased = Self;
-}
-
-// SAFETY: the members are those of `cuda_type`, in order.
-unsafe impl Data for ViewBounds {
-    const ALIGN: usize = 8;
-
-    fn cuda_type(emitter: &mut Emitter) -> String {
-        emitter.record::<Self>(
-            "ViewBounds",
-            &[("m_len", u64::cuda_type), ("m_readable", u64::cuda_type), ("m_device", u64::cuda_type)],
-        )
-    }
-
-    fn cuda_value(&self, _: &mut Emitter) -> String {
-        unreachable!("no constant holds a view")
-    }
-
-    #[inline]
-    fn pack(&self, packer: &mut Packer<'_>) {
-        packer.view_on(self.device);
-        (self.len, self.len, self.device).pack(packer);
-    }
-
-    #[inline(always)]
-    unsafe fn enter_kernel(&mut self) {
-        self.readable = self.len;
-    }
-}
+for_each_tuple!(view_tuple);

@@ -1,12 +1,8 @@
 //! Compares two values of any aggregate scalar by scalar, up to rounding. The checks of users' promises rest on it.
 
-#![allow(unsafe_code)]
-
-use super::aggregate::{Aggregate, Planes};
-use super::nested::Sink;
-use super::scalar::Scalar;
-use crate::helper;
-use corpuscle_macros::Data;
+use crate::kernel::aggregate::{Aggregate, Exporter, store_in};
+use crate::kernel::scalar::Scalar;
+use corpuscle_macros::{Data, helper};
 
 /// The relative difference that counts as rounding in a float of this many bytes.
 pub(crate) const fn tolerance_of(bytes: usize) -> f64 {
@@ -17,16 +13,18 @@ pub(crate) const fn tolerance_of(bytes: usize) -> f64 {
 #[derive(Clone, Copy, Data)]
 pub(crate) struct Inexact {
     pub value: f64,
-    /// It is 0 for an integer.
+    /// The relative difference that counts as rounding, which is 0 for an integer.
     pub tolerance: f64,
 }
 
 #[helper]
 impl Inexact {
+    /// Whether the two are equal, or both NaN.
     pub fn is_same_as(self, other: Self) -> bool {
-        self.value == other.value || self.value.is_nan() && other.value.is_nan()
+        self.value == other.value || (self.value.is_nan() && other.value.is_nan())
     }
 
+    /// The larger of the two absolute values.
     pub fn size(self, other: Self) -> f64 {
         self.value.abs().max(other.value.abs())
     }
@@ -39,6 +37,7 @@ impl Inexact {
     }
 }
 
+/// The number of planes that a type has.
 pub(crate) fn scalar_count<T: Aggregate>() -> usize {
     let mut count = 0;
     T::scalars(&mut |_| count += 1);
@@ -47,18 +46,18 @@ pub(crate) fn scalar_count<T: Aggregate>() -> usize {
 
 /// Takes the scalars of a flat value in turn, and keeps one.
 struct Picker {
+    /// It wraps around once the scalar has been picked.
     to_skip: usize,
     picked: Inexact,
 }
 
-impl Sink for Picker {
+impl Exporter for Picker {
     #[inline(always)]
     fn flat<T: Aggregate>(&mut self, value: &T) {
         if self.to_skip == 0 {
             let mut bytes = [0u8; 8];
             assert!(T::BYTES <= bytes.len(), "`export` takes a value apart into numbers and enums");
-            // SAFETY: planes of one row take `T::BYTES`.
-            unsafe { Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: 1 }.store(0, value) };
+            store_in(&mut bytes, 1, 0, value);
             T::scalars(&mut |scalar| {
                 let is_float = matches!(scalar, Scalar::F32 | Scalar::F64);
                 let tolerance = if is_float { tolerance_of(T::BYTES) } else { 0.0 };

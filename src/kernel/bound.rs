@@ -1,0 +1,47 @@
+//! A kernel together with its arguments.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+/// A [`kernel`](macro@crate::kernel) with its arguments bound, ready to launch. It borrows the views among them.
+///
+/// ```
+/// use corpuscle::{Vector, kernel};
+///
+/// #[kernel]
+/// fn scale(value: &mut f64, factor: f64) {
+///     *value *= factor;
+/// }
+///
+/// let doubling = scale(2.0);
+/// let mut values = Vector::from(vec![1.0, 2.5]);
+/// values.for_each(doubling)?;
+/// assert_eq!(values.to_vec()?, [2.0, 5.0]);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
+#[must_use = "a kernel does nothing until it is launched"]
+pub struct Kernel<'a, K> {
+    /// The name that errors and profiles show.
+    pub(crate) label: &'static str,
+    /// The struct of arguments that `#[kernel]` has declared.
+    pub(crate) body: K,
+    arguments: PhantomData<&'a ()>,
+}
+
+impl<K> Kernel<'_, K> {
+    #[inline]
+    pub(super) fn new(label: &'static str, body: K) -> Self {
+        Self { label, body, arguments: PhantomData }
+    }
+
+    /// Gives a loop of the library the name of the kernel that it runs.
+    pub(crate) fn labelled(self, label: &'static str) -> Self {
+        Self { label, ..self }
+    }
+}
+
+impl<K> fmt::Debug for Kernel<'_, K> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Kernel({})", self.label)
+    }
+}
