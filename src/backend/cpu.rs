@@ -2,6 +2,7 @@
 
 use crate::error::{error, lock, require};
 use crate::kernel::aggregate::Planes;
+use crate::kernel::data::Data;
 use crate::kernel::fault::{self, Fault};
 use crate::{IndexKernel, Reduce, Result};
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
@@ -43,7 +44,7 @@ impl Vectors {
         }
     }
 
-    pub(super) fn sweep<K, T, S: Sweep<K, T>>(self, kernel: &K, range: Range<usize>, sweep: S) -> T {
+    pub(super) fn sweep<K: Data, T, S: Sweep<K, T>>(self, kernel: &K, range: Range<usize>, sweep: S) -> T {
         // A debug build does not vectorise, so further copies of each kernel would only slow the compiler.
         if const { !S::IS_VECTORIZED || cfg!(debug_assertions) } {
             return sweep_baseline(kernel, range, sweep);
@@ -113,7 +114,8 @@ macro_rules! sweep {
     ($name:ident $(#[$attribute:meta])*) => {
         $(#[$attribute])*
         #[inline(never)]
-        fn $name<K, T>(kernel: &K, range: Range<usize>, sweep: impl Sweep<K, T>) -> T {
+        fn $name<K: Data, T>(kernel: &K, range: Range<usize>, sweep: impl Sweep<K, T>) -> T {
+            kernel.check_views_are_lent();
             sweep.sweep(kernel, range)
         }
     };

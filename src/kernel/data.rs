@@ -40,6 +40,13 @@ pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     #[inline(always)]
     unsafe fn enter_kernel(&mut self) {}
 
+    /// Faults unless a container has lent each view in a kernel's arguments, which a launch has made sure of before.
+    ///
+    /// A loop on the CPU calls it first for the compiler's sake, which can then drop the checks that other views need.
+    /// With those, a loop over several views is not vectorised.
+    #[inline(always)]
+    fn check_views_are_lent(&self) {}
+
     /// The bit of the field whose name hashes to `KEY`, or all bits if there is no such field.
     #[inline(always)]
     fn field_mask<const KEY: u64>() -> u64 {

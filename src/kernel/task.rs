@@ -28,7 +28,7 @@ thread_local! {
 
 impl Stamp {
     /// That of a thread that is running no task.
-    pub const NONE: Self = Self(0);
+    const NONE: Self = Self(0);
 
     fn unused() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
@@ -38,12 +38,6 @@ impl Stamp {
     #[inline(always)]
     pub fn current() -> Self {
         STAMP.get()
-    }
-
-    /// Whether this is the stamp of a task, and this thread is running it.
-    #[inline(always)]
-    pub fn is_running(self) -> bool {
-        self == Self::current() && self != Self::NONE
     }
 }
 
@@ -87,6 +81,7 @@ pub(crate) fn read_only<T>(load: impl FnOnce() -> T) -> T {
 }
 
 /// Whether this thread is amid a launch.
+#[inline(always)]
 pub(crate) fn is_running() -> bool {
     Stamp::current() != Stamp::NONE
 }

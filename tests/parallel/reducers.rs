@@ -1,10 +1,10 @@
 //! Each reducer, against what it should give.
 
-use crate::common::{Dice, Suite, assert_close, assert_error};
+use crate::common::{Dice, Suite, assert_close, assert_error, job};
 use crate::named;
 use corpuscle::{
-    Aggregate, All, And, ArgMax, ArgMin, ArgMinMax, Array, ArrayView, Context, ErrorKind, Max, Min, MinMax, Number, Or,
-    Product, Random, Reduce, Result, Vector, View, helper, kernel,
+    Aggregate, All, And, ArgMax, ArgMin, ArgMinMax, Array, ArrayView, Backend, Context, ErrorKind, Max, Min, MinMax,
+    Number, Or, Product, Random, Reduce, Result, Vector, View, helper, kernel,
 };
 
 #[kernel]
@@ -58,7 +58,8 @@ fn arg_min_goes_to_either_side(context: &Context) -> Result<()> {
     let mut values =
         Vector::from_slice(context, &(0..10_001).map(|k| if k == 5000 { -101 } else { k }).collect::<Vec<_>>())?;
     assert_eq!((values.reduce(lowest())?.get(), values.min_element(All)?), (Some((-101, 5000)), Some((-101, 5000))));
-    let (mut result, downloaded) = (Vector::zeros(context, 1)?, context.usage().bytes_to_host);
+    let mut result = Vector::zeros(context, 1)?;
+    let downloaded = context.usage().bytes_to_host;
     values.reduce_into(lowest(), &mut result, 0)?;
     assert_eq!(values.reduce(lift(&*result.to_kernel(All)?))?.get(), Some((10_101, 5000)));
     assert_eq!(context.usage().bytes_to_host, downloaded);
@@ -80,16 +81,19 @@ fn twice_and_once_binned<const D: usize>(index: [i64; D], values: &ArrayView<f64
 }
 
 fn threes<const D: usize>(context: &Context, shape: [usize; D]) -> Result<()> {
-    let (mut threes, mut bins) = (Array::new(context, shape)?, Vector::from_slice(context, &[9.0; 2])?);
+    let mut threes = Array::new(context, shape)?;
+    let mut bins = Vector::from_slice(context, &[9.0; 2])?;
     threes.fill(3.0)?;
-    let (view, expected) = (threes.to_kernel(All)?, [6.0, 3.0].map(|each| each * threes.len() as f64));
+    let view = threes.to_kernel(All)?;
+    let expected = [6.0, 3.0].map(|each| each * threes.len() as f64);
     assert_eq!(context.reduce(threes.indices(), twice_and_once(&view))?, expected);
     context.histogram(threes.indices(), twice_and_once_binned(&view), &mut bins)?;
     bins.to_vec().map(|bins| assert_eq!(bins, expected))
 }
 
 fn arrays_of_sums(context: &Context) -> Result<()> {
-    threes(context, [4, 5]).and(threes(context, [4, 5, 10]))
+    threes(context, [4, 5])?;
+    threes(context, [4, 5, 10])
 }
 
 #[helper]
@@ -104,7 +108,8 @@ fn samples(index: usize) -> (usize, (u32, f64)) {
 }
 
 fn a_large_histogram_is_right_and_repeats(context: &Context) -> Result<()> {
-    let (mut bins, mut expected) = (Vector::zeros(context, 10_000)?, vec![(0, 0.0); 10_000]);
+    let mut bins = Vector::zeros(context, 10_000)?;
+    let mut expected = vec![(0, 0.0); 10_000];
     (0..300_000).map(sample).for_each(|(bin, value)| expected[bin] = expected[bin].combine(value));
     context.histogram(300_000, samples(), &mut bins)?;
     let first = bins.to_vec()?;
@@ -116,7 +121,7 @@ fn a_large_histogram_is_right_and_repeats(context: &Context) -> Result<()> {
     assert!(bins.to_vec()? == first);
     bins.truncate(9000);
     assert_error(
-        context.histogram(1000, samples(), &mut bins).and(context.wait()),
+        context.histogram(1000, samples(), &mut bins).and_then(|()| context.wait()),
         ErrorKind::Kernel,
         "out of bounds for length 9000",
     );
@@ -156,7 +161,73 @@ fn a_reducer_of_ones_own_and_a_sum_that_repeats(context: &Context) -> Result<()>
     Ok(())
 }
 
+/// Each of these breaks one law.
+macro_rules! lawless {
+    ($($name:ident in $kernel:ident: $identity:literal, |$a:ident, $b:ident| $combined:expr;)*) => {$(
+        #[derive(Aggregate, Clone, Copy)]
+        struct $name(f64);
+
+        #[helper]
+        impl Reduce for $name {
+            fn identity() -> Self {
+                Self($identity)
+            }
+
+            fn combine(self, other: Self) -> Self {
+                let $a = self.0;
+                let $b = other.0;
+                Self($combined)
+            }
+        }
+
+        #[kernel]
+        fn $kernel(value: &f64) -> $name {
+            $name(*value)
+        }
+    )*};
+}
+
+lawless! {
+    FromOne in from_one: 1.0, |a, b| a + b;
+    Latest in latest: 0.0, |a, b| if b == 0.0 { a } else { b };
+    Gap in gap: 0.0, |a, b| (a - b).abs();
+}
+
+fn reduces_with_and_without_laws(context: &Context) -> Result<()> {
+    let mut values = Vector::from_slice(context, &[0.1, 7.3, 2.9, 4.7, 1.3])?;
+    for _ in 0..2 {
+        values.reduce(from_one())?;
+        values.reduce(latest())?;
+        values.reduce(gap())?;
+        values.reduce(compete())?;
+    }
+    Ok(())
+}
+
+fn mirror_notes_each_broken_law_once() {
+    let notes_on = |backend| {
+        let outcome = job("reduces_with_and_without_laws", backend, 1);
+        let notes = outcome.stderr.lines().filter(|line| line.starts_with("note: kernel"));
+        let notes: Vec<_> = notes.map(String::from).collect();
+        outcome.succeeds();
+        notes
+    };
+    let expected = [
+        ["`from_one`", "FromOne`", "`identity` changes"],
+        ["`latest`", "Latest`", "not commutative"],
+        ["`gap`", "Gap`", "not associative"],
+    ];
+    let notes = notes_on(Backend::Mirror);
+    assert_eq!(notes.len(), expected.len(), "{notes:?}");
+    for (note, words) in notes.iter().zip(expected) {
+        assert!(words.iter().all(|word| note.contains(word)), "{note}");
+    }
+    assert!(notes_on(Backend::Cpu).is_empty());
+}
+
 pub fn add(suite: &mut Suite) {
+    suite.programs(named![reduces_with_and_without_laws]);
+    suite.plain(named![mirror_notes_each_broken_law_once]);
     suite.local(named![
         identities_do_not_show,
         nan_wins_from_anywhere,

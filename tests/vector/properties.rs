@@ -3,8 +3,8 @@
 use crate::common::{Suite, assert_error};
 use crate::named;
 use corpuscle::{
-    Aabb, Aggregate, All, Atomic, BoundedList, Context, ErrorKind, HostOnly, List, Real, Result, Vec3, Vector, View,
-    kernel,
+    Aabb, Aggregate, All, Atomic, BoundedList, Context, Domain, ErrorKind, Grid, HostOnly, List, Mesh, Real, Result,
+    Vec3, Vector, View, kernel,
 };
 use rayon::iter::ParallelIterator;
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,8 @@ fn a_kernel_flattens_inner_vectors(context: &Context) -> Result<()> {
 
 #[kernel(index)]
 fn volumes(row: usize, groups: &View<List<List<Aabb<f32, 2>>>>) -> f32 {
-    let (lists, mut total) = (groups.get(row), 0.0);
+    let lists = groups.get(row);
+    let mut total = 0.0;
     for list in 0..lists.len() {
         for k in 0..lists.get(list).len() {
             let side = lists.get(list).get(k).high - lists.get(list).get(k).low;
@@ -127,7 +128,8 @@ fn every_kind_of_property_goes_there_and_back(context: &Context) -> Result<()> {
     all.for_each(advance())?;
     for (k, element) in expected.iter_mut().enumerate() {
         element.inner = Inner { is_on: true, phase: Phase::Liquid, ..element.inner };
-        (element.bounds.high, element.large[5][17]) = (element.inner.at * 2.0, k as f64);
+        element.bounds.high = element.inner.at * 2.0;
+        element.large[5][17] = k as f64;
         element.contacts.push(k as u16);
         element.history.items_mut().iter_mut().for_each(|item| *item = (item.0 + 1, item.1 + 0.5));
     }
@@ -136,7 +138,8 @@ fn every_kind_of_property_goes_there_and_back(context: &Context) -> Result<()> {
     assert_eq!(serde_json::from_str::<Vector<_>>(&serde_json::to_string(&all).unwrap()).unwrap(), all);
     assert_eq!(all.par_iter()?.collect::<Vec<_>>(), expected);
     assert_eq!(format!("{all:?}"), format!("{expected:?}"));
-    let overflow = all.for_each(advance()).and(all.for_each(advance())).and(context.wait());
+    all.for_each(advance())?;
+    let overflow = all.for_each(advance()).and_then(|()| context.wait());
     assert_error(overflow, ErrorKind::Kernel, "kernel `advance`: a `BoundedList` is full at 2 items");
     Ok(())
 }
@@ -149,18 +152,25 @@ fn tally(index: usize, sums: &Atomic<u64>, extremes: &Atomic<f32>) {
 }
 
 fn atomic_views_take_every_call(context: &Context) -> Result<()> {
-    let (mut sums, mut extremes) = (Vector::from_slice(context, &[1, 0])?, Vector::zeros(context, 2)?);
+    let mut sums = Vector::from_slice(context, &[1, 0])?;
+    let mut extremes = Vector::zeros(context, 2)?;
     context.for_each(10_000, tally(&*sums.to_atomic(All)?, &*extremes.to_atomic(All)?))?;
     assert_eq!((sums.to_vec()?, extremes.to_vec()?), (vec![24_995_001, 25_000_000], vec![-7.0, 9999.0]));
     extremes.truncate(1);
     let outside = context.for_each(1, tally(&*sums.to_atomic(All)?, &*extremes.to_atomic(All)?));
-    assert_error(outside.and(context.wait()), ErrorKind::Kernel, "index 1 is out of bounds");
+    assert_error(outside.and_then(|()| context.wait()), ErrorKind::Kernel, "index 1 is out of bounds");
     assert_error(sums.get(0), ErrorKind::Kernel, "invalid until it is overwritten");
     Ok(())
 }
 
+fn a_boundary_value_can_have_a_list(context: &Context) -> Result<()> {
+    let mut grid = Grid::new(context, Mesh::new(Domain::open([0.0; 2], [1.0; 2]), [4; 2]))?;
+    grid.set_boundary_value(0, (1.0, List::from(vec![1_u8, 2])))
+}
+
 pub fn add(suite: &mut Suite) {
     suite.local(named![
+        a_boundary_value_can_have_a_list,
         a_kernel_flattens_inner_vectors,
         views_nest_to_any_depth,
         every_kind_of_property_goes_there_and_back,

@@ -99,6 +99,9 @@ impl Record {
                 unsafe fn enter_kernel(&mut self) { unsafe { #(#data::enter_kernel(&mut self.#members);)* } }
 
                 #[inline(always)]
+                fn check_views_are_lent(&self) { #(#data::check_views_are_lent(&self.#members);)* }
+
+                #[inline(always)]
                 fn field_mask<const KEY: u64>() -> u64 {
                     const { #(assert!(KEY != #keys || !<#types as #data>::IS_HOST_ONLY, #refusals);)* }
                     let mask = 0 #(| if KEY == #keys { #bits } else { 0 })*;

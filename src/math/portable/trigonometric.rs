@@ -90,10 +90,8 @@ fn reduce(x: f64) -> ReducedAngle {
 /// The 64 bits of the table from this position on.
 #[helper]
 fn bits_of_frac_2_pi(first: usize) -> u64 {
-    let word = first / 64;
-    let skipped = first % 64;
-    // One shift could be by 64, which is too far.
-    (FRAC_2_PI_BITS[word] << skipped) | (FRAC_2_PI_BITS[word + 1] >> 1 >> (63 - skipped))
+    // The second word is shifted twice, since one shift could be by 64, which is too far.
+    (FRAC_2_PI_BITS[first / 64] << (first % 64)) | (FRAC_2_PI_BITS[first / 64 + 1] >> 1 >> (63 - first % 64))
 }
 
 /// Payne and Hanek's reduction, which multiplies the mantissa by 2 / pi in integers.

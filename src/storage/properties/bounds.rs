@@ -7,6 +7,8 @@ use corpuscle_macros::helper;
 /// No device has this id, so no launch takes a view that has it.
 const NO_DEVICE: u64 = u64::MAX;
 
+const OUTSIDE_ITS_TASK: &str = "a `View` is used outside the kernel that made it";
+
 /// What every kind of view knows of its container.
 #[derive(Clone, Copy)]
 pub(crate) struct ViewBounds {
@@ -47,6 +49,13 @@ impl ViewBounds {
             self.readable = self.len;
         }
     }
+
+    #[inline(always)]
+    pub(super) fn check_is_lent(&self) {
+        if let Origin::Task(_) = self.origin {
+            fail(OUTSIDE_ITS_TASK);
+        }
+    }
 }
 
 #[helper]
@@ -59,14 +68,14 @@ impl ViewBounds {
 
     /// The number of elements that may be read. It is a fault if the view has been carried out of its task.
     ///
-    /// The check costs a loop nothing. A lent view takes the same branch in every call, and for a view that the kernel
-    /// has just made, the compiler sees that the stamps are equal.
+    /// The check costs a loop nothing. The compiler knows which views are lent, from `Data::check_views_are_lent`. For a
+    /// view that the kernel has just made, it sees that the stamps are equal.
     #[unsafe_cuda("return self.target->m_readable;")]
     pub(super) fn readable_here(&self) -> usize {
         if let Origin::Task(stamp) = self.origin
             && stamp != Stamp::current()
         {
-            fail("a `View` is used outside the part of the launch that made it");
+            fail(OUTSIDE_ITS_TASK);
         }
         self.readable
     }

@@ -57,6 +57,11 @@ unsafe impl Data for ViewBounds {
     unsafe fn enter_kernel(&mut self) {
         self.make_readable();
     }
+
+    #[inline(always)]
+    fn check_views_are_lent(&self) {
+        self.check_is_lent();
+    }
 }
 
 impl<T: Aggregate> Operand for List<T> {

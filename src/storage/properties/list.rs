@@ -102,11 +102,11 @@ impl<T> List<T> {
 
     #[inline(always)]
     fn valid_device_items(&self) -> Option<&DeviceItems<T>> {
-        self.on_device.as_ref().filter(|items| items.task.is_running())
+        self.on_device.as_ref().filter(|items| items.task == Stamp::current())
     }
 
     fn copy_from_device(&self) -> Option<Vec<T>> {
-        // SAFETY: the task that loaded the handle is still running, so its container is borrowed.
+        // SAFETY: the handle is empty, or the task that loaded it is still running, so its container is borrowed.
         self.valid_device_items().map(|items| unsafe { (items.copy)(items.handle) })
     }
 
@@ -138,6 +138,8 @@ impl<T: Aggregate> List<T> {
     /// If a task is running, the handle must be valid until it ends. If a turn is open, no other call may use the items.
     #[inline(always)]
     pub(super) unsafe fn on_device(handle: Handle, home: usize) -> Self {
+        // Outside a task, nothing says how long the items will be there.
+        let handle = if task::is_running() { handle } else { Handle::default() };
         let items = DeviceItems { handle, task: Stamp::current(), turn: Turn::current(), home, copy: copy_items::<T> };
         Self { on_device: Some(items), items: Vec::new() }
     }
@@ -157,6 +159,16 @@ impl<T: Aggregate> List<T> {
         self.valid_device_items().is_some_and(|items| items.turn.is_open())
     }
 
+    /// Tells the compiler that the list can still be written. A store to an item might change the task for all that it
+    /// knows, so a loop would check again at each item, and not be vectorised.
+    ///
+    /// # Safety
+    /// It must be true.
+    #[unsafe_cuda("")]
+    unsafe fn assume_writable_on_device(&self) {
+        std::hint::assert_unchecked(self.is_writable_on_device());
+    }
+
     #[unsafe_cuda("return 0;")]
     fn len_on_host(&self) -> usize {
         self.items.len()
@@ -169,7 +181,7 @@ impl<T: Aggregate> List<T> {
 
     #[unsafe_cuda("")]
     fn set_on_host(&mut self, index: usize, item: T) {
-        self.items_mut()[index] = item;
+        self.items[index] = item;
     }
 }
 
@@ -199,11 +211,16 @@ impl<T: Aggregate> List<T> {
     pub fn set(&mut self, index: usize, item: T) {
         const { assert!(T::IS_FLAT, "a kernel cannot replace an item that has a `List` or `HostOnly` in it") };
         check_index(index, self.len());
-        if self.is_writable_on_device() {
-            // SAFETY: as in `get`, and no other call has these items.
-            unsafe { items_at::<T>(self.handle()).set(index, item) }
-        } else {
-            self.set_on_host(index, item)
+        // A list that is on the device and not writable has reached a user's `Drop` or `DerefMut`. Their change is lost,
+        // like any to a property that the kernel does not store.
+        if len_of(self.handle()) == 0 {
+            self.set_on_host(index, item);
+        } else if self.is_writable_on_device() {
+            // SAFETY: as in `get`, and no other call has these items. A store changes neither the task nor the turn.
+            unsafe {
+                items_at::<T>(self.handle()).set(index, item);
+                self.assume_writable_on_device();
+            }
         }
     }
 
