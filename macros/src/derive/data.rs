@@ -61,6 +61,11 @@ pub fn impls(record: &Record, field_bound: FieldBound) -> TokenStream {
                 unsafe { #(#data::enter_kernel(&mut self.#members);)* }
             }
 
+            #[inline(always)]
+            fn check_views_are_lent(&self) {
+                #(#data::check_views_are_lent(&self.#members);)*
+            }
+
             #field_mask
         }
     }

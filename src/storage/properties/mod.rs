@@ -1,0 +1,16 @@
+//! The types that users hold as properties, and the views through which kernels reach whole vectors.
+
+mod atomic;
+mod bounded_list;
+mod bounds;
+mod host_only;
+mod layouts;
+mod list;
+mod view;
+
+pub use atomic::{Atomic, AtomicNumber};
+pub use bounded_list::BoundedList;
+pub(crate) use bounds::ViewBounds;
+pub use host_only::HostOnly;
+pub use list::List;
+pub use view::{View, Viewable};
