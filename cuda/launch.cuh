@@ -1,5 +1,5 @@
 
-// The loop around a kernel, and the reduction of its results within a block. backend/source.rs defines the rest.
+// The loop around a kernel, and the reduction of its results within a block. backend/program.rs defines the rest.
 
 // Thread 0 gets the result. Blocks are whole warps, at most eight.
 template <class T> INLINE T block_total(T value) {

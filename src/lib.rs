@@ -18,7 +18,6 @@ compile_error!("corpuscle needs a 64-bit, little-endian Unix");
 // The macros name this crate by its path, also within it.
 extern crate self as corpuscle;
 
-#[allow(unsafe_code)]
 mod backend;
 #[cfg(feature = "cli")]
 pub mod cli;
@@ -36,7 +35,6 @@ mod parallel;
 mod particles;
 mod routing;
 mod search;
-#[allow(unsafe_code)]
 mod storage;
 
 pub use backend::{Backend, Hardware, KernelInfo, Side};
@@ -61,7 +59,7 @@ pub use particles::{Balancer, Entry, Neighbors, Particles};
 pub use search::Near;
 pub use storage::Vector;
 
-use support::{AtomicNumber, CudaArgument, HasProperty, Keep, Lent, Planar, Viewable};
+use support::{HasProperty, Keep, Lent, Planar, Viewable};
 
 /// The traits that the bounds of methods name, and the types that they lend. Only generic code needs to spell them.
 ///

@@ -1,8 +1,9 @@
-//! `Vector` and its two copies.
+//! `Vector` and its two copies, and the errors that it shares with the rest of the crate.
 
 mod common;
 
 mod vector {
+    pub mod causes;
     pub mod copies;
     pub mod errors;
     pub mod model;
@@ -15,5 +16,6 @@ fn main() -> std::process::ExitCode {
     vector::properties::add(&mut suite);
     vector::model::add(&mut suite);
     vector::errors::add(&mut suite);
+    vector::causes::add(&mut suite);
     suite.run()
 }

@@ -1,48 +1,70 @@
 //! Remembers which launches faulted, so that what they wrote stays invalid.
 
-use crate::error::{error, lock};
+use crate::error::{Error, Result, error, lock};
 use crate::kernel::fault::Fault;
-use crate::{Error, Result};
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Launches are numbered in order.
+/// Consecutive launches. Those of a device are numbered in order.
 pub(crate) type Launches = Range<u64>;
+
+/// A fault, and the launches whose results it may have spoilt.
+struct KnownFault {
+    launches: Launches,
+    error: Error,
+}
 
 #[derive(Default)]
 pub(crate) struct Faults {
-    launches: AtomicU64,
-    /// The first launch that no wait has covered.
-    pub(super) waited_until: AtomicU64,
-    faulted: Mutex<Vec<(Launches, Error)>>,
+    launch_count: AtomicU64,
+    /// The first launch that no wait has covered. Only a back end that queues its launches keeps it up.
+    waited_until: AtomicU64,
+    known: Mutex<Vec<KnownFault>>,
 }
 
 impl Faults {
+    /// Gives a new launch its number.
     pub(super) fn next_launch(&self) -> u64 {
-        self.launches.fetch_add(1, Ordering::Relaxed)
+        self.launch_count.fetch_add(1, Relaxed)
     }
 
     /// The number that the next launch will get.
     pub fn now(&self) -> u64 {
-        self.launches.load(Ordering::Relaxed)
+        self.launch_count.load(Relaxed)
     }
 
+    /// Notes that every launch so far has ended, and returns those since the last call.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub(super) fn mark_as_waited_for(&self) -> Launches {
+        let launches = self.waited_until()..self.now();
+        self.waited_until.store(launches.end, Relaxed);
+        launches
+    }
+
+    pub(super) fn waited_until(&self) -> u64 {
+        self.waited_until.load(Relaxed)
+    }
+
+    /// Remembers a fault in the kernel `label`, and returns it as an error.
     pub(super) fn record(&self, launches: Launches, label: &str, fault: &Fault) -> Error {
         let error = error!(Kernel, "kernel `{label}`: {}", fault.0);
-        lock(&self.faulted).push((launches, error.clone()));
+        lock(&self.known).push(KnownFault { launches, error: error.clone() });
         error
     }
 
-    /// Whether a fault among these launches would be known by now.
+    /// Whether a fault among these queued launches would be known by now.
     pub fn has_settled(&self, launches: &Launches) -> bool {
-        launches.is_empty() || launches.end <= self.waited_until.load(Ordering::Relaxed)
+        launches.is_empty() || launches.end <= self.waited_until()
     }
 
-    /// The fault among these launches, if one is known.
+    /// Returns the fault among these launches, if one is known.
     pub fn check(&self, launches: &Launches) -> Result<()> {
-        let faulted = lock(&self.faulted);
-        let found = faulted.iter().find(|(bad, _)| bad.start.max(launches.start) < bad.end.min(launches.end));
-        found.map_or(Ok(()), |(_, error)| Err(error.clone()))
+        for fault in lock(&self.known).iter() {
+            if fault.launches.start.max(launches.start) < fault.launches.end.min(launches.end) {
+                return Err(fault.error.clone());
+            }
+        }
+        Ok(())
     }
 }

@@ -26,6 +26,7 @@ struct Header {
     has_failed: bool,
     /// The error's place in `ErrorKind::ALL`.
     error_kind: usize,
+    error_is_panic: bool,
     /// Whether the error needs no rank in front: every rank has it, or it names them itself.
     error_is_common: bool,
     all_are_finishing: bool,
@@ -65,6 +66,7 @@ impl Contribution {
     fn fail(&mut self, error: &Error) {
         self.header.has_failed = true;
         self.header.error_kind = ErrorKind::ALL.iter().position(|&kind| kind == error.kind()).unwrap_or(0);
+        self.header.error_is_panic = error.is_panic();
         self.header.error_is_common = true;
         self.text = error.to_string();
     }
@@ -122,7 +124,8 @@ impl Contribution {
         if !self.header.has_failed {
             return Ok(());
         }
-        let error = Error::new(ErrorKind::ALL[self.header.error_kind % ErrorKind::ALL.len()], &self.text);
+        let kind = ErrorKind::ALL[self.header.error_kind % ErrorKind::ALL.len()];
+        let error = Error::new(kind, &self.text).marked_as_panic(self.header.error_is_panic);
         let names_a_rank = self.header.error_is_common || self.text.starts_with("rank ");
         Err(if names_a_rank { error } else { error.at(format_args!("rank {}", self.header.rank)) })
     }

@@ -1,13 +1,18 @@
 //! A device and a set of ranks, which every container belongs to.
 
+mod collectives;
 mod config;
-mod messages;
+mod environment;
+mod start;
+mod vectors;
 
-pub use config::{Config, run};
+pub use config::Config;
+pub use start::run;
 
-use crate::backend::Device;
+use crate::backend::{Backend, Device, KernelInfo, Side};
 use crate::comm::{Comm, Link};
-use crate::{Aggregate, Backend, CudaArgument, KernelInfo, Reduce, Result, Side};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,9 +23,18 @@ use std::time::Duration;
 /// [`run`] provides one for a whole program, and [`Config::local`] one for a unit test.
 ///
 /// A method that is *collective* must be called by every rank, in the same order, and fails on all ranks if it fails on
-/// one. Every other method in the crate is *local*: it never communicates. So an error of a local method, such as a
-/// fault in the kernel of a `for_each`, is its rank's alone, and may show only at that rank's next wait for the device.
-/// Returning it from [`run`] ends the job.
+/// one. It also fails if the ranks are at different collectives, or if one of them has ended with an error or a panic.
+///
+/// Every other method in the crate is *local*: it never communicates. So an error of a local method, such as a fault in
+/// the kernel of a `for_each`, is its rank's alone, and may show only at that rank's next wait for the device. Returning
+/// it from [`run`] ends the job.
+///
+/// ```
+/// let context = corpuscle::Config::new().local()?;
+/// println!("rank {} of {} runs on {}", context.rank(), context.ranks(), context.device_name());
+/// assert_eq!(context.all_reduce(1_usize)?, context.ranks());
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Context {
     pub(crate) device: Arc<Device>,
@@ -30,21 +44,32 @@ pub struct Context {
 }
 
 /// What a context has moved and allocated since it began.
+///
+/// ```
+/// use corpuscle::{Backend, Config, Vector};
+///
+/// let context = Config::new().backend(Backend::Mirror).local()?;
+/// let numbers = Vector::from_slice(&context, &[1.0_f64; 100])?;
+/// assert_eq!(context.usage().bytes_to_device, 800);
+/// drop(numbers);
+/// assert_eq!(context.usage().device_bytes, 0);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
-    /// Bytes copied from the host to the device. The `cpu` back end copies none.
+    /// The bytes copied from the host to the device. The `cpu` back end copies none.
     pub bytes_to_device: u64,
-    /// Bytes copied from the device to the host, without the results of reductions.
+    /// The bytes copied from the device to the host, without the results of reductions.
     pub bytes_to_host: u64,
-    /// Bytes of device memory held now.
+    /// The bytes of device memory that are allocated now.
     pub device_bytes: u64,
-    /// The most bytes of device memory held at once.
+    /// The most bytes of device memory that have been allocated at once.
     pub peak_device_bytes: u64,
 }
 
 impl Context {
-    /// A context of one rank on a device.
+    /// Makes a context of one rank on a device.
     pub(crate) fn alone_on(device: Arc<Device>) -> Self {
         Self { device, comm: Arc::new(Comm::new(None, Duration::MAX)), sends_from_device: false }
     }
@@ -73,15 +98,15 @@ impl Context {
 
     /// The back end in use, which is never [`Backend::Auto`].
     pub fn backend(&self) -> Backend {
-        self.device.backend
+        self.device.backend()
     }
 
     /// The number of CPU threads that this rank uses.
     pub fn threads(&self) -> usize {
-        self.device.cpu.threads
+        self.device.threads().count
     }
 
-    /// The name of this rank's GPU, or a word on its CPU.
+    /// The name of this rank's GPU, or else "CPU" and the vector instructions in use.
     pub fn device_name(&self) -> String {
         self.device.name()
     }
@@ -100,10 +125,10 @@ impl Context {
     pub fn usage(&self) -> Usage {
         let counters = &self.device.counters;
         Usage {
-            bytes_to_device: counters.to_device.load(Relaxed),
-            bytes_to_host: counters.to_host.load(Relaxed),
-            device_bytes: counters.held[Side::Device as usize].load(Relaxed),
-            peak_device_bytes: counters.peak.load(Relaxed),
+            bytes_to_device: counters.copied_to[Side::Device].load(Relaxed),
+            bytes_to_host: counters.copied_to[Side::Host].load(Relaxed),
+            device_bytes: counters.allocated[Side::Device].load(Relaxed),
+            peak_device_bytes: counters.peak_on_device.load(Relaxed),
         }
     }
 
@@ -114,41 +139,15 @@ impl Context {
 
     /// The ordinal of this rank's GPU, for other CUDA libraries. All share its primary context.
     pub fn cuda_device(&self) -> Option<usize> {
-        self.device.gpu_ordinal()
+        self.device.cuda_ordinal()
     }
 
-    /// Launches the `extern "C" __global__` function `name` of some CUDA C++ on at least `threads` threads, in order
-    /// with the other kernels. A [`View`](crate::View) of `N` properties arrives as the `View<N>` that docs/kernels.md
-    /// describes. examples/cuda_interop.rs shows it.
+    /// Waits until this rank's device has finished.
     ///
-    /// # Safety
-    /// The arguments must match the function's parameters. It must stay inside the views, write only through those from
-    /// [`Vector::to_kernel_mut`](crate::Vector::to_kernel_mut), and store only valid values.
-    #[allow(unsafe_code)]
-    pub unsafe fn launch_cuda(
-        &self,
-        source: &str,
-        name: &'static str,
-        threads: usize,
-        arguments: &[&dyn CudaArgument],
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.device.launch_cuda(source, name, threads, arguments) }
-    }
-
-    /// Waits until the device has finished, and reports a fault in any kernel launched so far.
+    /// # Errors
+    /// It fails if a kernel on a GPU has faulted since the last wait. On the CPU, the launch itself reports that.
     pub fn wait(&self) -> Result<()> {
         self.device.wait()
-    }
-
-    /// Collective: combines one value from each rank, and gives every rank the same result.
-    pub fn all_reduce<T: Reduce>(&self, value: T) -> Result<T> {
-        self.comm.agree("`all_reduce`", Ok(value))
-    }
-
-    /// Collective: waits until the devices of all ranks have finished.
-    pub fn barrier(&self) -> Result<()> {
-        self.comm.agree("`barrier`", self.wait())
     }
 }
 

@@ -7,12 +7,12 @@ use super::{Field, Grid, Point, sweep};
 use crate::backend::Side;
 use crate::error::require;
 use crate::kernel::aggregate::to_bytes;
-use crate::storage::Mask;
+use crate::storage::{ColumnMask, store_on_host};
 use crate::{Aggregate, All, ElementKernel, Kernel, Merge, Properties, Reduce, Result};
 
 impl<const D: usize> Field<D> {
     /// Collective: merges these columns of the halo, whatever it holds, into the points that it stands for.
-    pub(super) fn put_halo(&mut self, operation: &str, rule: Merge, mask: Mask, ready: Result<()>) -> Result<()> {
+    pub(super) fn put_halo(&mut self, operation: &str, rule: Merge, mask: ColumnMask, ready: Result<()>) -> Result<()> {
         self.agree_on_halo_and(operation, mask, rule as u8, ready)?;
         self.halo.put(&self.context, &mut self.table, rule, mask)
     }
@@ -29,7 +29,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         to_bytes(&value, &mut boundary.value_bytes);
         let table = &mut boundary.value;
         table.write_on_host(!0, &(0..1))?;
-        table.store_on_host::<A>(0, 0..1, [value]);
+        store_on_host::<A>(table, 0, 0..1, [value]);
         field.halo.invalidate(!0);
         table.read(Side::Device, !0)
     }

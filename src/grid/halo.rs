@@ -6,7 +6,7 @@ use crate::backend::Side;
 use crate::comm::Fingerprint;
 use crate::domain::Decomposition;
 use crate::routing::{GhostQuery, Plan, RowRequest, Transit};
-use crate::storage::{Buffer, Mask, RowMap, Table};
+use crate::storage::{Buffer, ColumnMask, RowMap, RowMoves, Table, copy_between};
 use crate::{Context, Result};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -14,8 +14,8 @@ use std::hash::Hash;
 
 /// The user's kernel for the halo beyond one axis, with the columns that it reads and those that it writes.
 pub(super) struct Rule<const D: usize> {
-    pub reads: Mask,
-    pub writes: Mask,
+    pub reads: ColumnMask,
+    pub writes: ColumnMask,
     pub apply: Box<Apply<D>>,
 }
 
@@ -64,7 +64,7 @@ impl<const D: usize> Field<D> {
         &mut self,
         operation: &str,
         outer: &Extent<D>,
-        mask: Mask,
+        mask: ColumnMask,
     ) -> Result<(Table, Vec<[i64; D]>)> {
         let (context, own) = (&self.context, &self.block.own);
         let around: Vec<_> = shell(outer, own).flat_map(|slab| indices(&slab)).filter(|_| volume(own) > 0).collect();
@@ -99,7 +99,7 @@ impl<const D: usize> Field<D> {
     }
 
     /// Collective: readies these columns and the plan on every rank. Returns the columns whose halo is stale on any.
-    pub(crate) fn agree_on_halo(&mut self, operation: &str, mask: Mask, ready: Result<()>) -> Result<Mask> {
+    pub(crate) fn agree_on_halo(&mut self, operation: &str, mask: ColumnMask, ready: Result<()>) -> Result<ColumnMask> {
         self.agree_on_halo_and(operation, mask, (), ready)
     }
 
@@ -107,10 +107,10 @@ impl<const D: usize> Field<D> {
     pub(super) fn agree_on_halo_and(
         &mut self,
         operation: &str,
-        mask: Mask,
+        mask: ColumnMask,
         settings: impl Hash,
         ready: Result<()>,
-    ) -> Result<Mask> {
+    ) -> Result<ColumnMask> {
         let conditions = self
             .boundaries
             .each_ref()
@@ -127,7 +127,7 @@ impl<const D: usize> Field<D> {
     }
 
     /// A kernel for a boundary must see all its columns freshly copied, or it would apply twice to some.
-    fn with_rules(&self, mask: Mask) -> Mask {
+    fn with_rules(&self, mask: ColumnMask) -> ColumnMask {
         let rules = self.boundaries.iter().filter_map(|boundary| boundary.rule.as_ref());
         let (touched, written) =
             rules.fold((0, 0), |all, rule| (all.0 | rule.reads | rule.writes, all.1 | rule.writes));
@@ -135,26 +135,22 @@ impl<const D: usize> Field<D> {
     }
 
     /// Collective, after `agree_on_halo`: starts to refresh these columns. `context` is the field's own.
-    pub(super) fn start_halo<'a>(&mut self, context: &'a Context, mask: Mask) -> Result<Refresh<'a>> {
+    pub(super) fn start_halo<'a>(&mut self, context: &'a Context, mask: ColumnMask) -> Result<Refresh<'a>> {
         let mask = self.with_rules(mask);
         if mask == 0 {
             return Ok(Refresh { transit: None, mask });
         }
         self.halo.invalidate(mask);
         for Boundary { value, rows, .. } in self.boundaries.iter().filter(|boundary| boundary.rows.len() > 0) {
-            self.table.copy_rows(
-                mask,
-                Some((value, mask)),
-                rows.len(),
-                (RowMap::repeated(0), RowMap::listed(rows, 0)),
-            )?;
+            let moves = RowMoves { count: rows.len(), from: RowMap::repeated(0), to: RowMap::listed(rows, 0) };
+            copy_between(value, mask, &mut self.table, mask, moves)?;
         }
         let transit = self.halo.start_refresh(context, &mut self.table, mask)?;
         Ok(Refresh { transit: Some(transit), mask })
     }
 
     /// Collective.
-    pub(crate) fn refresh_halo(&mut self, operation: &str, mask: Mask) -> Result<()> {
+    pub(crate) fn refresh_halo(&mut self, operation: &str, mask: ColumnMask) -> Result<()> {
         let (context, stale) = (self.context.clone(), self.agree_on_halo(operation, mask, Ok(()))?);
         self.start_halo(&context, stale)?.finish(self)
     }
@@ -164,7 +160,7 @@ impl<const D: usize> Field<D> {
 #[must_use]
 pub(super) struct Refresh<'a> {
     transit: Option<Transit<'a>>,
-    mask: Mask,
+    mask: ColumnMask,
 }
 
 impl Refresh<'_> {

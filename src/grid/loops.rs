@@ -3,12 +3,12 @@
 use super::block::{Extent, overlap};
 use super::{Field, Grid, Point, sweep};
 use crate::kernel::access::{Mask as _, Reads, Writes};
-use crate::storage::Mask;
+use crate::storage::ColumnMask;
 use crate::{Aggregate, All, ElementKernel, Kernel, Result};
 use std::ops::Range;
 
 /// The columns that a kernel reads, and those that it writes.
-pub(super) fn masks<K: ElementKernel<Point<D>>, const D: usize>() -> (Mask, Mask) {
+pub(super) fn masks<K: ElementKernel<Point<D>>, const D: usize>() -> (ColumnMask, ColumnMask) {
     (Reads::<K, Point<D>>::bits().into(), Writes::<K, Point<D>>::bits().into())
 }
 

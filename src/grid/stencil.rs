@@ -4,7 +4,7 @@ use super::block::{Extent, shell};
 use super::{Field, Grid, Stencil};
 use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes};
-use crate::storage::Mask;
+use crate::storage::{ColumnMask, Replacement};
 use crate::{Aggregate, ElementKernel, Kernel, Properties, Reduce, Result};
 
 impl<const D: usize> Field<D> {
@@ -31,11 +31,11 @@ impl<const D: usize> Field<D> {
         K: ElementKernel<Stencil<P::Value, D>>,
     {
         const OPERATION: &str = "`stencil`";
-        let (context, around) = (self.context.clone(), Mask::from(P::MASK));
+        let (context, around) = (self.context.clone(), ColumnMask::from(P::MASK));
         let (reads, writes) =
-            (Reads::<K, Stencil<P::Value, D>>::bits() as Mask, Writes::<K, Stencil<P::Value, D>>::bits().into());
+            (Reads::<K, Stencil<P::Value, D>>::bits() as ColumnMask, Writes::<K, Stencil<P::Value, D>>::bits().into());
         let shared = if source.is_some() { 0 } else { around };
-        let replacement = self.table.begin_replacing(reads | shared, writes, shared);
+        let replacement = Replacement::begin(&mut self.table, reads | shared, writes, shared);
         let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
         let from = source.as_deref_mut().unwrap_or(self);
         let stale = from.agree_on_halo(OPERATION, around, ready)?;
@@ -54,7 +54,7 @@ impl<const D: usize> Field<D> {
             }
         });
         self.halo.invalidate(replacement.contested);
-        let local = self.table.end_replacing(replacement, local);
+        let local = replacement.end(&mut self.table, local);
         if K::Output::BYTES == 0 { local } else { self.total.finish(&context.comm, OPERATION, local) }
     }
 }

@@ -10,7 +10,7 @@ use crate::backend::Side;
 use crate::error::require;
 use crate::kernel::scalar::Scalar;
 use crate::particles::{Columns, Store};
-use crate::storage::{Mask, Plane, Table};
+use crate::storage::{ColumnMask, Plane, Table};
 use crate::{Aggregate, Context, Domain, Grid, Particle, Particles, Real, Result, SparseGrid, VecN};
 use std::path::Path;
 
@@ -25,7 +25,7 @@ pub(super) struct ChosenProperty {
 }
 
 impl ChosenProperties {
-    pub(super) fn mask(&self) -> Mask {
+    pub(super) fn mask(&self) -> ColumnMask {
         self.0.iter().fold(0, |mask, property| mask | 1 << property.index)
     }
 

@@ -3,7 +3,6 @@
 //! Each worker fills bins of its own from its share of the indices, and the workers' bins are then combined in order.
 //! So floats repeat from run to run, as they would not with atomics.
 
-use super::device_facts::has_many_resident_calls;
 use super::index_set::IndexSet;
 use super::partials::{Workers, fill_histogram};
 use super::walk::{Loop, Walk};
@@ -48,10 +47,10 @@ impl<T: Reduce, const N: usize> Binned for [(usize, T); N] {
 fn choose_workers(device: &Device, work: Work, bytes_per_worker: usize) -> Workers {
     const MOST_PRIVATE_BYTES: usize = 256 << 20;
     const FEWEST_BATCHES: usize = 8;
-    let (most, batch) = if has_many_resident_calls(device) { (1 << 17, 1) } else { (64, work.grain) };
+    let batch = if device.has_many_resident_calls() { 1 } else { work.grain };
     let with_room = MOST_PRIVATE_BYTES / bytes_per_worker.max(1);
     let with_work = work.count / (FEWEST_BATCHES * batch);
-    Workers { runs: work.count, batch, count: with_room.min(with_work).clamp(1, most) }
+    Workers { runs: work.count, batch, count: with_room.min(with_work).clamp(1, device.resident_calls()) }
 }
 
 /// The loop that sorts what a kernel returns into bins.

@@ -12,10 +12,10 @@
 //! `array::view`. The functions that launch them check their inputs first.
 
 mod array;
-mod device_facts;
 mod histogram;
 mod index_set;
 mod indices;
+mod launch_cuda;
 mod merge;
 mod partials;
 mod reorder;

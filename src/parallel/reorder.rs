@@ -4,7 +4,7 @@ use super::rows::{Repeats, check_index_list};
 use super::{Merge, RowLoop, Selection, Sort};
 use crate::backend::Side;
 use crate::error::require;
-use crate::storage::{Buffer, Distinct, RowMap};
+use crate::storage::{Buffer, Distinct, RowMap, RowMoves, copy_between, gather_rows};
 use crate::{Aggregate, All, ElementKernel, Kernel, Number, Result, Vector, View, kernel};
 
 #[kernel(index)]
@@ -41,7 +41,7 @@ impl<A: Aggregate> Vector<A> {
         let table = self.table_mut();
         let mut sort = Sort::new(&table.device);
         RowLoop::without_ids(table, key).sort(&mut sort)?;
-        table.gather(sort.order())
+        gather_rows(table, sort.order())
     }
 
     /// The rows for which a kernel returns true.
@@ -77,7 +77,7 @@ impl<A: Aggregate> Vector<A> {
     pub fn retain<K: ElementKernel<Element = A, Output = bool>>(&mut self, keep: Kernel<'_, K>) -> Result<usize> {
         let old_len = self.len();
         let kept = self.rows_where(keep)?;
-        self.table_mut().gather(&kept)?;
+        gather_rows(self.table_mut(), &kept)?;
         Ok(old_len - kept.len())
     }
 
@@ -136,7 +136,8 @@ impl<A: Aggregate> Vector<A> {
         let mut source = self.table();
         source.read(Side::Device, !0)?;
         let target = gathered.table_mut();
-        target.copy_rows(!0, Some((&source, !0)), count, (RowMap::listed(&rows, 0), RowMap::from(0)))?;
+        let moves = RowMoves { count, from: RowMap::listed(&rows, 0), to: RowMap::from(0) };
+        copy_between(&source, !0, target, !0, moves)?;
         target.adopt_rows(count);
         Ok(gathered)
     }

@@ -13,7 +13,7 @@ use crate::backend::{Device, Work};
 use crate::error::require;
 use crate::kernel::access::{Mask as _, Reads, Writes, reads_id};
 use crate::kernel::raw::{Raw, Rows};
-use crate::storage::{Buffer, Distinct, Mask, Table};
+use crate::storage::{Buffer, ColumnMask, Distinct, Table};
 use crate::{Aggregate, ElementKernel, IndexKernel, Kernel, Min, Number, Real, Result, Vector, View, kernel};
 use std::ops::Range;
 
@@ -73,7 +73,7 @@ impl<'a, K: ElementKernel> RowLoop<'a, K, true> {
         let Self { table, kernel } = self;
         let past_end = table.len()..table.len() + count;
         assert!(past_end.end <= table.capacity());
-        assert!(Mask::from(Writes::<K>::bits()) & table.nested_columns() == 0);
+        assert!(ColumnMask::from(Writes::<K>::bits()) & table.nested_columns() == 0);
         let rows = table.rows();
         let ids = table.raw(Self::ID_COLUMN);
         // SAFETY: each call has a row of its own within the capacity, and the table is borrowed mutably.
@@ -95,8 +95,8 @@ impl<K: ElementKernel, const HAS_IDS: bool> RowLoop<'_, K, HAS_IDS> {
         launch: impl FnOnce(&Device, Kernel<'_, each<K, HAS_IDS>>) -> Result<T>,
     ) -> Result<T> {
         let Self { table, kernel } = self;
-        let writes = Mask::from(Writes::<K>::bits());
-        let mut reads = Mask::from(Reads::<K>::bits());
+        let writes = ColumnMask::from(Writes::<K>::bits());
+        let mut reads = ColumnMask::from(Reads::<K>::bits());
         if HAS_IDS && reads_id::<K>() {
             reads |= 1 << Self::ID_COLUMN;
         }

@@ -9,7 +9,7 @@ use crate::backend::{Device, Scanned, Work};
 use crate::error::require;
 use crate::kernel::access::Every;
 use crate::kernel::raw::{Raw, Rows};
-use crate::storage::{Buffer, Distinct, Mask, Table};
+use crate::storage::{Buffer, ColumnMask, Distinct, Table};
 use crate::{Aggregate, IndexKernel, Kernel, Properties, Reduce, Result, helper, kernel};
 use std::sync::Arc;
 
@@ -93,7 +93,7 @@ where
     A: Aggregate,
     P: Properties<A, Value: Reduce>,
 {
-    let columns = Mask::from(P::MASK);
+    let columns = ColumnMask::from(P::MASK);
     table.launch(columns, columns, 0..table.len(), |table| {
         let values = table.rows_of::<A, P>();
         // SAFETY: the rows are the table's, which is borrowed mutably.

@@ -5,7 +5,6 @@
 #![allow(unsafe_code)]
 
 use super::Scan;
-use super::device_facts::runs_in_lockstep;
 use crate::backend::{Device, Work};
 use crate::error::require;
 use crate::kernel::raw::Raw;
@@ -122,7 +121,7 @@ impl Sort {
         let (And(in_all), Or(in_any)) = self.keys.device.run(Work::heavy(count), store.labelled(key_of.label))?;
         let differing_bits = in_any & !in_all;
         // Each call has a counter for each digit. Calls that run in step must be many, and so can afford only few.
-        if runs_in_lockstep(&self.keys.device) {
+        if self.keys.device.runs_in_lockstep() {
             self.sort_digits::<16>(32, differing_bits)?;
         } else {
             self.sort_digits::<256>(16384, differing_bits)?;

@@ -7,7 +7,7 @@ use crate::backend::{Side, Work};
 use crate::domain::{Geometry, Round, UNIT, lift, rebalanced};
 use crate::error::{error, require};
 use crate::parallel::RowLoop;
-use crate::storage::Mask;
+use crate::storage::ColumnMask;
 use crate::{ElementKernel, Kernel, Max, Min, Or, Particle, Real, Result, VecN, View, kernel};
 
 /// Returns the sum of the costs, and the lowest id whose cost is not allowed.
@@ -39,7 +39,7 @@ struct Load<'a> {
     set: &'a mut Set,
     cost: Result<f64>,
     weigh: fn(&mut Set, References, &Round<'_>) -> Result<()>,
-    migrate: fn(&mut Set, References, Mask) -> Result<()>,
+    migrate: fn(&mut Set, References, ColumnMask) -> Result<()>,
 }
 
 /// Adds each particle's cost at the place that will decide its owner.

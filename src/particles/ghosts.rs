@@ -10,7 +10,7 @@ use crate::domain::{Geometry, Region, Route, lift, lower};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::parallel::{Selection, lower_bound};
 use crate::routing::{GhostExchange, Segment, Traffic, Transit};
-use crate::storage::{Buffer, Distinct, Mask};
+use crate::storage::{Buffer, ColumnMask, Distinct};
 use crate::{Aggregate, Context, Real, Result, VecN, View, kernel};
 use std::sync::Arc;
 
@@ -183,7 +183,7 @@ impl Ghosts {
         &mut self,
         context: &'a Context,
         store: &mut Store,
-        columns: Mask,
+        columns: ColumnMask,
     ) -> Result<GhostsUnderWay<'a>> {
         store.table.read(Side::Device, columns)?;
         let transit = self.exchange.start_refresh(context, &mut store.table, columns)?;
@@ -205,7 +205,7 @@ impl Ghosts {
     }
 
     /// Collective.
-    pub fn refresh<R: Real, const D: usize>(&mut self, store: &mut Store, columns: Mask) -> Result<()> {
+    pub fn refresh<R: Real, const D: usize>(&mut self, store: &mut Store, columns: ColumnMask) -> Result<()> {
         if columns == 0 {
             return Ok(());
         }

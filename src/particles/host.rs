@@ -5,6 +5,7 @@ use super::store::Store;
 use crate::backend::Side;
 use crate::domain::{lift, lower};
 use crate::error::require;
+use crate::storage::{store_on_host, values_on_host};
 use crate::{Particle, Real, Result, VecN};
 
 /// A copy of one particle, with what the library keeps beside it.
@@ -73,7 +74,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let table = &mut self.set.store.table;
         table.check_index(index)?;
         table.read(Side::Host, A::ALL.into())?;
-        Ok(table.on_host(0).at(index))
+        Ok(values_on_host(table, 0).at(index))
     }
 
     /// Replaces the properties of the particle that is at `index` on this rank.
@@ -85,7 +86,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         table.check_index(index)?;
         let row = index..index + 1;
         table.write_on_host(A::ALL.into(), &row)?;
-        table.store_on_host::<A>(0, row, [particle]);
+        store_on_host::<A>(table, 0, row, [particle]);
         Ok(())
     }
 
@@ -116,7 +117,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         }
         let row = index..index + 1;
         table.write_on_host(1 << columns.image, &row)?;
-        table.store_on_host::<[i32; 3]>(columns.image, row, [padded]);
+        store_on_host::<[i32; 3]>(table, columns.image, row, [padded]);
         Ok(())
     }
 
@@ -128,7 +129,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let store = &mut self.set.store;
         store.table.read(Side::Host, store.columns.visible())?;
         let Store { table, columns, geometry, .. } = &*store;
-        let rows = table.on_host::<A>(0).zip(table.on_host::<(u64, [i32; 3])>(columns.id));
+        let rows = values_on_host::<A>(table, 0).zip(values_on_host::<(u64, [i32; 3])>(table, columns.id));
         Ok(rows.map(|(particle, (id, image))| {
             let unwrapped = lower(lift(A::get_position(&particle)) + geometry.shift(image));
             Entry { id, particle, image: std::array::from_fn(|axis| image[axis]), unwrapped }

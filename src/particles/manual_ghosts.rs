@@ -8,7 +8,7 @@ use crate::error::{error, require};
 use crate::kernel::access::{Mask as _, Reads, Writes};
 use crate::parallel::RowLoop;
 use crate::routing::GhostQuery;
-use crate::storage::{Mask, Table};
+use crate::storage::{ColumnMask, Table};
 use crate::{Aggregate, ElementKernel, Kernel, Merge, Particle, Properties, Real, Result, VecN};
 use std::marker::PhantomData;
 
@@ -31,7 +31,7 @@ impl<A: Aggregate> Own<'_, A> {
 /// Checks that every rank has ghosts, and returns the columns in which they are stale on any.
 ///
 /// Collective.
-fn find_stale(set: &mut Set, query: GhostQuery<'_>, ready: Result<()>) -> Result<Mask> {
+fn find_stale(set: &mut Set, query: GhostQuery<'_>, ready: Result<()>) -> Result<ColumnMask> {
     let ready = ready.and_then(|()| {
         require!(
             set.validity.arrangement.is_some(),
@@ -43,7 +43,7 @@ fn find_stale(set: &mut Set, query: GhostQuery<'_>, ready: Result<()>) -> Result
     set.ghosts.exchange.find_stale(&set.store.context, &mut set.store.table, query, ready)
 }
 
-fn check_put(set: &Set, columns: Mask) -> Result<()> {
+fn check_put(set: &Set, columns: ColumnMask) -> Result<()> {
     let table = &set.store.table;
     let unfit = 1 << set.store.columns.position | table.nested_columns();
     if let Some(column) = table.selected(columns & unfit).next() {
@@ -141,7 +141,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         _properties: P,
         meanwhile: impl FnOnce(&mut Own<'_, A>) -> Result<T>,
     ) -> Result<T> {
-        let columns = Mask::from(P::MASK);
+        let columns = ColumnMask::from(P::MASK);
         find_stale(&mut self.set, GhostQuery::new("`ghost_get`", columns), Ok(()))?;
         let Set { store, ghosts, .. } = &mut self.set;
         let context = store.context.clone();
@@ -163,8 +163,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Those of [`ghost_get`](Self::ghost_get), and if the kernel writes a [`List`](crate::List) or faults.
     pub fn for_each_ghost<K: ElementKernel<Element = A>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
         const OPERATION: &str = "`for_each_ghost`";
-        let writes = Mask::from(Writes::<K>::bits());
-        let fetched = Mask::from(Reads::<K>::bits()) & !self.set.ghosts.exchange.written_columns();
+        let writes = ColumnMask::from(Writes::<K>::bits());
+        let fetched = ColumnMask::from(Reads::<K>::bits()) & !self.set.ghosts.exchange.written_columns();
         let stale = find_stale(&mut self.set, GhostQuery::new(OPERATION, fetched), Ok(()))?;
         let Set { store, ghosts, .. } = &mut self.set;
         let writes_lists = writes & store.table.nested_columns() != 0;
@@ -188,7 +188,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Those of [`ghost_get`](Self::ghost_get). It also fails if the ghosts have no current value of a property, or if
     /// that is the position, a [`List`](crate::List) or [`HostOnly`](crate::HostOnly).
     pub fn ghost_put<P: Properties<A>>(&mut self, rule: Merge, _properties: P) -> Result<()> {
-        let columns = Mask::from(P::MASK);
+        let columns = ColumnMask::from(P::MASK);
         let query = GhostQuery { operation: "`ghost_put`", columns, settings: Fingerprint::of(rule as u8) };
         let ready = check_put(&self.set, columns);
         find_stale(&mut self.set, query, ready)?;

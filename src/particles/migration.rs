@@ -6,7 +6,7 @@ use crate::domain::{Cut, Geometry, Limits, lift, owner};
 use crate::error::require;
 use crate::parallel::Selection;
 use crate::routing::{Plan, Segment, Traffic};
-use crate::storage::{Buffer, Distinct, Mask, Part};
+use crate::storage::{Buffer, ColumnMask, Distinct, SubColumn, adopt_rows_with, swap_remove_rows};
 use crate::{Aggregate, Min, Real, Reduce, Result, VecN, View, helper, kernel};
 use std::sync::Arc;
 
@@ -178,7 +178,7 @@ impl Migration {
         store: &mut Store,
         ownership: &Ownership<R, D>,
         references: References,
-        doomed: Mask,
+        doomed: ColumnMask,
     ) -> Result<Survey> {
         let Store { context, table, columns, decomposition, .. } = store;
         context.wait()?;
@@ -200,7 +200,7 @@ impl Migration {
                 Ok(Survey { any_leaves_its_rank, ..Survey::identity() })
             }
             References::Reset => {
-                let wrapped = [columns.position, columns.id, columns.image, columns.reference].map(Part::from);
+                let wrapped = [columns.position, columns.id, columns.image, columns.reference].map(SubColumn::from);
                 let written = 1 << columns.position | 1 << columns.image | 1 << columns.reference;
                 table.launch(0, written, rows.clone(), |table| {
                     table.joint_target(&wrapped, rows).heavy().reduce(wrap(ownership, &cuts))
@@ -271,7 +271,7 @@ impl Migration {
         let nested = table.nested_columns();
         let nested_values = self.plan.send_nested(&comm, table, nested)?;
         self.plan.send(&store.context, None, table, !nested)?;
-        table.adopt_rows_with(arrivals, nested_values)?;
-        table.swap_remove(&departures.rows, self.leavers.open())
+        adopt_rows_with(table, arrivals, nested_values)?;
+        swap_remove_rows(table, &departures.rows, self.leavers.open())
     }
 }

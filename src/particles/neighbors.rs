@@ -235,7 +235,7 @@ impl Settings {
     }
 
     pub fn pairing(&self, device: &Device, is_one_set: bool, rows: usize) -> Pairing {
-        let blocks = if device.runs_in_lockstep() { 1 } else { device.cpu.threads.min(MOST_BLOCKS) };
+        let blocks = if device.runs_in_lockstep() { 1 } else { device.threads().count.min(MOST_BLOCKS) };
         let rows_per_block = rows.div_ceil(blocks) as u32;
         if !is_one_set {
             Pairing::BetweenSets

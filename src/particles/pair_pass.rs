@@ -7,7 +7,7 @@ use crate::error::require;
 use crate::kernel::access::{Mask as _, PairReads, Reads, Writes, has_side_effects};
 use crate::parallel::Total;
 use crate::search::{Near, PairSearch, Sample, SearchedSet, Subset, SymmetryFinding};
-use crate::storage::{Mask, Replacement};
+use crate::storage::{ColumnMask, Replacement};
 use crate::{Aggregate, ElementKernel, Kernel, PairKernel, Properties, Real, Reduce, Result, VecN};
 use std::any::TypeId;
 use std::marker::PhantomData;
@@ -35,9 +35,9 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     /// Notes the properties that the kernel reads of a particle, and of its neighbour.
     fn declare_reads(&mut self, of_particle: u64, of_neighbor: u64) {
         let Participants { own, others } = &mut self.sets;
-        own.own_reads = Mask::from(of_particle) | own.keys.tested();
+        own.own_reads = ColumnMask::from(of_particle) | own.keys.tested();
         let neighbors = others.as_mut().unwrap_or(own);
-        neighbors.neighbor_reads = Mask::from(of_neighbor) | neighbors.keys.tested();
+        neighbors.neighbor_reads = ColumnMask::from(of_neighbor) | neighbors.keys.tested();
     }
 
     /// Collective.
@@ -47,7 +47,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     }
 
     /// Collective.
-    fn refresh_ghosts(&mut self, columns: Mask) -> Result<()> {
+    fn refresh_ghosts(&mut self, columns: ColumnMask) -> Result<()> {
         let Set { ghosts, store, .. } = self.sets.neighbors_mut();
         ghosts.refresh::<R, D>(store, columns)
     }
@@ -71,7 +71,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     fn begin_replacing(&mut self) -> Result<Replacement> {
         let own = &mut self.sets.own;
         let reads = own.reads();
-        own.set.store.table.begin_replacing(reads, own.writes, own.neighbor_reads)
+        Replacement::begin(&mut own.set.store.table, reads, own.writes, own.neighbor_reads)
     }
 
     /// Combines the ranks' parts of a reduction.
@@ -109,7 +109,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     }
 
     /// Collective.
-    fn sum_while_ghosts_travel<K, Q>(mut self, kernel: &Kernel<'_, K>, stale_ghosts: Mask) -> Result<()>
+    fn sum_while_ghosts_travel<K, Q>(mut self, kernel: &Kernel<'_, K>, stale_ghosts: ColumnMask) -> Result<()>
     where
         K: PairKernel<A, B, Separation = VecN<R, D>, Output = Q::Value>,
         Q: Properties<A, Value: Reduce>,
@@ -135,7 +135,10 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     /// list becomes a full one. Returns the columns whose ghosts are still stale.
     ///
     /// Collective.
-    fn prepare_marked<K: PairKernel<A, B, Separation = VecN<R, D>>>(&mut self, kernel: &Kernel<'_, K>) -> Result<Mask> {
+    fn prepare_marked<K: PairKernel<A, B, Separation = VecN<R, D>>>(
+        &mut self,
+        kernel: &Kernel<'_, K>,
+    ) -> Result<ColumnMask> {
         let own = &mut self.sets.own;
         // A check also runs the kernel with a ghost as its first particle.
         own.neighbor_reads |= own.own_reads;
@@ -176,7 +179,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     fn next_sample<K: PairKernel<A, B>>(&mut self) -> Sample {
         let entries = self.search().0.list.len();
         let Set { store, ids, trust, .. } = &mut *self.sets.own.set;
-        let reads = Mask::from(PairReads::<K, A, B, 0>::bits() | PairReads::<K, A, B, 1>::bits());
+        let reads = ColumnMask::from(PairReads::<K, A, B, 0>::bits() | PairReads::<K, A, B, 1>::bits());
         let properties = reads & !(1 << store.columns.position);
         trust.record_of(TypeId::of::<K>(), || true).next_sample(store, ids.next, properties, entries)
     }

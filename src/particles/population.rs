@@ -6,7 +6,7 @@ use super::{Particles, Set};
 use crate::backend::Side;
 use crate::parallel::RowLoop;
 use crate::parallel::append;
-use crate::storage::Buffer;
+use crate::storage::{Buffer, duplicate_rows, gather_rows};
 use crate::{All, ElementKernel, IndexKernel, Kernel, Particle, Properties, Real, Result, VecN, Vector, View, kernel};
 use std::ops::Range;
 
@@ -73,7 +73,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
     fn keep_selected(&mut self) -> Result<()> {
         self.set.validity.forget_references();
-        self.set.store.table.gather(&self.set.scratch.selected)
+        gather_rows(&mut self.set.store.table, &self.set.scratch.selected)
     }
 
     /// Adds a copy of each particle for which `is_parent` returns true, and runs `child` on the copies. Returns how many
@@ -132,7 +132,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         store.make_room(rows.len())?;
         let mut on_device = Buffer::new(&store.context.device);
         on_device.upload(ids)?;
-        store.table.duplicate_rows(&scratch.selected)?;
+        duplicate_rows(&mut store.table, &scratch.selected)?;
         write_ids(store, rows.clone(), given_id(&on_device.view()))?;
         RowLoop::with_ids(&mut store.table, kernel).reduce_range(rows)
     }

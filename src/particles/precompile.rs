@@ -10,7 +10,7 @@ use std::any::TypeId;
 pub(super) fn precompile_search<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize>(
     context: &Context,
 ) -> Result<()> {
-    context.device.rehearse(TypeId::of::<A::Position>(), &|stand_in| {
+    context.device.precompile(TypeId::of::<A::Position>(), &|stand_in| {
         let unit_box = Geometry::of(&Domain::periodic([0.0; D], [1.0; D]))?;
         let mut particles = Particles::<A>::empty(Context::alone_on(stand_in), unit_box);
         particles.push_zeros(&[1], &[[0; 3]])?;

@@ -10,7 +10,7 @@ use super::set::Set;
 use crate::backend::Side;
 use crate::error::require;
 use crate::search::{KeyColumns, Reach, SearchedSet};
-use crate::storage::Mask;
+use crate::storage::ColumnMask;
 use crate::{Max, Min, Or, Real, Result, View, kernel};
 
 /// One set in a pair loop, with the columns that the loop uses.
@@ -18,15 +18,15 @@ pub(super) struct Participant<'a> {
     pub set: &'a mut Set,
     pub keys: KeyColumns,
     /// Those read of a particle in its own row.
-    pub own_reads: Mask,
+    pub own_reads: ColumnMask,
     /// Those read of it as a neighbour, which ghosts must have.
-    pub neighbor_reads: Mask,
-    pub writes: Mask,
+    pub neighbor_reads: ColumnMask,
+    pub writes: ColumnMask,
 }
 
 /// What is left to do for one set, once it is arranged.
 struct Remainder {
-    stale_ghosts: Mask,
+    stale_ghosts: ColumnMask,
     needs_list: bool,
     checks_symmetry: bool,
 }
@@ -43,7 +43,7 @@ pub(super) struct LoopRequest<'a> {
 /// What the loop itself must still do.
 pub(super) struct Prepared {
     /// The columns of the neighbours whose ghosts are stale. The loop may refresh them while it works.
-    pub stale_ghosts: Mask,
+    pub stale_ghosts: ColumnMask,
     /// Whether any rank wants to check the kernel's mark, so that all must.
     pub checks_symmetry: bool,
 }
@@ -61,7 +61,7 @@ impl<'a> Participant<'a> {
         Self { set, keys, own_reads: 0, neighbor_reads: 0, writes: 0 }
     }
 
-    pub fn reads(&self) -> Mask {
+    pub fn reads(&self) -> ColumnMask {
         self.own_reads | self.neighbor_reads
     }
 

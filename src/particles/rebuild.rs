@@ -8,7 +8,7 @@ use crate::backend::Side;
 use crate::comm::Fingerprint;
 use crate::error::require;
 use crate::search::{CellList, Cells, Reach};
-use crate::storage::Mask;
+use crate::storage::{ColumnMask, gather_rows};
 use crate::{Max, Real, Result, VecN, View, kernel};
 use std::hash::Hash;
 
@@ -21,9 +21,9 @@ fn drift<R: Real, const D: usize>(row: usize, positions: &View<VecN<R, D>>, refe
 #[derive(Clone, Copy)]
 pub(super) struct RebuildColumns {
     /// Those that the new ghosts get.
-    pub for_ghosts: Mask,
+    pub for_ghosts: ColumnMask,
     /// Those that are about to be overwritten, and so may be invalid.
-    pub doomed: Mask,
+    pub doomed: ColumnMask,
 }
 
 fn cells_of(store: &Store, reach: Reach, rows: usize) -> Cells {
@@ -45,7 +45,11 @@ impl Set {
     /// Sends each particle to the owner of its reference position. The `doomed` columns may be invalid.
     ///
     /// Collective.
-    pub(super) fn migrate<R: Real, const D: usize>(&mut self, references: References, doomed: Mask) -> Result<()> {
+    pub(super) fn migrate<R: Real, const D: usize>(
+        &mut self,
+        references: References,
+        doomed: ColumnMask,
+    ) -> Result<()> {
         let Self { store, validity, ids, .. } = self;
         let were_seen = validity.seen_positions == Some(store.position_version());
         match references {
@@ -89,7 +93,7 @@ impl Set {
     /// Sorts the particles by cell, makes their ghosts, and puts both into the cell list.
     ///
     /// Collective, after a migration.
-    fn arrange<R: Real, const D: usize>(&mut self, distance: f64, ghost_columns: Mask) -> Result<()> {
+    fn arrange<R: Real, const D: usize>(&mut self, distance: f64, ghost_columns: ColumnMask) -> Result<()> {
         let reach = Reach::new::<R>(&self.store.geometry, distance);
         let sorted = self.sort_by_cell::<R, D>(reach);
         let Self { store, ghosts, cells, .. } = self;
@@ -113,7 +117,7 @@ impl Set {
         let images = ghosts.images.view();
         locate::<R, D>(cells, store, &images, 0)?;
         let order = cells.sort(cells_of(store, reach, store.table.len()), &store.table.view(store.columns.id))?;
-        store.table.gather(order)?;
+        gather_rows(&mut store.table, order)?;
         locate::<R, D>(cells, store, &images, 0)
     }
 
@@ -140,7 +144,7 @@ impl Set {
     pub(crate) fn settle<R: Real, const D: usize>(
         &mut self,
         slack: f64,
-        doomed: Mask,
+        doomed: ColumnMask,
         settings: impl Hash,
     ) -> Result<()> {
         let own = self.has_strayed::<R, D>(slack);

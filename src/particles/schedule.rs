@@ -5,7 +5,7 @@
 
 use super::validity::LastRebuild;
 use crate::comm::Fingerprint;
-use crate::storage::Mask;
+use crate::storage::ColumnMask;
 use crate::{Aggregate, Max, Or, Reduce, helper};
 
 /// The state of one set. Any rank may have changed something alone, so the ranks combine theirs before they decide.
@@ -73,16 +73,16 @@ pub(super) struct Demand {
     pub distance: f64,
     pub expiry: Expiry,
     /// The columns that it reads of neighbours, and so of ghosts.
-    pub ghost_columns: Mask,
+    pub ghost_columns: ColumnMask,
 }
 
 /// From the least work to the most.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Due {
     /// Keep the list, and refresh these columns of the ghosts, if any.
-    RefreshGhosts { stale: Mask },
+    RefreshGhosts { stale: ColumnMask },
     /// The same, but build the list again from the cells as they are.
-    Relist { stale: Mask },
+    Relist { stale: ColumnMask },
     /// Keep the reference positions. From them, make the placement, the arrangement and the list again.
     Rearrange { distance: f64 },
     /// Wrap the positions, take them as the new references, and make everything again for pairs within this distance.
@@ -99,7 +99,7 @@ pub(super) fn decide(status: &Status, last: Option<LastRebuild>, demand: Demand)
         Expiry::Skin(skin) => 2.0 * status.displacement.0 <= skin,
         Expiry::Every(steps) => last.age < steps,
     };
-    let stale = Mask::from(status.stale_ghosts.0) & demand.ghost_columns;
+    let stale = ColumnMask::from(status.stale_ghosts.0) & demand.ghost_columns;
     if !is_fresh {
         // Searches that take turns share one arrangement, which serves the widest.
         Due::Rebuild { distance: demand.distance.max(last.asked) }

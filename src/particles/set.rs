@@ -10,7 +10,7 @@ use crate::domain::{Decomposition, Geometry};
 use crate::error::require;
 use crate::parallel::{Selection, Total};
 use crate::search::CellList;
-use crate::storage::{Buffer, Distinct, Replacement};
+use crate::storage::{Buffer, Distinct, Replacement, store_on_host};
 use crate::{Context, Particle, Real, Result};
 use std::hash::Hash;
 
@@ -75,11 +75,11 @@ impl Set {
         self.validity.forget_references();
         table.write_on_host(columns.visible(), &rows)?;
         self.ids.next = self.ids.next.max(highest + 1);
-        table.store_on_host::<A>(0, rows.clone(), particles);
-        table.store_on_host::<u64>(columns.id, rows.clone(), ids);
+        store_on_host::<A>(table, 0, rows.clone(), particles);
+        store_on_host::<u64>(table, columns.id, rows.clone(), ids);
         // An open axis has no image.
         let periodic = |image: &[i32; 3]| std::array::from_fn(|axis| image[axis] * i32::from(geometry.periodic[axis]));
-        table.store_on_host::<[i32; 3]>(columns.image, rows, images.iter().map(periodic));
+        store_on_host::<[i32; 3]>(table, columns.image, rows, images.iter().map(periodic));
         Ok(())
     }
 
@@ -128,6 +128,6 @@ impl Set {
     /// A column that has been swapped for its second copy has left its ghosts behind.
     pub(super) fn end_replacing<T>(&mut self, replacement: Replacement, outcome: Result<T>) -> Result<T> {
         self.ghosts.exchange.invalidate(replacement.contested);
-        self.store.table.end_replacing(replacement, outcome)
+        replacement.end(&mut self.store.table, outcome)
     }
 }

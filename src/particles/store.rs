@@ -4,7 +4,7 @@ use crate::comm::Fingerprint;
 use crate::domain::{Decomposition, Geometry, Region};
 use crate::error::require;
 use crate::kernel::aggregate::PropertyInfo;
-use crate::storage::{Mask, Table};
+use crate::storage::{ColumnMask, Table};
 use crate::{Context, Particle, Result};
 use std::hash::Hash;
 
@@ -36,7 +36,7 @@ pub(crate) struct Columns {
 
 impl Columns {
     /// All but the reference positions.
-    pub fn visible(self) -> Mask {
+    pub fn visible(self) -> ColumnMask {
         (1 << self.reference) - 1
     }
 }

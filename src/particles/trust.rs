@@ -6,7 +6,7 @@
 
 use super::store::Store;
 use crate::search::Sample;
-use crate::storage::Mask;
+use crate::storage::ColumnMask;
 use std::any::TypeId;
 
 /// The list has this many entries for each that is checked.
@@ -32,7 +32,7 @@ pub(super) struct KernelRecord {
     writes: Vec<u64>,
     next_id: u64,
     /// The columns that had changed before the last pass.
-    restless: Mask,
+    restless: ColumnMask,
 }
 
 impl Trust {
@@ -58,7 +58,7 @@ impl Trust {
 impl KernelRecord {
     /// The rows to check in this pass over a list of so many entries. `properties` are those that the kernel reads, but
     /// for the position.
-    pub fn next_sample(&mut self, store: &Store, next_id: u64, properties: Mask, entries: usize) -> Sample {
+    pub fn next_sample(&mut self, store: &Store, next_id: u64, properties: ColumnMask, entries: usize) -> Sample {
         let is_first = self.passes == 0;
         self.passes += 1;
         self.credit = (self.credit + 1).min(FULL_CHECKS * PASSES_PER_FULL_CHECK);
@@ -76,12 +76,12 @@ impl KernelRecord {
     }
 
     /// The columns that have been written since the last pass. With new particles that is all.
-    fn take_changes(&mut self, store: &Store, next_id: u64) -> Mask {
+    fn take_changes(&mut self, store: &Store, next_id: u64) -> ColumnMask {
         let mut changed = if next_id == self.next_id { 0 } else { !0 };
         self.next_id = next_id;
         self.writes.resize(store.table.columns.len(), 0);
         for (position, (known, column)) in self.writes.iter_mut().zip(&store.table.columns).enumerate() {
-            changed |= Mask::from(*known != column.writes) << position;
+            changed |= ColumnMask::from(*known != column.writes) << position;
             *known = column.writes;
         }
         changed

@@ -4,7 +4,7 @@ use super::{Plan, Transit};
 use crate::backend::{Device, Side};
 use crate::comm::Fingerprint;
 use crate::error::error;
-use crate::storage::{Mask, Table};
+use crate::storage::{ColumnMask, Table};
 use crate::{Context, Merge, Or, Result};
 use std::sync::Arc;
 
@@ -22,13 +22,13 @@ enum Content {
 #[derive(Clone, Copy)]
 pub(crate) struct GhostQuery<'a> {
     pub operation: &'a str,
-    pub columns: Mask,
+    pub columns: ColumnMask,
     /// Whatever else must be the same on every rank.
     pub settings: Fingerprint,
 }
 
 impl<'a> GhostQuery<'a> {
-    pub fn new(operation: &'a str, columns: Mask) -> Self {
+    pub fn new(operation: &'a str, columns: ColumnMask) -> Self {
         Self { operation, columns, settings: Fingerprint::of(()) }
     }
 }
@@ -44,12 +44,12 @@ impl GhostExchange {
         Self { plan: Plan::new(device), contents: vec![Content::Nothing; columns] }
     }
 
-    fn columns_where(&self, test: impl Fn(usize, Content) -> bool) -> Mask {
+    fn columns_where(&self, test: impl Fn(usize, Content) -> bool) -> ColumnMask {
         let chosen = self.contents.iter().enumerate().filter(|&(column, &content)| test(column, content));
         chosen.fold(0, |mask, (column, _)| mask | 1 << column)
     }
 
-    fn mark(&mut self, columns: Mask, content_of: impl Fn(usize) -> Content) {
+    fn mark(&mut self, columns: ColumnMask, content_of: impl Fn(usize) -> Content) {
         for (column, content) in self.contents.iter_mut().enumerate() {
             if columns >> column & 1 != 0 {
                 *content = content_of(column);
@@ -58,21 +58,21 @@ impl GhostExchange {
     }
 
     /// The columns whose ghosts may differ from their owners. That is this rank's view: any other may have written too.
-    pub fn stale_columns(&self, table: &Table) -> Mask {
+    pub fn stale_columns(&self, table: &Table) -> ColumnMask {
         self.columns_where(|column, content| content != Content::CopyOf(table.columns[column].version))
     }
 
     /// The columns whose ghosts a kernel has written.
-    pub fn written_columns(&self) -> Mask {
+    pub fn written_columns(&self) -> ColumnMask {
         self.columns_where(|_, content| content == Content::Written)
     }
 
-    pub fn invalidate(&mut self, columns: Mask) {
+    pub fn invalidate(&mut self, columns: ColumnMask) {
         self.mark(columns, |_| Content::Nothing);
     }
 
     /// Comes after a kernel has run on the ghosts. If it failed, what it wrote is of no use.
-    pub fn mark_written<T>(&mut self, columns: Mask, outcome: &Result<T>) {
+    pub fn mark_written<T>(&mut self, columns: ColumnMask, outcome: &Result<T>) {
         self.mark(columns, |_| if outcome.is_ok() { Content::Written } else { Content::Nothing });
     }
 
@@ -86,7 +86,7 @@ impl GhostExchange {
         table: &mut Table,
         query: GhostQuery<'_>,
         ready: Result<()>,
-    ) -> Result<Mask> {
+    ) -> Result<ColumnMask> {
         let GhostQuery { operation, columns, settings } = query;
         let own = ready.and_then(|()| {
             context.wait_before_messages()?;
@@ -96,13 +96,18 @@ impl GhostExchange {
         let (Or(stale), all_columns, settings) = context.comm.agree(operation, own)?;
         all_columns.check(format_args!("the properties of {operation}"))?;
         settings.check(format_args!("the rule or the boundary conditions of {operation}"))?;
-        Ok(Mask::from(stale) & columns)
+        Ok(ColumnMask::from(stale) & columns)
     }
 
     /// Starts to copy these columns to the ghosts. They must be current on the device.
     ///
     /// Collective, with the same columns on every rank.
-    pub fn start_refresh<'a>(&mut self, context: &'a Context, table: &mut Table, columns: Mask) -> Result<Transit<'a>> {
+    pub fn start_refresh<'a>(
+        &mut self,
+        context: &'a Context,
+        table: &mut Table,
+        columns: ColumnMask,
+    ) -> Result<Transit<'a>> {
         self.invalidate(columns);
         let nested = columns & table.nested_columns();
         if nested != 0 {
@@ -122,7 +127,7 @@ impl GhostExchange {
     }
 
     /// Fails unless the ghosts have a value of each of these columns for `put` to merge.
-    pub fn check_put(&self, table: &Table, columns: Mask) -> Result<()> {
+    pub fn check_put(&self, table: &Table, columns: ColumnMask) -> Result<()> {
         let unset = columns & self.stale_columns(table) & !self.written_columns();
         match table.selected(unset).next() {
             Some(column) => Err(error!(
@@ -136,7 +141,7 @@ impl GhostExchange {
     /// Merges these flat columns of each ghost into its owner.
     ///
     /// Collective, with the same columns on every rank.
-    pub fn put(&mut self, context: &Context, table: &mut Table, rule: Merge, columns: Mask) -> Result<()> {
+    pub fn put(&mut self, context: &Context, table: &mut Table, rule: Merge, columns: ColumnMask) -> Result<()> {
         self.invalidate(columns);
         self.plan.put(context, table, rule, columns)
     }

@@ -4,7 +4,7 @@ use super::Segment;
 use super::plan::total_rows;
 use crate::backend::{Device, Memory, Side};
 use crate::comm::{MessageBuffers, MessageSize, Posted};
-use crate::storage::{Mask, RowMap, Table};
+use crate::storage::{ColumnMask, RowMap, Table, pack_rows, packed_row_bytes, unpack_rows};
 use crate::{Context, Result};
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ pub(crate) struct Transit<'a> {
     posted: Option<Posted<'a>>,
     context: &'a Context,
     arriving_rows: usize,
-    pub(super) columns: Mask,
+    pub(super) columns: ColumnMask,
 }
 
 impl Transit<'_> {
@@ -70,10 +70,10 @@ impl Mailbox {
         context: &'a Context,
         flow: Flow<'_>,
         table: &Table,
-        columns: Mask,
+        columns: ColumnMask,
         rows: RowMap<'_>,
     ) -> Result<Transit<'a>> {
-        let row_bytes = table.record_bytes(columns);
+        let row_bytes = packed_row_bytes(table, columns);
         let leaving_rows = total_rows(flow.sends);
         let arriving_rows = total_rows(flow.receives);
         if (leaving_rows + arriving_rows) * row_bytes == 0 {
@@ -81,7 +81,7 @@ impl Mailbox {
         }
         // The plan has reserved this already, unless a fault cut the last exchange short.
         self.reserve(context, flow, row_bytes)?;
-        table.pack(columns, rows, leaving_rows, &mut self.on_device.outgoing)?;
+        pack_rows(table, columns, rows, leaving_rows, &mut self.on_device.outgoing)?;
         let buffers = if context.sends_from_device {
             std::mem::replace(&mut self.on_device, no_buffers(&context.device, Side::Device))
         } else {
@@ -96,15 +96,21 @@ impl Mailbox {
     }
 
     /// Waits for the messages, and puts them into these rows and columns of a table.
-    pub fn collect(&mut self, transit: Transit<'_>, table: &mut Table, columns: Mask, rows: RowMap<'_>) -> Result<()> {
+    pub fn collect(
+        &mut self,
+        transit: Transit<'_>,
+        table: &mut Table,
+        columns: ColumnMask,
+        rows: RowMap<'_>,
+    ) -> Result<()> {
         let Some(posted) = transit.posted else { return Ok(()) };
         if transit.context.sends_from_device {
             self.on_device = posted.complete();
         } else {
             self.on_host = posted.complete();
-            let bytes = transit.arriving_rows * table.record_bytes(columns);
+            let bytes = transit.arriving_rows * packed_row_bytes(table, columns);
             self.on_device.incoming.copy_from(&self.on_host.incoming, bytes)?;
         }
-        table.unpack(columns, rows, transit.arriving_rows, &self.on_device.incoming)
+        unpack_rows(table, columns, rows, transit.arriving_rows, &self.on_device.incoming)
     }
 }

@@ -6,7 +6,7 @@ use crate::backend::Side;
 use crate::comm::{Comm, Message};
 use crate::error::{error, require};
 use crate::kernel::nested::Values;
-use crate::storage::{Column, Mask, Table};
+use crate::storage::{Column, ColumnMask, Table};
 
 pub(super) const OPERATION: &str = "an exchange of lists and host-only properties";
 
@@ -14,7 +14,12 @@ impl Plan {
     /// Returns the position of each of these columns, with the values that have arrived for it.
     ///
     /// Collective.
-    pub fn send_nested(&self, comm: &Comm, table: &mut Table, columns: Mask) -> Result<Vec<(usize, Box<dyn Values>)>> {
+    pub fn send_nested(
+        &self,
+        comm: &Comm,
+        table: &mut Table,
+        columns: ColumnMask,
+    ) -> Result<Vec<(usize, Box<dyn Values>)>> {
         let mut arrived = Vec::new();
         for (position, column) in table.columns.iter_mut().enumerate() {
             if columns >> position & 1 != 0 {

@@ -4,7 +4,7 @@ use super::mailbox::{Flow, Mailbox, Transit};
 use crate::backend::Device;
 use crate::parallel::Sort;
 use crate::parallel::merge_sorted;
-use crate::storage::{Buffer, Mask, RowMap, Table};
+use crate::storage::{Buffer, ColumnMask, RowMap, RowMoves, Table, copy_between, copy_within, packed_row_bytes};
 use crate::{Context, Merge, Result, View, kernel};
 use std::sync::Arc;
 
@@ -60,7 +60,7 @@ struct WayBack {
     /// Where the rows arrive. It has the columns in `columns`.
     inbox: Table,
     /// The columns that every rank is ready for.
-    columns: Option<Mask>,
+    columns: Option<ColumnMask>,
 }
 
 #[kernel(index)]
@@ -119,10 +119,10 @@ impl Plan {
         context: &'a Context,
         source: Option<&Table>,
         table: &mut Table,
-        columns: Mask,
+        columns: ColumnMask,
     ) -> Result<Transit<'a>> {
         let traffic = &self.traffic;
-        let row_bytes = table.record_bytes(columns);
+        let row_bytes = packed_row_bytes(table, columns);
         // Peers would wait for ever for a rank that ran out of memory alone. A steady step does not come here.
         if row_bytes > self.reserved_row_bytes {
             context.comm.agree(RESERVING, self.mailbox.reserve(context, traffic.outward(), row_bytes))?;
@@ -130,7 +130,11 @@ impl Plan {
         }
         let own_rows = RowMap::listed(&self.rows, total_rows(&traffic.sends));
         let own_targets = arrival_rows(&self.targets, table, total_rows(&traffic.receives));
-        table.copy_rows(columns, source.map(|source| (source, columns)), traffic.own_rows, (own_rows, own_targets))?;
+        let moves = RowMoves { count: traffic.own_rows, from: own_rows, to: own_targets };
+        match source {
+            Some(source) => copy_between(source, columns, table, columns, moves)?,
+            None => copy_within(table, columns, moves)?,
+        }
         self.mailbox.post(context, traffic.outward(), source.unwrap_or(table), columns, RowMap::listed(&self.rows, 0))
     }
 
@@ -141,7 +145,13 @@ impl Plan {
     }
 
     /// `start` and `finish`.
-    pub fn send(&mut self, context: &Context, source: Option<&Table>, table: &mut Table, columns: Mask) -> Result<()> {
+    pub fn send(
+        &mut self,
+        context: &Context,
+        source: Option<&Table>,
+        table: &mut Table,
+        columns: ColumnMask,
+    ) -> Result<()> {
         let transit = self.start(context, source, table, columns)?;
         self.finish(transit, table)
     }
@@ -150,7 +160,7 @@ impl Plan {
     /// must be current on the device.
     ///
     /// Collective.
-    pub(super) fn put(&mut self, context: &Context, table: &mut Table, rule: Merge, columns: Mask) -> Result<()> {
+    pub(super) fn put(&mut self, context: &Context, table: &mut Table, rule: Merge, columns: ColumnMask) -> Result<()> {
         if !self.way_back.is_sorted || self.way_back.columns != Some(columns) {
             let prepared = self.prepare_way_back(context, table, columns);
             let prepared = context.comm.agree(RESERVING, prepared);
@@ -161,19 +171,19 @@ impl Plan {
         let Self { traffic, targets, mailbox, way_back: WayBack { sort, inbox, .. }, .. } = self;
         let own_rows = arrival_rows(targets, table, total_rows(&traffic.receives));
         let own_targets = RowMap::from(total_rows(&traffic.sends));
-        inbox.copy_rows(!0, Some((table, columns)), traffic.own_rows, (own_rows, own_targets))?;
+        copy_between(table, columns, inbox, !0, RowMoves { count: traffic.own_rows, from: own_rows, to: own_targets })?;
         let transit = mailbox.post(context, traffic.homeward(), table, columns, arrival_rows(targets, table, 0))?;
         mailbox.collect(transit, inbox, !0, RowMap::from(0))?;
         table.launch(columns, columns, 0..table.len(), |table| merge_sorted(table, rule, columns, inbox, sort, None))
     }
 
-    fn prepare_way_back(&mut self, context: &Context, table: &Table, columns: Mask) -> Result<()> {
+    fn prepare_way_back(&mut self, context: &Context, table: &Table, columns: ColumnMask) -> Result<()> {
         let count = self.departures();
         let way_back = &mut self.way_back;
         if way_back.columns != Some(columns) {
             way_back.inbox = Table::new(&context.device, table.selected(columns).map(|column| column.info));
         }
-        self.mailbox.reserve(context, self.traffic.homeward(), table.record_bytes(columns))?;
+        self.mailbox.reserve(context, self.traffic.homeward(), packed_row_bytes(table, columns))?;
         way_back.inbox.reserve(count)?;
         if !way_back.is_sorted {
             way_back.sort.sort(count, planned_row(&self.rows.view()))?;

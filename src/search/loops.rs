@@ -12,7 +12,7 @@ use crate::domain::{Geometry, Region};
 use crate::kernel::access::{Every, Mask as _, PairReads};
 use crate::kernel::raw::{Raw, Rows};
 use crate::parallel::Total;
-use crate::storage::{Mask, Replacement, Table};
+use crate::storage::{ColumnMask, Replacement, Table};
 use crate::{Aggregate, Kernel, PairKernel, Properties, Real, Reduce, Result, VecN, helper, kernel};
 use corpuscle_macros::Data;
 use std::marker::PhantomData;
@@ -28,7 +28,7 @@ pub(crate) struct KeyColumns {
 
 impl KeyColumns {
     /// Those that every pair loop reads of both particles.
-    pub fn tested(self) -> Mask {
+    pub fn tested(self) -> ColumnMask {
         1 << self.position | self.cutoff.map_or(0, |column| 1 << column)
     }
 }
@@ -282,7 +282,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         K: PairKernel<A, B, Separation = VecN<R, D>, Output = Q::Value>,
         Q: Properties<A, Value: Reduce>,
     {
-        let read_of_neighbors = Mask::from(PairReads::<K, A, B, 1>::bits()) | self.own.columns.tested();
+        let read_of_neighbors = ColumnMask::from(PairReads::<K, A, B, 1>::bits()) | self.own.columns.tested();
         let read_of_other_rows = if self.others.is_some() { 0 } else { read_of_neighbors };
         let sums = replacement.rows_of::<A, Q>(self.own.table, Q::MASK.into(), read_of_other_rows);
         let filter = self.filter(subset);

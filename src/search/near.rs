@@ -8,7 +8,7 @@ use super::{PairSearch, Pairing};
 use crate::kernel::access::{Mask as _, Reads, Writes};
 use crate::kernel::raw::Rows;
 use crate::parallel::Total;
-use crate::storage::{Mask, Replacement};
+use crate::storage::{ColumnMask, Replacement};
 use crate::{Aggregate, All, ElementKernel, Kernel, Properties, Real, Result, VecN, Viewable, helper, kernel};
 use corpuscle_macros::Data;
 
@@ -164,8 +164,8 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch
         Q: Properties<A>,
         K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
     {
-        let written = Mask::from(Writes::<K, Near<Q::Value, R, D>>::bits());
-        let read_of_other_rows = Mask::from(Q::MASK) | self.own.columns.tested();
+        let written = ColumnMask::from(Writes::<K, Near<Q::Value, R, D>>::bits());
+        let read_of_other_rows = ColumnMask::from(Q::MASK) | self.own.columns.tested();
         let table = &*self.own.table;
         assert!(self.list.pairing() == Pairing::Full && written & read_of_other_rows & table.nested_columns() == 0);
         let pairs = self.listed_pairs();

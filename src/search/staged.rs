@@ -8,7 +8,7 @@
 use super::loops::sum;
 use super::traversal::{Candidates, Pair, Pairs};
 use super::verlet::{ListCursor, RawList};
-use crate::backend::Sweep;
+use crate::backend::TaskLoop;
 use crate::kernel::access::Every;
 use crate::{Aggregate, PairKernel, Real, Reduce, VecN};
 use std::ops::Range;
@@ -68,12 +68,12 @@ pub(super) enum Staged {
 }
 
 impl<K, A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool>
-    Sweep<sum<K, A, B, R, D, RawList, PER_PARTICLE>, ()> for Staged
+    TaskLoop<sum<K, A, B, R, D, RawList, PER_PARTICLE>, ()> for Staged
 where
     K: PairKernel<A, B, Separation = VecN<R, D>>,
 {
     #[inline(always)]
-    fn sweep(self, launch: &sum<K, A, B, R, D, RawList, PER_PARTICLE>, rows: Range<usize>) {
+    fn run(self, launch: &sum<K, A, B, R, D, RawList, PER_PARTICLE>, rows: Range<usize>) {
         let sum { kernel, pairs, sums, filter, .. } = launch;
         let Pairs { partners, test, candidates: list } = pairs;
         let shares = match self {

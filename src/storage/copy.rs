@@ -1,62 +1,46 @@
 //! Copies rows on the device through index lists, whatever their types: the one kernel behind sorting and packing.
+//!
+//! The kernel sees only addresses and the sizes of scalars, so it is compiled once for all containers. Nothing here marks
+//! a column as written: that is for the caller, as `Table::launch` does it.
 
-use super::buffer::Buffer;
+#![allow(unsafe_code)]
+
 use super::column::Column;
-use super::table::{Mask, Table};
+use super::planes::PlaneGroup;
+use super::row_map::{RowMap, RowMoves};
+use super::table::{ColumnMask, Table, has_column};
 use crate::backend::{Device, Memory, Plain, Work};
-use crate::kernel::aggregate::Planes;
+use crate::error::Result;
+use crate::kernel::aggregate::{Aggregate, Planes};
 use crate::kernel::raw::{Raw, copy_word};
 use crate::kernel::view::check_index;
-use crate::{Aggregate, Result, helper, kernel};
-use corpuscle_macros::Data;
+use corpuscle_macros::{Aggregate, Data, helper, kernel};
 
-/// Which row the `k`th of a copy is.
-#[derive(Clone, Copy)]
-pub(crate) struct RowMap<'a> {
-    list: Option<&'a Buffer<u32>>,
-    first: usize,
-    step: usize,
-    /// The logarithm of the rows that each entry of the list stands for.
-    bits: u32,
-}
+const GROUPS_PER_LAUNCH: usize = 12;
 
-impl<'a> RowMap<'a> {
-    /// Row `first + k`.
-    pub fn from(first: usize) -> Self {
-        Self { list: None, first, step: 1, bits: 0 }
-    }
+/// The rows that one call copies where calls do not run in lockstep. It then looks at each group only once for all.
+const CPU_BATCH: usize = 256;
+const CPU_BATCHES_PER_TASK: usize = 4;
 
-    /// Always the same row.
-    pub fn repeated(row: usize) -> Self {
-        Self { step: 0, ..Self::from(row) }
-    }
-
-    /// Row `list[first + k]`.
-    pub fn listed(list: &'a Buffer<u32>, first: usize) -> Self {
-        Self { list: Some(list), ..Self::from(first) }
-    }
-
-    /// All rows of each listed block of `2^bits`.
-    pub fn in_blocks(list: &'a Buffer<u32>, bits: u32) -> Self {
-        Self { bits, ..Self::listed(list, 0) }
-    }
-
-    /// For `count` rows below `end`. Those from a list are checked on the device.
-    fn checked(self, device: &Device, count: usize, end: usize) -> CheckedMap {
-        let Self { list, first, step, bits } = self;
-        assert!(count == 0 || first + ((count - 1) >> bits) * step < list.map_or(end, Buffer::len));
-        assert!(list.is_none_or(|list| list.device.id == device.id));
-        CheckedMap { list: list.map_or(Raw::null(), Buffer::raw), first, step, bits, end }
-    }
-}
-
+/// A `RowMap` that gives only rows below `end`.
 #[derive(Clone, Copy, Data)]
 struct CheckedMap {
     list: Raw<u32>,
     first: usize,
     step: usize,
-    bits: u32,
+    block_bits: u32,
     end: usize,
+}
+
+impl CheckedMap {
+    /// Checks a map for `count` rows. Those from a list are checked later, by the kernel.
+    fn new(map: RowMap<'_>, device: &Device, count: usize, end: usize) -> Self {
+        let RowMap { list, first, step, block_bits } = map;
+        let limit = list.map_or(end, |list| list.len());
+        assert!(count == 0 || first + ((count - 1) >> block_bits) * step < limit);
+        assert!(list.is_none_or(|list| list.device.id == device.id));
+        Self { list: list.map_or(Raw::null(), |list| list.raw()), first, step, block_bits, end }
+    }
 }
 
 #[helper]
@@ -65,14 +49,15 @@ impl CheckedMap {
         if self.list.is_null() {
             return self.first + k * self.step;
         }
-        let row =
-            (self.list.get(self.first + (k >> self.bits)) << self.bits | k as u32 & ((1 << self.bits) - 1)) as usize;
+        let block = self.list.get(self.first + (k >> self.block_bits));
+        let place_in_block = k as u32 & ((1 << self.block_bits) - 1);
+        let row = (block << self.block_bits | place_in_block) as usize;
         check_index(row, self.end);
         row
     }
 }
 
-/// Where scalars of one size lie, in bytes.
+/// Where the scalars of a `PlaneGroup` lie, in bytes.
 #[derive(Clone, Copy, Aggregate)]
 struct Strided {
     base: usize,
@@ -80,24 +65,46 @@ struct Strided {
     row_step: usize,
 }
 
-/// Consecutive planes of one size.
+impl Strided {
+    fn in_planes(group: PlaneGroup, planes: Planes) -> Self {
+        let place = group.place(planes, 0);
+        Self { base: place.address, plane_step: place.pitch, row_step: group.scalar_bytes }
+    }
+}
+
+/// The copy of one `PlaneGroup`. One whose scalars have no size ends a list of them.
 #[derive(Clone, Copy, Aggregate)]
-struct Run {
+struct GroupCopy {
     from: Strided,
     to: Strided,
     planes: usize,
-    size: usize,
+    scalar_bytes: usize,
 }
 
-const RUNS_PER_LAUNCH: usize = 12;
+impl GroupCopy {
+    fn out_of(column: &Column, group: PlaneGroup, to: Strided) -> Self {
+        let from = Strided::in_planes(group, column.on_device.planes());
+        Self { from, to, planes: group.planes, scalar_bytes: group.scalar_bytes }
+    }
 
+    /// The copies from a column into other planes of its property.
+    fn all_of(column: &Column, target: Planes) -> impl Iterator<Item = Self> {
+        column.on_device.groups().map(move |group| Self::out_of(column, group, Strided::in_planes(group, target)))
+    }
+
+    fn reversed(self) -> Self {
+        Self { from: self.to, to: self.from, ..self }
+    }
+}
+
+/// Each of the `rows` is a source and its target. `W` has the size of the scalars.
 #[helper]
-unsafe fn copy_run<W: Aggregate, const BATCH: usize>(run: &Run, rows: &[[usize; 2]; BATCH], count: usize) {
+unsafe fn copy_group<W: Aggregate, const BATCH: usize>(group: &GroupCopy, rows: &[[usize; 2]; BATCH], count: usize) {
     for k in 0..count {
-        let (source, target) =
-            (run.from.base + rows[k][0] * run.from.row_step, run.to.base + rows[k][1] * run.to.row_step);
-        for plane in 0..run.planes {
-            copy_word::<W>(source + plane * run.from.plane_step, target + plane * run.to.plane_step);
+        let source = group.from.base + rows[k][0] * group.from.row_step;
+        let target = group.to.base + rows[k][1] * group.to.row_step;
+        for plane in 0..group.planes {
+            copy_word::<W>(source + plane * group.from.plane_step, target + plane * group.to.plane_step);
         }
     }
 }
@@ -105,142 +112,145 @@ unsafe fn copy_run<W: Aggregate, const BATCH: usize>(run: &Run, rows: &[[usize; 
 #[kernel(index)]
 unsafe fn copy_rows<const BATCH: usize>(
     batch: usize,
-    all: usize,
+    all_rows: usize,
     from: CheckedMap,
     to: CheckedMap,
-    runs: &[Run; RUNS_PER_LAUNCH],
+    groups: &[GroupCopy; GROUPS_PER_LAUNCH],
 ) {
-    let (count, mut rows) = (if BATCH == 1 { 1 } else { BATCH.min(all - batch * BATCH) }, [[0; 2]; BATCH]);
+    let count = if BATCH == 1 { 1 } else { BATCH.min(all_rows - batch * BATCH) };
+    let mut rows = [[0; 2]; BATCH];
     for k in 0..count {
         rows[k] = [from.row(batch * BATCH + k), to.row(batch * BATCH + k)];
     }
-    for k in 0..RUNS_PER_LAUNCH {
-        match runs[k].size {
-            8 => copy_run::<u64, BATCH>(&runs[k], &rows, count),
-            4 => copy_run::<u32, BATCH>(&runs[k], &rows, count),
-            2 => copy_run::<u16, BATCH>(&runs[k], &rows, count),
-            1 => copy_run::<u8, BATCH>(&runs[k], &rows, count),
+    for k in 0..GROUPS_PER_LAUNCH {
+        match groups[k].scalar_bytes {
+            8 => copy_group::<u64, BATCH>(&groups[k], &rows, count),
+            4 => copy_group::<u32, BATCH>(&groups[k], &rows, count),
+            2 => copy_group::<u16, BATCH>(&groups[k], &rows, count),
+            1 => copy_group::<u8, BATCH>(&groups[k], &rows, count),
             _ => return,
         }
     }
 }
 
-/// Where a row is written twice, or read and written, each scalar gets one of its values.
-///
 /// # Safety
-/// The runs must be memory of the device with as many rows as go with each map, which nothing else uses.
-unsafe fn copy(
+/// The groups must be memory of the device that nothing else uses, with `source_rows` at one end and `target_rows` at the
+/// other.
+unsafe fn launch_copy(
     device: &Device,
-    count: usize,
-    ends: [(RowMap<'_>, usize); 2],
-    runs: impl Iterator<Item = Run>,
+    moves: RowMoves<'_>,
+    source_rows: usize,
+    target_rows: usize,
+    groups: impl Iterator<Item = GroupCopy>,
 ) -> Result<()> {
-    const CPU_BATCH: usize = 256;
-    let ([from, to], mut runs) = (ends.map(|(map, rows)| map.checked(device, count, rows)), runs.peekable());
-    while runs.peek().is_some() {
-        let some = std::array::from_fn(|_| runs.next().unwrap_or(Run::zero()));
+    let count = moves.count;
+    let from = CheckedMap::new(moves.from, device, count, source_rows);
+    let to = CheckedMap::new(moves.to, device, count, target_rows);
+    let mut groups = groups.peekable();
+    while groups.peek().is_some() {
+        let some = std::array::from_fn(|_| groups.next().unwrap_or(GroupCopy::zero()));
         // SAFETY: the caller's promise, and the maps stay within those rows.
         unsafe {
-            if device.is_discrete() {
+            if device.runs_in_lockstep() {
                 device.run_with(count.into(), copy_rows::<1>(count, from, to, &some), Plain)?;
             } else {
-                let work = Work { count: count.div_ceil(CPU_BATCH), grain: 4 };
-                device.run_with(work, copy_rows::<CPU_BATCH>(count, from, to, &some), Plain)?;
+                let batches = Work { count: count.div_ceil(CPU_BATCH), grain: CPU_BATCHES_PER_TASK };
+                device.run_with(batches, copy_rows::<CPU_BATCH>(count, from, to, &some), Plain)?;
             }
         }
     }
     Ok(())
 }
 
-fn strided(planes: Planes, before: usize, size: usize) -> Strided {
-    Strided { base: planes.base + before * planes.stride, plane_step: size * planes.stride, row_step: size }
+/// Copies rows of some flat columns into as many columns of another table, which have the same scalars.
+pub(crate) fn copy_between(
+    source: &Table,
+    source_columns: ColumnMask,
+    target: &mut Table,
+    target_columns: ColumnMask,
+    moves: RowMoves<'_>,
+) -> Result<()> {
+    assert!(source.device.id == target.device.id);
+    let groups = source.selected(source_columns).zip(target.selected(target_columns)).flat_map(|(from, to)| {
+        assert!(to.values.is_none() && to.scalars == from.scalars);
+        GroupCopy::all_of(from, to.on_device.planes())
+    });
+    // SAFETY: both columns of a pair have one layout, and the target is borrowed mutably.
+    unsafe { launch_copy(&target.device, moves, source.capacity(), target.capacity(), groups) }
 }
 
-/// The runs from each column into the planes beside it.
-fn runs<'a>(columns: impl Iterator<Item = (&'a Column, Planes)>) -> impl Iterator<Item = Run> {
-    columns.flat_map(|(column, target)| {
-        column.runs().map(move |(before, planes, size)| Run {
-            from: strided(column.device_planes(), before, size),
-            to: strided(target, before, size),
-            planes,
-            size,
+/// Copies rows of some flat columns to other rows of the same.
+pub(crate) fn copy_within(table: &mut Table, columns: ColumnMask, moves: RowMoves<'_>) -> Result<()> {
+    assert!(columns & table.nested_columns() == 0);
+    move_within(table, columns, moves)
+}
+
+/// Does a `copy_within` for columns of any kind. A list's handle is copied and not its items, so no two rows that stay in
+/// the table may come from the same.
+pub(super) fn move_within(table: &mut Table, columns: ColumnMask, moves: RowMoves<'_>) -> Result<()> {
+    let groups = table.selected(columns).flat_map(|column| GroupCopy::all_of(column, column.on_device.planes()));
+    // SAFETY: the columns have the table's capacity, and it is borrowed mutably.
+    unsafe { launch_copy(&table.device, moves, table.capacity(), table.capacity(), groups) }
+}
+
+/// Does a `move_within` into the columns' spares, which must be allocated.
+pub(super) fn move_to_spares(table: &mut Table, columns: ColumnMask, moves: RowMoves<'_>) -> Result<()> {
+    let positions = (0..table.columns.len()).filter(|&position| has_column(columns, position));
+    let groups =
+        positions.flat_map(|position| GroupCopy::all_of(&table.columns[position], table.spares.planes(position)));
+    // SAFETY: the columns and their spares have the table's capacity, and it is borrowed mutably.
+    unsafe { launch_copy(&table.device, moves, table.capacity(), table.capacity(), groups) }
+}
+
+/// The size of a row of these columns in a message.
+///
+/// A message has row after row. Each has its largest scalars first and is padded to their size, so that all are aligned.
+pub(crate) fn packed_row_bytes(table: &Table, columns: ColumnMask) -> usize {
+    let sizes = || table.selected(columns).flat_map(|column| column.scalars.iter().map(|scalar| scalar.bytes()));
+    sizes().sum::<usize>().next_multiple_of(sizes().max().unwrap_or(1))
+}
+
+/// The copies from flat columns into a message, which is checked to have room for `count` rows.
+fn packing(table: &Table, columns: ColumnMask, count: usize, message: &Memory) -> impl Iterator<Item = GroupCopy> {
+    let row_step = packed_row_bytes(table, columns);
+    assert!(message.is_on(&table.device) && count * row_step <= message.bytes());
+    assert!(columns & table.nested_columns() == 0);
+    let groups_of_size = move |size| {
+        table.selected(columns).flat_map(move |column| {
+            column.on_device.groups().filter(move |group| group.scalar_bytes == size).map(move |group| (column, group))
         })
+    };
+    let mut base = message.address();
+    [8, 4, 2, 1].into_iter().flat_map(groups_of_size).map(move |(column, group)| {
+        let in_message = Strided { base, plane_step: group.scalar_bytes, row_step };
+        base += group.planes * group.scalar_bytes;
+        GroupCopy::out_of(column, group, in_message)
     })
 }
 
-impl Table {
-    /// The size of a row of these columns in a message, which has row after row, each with its largest scalars first.
-    pub fn record_bytes(&self, mask: Mask) -> usize {
-        let sizes = || self.selected(mask).flat_map(|column| column.scalars.iter().map(|scalar| scalar.bytes()));
-        sizes().sum::<usize>().next_multiple_of(sizes().max().unwrap_or(1))
-    }
+/// Copies rows of flat columns into a message on the device.
+pub(crate) fn pack_rows(
+    table: &Table,
+    columns: ColumnMask,
+    rows: RowMap<'_>,
+    count: usize,
+    message: &mut Memory,
+) -> Result<()> {
+    let moves = RowMoves { count, from: rows, to: RowMap::from(0) };
+    // SAFETY: `packing` checks the message's size, and the message is borrowed mutably.
+    unsafe { launch_copy(&table.device, moves, table.capacity(), count, packing(table, columns, count, message)) }
+}
 
-    /// The runs from this table into a message of `count` rows.
-    fn packing(&self, mask: Mask, count: usize, message: &Memory) -> impl Iterator<Item = Run> {
-        let row_step = self.record_bytes(mask);
-        assert!(
-            message.is_on(&self.device) && count * row_step <= message.bytes() && mask & self.nested_columns() == 0
-        );
-        let of_size = move |wanted| {
-            let runs =
-                self.selected(mask).flat_map(|column| column.runs().map(move |run| (column.device_planes(), run)));
-            runs.filter(move |(_, (_, _, size))| *size == wanted)
-        };
-        [8, 4, 2, 1].into_iter().flat_map(of_size).scan(
-            message.address(),
-            move |at, (column, (before, planes, size))| {
-                let base = std::mem::replace(at, *at + planes * size);
-                Some(Run {
-                    from: strided(column, before, size),
-                    to: Strided { base, plane_step: size, row_step },
-                    planes,
-                    size,
-                })
-            },
-        )
-    }
-
-    /// Copies rows of flat columns into a message on the device.
-    pub fn pack(&self, mask: Mask, rows: RowMap<'_>, count: usize, message: &mut Memory) -> Result<()> {
-        let ends = [(rows, self.capacity()), (RowMap::from(0), count)];
-        // SAFETY: `packing` checks the message's size, and it is borrowed mutably.
-        unsafe { copy(&self.device, count, ends, self.packing(mask, count, message)) }
-    }
-
-    pub fn unpack(&mut self, mask: Mask, rows: RowMap<'_>, count: usize, message: &Memory) -> Result<()> {
-        let runs = self.packing(mask, count, message).map(|run| Run { from: run.to, to: run.from, ..run });
-        // SAFETY: `packing` checks the message's size, and the table is borrowed mutably.
-        unsafe { copy(&self.device, count, [(RowMap::from(0), count), (rows, self.capacity())], runs) }
-    }
-
-    /// Copies rows into these flat columns on the device: from the same, or from as many of another table.
-    pub fn copy_rows(
-        &mut self,
-        mask: Mask,
-        source: Option<(&Self, Mask)>,
-        count: usize,
-        (from, to): (RowMap<'_>, RowMap<'_>),
-    ) -> Result<()> {
-        let (source, read) = source.unwrap_or((self, mask));
-        let columns = source.selected(read).zip(self.selected(mask)).map(|(theirs, own)| {
-            assert!(own.values.is_none() && own.scalars == theirs.scalars && own.device.id == theirs.device.id);
-            (theirs, own.device_planes())
-        });
-        // SAFETY: both columns of a pair have one layout, and the table is borrowed mutably.
-        unsafe { copy(&self.device, count, [(from, source.capacity()), (to, self.capacity())], runs(columns)) }
-    }
-
-    /// Copies rows of each column into the planes beside it, which may be its own.
-    ///
-    /// # Safety
-    /// The planes must have the table's capacity, and nothing else may use them. No two rows may end up with one list.
-    pub(super) unsafe fn relocate<'a>(
-        &self,
-        count: usize,
-        (from, to): (RowMap<'_>, RowMap<'_>),
-        columns: impl Iterator<Item = (&'a Column, Planes)>,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { copy(&self.device, count, [(from, self.capacity()), (to, self.capacity())], runs(columns)) }
-    }
+/// Copies a message on the device into rows of flat columns.
+pub(crate) fn unpack_rows(
+    table: &mut Table,
+    columns: ColumnMask,
+    rows: RowMap<'_>,
+    count: usize,
+    message: &Memory,
+) -> Result<()> {
+    let moves = RowMoves { count, from: RowMap::from(0), to: rows };
+    let groups = packing(table, columns, count, message).map(GroupCopy::reversed);
+    // SAFETY: `packing` checks the message's size, and the table is borrowed mutably.
+    unsafe { launch_copy(&table.device, moves, count, table.capacity(), groups) }
 }

@@ -1,7 +1,6 @@
 //! Ranges of rows.
 
-use crate::Result;
-use crate::error::require;
+use crate::error::{Result, require};
 use std::ops::{Bound, Range, RangeBounds};
 
 pub(super) type Interval = Range<usize>;
@@ -10,20 +9,27 @@ pub(super) fn overlap(a: &Interval, b: &Interval) -> bool {
     a.start.max(b.start) < a.end.min(b.end)
 }
 
+/// The smallest interval that holds the rows of both.
 pub(super) fn hull(a: &Interval, b: &Interval) -> Interval {
-    match (a.is_empty(), b.is_empty()) {
-        (true, _) => b.clone(),
-        (_, true) => a.clone(),
-        _ => a.start.min(b.start)..a.end.max(b.end),
+    if a.is_empty() {
+        b.clone()
+    } else if b.is_empty() {
+        a.clone()
+    } else {
+        a.start.min(b.start)..a.end.max(b.end)
     }
 }
 
 /// The smallest interval that holds the rows of `a` outside `b`.
 pub(super) fn without(a: &Interval, b: &Interval) -> Interval {
-    hull(&(a.start..a.end.min(b.start)), &(a.start.max(b.end)..a.end))
+    let below = a.start..a.end.min(b.start);
+    let above = a.start.max(b.end)..a.end;
+    hull(&below, &above)
 }
 
-pub(crate) fn within(range: impl RangeBounds<usize>, len: usize) -> Result<Interval> {
+/// The rows that a user's range names, which must be among `0..len`.
+pub(super) fn checked_range(range: impl RangeBounds<usize>, len: usize) -> Result<Interval> {
+    // The wide type has room for one more than the largest bound.
     let start = match range.start_bound() {
         Bound::Included(&start) => start as u128,
         Bound::Excluded(&start) => start as u128 + 1,

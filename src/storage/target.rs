@@ -1,11 +1,15 @@
 //! The safe way for the library's own kernels to write: each call has one row.
 
+#![allow(unsafe_code)]
+
 use super::interval::Interval;
-use super::table::Table;
-use crate::backend::{Device, LIGHT, Work};
+use crate::backend::{Device, HEAVY, LIGHT, Work};
+use crate::error::Result;
 use crate::kernel::access::{Every, Reads, Writes};
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::raw::Rows;
-use crate::{Aggregate, ElementKernel, IndexKernel, Kernel, Result, kernel};
+use crate::kernel::{ElementKernel, IndexKernel, Kernel};
+use corpuscle_macros::kernel;
 
 /// Rows on the device that are borrowed mutably. A kernel's index counts from the first of them.
 #[must_use]
@@ -44,14 +48,15 @@ unsafe fn change<K: ElementKernel>(call: usize, body: &K, rows: &Rows<K::Element
 
 impl<'a, T: Aggregate> Target<'a, T> {
     /// # Safety
-    /// The planes must be flat ones of the device with these rows, and nothing else may use them during `'a`.
+    /// The planes must be on the device and have these rows, and nothing else may use them during `'a`. Unless they are
+    /// flat, they may only be filled: a list that a kernel makes is empty.
     pub(super) unsafe fn new(device: &'a Device, planes: Rows<T>, rows: Interval) -> Self {
         Self { device, planes, rows, grain: LIGHT }
     }
 
-    /// For a kernel that does much at each row.
+    /// The same rows, for a kernel that does much at each.
     pub fn heavy(self) -> Self {
-        Self { grain: Work::heavy(0).grain, ..self }
+        Self { grain: HEAVY, ..self }
     }
 
     fn work(&self) -> Work {
@@ -61,27 +66,25 @@ impl<'a, T: Aggregate> Target<'a, T> {
     /// Sets each row to what the kernel returns.
     pub fn fill<K: IndexKernel<Output = T>>(self, kernel: Kernel<'_, K>) -> Result<()> {
         // SAFETY: the promise of `new`, and each call has a row of its own.
-        self.device
-            .run(self.work(), unsafe { store(&kernel.body, &self.planes, self.rows.start) }.labelled(kernel.label))
+        let store = unsafe { store(&kernel.body, &self.planes, self.rows.start) };
+        self.device.run(self.work(), store.labelled(kernel.label))
     }
 
-    pub fn reduce<K: ElementKernel<Element = T>>(self, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        // SAFETY: as above.
-        self.device
-            .run(self.work(), unsafe { change(&kernel.body, &self.planes, self.rows.start) }.labelled(kernel.label))
-    }
-}
-
-impl Table {
-    /// Writes rows past the end on the device, for `adopt_rows`: an `A` to the first columns and a `B` to the next.
-    pub fn fill_past_end<K, A: Aggregate, B: Aggregate>(&mut self, count: usize, kernel: Kernel<'_, K>) -> Result<()>
+    /// Does a `fill` of this target and the same rows of another, from a kernel that returns a value for each.
+    pub(super) fn fill_both<K, U: Aggregate>(self, other: Target<'_, U>, kernel: Kernel<'_, K>) -> Result<()>
     where
-        K: IndexKernel<Output = (A, B)>,
+        K: IndexKernel<Output = (T, U)>,
     {
-        assert!(self.len + count <= self.capacity());
-        let (rows, beside) = (self.rows(), self.rows_from(A::PROPERTIES.len()));
-        // SAFETY: there is room, each call has a row of its own, and a list that a kernel makes is empty.
-        let store = unsafe { store_both(&kernel.body, &rows, &beside, self.len) };
-        self.device.run(Work::heavy(count), store.labelled(kernel.label))
+        assert!(self.rows == other.rows && self.device.id == other.device.id);
+        // SAFETY: the promise of `new`, and each call has a row of its own.
+        let store = unsafe { store_both(&kernel.body, &self.planes, &other.planes, self.rows.start) };
+        self.device.run(self.work(), store.labelled(kernel.label))
+    }
+
+    /// Lets the kernel change each row, and combines what it returns.
+    pub fn reduce<K: ElementKernel<Element = T>>(self, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        // SAFETY: the promise of `new`, and each call has a row of its own.
+        let change = unsafe { change(&kernel.body, &self.planes, self.rows.start) };
+        self.device.run(self.work(), change.labelled(kernel.label))
     }
 }

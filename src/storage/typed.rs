@@ -1,75 +1,96 @@
-//! A table's columns by type. Each way in checks the type and the rows, so its callers need no `unsafe`.
+//! The device's copy of a table's columns, by type. Each way in checks the type and the rows, so its callers need no
+//! `unsafe`.
+
+#![allow(unsafe_code)]
 
 use super::interval::Interval;
-use super::table::Table;
-use super::vector::Iter;
-use super::{Column, Lent, Target};
+use super::lent::Lent;
+use super::table::{SharedTable, Table};
+use super::target::Target;
 use crate::backend::Side;
-use crate::kernel::aggregate::Planes;
+use crate::error::Result;
+use crate::kernel::aggregate::{Aggregate, Planes};
+use crate::kernel::atomic::{Atomic, AtomicNumber};
+use crate::kernel::property::Properties;
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::scalar::Scalar;
-use crate::kernel::view::Loan;
-use crate::{Aggregate, Atomic, AtomicNumber, Properties, View};
-use std::borrow::Borrow;
+use crate::kernel::view::{Loan, View};
+use crate::kernel::{IndexKernel, Kernel};
 
-/// A flat column, from one of its scalars on.
+/// A flat column, from one of its scalars on. A plain number stands for a whole column.
 #[derive(Clone, Copy)]
-pub(crate) struct Part {
+pub(crate) struct SubColumn {
     pub column: usize,
     pub first_scalar: usize,
 }
 
-impl From<usize> for Part {
+impl From<usize> for SubColumn {
     fn from(column: usize) -> Self {
         Self { column, first_scalar: 0 }
     }
 }
 
-impl Table {
-    /// The columns from `first` on must be those of `A`.
-    fn check_type<A: Aggregate>(&self, first: usize) {
-        let columns = &self.columns[first..][..A::PROPERTIES.len()];
-        assert!(
-            columns.iter().zip(A::PROPERTIES).all(|(column, wanted)| (column.info.type_id)() == (wanted.type_id)())
-        );
-    }
+/// A type's `Aggregate::scalars`.
+type ScalarList = fn(&mut dyn FnMut(Scalar));
 
-    fn planes(&self, Part { column, first_scalar }: Part, wanted: fn(&mut dyn FnMut(Scalar))) -> Planes {
-        let column = &self.columns[column];
-        let ((before, own), planes) = (column.scalars.split_at(first_scalar), column.device_planes());
-        let mut own = own.iter();
-        wanted(&mut |scalar| assert!(column.values.is_none() && own.next() == Some(&scalar)));
-        Planes {
-            base: planes.base + before.iter().map(|scalar| scalar.bytes()).sum::<usize>() * planes.stride,
-            ..planes
+impl Table {
+    /// Asserts that the columns from `first` on are those of an `A`.
+    pub(super) fn assert_type<A: Aggregate>(&self, first: usize) {
+        let columns = &self.columns[first..][..A::PROPERTIES.len()];
+        for (column, wanted) in columns.iter().zip(A::PROPERTIES) {
+            assert!((column.info.type_id)() == (wanted.type_id)());
         }
     }
 
-    pub fn raw<T: Aggregate>(&self, part: impl Into<Part>) -> Raw<T> {
-        const { assert!(T::IS_FLAT) };
-        Raw::new(self.planes(part.into(), T::scalars))
+    /// The planes of a part of a column, which must start with the wanted scalars.
+    pub(super) fn planes_of(&self, side: Side, part: SubColumn, wanted: ScalarList) -> Planes {
+        let column = &self.columns[part.column];
+        let (before, rest) = column.scalars.split_at(part.first_scalar);
+        let mut rest = rest.iter();
+        wanted(&mut |scalar| assert!(column.values.is_none() && rest.next() == Some(&scalar)));
+        let bytes_before: usize = before.iter().map(|scalar| scalar.bytes()).sum();
+        let planes = column.planes(side);
+        Planes { base: planes.base + bytes_before * planes.stride, ..planes }
     }
 
+    pub fn raw<T: Aggregate>(&self, part: impl Into<SubColumn>) -> Raw<T> {
+        const { assert!(T::IS_FLAT) };
+        Raw::new(self.planes_of(Side::Device, part.into(), T::scalars))
+    }
+
+    /// All properties of a table of `A`s.
+    pub fn rows<A: Aggregate>(&self) -> Rows<A> {
+        self.rows_from(0)
+    }
+
+    /// The columns from `first` on, as an `A`.
+    fn rows_from<A: Aggregate>(&self, first: usize) -> Rows<A> {
+        self.assert_type::<A>(first);
+        Rows::new(|position| self.columns[first + position].on_device.planes())
+    }
+
+    /// The properties `P` of a table of `A`s.
+    pub fn rows_of<A: Aggregate, P: Properties<A>>(&self) -> Rows<P::Value> {
+        self.rows_among::<A, P>(|position| self.columns[position].on_device.planes())
+    }
+
+    /// Does a `rows_of` with the planes that a function gives for each column's position.
     pub(super) fn rows_among<A: Aggregate, P: Properties<A>>(
         &self,
         planes: impl Fn(usize) -> Planes,
     ) -> Rows<P::Value> {
-        self.check_type::<A>(0);
+        self.assert_type::<A>(0);
         if P::IS_ONE { Rows::within(planes(P::POSITIONS[0])) } else { Rows::new(|k| planes(P::POSITIONS[k])) }
     }
 
-    pub fn rows_of<A: Aggregate, P: Properties<A>>(&self) -> Rows<P::Value> {
-        self.rows_among::<A, P>(|position| self.columns[position].device_planes())
+    /// A view for kernels to read, with the rows past the end.
+    pub fn view<T: Aggregate>(&self, part: impl Into<SubColumn>) -> Lent<'_, View<T>> {
+        self.lend(Rows::within(self.raw::<T>(part).planes))
     }
 
-    /// The device's planes of the columns from `first` on.
-    pub fn rows_from<A: Aggregate>(&self, first: usize) -> Rows<A> {
-        self.check_type::<A>(first);
-        Rows::new(|position| self.columns[first + position].device_planes())
-    }
-
-    pub fn rows<A: Aggregate>(&self) -> Rows<A> {
-        self.rows_from(0)
+    /// A `view` of the properties `P` of a table of `A`s.
+    pub fn view_of<A: Aggregate, P: Properties<A>>(&self) -> Lent<'_, View<P::Value>> {
+        self.lend(self.rows_of::<A, P>())
     }
 
     fn lend<T: Aggregate>(&self, rows: Rows<T>) -> Lent<'_, View<T>> {
@@ -78,106 +99,70 @@ impl Table {
         Lent::new(unsafe { View::new(rows, Loan::new(self.capacity(), self.device.id)) })
     }
 
-    /// The device's copy for kernels to read, with the rows past the end.
-    pub fn view<T: Aggregate>(&self, part: impl Into<Part>) -> Lent<'_, View<T>> {
-        self.lend(Rows::within(self.raw::<T>(part).planes))
-    }
-
-    pub fn view_of<A: Aggregate, P: Properties<A>>(&self) -> Lent<'_, View<P::Value>> {
-        self.lend(self.rows_of::<A, P>())
-    }
-
     /// All planes of a column of numbers as one run, in which each starts a capacity after the last.
     pub fn atomic<T: AtomicNumber, const PLANES: usize>(&mut self, column: usize) -> Lent<'_, Atomic<T>> {
-        let (planes, len) = (self.raw::<[T; PLANES]>(column).planes, PLANES * self.capacity());
+        let planes = self.raw::<[T; PLANES]>(column).planes;
+        let len = PLANES * self.capacity();
         // SAFETY: the planes follow one another, and `self` stays borrowed mutably.
         Lent::new(unsafe { Atomic::new(Raw::new(planes), Loan::new(len, self.device.id)) })
     }
 
-    fn aim<T: Aggregate>(&mut self, planes: Rows<T>, rows: Interval) -> Target<'_, T> {
+    /// Rows for a kernel to write. `launch` marks them as written.
+    pub fn target<T: Aggregate>(&mut self, part: impl Into<SubColumn>, rows: Interval) -> Target<'_, T> {
+        self.target_in(Rows::within(self.raw::<T>(part).planes), rows)
+    }
+
+    /// A `target` for a tuple, with a part of a column for each member.
+    pub fn joint_target<T: Aggregate>(&mut self, parts: &[SubColumn], rows: Interval) -> Target<'_, T> {
+        const { assert!(T::IS_FLAT) };
+        self.target_in(Rows::new(|k| self.planes_of(Side::Device, parts[k], T::PROPERTIES[k].scalars)), rows)
+    }
+
+    fn target_in<T: Aggregate>(&mut self, planes: Rows<T>, rows: Interval) -> Target<'_, T> {
         assert!(rows.end <= self.capacity());
         // SAFETY: the planes have those rows, and `self` stays borrowed mutably.
         unsafe { Target::new(&self.device, planes, rows) }
     }
 
-    /// Rows on the device for a kernel to write. `launch` marks them as written.
-    pub fn target<T: Aggregate>(&mut self, part: impl Into<Part>, rows: Interval) -> Target<'_, T> {
-        self.aim(Rows::within(self.raw::<T>(part).planes), rows)
-    }
-
-    /// `target` for a tuple, with a part for each member.
-    pub fn joint_target<T: Aggregate>(&mut self, parts: &[Part], rows: Interval) -> Target<'_, T> {
-        const { assert!(T::IS_FLAT) };
-        self.aim(Rows::new(|k| self.planes(parts[k], T::PROPERTIES[k].scalars)), rows)
-    }
-
-    pub(crate) fn host_columns<A: Aggregate>(&self, first: usize) -> A::Columns {
-        self.check_type::<A>(first);
-        let is_whole = |column: &Column| column.values.as_ref().is_none_or(|values| values.rows() >= self.len);
-        assert!(
-            A::IS_FLAT || self.columns.iter().all(is_whole),
-            "a panic in a `Drop` or `Default` has cut a change short"
-        );
-        Rows::<A>::new(|position| self.columns[first + position].host_planes()).columns
-    }
-
-    /// The values in the columns from `first` on, after `read` on the host.
-    pub fn on_host<A: Aggregate>(&self, first: usize) -> Iter<'_, A> {
-        assert!(self.columns[first..][..A::PROPERTIES.len()].iter().all(|column| column.is_current(Side::Host)));
-        // SAFETY: the columns are current, and writing them takes `&mut self`.
-        unsafe { Iter::new(self.host_columns::<A>(first), self.len) }
-    }
-
-    /// Writes values to the columns from `first` on, after `write_on_host`.
-    pub fn store_on_host<A: Aggregate>(
-        &mut self,
-        first: usize,
-        rows: Interval,
-        values: impl IntoIterator<Item: Borrow<A>>,
-    ) {
-        let columns = self.host_columns::<A>(first);
-        assert!(
-            rows.end <= self.len
-                && self.columns[first..][..A::PROPERTIES.len()].iter().all(|column| column.has_host_copy())
-        );
-        // SAFETY: the host's columns have those rows, and `self` is borrowed mutably.
-        rows.zip(values).for_each(|(row, value)| unsafe { value.borrow().write_host(&columns, row) });
+    /// Has a kernel write rows past the end, for `adopt_rows`: an `A` to the first columns and a `B` to the next.
+    pub fn fill_past_end<K, A: Aggregate, B: Aggregate>(&mut self, count: usize, kernel: Kernel<'_, K>) -> Result<()>
+    where
+        K: IndexKernel<Output = (A, B)>,
+    {
+        let rows = self.len()..self.len() + count;
+        assert!(rows.end <= self.capacity());
+        // SAFETY: there is room, the two have different columns, and `self` is borrowed mutably.
+        let (first, second) = unsafe {
+            let first = Target::new(&self.device, self.rows::<A>(), rows.clone());
+            (first, Target::new(&self.device, self.rows_from::<B>(A::PROPERTIES.len()), rows))
+        };
+        first.heavy().fill_both(second, kernel)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use crate::backend::Device;
-    use crate::kernel::aggregate::PropertyInfo;
-    use crate::storage::{Buffer, Distinct, Part, RowMap, Table};
-    use std::panic::{AssertUnwindSafe, catch_unwind};
-
-    fn table() -> Table {
-        let mut table = Table::new(Device::host(), [PropertyInfo::of::<[u32; 2]>("pair")]);
-        table.resize(10).map(|()| table).unwrap()
+/// The views that a vector lends to its user. They end at its length.
+impl SharedTable {
+    /// Makes the properties `P` of a table of `A`s current on the device, and lends them.
+    pub fn view<A: Aggregate, P: Properties<A>>(&self) -> Result<Lent<'_, View<P::Value>>> {
+        let mut table = self.lock();
+        table.read(Side::Device, P::MASK.into())?;
+        // SAFETY: the rows are current, and stay so while `self` is borrowed.
+        Ok(Lent::new(unsafe { View::new(table.rows_of::<A, P>(), Loan::new(table.len(), table.device.id)) }))
     }
 
-    #[test]
-    fn safe_code_of_the_library_cannot_leave_a_table() {
-        let attempts: [fn(&mut Table); 7] = [
-            |table| _ = table.view::<u64>(0),
-            |table| _ = table.view::<[u32; 2]>(Part { column: 0, first_scalar: 1 }),
-            |table| _ = table.rows::<[u32; 3]>(),
-            |table| _ = table.target::<u32>(0, 0..1000),
-            |table| table.store_on_host::<[u32; 2]>(0, 10..11, [[1, 2]]),
-            |table| _ = table.copy_rows(1, None, 1000, (RowMap::repeated(0), RowMap::from(0))),
-            |table| {
-                let mut twice = Distinct::new(Device::host());
-                twice.open().upload(&[3, 3]).unwrap();
-                _ = table.gather(&twice);
-            },
-        ];
-        for (number, attempt) in attempts.into_iter().enumerate() {
-            assert!(catch_unwind(AssertUnwindSafe(|| attempt(&mut table()))).is_err(), "attempt {number}");
-        }
-        let mut far = Buffer::new(Device::host());
-        far.upload(&[1000]).unwrap();
-        let refusal = table().copy_rows(1, None, 1, (RowMap::from(0), RowMap::listed(&far, 0))).unwrap_err();
-        assert!(refusal.to_string().contains("index 1000 is out of bounds"), "{refusal}");
+    /// Does a `view` for launches that write through it.
+    pub fn view_mut<A: Aggregate, P: Properties<A>>(&mut self) -> Result<Lent<'_, View<P::Value>>> {
+        let table = self.get_mut();
+        table.lend_for_writing(P::MASK.into())?;
+        // SAFETY: the rows are current, and `self` stays borrowed mutably.
+        Ok(Lent::new(unsafe { View::new(table.rows_of::<A, P>(), Loan::new(table.len(), table.device.id)) }))
+    }
+
+    /// Makes a column of numbers current on the device, and lends it for every call of a kernel to change.
+    pub fn atomic<T: AtomicNumber>(&mut self, column: usize) -> Result<Lent<'_, Atomic<T>>> {
+        let table = self.get_mut();
+        table.lend_for_writing(1 << column)?;
+        // SAFETY: the rows are current, and `self` stays borrowed mutably.
+        Ok(Lent::new(unsafe { Atomic::new(table.raw::<T>(column), Loan::new(table.len(), table.device.id)) }))
     }
 }

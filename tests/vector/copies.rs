@@ -23,8 +23,16 @@ pub fn points(context: &Context, numbers: std::ops::Range<usize>) -> Vector<Poin
     points
 }
 
-fn traffic(context: &Context) -> (u64, u64) {
-    (context.usage().bytes_to_device, context.usage().bytes_to_host)
+/// The bytes that have been copied to each side.
+#[derive(Debug, PartialEq)]
+struct Traffic {
+    to_device: u64,
+    to_host: u64,
+}
+
+fn traffic(context: &Context) -> Traffic {
+    let usage = context.usage();
+    Traffic { to_device: usage.bytes_to_device, to_host: usage.bytes_to_host }
 }
 
 #[kernel]
@@ -33,8 +41,9 @@ pub fn increment(point: &mut Point) {
 }
 
 fn an_append_stays_on_the_device(context: &Context) -> Result<()> {
-    let (mut first, mut second, two) =
-        (points(context, 0..100), points(context, 100..200), (Point::SCALAR, Point::VECTOR));
+    let mut first = points(context, 0..100);
+    let mut second = points(context, 100..200);
+    let two = (Point::SCALAR, Point::VECTOR);
     first.host_to_device(two, ..)?;
     second.host_to_device(two, ..)?;
     let before = traffic(context);
@@ -53,7 +62,8 @@ fn an_append_maps_handles(context: &Context) -> Result<()> {
         is_drawn: bool,
         width: f32,
     }
-    let (source, mut arrows) = (points(context, 5..7), Vector::new(context));
+    let source = points(context, 5..7);
+    let mut arrows = Vector::new(context);
     arrows.append(&source, (Point::SCALAR, Point::VECTOR), (Arrow::WIDTH, Arrow::TIP))?;
     arrows.append_on_host(&source.to_detached()?, Point::VECTOR, Arrow::TIP)?;
     let arrow = |k, width| Arrow { tip: point(k).vector, is_drawn: false, width };
@@ -64,7 +74,8 @@ fn an_append_maps_handles(context: &Context) -> Result<()> {
 fn the_three_kinds_convert(context: &Context) -> Result<()> {
     let structs: Vec<(i32, i32, f64)> = (0..3000).map(|k| (k, -3 * k, f64::from(k).sqrt())).collect();
     let on_host = Vector::from(structs.clone());
-    let (mut moved, uploaded) = (on_host.to_context(context)?, Vector::from_slice(context, &structs)?);
+    let mut moved = on_host.to_context(context)?;
+    let uploaded = Vector::from_slice(context, &structs)?;
     assert!(uploaded.is_current(Side::Device, All) && !moved.is_current(Side::Device, All));
     moved.host_to_device(All, ..)?;
     moved.device_to_host_overwrite(All, ..)?;
@@ -96,7 +107,7 @@ fn a_range_moves_its_bytes_only(context: &Context) -> Result<()> {
         three.update(..2, |_, point| *point = Point::zero())?;
         let before = traffic(context);
         upload(&mut three, 2..3)?;
-        assert_eq!(traffic(context), (before.0 + 52, before.1));
+        assert_eq!(traffic(context), Traffic { to_device: before.to_device + size_of::<Point>() as u64, ..before });
         assert_error(
             three.device_to_host(Point::VECTOR, ..),
             ErrorKind::Stale,
@@ -147,23 +158,25 @@ fn a_copy_that_was_never_written_is_zero(context: &Context) -> Result<()> {
 fn kernels_move_what_they_need(context: &Context) -> Result<()> {
     let mut hundred = points(context, 0..100);
     hundred.for_each(increment())?;
-    assert_eq!(traffic(context), (400, 0));
+    assert_eq!(traffic(context), Traffic { to_device: 400, to_host: 0 });
     assert!(!hundred.is_current(Side::Host, Point::SCALAR) && hundred.is_current(Side::Host, Point::TENSOR));
     assert_error(hundred.host_to_device(All, 5..6), ErrorKind::Stale, "`scalar` is newer on the device");
     hundred.set(7, point(0))?;
     hundred.for_each(increment())?;
-    assert_eq!(traffic(context), (404, 400));
+    assert_eq!(traffic(context), Traffic { to_device: 404, to_host: 400 });
     assert_eq!(hundred.column(Point::SCALAR)?[6..9], [8.0, 1.0, 10.0]);
     Ok(())
 }
 
 fn a_transfer_overlaps_with_kernels(context: &Context) -> Result<()> {
-    let (mut busy, mut moving) = (points(context, 0..50_000), points(context, 0..50_000));
+    let mut busy = points(context, 0..50_000);
+    let mut moving = points(context, 0..50_000);
     moving.host_to_device_async(All, .., || busy.for_each(increment()))?;
     moving.for_each(increment())?;
     let answer = moving.device_to_host_async(All, .., || busy.for_each(increment()).map(|()| 42))?;
     assert!(answer == 42 && moving.is_current(Side::Host, All));
-    assert_eq!((moving.get(49_999)?.scalar, busy.get(49_999)?.scalar), (50_000.0, 50_001.0));
+    assert_eq!(moving.get(49_999)?.scalar, 50_000.0);
+    assert_eq!(busy.get(49_999)?.scalar, 50_001.0);
     Ok(())
 }
 

@@ -1,25 +1,28 @@
 //! Compiles CUDA C++ with NVRTC, which needs neither a GPU nor a driver.
+//!
+//! An architecture is a number such as 90 for sm_90, and a *cubin* is machine code for one.
+
+#![allow(unsafe_code)]
 
 use super::cache;
-use crate::Result;
-use crate::backend::source::Program;
-use crate::error::error;
+use super::source::source_of;
+use crate::backend::program::Program;
+use crate::error::{Result, error};
 use cudarc::nvrtc::sys::{self, nvrtcResult};
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
+/// The first architecture with `__grid_constant__`.
+const OLDEST_ARCHITECTURE: i32 = 70;
+
+/// What kernels are checked for where there is no GPU.
+const TYPICAL_ARCHITECTURE: i32 = 90;
+
+/// NVRTC's version, or how to get NVRTC. It must succeed before any other call into the library.
 pub(in crate::backend) fn compiler_version() -> Result<String> {
     static VERSION: OnceLock<Option<String>> = OnceLock::new();
-    let version = VERSION.get_or_init(|| {
-        let (mut major, mut minor) = (0, 0);
-        // SAFETY: the library is asked for before any call into it.
-        let found = unsafe {
-            sys::is_culib_present() && sys::nvrtcVersion(&mut major, &mut minor) == nvrtcResult::NVRTC_SUCCESS
-        };
-        found.then(|| format!("{major}.{minor}"))
-    });
-    version.clone().ok_or_else(|| {
+    VERSION.get_or_init(ask_for_version).clone().ok_or_else(|| {
         error!(
             Device,
             "NVRTC (libnvrtc) is missing: install the CUDA toolkit, or run `pip install --target nvrtc nvidia-cuda-nvrtc` \
@@ -28,8 +31,18 @@ pub(in crate::backend) fn compiler_version() -> Result<String> {
     })
 }
 
+fn ask_for_version() -> Option<String> {
+    let mut major = 0;
+    let mut minor = 0;
+    // SAFETY: the library is asked for before any call into it.
+    let has_answered =
+        unsafe { sys::is_culib_present() && sys::nvrtcVersion(&mut major, &mut minor) == nvrtcResult::NVRTC_SUCCESS };
+    has_answered.then(|| format!("{major}.{minor}"))
+}
+
 pub(super) fn check_architecture(architecture: i32) -> Result<()> {
-    let (version, mut count) = (compiler_version()?, 0);
+    let version = compiler_version()?;
+    let mut count = 0;
     // SAFETY: the second call writes as many values as the first reports.
     let supported = unsafe {
         sys::nvrtcGetNumSupportedArchs(&mut count);
@@ -37,56 +50,65 @@ pub(super) fn check_architecture(architecture: i32) -> Result<()> {
         sys::nvrtcGetSupportedArchs(supported.as_mut_ptr());
         supported
     };
-    // `__grid_constant__` came with sm_70.
-    if architecture < 70 || !supported.contains(&architecture) {
+    if architecture < OLDEST_ARCHITECTURE || !supported.contains(&architecture) {
         return Err(error!(
             Device,
-            "this GPU is sm_{architecture}: kernels need sm_70 or later, and an NVRTC for it (found {version})"
+            "this GPU is sm_{architecture}: kernels need sm_{OLDEST_ARCHITECTURE} or later, and an NVRTC for it \
+             (found {version})"
         ));
     }
     Ok(())
 }
 
-pub(super) fn compile(label: &str, source: &str, architecture: i32) -> Result<Vec<u8>> {
-    let target = format!("--gpu-architecture=sm_{architecture}");
-    let options = [&target, "--std=c++17", "--device-as-default-execution-space", "--fmad=false", "--disable-warnings"];
-    let key = format!("NVRTC {} {}\n{source}", compiler_version()?, options.join(" "));
-    cache::get_or_make(&key, || {
-        run_nvrtc(source, &options).map_err(|log| error!(Device, "NVRTC refused kernel `{label}`: {log}"))
-    })
-}
-
-fn run_nvrtc(source: &str, options: &[&str]) -> Result<Vec<u8>, String> {
-    let text = |text: &str| CString::new(text).map_err(|cause| cause.to_string());
-    let (source, options) = (text(source)?, options.iter().map(|option| text(option)).collect::<Result<Vec<_>, _>>()?);
-    let pointers: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-    let (mut program, mut size) = (null_mut(), 0);
-    // SAFETY: the strings outlive the program, and each buffer has the size that NVRTC reports for it.
-    unsafe {
-        sys::nvrtcCreateProgram(&mut program, source.as_ptr(), c"kernel.cu".as_ptr(), 0, null(), null());
-        let status = sys::nvrtcCompileProgram(program, pointers.len() as i32, pointers.as_ptr());
-        let is_compiled = status == nvrtcResult::NVRTC_SUCCESS;
-        (if is_compiled { sys::nvrtcGetCUBINSize } else { sys::nvrtcGetProgramLogSize })(program, &mut size);
-        let mut bytes = vec![0u8; size];
-        (if is_compiled { sys::nvrtcGetCUBIN } else { sys::nvrtcGetProgramLog })(program, bytes.as_mut_ptr().cast());
-        sys::nvrtcDestroyProgram(&mut program);
-        if is_compiled {
-            Ok(bytes)
-        } else {
-            Err(format!("{status:?}: {}", String::from_utf8_lossy(&bytes).trim_end_matches(['\0', '\n'])))
-        }
-    }
-}
-
-/// `compile`, with the likely cause in front of NVRTC's own words if there is one.
-pub(super) fn compile_program(program: &Program<'_>, architecture: i32) -> Result<Vec<u8>> {
-    compile(program.label, &program.source(), architecture).map_err(|refusal| match program.deref_advice() {
+/// Returns a program's cubin, from the cache if it is there. An error has the likely cause, if one is known, in front of
+/// NVRTC's own words.
+pub(super) fn compile(program: &Program, architecture: i32) -> Result<Vec<u8>> {
+    compile_text(program.label, &source_of(program), architecture).map_err(|refusal| match program.deref_advice() {
         Some(advice) => refusal.at(advice),
         None => refusal,
     })
 }
 
-/// Finds, without a GPU, whether NVRTC refuses a kernel.
-pub(in crate::backend) fn try_to_compile(program: &Program<'_>) -> Result<()> {
-    compile_program(program, 90).map(drop)
+/// Finds, without a GPU, whether NVRTC refuses a program.
+pub(in crate::backend) fn try_to_compile(program: &Program) -> Result<()> {
+    compile(program, TYPICAL_ARCHITECTURE)?;
+    Ok(())
+}
+
+fn compile_text(label: &str, source: &str, architecture: i32) -> Result<Vec<u8>> {
+    let target = format!("--gpu-architecture=sm_{architecture}");
+    // Fusing a product with a sum would round differently from the CPU.
+    let options = [&target, "--std=c++17", "--device-as-default-execution-space", "--fmad=false", "--disable-warnings"];
+    let key = format!("NVRTC {} {}\n{source}", compiler_version()?, options.join(" "));
+    cache::get_or_compile(&key, || {
+        run_nvrtc(source, &options).map_err(|log| error!(Device, "NVRTC refused kernel `{label}`: {log}"))
+    })
+}
+
+/// Returns the cubin, or else NVRTC's log.
+fn run_nvrtc(source: &str, options: &[&str]) -> Result<Vec<u8>, String> {
+    let c_string = |text: &str| CString::new(text).map_err(|cause| cause.to_string());
+    let source = c_string(source)?;
+    let options = options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>, _>>()?;
+    let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+    let mut program = null_mut();
+    let mut size = 0;
+    // SAFETY: the strings outlive the program, and each buffer has the size that NVRTC reports for it.
+    unsafe {
+        sys::nvrtcCreateProgram(&mut program, source.as_ptr(), c"kernel.cu".as_ptr(), 0, null(), null());
+        let status = sys::nvrtcCompileProgram(program, options.len() as i32, options.as_ptr());
+        let outcome = if status == nvrtcResult::NVRTC_SUCCESS {
+            sys::nvrtcGetCUBINSize(program, &mut size);
+            let mut cubin = vec![0u8; size];
+            sys::nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast());
+            Ok(cubin)
+        } else {
+            sys::nvrtcGetProgramLogSize(program, &mut size);
+            let mut log = vec![0u8; size];
+            sys::nvrtcGetProgramLog(program, log.as_mut_ptr().cast());
+            Err(format!("{status:?}: {}", String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n'])))
+        };
+        sys::nvrtcDestroyProgram(&mut program);
+        outcome
+    }
 }

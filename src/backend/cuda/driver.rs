@@ -1,14 +1,17 @@
-//! A stream in a GPU's context, and its memory.
+//! The driver's GPUs, streams, events and memory, as types that own their handles.
 
-use crate::Result;
-use crate::backend::Side;
-use crate::backend::memory::Strips;
-use crate::error::error;
+#![allow(unsafe_code)]
+
+use crate::backend::executor::{Allocation, ClearRequest, CopyRequest, Strips};
+use crate::backend::side::Side;
+use crate::error::{Result, error};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use std::ffi::CStr;
-use std::ptr::null_mut;
+use std::ptr::{null_mut, with_exposed_provenance, with_exposed_provenance_mut};
+use std::sync::Arc;
 use std::time::Duration;
 
+/// Turns the driver's answer into an error that says which action it "cannot" do.
 pub(super) fn check(result: CUresult, action: &str) -> Result<()> {
     match result {
         CUresult::CUDA_SUCCESS => Ok(()),
@@ -17,19 +20,28 @@ pub(super) fn check(result: CUresult, action: &str) -> Result<()> {
     }
 }
 
-/// The handle, name and memory of a GPU. The driver must be initialised.
-fn describe(ordinal: usize) -> Result<(sys::CUdevice, String, usize)> {
-    let (mut device, mut name, mut bytes) = (0, [0u8; 256], 0);
-    // SAFETY: each call writes to a local of the size that it is told or expects.
-    unsafe {
-        check(sys::cuDeviceGet(&mut device, ordinal as i32), "find the GPU")?;
-        check(sys::cuDeviceGetName(name.as_mut_ptr().cast(), 255, device), "name the GPU")?;
-        check(sys::cuDeviceTotalMem_v2(&mut bytes, device), "size the GPU's memory")?;
-    }
-    Ok((device, CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(), bytes))
+struct GpuDescription {
+    handle: sys::CUdevice,
+    name: String,
+    memory_bytes: usize,
 }
 
-/// At least one GPU, or an error.
+/// The driver must have been initialised, as `gpus` does.
+fn describe(ordinal: usize) -> Result<GpuDescription> {
+    let mut handle = 0;
+    let mut name = [0u8; 256];
+    let mut memory_bytes = 0;
+    // SAFETY: each call writes to a local of the size that it is told or expects.
+    unsafe {
+        check(sys::cuDeviceGet(&mut handle, ordinal as i32), "find the GPU")?;
+        check(sys::cuDeviceGetName(name.as_mut_ptr().cast(), 255, handle), "name the GPU")?;
+        check(sys::cuDeviceTotalMem_v2(&mut memory_bytes, handle), "size the GPU's memory")?;
+    }
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
+    Ok(GpuDescription { handle, name, memory_bytes })
+}
+
+/// The name and memory of each GPU. It is an error if there is none.
 pub(in crate::backend) fn gpus() -> Result<Vec<String>> {
     let mut count = 0;
     // SAFETY: the library is asked for before any call into it.
@@ -43,16 +55,16 @@ pub(in crate::backend) fn gpus() -> Result<Vec<String>> {
     if count == 0 {
         return Err(error!(Device, "no CUDA GPU: the driver reports none"));
     }
-    (0..count as usize)
-        .map(|ordinal| describe(ordinal).map(|(_, name, bytes)| format!("{name}, {} MiB", bytes >> 20)))
-        .collect()
+    let summary = |gpu: GpuDescription| format!("{}, {} MiB", gpu.name, gpu.memory_bytes >> 20);
+    (0..count as usize).map(|ordinal| describe(ordinal).map(summary)).collect()
 }
 
-pub(in crate::backend) struct Stream {
-    device: sys::CUdevice,
+/// A queue of launches and copies in a GPU's primary context.
+pub(super) struct Stream {
+    gpu: sys::CUdevice,
     context: sys::CUcontext,
     pub handle: sys::CUstream,
-    pub name: String,
+    pub gpu_name: String,
 }
 
 // SAFETY: the driver's handles may be used from any thread, and each use first binds the context.
@@ -60,13 +72,16 @@ unsafe impl Send for Stream {}
 // SAFETY: as above.
 unsafe impl Sync for Stream {}
 
+/// It shows that a stream has just done all that it was given. The launcher's lock keeps new launches out meanwhile.
+pub(super) struct Idle(());
+
 impl Stream {
     pub fn open(ordinal: usize) -> Result<Self> {
-        let (device, name, _) = describe(ordinal)?;
+        let gpu = describe(ordinal)?;
         let mut context = null_mut();
-        // SAFETY: the device exists.
-        check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device) }, "open the GPU")?;
-        let mut stream = Self { device, context, handle: null_mut(), name };
+        // SAFETY: the GPU exists.
+        check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, gpu.handle) }, "open the GPU")?;
+        let mut stream = Self { gpu: gpu.handle, context, handle: null_mut(), gpu_name: gpu.name };
         stream.bind()?;
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the context is current.
@@ -74,6 +89,7 @@ impl Stream {
         Ok(stream)
     }
 
+    /// Makes the GPU's context the current one of this thread.
     pub fn bind(&self) -> Result<()> {
         let mut current = null_mut();
         // SAFETY: the context is retained.
@@ -86,57 +102,135 @@ impl Stream {
 
     fn attribute(&self, attribute: Attribute) -> Result<i32> {
         let mut value = 0;
-        // SAFETY: the device exists.
-        check(unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, self.device) }, "query the GPU")?;
+        // SAFETY: the GPU exists.
+        check(unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, self.gpu) }, "query the GPU")?;
         Ok(value)
     }
 
-    /// 90 for sm_90.
+    /// The GPU's architecture, such as 90 for sm_90.
     pub fn architecture(&self) -> Result<i32> {
         let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        Ok(10 * major + self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
+        let minor = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        Ok(10 * major + minor)
     }
 
-    pub fn synchronize(&self) -> Result<()> {
+    pub fn synchronize(&self) -> Result<Idle> {
         self.bind()?;
         // SAFETY: the stream is alive.
-        check(unsafe { sys::cuStreamSynchronize(self.handle) }, "finish its work")
+        check(unsafe { sys::cuStreamSynchronize(self.handle) }, "finish its work")?;
+        Ok(Idle(()))
     }
 
-    fn record(&self) -> Result<Event> {
+    fn record_event(&self) -> Result<Event> {
         self.bind()?;
         let mut event = Event(null_mut());
         // SAFETY: the context is current, and the stream is alive.
         unsafe {
             check(sys::cuEventCreate(&mut event.0, 0), "create an event")?;
-            check(sys::cuEventRecord(event.0, self.handle), "record an event").map(|()| event)
+            check(sys::cuEventRecord(event.0, self.handle), "record an event")?;
         }
+        Ok(event)
     }
 
     /// Holds this stream back until the other has done what it has been given so far.
     pub fn follow(&self, other: &Self) -> Result<()> {
-        let event = other.record()?;
+        let event = other.record_event()?;
         // SAFETY: both handles are alive, and the driver keeps the event for as long as it needs it.
         check(unsafe { sys::cuStreamWaitEvent(self.handle, event.0, 0) }, "order two streams")
     }
 
     /// Waits for what `enqueue` starts, and returns how long the GPU took for it.
     pub fn time(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        let (start, (), end, mut milliseconds) = (self.record()?, enqueue()?, self.record()?, 0.0);
+        let start = self.record_event()?;
+        enqueue()?;
+        let end = self.record_event()?;
         self.synchronize()?;
+        let mut milliseconds = 0.0;
         // SAFETY: both events are alive, and have happened.
         check(unsafe { sys::cuEventElapsedTime_v2(&mut milliseconds, start.0, end.0) }, "time a kernel")?;
         Ok(Duration::from_secs_f32(milliseconds.max(0.0) / 1e3))
     }
 
-    pub fn must_allocate(&self, side: Side, bytes: usize) -> Result<usize> {
-        self.allocate(side, bytes)?.ok_or_else(|| error!(OutOfMemory, "out of {} memory", side.name()))
+    /// # Safety
+    /// As for `Device::copy`.
+    pub unsafe fn copy(&self, from: usize, to: usize, bytes: usize) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the caller's promise. The driver tells the sides from the addresses.
+        check(unsafe { sys::cuMemcpyAsync(to as u64, from as u64, bytes, self.handle) }, "copy")
     }
 
-    /// Plain allocations, which every CUDA-aware MPI can send. Host memory is pinned, and kernels can write to it.
-    pub fn allocate(&self, side: Side, bytes: usize) -> Result<Option<usize>> {
+    pub fn copy_strips(&self, request: CopyRequest) -> Result<()> {
+        // One call for all strips saves time only where they are short.
+        const LONGEST_STRIP: usize = 1 << 21;
+        const LARGEST_PITCH: usize = i32::MAX as usize;
+        let Strips { from, to, bytes, count } = request.strips;
+        if count == 1 || bytes > LONGEST_STRIP || from.pitch.max(to.pitch) > LARGEST_PITCH {
+            for strip in 0..count {
+                // SAFETY: the promise behind every request.
+                unsafe { self.copy(from.address_of(strip), to.address_of(strip), bytes) }?;
+            }
+            return Ok(());
+        }
         self.bind()?;
-        let (mut on_device, mut on_host) = (0, null_mut());
+        let unified = sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED;
+        #[rustfmt::skip]
+        let copy = sys::CUDA_MEMCPY2D {
+            srcMemoryType: unified, srcDevice: from.address as u64, srcPitch: from.pitch,
+            dstMemoryType: unified, dstDevice: to.address as u64, dstPitch: to.pitch,
+            WidthInBytes: bytes, Height: count,
+            srcXInBytes: 0, srcY: 0, srcHost: null_mut(), srcArray: null_mut(),
+            dstXInBytes: 0, dstY: 0, dstHost: null_mut(), dstArray: null_mut(),
+        };
+        // SAFETY: the promise behind every request.
+        check(unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.handle) }, "copy")
+    }
+
+    pub fn clear(&self, request: ClearRequest) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the promise behind every request.
+        check(unsafe { sys::cuMemsetD8Async(request.address as u64, 0, request.bytes, self.handle) }, "clear memory")
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: both handles are this value's own.
+        unsafe {
+            if !self.handle.is_null() && self.bind().is_ok() {
+                sys::cuStreamDestroy_v2(self.handle);
+            }
+            sys::cuDevicePrimaryCtxRelease_v2(self.gpu);
+        }
+    }
+}
+
+struct Event(sys::CUevent);
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this value's own, and the driver refuses a null one.
+        unsafe { sys::cuEventDestroy_v2(self.0) };
+    }
+}
+
+/// A plain allocation, which every CUDA-aware MPI can send. On the host it is pinned, and kernels can write to it.
+pub(super) struct CudaMemory {
+    pub address: usize,
+    pub bytes: usize,
+    side: Side,
+    stream: Arc<Stream>,
+}
+
+impl CudaMemory {
+    pub fn new(stream: &Arc<Stream>, side: Side, bytes: usize) -> Result<Self> {
+        Self::try_new(stream, side, bytes)?.ok_or_else(|| error!(OutOfMemory, "out of {} memory", side.name()))
+    }
+
+    /// Returns `None` if memory has run out.
+    pub fn try_new(stream: &Arc<Stream>, side: Side, bytes: usize) -> Result<Option<Self>> {
+        stream.bind()?;
+        let mut on_device = 0;
+        let mut on_host = null_mut();
         // SAFETY: the context is current.
         let result = unsafe {
             match side {
@@ -148,80 +242,37 @@ impl Stream {
             return Ok(None);
         }
         check(result, "allocate memory")?;
-        Ok(Some(on_device as usize | on_host.expose_provenance()))
+        let address = match side {
+            Side::Device => on_device as usize,
+            Side::Host => on_host.expose_provenance(),
+        };
+        Ok(Some(Self { address, bytes, side, stream: stream.clone() }))
     }
 
-    /// # Safety
-    /// The address must come from `allocate`, and have no later use.
-    pub unsafe fn free(&self, side: Side, address: usize) {
+    /// What kernels have written to memory on the host.
+    pub fn host_bytes<'a>(&'a self, _idle: &'a Idle) -> &'a [u8] {
+        assert!(self.side == Side::Host);
+        // SAFETY: the range is this value's own, and no kernel is writing it.
+        unsafe { std::slice::from_raw_parts(with_exposed_provenance(self.address), self.bytes) }
+    }
+}
+
+impl Allocation for CudaMemory {
+    fn address(&self) -> usize {
+        self.address
+    }
+}
+
+impl Drop for CudaMemory {
+    fn drop(&mut self) {
         // A launch may still be using it. After a failure here, no launch is running.
-        let _ = self.synchronize();
-        // SAFETY: the caller's promise.
+        let _ = self.stream.synchronize();
+        // SAFETY: `try_new` allocated it on that side, and this is its one owner.
         unsafe {
-            match side {
-                Side::Device => sys::cuMemFree_v2(address as u64),
-                Side::Host => sys::cuMemFreeHost(std::ptr::with_exposed_provenance_mut(address)),
+            match self.side {
+                Side::Device => sys::cuMemFree_v2(self.address as u64),
+                Side::Host => sys::cuMemFreeHost(with_exposed_provenance_mut(self.address)),
             };
         }
-    }
-
-    /// # Safety
-    /// As `Device::copy`.
-    pub unsafe fn copy(&self, from: usize, to: usize, bytes: usize) -> Result<()> {
-        self.bind()?;
-        // SAFETY: the caller's promise. The driver tells the sides from the addresses.
-        check(unsafe { sys::cuMemcpyAsync(to as u64, from as u64, bytes, self.handle) }, "copy")
-    }
-
-    /// # Safety
-    /// As `Device::copy`.
-    pub unsafe fn copy_strips(&self, strips: Strips) -> Result<()> {
-        let Strips { from, to, bytes, count } = strips;
-        // One call saves time only where the strips are short, and its pitch is limited.
-        if count == 1 || bytes > 1 << 21 || from.1.max(to.1) > i32::MAX as usize {
-            // SAFETY: the caller's promise.
-            return strips.starts().try_for_each(|(from, to)| unsafe { self.copy(from, to, bytes) });
-        }
-        self.bind()?;
-        let unified = sys::CUmemorytype::CU_MEMORYTYPE_UNIFIED;
-        #[rustfmt::skip]
-        let copy = sys::CUDA_MEMCPY2D {
-            srcMemoryType: unified, srcDevice: from.0 as u64, srcPitch: from.1,
-            dstMemoryType: unified, dstDevice: to.0 as u64, dstPitch: to.1,
-            WidthInBytes: bytes, Height: count,
-            srcXInBytes: 0, srcY: 0, srcHost: null_mut(), srcArray: null_mut(),
-            dstXInBytes: 0, dstY: 0, dstHost: null_mut(), dstArray: null_mut(),
-        };
-        // SAFETY: the caller's promise.
-        check(unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.handle) }, "copy")
-    }
-
-    /// # Safety
-    /// As `Device::set_zero`.
-    pub unsafe fn set_zero(&self, address: usize, bytes: usize) -> Result<()> {
-        self.bind()?;
-        // SAFETY: the caller's promise.
-        check(unsafe { sys::cuMemsetD8Async(address as u64, 0, bytes, self.handle) }, "clear memory")
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        // SAFETY: both handles are this value's own.
-        unsafe {
-            if !self.handle.is_null() && self.bind().is_ok() {
-                sys::cuStreamDestroy_v2(self.handle);
-            }
-            sys::cuDevicePrimaryCtxRelease_v2(self.device);
-        }
-    }
-}
-
-struct Event(sys::CUevent);
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: the handle is this value's own, and the driver refuses a null one.
-        unsafe { sys::cuEventDestroy_v2(self.0) };
     }
 }

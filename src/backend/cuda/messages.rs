@@ -1,94 +1,129 @@
 //! What kernels tell the host: the first fault, and printed lines.
+//!
+//! A kernel claims a record by a counter on the device, and writes it straight into the host's memory. So a wait finds
+//! that there is no message without a copy. cuda/language.cuh has the other half.
 
-use super::driver::Stream;
-use crate::Result;
-use crate::backend::Side;
+#![allow(unsafe_code)]
+
+use super::driver::{CudaMemory, Idle, Stream};
+use crate::backend::executor::ClearRequest;
+use crate::backend::side::Side;
+use crate::error::Result;
 use crate::kernel::fault::Fault;
 use crate::kernel::message::{Shown, fill_in, print_line};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::ptr::with_exposed_provenance_mut;
+use std::sync::Arc;
 
-/// As in cuda/language.cuh. `kernel` counts from 1, and is 0 in a record that is not written.
+/// The lines that kernels can print between two waits.
+const MOST_LINES: usize = 8192;
+
+const FAULT_RECORD: usize = 0;
+const FIRST_LINE_RECORD: usize = 1;
+
+/// A message as a kernel writes it.
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Record {
+struct MessageRecord {
+    /// The kernel's position plus 1, or 0 in a record that is not written.
     kernel: usize,
-    text: usize,
-    length: usize,
+    /// The address of the format on the device.
+    format: usize,
+    format_bytes: usize,
     values: [Shown; 8],
 }
 
-/// The lines that kernels can print between two waits.
-const LINES: usize = 8192;
-
-pub(super) struct Messages {
-    /// On the device: whether a fault has claimed the first record, and the number of lines.
-    counts: usize,
-    /// On the host: the fault, then the lines.
+/// The value of the variable `messages` in a kernel's module.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct MessagesVariable {
+    counters: usize,
     records: usize,
-    texts: HashMap<usize, String>,
+    most_lines: usize,
+    /// What the kernel writes into its records.
+    kernel: usize,
 }
 
-impl Messages {
-    pub fn new(stream: &Stream) -> Result<Self> {
-        let bytes = (1 + LINES) * size_of::<Record>();
-        let (counts, records) = (stream.must_allocate(Side::Device, 8)?, stream.must_allocate(Side::Host, bytes)?);
-        // SAFETY: both were just allocated.
-        unsafe {
-            std::ptr::with_exposed_provenance_mut::<u8>(records).write_bytes(0, bytes);
-            stream.set_zero(counts, 8)?;
+pub(super) struct KernelMessage {
+    /// The position of the kernel that wrote it.
+    pub kernel: usize,
+    text: String,
+}
+
+impl KernelMessage {
+    pub fn into_fault(self) -> Fault {
+        Fault(self.text)
+    }
+}
+
+pub(super) struct KernelMessages {
+    /// Two words on the device: whether a fault has claimed its record, and the number of lines.
+    counters: CudaMemory,
+    /// On the host, the fault's record and then those of the lines.
+    records: CudaMemory,
+    /// The formats that have been fetched, by their addresses.
+    formats: HashMap<usize, String>,
+}
+
+impl KernelMessages {
+    pub fn new(stream: &Arc<Stream>) -> Result<Self> {
+        let counters = CudaMemory::new(stream, Side::Device, size_of::<[u32; 2]>())?;
+        let records =
+            CudaMemory::new(stream, Side::Host, (FIRST_LINE_RECORD + MOST_LINES) * size_of::<MessageRecord>())?;
+        // SAFETY: the range has just been allocated.
+        unsafe { with_exposed_provenance_mut::<u8>(records.address).write_bytes(0, records.bytes) };
+        let messages = Self { counters, records, formats: HashMap::new() };
+        messages.clear_counters(stream)?;
+        Ok(messages)
+    }
+
+    /// What the kernel at this position needs to know.
+    pub fn variable(&self, position: usize) -> MessagesVariable {
+        MessagesVariable {
+            counters: self.counters.address,
+            records: self.records.address,
+            most_lines: MOST_LINES,
+            kernel: position + 1,
         }
-        Ok(Self { counts, records, texts: HashMap::new() })
     }
 
-    /// The value of the variable `messages` in the module of the kernel at this position.
-    pub fn variable(&self, kernel: usize) -> [usize; 4] {
-        [self.counts, self.records, LINES, kernel + 1]
-    }
-
-    /// Clears a record, and returns its kernel's position and its text.
-    fn take(&mut self, stream: &Stream, slot: usize) -> Result<Option<(usize, String)>> {
-        let place = std::ptr::with_exposed_provenance_mut::<Record>(self.records).wrapping_add(slot);
-        // SAFETY: the record is allocated, and no kernel is running.
-        let record = unsafe { place.replace(Record { kernel: 0, ..place.read_volatile() }) };
-        let Some(kernel) = record.kernel.checked_sub(1) else { return Ok(None) };
-        if let Entry::Vacant(unknown) = self.texts.entry(record.text) {
-            let mut text = vec![0u8; record.length];
-            // SAFETY: the text is a literal of that length in a module that is still loaded.
-            unsafe { stream.copy(record.text, text.as_mut_ptr().expose_provenance(), record.length) }?;
-            stream.synchronize()?;
-            unknown.insert(String::from_utf8_lossy(&text).into());
-        }
-        Ok(Some((kernel, fill_in(&self.texts[&record.text], &record.values))))
-    }
-
-    /// Prints the lines, and returns the fault with its kernel's position. No kernel may be running.
-    pub fn collect(&mut self, stream: &Stream) -> Result<Option<(usize, Fault)>> {
+    /// Prints the lines, and returns the fault's message if there is one.
+    pub fn collect(&mut self, stream: &Stream, idle: &Idle) -> Result<Option<KernelMessage>> {
         let mut lines = 0;
-        while lines < LINES
-            && let Some((_, line)) = self.take(stream, 1 + lines)?
+        while lines < MOST_LINES
+            && let Some(line) = self.take(stream, FIRST_LINE_RECORD + lines, idle)?
         {
-            print_line(&line);
+            print_line(&line.text);
             lines += 1;
         }
-        if lines == LINES {
-            eprintln!("note: kernels print at most {LINES} lines between two waits, and any more were dropped");
+        if lines == MOST_LINES {
+            eprintln!("note: kernels print at most {MOST_LINES} lines between two waits, and any more were dropped");
         }
-        let fault = self.take(stream, 0)?;
+        let fault = self.take(stream, FAULT_RECORD, idle)?;
         if lines > 0 || fault.is_some() {
-            // SAFETY: the counts are this value's own.
-            unsafe { stream.set_zero(self.counts, 8) }?;
+            self.clear_counters(stream)?;
         }
-        Ok(fault.map(|(kernel, text)| (kernel, Fault(text))))
+        Ok(fault)
     }
 
-    /// # Safety
-    /// It must not be used again.
-    pub unsafe fn release(&mut self, stream: &Stream) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            stream.free(Side::Device, self.counts);
-            stream.free(Side::Host, self.records);
+    fn clear_counters(&self, stream: &Stream) -> Result<()> {
+        stream.clear(ClearRequest { address: self.counters.address, bytes: self.counters.bytes })
+    }
+
+    /// Returns the message in a record, if it is written, and marks it as not written.
+    fn take(&mut self, stream: &Stream, index: usize, _idle: &Idle) -> Result<Option<KernelMessage>> {
+        let place = with_exposed_provenance_mut::<MessageRecord>(self.records.address).wrapping_add(index);
+        // SAFETY: the record is allocated, and no kernel is running.
+        let record = unsafe { place.replace(MessageRecord { kernel: 0, ..place.read_volatile() }) };
+        let Some(kernel) = record.kernel.checked_sub(1) else { return Ok(None) };
+        if let Entry::Vacant(unknown) = self.formats.entry(record.format) {
+            let mut format = vec![0u8; record.format_bytes];
+            // SAFETY: the format is a literal of that length in a module that is still loaded.
+            unsafe { stream.copy(record.format, format.as_mut_ptr().expose_provenance(), record.format_bytes) }?;
+            stream.synchronize()?;
+            unknown.insert(String::from_utf8_lossy(&format).into());
         }
+        Ok(Some(KernelMessage { kernel, text: fill_in(&self.formats[&record.format], &record.values) }))
     }
 }

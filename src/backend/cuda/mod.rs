@@ -1,94 +1,140 @@
 //! The CUDA back end. The driver and NVRTC are loaded at run time.
 
-mod ahead;
 mod cache;
 mod compiler;
 mod driver;
 mod launcher;
 mod messages;
+mod module;
+mod precompiler;
+mod source;
 
 pub(super) use compiler::{compiler_version, try_to_compile};
 pub(super) use driver::gpus;
 
+use super::choice::Backend;
+use super::executor::{
+    Allocation, Capabilities, ClearRequest, CopyQueue, CopyRequest, DeviceMemory, Executor, LaunchRequest,
+};
 use super::faults::Faults;
-use super::launch::Partials;
-use super::source::{Program, Source};
-use super::{Device, KernelInfo};
-use crate::error::lock;
-use crate::{Reduce, Result};
-use driver::Stream;
+use super::profile::KernelInfo;
+use super::program::{Program, scan_tile};
+use super::reduction::Reduction;
+use super::side::Side;
+use crate::error::{Result, lock};
+use crate::kernel::aggregate::Planes;
+use driver::{CudaMemory, Stream};
 use launcher::Launcher;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-pub(super) struct Gpu {
-    pub ordinal: usize,
-    /// Launches and copies run here, in order.
-    pub stream: Stream,
-    /// For copies that overlap with launches.
-    pub side_stream: Stream,
+/// The threads of a warp.
+const LANES: usize = 32;
+
+/// About the threads that a large GPU holds.
+const RESIDENT_CALLS: usize = 1 << 17;
+
+struct Cuda {
+    ordinal: usize,
+    /// It comes before the streams, so that it is dropped while they are still open.
     launcher: Mutex<Launcher>,
+    /// Launches and copies run here, in order.
+    stream: Arc<Stream>,
+    /// Copies that overlap with launches run here.
+    overlapping_stream: Stream,
 }
 
-impl Gpu {
-    pub fn open(rank_on_node: usize) -> Result<Self> {
-        let ordinal = rank_on_node % gpus()?.len();
-        compiler_version()?;
-        let (stream, side_stream) = (Stream::open(ordinal)?, Stream::open(ordinal)?);
-        Ok(Self { ordinal, launcher: Mutex::new(Launcher::new(&stream)?), stream, side_stream })
+/// Opens a GPU. The ranks on a node take them in turn.
+pub(super) fn open(rank_on_node: usize) -> Result<Arc<dyn Executor>> {
+    let ordinal = rank_on_node % gpus()?.len();
+    compiler_version()?;
+    let stream = Arc::new(Stream::open(ordinal)?);
+    let overlapping_stream = Stream::open(ordinal)?;
+    let launcher = Mutex::new(Launcher::new(&stream)?);
+    Ok(Arc::new(Cuda { ordinal, launcher, stream, overlapping_stream }))
+}
+
+impl Executor for Cuda {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            backend: Backend::Cuda,
+            lanes: LANES,
+            resident_calls: RESIDENT_CALLS,
+            memory: DeviceMemory::Separate,
+            queues_launches: true,
+            compiles_kernels: true,
+            checks_promises: false,
+        }
     }
 
-    pub fn compile_ahead(&self, sources: Vec<Source>, threads: usize) {
-        lock(&self.launcher).ahead.start(sources, threads);
+    fn name(&self) -> String {
+        self.stream.gpu_name.clone()
     }
 
-    pub fn kernels(&self) -> Vec<KernelInfo> {
+    fn allocate(&self, side: Side, bytes: usize) -> Result<Option<Box<dyn Allocation>>> {
+        let Some(memory) = CudaMemory::try_new(&self.stream, side, bytes)? else { return Ok(None) };
+        Ok(Some(Box::new(memory)))
+    }
+
+    fn copy(&self, request: CopyRequest) -> Result<()> {
+        match request.queue {
+            CopyQueue::Main => self.stream.copy_strips(request),
+            CopyQueue::Overlapping => self.overlapping_stream.copy_strips(request),
+        }
+    }
+
+    fn clear(&self, request: ClearRequest) -> Result<()> {
+        self.stream.clear(request)
+    }
+
+    fn run(&self, launch: &LaunchRequest<'_>, reduction: &mut dyn Reduction) -> Result<()> {
+        let mut launcher = lock(&self.launcher);
+        if reduction.bytes() == 0 { launcher.start_loop(launch) } else { launcher.reduce(launch, reduction) }
+    }
+
+    fn start_reduction(&self, launch: &LaunchRequest<'_>, totals: Planes, most_blocks: usize) -> Result<usize> {
+        lock(&self.launcher).start_reduction(launch, totals, most_blocks)
+    }
+
+    /// cuda/scan.cuh keeps a total for each tile, for each warp of those, and so on up. A total takes 8 bytes for each of
+    /// its 4-byte words.
+    fn scan_state_bytes(&self, count: usize, value_bytes: usize) -> Option<usize> {
+        const MOST_LEVELS: usize = 8;
+        let tiles = count.div_ceil(scan_tile(value_bytes));
+        let totals = tiles + tiles / (LANES - 1) + MOST_LEVELS;
+        Some(8 * value_bytes.div_ceil(4) * totals)
+    }
+
+    fn start_scan(&self, launch: &LaunchRequest<'_>, state: Planes) -> Result<()> {
+        lock(&self.launcher).start_scan(launch, state)
+    }
+
+    fn start_cuda(&self, launch: &LaunchRequest<'_>, arguments: &[Vec<u8>]) -> Result<()> {
+        lock(&self.launcher).start_text(launch, arguments)
+    }
+
+    fn wait(&self, faults: &Faults) -> Result<()> {
+        lock(&self.launcher).wait(faults)?;
+        Ok(())
+    }
+
+    fn begin_overlap(&self) -> Result<()> {
+        self.overlapping_stream.follow(&self.stream)
+    }
+
+    fn end_overlap(&self) -> Result<()> {
+        self.overlapping_stream.synchronize()?;
+        Ok(())
+    }
+
+    fn precompile(&self, programs: Vec<Program>, threads: usize) {
+        lock(&self.launcher).precompiler.start(programs, threads);
+    }
+
+    fn kernels(&self) -> Vec<KernelInfo> {
         lock(&self.launcher).kernels()
     }
 
-    pub fn run<T: Reduce>(&self, device: &Device, program: &Program<'_>, count: usize, launch: u64) -> Result<T> {
-        let (mut launcher, partials) =
-            (lock(&self.launcher), if T::BYTES == 0 { Partials::None } else { Partials::OnHost(T::BYTES) });
-        let (results, blocks) = launcher.launch((device, &self.stream), program, count, partials, launch)?;
-        if T::BYTES == 0 || count == 0 {
-            return Ok(T::identity());
-        }
-        launcher.wait(&self.stream, &device.faults)?;
-        // SAFETY: each block stored a `T` there, the launch has ended, and the lock keeps the next one out.
-        let fold = || (0..blocks).fold(T::identity(), |total, block| total.combine(unsafe { results.load(block) }));
-        crate::kernel::fault::catch(fold)
-            .map_err(|fault| device.faults.record(launch..launch + 1, program.label, &fault))
-    }
-
-    /// Returns the number of blocks.
-    pub fn start(
-        &self,
-        device: &Device,
-        program: &Program<'_>,
-        count: usize,
-        partials: Partials,
-        launch: u64,
-    ) -> Result<usize> {
-        Ok(lock(&self.launcher).launch((device, &self.stream), program, count, partials, launch)?.1)
-    }
-
-    pub fn start_text(
-        &self,
-        device: &Device,
-        program: &Program<'_>,
-        threads: usize,
-        arguments: &[Vec<u8>],
-        launch: u64,
-    ) -> Result<()> {
-        lock(&self.launcher).launch_text((device, &self.stream), program, threads, arguments, launch)
-    }
-
-    pub fn wait(&self, faults: &Faults) -> Result<()> {
-        lock(&self.launcher).wait(&self.stream, faults)
-    }
-}
-
-impl Drop for Gpu {
-    fn drop(&mut self) {
-        lock(&self.launcher).release(&self.stream);
+    fn cuda_ordinal(&self) -> Option<usize> {
+        Some(self.ordinal)
     }
 }

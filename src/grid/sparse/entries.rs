@@ -10,7 +10,7 @@ use crate::grid::host::room_for_points;
 use crate::grid::sweep::OwnRows;
 use crate::parallel::{Selection, Sort, merge_sorted};
 use crate::routing::Plan;
-use crate::storage::{Buffer, Distinct, RowMap, Table};
+use crate::storage::{Buffer, Distinct, RowMap, RowMoves, Table, copy_between, values_on_host};
 use crate::{Aggregate, Max, Merge, MinMax, Result, View, kernel};
 
 const OPERATION: &str = "an insertion into a sparse grid";
@@ -75,12 +75,8 @@ impl<const D: usize> SparseField<D> {
             Selection::new(device).select(OwnRows::<D>::row(self.shape.slots.calls()), holds_point(&own), &mut rows)?;
         entries.set_capacity(count)?;
         entries.target(ids, 0..count).fill(id_of(&self.blocks, &own, &rows.view()))?;
-        entries.copy_rows(
-            (1 << ids) - 1,
-            Some((&self.shape.table, !0)),
-            count,
-            (RowMap::listed(&rows, 0), RowMap::from(0)),
-        )?;
+        let moves = RowMoves { count, from: RowMap::listed(&rows, 0), to: RowMap::from(0) };
+        copy_between(&self.shape.table, !0, &mut entries, (1 << ids) - 1, moves)?;
         entries.adopt_rows(count);
         device.wait().map(|()| entries)
     }
@@ -144,9 +140,9 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     pub fn entries(&mut self) -> Result<impl ExactSizeIterator<Item = ([i64; D], A)> + use<A, D>> {
         let (mut entries, frame) = (self.field.entries()?, self.field.blocks.frame);
         entries.read(Side::Host, !0)?;
-        let indices = entries.on_host::<u64>(self.field.occupancy()).map(|id| frame.index_of(id));
+        let indices = values_on_host::<u64>(&entries, self.field.occupancy()).map(|id| frame.index_of(id));
         let mut copies = room_for_points(entries.len())?;
-        copies.extend(indices.zip(entries.on_host(0)));
+        copies.extend(indices.zip(values_on_host(&entries, 0)));
         Ok(copies.into_iter())
     }
 

@@ -7,7 +7,7 @@ use crate::grid::sweep::OwnRows;
 use crate::kernel::access::{Mask as _, Reads, Writes};
 use crate::parallel::Selection;
 use crate::routing::GhostQuery;
-use crate::storage::{Distinct, Mask};
+use crate::storage::{ColumnMask, Distinct, Replacement};
 use crate::{Aggregate, All, ElementKernel, Kernel, Point, Properties, Result, Stencil, kernel};
 
 #[kernel(index)]
@@ -47,14 +47,16 @@ impl<const D: usize> SparseField<D> {
         K: ElementKernel<Stencil<P::Value, D>>,
     {
         const OPERATION: &str = "`stencil`";
-        let (around, context, shape) = (Mask::from(P::MASK) | 1 << self.occupancy(), &self.context, &mut self.shape);
+        let (around, context, shape) =
+            (ColumnMask::from(P::MASK) | 1 << self.occupancy(), &self.context, &mut self.shape);
         let (reads, writes) =
-            (Reads::<K, Stencil<P::Value, D>>::bits() as Mask, Writes::<K, Stencil<P::Value, D>>::bits().into());
-        let replacement = shape.table.begin_replacing(reads | around, writes, around).and_then(|replacement| {
-            replacement.copy_over(&mut shape.table, !shape.primed)?;
-            shape.primed |= replacement.contested;
-            Ok(replacement)
-        });
+            (Reads::<K, Stencil<P::Value, D>>::bits() as ColumnMask, Writes::<K, Stencil<P::Value, D>>::bits().into());
+        let replacement =
+            Replacement::begin(&mut shape.table, reads | around, writes, around).and_then(|replacement| {
+                replacement.copy_over(&mut shape.table, !shape.primed)?;
+                shape.primed |= replacement.contested;
+                Ok(replacement)
+            });
         let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
         let (stale, replacement) = (
             shape.halo.find_stale(context, &mut shape.table, GhostQuery::new(OPERATION, around), ready)?,
@@ -66,7 +68,7 @@ impl<const D: usize> SparseField<D> {
         }
         let local =
             shape.slots.stencil::<K, A, P>((&mut shape.table, &self.mesh, &replacement), &mut self.total, kernel);
-        let local = shape.table.end_replacing(replacement, local);
+        let local = replacement.end(&mut shape.table, local);
         if K::Output::BYTES == 0 { local } else { self.total.finish(&context.comm, OPERATION, local) }
     }
 }

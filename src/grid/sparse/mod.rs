@@ -14,7 +14,7 @@ use crate::domain::Decomposition;
 use crate::kernel::aggregate::PropertyInfo;
 use crate::parallel::Total;
 use crate::routing::GhostExchange;
-use crate::storage::{Mask, Table};
+use crate::storage::{ColumnMask, Table, store_on_host, values_on_host};
 use crate::{Aggregate, Context, Mesh, Result};
 use std::fmt;
 use std::marker::PhantomData;
@@ -72,7 +72,7 @@ struct Shape<const D: usize> {
     slots: Slots<D>,
     halo: GhostExchange,
     /// The columns whose second copy also has the background wherever there is no point.
-    primed: Mask,
+    primed: ColumnMask,
 }
 
 impl<const D: usize> SparseField<D> {
@@ -100,7 +100,7 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     /// Collective: a grid without points. `background` must be the same on every rank.
     pub fn new(context: &Context, mesh: Mesh<D>, background: A) -> Result<Self> {
         Self::with_background(context, mesh, |table| {
-            table.write_on_host(!0, &(0..1)).map(|()| table.store_on_host::<A>(0, 0..1, [background]))
+            table.write_on_host(!0, &(0..1)).map(|()| store_on_host::<A>(table, 0, 0..1, [background]))
         })
     }
 
@@ -121,7 +121,7 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         let mut field = Box::new(context.comm.share_fate(&operation, field)?);
         let background = field.background.read(Side::Host, !0).map(|()| {
             let mut bytes = Vec::new();
-            crate::kernel::aggregate::to_bytes(&field.background.on_host::<A>(0).at(0), &mut bytes);
+            crate::kernel::aggregate::to_bytes(&values_on_host::<A>(&field.background, 0).at(0), &mut bytes);
             crate::comm::Fingerprint::of(bytes)
         });
         context.comm.agree(&operation, background)?.check("the background of a sparse grid")?;

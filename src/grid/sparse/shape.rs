@@ -9,7 +9,7 @@ use crate::grid::sweep::Slots;
 use crate::grid::{indices, overlap};
 use crate::parallel::lower_bound;
 use crate::routing::{GhostExchange, Plan, RowRequest};
-use crate::storage::{Buffer, RowMap, Table};
+use crate::storage::{Buffer, RowMap, RowMoves, Table, copy_between};
 use crate::{Result, View, helper, kernel};
 use std::collections::{BTreeSet, HashMap};
 
@@ -126,7 +126,7 @@ impl<const D: usize> SparseField<D> {
         shape.table.set_capacity(rows)?;
         shape.table.resize_except(rows, copied)?;
         shape.table.launch(0, copied, 0..rows, |table| {
-            table.copy_rows(copied, Some((from, !0)), rows, (sources, RowMap::from(0)))
+            copy_between(from, !0, table, copied, RowMoves { count: rows, from: sources, to: RowMap::from(0) })
         })?;
 
         let (mut own_keys, mut halo_keys, mut corners) =

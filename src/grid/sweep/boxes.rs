@@ -114,11 +114,11 @@ where
 {
     let total = total.filter(|total| total.is_exact::<K::Output>());
     let (over, work) =
-        Sweep::new(extent, device.is_discrete() || total.is_some(), if total.is_some() { 1 } else { usize::MAX });
+        Sweep::new(extent, device.runs_in_lockstep() || total.is_some(), if total.is_some() { 1 } else { usize::MAX });
     let marching = || sweep::<K, D, true>(&over, &kernel.body).labelled(kernel.label);
     match total {
         Some(total) if <K::Output as crate::Aggregate>::BYTES > 0 => total.record(work, marching()),
-        _ if device.is_discrete() => device.run_with(work, marching(), Plain),
+        _ if device.runs_in_lockstep() => device.run_with(work, marching(), Plain),
         _ => device.run_with(work, sweep::<K, D, false>(&over, &kernel.body).labelled(kernel.label), Copied),
     }
 }

@@ -7,7 +7,7 @@ use crate::backend::{Side, Work};
 use crate::error::require;
 use crate::grid::{Field, Grid, Mesh};
 use crate::parallel::{LIMB_BITS, exponent_above, powers_of_two};
-use crate::storage::Part;
+use crate::storage::SubColumn;
 use crate::{
     Aggregate, Atomic, HasProperty, Max, Merge, Min, Particle, Particles, Planar, Property, Real, Result, VecN, View,
     kernel,
@@ -84,7 +84,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         let rows = 0..field.block.rows;
         for first_scalar in 0..T::BYTES / T::Scalar::BYTES {
             let (values, positions) = (
-                set.store.table.view::<T::Scalar>(Part { column: N, first_scalar }),
+                set.store.table.view::<T::Scalar>(SubColumn { column: N, first_scalar }),
                 set.store.table.view(set.store.columns.position),
             );
             let surveyed = context.device.run(len, survey(&values, &set.store.table.view(set.store.columns.id)));
@@ -95,7 +95,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
             let added = context.device.run(Work::heavy(len), add);
             sums.put_halo(OPERATION, Merge::Add, 1, added)?;
             field.table.launch(0, 1 << M, rows.clone(), |table| {
-                let points = table.target::<T::Scalar>(Part { column: M, first_scalar }, rows.clone());
+                let points = table.target::<T::Scalar>(SubColumn { column: M, first_scalar }, rows.clone());
                 points.fill(round_sum(&sums.table.view(0), powers_of_two(above - LIMB_BITS)))
             })?;
             sums.table.target(0, rows.clone()).fill(clear_sum())?;

@@ -8,7 +8,7 @@ pub use weights::Scheme;
 
 use super::Grid;
 use crate::error::require;
-use crate::storage::{Mask, Part, Target};
+use crate::storage::{ColumnMask, SubColumn, Target};
 use crate::{Aggregate, HasProperty, Particle, Particles, Planar, Property, Real, Result, VecN, View, kernel};
 use weights::Spread;
 
@@ -42,7 +42,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         &mut self,
         scheme: Scheme,
         particles: &mut Particles<P>,
-        doomed: Mask,
+        doomed: ColumnMask,
         columns: [usize; 2],
     ) -> Result<Spread<D>> {
         let (halo, needed) = (self.field.mesh.halo, scheme.halo());
@@ -69,8 +69,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         self.field.refresh_halo(operation, 1 << M)?;
         table.launch(1 << P::POSITION, 1 << N, 0..table.len(), |table| {
             (0..A::PROPERTIES[M].bytes / S::BYTES).try_for_each(|plane| {
-                let parts = [P::POSITION.into(), Part { column: N, first_scalar: plane * V::BYTES / S::BYTES }];
-                let from = self.field.table.view(Part { column: M, first_scalar: plane });
+                let parts = [P::POSITION.into(), SubColumn { column: N, first_scalar: plane * V::BYTES / S::BYTES }];
+                let from = self.field.table.view(SubColumn { column: M, first_scalar: plane });
                 run(table.joint_target(&parts, 0..table.len()), &spread, &from)
             })
         })

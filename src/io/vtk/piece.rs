@@ -144,7 +144,7 @@ impl Piece<'_> {
         let tuple_bytes = array.tuple_bytes();
         let points_per_chunk = CHUNK_BYTES.div_ceil(tuple_bytes);
         let failure = Mutex::new(None);
-        device.cpu.divide(self.points, points_per_chunk, &|task| {
+        device.threads().divide(self.points, points_per_chunk, &|task| {
             CHUNK.with_borrow_mut(|chunk| {
                 for first in task.clone().step_by(points_per_chunk) {
                     let points = first..task.end.min(first + points_per_chunk);

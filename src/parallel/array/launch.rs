@@ -14,15 +14,15 @@ use crate::kernel::raw::Rows;
 use crate::parallel::index_set::IndexSet;
 use crate::parallel::partials::ResultSlot;
 use crate::parallel::walk::Fold;
-use crate::storage::{Mask, Table};
+use crate::storage::{ColumnMask, Table, host_columns};
 use crate::{Aggregate, ElementKernel, IndexKernel, Kernel, Order, Reduce, Result, Vector, helper, kernel};
 
 /// Runs launches that read the columns `reads`, and write the columns `writes` in the rows of a place.
 fn write_place<T: Aggregate, R, const D: usize>(
     vector: &mut Vector<T>,
     place: &Place<D>,
-    reads: Mask,
-    writes: Mask,
+    reads: ColumnMask,
+    writes: ColumnMask,
     run: impl FnOnce(&Table) -> Result<R>,
 ) -> Result<R> {
     let table = vector.table_mut();
@@ -96,8 +96,8 @@ pub(super) fn reduce_elements<K: ElementKernel<I>, I: ElementIndex<D>, const D: 
         place.indices().launch_along::<_, FIRST_IS_FASTEST>(&table.device, fold)
     }
 
-    let reads = Mask::from(Reads::<K, I>::bits());
-    let writes = Mask::from(Writes::<K, I>::bits());
+    let reads = ColumnMask::from(Reads::<K, I>::bits());
+    let writes = ColumnMask::from(Writes::<K, I>::bits());
     write_place(vector, place, reads, writes, |table| match place.order {
         Order::ColumnMajor if D > 1 => along::<K, I, D, true>(table, place, kernel, slot),
         _ => along::<K, I, D, false>(table, place, kernel, slot),
@@ -155,7 +155,7 @@ pub(super) fn write_on_host<T: Aggregate, const D: usize>(
         table.read(Side::Host, !0)?;
     }
     table.write_on_host(!0, &place.rows())?;
-    let columns = table.host_columns::<T>(0);
+    let columns = host_columns::<T>(table, 0);
     // SAFETY: the host now has every row of the place, and the vector is borrowed mutably.
     place.visit(|index| unsafe { value(index).write_host(&columns, place.row(index)) });
     Ok(())

@@ -8,14 +8,14 @@
 use super::Merge;
 use super::plan::{ColumnPair, RowPlan, pair_columns};
 use super::sealed::Destination;
-use crate::backend::{Device, Route, Side};
+use crate::backend::{Device, Side};
 use crate::error::require;
 use crate::kernel::aggregate::Planes;
 use crate::kernel::raw::Raw;
 use crate::kernel::scalar::Scalar;
 use crate::kernel::view::check_index;
 use crate::parallel::Sort;
-use crate::storage::{Column, Mask, Table};
+use crate::storage::{Column, ColumnMask, Table};
 use crate::{Aggregate, Number, Result, Vector, helper, kernel};
 use corpuscle_macros::Data;
 
@@ -163,7 +163,7 @@ unsafe fn merge_column(
 pub(crate) fn merge_sorted(
     target: &mut Table,
     rule: Merge,
-    mask: Mask,
+    mask: ColumnMask,
     source: &Table,
     sort: &Sort,
     occupancy: Option<usize>,
@@ -239,7 +239,7 @@ pub(crate) fn append(
 ) -> Result<()> {
     let pairs = pair_columns(side, target, into, source, from)?;
     let added = target.reserve(source.len())?;
-    let mut copied: Mask = 0;
+    let mut copied: ColumnMask = 0;
     for pair in &pairs {
         target.columns[pair.into].prepare_write(pair.side, &added)?;
         copied |= 1 << pair.into;
@@ -252,10 +252,7 @@ pub(crate) fn append(
         if let (Some(values), Some(arrivals)) = (&mut target_column.values, &source_column.values) {
             values.copy_from(added.start, &**arrivals, 0..added.len());
         } else {
-            let from = (source_column.planes(side), 0);
-            let to = (target_column.planes(side), added.start);
-            // SAFETY: the source is current on that side, and the target has room.
-            unsafe { target_column.copy_planes(Route::within(side), from, to, added.len()) }?;
+            target_column.copy_from(side, source_column, added.start)?;
         }
         target_column.commit_copy(side, &added, source_column);
     }

@@ -1,6 +1,7 @@
 //! Appends and merges the properties of one vector into another, on either side.
 
 mod columns;
+mod contexts;
 mod plan;
 
 pub(crate) use columns::{append, merge_sorted};

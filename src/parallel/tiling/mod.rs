@@ -15,7 +15,6 @@ pub(crate) use narrow::reduce_over_box;
 pub(super) use wide::WideWalk;
 
 use super::Order;
-use super::device_facts::{LANES, runs_in_lockstep};
 use crate::backend::{Device, LIGHT, Work};
 use std::ops::Range;
 
@@ -78,12 +77,12 @@ impl<const D: usize> Tiling<D> {
         let low = ranges.each_ref().map(|range| range.start);
         let extents = extents_of(ranges);
         let tile: [usize; D] = std::array::from_fn(|axis| tile[axis].min(extents[axis]).max(1));
-        let run_layout = if runs_in_lockstep(device) { RunLayout::Interleaved } else { RunLayout::Consecutive };
+        let run_layout = if device.runs_in_lockstep() { RunLayout::Interleaved } else { RunLayout::Consecutive };
         let longest_run = match run_layout {
             RunLayout::Consecutive => LIGHT,
             RunLayout::Interleaved if extents.iter().product::<usize>() < SMALL_BOX => 1,
             // If it is long enough, a line of the tile keeps all lanes busy.
-            RunLayout::Interleaved => (tile[run_axis] / LANES).clamp(4, 16),
+            RunLayout::Interleaved => (tile[run_axis] / device.lanes()).clamp(4, 16),
         };
         Self { low, extents, tile, tile_order, run_axis, run_len: longest_run.min(tile[run_axis]), run_layout }
     }

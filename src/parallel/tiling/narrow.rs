@@ -7,7 +7,6 @@ use super::{GridTraversal, Tiling};
 use crate::backend::{Copied, Device, Plain};
 use crate::math::Divisor;
 use crate::parallel::Total;
-use crate::parallel::device_facts::runs_in_lockstep;
 use crate::{Aggregate, IndexKernel, Kernel, Reduce, Result, helper, kernel};
 use corpuscle_macros::Data;
 use std::ops::Range;
@@ -107,7 +106,7 @@ where
     let exact_total = total.filter(|total| total.is_exact::<K::Output>());
     let traversal = if exact_total.is_some() {
         GridTraversal::Points
-    } else if runs_in_lockstep(device) {
+    } else if device.runs_in_lockstep() {
         GridTraversal::Marching
     } else {
         GridTraversal::Lines

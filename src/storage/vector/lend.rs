@@ -1,68 +1,61 @@
 //! Views of a vector for kernels.
 
 use super::Vector;
-use crate::backend::Side;
-use crate::kernel::view::Loan;
-use crate::{Aggregate, Atomic, AtomicNumber, Properties, Result, View};
-use std::marker::PhantomData;
-use std::ops::Deref;
-
-/// A view for kernels, which borrows its container. Pass it as `&lent`.
-pub struct Lent<'a, V> {
-    view: V,
-    container: PhantomData<&'a ()>,
-}
-
-impl<V> Lent<'_, V> {
-    pub(crate) fn new(view: V) -> Self {
-        Self { view, container: PhantomData }
-    }
-}
-
-impl<V> Deref for Lent<'_, V> {
-    type Target = V;
-
-    fn deref(&self) -> &V {
-        &self.view
-    }
-}
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::atomic::{Atomic, AtomicNumber};
+use crate::kernel::property::Properties;
+use crate::kernel::view::View;
+use crate::storage::lent::Lent;
 
 impl<A: Aggregate> Vector<A> {
-    /// A view of these properties for kernels to read, current on the device.
+    /// Makes these properties current on the device, and lends a view of them for kernels to read.
     ///
-    /// It borrows the vector, so it cannot outlive a reallocation:
+    /// The view borrows the vector, so the compiler refuses any change to that while the view is in use.
     ///
-    /// ```compile_fail,E0502
-    /// let mut numbers = corpuscle::Vector::from(vec![1.0]);
-    /// let view = numbers.to_kernel(corpuscle::All).unwrap();
-    /// numbers.push(2.0).unwrap();
-    /// view.len();
     /// ```
+    /// use corpuscle::{All, Config, Vector, View, kernel};
+    ///
+    /// #[kernel(index)]
+    /// fn rise(index: usize, heights: &View<f64>) -> f64 {
+    ///     (heights.get(index + 1) - heights.get(index)).max(0.0)
+    /// }
+    ///
+    /// let context = Config::new().local()?;
+    /// let heights = Vector::from_slice(&context, &[1.0, 4.0, 2.0, 3.0])?;
+    /// let view = heights.to_kernel(All)?;
+    /// assert_eq!(context.reduce(0..heights.len() - 1, rise(&view))?, 4.0);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if a kernel that faulted has written the properties.
     #[doc(alias = "toKernel")]
     pub fn to_kernel<P: Properties<A>>(&self, _properties: P) -> Result<Lent<'_, View<P::Value>>> {
-        let mut table = self.table();
-        table.read(Side::Device, P::MASK.into())?;
-        // SAFETY: the rows are current, and every write or reallocation needs `&mut self`.
-        Ok(Lent::new(unsafe { View::new(table.rows_of::<A, P>(), Loan::new(table.len(), table.device.id)) }))
+        self.table.view::<A, P>()
     }
 
-    /// [`to_kernel`](Self::to_kernel) for CUDA C++ or another library to write through. The device's copy of these
+    /// Does a [`to_kernel`](Self::to_kernel) for CUDA C++ or another library to write through. The device's copy of these
     /// properties becomes the current one.
-    pub fn to_kernel_mut<P: Properties<A>>(&mut self, properties: P) -> Result<Lent<'_, View<P::Value>>> {
-        let view = self.to_kernel(properties)?.view;
-        self.table_mut().lend_for_writing(P::MASK.into()).map(|()| Lent::new(view))
+    ///
+    /// [`Context::launch_cuda`](crate::Context::launch_cuda) has an example.
+    ///
+    /// # Errors
+    /// It fails if a kernel that faulted has written the properties.
+    pub fn to_kernel_mut<P: Properties<A>>(&mut self, _properties: P) -> Result<Lent<'_, View<P::Value>>> {
+        self.table.view_mut::<A, P>()
     }
 
-    /// A view of one number of each element, which every call of a kernel may change.
+    /// Lends a view of one number of each element, which every call of a kernel may change.
+    ///
+    /// [`Atomic`] says what a kernel can do with it.
+    ///
+    /// # Errors
+    /// It fails if a kernel that faulted has written the property.
     pub fn to_atomic<P: Properties<A, Value: AtomicNumber>>(
         &mut self,
         _property: P,
     ) -> Result<Lent<'_, Atomic<P::Value>>> {
-        let table = self.table_mut();
-        table.lend_for_writing(P::MASK.into())?;
-        // SAFETY: the rows are current, and `self` stays borrowed mutably.
-        Ok(Lent::new(unsafe {
-            Atomic::new(table.raw::<P::Value>(P::POSITIONS[0]), Loan::new(table.len(), table.device.id))
-        }))
+        self.table.atomic(P::POSITIONS[0])
     }
 }

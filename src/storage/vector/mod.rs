@@ -1,25 +1,22 @@
-//! The vector of aggregates.
+//! The vector of aggregates. Its constructors that take a context are in `context`, and its loops in `parallel`.
 
 mod edit;
 mod lend;
 mod read;
+mod traits;
 mod transfer;
 
-pub use lend::Lent;
-pub use read::Iter;
-
-use super::table::Table;
+use super::table::{SharedTable, Table};
 use crate::backend::Device;
-use crate::error::lock;
-use crate::{Aggregate, Context, Result};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard};
 
 /// A growable array of `A`, stored as a struct of arrays, with a copy on the host and one on the device.
 ///
-/// It knows for each property which copy is current, and moves what a read or a kernel needs. A method that fails
-/// leaves the vector as it was, except where a kernel has faulted. The std traits cannot return an error, so they panic
-/// where their twins (`try_clone`, `extend_from_slice`, `to_vec`) would.
+/// It knows for each property which copy is current, and moves what a read or a kernel needs. [`Vector::new`] makes one
+/// on a context's device.
 ///
 /// ```
 /// use corpuscle::{Aggregate, Config, Vector, kernel};
@@ -34,77 +31,65 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 ///
 /// let mut cells = Vector::new(&Config::new().local()?);
 /// cells.push(Cell { heat: 8.0, age: 1 })?;
-/// cells.for_each(cool(0.5))?; // Uploads `heat`, and leaves `age` on the host.
+/// cells.for_each(cool(0.5))?; // This uploads `heat`, and leaves `age` on the host.
 /// assert_eq!(cells.column(Cell::HEAT)?, [4.0]);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
+///
+/// # Errors
+/// Any method that returns a `Result` may have to allocate or to copy, so it can fail in these ways besides those that it
+/// lists:
+/// - Memory runs out, or the device fails.
+/// - A kernel that was launched earlier turns out to have faulted.
+/// - It reads a property that such a kernel wrote. That stays invalid until all of it is overwritten.
+///
+/// A method that fails leaves the vector as it was, except where a kernel has faulted. The std traits cannot return an
+/// error, so they panic where their twins ([`try_clone`](Self::try_clone), [`extend_from_slice`](Self::extend_from_slice),
+/// [`to_vec`](Self::to_vec)) would fail.
 #[doc(alias = "vector_gpu")]
 pub struct Vector<A> {
-    /// Reading may have to copy, so it locks.
-    table: Mutex<Table>,
+    table: SharedTable,
     of: PhantomData<fn() -> A>,
 }
 
 impl<A: Aggregate> Vector<A> {
-    /// An empty vector on the context's device.
-    pub fn new(context: &Context) -> Self {
-        Self::on(&context.device)
-    }
-
-    /// An empty vector that needs no context. Its kernels run on the calling thread.
+    /// Makes an empty vector that needs no context. Its kernels run on the calling thread.
     ///
     /// `collect`, `From<Vec<A>>`, `Default` and serde make such vectors too.
+    ///
+    /// ```
+    /// let mut numbers = corpuscle::Vector::detached();
+    /// numbers.push(3_u32)?;
+    /// assert_eq!(numbers, (3..4).collect());
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
     pub fn detached() -> Self {
         Self::on(Device::host())
     }
 
-    /// A vector of `len` elements that are [`Aggregate::zero`], on the context's device.
-    pub fn zeros(context: &Context, len: usize) -> Result<Self> {
-        let mut vector = Self::new(context);
-        vector.resize(len).map(|()| vector)
-    }
-
-    /// These elements on the context's device, as [`upload`](Self::upload) puts them there.
-    pub fn from_slice(context: &Context, elements: &[A]) -> Result<Self> {
-        let mut vector = Self::new(context);
-        vector.upload(elements).map(|()| vector)
-    }
-
     pub(crate) fn on(device: &Arc<Device>) -> Self {
-        Self::of(Table::new(device, A::PROPERTIES.iter().copied()))
+        Self::from_table(Table::new(device, A::PROPERTIES.iter().copied()))
     }
 
-    fn of(table: Table) -> Self {
-        Self { table: Mutex::new(table), of: PhantomData }
+    fn from_table(table: Table) -> Self {
+        Self { table: SharedTable::new(table), of: PhantomData }
     }
 
-    /// A vector with copies of both sides as they are, stale parts included.
+    /// Makes a vector with copies of both sides as they are, stale parts included.
+    ///
+    /// # Errors
+    /// It fails if memory runs out.
     pub fn try_clone(&self) -> Result<Self> {
-        self.table().try_clone().map(Self::of)
+        self.table().try_clone().map(Self::from_table)
     }
 
-    /// The same elements in a vector of another context.
-    pub fn to_context(&self, context: &Context) -> Result<Self> {
-        let mut copy = Self::new(context);
-        copy.append_on_host(self, crate::All, crate::All).map(|()| copy)
-    }
-
-    /// The same elements in a vector that needs no context.
-    pub fn to_detached(&self) -> Result<Self> {
-        let mut copy = Self::detached();
-        copy.append_on_host(self, crate::All, crate::All).map(|()| copy)
-    }
-
+    /// The table, to read it. `SharedTable` says what that allows.
     pub(crate) fn table(&self) -> MutexGuard<'_, Table> {
-        let mut table = lock(&self.table);
-        table.end_loan();
-        table
+        self.table.lock()
     }
 
     pub(crate) fn table_mut(&mut self) -> &mut Table {
-        let table = self.table.get_mut().unwrap_or_else(PoisonError::into_inner);
-        table.end_loan();
-        table
+        self.table.get_mut()
     }
 
     pub(crate) fn device(&self) -> Arc<Device> {
@@ -127,16 +112,26 @@ impl<A: Aggregate> Vector<A> {
     }
 
     /// Makes room for `additional` more elements. A reallocation keeps both copies.
+    ///
+    /// # Errors
+    /// It fails if memory runs out.
     pub fn reserve(&mut self, additional: usize) -> Result<()> {
-        self.table_mut().reserve(additional).map(drop)
+        self.table_mut().reserve(additional)?;
+        Ok(())
     }
 
     /// Frees the room that the elements do not need, except what aligns them.
+    ///
+    /// # Errors
+    /// It fails if there is no memory for the smaller copy beside the old one.
     pub fn shrink_to_fit(&mut self) -> Result<()> {
         self.table_mut().set_capacity(0)
     }
 
     /// Drops elements from the end, or adds ones that are [`Aggregate::zero`].
+    ///
+    /// # Errors
+    /// It fails if memory runs out.
     pub fn resize(&mut self, len: usize) -> Result<()> {
         self.table_mut().resize(len)
     }
@@ -147,26 +142,8 @@ impl<A: Aggregate> Vector<A> {
         table.set_len(len.min(table.len()));
     }
 
-    /// Drops all elements.
+    /// Drops all elements, and keeps the capacity.
     pub fn clear(&mut self) {
         self.truncate(0);
     }
-}
-
-impl<A: Aggregate> Default for Vector<A> {
-    fn default() -> Self {
-        Self::detached()
-    }
-}
-
-impl<A: Aggregate> Clone for Vector<A> {
-    fn clone(&self) -> Self {
-        expect(self.try_clone())
-    }
-}
-
-/// For the std traits, which have no way to return an error.
-#[track_caller]
-fn expect<T>(result: Result<T>) -> T {
-    result.unwrap_or_else(|cause| panic!("{cause}"))
 }

@@ -1,106 +1,74 @@
 //! What the host reads of a vector.
 
-use super::{Vector, expect};
-use crate::backend::{IndexedParallelIterator, Side, parallel_map};
-use crate::error::{error, require};
-use crate::storage::Table;
-use crate::{Aggregate, HasProperty, Planar, Property, Result};
-use std::fmt;
-use std::marker::PhantomData;
-use std::ops::Range;
-
-/// Copies of the elements of a [`Vector`].
-pub struct Iter<'a, A: Aggregate> {
-    columns: A::Columns,
-    len: usize,
-    rows: Range<usize>,
-    vector: PhantomData<&'a Vector<A>>,
-}
-
-impl<A: Aggregate> Iter<'_, A> {
-    /// # Safety
-    /// The columns must be current on the host, with `len` rows that nothing changes while this is alive.
-    pub(in crate::storage) unsafe fn new(columns: A::Columns, len: usize) -> Self {
-        Self { columns, len, rows: 0..len, vector: PhantomData }
-    }
-
-    pub(crate) fn at(&self, row: usize) -> A {
-        assert!(row < self.len);
-        // SAFETY: the promise of `new`.
-        unsafe { A::read_host(&self.columns, row) }
-    }
-}
-
-impl<A: Aggregate> Iterator for Iter<'_, A> {
-    type Item = A;
-
-    fn next(&mut self) -> Option<A> {
-        self.nth(0)
-    }
-
-    fn nth(&mut self, skipped: usize) -> Option<A> {
-        self.rows.nth(skipped).map(|row| self.at(row))
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.rows.size_hint()
-    }
-}
-
-impl<A: Aggregate> DoubleEndedIterator for Iter<'_, A> {
-    fn next_back(&mut self) -> Option<A> {
-        self.rows.next_back().map(|row| self.at(row))
-    }
-}
-
-impl<A: Aggregate> ExactSizeIterator for Iter<'_, A> {}
-
-/// Makes a column current on the host, and finds one of its planes there.
-pub(super) fn component_address<T: Planar>(table: &mut Table, position: usize, component: usize) -> Result<usize> {
-    let column = &mut table.columns[position];
-    let (name, components) = (column.info.name, T::BYTES / T::Scalar::BYTES);
-    require!(component < components, "component {component} is out of bounds: property `{name}` has {components}");
-    column.read(Side::Host)?;
-    let planes = column.host_planes();
-    Ok(planes.base + component * planes.stride * T::Scalar::BYTES)
-}
-
-pub(super) fn scalars_at<S>(address: usize, len: usize) -> *mut [S] {
-    let first = if len == 0 { std::ptr::dangling_mut() } else { std::ptr::with_exposed_provenance_mut(address) };
-    std::ptr::slice_from_raw_parts_mut(first, len)
-}
+use super::Vector;
+use crate::backend::{IndexedParallelIterator, parallel_map};
+use crate::error::{Result, error};
+use crate::kernel::aggregate::{Aggregate, HasProperty};
+use crate::kernel::planar::Planar;
+use crate::kernel::property::Property;
+use crate::storage::host::{self, Iter};
 
 impl<A: Aggregate> Vector<A> {
-    /// A copy of one element.
+    /// Returns a copy of one element. Like [`iter`](Self::iter), it makes the whole vector current on the host.
+    ///
+    /// # Errors
+    /// It fails if the index is out of bounds.
     pub fn get(&self, index: usize) -> Result<A> {
         self.table().check_index(index)?;
         Ok(self.iter()?.at(index))
     }
 
-    /// Copies of the elements, on the host.
+    /// Makes every property current on the host, and returns copies of the elements.
+    ///
+    /// ```
+    /// let numbers = corpuscle::Vector::from(vec![1, 2, 3]);
+    /// assert_eq!(numbers.iter()?.rev().collect::<Vec<i32>>(), [3, 2, 1]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if a kernel that faulted has written any property.
     pub fn iter(&self) -> Result<Iter<'_, A>> {
-        let mut table = self.table();
-        table.read(Side::Host, !0)?;
-        // SAFETY: the columns are current, and every write or reallocation needs `&mut self`.
-        Ok(unsafe { Iter::new(table.host_columns::<A>(0), table.len()) })
+        host::read_elements(&self.table)
     }
 
-    /// [`iter`](Self::iter) as a parallel iterator of rayon's.
+    /// Does an [`iter`](Self::iter) as a parallel iterator of rayon's, which runs on rayon's current pool.
+    ///
+    /// ```
+    /// use rayon::iter::ParallelIterator;
+    ///
+    /// let numbers: corpuscle::Vector<u64> = (1..=100).collect();
+    /// assert_eq!(numbers.par_iter()?.sum::<u64>(), 5050);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if a kernel that faulted has written any property.
     pub fn par_iter(&self) -> Result<impl IndexedParallelIterator<Item = A>> {
         let elements = self.iter()?;
         Ok(parallel_map(elements.len(), move |row| elements.at(row)))
     }
 
-    /// The elements as an array of structs.
+    /// Returns the elements as an array of structs.
+    ///
+    /// # Errors
+    /// It fails if a kernel that faulted has written any property, or if memory runs out.
     pub fn to_vec(&self) -> Result<Vec<A>> {
-        let (elements, mut copy) = (self.iter()?, Vec::new());
-        let refusal = |_| error!(OutOfMemory, "out of host memory: cannot copy {} elements", elements.len());
-        copy.try_reserve_exact(elements.len()).map_err(refusal)?;
+        let elements = self.iter()?;
+        let mut copy = Vec::new();
+        if copy.try_reserve_exact(elements.len()).is_err() {
+            return Err(error!(OutOfMemory, "out of host memory: cannot copy {} elements", elements.len()));
+        }
         copy.extend(elements);
         Ok(copy)
     }
 
-    /// A property that is a number or a `bool`, of all elements, on the host.
+    /// Makes a property that is a number or a `bool` current on the host, and returns it for all elements.
+    ///
+    /// [`Vector`] has an example.
+    ///
+    /// # Errors
+    /// It fails if a kernel that faulted has written the property.
     pub fn column<T, const N: usize>(&self, property: Property<A, N>) -> Result<&[T]>
     where
         A: HasProperty<N, Value = T>,
@@ -109,7 +77,21 @@ impl<A: Aggregate> Vector<A> {
         self.component(property, 0)
     }
 
-    /// One component of a vector or an array, of all elements, on the host. A tensor's are counted row by row.
+    /// Does a [`column`](Self::column) for one component of a vector or an array. A tensor's are counted row by row.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Vector};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Arrow { tip: [f32; 2] }
+    ///
+    /// let arrows = Vector::from(vec![Arrow { tip: [1.0, 2.0] }, Arrow { tip: [3.0, 4.0] }]);
+    /// assert_eq!(arrows.component(Arrow::TIP, 1)?, [2.0, 4.0]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if there is no such component, or if a kernel that faulted has written the property.
     pub fn component<T: Planar, const N: usize>(
         &self,
         _property: Property<A, N>,
@@ -118,47 +100,6 @@ impl<A: Aggregate> Vector<A> {
     where
         A: HasProperty<N, Value = T>,
     {
-        let mut table = self.table();
-        let address = component_address::<T>(&mut table, N, component)?;
-        // SAFETY: the plane is current, so nothing writes to it while `self` is borrowed.
-        Ok(unsafe { &*scalars_at(address, table.len()) })
-    }
-}
-
-impl<A: Aggregate> TryFrom<&Vector<A>> for Vec<A> {
-    type Error = crate::Error;
-
-    fn try_from(vector: &Vector<A>) -> Result<Self> {
-        vector.to_vec()
-    }
-}
-
-impl<'a, A: Aggregate> IntoIterator for &'a Vector<A> {
-    type Item = A;
-    type IntoIter = Iter<'a, A>;
-
-    fn into_iter(self) -> Iter<'a, A> {
-        expect(self.iter())
-    }
-}
-
-impl<A: Aggregate + PartialEq> PartialEq for Vector<A> {
-    fn eq(&self, other: &Self) -> bool {
-        self.into_iter().eq(other)
-    }
-}
-
-impl<A: Aggregate + fmt::Debug> fmt::Debug for Vector<A> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.iter() {
-            Ok(elements) => formatter.debug_list().entries(elements).finish(),
-            Err(cause) => write!(formatter, "[{cause}]"),
-        }
-    }
-}
-
-impl<A: Aggregate + serde::Serialize> serde::Serialize for Vector<A> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.iter().map_err(serde::ser::Error::custom)?)
+        host::component::<T>(&self.table, N, component)
     }
 }

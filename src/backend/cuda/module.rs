@@ -1,0 +1,131 @@
+//! A compiled program on the GPU.
+
+#![allow(unsafe_code)]
+
+use super::driver::{Stream, check};
+use super::messages::MessagesVariable;
+use crate::backend::profile::KernelInfo;
+use crate::backend::program::{Harness, Program, ProgramKey, SCAN_BLOCK};
+use crate::error::Result;
+use crate::kernel::aggregate::Planes;
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+
+/// Small blocks balance uneven work.
+const LARGEST_BLOCK: i32 = 128;
+
+/// Larger blocks leave fewer totals to combine.
+const LARGEST_REDUCING_BLOCK: i32 = 256;
+
+/// What a module's entry is called with. The `LaunchRequest` that they come from vouches for them.
+#[derive(Clone, Copy)]
+pub(super) enum EntryArguments<'a> {
+    /// Those of a harness. `planes` takes the totals of a loop's blocks, or is the state of a scan.
+    Harness { kernel: &'a [u8], count: usize, planes: Planes },
+    /// The bytes of each argument of a user's function.
+    Text(&'a [Vec<u8>]),
+}
+
+pub(super) struct Module {
+    pub info: KernelInfo,
+    /// The blocks that fill the GPU once.
+    pub resident_blocks: usize,
+    indices_per_block: usize,
+    handle: sys::CUmodule,
+    entry: sys::CUfunction,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Module {}
+
+impl Module {
+    /// Loads a program's cubin, and tells it where its messages go. The stream's context must be current.
+    pub fn load(stream: &Stream, program: &Program, cubin: &[u8], messages: MessagesVariable) -> Result<Self> {
+        let entry_name = CString::new(program.entry()).unwrap_or_default();
+        let mut handle = null_mut();
+        let mut entry = null_mut();
+        let mut variable = 0;
+        // SAFETY: the cubin is NVRTC's, with a checksum if it was cached, and `messages` has the variable's layout.
+        unsafe {
+            check(sys::cuModuleLoadData(&mut handle, cubin.as_ptr().cast()), "load a kernel")?;
+            check(sys::cuModuleGetFunction(&mut entry, handle, entry_name.as_ptr()), "find it")
+                .map_err(|cause| cause.at(format_args!("kernel `{}`", program.label)))?;
+            // The compiler may drop the variable from a kernel that cannot fault.
+            let search = sys::cuModuleGetGlobal_v2(&mut variable, null_mut(), handle, c"messages".as_ptr());
+            if search == CUresult::CUDA_SUCCESS {
+                stream.copy((&raw const messages).expose_provenance(), variable as usize, size_of_val(&messages))?;
+                stream.synchronize()?;
+            }
+        }
+
+        let limit = if program.reduces { LARGEST_REDUCING_BLOCK } else { LARGEST_BLOCK };
+        let mut resident_blocks = 0;
+        let mut best_block = 0;
+        let mut registers = 0;
+        let mut spilled_bytes = 0;
+        // SAFETY: the function is loaded, and each call writes to locals.
+        unsafe {
+            let sizing =
+                sys::cuOccupancyMaxPotentialBlockSize(&mut resident_blocks, &mut best_block, entry, None, 0, limit);
+            check(sizing, "size a launch")?;
+            sys::cuFuncGetAttribute(&mut registers, Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS, entry);
+            sys::cuFuncGetAttribute(&mut spilled_bytes, Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, entry);
+        }
+        let block_size = match program.key {
+            ProgramKey::Kernel { harness: Harness::Scan { .. }, .. } => SCAN_BLOCK,
+            _ => best_block as usize,
+        };
+        let indices_per_thread = match program.key {
+            ProgramKey::Kernel { harness, .. } => harness.indices_per_thread(),
+            ProgramKey::Text { .. } => 1,
+        };
+        Ok(Self {
+            info: KernelInfo {
+                name: program.label,
+                registers: registers as usize,
+                spilled_bytes: spilled_bytes as usize,
+                block_size,
+            },
+            resident_blocks: resident_blocks as usize,
+            indices_per_block: block_size * indices_per_thread,
+            handle,
+            entry,
+        })
+    }
+
+    /// The blocks that cover this many indices in one round.
+    pub fn blocks_for(&self, count: usize) -> usize {
+        count.div_ceil(self.indices_per_block)
+    }
+
+    /// Queues a launch. The stream's context must be current.
+    pub fn launch(&self, stream: &Stream, blocks: u32, arguments: EntryArguments<'_>) -> Result<()> {
+        let threads = self.info.block_size as u32;
+        let launch_with = |pointers: &mut [*const c_void]| {
+            let pointers = pointers.as_mut_ptr().cast();
+            // SAFETY: a harness has these three parameters, and its source asserts the size of the first. Whoever called
+            // `launch_cuda` answers for those of a text.
+            unsafe {
+                sys::cuLaunchKernel(self.entry, blocks, 1, 1, threads, 1, 1, 0, stream.handle, pointers, null_mut())
+            }
+        };
+        let result = match arguments {
+            EntryArguments::Harness { kernel, count, planes } => {
+                let planes = [planes.base, planes.stride];
+                launch_with(&mut [kernel.as_ptr().cast(), (&raw const count).cast(), planes.as_ptr().cast()])
+            }
+            EntryArguments::Text(arguments) => {
+                launch_with(&mut arguments.iter().map(|bytes| bytes.as_ptr().cast()).collect::<Vec<_>>())
+            }
+        };
+        check(result, "launch it").map_err(|cause| cause.at(format_args!("kernel `{}`", self.info.name)))
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this value's own, and the launcher has waited for its launches.
+        unsafe { sys::cuModuleUnload(self.handle) };
+    }
+}

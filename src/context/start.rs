@@ -1,0 +1,145 @@
+//! The ways to get from settings to a context.
+
+use super::Context;
+use super::config::Config;
+use super::environment::{or_switch, or_variable};
+use crate::backend::{Device, DeviceSettings};
+use crate::comm::{Comm, Launch, Link};
+use crate::error::{Error, Result, require};
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+/// Runs a program with the default [`Config`]: on a GPU if there is one, and over MPI if mpirun started it.
+///
+/// [`Config::run`] says what happens when it fails.
+///
+/// ```
+/// fn main() -> std::process::ExitCode {
+///     corpuscle::run(|context| {
+///         println!("rank {} runs on {}", context.rank(), context.device_name());
+///         Ok(())
+///     })
+/// }
+/// ```
+pub fn run(program: impl FnOnce(&Context) -> Result<()>) -> ExitCode {
+    Config::new().run(program)
+}
+
+impl Config {
+    /// Makes a context of this process alone, which does not touch MPI.
+    ///
+    /// # Errors
+    /// It fails if a setting or an environment variable is wrong, or if the back end that was asked for cannot start.
+    pub fn local(self) -> Result<Context> {
+        self.open(Arc::new(Comm::new(None, self.timeout)))
+    }
+
+    /// Makes a context over a communicator, for a program that starts and ends MPI itself.
+    ///
+    /// Such a program must also abort the job when one rank fails outside a collective, as [`Config::run`] does.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// let universe = mpi::initialize().expect("MPI starts once");
+    /// let context = corpuscle::Config::new().adopt(&universe.world())?;
+    /// assert_eq!(context.all_reduce(1_usize)?, context.ranks());
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails as [`local`](Self::local) does, or if only some ranks are in reproducible mode.
+    #[cfg(feature = "mpi")]
+    pub fn adopt(self, communicator: &impl crate::comm::Communicator) -> Result<Context> {
+        let link = Link::adopt(communicator, self.chunk_bytes);
+        self.open_together(Arc::new(Comm::new(Some(link), self.timeout)))
+    }
+
+    /// Runs a program on every rank of the job. A build with MPI can do so once.
+    ///
+    /// An error, a panic or an early return on any rank ends the job within seconds, with one line on standard error
+    /// and a failing exit code.
+    ///
+    /// ```
+    /// fn main() -> std::process::ExitCode {
+    ///     corpuscle::Config::new().reproducible(true).run(|context| context.barrier())
+    /// }
+    /// ```
+    pub fn run(self, program: impl FnOnce(&Context) -> Result<()>) -> ExitCode {
+        let launch = Launch::detect();
+        // A rank that cannot join the job reports that as a job of one rank would.
+        let (link, joined) = match Link::join_job(self.chunk_bytes) {
+            Ok(link) => (link, Ok(())),
+            Err(cause) => (None, Err(cause)),
+        };
+        let comm = Arc::new(Comm::new(link, self.timeout));
+        let start_and_run = || {
+            joined?;
+            comm.check_launch(launch)?;
+            let context = self.open_together(comm.clone())?;
+            if let Some(cause) = &context.device.gpu_refusal {
+                comm.note(format_args!("running on the CPU: {cause}"));
+            }
+            program(&context)?;
+            context.wait()
+        };
+        let outcome = match panic::catch_unwind(AssertUnwindSafe(start_and_run)) {
+            Ok(outcome) => outcome,
+            Err(payload) => Err(Error::from_panic(&*payload)),
+        };
+        if comm.finish(outcome).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+
+    /// Opens a context on every rank, and checks the settings that they must share.
+    fn open_together(&self, comm: Arc<Comm>) -> Result<Context> {
+        const OPERATION: &str = "the start";
+        let context = comm.share_fate(OPERATION, self.open(comm.clone()))?;
+        let reproducible_ranks = comm.agree(OPERATION, Ok(usize::from(context.device.is_reproducible)))?;
+        require!(
+            reproducible_ranks == 0 || reproducible_ranks == comm.size,
+            "only {reproducible_ranks} of {} ranks are in reproducible mode",
+            comm.size
+        );
+        comm.check_same(OPERATION, "the size of the pieces of long messages", self.chunk_bytes)?;
+        Ok(context)
+    }
+
+    fn open(&self, comm: Arc<Comm>) -> Result<Context> {
+        let backend = or_variable(self.backend, "CORPUSCLE_BACKEND")?.unwrap_or_default();
+        let threads = or_variable(self.threads, "CORPUSCLE_THREADS")?.unwrap_or_else(|| share_of_cores(&comm));
+        let cuda_aware_mpi = or_switch(self.cuda_aware_mpi, "CORPUSCLE_CUDA_AWARE_MPI")?;
+        let is_profiled = or_switch(self.profile, "CORPUSCLE_PROFILE")?.unwrap_or(false);
+        let is_reproducible = or_switch(self.reproducible, "CORPUSCLE_REPRODUCIBLE")?.unwrap_or(false);
+        let device = Device::open(DeviceSettings {
+            backend,
+            threads,
+            is_reproducible,
+            rank_on_node: comm.node.rank,
+            profiled_rank: is_profiled.then_some(comm.rank),
+            limits: self.limits,
+        })?;
+        let sends_from_device = sends_from_device(&device, &comm, cuda_aware_mpi)?;
+        Ok(Context { device, comm, sends_from_device })
+    }
+}
+
+fn share_of_cores(comm: &Comm) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    (cores / comm.node.sharers).max(1)
+}
+
+/// Decides whether MPI is given device memory. `wish` is the user's setting.
+fn sends_from_device(device: &Device, comm: &Comm, wish: Option<bool>) -> Result<bool> {
+    if device.shares_memory_with_host() {
+        return Ok(true);
+    }
+    if device.is_addressable_by_host() {
+        // Both ways work, so either can be tested.
+        return Ok(wish.unwrap_or(false));
+    }
+    let Some(wish) = wish else { return Ok(Link::is_cuda_aware() == Some(true)) };
+    let would_fail = wish && comm.size > 1 && Link::is_cuda_aware() == Some(false);
+    require!(!would_fail, "CUDA-aware MPI was asked for, but this MPI library says that it is not");
+    Ok(wish)
+}
