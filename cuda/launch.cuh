@@ -1,5 +1,5 @@
 
-// The loop around a kernel, and the reduction of its results within a block. The back end defines these before it:
+// The loop around a kernel, and the reduction of its results within a block. backend/program.rs defines these before it:
 //
 //   Arguments, call_kernel   the kernel's bound arguments, and its call for one index
 //   identity, combine        the reducer of its result

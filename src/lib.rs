@@ -18,7 +18,6 @@ compile_error!("corpuscle needs a 64-bit, little-endian Unix");
 // The macros name this crate by its path, also within it.
 extern crate self as corpuscle;
 
-#[allow(unsafe_code)]
 mod backend;
 #[cfg(feature = "cli")]
 pub mod cli;
@@ -30,12 +29,10 @@ mod grid;
 mod io;
 mod kernel;
 mod math;
-#[allow(unsafe_code)]
 mod parallel;
 mod particles;
 mod routing;
 mod search;
-#[allow(unsafe_code)]
 mod storage;
 
 pub use backend::{Backend, Hardware, KernelInfo, Side};
@@ -54,8 +51,6 @@ pub use parallel::{Array, ArrayView, Indices, Layout, Merge, Order, Window};
 pub use particles::{Balancer, Entry, Neighbors, Particles};
 pub use search::Near;
 pub use storage::{Atomic, BoundedList, HostOnly, List, Vector, View};
-
-use support::{AtomicNumber, CudaArgument, HasProperty, Lent, Planar, Viewable};
 
 /// The traits that the bounds of methods name, and the types that they lend. Only generic code needs to spell them.
 ///

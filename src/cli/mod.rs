@@ -29,8 +29,9 @@ mod text;
 
 pub use report::Report;
 
-use crate::error::error;
-use crate::{Backend, Config, Context, Result};
+use crate::backend::Backend;
+use crate::context::{Config, Context};
+use crate::error::{Result, error};
 use clap::error::ErrorKind as ClapErrorKind;
 use std::process::ExitCode;
 
@@ -83,8 +84,8 @@ impl Options {
         config
     }
 
-    fn format(&self) -> report::Format {
-        if self.json { report::Format::Json } else { report::Format::Table }
+    fn format(&self) -> report::ReportFormat {
+        if self.json { report::ReportFormat::Json } else { report::ReportFormat::Table }
     }
 }
 

@@ -1,8 +1,8 @@
 //! What a program prints: tables for people, or JSON for other programs.
 
 use super::text::{Fields, TextTable};
-use crate::error::error;
-use crate::{Context, Error, Result};
+use crate::context::Context;
+use crate::error::{Error, Result, error};
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
 use serde_json::Value;
@@ -11,7 +11,7 @@ use std::path::Path;
 use std::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Format {
+pub(super) enum ReportFormat {
     Table,
     Json,
 }
@@ -53,13 +53,13 @@ pub(super) enum Format {
 #[derive(Debug)]
 pub struct Report {
     is_printer: bool,
-    format: Format,
+    format: ReportFormat,
     table: TextTable,
     bar: Option<ProgressBar>,
 }
 
 impl Report {
-    pub(super) fn new(context: &Context, format: Format) -> Self {
+    pub(super) fn new(context: &Context, format: ReportFormat) -> Self {
         Self { is_printer: context.rank() == 0, format, table: TextTable::default(), bar: None }
     }
 
@@ -134,7 +134,7 @@ impl Report {
     ///
     /// The first call sets the bar's total, which stays until [`summary`](Self::summary) ends the bar.
     pub fn progress(&mut self, done: u64, total: u64) {
-        if self.is_printer && self.format == Format::Table {
+        if self.is_printer && self.format == ReportFormat::Table {
             let bar = self.bar.get_or_insert_with(|| ProgressBar::new(total).with_finish(ProgressFinish::AndClear));
             bar.set_position(done);
         }
@@ -149,8 +149,8 @@ impl Report {
             return Ok(());
         }
         let text = match self.format {
-            Format::Table => lay_out(&mut self.table, &fields),
-            Format::Json => Value::Object(fields).to_string(),
+            ReportFormat::Table => lay_out(&mut self.table, &fields),
+            ReportFormat::Json => Value::Object(fields).to_string(),
         };
         match &self.bar {
             Some(bar) => bar.suspend(|| print_line(&text)),

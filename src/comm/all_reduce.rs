@@ -3,9 +3,9 @@
 use super::contribution::{Combine, FINISH, Intent};
 use super::identity::{Identity, Subject, mix_up};
 use super::{Channel, Comm, Deadline, Fingerprint};
-use crate::error::{error, lock};
+use crate::error::{Result, error, lock};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
-use crate::{Reduce, Result};
+use crate::kernel::reduce::Reduce;
 use std::hash::Hash;
 use std::time::{Duration, Instant};
 
@@ -46,24 +46,24 @@ impl Comm {
     /// Combines a value from every rank, in the order of the ranks.
     ///
     /// An error on any rank is the result on all. So is a different `operation`, or a different container.
-    pub fn agree<T: Reduce>(&self, operation: &str, local: Result<T>) -> Result<T> {
+    pub fn all_reduce<T: Reduce>(&self, operation: &str, local: Result<T>) -> Result<T> {
         self.reduce_for_container(operation, local, &Codec::OF_REDUCER)
     }
 
-    /// `agree` on the sums of as many numbers from each rank.
-    pub fn add_up(&self, operation: &str, local: Result<Vec<u64>>) -> Result<Vec<u64>> {
+    /// `all_reduce` on the sums of as many numbers from each rank.
+    pub fn all_reduce_sums(&self, operation: &str, local: Result<Vec<u64>>) -> Result<Vec<u64>> {
         self.reduce_for_container(operation, local, &SUMS)
     }
 
     /// Returns this rank's own result, unless any rank has an error.
-    pub fn share_fate<T>(&self, operation: &str, local: Result<T>) -> Result<T> {
-        self.agree(operation, local.as_ref().map(|_| ()).map_err(Clone::clone))?;
+    pub fn fail_together<T>(&self, operation: &str, local: Result<T>) -> Result<T> {
+        self.all_reduce(operation, local.as_ref().map(|_| ()).map_err(Clone::clone))?;
         local
     }
 
     /// Fails unless every rank passes the same settings. `name` says what they are, as in "their box".
     pub fn check_same(&self, operation: &str, name: &str, settings: impl Hash) -> Result<()> {
-        self.agree(operation, Ok(Fingerprint::of(settings)))?.check(name)
+        self.all_reduce(operation, Ok(Fingerprint::of(settings)))?.check(name)
     }
 
     fn reduce_for_container<T>(&self, operation: &str, local: Result<T>, codec: &Codec<T>) -> Result<T> {

@@ -1,7 +1,9 @@
 //! The check that ranks have been given the same settings.
 
-use crate::error::require;
-use crate::{Aggregate, MinMax, Reduce, Result, helper};
+use crate::error::{Result, require};
+use crate::kernel::reduce::Reduce;
+use crate::math::MinMax;
+use corpuscle_macros::{Aggregate, helper};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// A hash of some settings. It travels in an all-reduce, and then tells whether all ranks had the same.

@@ -5,8 +5,11 @@
 //! What must hold is that the containers of one type that the ranks do share were made in the same order on each.
 
 use super::fingerprint::{Fingerprint, hash};
-use crate::error::{error, lock};
-use crate::{Aggregate, Error, MinMax, Reduce, Result, helper};
+use crate::error::{Error, Result, error, lock};
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::reduce::Reduce;
+use crate::math::MinMax;
+use corpuscle_macros::{Aggregate, helper};
 use std::collections::{BTreeMap, HashMap};
 use std::panic::Location;
 use std::sync::{Arc, Mutex};

@@ -1,7 +1,6 @@
 //! What `mpirun` and its kin tell the processes that they start.
 
-use crate::Error;
-use crate::error::error;
+use crate::error::{Error, error};
 
 /// The variables that give the number of ranks. Slurm's comes last, since an `mpirun` inside a job step inherits it.
 const RANK_COUNTS: [&str; 7] = [

@@ -1,9 +1,10 @@
 //! Bytes of any length between ranks, and prefix sums over the ranks.
 
 use super::Comm;
-use crate::error::{error, require};
+use crate::error::{Result, error, require};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
-use crate::{Max, Min, Reduce, Result};
+use crate::kernel::reduce::Reduce;
+use crate::math::{Max, Min};
 
 /// Bytes on the host, with the rank that they are for or from.
 #[derive(Clone)]
@@ -46,7 +47,7 @@ impl Comm {
     ///
     /// Collective.
     pub fn agree_on_root(&self, operation: &str, root: usize) -> Result<()> {
-        let (Min(lowest), Max(highest)) = self.agree(operation, Ok((Min(root), Max(root))))?;
+        let (Min(lowest), Max(highest)) = self.all_reduce(operation, Ok((Min(root), Max(root))))?;
         require!(lowest == highest, "the ranks differ in the root of {operation}: {lowest} and {highest}");
         self.check_rank(root)
     }
@@ -74,7 +75,7 @@ impl Comm {
             messages.iter().try_for_each(|message| self.check_rank(message.peer))?;
             Ok(messages)
         });
-        let messages = self.share_fate(operation, checked)?;
+        let messages = self.fail_together(operation, checked)?;
         let (own, remote): (Vec<_>, Vec<_>) = messages.into_iter().partition(|message| message.peer == self.rank);
         if self.size == 1 {
             return Ok(own);
@@ -82,7 +83,7 @@ impl Comm {
         let length_of = |message: &Message| Message::of_numbers(message.peer, [message.bytes.len() as u64]);
         let lengths = self.announce(operation, remote.iter().map(length_of).collect())?;
         let blanks = lengths.iter().map(|length| Message::blank(length.peer, from_bytes(&length.bytes).unwrap_or(0)));
-        let mut received: Vec<_> = self.share_fate(operation, blanks.collect())?;
+        let mut received: Vec<_> = self.fail_together(operation, blanks.collect())?;
         self.send_and_receive(operation, &remote, &mut received)?;
         received.extend(own);
         received.sort_by_key(|message| message.peer);
@@ -120,10 +121,10 @@ impl Comm {
         self.agree_on_root(operation, root)?;
         let is_root = self.rank == root;
         let own_len = bytes.as_ref().map(|bytes| if is_root { bytes.len() } else { 0 });
-        let len = self.agree(operation, own_len.map_err(Clone::clone))?;
+        let len = self.all_reduce(operation, own_len.map_err(Clone::clone))?;
         let message =
             if is_root { bytes.map(|bytes| Message { peer: root, bytes }) } else { Message::blank(root, len) };
-        let mut message = self.share_fate(operation, message)?;
+        let mut message = self.fail_together(operation, message)?;
 
         // Places count from the root.
         let place = (self.rank + self.size - root) % self.size;
@@ -144,7 +145,7 @@ impl Comm {
     ///
     /// Collective.
     pub fn scan<T: Reduce>(&self, operation: &str, local: Result<T>) -> Result<(T, T)> {
-        let all = self.agree(operation, local.clone())?;
+        let all = self.all_reduce(operation, local.clone())?;
         let mut including_own = local?;
         let mut before = T::identity();
         for distance in powers_of_two_below(self.size) {

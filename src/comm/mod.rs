@@ -23,8 +23,8 @@ pub(crate) use mpi::Communicator;
 pub(crate) use mpi::Link;
 pub(crate) use transfers::{MessageBuffers, MessageSize, Posted};
 
-use crate::error::{error, lock};
-use crate::{Aggregate, Error, Result};
+use crate::error::{Error, Result, error, lock};
+use crate::kernel::aggregate::Aggregate;
 use contribution::Contribution;
 use identity::{Identity, Registry};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -32,15 +32,15 @@ use std::time::{Duration, Instant};
 
 /// A rank's place in the job.
 #[derive(Clone, Copy)]
-pub(crate) struct Placement {
+pub(crate) struct InJob {
     pub rank: usize,
     pub size: usize,
-    pub node: Node,
+    pub node: OnMachine,
 }
 
 /// A rank's place among those on its machine.
 #[derive(Clone, Copy)]
-pub(crate) struct Node {
+pub(crate) struct OnMachine {
     pub rank: usize,
     /// The ranks that may run on this one's cores, itself included.
     pub sharers: usize,
@@ -60,7 +60,7 @@ pub(crate) struct Deadline<'a> {
 pub(crate) struct Comm {
     pub rank: usize,
     pub size: usize,
-    pub node: Node,
+    pub node: OnMachine,
     timeout: Duration,
     channel: Arc<Mutex<Channel>>,
     registry: Arc<Mutex<Registry>>,
@@ -77,8 +77,8 @@ struct Channel {
 
 impl Comm {
     pub fn new(link: Option<Link>, timeout: Duration) -> Self {
-        let alone = Placement { rank: 0, size: 1, node: Node { rank: 0, sharers: 1 } };
-        let Placement { rank, size, node } = link.as_ref().map_or(alone, Link::placement);
+        let alone = InJob { rank: 0, size: 1, node: OnMachine { rank: 0, sharers: 1 } };
+        let InJob { rank, size, node } = link.as_ref().map_or(alone, Link::placement);
         let channel = Channel { link, own: Contribution::default(), received: Contribution::default() };
         let channel = Arc::new(Mutex::new(channel));
         Self { rank, size, node, timeout, channel, registry: Arc::default(), container: None }

@@ -3,9 +3,8 @@
 #![allow(unsafe_code)]
 
 use super::transfers::{Direction, RawMessage};
-use super::{Deadline, Message, Node, Placement};
-use crate::Result;
-use crate::error::error;
+use super::{Deadline, InJob, Message, OnMachine};
+use crate::error::{Result, error};
 use ::mpi::ffi;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
@@ -104,13 +103,13 @@ impl Link {
     }
 
     /// Collective.
-    pub(super) fn placement(&self) -> Placement {
+    pub(super) fn placement(&self) -> InJob {
         // SAFETY: the communicator is alive.
         let size = unsafe { output(|size| ffi::MPI_Comm_size(self.comm, size)) } as usize;
-        Placement { rank: self.rank(), size, node: self.place_on_node() }
+        InJob { rank: self.rank(), size, node: self.place_on_node() }
     }
 
-    fn place_on_node(&self) -> Node {
+    fn place_on_node(&self) -> OnMachine {
         let own_cores = allowed_cores();
         // SAFETY: `all_cores` has room for the mask of each rank of the node.
         unsafe {
@@ -132,7 +131,7 @@ impl Link {
             );
             ffi::MPI_Comm_free(&mut node);
             let shares_a_core = |cores: &&CoreMask| cores.iter().zip(own_cores).any(|(theirs, own)| theirs & own != 0);
-            Node { rank, sharers: all_cores.iter().filter(shares_a_core).count().max(1) }
+            OnMachine { rank, sharers: all_cores.iter().filter(shares_a_core).count().max(1) }
         }
     }
 

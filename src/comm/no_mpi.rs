@@ -1,8 +1,8 @@
 //! Stands in for MPI in a build without it.
 
 use super::transfers::RawMessage;
-use super::{Deadline, Message, Placement};
-use crate::Result;
+use super::{Deadline, InJob, Message};
+use crate::error::Result;
 
 /// It has no values, so its methods are never called.
 pub(crate) enum Link {}
@@ -20,7 +20,7 @@ impl Link {
         None
     }
 
-    pub(super) fn placement(&self) -> Placement {
+    pub(super) fn placement(&self) -> InJob {
         match *self {}
     }
 

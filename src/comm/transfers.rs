@@ -3,9 +3,8 @@
 #![allow(unsafe_code)]
 
 use super::{Comm, Message};
-use crate::Result;
 use crate::backend::Memory;
-use crate::error::lock;
+use crate::error::{Result, lock};
 
 /// The length of a message to or from one rank.
 #[derive(Clone, Copy)]

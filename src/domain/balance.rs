@@ -6,14 +6,15 @@
 use super::decomposition::Node;
 use super::median::{Bins, medians};
 use super::{Cut, Decomposition};
-use crate::{Aggregate, Result};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
 
 /// The fraction of a node's cost that a cut may misplace to be across a side twice as long, which halves its area.
 const ERROR_PER_HALVED_AREA: f64 = 0.01;
 
 /// A possible cut of a node. The one with the lowest penalty is taken.
 #[derive(Clone, Copy)]
-struct Candidate {
+struct PossibleCut {
     cut: Cut,
     penalty: f64,
 }
@@ -53,14 +54,14 @@ fn best_cuts(
     lengths: [f64; 3],
     mut weigh: impl FnMut(&[Bins]) -> Result<Vec<u64>>,
 ) -> Result<Vec<Cut>> {
-    let mut best = vec![Candidate { cut: Cut::zero(), penalty: f64::INFINITY }; nodes.len()];
+    let mut best = vec![PossibleCut { cut: Cut::zero(), penalty: f64::INFINITY }; nodes.len()];
     for axis in (0..3).filter(|&axis| lengths[axis] > 0.0) {
         for (number, median) in medians(nodes, axis, &mut weigh)?.into_iter().enumerate() {
             let region = nodes[number].region;
             let penalty = median.error - ERROR_PER_HALVED_AREA * region.side_length(axis, lengths).log2();
             if penalty < best[number].penalty {
                 let at = median.at.clamp(region.low[axis], region.high[axis]);
-                best[number] = Candidate { cut: Cut { axis, at }, penalty };
+                best[number] = PossibleCut { cut: Cut { axis, at }, penalty };
             }
         }
     }

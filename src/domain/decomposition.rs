@@ -5,7 +5,7 @@
 //! stored at its index.
 
 use super::{Cut, Region};
-use crate::Aggregate;
+use crate::kernel::aggregate::Aggregate;
 use std::ops::Range;
 use std::sync::Arc;
 

@@ -1,7 +1,8 @@
 //! The walk down a decomposition's tree in a kernel, which has only the cuts.
 
 use super::Cut;
-use crate::{Aggregate, View, helper};
+use crate::storage::View;
+use corpuscle_macros::{Aggregate, helper};
 
 /// No tree is deeper, since ranks are counted in 32 bits.
 pub(super) const MAX_DEPTH: u32 = 32;

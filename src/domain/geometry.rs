@@ -3,8 +3,9 @@
 //! Everything here has three dimensions. Fewer are padded with open axes of length 1, with the particles in the middle.
 
 use super::{Domain, UNIT};
-use crate::error::require;
-use crate::{Aabb, Aggregate, Real, Result, Vec3, VecN, helper};
+use crate::error::{Result, require};
+use crate::math::{Aabb, Real, Vec3, VecN};
+use corpuscle_macros::{Aggregate, helper};
 
 /// A box is taken to be flat if its height over a face is no more than this fraction of the edge that leaves the face.
 const FLATNESS: f64 = 1e-9;

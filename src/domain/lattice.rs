@@ -1,6 +1,6 @@
 //! Regular arrangements of points.
 
-use crate::VecN;
+use crate::math::VecN;
 
 /// Points that repeat with the same spacing along each axis, for [`Particles::fill`](crate::Particles::fill).
 ///

@@ -4,7 +4,8 @@
 //! next histogram, and so on. The cut then goes in the middle of the empty space beside the last bin.
 
 use super::decomposition::Node;
-use crate::{Aggregate, Result};
+use crate::error::Result;
+use corpuscle_macros::Aggregate;
 
 pub(super) const BINS: usize = 64;
 /// Each pass narrows the search to one bin of the pass before, so together they resolve 2^-24 of a node's side.

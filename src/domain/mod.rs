@@ -38,7 +38,7 @@ pub(crate) use sites::Sites;
 pub(crate) use weighing::{CostHistogram, rebalanced};
 pub(crate) use wrap::WrapLimits;
 
-use crate::VecN;
+use crate::math::VecN;
 
 /// The box of a simulation: a corner, an edge for each axis, and whether each axis is periodic or open.
 ///

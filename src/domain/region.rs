@@ -1,6 +1,6 @@
 //! Boxes in the fixed-point coordinate, and the planes that cut them.
 
-use crate::{Aggregate, helper};
+use corpuscle_macros::{Aggregate, helper};
 
 /// The coordinate of one whole edge.
 pub(crate) const UNIT: i64 = 1 << 32;

@@ -1,6 +1,6 @@
 //! The parts of space that a lattice can fill.
 
-use crate::VecN;
+use crate::math::VecN;
 
 /// A part of space that [`Particles::fill`](crate::Particles::fill) puts particles in.
 ///

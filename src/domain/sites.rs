@@ -5,8 +5,10 @@
 //! smaller block around its own region. These points are its *candidates*, and it keeps those that are really inside.
 
 use super::{Domain, Geometry, Lattice, Region, Shape, UNIT, lift};
-use crate::error::require;
-use crate::{Aabb, Aggregate, Result, Vec3, helper};
+use crate::error::{Result, require};
+use crate::kernel::aggregate::Aggregate;
+use crate::math::{Aabb, Vec3};
+use corpuscle_macros::{Aggregate, helper};
 
 /// How far outside a surface a point may be and still count as inside, in units of the spacing.
 const TOLERANCE: f64 = 1e-6;

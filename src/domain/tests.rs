@@ -4,8 +4,10 @@ use super::descent::{Descent, MAX_DEPTH, descend};
 use super::median::{BINS, Bins};
 use super::{Cut, Decomposition, GhostRoute, Region, UNIT};
 use crate::backend::Device;
-use crate::storage::Buffer;
-use crate::{Aggregate, Random, View, kernel};
+use crate::kernel::aggregate::Aggregate;
+use crate::math::Random;
+use crate::storage::{Buffer, View};
+use corpuscle_macros::kernel;
 
 fn uploaded<T: Aggregate>(values: &[T]) -> Buffer<T> {
     let mut buffer = Buffer::new(Device::host());

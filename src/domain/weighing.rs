@@ -4,8 +4,11 @@ use super::descent::{along, descend};
 use super::median::{BINS, Bins};
 use super::{Cut, Decomposition};
 use crate::backend::Work;
-use crate::storage::Buffer;
-use crate::{Atomic, Context, IndexKernel, Kernel, Result, View, kernel};
+use crate::context::Context;
+use crate::error::Result;
+use crate::kernel::{IndexKernel, Kernel};
+use crate::storage::{Atomic, Buffer, View};
+use corpuscle_macros::kernel;
 
 /// Costs are scaled to integers with this sum, which add up to the same in any order and cannot overflow.
 const SCALED_TOTAL: f64 = 1e18;
@@ -77,5 +80,7 @@ pub(crate) fn rebalanced(
         sums.download()
     };
     // A rank that fails still takes part in the sum, which tells the others.
-    old.balanced(lengths, |cuts, depth, bins| context.comm.add_up("a balancing", local_costs(cuts, depth, bins)))
+    old.balanced(lengths, |cuts, depth, bins| {
+        context.comm.all_reduce_sums("a balancing", local_costs(cuts, depth, bins))
+    })
 }

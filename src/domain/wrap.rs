@@ -4,7 +4,8 @@
 //! one. In an upright box it is therefore clamped to values of its own type that are known to be inside.
 
 use super::{Geometry, lift, lower};
-use crate::{Aggregate, Real, VecN, helper};
+use crate::math::{Real, VecN};
+use corpuscle_macros::{Aggregate, helper};
 
 /// A position that is this many edges from the box, or not a number, comes from a run that has blown up.
 const MAX_EDGES_AWAY: f64 = 1e9;

@@ -9,7 +9,7 @@ use crate::error::Result;
 /// A rank that passes must go straight on to an all-reduce. One that fails joins that with its error, which wins
 /// whatever the operation of the others is.
 pub(super) fn fail_together(context: &Context, operation: &str, check: Result<()>) -> Result<()> {
-    if check.is_ok() { check } else { context.comm.agree(operation, check) }
+    if check.is_ok() { check } else { context.comm.all_reduce(operation, check) }
 }
 
 /// The name of the collective that makes a grid. Ranks compare names, so they find out if their meshes differ.

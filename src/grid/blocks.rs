@@ -7,7 +7,7 @@
 use super::extent::Extent;
 use super::mesh::Mesh;
 use super::ownership::Coordinates;
-use super::point::Frame;
+use super::point::MeshFrame;
 use crate::domain::Region;
 use crate::error::{Result, require};
 use corpuscle_macros::{Aggregate, helper};
@@ -24,7 +24,7 @@ const MOST_POINTS: f64 = 9e18;
 
 #[derive(Aggregate, Clone, Copy)]
 pub(super) struct Blocks<const D: usize> {
-    pub frame: Frame<D>,
+    pub frame: MeshFrame<D>,
     coordinates: Coordinates<D>,
     /// The blocks along each axis, with those of the halo.
     counts: [i64; D],

@@ -3,17 +3,17 @@
 use crate::backend::{Device, Side};
 use crate::error::{Result, error};
 use crate::kernel::ElementKernel;
-use crate::kernel::access::{Mask as _, Reads, Writes};
 use crate::kernel::aggregate::{Aggregate, PropertyInfo};
 use crate::kernel::data::Data;
-use crate::storage::{Mask, Table};
+use crate::kernel::masks::{Reads, StaticMask as _, Writes};
+use crate::storage::{ColumnMask, Table, store_on_host};
 use std::sync::Arc;
 
 /// The columns that a kernel reads of its own point, and those that it writes.
 #[derive(Clone, Copy, Default)]
 pub(super) struct ColumnUse {
-    pub reads: Mask,
-    pub writes: Mask,
+    pub reads: ColumnMask,
+    pub writes: ColumnMask,
 }
 
 impl ColumnUse {
@@ -27,7 +27,7 @@ impl ColumnUse {
         Self { reads: self.reads | other.reads, writes: self.writes | other.writes }
     }
 
-    pub fn touched(self) -> Mask {
+    pub fn touched(self) -> ColumnMask {
         self.reads | self.writes
     }
 }
@@ -50,7 +50,7 @@ pub(super) fn table_of_zeros(
 /// Sets a table of one row, such as a boundary value or a background, on both sides.
 pub(super) fn set_only_row<A: Aggregate>(table: &mut Table, value: A) -> Result<()> {
     table.write_on_host(!0, &(0..1))?;
-    table.store_on_host::<A>(0, 0..1, [value]);
+    store_on_host::<A>(table, 0, 0..1, [value]);
     table.read(Side::Device, !0)
 }
 

@@ -1,7 +1,7 @@
 //! Where the points of a grid are, and what lies beyond its faces.
 
 use super::extent::Extent;
-use super::point::Frame;
+use super::point::MeshFrame;
 use crate::domain::Domain;
 use crate::error::{Result, require};
 use crate::math::VecN;
@@ -147,10 +147,10 @@ impl<const D: usize> Mesh<D> {
         self.shape.iter().product::<usize>() as u64
     }
 
-    pub(crate) fn frame(&self) -> Frame<D> {
+    pub(crate) fn frame(&self) -> MeshFrame<D> {
         let spacing = self.spacing();
         let first_point = |axis: usize| self.domain.origin()[axis] + 0.5 * self.margin(axis) as f64 * spacing[axis];
-        Frame { origin: VecN(std::array::from_fn(first_point)), spacing, shape: self.shape.map(|len| len as i64) }
+        MeshFrame { origin: VecN(std::array::from_fn(first_point)), spacing, shape: self.shape.map(|len| len as i64) }
     }
 
     /// Beyond several open axes, the value of the last holds. A halo may be wider than the grid, so an index may wrap

@@ -29,7 +29,7 @@ pub struct Point<const D: usize> {
 
 /// What a kernel needs of a mesh.
 #[derive(Aggregate, Clone, Copy)]
-pub(crate) struct Frame<const D: usize> {
+pub(crate) struct MeshFrame<const D: usize> {
     /// The position of point 0.
     pub origin: VecN<f64, D>,
     pub spacing: VecN<f64, D>,
@@ -37,7 +37,7 @@ pub(crate) struct Frame<const D: usize> {
 }
 
 #[helper]
-impl<const D: usize> Frame<D> {
+impl<const D: usize> MeshFrame<D> {
     pub fn point(&self, index: [i64; D]) -> Point<D> {
         let mut position = self.origin;
         for axis in 0..D {

@@ -7,12 +7,12 @@
 
 use super::blocks::{Blocks, SIDE_BITS, SIDE_MASK};
 use super::mesh::{Condition, Mesh};
-use super::point::{Frame, Point};
+use super::point::{MeshFrame, Point};
 use super::strides::Strides;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::raw::{Raw, Rows, is_on_gpu};
-use crate::kernel::view::Viewable;
 use crate::math::VecN;
+use crate::storage::Viewable;
 use corpuscle_macros::{Data, helper};
 
 /// The points around one of a grid. `T` is what a kernel reads of them.
@@ -42,7 +42,7 @@ pub struct Stencil<T: Aggregate, const D: usize> {
     rows: Rows<T>,
     /// Only a dense grid has these.
     strides: Strides<D>,
-    frame: Frame<D>,
+    frame: MeshFrame<D>,
     halo: u64,
     is_open: [bool; D],
     /// The index of the centre.

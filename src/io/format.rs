@@ -1,7 +1,6 @@
 //! The formats of files, and their extensions.
 
-use crate::Result;
-use crate::error::error;
+use crate::error::{Result, error};
 use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,9 +1,9 @@
 //! One rank's share of the particles in a file, before they have a type.
 
 use super::names;
-use crate::error::require;
+use crate::domain::Domain;
+use crate::error::{Result, require};
 use crate::kernel::scalar::Value;
-use crate::{Domain, Result};
 use std::collections::HashMap;
 
 /// Ranks share out the particles by id, so that one of them sees every row about a particle.

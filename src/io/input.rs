@@ -5,8 +5,9 @@ use super::frame::{Frame, Share};
 use super::lammps::{self, AtomStyle};
 use super::lines::Lines;
 use super::xyz;
-use crate::error::require;
-use crate::{Context, Error, Max, Min, Result};
+use crate::context::Context;
+use crate::error::{Error, Result, require};
+use crate::math::{Max, Min};
 use std::fs::File;
 use std::path::PathBuf;
 
@@ -48,15 +49,15 @@ impl InputFile {
 
         // Each rank checks only its own rows, so the fault on the earliest line is the one to report.
         let fault_line = if parsed.is_ok() { u64::MAX } else { last_line };
-        let Min(earliest) = context.comm.agree(READING, Ok(Min(fault_line)))?;
+        let Min(earliest) = context.comm.all_reduce(READING, Ok(Min(fault_line)))?;
         let verdict = match &parsed {
             Err(fault) if fault_line == earliest => Err(self.locate(fault.clone())),
             _ => Ok(()),
         };
-        context.comm.agree(READING, verdict)?;
+        context.comm.all_reduce(READING, verdict)?;
 
         // Each rank may have a copy of its own, so it is the text that must agree and not the path.
-        let (Min(lowest), Max(highest)) = context.comm.agree(READING, Ok((Min(checksum), Max(checksum))))?;
+        let (Min(lowest), Max(highest)) = context.comm.all_reduce(READING, Ok((Min(checksum), Max(checksum))))?;
         let path = self.path.display();
         require!(lowest == highest, "{path}: the ranks have read different text: all need the same file");
         parsed
@@ -68,7 +69,7 @@ impl InputFile {
     pub fn parse(&self, context: &Context) -> Result<Frame> {
         // An agreement fails if the ranks are at different operations, so this compares their settings.
         let operation = format!("{READING} (frame {}, atom style {:?})", self.frame.unwrap_or(0), self.style);
-        context.comm.agree(&operation, Ok(()))?;
+        context.comm.all_reduce(&operation, Ok(()))?;
         let share = Share { rank: context.rank(), ranks: context.ranks() };
         let frame = self.stream(context, |lines| match self.format() {
             TextFormat::Xyz => {

@@ -6,8 +6,9 @@ use super::format::TextFormat;
 use super::frame::FileColumn;
 use super::input::InputFile;
 use super::{AtomStyle, Checkpoint, xyz};
+use crate::context::Context;
 use crate::domain::Geometry;
-use crate::{Context, Result};
+use crate::error::Result;
 use std::path::Path;
 
 /// One item of a checkpoint, or the particles of a file, as [`inspect`] describes them.
@@ -120,7 +121,7 @@ pub fn inspect(
     frame: Option<usize>,
 ) -> Result<Vec<Contents>> {
     let path = path.as_ref();
-    let is_folder = context.comm.agree("`inspect`", Ok(path.is_dir()))?;
+    let is_folder = context.comm.all_reduce("`inspect`", Ok(path.is_dir()))?;
     if is_folder {
         let checkpoint = Checkpoint::open(context, path)?;
         checkpoint.verify()?;

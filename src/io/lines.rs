@@ -1,7 +1,6 @@
 //! A text file, one numbered line at a time.
 
-use crate::error::{error, require};
-use crate::{Error, Result};
+use crate::error::{Error, Result, error, require};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::io::{BufRead, BufReader, Read};
 

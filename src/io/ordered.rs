@@ -7,7 +7,10 @@
 use super::disk::{at, on_root};
 use super::snapshot::Snapshot;
 use crate::comm::Message;
-use crate::{Context, MinMax, Reduce, Result};
+use crate::context::Context;
+use crate::error::Result;
+use crate::kernel::reduce::Reduce;
+use crate::math::MinMax;
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
@@ -39,12 +42,12 @@ struct IdAndRow {
 /// Collective.
 fn splitters(context: &Context, rows: &[IdAndRow]) -> Result<Vec<u64>> {
     let own_ids = rows.iter().fold(MinMax::identity(), |ids: MinMax<u64>, row| ids.combine(MinMax::of(row.id)));
-    let (ids, total) = context.comm.agree(OPERATION, Ok((own_ids, rows.len())))?;
+    let (ids, total) = context.comm.all_reduce(OPERATION, Ok((own_ids, rows.len())))?;
     let mut searches = vec![ids.min.min(ids.max)..ids.max; context.ranks() - 1];
     while searches.iter().any(|search| !search.is_empty()) {
         let middles = searches.iter().map(|search| search.start.midpoint(search.end));
         let own_below = middles.map(|middle| rows.partition_point(|row| row.id < middle) as u64).collect();
-        let below = context.comm.add_up(OPERATION, Ok(own_below))?;
+        let below = context.comm.all_reduce_sums(OPERATION, Ok(own_below))?;
         for (index, search) in searches.iter_mut().enumerate() {
             let wanted_below = (total * (index + 1) / context.ranks()) as u64;
             let middle = search.start.midpoint(search.end);
@@ -100,14 +103,14 @@ fn own_stretch(context: &Context, rows_by_rank: &[&[IdAndRow]], format_row: &For
 
 /// Where text goes.
 #[derive(Clone, Copy)]
-pub struct Destination<'a> {
+pub struct TextFile<'a> {
     /// Only rank 0 has it.
     pub(super) file: Option<&'a File>,
     /// The path that errors name.
     pub(super) path: &'a Path,
 }
 
-impl Destination<'_> {
+impl TextFile<'_> {
     fn put(self, bytes: &[u8]) -> Result<()> {
         let Some(mut file) = self.file else { return Ok(()) };
         at(self.path, file.write_all(bytes))
@@ -135,7 +138,7 @@ impl Destination<'_> {
 /// Writes the sections one after the other.
 ///
 /// Collective.
-pub(super) fn write(snapshot: &Snapshot<'_>, sections: &[Section<'_>], destination: Destination<'_>) -> Result<()> {
+pub(super) fn write(snapshot: &Snapshot<'_>, sections: &[Section<'_>], destination: TextFile<'_>) -> Result<()> {
     let context = snapshot.context;
     let mut rows: Vec<_> = (0..snapshot.len).map(|row| IdAndRow { id: snapshot.id(row), row }).collect();
     rows.sort_unstable();

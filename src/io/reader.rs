@@ -4,11 +4,15 @@ use super::frame::{FileColumn, Frame, MOMENTA_OVER_MASSES};
 use super::input::{InputFile, READING};
 use super::lines::quoted;
 use super::{AtomStyle, names};
-use crate::domain::lower;
-use crate::error::{error, require};
+use crate::context::Context;
+use crate::domain::{Domain, lower};
+use crate::error::{Result, error, require};
+use crate::kernel::aggregate::Particle;
+use crate::kernel::property::Property;
 use crate::kernel::scalar::Value;
+use crate::math::{Real, VecN};
+use crate::particles::Particles;
 use crate::storage::Column;
-use crate::{Context, Domain, Particle, Particles, Property, Real, Result, VecN};
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -49,12 +53,12 @@ pub struct Reader<A> {
 
 /// Where the values of a property come from.
 #[derive(Clone, Copy)]
-enum Values<'a> {
+enum PropertySource<'a> {
     Column(&'a FileColumn),
     Constant(f64),
 }
 
-impl Values<'_> {
+impl PropertySource<'_> {
     fn get(self, row: usize, component: usize) -> Value {
         match self {
             Self::Column(column) => column.get(row, component),
@@ -118,12 +122,12 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         // An agreement fails if the ranks are at different operations, so this compares their settings.
         let Self { column_names, fallbacks, periodic, .. } = self;
         let operation = format!("{READING} (columns {column_names:?}, fallbacks {fallbacks:?}, periodic {periodic:?})");
-        context.comm.agree(&operation, Ok(()))?;
+        context.comm.all_reduce(&operation, Ok(()))?;
 
         let mut frame = self.input.parse(context)?;
         frame.divide_momenta();
         let particles = self.particles(context, frame).map_err(|cause| self.input.locate(cause));
-        let mut particles = context.comm.share_fate(READING, particles)?;
+        let mut particles = context.comm.fail_together(READING, particles)?;
         particles.migrate().map_err(|cause| self.input.locate(cause))?;
         Ok(particles)
     }
@@ -165,9 +169,9 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         for (property, info) in A::PROPERTIES.iter().enumerate() {
             let values = if let Some(column) = self.column_for(property, &frame)? {
                 used.push(if column.name == MOMENTA_OVER_MASSES { "momenta" } else { &column.name });
-                Values::Column(column)
+                PropertySource::Column(column)
             } else if let Some(&fallback) = self.fallbacks.get(&property) {
-                Values::Constant(fallback)
+                PropertySource::Constant(fallback)
             } else {
                 continue;
             };
@@ -184,13 +188,13 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
 }
 
 /// Sets a property of all particles, which have `D` dimensions.
-fn fill<const D: usize>(property: &mut Column, name: &str, values: Values<'_>, ids: &[u64]) -> Result<()> {
+fn fill<const D: usize>(property: &mut Column, name: &str, values: PropertySource<'_>, ids: &[u64]) -> Result<()> {
     require!(property.values.is_none(), "no column can fill `{name}`, which has a `List` or `HostOnly` in it");
     let mut planes = property.host_bytes_mut();
     let components = planes.len();
     // A vector of fewer dimensions takes a column of three, if the others are zero.
     let mut must_be_zero = 0..0;
-    if let Values::Column(FileColumn { name: column, width, .. }) = values {
+    if let PropertySource::Column(FileColumn { name: column, width, .. }) = values {
         require!(
             components == *width || components == D && *width == 3,
             "the column `{column}` has {width} components, but the property `{name}` has {components}"

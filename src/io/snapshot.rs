@@ -2,11 +2,12 @@
 
 use super::lines::quoted;
 use super::names;
-use crate::domain::{Geometry, WrapLimits, lift};
-use crate::error::require;
+use crate::context::Context;
+use crate::domain::{Domain, Geometry, WrapLimits, lift};
+use crate::error::{Result, require};
 use crate::kernel::scalar::{Scalar, Value};
+use crate::math::{Real, Vec3, VecN};
 use crate::storage::{Column, Plane};
-use crate::{Context, Domain, Real, Result, Vec3, VecN};
 use std::ops::RangeInclusive;
 
 /// A named value of each row, whose components have one type.
@@ -52,7 +53,7 @@ impl<'a> Quantity<'a> {
 
 /// A position inside the box, and the periodic image that the particle is in.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct WrappedPosition {
     pub position: Vec3,
     pub image: [i32; 3],
 }
@@ -60,7 +61,7 @@ pub(super) struct Place {
 /// A row whose stored position is outside the box.
 pub(super) struct WrappedRow {
     pub row: usize,
-    pub place: Place,
+    pub place: WrappedPosition,
 }
 
 pub(super) struct Snapshot<'a> {
@@ -96,12 +97,12 @@ impl Snapshot<'_> {
         std::array::from_fn(|axis| images.get(row, axis).to_f64() as i32)
     }
 
-    pub fn place(&self, row: usize) -> Place {
+    pub fn place(&self, row: usize) -> WrappedPosition {
         if let Ok(found) = self.wrapped.binary_search_by_key(&row, |wrapped| wrapped.row) {
             return self.wrapped[found].place;
         }
         let position = VecN(std::array::from_fn(|axis| self.positions.real_or_zero(row, axis)));
-        Place { position, image: self.stored_image(row) }
+        WrappedPosition { position, image: self.stored_image(row) }
     }
 
     /// Finds the places of the particles that have left the box. The particles themselves stay as they are, since
@@ -119,7 +120,7 @@ impl Snapshot<'_> {
             let mut image = self.stored_image(row);
             if found.is_usable && found.turns != [0; 3] && limits.wrap(geometry, found.turns, &mut position, &mut image)
             {
-                self.wrapped.push(WrappedRow { row, place: Place { position: lift(position), image } });
+                self.wrapped.push(WrappedRow { row, place: WrappedPosition { position: lift(position), image } });
             }
         }
     }

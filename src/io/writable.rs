@@ -1,17 +1,21 @@
 //! What each kind of container gives to a writer.
 
 use super::format::{Format, TextFormat};
-use super::ordered::{self, Destination};
+use super::ordered::{self, TextFile};
 use super::snapshot::{Quantity, Snapshot};
 use super::vtk::{self, Dataset};
 use super::writer::OPERATION;
 use super::{lammps, xyz};
 use crate::backend::Side;
-use crate::error::require;
+use crate::context::Context;
+use crate::domain::Domain;
+use crate::error::{Result, require};
+use crate::grid::{Grid, SparseGrid};
+use crate::kernel::aggregate::{Aggregate, Particle};
 use crate::kernel::scalar::Scalar;
-use crate::particles::{Columns, Store};
-use crate::storage::{Mask, Plane, Table};
-use crate::{Aggregate, Context, Domain, Grid, Particle, Particles, Real, Result, SparseGrid, VecN};
+use crate::math::{Real, VecN};
+use crate::particles::{Columns, Particles, Store};
+use crate::storage::{ColumnMask, Plane, Table};
 use std::path::Path;
 
 /// The properties to write.
@@ -25,7 +29,7 @@ pub(super) struct ChosenProperty {
 }
 
 impl ChosenProperties {
-    pub(super) fn mask(&self) -> Mask {
+    pub(super) fn mask(&self) -> ColumnMask {
         self.0.iter().fold(0, |mask, property| mask | 1 << property.index)
     }
 
@@ -66,7 +70,7 @@ pub trait Output<A> {
     /// Writes one of the `TEXT_FORMATS`. Without a destination, it only checks that the format can hold the data.
     ///
     /// Collective.
-    fn write_text(&mut self, _: TextRequest<'_>, _: Option<Destination<'_>>) -> Result<()> {
+    fn write_text(&mut self, _: TextRequest<'_>, _: Option<TextFile<'_>>) -> Result<()> {
         Ok(())
     }
 }
@@ -111,7 +115,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for 
         vtk::write_points(&self.snapshot(properties)?, path)
     }
 
-    fn write_text(&mut self, request: TextRequest<'_>, destination: Option<Destination<'_>>) -> Result<()> {
+    fn write_text(&mut self, request: TextRequest<'_>, destination: Option<TextFile<'_>>) -> Result<()> {
         let count = self.count()?;
         let snapshot = self.snapshot(request.properties)?;
         let comm = &snapshot.context.comm;
@@ -119,7 +123,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for 
             TextFormat::LammpsData => lammps::sections(&snapshot),
             TextFormat::Xyz => xyz::sections(&snapshot, count, request.time),
         };
-        let sections = comm.share_fate(OPERATION, sections.map_err(|cause| cause.at(request.path.display())))?;
+        let sections = comm.fail_together(OPERATION, sections.map_err(|cause| cause.at(request.path.display())))?;
         match destination {
             Some(destination) => ordered::write(&snapshot, &sections, destination),
             None => Ok(()),
@@ -160,7 +164,7 @@ impl<A: Aggregate, const D: usize> Output<A> for SparseGrid<A, D> {
             points.read(Side::Host, properties.mask() | 1 << number_column)?;
             Ok(points)
         });
-        let points = self.context().comm.share_fate(OPERATION, points)?;
+        let points = self.context().comm.fail_together(OPERATION, points)?;
         let ids = Quantity { name: "id".into(), ..Quantity::of(&points.columns[number_column]) };
 
         let frame = self.mesh().frame();

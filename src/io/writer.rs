@@ -3,12 +3,14 @@
 use super::disk::{Draft, on_root};
 use super::format::{Format, TextFormat};
 use super::lines::quoted;
-use super::ordered::Destination;
+use super::ordered::TextFile;
 use super::vtk::VtkSeries;
 use super::writable::{ChosenProperties, ChosenProperty, TextRequest, Writable};
 use super::xyz::XyzSeries;
-use crate::error::{error, require};
-use crate::{Aggregate, Context, Properties, Property, Result};
+use crate::context::Context;
+use crate::error::{Result, error, require};
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::property::{Properties, Property};
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -120,7 +122,7 @@ impl<A: Aggregate> Writer<A> {
         let (format, properties) = self.agree_on_output::<C>(&context, &state_formats::<A, C>())?;
         drop(Draft::on_root(&context, OPERATION, &self.path)?);
         // The other ranks wait until rank 0 has removed its draft.
-        let Format::Text(format) = format else { return context.comm.agree(OPERATION, Ok(())) };
+        let Format::Text(format) = format else { return context.comm.all_reduce(OPERATION, Ok(())) };
         container.write_text(TextRequest { properties: &properties, format, path: &self.path, time: None }, None)
     }
 
@@ -137,7 +139,7 @@ impl<A: Aggregate> Writer<A> {
         let (format, properties) = self.agree_on_output::<C>(&context, &state_formats::<A, C>())?;
         let Format::Text(format) = format else { return container.write_vtk(&properties, path)?.replace_old() };
         let draft = Draft::on_root(&context, OPERATION, path)?;
-        let destination = Destination { file: draft.as_ref().map(|draft| &draft.file), path };
+        let destination = TextFile { file: draft.as_ref().map(|draft| &draft.file), path };
         container.write_text(TextRequest { properties: &properties, format, path, time: None }, Some(destination))?;
         on_root(&context, OPERATION, || draft.map_or(Ok(()), Draft::publish))
     }
@@ -176,7 +178,7 @@ impl<A: Aggregate> Writer<A> {
         let (format, properties) = self.agree_on_output::<C>(&context, &series_formats::<A, C>())?;
         let path = &self.path;
         let bad_time = || error!(Input, "{}: the time of a frame is {time}", path.display());
-        context.comm.agree(OPERATION, if time.is_finite() { Ok(()) } else { Err(bad_time()) })?;
+        context.comm.all_reduce(OPERATION, if time.is_finite() { Ok(()) } else { Err(bad_time()) })?;
 
         if let Format::Text(format) = format {
             let request = TextRequest { properties: &properties, format, path, time: Some(time) };
@@ -199,14 +201,14 @@ impl<A: Aggregate> Writer<A> {
         allowed: &[Format],
     ) -> Result<(Format, ChosenProperties)> {
         let own = Format::of_output(&self.path, allowed).and_then(|format| Ok((format, self.properties::<C>()?)));
-        let (format, properties) = context.comm.share_fate(OPERATION, own)?;
+        let (format, properties) = context.comm.fail_together(OPERATION, own)?;
         let mut operation = format!("the writing of {}", self.path.file_name().unwrap_or_default().display());
         for ChosenProperty { index, name } in &properties.0 {
             let info = &A::PROPERTIES[*index];
             operation += &format!(", `{}: {}` as `{name}`", info.name, (info.signature)());
         }
         // An agreement fails if the ranks are at different operations.
-        context.comm.agree(&operation, Ok(()))?;
+        context.comm.all_reduce(&operation, Ok(()))?;
         Ok((format, properties))
     }
 

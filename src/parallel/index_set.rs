@@ -3,9 +3,13 @@
 use super::partials::reduce_into;
 use super::walk::{Counting, Fold, Loop};
 use crate::backend::Device;
-use crate::error::require;
+use crate::context::Context;
+use crate::error::{Result, require};
 use crate::kernel::data::Data;
-use crate::{All, Context, IndexKernel, Kernel, Lent, Reduce, Result, Vector, View};
+use crate::kernel::property::All;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{IndexKernel, Kernel};
+use crate::storage::{Lent, Vector, View};
 use std::ops::Range;
 
 /// The indices of a launch.

@@ -3,9 +3,8 @@
 use super::index_set::IndexSet;
 use super::tiling::{Tiling, WideWalk, extents_of};
 use super::walk::Loop;
-use crate::Result;
 use crate::backend::Device;
-use crate::error::require;
+use crate::error::{Result, require};
 use std::ops::Range;
 
 /// Which index changes fastest, in memory or in a loop.

@@ -9,13 +9,16 @@
 use super::Binned;
 use super::walk::{Run, Walk};
 use crate::backend::{Device, PARTIAL_RESULTS, Plain, Work};
-use crate::kernel::aggregate::Planes;
+use crate::error::Result;
+use crate::kernel::aggregate::{Aggregate, Planes};
 use crate::kernel::fault::check_index;
 use crate::kernel::masks::Every;
 use crate::kernel::raw::{Raw, Rows};
-use crate::storage::Buffer;
-use crate::{Aggregate, IndexKernel, Kernel, Real, Reduce, Result, Vector, kernel};
-use corpuscle_macros::Data;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{IndexKernel, Kernel};
+use crate::math::Real;
+use crate::storage::{Buffer, Vector};
+use corpuscle_macros::{Data, kernel};
 use std::sync::Arc;
 
 /// Room on the device for a result that stays there. Only `reduce_into` makes one.

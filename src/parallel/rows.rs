@@ -10,11 +10,14 @@ use super::partials::ResultSlot;
 use super::walk::Fold;
 use super::{Selection, Sort, Total};
 use crate::backend::{Device, Work};
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{Reads, StaticMask as _, Writes, reads_id};
 use crate::kernel::raw::{Raw, Rows};
-use crate::storage::{Buffer, Distinct, Mask, Table};
-use crate::{Aggregate, ElementKernel, IndexKernel, Kernel, Min, Number, Real, Result, Vector, View, kernel};
+use crate::kernel::{ElementKernel, IndexKernel, Kernel};
+use crate::math::{Min, Number, Real};
+use crate::storage::{Buffer, ColumnMask, Distinct, Table, Vector, View};
+use corpuscle_macros::kernel;
 use std::ops::Range;
 
 #[kernel(index)]
@@ -73,7 +76,7 @@ impl<'a, K: ElementKernel> RowLoop<'a, K, true> {
         let Self { table, kernel } = self;
         let past_end = table.len()..table.len() + count;
         assert!(past_end.end <= table.capacity());
-        assert!(Mask::from(Writes::<K>::bits()) & table.nested_columns() == 0);
+        assert!(ColumnMask::from(Writes::<K>::bits()) & table.nested_columns() == 0);
         let rows = table.rows();
         let ids = table.raw(Self::ID_COLUMN);
         // SAFETY: each call has a row of its own within the capacity, and the table is borrowed mutably.
@@ -95,8 +98,8 @@ impl<K: ElementKernel, const HAS_IDS: bool> RowLoop<'_, K, HAS_IDS> {
         launch: impl FnOnce(&Device, Kernel<'_, each<K, HAS_IDS>>) -> Result<T>,
     ) -> Result<T> {
         let Self { table, kernel } = self;
-        let writes = Mask::from(Writes::<K>::bits());
-        let mut reads = Mask::from(Reads::<K>::bits());
+        let writes = ColumnMask::from(Writes::<K>::bits());
+        let mut reads = ColumnMask::from(Reads::<K>::bits());
         if HAS_IDS && reads_id::<K>() {
             reads |= 1 << Self::ID_COLUMN;
         }

@@ -6,11 +6,15 @@
 #![allow(unsafe_code)]
 
 use crate::backend::{Device, Scanned, Work};
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::Every;
+use crate::kernel::property::Properties;
 use crate::kernel::raw::{Raw, Rows};
-use crate::storage::{Buffer, Distinct, Mask, Table};
-use crate::{Aggregate, IndexKernel, Kernel, Properties, Reduce, Result, helper, kernel};
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{IndexKernel, Kernel};
+use crate::storage::{Buffer, ColumnMask, Distinct, Table};
+use corpuscle_macros::{helper, kernel};
 use std::sync::Arc;
 
 /// The values that one CPU task scans.
@@ -93,7 +97,7 @@ where
     A: Aggregate,
     P: Properties<A, Value: Reduce>,
 {
-    let columns = Mask::from(P::MASK);
+    let columns = ColumnMask::from(P::MASK);
     table.launch(columns, columns, 0..table.len(), |table| {
         let values = table.rows_of::<A, P>();
         // SAFETY: the rows are the table's, which is borrowed mutably.

@@ -1,6 +1,8 @@
 //! Binary search in kernels.
 
-use crate::{Number, View, helper};
+use crate::math::Number;
+use crate::storage::View;
+use corpuscle_macros::helper;
 
 /// The number of values below `value`. The values must be unsigned and ascend.
 #[helper]

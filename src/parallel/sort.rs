@@ -5,14 +5,14 @@
 #![allow(unsafe_code)]
 
 use super::Scan;
-use super::device_facts::runs_in_lockstep;
 use crate::backend::{Device, Work};
-use crate::error::require;
+use crate::error::{Result, require};
 use crate::kernel::fault::check_index;
 use crate::kernel::raw::Raw;
-use crate::storage::{Buffer, Distinct};
-use crate::{Aggregate, And, IndexKernel, Kernel, Max, Number, Or, Result, View, kernel};
-use corpuscle_macros::Data;
+use crate::kernel::{IndexKernel, Kernel};
+use crate::math::{And, Max, Number, Or};
+use crate::storage::{Buffer, Distinct, View};
+use corpuscle_macros::{Aggregate, Data, kernel};
 use std::sync::Arc;
 
 /// Keys, each with the row that it came from.
@@ -122,7 +122,7 @@ impl Sort {
         let (And(in_all), Or(in_any)) = self.keys.device.run(Work::heavy(count), store.labelled(key_of.label))?;
         let differing_bits = in_any & !in_all;
         // Each call has a counter for each digit. Calls that run in step must be many, and so can afford only few.
-        if runs_in_lockstep(&self.keys.device) {
+        if self.keys.device.runs_in_lockstep() {
             self.sort_digits::<16>(32, differing_bits)?;
         } else {
             self.sort_digits::<256>(16384, differing_bits)?;
@@ -168,7 +168,7 @@ struct Arrival {
 
 /// A row in a bucket.
 #[derive(Aggregate, Clone, Copy)]
-struct Member {
+struct BucketRow {
     id: u64,
     row: u32,
 }
@@ -189,15 +189,15 @@ unsafe fn bin_count<K: IndexKernel<Output = u32>>(
 }
 
 #[kernel(index)]
-unsafe fn bin_scatter(row: usize, arrivals: Raw<Arrival>, starts: Raw<u32>, ids: &View<u64>, members: Raw<Member>) {
+unsafe fn bin_scatter(row: usize, arrivals: Raw<Arrival>, starts: Raw<u32>, ids: &View<u64>, members: Raw<BucketRow>) {
     let arrival = arrivals.get(row);
     let place = starts.get(arrival.bucket as usize) + arrival.number;
-    members.set(place as usize, Member { id: ids.at(row), row: row as u32 });
+    members.set(place as usize, BucketRow { id: ids.at(row), row: row as u32 });
 }
 
 /// A member's final place follows from how many in its bucket come before it, by id and then by row.
 #[kernel(index)]
-unsafe fn bin_order(place: usize, arrivals: Raw<Arrival>, starts: Raw<u32>, members: Raw<Member>, order: Raw<u32>) {
+unsafe fn bin_order(place: usize, arrivals: Raw<Arrival>, starts: Raw<u32>, members: Raw<BucketRow>, order: Raw<u32>) {
     let own = members.get(place);
     let bucket = arrivals.get(own.row as usize).bucket as usize;
     let mut final_place = starts.get(bucket) as usize;
@@ -213,7 +213,7 @@ pub(crate) struct Binning {
     starts: Buffer<u32>,
     order: Distinct,
     arrivals: Buffer<Arrival>,
-    members: Buffer<Member>,
+    members: Buffer<BucketRow>,
     scan: Scan,
 }
 

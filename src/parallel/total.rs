@@ -7,9 +7,13 @@
 use super::partials::Terms;
 use crate::backend::{Device, Work};
 use crate::comm::Comm;
-use crate::kernel::aggregate::{from_bytes, to_bytes};
+use crate::error::Result;
+use crate::kernel::aggregate::{Aggregate, from_bytes, to_bytes};
+use crate::kernel::reduce::Reduce;
 use crate::kernel::scalar::Scalar;
-use crate::{Aggregate, IndexKernel, Kernel, Max, Real, Reduce, Result, kernel};
+use crate::kernel::{IndexKernel, Kernel};
+use crate::math::{Max, Real};
+use corpuscle_macros::kernel;
 use std::sync::Arc;
 
 /// The bits of a fixed-point number that one integer holds.
@@ -105,7 +109,7 @@ impl Total {
     ///
     /// Collective.
     pub fn finish<T: Reduce>(&mut self, comm: &Comm, operation: &str, local: Result<T>) -> Result<T> {
-        let total = comm.agree(operation, local)?;
+        let total = comm.all_reduce(operation, local)?;
         if !self.is_exact::<T>() {
             return Ok(total);
         }
@@ -128,7 +132,7 @@ impl Total {
     /// Collective.
     fn exact_sum<T: Reduce, R: Real>(&mut self, comm: &Comm, operation: &str, offset: usize) -> Result<R> {
         let local = self.terms.reduce_floats::<T, R, _>(offset, largest_term::<R>());
-        let (Max(largest), not_finite) = comm.agree(operation, local)?;
+        let (Max(largest), not_finite) = comm.all_reduce(operation, local)?;
         if not_finite != 0.0 || largest <= 0.0 {
             return Ok(R::of(not_finite));
         }
@@ -138,7 +142,7 @@ impl Total {
         // In halves, the limbs of any number of ranks have room.
         let halves = limbs.map(|limbs| limbs.map(|limb| [limb >> 32, limb & 0xffff_ffff]));
         let mut sum = 0_i128;
-        for [high, low] in comm.agree(operation, halves)? {
+        for [high, low] in comm.all_reduce(operation, halves)? {
             sum = (sum << LIMB_BITS) + (i128::from(high) << 32) + i128::from(low);
         }
         let factors = powers_of_two(exponent - LIMBS as i32 * LIMB_BITS);

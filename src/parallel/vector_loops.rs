@@ -3,9 +3,14 @@
 use super::RowLoop;
 use super::partials::reduce_into;
 use super::scan::{ScanKind, scan_properties};
-use crate::{
-    Aggregate, ArgMax, ArgMin, ElementKernel, Kernel, Number, Properties, Reduce, Result, Vector, View, kernel,
-};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::property::Properties;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{ElementKernel, Kernel};
+use crate::math::{ArgMax, ArgMin, Number};
+use crate::storage::{Vector, View};
+use corpuscle_macros::kernel;
 
 #[kernel(index)]
 fn lowest<T: Number>(index: usize, values: &View<T>) -> ArgMin<T> {

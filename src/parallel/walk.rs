@@ -5,10 +5,14 @@
 
 use super::partials::{ResultSlot, run_into};
 use crate::backend::{Device, Work};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::data::Data;
 use crate::kernel::raw::is_on_gpu;
-use crate::{Aggregate, IndexKernel, Kernel, Reduce, Result, View, helper, kernel};
-use corpuscle_macros::Data;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{IndexKernel, Kernel};
+use crate::storage::View;
+use corpuscle_macros::{Data, helper, kernel};
 
 /// The indices that one call visits.
 #[derive(Data)]

@@ -5,10 +5,13 @@ use super::store::Store;
 use super::{Particles, Set};
 use crate::backend::{Side, Work};
 use crate::domain::{CostHistogram, Geometry, UNIT, lift, rebalanced};
-use crate::error::{error, require};
+use crate::error::{Result, error, require};
+use crate::kernel::aggregate::Particle;
+use crate::kernel::{ElementKernel, Kernel};
+use crate::math::{Max, Min, Or, Real, VecN};
 use crate::parallel::RowLoop;
-use crate::storage::Mask;
-use crate::{ElementKernel, Kernel, Max, Min, Or, Particle, Real, Result, VecN, View, kernel};
+use crate::storage::{ColumnMask, View};
+use corpuscle_macros::kernel;
 
 /// Returns the sum of the costs, and the lowest id whose cost is not allowed.
 #[kernel(index)]
@@ -39,7 +42,7 @@ struct Load<'a> {
     set: &'a mut Set,
     cost: Result<f64>,
     weigh: fn(&mut Set, References, &CostHistogram<'_>) -> Result<()>,
-    migrate: fn(&mut Set, References, Mask) -> Result<()>,
+    migrate: fn(&mut Set, References, ColumnMask) -> Result<()>,
 }
 
 /// Adds each particle's cost at the place that will decide its owner.
@@ -147,7 +150,8 @@ impl<'a> Balancer<'a> {
         let lacking = lacking.fold(0, |bits, (number, _)| bits | bit_of_set(number));
         let settings = first.fingerprint((threshold.to_bits(), self.loads.len()));
         let own = self.own_cost(first).map(|cost| (cost, Max(cost), Or(lacking), settings));
-        let (total, Max(most), Or(lacking_references), settings) = first.context.comm.agree("a `Balancer`", own)?;
+        let (total, Max(most), Or(lacking_references), settings) =
+            first.context.comm.all_reduce("a `Balancer`", own)?;
         settings.check("their box, threshold or sets")?;
         let imbalance = if total > 0.0 { most * first.context.ranks() as f64 / total } else { 1.0 };
         Ok(CostSummary { total, imbalance, lacking_references })

@@ -4,12 +4,15 @@ use super::ids::Ids;
 use super::store::check_rows;
 use super::{Particles, Set};
 use crate::backend::Side;
-use crate::domain::{Sites, lower};
-use crate::kernel::aggregate::{place, zero};
+use crate::domain::{Lattice, Shape, Sites, lower};
+use crate::error::Result;
+use crate::kernel::aggregate::{Aggregate, Particle, place, zero};
 use crate::kernel::data::Data;
-use crate::{
-    Aggregate, ElementKernel, Kernel, Lattice, Particle, Real, Reduce, Result, Shape, VecN, View, helper, kernel,
-};
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{ElementKernel, Kernel};
+use crate::math::{Real, VecN};
+use crate::storage::View;
+use corpuscle_macros::{helper, kernel};
 
 /// What a kernel that sets up a new particle returns: nothing, or a `bool` that says whether to keep it.
 ///
@@ -90,7 +93,7 @@ fn created<M: Maker<K>, K: Data>(
 }
 
 /// The candidates of one call.
-pub(crate) struct Candidates<'a, M> {
+pub(crate) struct Creation<'a, M> {
     pub maker: &'a M,
     /// How many this rank has.
     pub own: usize,
@@ -106,7 +109,7 @@ pub(crate) fn create<M: Maker<K>, K: Data>(
     set: &mut Set,
     operation: &str,
     settings: &str,
-    candidates: Result<Candidates<'_, M>>,
+    candidates: Result<Creation<'_, M>>,
     kernel: Kernel<'_, K>,
 ) -> Result<u64> {
     let ready = candidates.as_ref().map(drop).map_err(Clone::clone);
@@ -115,7 +118,7 @@ pub(crate) fn create<M: Maker<K>, K: Data>(
     let first_id = set.ids.next;
     Ids::check_room(first_id, candidates.ids)?;
     let count = write_past_end(set, &candidates, first_id, kernel);
-    let total = set.store.context.comm.agree(operation, count.clone().map(|count| count as u64))?;
+    let total = set.store.context.comm.all_reduce(operation, count.clone().map(|count| count as u64))?;
     set.store.table.adopt_rows(count?);
     set.ids.next = first_id + candidates.ids;
     Ok(total)
@@ -124,7 +127,7 @@ pub(crate) fn create<M: Maker<K>, K: Data>(
 /// The new rows count only once every rank has made its own.
 fn write_past_end<M: Maker<K>, K: Data>(
     set: &mut Set,
-    candidates: &Candidates<'_, M>,
+    candidates: &Creation<'_, M>,
     first_id: u64,
     kernel: Kernel<'_, K>,
 ) -> Result<usize> {
@@ -186,7 +189,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
                 set.validity.forget_references();
                 set.store.table.reserve(own)?;
             }
-            Ok(Candidates { maker: sites, own, ids: sites.all_points() })
+            Ok(Creation { maker: sites, own, ids: sites.all_points() })
         });
         create(set, "`fill`", &format!("{lattice:?} {shape:?}"), candidates, kernel)
     }

@@ -1,9 +1,13 @@
 //! Kernels over single particles.
 
 use super::{Particles, Set};
+use crate::error::Result;
+use crate::kernel::aggregate::Particle;
 use crate::kernel::masks::reads_id;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{ElementKernel, Kernel};
+use crate::math::{Real, VecN};
 use crate::parallel::RowLoop;
-use crate::{ElementKernel, Kernel, Particle, Real, Reduce, Result, VecN};
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Runs a kernel on each of this rank's particles. It does not wait for a GPU.

@@ -6,23 +6,26 @@
 use super::store::{Store, check_rows};
 use crate::backend::{Device, Side};
 use crate::comm::Message;
+use crate::context::Context;
 use crate::domain::{Geometry, GhostRoute, Region, lift, lower};
-use crate::kernel::aggregate::{from_bytes, to_bytes};
+use crate::error::Result;
+use crate::kernel::aggregate::{Aggregate, from_bytes, to_bytes};
+use crate::math::{Real, VecN};
 use crate::parallel::{Selection, lower_bound};
 use crate::routing::{GhostExchange, Segment, Traffic, Transit};
-use crate::storage::{Buffer, Distinct, Mask};
-use crate::{Aggregate, Context, Real, Result, VecN, View, kernel};
+use crate::storage::{Buffer, ColumnMask, Distinct, View};
+use corpuscle_macros::{Aggregate, kernel};
 use std::sync::Arc;
 
 /// Consecutive ghosts of one periodic image.
 #[derive(Aggregate, Clone, Copy)]
-struct Run {
+struct GhostRun {
     image: [i32; 3],
     ghosts: u32,
 }
 
-fn runs_in(message: &Message) -> impl Iterator<Item = Run> {
-    message.bytes.chunks(Run::BYTES).filter_map(from_bytes)
+fn runs_in(message: &Message) -> impl Iterator<Item = GhostRun> {
+    message.bytes.chunks(GhostRun::BYTES).filter_map(from_bytes)
 }
 
 #[kernel(index)]
@@ -64,7 +67,7 @@ fn shift_ghost<R: Real, const D: usize>(
 }
 
 /// Memory that planning keeps from one rebuild to the next.
-struct Scratch {
+struct PlanningScratch {
     selection: Selection,
     border: Distinct,
     candidates: Distinct,
@@ -79,7 +82,7 @@ pub(super) struct Ghosts {
     pub images: Buffer<[i32; 3]>,
     /// The part of this rank's region that no ghost is within reach of.
     pub interior: Region,
-    scratch: Scratch,
+    scratch: PlanningScratch,
 }
 
 /// Ghosts that are under way. Until they have arrived, the table's rows must stay where they are.
@@ -91,7 +94,7 @@ pub(super) struct GhostsUnderWay<'a> {
 
 impl Ghosts {
     pub fn new(device: &Arc<Device>, columns: usize) -> Self {
-        let scratch = Scratch {
+        let scratch = PlanningScratch {
             selection: Selection::new(device),
             border: Distinct::new(device),
             candidates: Distinct::new(device),
@@ -123,18 +126,18 @@ impl Ghosts {
         for (route, &ghosts) in routes.iter().zip(counts.iter().flatten()).filter(|(_, ghosts)| **ghosts > 0) {
             let begun = sent.pop_if(|last| last.peer == route.peer);
             let mut message = begun.unwrap_or(Message { peer: route.peer, bytes: Vec::new() });
-            to_bytes(&Run { image: route.image, ghosts }, &mut message.bytes);
+            to_bytes(&GhostRun { image: route.image, ghosts }, &mut message.bytes);
             sent.push(message);
         }
         let mut received = comm.announce(OPERATION, sent.clone())?;
         received.sort_by_key(|message| message.peer == comm.rank);
         let accepted = self.accept(store, &sent, &received);
-        comm.agree(OPERATION, counts.and(accepted))
+        comm.all_reduce(OPERATION, counts.and(accepted))
     }
 
     /// Gives the plan its rows, route by route, and returns how many each route has.
     fn select(&mut self, coordinates: &Buffer<[i64; 3]>, routes: &[GhostRoute]) -> Result<Vec<u32>> {
-        let Scratch { selection, border, candidates, regions, starts, .. } = &mut self.scratch;
+        let PlanningScratch { selection, border, candidates, regions, starts, .. } = &mut self.scratch;
         let coordinates = coordinates.view();
         let rows = if routes.is_empty() { 0 } else { coordinates.len() };
         regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
@@ -183,7 +186,7 @@ impl Ghosts {
         &mut self,
         context: &'a Context,
         store: &mut Store,
-        columns: Mask,
+        columns: ColumnMask,
     ) -> Result<GhostsUnderWay<'a>> {
         store.table.read(Side::Device, columns)?;
         let transit = self.exchange.start_refresh(context, &mut store.table, columns)?;
@@ -205,7 +208,7 @@ impl Ghosts {
     }
 
     /// Collective.
-    pub fn refresh<R: Real, const D: usize>(&mut self, store: &mut Store, columns: Mask) -> Result<()> {
+    pub fn refresh<R: Real, const D: usize>(&mut self, store: &mut Store, columns: ColumnMask) -> Result<()> {
         if columns == 0 {
             return Ok(());
         }

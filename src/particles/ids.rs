@@ -7,10 +7,13 @@
 use super::store::Store;
 use crate::backend::Side;
 use crate::comm::Message;
-use crate::error::require;
+use crate::context::Context;
+use crate::error::{Result, require};
+use crate::kernel::reduce::Reduce;
+use crate::math::{Max, Min, MinMax, Or};
 use crate::parallel::Selection;
-use crate::storage::{Buffer, Distinct};
-use crate::{Aggregate, Context, Max, Min, MinMax, Or, Reduce, Result, View, helper, kernel};
+use crate::storage::{Buffer, Distinct, View};
+use corpuscle_macros::{Aggregate, helper, kernel};
 
 pub(crate) const ID_LIMIT: u64 = 1 << 63;
 
@@ -115,7 +118,7 @@ impl Ids {
         self.next = next;
         if any_are_unchecked {
             let own = self.unchecked.as_deref().copied().unwrap_or_else(Sieve::empty);
-            let (range, residues) = store.context.comm.agree(operation, Ok((own.range, own.residues)))?;
+            let (range, residues) = store.context.comm.all_reduce(operation, Ok((own.range, own.residues)))?;
             check_distinct(store, operation, &Sieve { range, residues })?;
             self.unchecked = None;
         }
@@ -177,7 +180,7 @@ fn check_distinct(store: &mut Store, operation: &str, sieve: &Sieve) -> Result<(
     let mut ids: Vec<_> = comm.deliver(operation, messages)?.iter().flat_map(Message::numbers).collect();
     ids.sort_unstable();
     let repeated = ids.windows(2).find(|pair| pair[0] == pair[1]).map_or(u64::MAX, |pair| pair[0]);
-    let Min(repeated) = comm.agree(operation, Ok(Min(repeated)))?;
+    let Min(repeated) = comm.all_reduce(operation, Ok(Min(repeated)))?;
     require!(
         repeated == u64::MAX,
         "two particles have the id {repeated}: `push_with_id` must not repeat one, and `push` knows the ids of other ranks \

@@ -5,7 +5,8 @@
 
 use super::store::Store;
 use crate::domain::Geometry;
-use crate::{Result, kernel};
+use crate::error::Result;
+use corpuscle_macros::kernel;
 use std::array::from_fn;
 
 /// How far from whole numbers of the new edges an old one may be in a flip. It leaves room for one step of shear.

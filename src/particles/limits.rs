@@ -1,9 +1,9 @@
 //! Searches that cannot be done, or not well, and what users are told of them.
 
 use crate::domain::Geometry;
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::math::Real;
 use crate::search::{MOST_NEIGHBORS, Reach};
-use crate::{Real, Result};
 use std::any::type_name;
 
 const MOST_IMAGES: f64 = 65_536.0;

@@ -3,11 +3,13 @@
 use super::store::Store;
 use crate::backend::{Device, Side, Work};
 use crate::domain::{Cut, Geometry, WrapLimits, lift, owner};
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::kernel::reduce::Reduce;
+use crate::math::{Min, Real, VecN};
 use crate::parallel::Selection;
 use crate::routing::{Plan, Segment, Traffic};
-use crate::storage::{Buffer, Distinct, Mask, Part};
-use crate::{Aggregate, Min, Real, Reduce, Result, VecN, View, helper, kernel};
+use crate::storage::{Buffer, ColumnMask, Distinct, SubColumn, View, adopt_rows_with, swap_remove_rows};
+use corpuscle_macros::{Aggregate, helper, kernel};
 use std::sync::Arc;
 
 pub(super) const OPERATION: &str = "a migration";
@@ -177,7 +179,7 @@ impl Migration {
         store: &mut Store,
         ownership: &Ownership<R, D>,
         references: References,
-        doomed: Mask,
+        doomed: ColumnMask,
     ) -> Result<Survey> {
         let Store { context, table, columns, decomposition, .. } = store;
         context.wait()?;
@@ -199,7 +201,7 @@ impl Migration {
                 Ok(Survey { any_leaves_its_rank, ..Survey::identity() })
             }
             References::Reset => {
-                let wrapped = [columns.position, columns.id, columns.image, columns.reference].map(Part::from);
+                let wrapped = [columns.position, columns.id, columns.image, columns.reference].map(SubColumn::from);
                 let written = 1 << columns.position | 1 << columns.image | 1 << columns.reference;
                 table.launch(0, written, rows.clone(), |table| {
                     table.joint_target(&wrapped, rows).heavy().reduce(wrap(ownership, &cuts))
@@ -264,13 +266,13 @@ impl Migration {
         self.plan.set_traffic(Traffic::announce(&comm, OPERATION, sends)?);
         let arrivals = self.plan.arrivals();
         let ready = departures.and_then(|departures| store.make_room(arrivals).map(|()| departures));
-        let departures = comm.share_fate(OPERATION, ready)?;
+        let departures = comm.fail_together(OPERATION, ready)?;
 
         let table = &mut store.table;
         let nested = table.nested_columns();
         let nested_values = self.plan.send_nested(&comm, table, nested)?;
         self.plan.send(&store.context, None, table, !nested)?;
-        table.adopt_rows_with(arrivals, nested_values)?;
-        table.swap_remove(&departures.rows, self.leavers.open())
+        adopt_rows_with(table, arrivals, nested_values)?;
+        swap_remove_rows(table, &departures.rows, self.leavers.open())
     }
 }

@@ -32,7 +32,7 @@ mod validity;
 
 pub use balance::Balancer;
 pub use creation::Keep;
-pub(crate) use creation::{Candidate, Candidates, Maker, create};
+pub(crate) use creation::{Candidate, Creation, Maker, create};
 pub use host::Entry;
 pub(crate) use ids::ID_LIMIT;
 pub(crate) use images::clear_open_images;
@@ -42,8 +42,11 @@ pub(crate) use set::Set;
 pub(crate) use store::{Columns, Store, check_rows};
 pub(crate) use validity::LastRebuild;
 
-use crate::domain::Geometry;
-use crate::{Context, Domain, Particle, Real, Result, VecN};
+use crate::context::Context;
+use crate::domain::{Domain, Geometry};
+use crate::error::Result;
+use crate::kernel::aggregate::Particle;
+use crate::math::{Real, VecN};
 use migration::References;
 use std::fmt;
 use std::marker::PhantomData;
@@ -170,7 +173,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// # Errors
     /// It fails only if another rank has, or is at another collective.
     pub fn count(&self) -> Result<u64> {
-        self.set.store.context.comm.agree("`count`", Ok(self.len() as u64))
+        self.set.store.context.comm.all_reduce("`count`", Ok(self.len() as u64))
     }
 
     /// Wraps every position into the box, and moves each particle to the rank that owns its place.

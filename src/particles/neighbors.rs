@@ -2,9 +2,11 @@
 
 use super::schedule::Expiry;
 use crate::backend::Device;
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::kernel::aggregate::HasProperty;
+use crate::kernel::property::Property;
+use crate::math::Real;
 use crate::search::{Pairing, VerletList};
-use crate::{HasProperty, Property, Real, Result};
 use std::any::{TypeId, type_name};
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -235,7 +237,7 @@ impl Settings {
     }
 
     pub fn pairing(&self, device: &Device, is_one_set: bool, rows: usize) -> Pairing {
-        let blocks = if device.runs_in_lockstep() { 1 } else { device.cpu.threads.min(MOST_BLOCKS) };
+        let blocks = if device.runs_in_lockstep() { 1 } else { device.threads().count.min(MOST_BLOCKS) };
         let rows_per_block = rows.div_ceil(blocks) as u32;
         if !is_one_set {
             Pairing::BetweenSets

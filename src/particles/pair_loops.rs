@@ -2,8 +2,13 @@
 
 use super::pair_pass::PairPass;
 use super::{Neighbors, Particles};
+use crate::error::Result;
+use crate::kernel::aggregate::Particle;
+use crate::kernel::property::Properties;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{ElementKernel, Kernel, PairKernel};
+use crate::math::{Real, VecN};
 use crate::search::Near;
-use crate::{ElementKernel, Kernel, PairKernel, Particle, Properties, Real, Reduce, Result, VecN};
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Sets properties of each particle to the total of what the kernel returns for its neighbours.

@@ -3,12 +3,16 @@
 use super::neighbors::{Finder, ListUse};
 use super::prepare::{LoopRequest, Participant, Participants, Prepared};
 use super::set::Set;
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{PairReads, Reads, StaticMask as _, Writes, has_side_effects};
+use crate::kernel::property::Properties;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{ElementKernel, Kernel, PairKernel};
+use crate::math::{Real, VecN};
 use crate::parallel::Total;
 use crate::search::{Near, PairSearch, Sample, SearchedSet, Subset, SymmetryFinding};
-use crate::storage::{Mask, Replacement};
-use crate::{Aggregate, ElementKernel, Kernel, PairKernel, Properties, Real, Reduce, Result, VecN};
+use crate::storage::{ColumnMask, Replacement};
 use std::any::TypeId;
 use std::marker::PhantomData;
 
@@ -19,7 +23,7 @@ const REDUCE: &str = "`reduce_pairs`";
 pub(super) struct PairPass<'a, A, B, R, const D: usize, const LISTED: bool, const PER_PARTICLE: bool> {
     sets: Participants<'a>,
     finder: &'a mut Finder,
-    types: PhantomData<fn() -> (A, B, R)>,
+    types: PhantomData<(A, B, R)>,
 }
 
 impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTICLE: bool>
@@ -35,9 +39,9 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     /// Notes the properties that the kernel reads of a particle, and of its neighbour.
     fn declare_reads(&mut self, of_particle: u64, of_neighbor: u64) {
         let Participants { own, others } = &mut self.sets;
-        own.own_reads = Mask::from(of_particle) | own.keys.tested();
+        own.own_reads = ColumnMask::from(of_particle) | own.keys.tested();
         let neighbors = others.as_mut().unwrap_or(own);
-        neighbors.neighbor_reads = Mask::from(of_neighbor) | neighbors.keys.tested();
+        neighbors.neighbor_reads = ColumnMask::from(of_neighbor) | neighbors.keys.tested();
     }
 
     /// Collective.
@@ -47,7 +51,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     }
 
     /// Collective.
-    fn refresh_ghosts(&mut self, columns: Mask) -> Result<()> {
+    fn refresh_ghosts(&mut self, columns: ColumnMask) -> Result<()> {
         let Set { ghosts, store, .. } = self.sets.neighbors_mut();
         ghosts.refresh::<R, D>(store, columns)
     }
@@ -71,7 +75,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     fn begin_replacing(&mut self) -> Result<Replacement> {
         let own = &mut self.sets.own;
         let reads = own.reads();
-        own.set.store.table.begin_replacing(reads, own.writes, own.neighbor_reads)
+        Replacement::begin(&mut own.set.store.table, reads, own.writes, own.neighbor_reads)
     }
 
     /// Combines the ranks' parts of a reduction.
@@ -109,7 +113,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     }
 
     /// Collective.
-    fn sum_while_ghosts_travel<K, Q>(mut self, kernel: &Kernel<'_, K>, stale_ghosts: Mask) -> Result<()>
+    fn sum_while_ghosts_travel<K, Q>(mut self, kernel: &Kernel<'_, K>, stale_ghosts: ColumnMask) -> Result<()>
     where
         K: PairKernel<A, B, Separation = VecN<R, D>, Output = Q::Value>,
         Q: Properties<A, Value: Reduce>,
@@ -135,7 +139,10 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     /// list becomes a full one. Returns the columns whose ghosts are still stale.
     ///
     /// Collective.
-    fn prepare_marked<K: PairKernel<A, B, Separation = VecN<R, D>>>(&mut self, kernel: &Kernel<'_, K>) -> Result<Mask> {
+    fn prepare_marked<K: PairKernel<A, B, Separation = VecN<R, D>>>(
+        &mut self,
+        kernel: &Kernel<'_, K>,
+    ) -> Result<ColumnMask> {
         let own = &mut self.sets.own;
         // A check also runs the kernel with a ghost as its first particle.
         own.neighbor_reads |= own.own_reads;
@@ -158,7 +165,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         let sample = if context.device.checks_promises() { Sample::EVERY_ROW } else { self.next_sample::<K>() };
         let own = self.search().0.check_symmetry(kernel, sample);
         let own = own.map(|finding| (finding == SymmetryFinding::Broken, finding == SymmetryFinding::Unknown));
-        let (is_broken, is_unknown) = context.comm.agree(SUM, own)?;
+        let (is_broken, is_unknown) = context.comm.all_reduce(SUM, own)?;
         if is_broken {
             self.sets.own.set.trust.record_of(TypeId::of::<K>(), || false).is_believed = false;
             context.comm.note(format_args!(
@@ -176,7 +183,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     fn next_sample<K: PairKernel<A, B>>(&mut self) -> Sample {
         let entries = self.search().0.list.len();
         let Set { store, ids, trust, .. } = &mut *self.sets.own.set;
-        let reads = Mask::from(PairReads::<K, A, B, 0>::bits() | PairReads::<K, A, B, 1>::bits());
+        let reads = ColumnMask::from(PairReads::<K, A, B, 0>::bits() | PairReads::<K, A, B, 1>::bits());
         let properties = reads & !(1 << store.columns.position);
         trust.record_of(TypeId::of::<K>(), || true).next_sample(store, ids.next, properties, entries)
     }

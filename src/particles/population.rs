@@ -4,10 +4,14 @@ use super::ids::{Ids, download_ids};
 use super::store::{Store, check_rows};
 use super::{Particles, Set};
 use crate::backend::Side;
-use crate::parallel::RowLoop;
-use crate::parallel::append;
-use crate::storage::Buffer;
-use crate::{All, ElementKernel, IndexKernel, Kernel, Particle, Properties, Real, Result, VecN, Vector, View, kernel};
+use crate::error::Result;
+use crate::kernel::aggregate::Particle;
+use crate::kernel::property::{All, Properties};
+use crate::kernel::{ElementKernel, IndexKernel, Kernel};
+use crate::math::{Real, VecN};
+use crate::parallel::{RowLoop, append};
+use crate::storage::{Buffer, Vector, View, duplicate_rows, gather_rows};
+use corpuscle_macros::kernel;
 use std::ops::Range;
 
 #[kernel(index)]
@@ -73,7 +77,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
     fn keep_selected(&mut self) -> Result<()> {
         self.set.validity.forget_references();
-        self.set.store.table.gather(&self.set.scratch.selected)
+        gather_rows(&mut self.set.store.table, &self.set.scratch.selected)
     }
 
     /// Adds a copy of each particle for which `is_parent` returns true, and runs `child` on the copies. Returns how many
@@ -116,7 +120,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         set.check_together(OPERATION, "their box", (), parents.as_ref().map(drop).map_err(Clone::clone))?;
         let (new_ids, total) = set.ids.in_order_of(&set.store.context, OPERATION, &parents?)?;
         let added = if total > 0 { self.copy_selected(&new_ids, child) } else { Ok(()) };
-        self.set.store.context.comm.agree(OPERATION, added)?;
+        self.set.store.context.comm.all_reduce(OPERATION, added)?;
         Ok(total)
     }
 
@@ -132,7 +136,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         store.make_room(rows.len())?;
         let mut on_device = Buffer::new(&store.context.device);
         on_device.upload(ids)?;
-        store.table.duplicate_rows(&scratch.selected)?;
+        duplicate_rows(&mut store.table, &scratch.selected)?;
         write_ids(store, rows.clone(), given_id(&on_device.view()))?;
         RowLoop::with_ids(&mut store.table, kernel).reduce_range(rows)
     }

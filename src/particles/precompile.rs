@@ -2,15 +2,18 @@
 
 use super::pair_pass::PairPass;
 use super::{Neighbors, Particles};
-use crate::domain::Geometry;
-use crate::{Context, Domain, Particle, Real, Result, VecN};
+use crate::context::Context;
+use crate::domain::{Domain, Geometry};
+use crate::error::Result;
+use crate::kernel::aggregate::Particle;
+use crate::math::{Real, VecN};
 use std::any::TypeId;
 
 /// Has spare threads compile the search's kernels side by side, while the program sets up its particles.
 pub(super) fn precompile_search<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize>(
     context: &Context,
 ) -> Result<()> {
-    context.device.rehearse(TypeId::of::<A::Position>(), &|stand_in| {
+    context.device.precompile(TypeId::of::<A::Position>(), &|stand_in| {
         let unit_box = Geometry::of(&Domain::periodic([0.0; D], [1.0; D]))?;
         let mut particles = Particles::<A>::empty(Context::alone_on(stand_in), unit_box);
         particles.push_zeros(&[1], &[[0; 3]])?;

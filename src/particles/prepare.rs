@@ -8,25 +8,26 @@ use super::rebuild::RebuildColumns;
 use super::schedule::{Demand, Due, Expiry, Status, decide};
 use super::set::Set;
 use crate::backend::Side;
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::math::{Max, Min, Or, Real};
 use crate::search::{KeyColumns, Reach, SearchedSet};
-use crate::storage::Mask;
-use crate::{Max, Min, Or, Real, Result, View, kernel};
+use crate::storage::{ColumnMask, View};
+use corpuscle_macros::kernel;
 
 /// One set in a pair loop, with the columns that the loop uses.
 pub(super) struct Participant<'a> {
     pub set: &'a mut Set,
     pub keys: KeyColumns,
     /// Those read of a particle in its own row.
-    pub own_reads: Mask,
+    pub own_reads: ColumnMask,
     /// Those read of it as a neighbour, which ghosts must have.
-    pub neighbor_reads: Mask,
-    pub writes: Mask,
+    pub neighbor_reads: ColumnMask,
+    pub writes: ColumnMask,
 }
 
 /// What is left to do for one set, once it is arranged.
 struct Remainder {
-    stale_ghosts: Mask,
+    stale_ghosts: ColumnMask,
     needs_list: bool,
     checks_symmetry: bool,
 }
@@ -43,7 +44,7 @@ pub(super) struct LoopRequest<'a> {
 /// What the loop itself must still do.
 pub(super) struct Prepared {
     /// The columns of the neighbours whose ghosts are stale. The loop may refresh them while it works.
-    pub stale_ghosts: Mask,
+    pub stale_ghosts: ColumnMask,
     /// Whether any rank wants to check the kernel's mark, so that all must.
     pub checks_symmetry: bool,
 }
@@ -61,7 +62,7 @@ impl<'a> Participant<'a> {
         Self { set, keys, own_reads: 0, neighbor_reads: 0, writes: 0 }
     }
 
-    pub fn reads(&self) -> Mask {
+    pub fn reads(&self) -> ColumnMask {
         self.own_reads | self.neighbor_reads
     }
 
@@ -123,7 +124,7 @@ impl<'a> Participant<'a> {
         let own = self.status::<R, D>(settings, request, lacks_list);
         let columns = RebuildColumns { for_ghosts: self.neighbor_reads, doomed: self.writes & !self.reads() };
         let set = &mut *self.set;
-        let status = set.store.context.comm.agree(request.operation, own)?;
+        let status = set.store.context.comm.all_reduce(request.operation, own)?;
         status.settings.check("their box, neighbours or pair kernel")?;
         set.validity.seen_positions = Some(set.store.position_version());
         if let Some(last) = &mut set.validity.last_rebuild {
@@ -215,7 +216,7 @@ impl Participants<'_> {
         let pairing = finder.settings.pairing(device, self.others.is_none(), rows);
         finder.built_from = None;
         let built = finder.list_on(device).build(&store.geometry, reach, cells, rows, &self.neighbors().cells, pairing);
-        store.context.comm.agree("the listing of neighbours", built)?;
+        store.context.comm.all_reduce("the listing of neighbours", built)?;
         finder.built_from = self.arrangements();
         finder.builds += 1;
         Ok(())

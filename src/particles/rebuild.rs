@@ -6,10 +6,11 @@ use super::store::Store;
 use super::validity::{Displacement, LastRebuild};
 use crate::backend::Side;
 use crate::comm::Fingerprint;
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::math::{Max, Real, VecN};
 use crate::search::{CellList, Cells, Reach};
-use crate::storage::Mask;
-use crate::{Max, Real, Result, VecN, View, kernel};
+use crate::storage::{ColumnMask, View, gather_rows};
+use corpuscle_macros::kernel;
 use std::hash::Hash;
 
 #[kernel(index)]
@@ -21,9 +22,9 @@ fn drift<R: Real, const D: usize>(row: usize, positions: &View<VecN<R, D>>, refe
 #[derive(Clone, Copy)]
 pub(super) struct RebuildColumns {
     /// Those that the new ghosts get.
-    pub for_ghosts: Mask,
+    pub for_ghosts: ColumnMask,
     /// Those that are about to be overwritten, and so may be invalid.
-    pub doomed: Mask,
+    pub doomed: ColumnMask,
 }
 
 fn cells_of(store: &Store, reach: Reach, rows: usize) -> Cells {
@@ -45,7 +46,11 @@ impl Set {
     /// Sends each particle to the owner of its reference position. The `doomed` columns may be invalid.
     ///
     /// Collective.
-    pub(super) fn migrate<R: Real, const D: usize>(&mut self, references: References, doomed: Mask) -> Result<()> {
+    pub(super) fn migrate<R: Real, const D: usize>(
+        &mut self,
+        references: References,
+        doomed: ColumnMask,
+    ) -> Result<()> {
         let Self { store, validity, ids, .. } = self;
         let were_seen = validity.seen_positions == Some(store.position_version());
         match references {
@@ -56,7 +61,7 @@ impl Set {
         let removes_escaping = Fingerprint::of(self.migration.escaped.is_some());
         let own = self.migration.survey(store, &ownership, references, doomed);
         let own = own.map(|survey| (survey, ids.status(), store.fingerprint(()), removes_escaping));
-        let (survey, all_ids, boxes, removes_escaping) = store.context.comm.agree(migration::OPERATION, own)?;
+        let (survey, all_ids, boxes, removes_escaping) = store.context.comm.all_reduce(migration::OPERATION, own)?;
         boxes.check("their box")?;
         require!(removes_escaping.is_common(), "only some ranks have called `remove_escaping`");
         ids.reconcile(store, migration::OPERATION, all_ids)?;
@@ -89,7 +94,7 @@ impl Set {
     /// Sorts the particles by cell, makes their ghosts, and puts both into the cell list.
     ///
     /// Collective, after a migration.
-    fn arrange<R: Real, const D: usize>(&mut self, distance: f64, ghost_columns: Mask) -> Result<()> {
+    fn arrange<R: Real, const D: usize>(&mut self, distance: f64, ghost_columns: ColumnMask) -> Result<()> {
         let reach = Reach::new::<R>(&self.store.geometry, distance);
         let sorted = self.sort_by_cell::<R, D>(reach);
         let Self { store, ghosts, cells, .. } = self;
@@ -101,7 +106,7 @@ impl Set {
             let grid = cells_of(store, reach, store.table.len() + ghosts.len());
             cells.store(grid, &store.table.view(store.columns.id))
         });
-        store.context.comm.agree("the sorting into cells", stored)?;
+        store.context.comm.all_reduce("the sorting into cells", stored)?;
         self.validity.record_arrangement();
         self.validity.seen_positions = Some(store.position_version());
         Ok(())
@@ -113,7 +118,7 @@ impl Set {
         let images = ghosts.images.view();
         locate::<R, D>(cells, store, &images, 0)?;
         let order = cells.sort(cells_of(store, reach, store.table.len()), &store.table.view(store.columns.id))?;
-        store.table.gather(order)?;
+        gather_rows(&mut store.table, order)?;
         locate::<R, D>(cells, store, &images, 0)
     }
 
@@ -140,14 +145,14 @@ impl Set {
     pub(crate) fn settle<R: Real, const D: usize>(
         &mut self,
         slack: f64,
-        doomed: Mask,
+        doomed: ColumnMask,
         settings: impl Hash,
     ) -> Result<()> {
         let own = self.has_strayed::<R, D>(slack);
         let own = own.map(|has_strayed| (has_strayed, !self.validity.is_placed, self.store.fingerprint(settings)));
         let comm = &self.store.context.comm;
         let (any_has_strayed, any_is_misplaced, settings) =
-            comm.agree("a transfer between particles and a grid", own)?;
+            comm.all_reduce("a transfer between particles and a grid", own)?;
         settings.check("their box, or the grid, the scheme or the properties of a transfer")?;
         if any_has_strayed || any_is_misplaced {
             self.migrate::<R, D>(if any_has_strayed { References::Reset } else { References::Keep }, doomed)?;

@@ -6,12 +6,14 @@ use super::migration::Migration;
 use super::store::{Store, check_rows};
 use super::trust::Trust;
 use super::validity::Validity;
+use crate::context::Context;
 use crate::domain::{Decomposition, Geometry, NewRegions};
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::kernel::aggregate::Particle;
+use crate::math::Real;
 use crate::parallel::{Selection, Total};
 use crate::search::CellList;
-use crate::storage::{Buffer, Distinct, Replacement};
-use crate::{Context, Particle, Real, Result};
+use crate::storage::{Buffer, Distinct, Replacement, store_on_host};
 use std::hash::Hash;
 
 pub(crate) struct Set {
@@ -75,11 +77,11 @@ impl Set {
         self.validity.forget_references();
         table.write_on_host(columns.visible(), &rows)?;
         self.ids.next = self.ids.next.max(highest + 1);
-        table.store_on_host::<A>(0, rows.clone(), particles);
-        table.store_on_host::<u64>(columns.id, rows.clone(), ids);
+        store_on_host::<A>(table, 0, rows.clone(), particles);
+        store_on_host::<u64>(table, columns.id, rows.clone(), ids);
         // An open axis has no image.
         let periodic = |image: &[i32; 3]| std::array::from_fn(|axis| image[axis] * i32::from(geometry.periodic[axis]));
-        table.store_on_host::<[i32; 3]>(columns.image, rows, images.iter().map(periodic));
+        store_on_host::<[i32; 3]>(table, columns.image, rows, images.iter().map(periodic));
         Ok(())
     }
 
@@ -95,7 +97,7 @@ impl Set {
         ready: Result<()>,
     ) -> Result<()> {
         let own = ready.map(|()| (self.store.fingerprint(settings), self.ids.status()));
-        let (fingerprint, ids) = self.store.context.comm.agree(operation, own)?;
+        let (fingerprint, ids) = self.store.context.comm.all_reduce(operation, own)?;
         fingerprint.check(name)?;
         self.ids.reconcile(&mut self.store, operation, ids)
     }
@@ -128,6 +130,6 @@ impl Set {
     /// A column that has been swapped for its second copy has left its ghosts behind.
     pub(super) fn end_replacing<T>(&mut self, replacement: Replacement, outcome: Result<T>) -> Result<T> {
         self.ghosts.exchange.invalidate(replacement.contested);
-        self.store.table.end_replacing(replacement, outcome)
+        replacement.end(&mut self.store.table, outcome)
     }
 }

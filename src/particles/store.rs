@@ -1,11 +1,11 @@
 //! A rank's particles without their type: their table, their box, and which rank owns which part of it.
 
 use crate::comm::Fingerprint;
+use crate::context::Context;
 use crate::domain::{Decomposition, Geometry, Region};
-use crate::error::require;
-use crate::kernel::aggregate::PropertyInfo;
-use crate::storage::{Mask, Table};
-use crate::{Context, Particle, Result};
+use crate::error::{Result, require};
+use crate::kernel::aggregate::{Particle, PropertyInfo};
+use crate::storage::{ColumnMask, Table};
 use std::hash::Hash;
 
 /// Rows, ghosts included, are numbered in 32 bits.
@@ -36,7 +36,7 @@ pub(crate) struct Columns {
 
 impl Columns {
     /// All but the reference positions.
-    pub fn visible(self) -> Mask {
+    pub fn visible(self) -> ColumnMask {
         (1 << self.reference) - 1
     }
 }

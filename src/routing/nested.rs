@@ -1,12 +1,11 @@
 //! Sends the columns that are not flat: lists and host-only values. They go by the host, as bytes.
 
 use super::{Plan, Segment};
-use crate::Result;
 use crate::backend::Side;
 use crate::comm::{Comm, Message};
-use crate::error::{error, require};
+use crate::error::{Result, error, require};
 use crate::kernel::nested::Values;
-use crate::storage::{Column, Mask, Table};
+use crate::storage::{Column, ColumnMask, Table};
 
 pub(super) const OPERATION: &str = "an exchange of lists and host-only properties";
 
@@ -14,13 +13,18 @@ impl Plan {
     /// Returns the position of each of these columns, with the values that have arrived for it.
     ///
     /// Collective.
-    pub fn send_nested(&self, comm: &Comm, table: &mut Table, columns: Mask) -> Result<Vec<(usize, Box<dyn Values>)>> {
+    pub fn send_nested(
+        &self,
+        comm: &Comm,
+        table: &mut Table,
+        columns: ColumnMask,
+    ) -> Result<Vec<(usize, Box<dyn Values>)>> {
         let mut arrived = Vec::new();
         for (position, column) in table.columns.iter_mut().enumerate() {
             if columns >> position & 1 != 0 {
                 let mut received = comm.deliver(OPERATION, self.pack(comm.rank, column))?;
                 received.sort_by_key(|message| message.peer == comm.rank);
-                arrived.push((position, comm.share_fate(OPERATION, self.unpack(column, &received))?));
+                arrived.push((position, comm.fail_together(OPERATION, self.unpack(column, &received))?));
             }
         }
         Ok(arrived)

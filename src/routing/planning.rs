@@ -2,9 +2,11 @@
 
 use super::{Plan, Segment, Traffic};
 use crate::comm::{Comm, Message};
+use crate::context::Context;
+use crate::error::Result;
 use crate::parallel::{Sort, lower_bound};
-use crate::storage::Buffer;
-use crate::{Context, Result, View, kernel};
+use crate::storage::{Buffer, View};
+use corpuscle_macros::kernel;
 use std::collections::HashMap;
 
 const OPERATION: &str = "the planning of an exchange";
@@ -55,7 +57,7 @@ impl Plan {
     /// Collective.
     pub fn from_requests(context: &Context, requests: Result<HashMap<usize, RowRequest>>) -> Result<Self> {
         let rank = context.rank();
-        let mut requests = Vec::from_iter(context.comm.share_fate(OPERATION, requests)?);
+        let mut requests = Vec::from_iter(context.comm.fail_together(OPERATION, requests)?);
         requests.sort_by_key(|(owner, _)| (*owner == rank, *owner));
         let message = |(owner, request): &(usize, RowRequest)| Message {
             peer: *owner,
@@ -74,7 +76,7 @@ impl Plan {
         let targets: Vec<_> = requests.into_iter().flat_map(|(_, request)| request.targets).collect();
         let on_device = plan.targets.insert(Buffer::new(&context.device));
         let uploaded = plan.rows.upload(&rows).and_then(|()| on_device.upload(&targets));
-        context.comm.agree(OPERATION, uploaded)?;
+        context.comm.all_reduce(OPERATION, uploaded)?;
         Ok(plan)
     }
 
@@ -84,7 +86,7 @@ impl Plan {
     /// Collective.
     pub fn from_owners(context: &Context, sorted: Result<Sort>) -> Result<Self> {
         let counted = sorted.and_then(|sort| Ok((segments_of(context, &sort)?, sort)));
-        let (sends, sort) = context.comm.share_fate(OPERATION, counted)?;
+        let (sends, sort) = context.comm.fail_together(OPERATION, counted)?;
         let mut plan = Self::new(&context.device);
         plan.rows = sort.into_order();
         plan.set_traffic(Traffic::announce(&context.comm, OPERATION, sends)?);

@@ -4,9 +4,12 @@ use super::Cells;
 use super::walk::store_points;
 use crate::backend::Device;
 use crate::domain::{Geometry, UNIT, lift};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
+use crate::math::{Real, VecN};
 use crate::parallel::Binning;
-use crate::storage::{Buffer, Distinct};
-use crate::{Aggregate, Real, Result, VecN, View, kernel};
+use crate::storage::{Buffer, Distinct, View};
+use corpuscle_macros::kernel;
 use std::sync::Arc;
 
 pub(crate) struct CellList {

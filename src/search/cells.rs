@@ -5,7 +5,8 @@
 //! which can be trimmed to the sphere.
 
 use crate::domain::{Geometry, Region, UNIT};
-use crate::{Aggregate, Real, Vec3, helper};
+use crate::math::{Real, Vec3};
+use corpuscle_macros::{Aggregate, helper};
 use std::array::from_fn;
 
 const CELLS_PER_REACH: [f64; 3] = [4.0, 1.0, 1.0];

@@ -8,12 +8,16 @@
 use super::traversal::{Candidates, Pair, Pairs, Partners, Visitor};
 use super::verlet::RawList;
 use crate::backend::{Device, Plain, Work};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::Every;
 use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{Kernel, PairKernel};
+use crate::math::{Real, VecN};
 use crate::parallel::{Sort, lower_bound};
-use crate::storage::Buffer;
-use crate::{Aggregate, Kernel, PairKernel, Real, Reduce, Result, VecN, View, helper, kernel};
-use corpuscle_macros::Data;
+use crate::storage::{Buffer, View};
+use corpuscle_macros::{Data, helper, kernel};
 use std::sync::Arc;
 
 /// Gives each slot one more than the row that it holds a share for. The others stay 0.

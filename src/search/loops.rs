@@ -9,12 +9,17 @@ use super::walk::{CellSearch, Unlisted};
 use super::{CellList, Pairing, Reach, VerletList};
 use crate::backend::{Device, InOrder, Work};
 use crate::domain::{Geometry, Region};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{Every, PairReads, StaticMask as _};
+use crate::kernel::property::Properties;
 use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{Kernel, PairKernel};
+use crate::math::{Real, VecN};
 use crate::parallel::Total;
-use crate::storage::{Mask, Replacement, Table};
-use crate::{Aggregate, Kernel, PairKernel, Properties, Real, Reduce, Result, VecN, helper, kernel};
-use corpuscle_macros::Data;
+use crate::storage::{ColumnMask, Replacement, Table};
+use corpuscle_macros::{Data, helper, kernel};
 use std::marker::PhantomData;
 
 /// The columns that say who is whose neighbour.
@@ -28,7 +33,7 @@ pub(crate) struct KeyColumns {
 
 impl KeyColumns {
     /// Those that every pair loop reads of both particles.
-    pub fn tested(self) -> Mask {
+    pub fn tested(self) -> ColumnMask {
         1 << self.position | self.cutoff.map_or(0, |column| 1 << column)
     }
 }
@@ -60,7 +65,7 @@ pub(crate) struct PairSearch<'a, A, B, R, const D: usize, const LISTED: bool, co
     pub others: Option<SearchedSet<'a>>,
     /// Without `LISTED` it is not used.
     pub list: &'a mut VerletList,
-    pub types: PhantomData<fn() -> (A, B, R)>,
+    pub types: PhantomData<(A, B, R)>,
 }
 
 /// Which particles a sum is for.
@@ -282,7 +287,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         K: PairKernel<A, B, Separation = VecN<R, D>, Output = Q::Value>,
         Q: Properties<A, Value: Reduce>,
     {
-        let read_of_neighbors = Mask::from(PairReads::<K, A, B, 1>::bits()) | self.own.columns.tested();
+        let read_of_neighbors = ColumnMask::from(PairReads::<K, A, B, 1>::bits()) | self.own.columns.tested();
         let read_of_other_rows = if self.others.is_some() { 0 } else { read_of_neighbors };
         let sums = replacement.rows_of::<A, Q>(self.own.table, Q::MASK.into(), read_of_other_rows);
         let filter = self.filter(subset);

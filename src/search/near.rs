@@ -5,12 +5,16 @@
 use super::traversal::{Candidates, PairTest};
 use super::verlet::{ListCursor, RawList};
 use super::{PairSearch, Pairing};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{Reads, StaticMask as _, Writes};
+use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::Rows;
+use crate::kernel::{ElementKernel, Kernel};
+use crate::math::{Real, VecN};
 use crate::parallel::Total;
-use crate::storage::{Mask, Replacement};
-use crate::{Aggregate, All, ElementKernel, Kernel, Properties, Real, Result, VecN, Viewable, helper, kernel};
-use corpuscle_macros::Data;
+use crate::storage::{ColumnMask, Replacement, Viewable};
+use corpuscle_macros::{Data, helper, kernel};
 
 /// A cursor over a particle's neighbours. `T` is what it reads of them.
 ///
@@ -164,8 +168,8 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch
         Q: Properties<A>,
         K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
     {
-        let written = Mask::from(Writes::<K, Near<Q::Value, R, D>>::bits());
-        let read_of_other_rows = Mask::from(Q::MASK) | self.own.columns.tested();
+        let written = ColumnMask::from(Writes::<K, Near<Q::Value, R, D>>::bits());
+        let read_of_other_rows = ColumnMask::from(Q::MASK) | self.own.columns.tested();
         let table = &*self.own.table;
         assert!(self.list.pairing() == Pairing::Full && written & read_of_other_rows & table.nested_columns() == 0);
         let pairs = self.listed_pairs();

@@ -9,9 +9,12 @@ use super::PairSearch;
 use super::loops::with_pairs;
 use super::traversal::{Candidates, Pair, Pairs, Partners, Visitor};
 use crate::backend::{Plain, Work};
+use crate::error::{ErrorKind, Result};
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::{Kernel, PairKernel};
 use crate::math::compare::{scalar_at, scalar_count, tolerance_of};
-use crate::{Aggregate, ErrorKind, Kernel, PairKernel, Real, Result, VecN, helper, kernel};
-use corpuscle_macros::Data;
+use crate::math::{Real, VecN};
+use corpuscle_macros::{Aggregate, Data, helper, kernel};
 
 /// The size of results is judged from this many pairs, or from as many rows if those have fewer.
 const PAIRS_FOR_SCALE: usize = 32;

@@ -8,11 +8,13 @@
 
 #![allow(unsafe_code)]
 
+use crate::kernel::PairKernel;
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::data::Data;
 use crate::kernel::masks::PairReads;
 use crate::kernel::raw::{Raw, Rows};
-use crate::{Aggregate, PairKernel, Real, VecN, helper};
-use corpuscle_macros::Data;
+use crate::math::{Real, VecN};
+use corpuscle_macros::{Data, helper};
 
 /// Some candidates of one particle.
 #[derive(Clone, Copy, Data)]

@@ -17,12 +17,12 @@ use super::walk::CellSearch;
 use super::{CellList, Reach};
 use crate::backend::{Device, Work};
 use crate::domain::Geometry;
-use crate::error::require;
+use crate::error::{Result, require};
 use crate::kernel::raw::Raw;
+use crate::math::Max;
 use crate::parallel::Scan;
 use crate::storage::Buffer;
-use crate::{Max, Result, helper, kernel};
-use corpuscle_macros::Data;
+use corpuscle_macros::{Data, helper, kernel};
 use std::sync::Arc;
 
 pub(crate) const MOST_NEIGHBORS: u32 = 1 << 15;

@@ -10,11 +10,12 @@ use super::cells::PlaceInCell;
 use super::traversal::{Batch, Candidates};
 use super::{CellList, Cells, Reach};
 use crate::domain::Geometry;
+use crate::error::Result;
 use crate::kernel::fault::check_index;
 use crate::kernel::raw::Raw;
-use crate::storage::Buffer;
-use crate::{Result, Vec3, View, helper, kernel};
-use corpuscle_macros::Data;
+use crate::math::Vec3;
+use crate::storage::{Buffer, View};
+use corpuscle_macros::{Data, helper, kernel};
 
 /// The points that are tested at once: one for each bit of the result.
 const TESTED_AT_ONCE: u32 = u32::BITS;
@@ -49,7 +50,7 @@ struct Span {
 
 /// How far one walk has come.
 #[derive(Clone, Copy, Data)]
-pub(super) struct Walk {
+pub(super) struct CellWalk {
     centre: PlaceInCell,
     position: Vec3<f32>,
     ys: Span,
@@ -130,17 +131,17 @@ impl CellSearch {
     }
 
     /// The walk that passes, in a fixed order, every point within reach of a coordinate in the cells' region.
-    pub fn walk(&self, coordinate: [i64; 3]) -> Walk {
+    pub fn walk(&self, coordinate: [i64; 3]) -> CellWalk {
         let centre = self.cells.locate(coordinate);
         let position = self.cells.test_position(coordinate);
         let ys = self.span(1, &centre, self.reach[1]);
         let zs = self.span(2, &centre, self.reach[2]);
         // It starts at the end of the line before the first.
-        Walk { centre, position, ys, last_z: zs.last, y: ys.last, z: zs.first - 1, start: 0, end: 0, second_end: 0 }
+        CellWalk { centre, position, ys, last_z: zs.last, y: ys.last, z: zs.first - 1, start: 0, end: 0, second_end: 0 }
     }
 
     /// Moves to the next batch of points, and returns whether there is one.
-    pub unsafe fn advance(&self, walk: &mut Walk) -> bool {
+    pub unsafe fn advance(&self, walk: &mut CellWalk) -> bool {
         walk.start += TESTED_AT_ONCE;
         while walk.start >= walk.end {
             if walk.second_end != 0 {
@@ -161,7 +162,7 @@ impl CellSearch {
     }
 
     /// Finds the points of the present line that may be within reach. If there are none, the walk stays as it is.
-    unsafe fn enter_line(&self, walk: &mut Walk) {
+    unsafe fn enter_line(&self, walk: &mut CellWalk) {
         // Both gaps are in units of the reach.
         let y_gap = gap(walk.centre.within[1], walk.y - walk.centre.cell[1]) * self.trim[1];
         let z_gap = gap(walk.centre.within[2], walk.z - walk.centre.cell[2]) * self.trim[2];
@@ -181,7 +182,7 @@ impl CellSearch {
     }
 
     /// Returns a bit for each point of the batch that is within reach.
-    pub unsafe fn test(&self, walk: &Walk) -> u32 {
+    pub unsafe fn test(&self, walk: &CellWalk) -> u32 {
         let mut hits = 0u32;
         for k in 0..(walk.end - walk.start).min(TESTED_AT_ONCE) {
             let [x, y, z, _] = self.points.quad(walk.start as usize + k as usize);
@@ -192,7 +193,7 @@ impl CellSearch {
     }
 
     /// Clears the lowest of those bits, and returns its row.
-    pub unsafe fn take(&self, walk: &Walk, hits: &mut u32) -> u32 {
+    pub unsafe fn take(&self, walk: &CellWalk, hits: &mut u32) -> u32 {
         let point = walk.start + (*hits).trailing_zeros();
         *hits &= *hits - 1;
         self.points.get(4 * point as usize + 3)
@@ -211,7 +212,7 @@ pub(super) struct Unlisted {
 
 #[derive(Clone, Copy, Data)]
 pub(super) struct WalkCursor {
-    walk: Walk,
+    walk: CellWalk,
     hits: u32,
     /// The row to pass over, and the one that was found last.
     own_row: u32,

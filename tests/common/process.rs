@@ -62,7 +62,8 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn of(command: &mut Command) -> Self {
-        let (start, output) = (Instant::now(), command.stdin(Stdio::null()).output().unwrap());
+        let start = Instant::now();
+        let output = command.stdin(Stdio::null()).output().unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Self {
             code: output.status.code(),

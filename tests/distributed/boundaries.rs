@@ -77,8 +77,8 @@ fn a_dense_cluster_has_every_pair(context: &Context) -> Result<()> {
 
 fn memory_follows_the_particles(context: &Context) -> Result<()> {
     let before = context.usage().device_bytes;
-    let (mut dots, mut near) =
-        (dots(context, cube(1e4), &[[7e3, 5e3, 1.0], [7e3, 5e3 - 0.5, 1.0]])?, Neighbors::within(1.0));
+    let mut dots = dots(context, cube(1e4), &[[7e3, 5e3, 1.0], [7e3, 5e3 - 0.5, 1.0]])?;
+    let mut near = Neighbors::within(1.0);
     assert_eq!(pairs(&mut dots, &mut near)?, 1);
     assert!(context.usage().device_bytes - before < 1 << 20);
     Ok(())
@@ -86,7 +86,8 @@ fn memory_follows_the_particles(context: &Context) -> Result<()> {
 
 fn unwrapped_positions_count_the_turns(context: &Context) -> Result<()> {
     for skin in [0.0, 0.03, 2.0] {
-        let (mut dots, mut near) = (dots(context, cube(10.0), &[[9.95, 1.0, 1.0]])?, Neighbors::within(1.0).skin(skin));
+        let mut dots = dots(context, cube(10.0), &[[9.95, 1.0, 1.0]])?;
+        let mut near = Neighbors::within(1.0).skin(skin);
         for _ in 0..10 {
             dots.for_each(shift(Vec3::new(0.01, 0.0, 0.0)))?;
             pairs(&mut dots, &mut near)?;
@@ -104,7 +105,8 @@ fn a_wild_position_is_an_error_on_every_rank(context: &Context) -> Result<()> {
             ErrorKind::Input,
             "particle 2 ",
         );
-        let (mut dots, mut near) = (dots(context, cube(5.0), &[[1.0; 3]])?, Neighbors::within(1.0).skin(0.5));
+        let mut dots = dots(context, cube(5.0), &[[1.0; 3]])?;
+        let mut near = Neighbors::within(1.0).skin(0.5);
         pairs(&mut dots, &mut near)?;
         dots.for_each(shift(Vec3::new(wild, 0.0, 0.0)))?;
         assert_error(pairs(&mut dots, &mut near), ErrorKind::Input, "particle 1 ");

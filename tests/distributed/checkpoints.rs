@@ -38,7 +38,8 @@ struct State {
 const IDS: [u64; 3] = [1, 77, (1 << 31) - 2];
 
 fn grain(id: u64) -> Grain {
-    let (x, phase) = (Vec2::new(0.1 * (1 + id % 9) as f32, -2.0), if id == 1 { Phase::Solid } else { Phase::Gas });
+    let x = Vec2::new(0.1 * (1 + id % 9) as f32, -2.0);
+    let phase = if id == 1 { Phase::Solid } else { Phase::Gas };
     Grain {
         x,
         phase,
@@ -75,7 +76,8 @@ fn save(context: &Context, folder: &Path) -> Result<()> {
     grains.migrate()?;
     let own = (0..7_u8).filter(|&k| usize::from(k) * context.ranks() / 7 == context.rank());
     let mut numbers = Vector::from_slice(context, &own.map(|k| [k, 2 * k]).collect::<Vec<_>>())?;
-    let (mut grid, mut sparse) = (Grid::new(context, mesh())?, SparseGrid::new(context, mesh(), BACKGROUND)?);
+    let mut grid = Grid::new(context, mesh())?;
+    let mut sparse = SparseGrid::new(context, mesh(), BACKGROUND)?;
     grid.upload(All, &indices(grid.local_ranges()).into_iter().map(spot).collect::<Vec<_>>())?;
     grid.set_boundary_value(1, BACKGROUND)?;
     sparse.insert(
@@ -123,8 +125,8 @@ fn damage_is_named_and_the_previous_checkpoint_loads(context: &Context) -> Resul
     load(context, &folder.path)?;
     assert_eq!(folder.path.read_dir()?.count(), 2);
     for name in ["manifest".into(), format!("part-{:06}", context.ranks() - 1)] {
-        let (path, stride) =
-            (folder.path.join("checkpoint-000003").join(&name), if context.ranks() == 1 { 1 } else { 397 });
+        let path = folder.path.join("checkpoint-000003").join(&name);
+        let stride = if context.ranks() == 1 { 1 } else { 397 };
         let whole = fs::read(&path)?;
         let flipped =
             |place: usize| Some([&whole[..place], &[whole[place] ^ 1 << (place % 8)], &whole[place + 1..]].concat());
@@ -207,7 +209,8 @@ fn ids_stay_distinct_past_31_bits(context: &Context) -> Result<()> {
 }
 
 fn large_containers_take_several_blocks(context: &Context) -> Result<()> {
-    let (folder, values) = (Shared::new(context)?, (0..3 << 20).map(|k| k as f64).collect::<Vec<_>>());
+    let folder = Shared::new(context)?;
+    let values = (0..3 << 20).map(|k| k as f64).collect::<Vec<_>>();
     let mut grid = Grid::<f64, 2>::new(context, Mesh::new(Domain::periodic([0.0; 2], [1.0; 2]), [3 << 10, 1 << 10]))?;
     grid.upload(All, &values)?;
     let unfinished = CheckpointWriter::new(context, &folder.path)?;

@@ -64,12 +64,14 @@ fn every_atom_ends_where_lammps_has_it(context: &Context) -> Result<()> {
 }
 
 fn steady_steps_stay_on_the_device(context: &Context) -> Result<()> {
-    let (mut atoms, mut near) =
-        (Reader::new("tests/data/melt864.data").read(context)?, Neighbors::within(2.5).skin(0.3));
+    let mut atoms = Reader::new("tests/data/melt864.data").read(context)?;
+    let mut near = Neighbors::within(2.5).skin(0.3);
     advance(&mut atoms, &mut near, 30)?;
-    let (before, builds) = (context.usage(), near.builds());
+    let before = context.usage();
+    let builds = near.builds();
     advance(&mut atoms, &mut near, 40)?;
-    let (after, builds) = (context.usage(), near.builds() - builds);
+    let after = context.usage();
+    let builds = near.builds() - builds;
     let moved = after.bytes_to_host + after.bytes_to_device - before.bytes_to_host - before.bytes_to_device;
     assert!((3..8).contains(&builds) && moved < 2048 * builds, "{moved} bytes in {builds} rebuilds");
     assert_eq!(after.peak_device_bytes, before.peak_device_bytes);

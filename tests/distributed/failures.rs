@@ -8,7 +8,8 @@ use corpuscle::{Backend, Context, Error, ErrorKind, Neighbors, Result, Vec3, Vec
 /// Runs steps, in the third of which rank 1 does something else first. It returns if that is true.
 fn derailed(context: &Context, mishap: impl Fn() -> Result<bool>) -> Result<()> {
     let positions: Vec<_> = (0..30).map(|k| [1.0, 1.0, f64::from(k) * 0.3]).collect();
-    let (mut dots, mut near) = (dots(context, cube(9.0), &positions)?, Neighbors::within(1.0).skin(0.5));
+    let mut dots = dots(context, cube(9.0), &positions)?;
+    let mut near = Neighbors::within(1.0).skin(0.5);
     for step in 0..6 {
         if step == 2 && context.rank() == 1 {
             announce_fault();

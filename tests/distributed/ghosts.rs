@@ -67,8 +67,8 @@ fn take_count(dot: &mut Dot3, #[index] index: usize, counts: &View<u32>) {
 fn ghost_put_adds_what_neighbors_gave(context: &Context) -> Result<()> {
     for seed in 60..68 {
         let scene = Scene::<3>::random(&mut Dice::new(seed));
-        let (mut dots, mut near) =
-            (dots(context, scene.domain, &scene.stored::<f64>())?, Neighbors::within(scene.cutoff));
+        let mut dots = dots(context, scene.domain, &scene.stored::<f64>())?;
+        let mut near = Neighbors::within(scene.cutoff);
         pairs(&mut dots, &mut near)?;
         let mut counts = Vector::zeros(context, dots.len() + dots.ghost_count())?;
         dots.for_each_near(&mut near, Dot::TAG, count_from_afar(&*counts.to_atomic(All)?))?;

@@ -34,7 +34,8 @@ fn stamp<const D: usize>(node: &mut Node, #[index] point: Point<D>, round: u64) 
 /// Reads the whole cube around its point, and writes a property that the others are reading.
 #[kernel]
 fn look<const D: usize>(node: &mut Node, #[near] old: Stencil<(u64, u8), D>, halo: i64) -> u64 {
-    let (mut sum, side) = (0, 2 * halo + 1);
+    let mut sum = 0;
+    let side = 2 * halo + 1;
     for number in 0..side.pow(D as u32) {
         let mut offset = [0; D];
         for axis in 0..D {
@@ -98,7 +99,9 @@ fn check<const D: usize>(context: &Context, shape: [usize; D], halo: usize, kind
     (0..D)
         .filter(|&axis| kinds[axis] == OPEN)
         .try_for_each(|axis| grid.set_boundary_value(axis, Node { code: 70 + axis as u64, small: 0, seen: 0 }))?;
-    let (own, reach, points) = (indices(grid.local_ranges()), halo as i64, shape.iter().product::<usize>() as u64);
+    let own = indices(grid.local_ranges());
+    let reach = halo as i64;
+    let points = shape.iter().product::<usize>() as u64;
     let offsets = indices([(); D].map(|()| -reach..reach + 1));
     for round in 0..2 {
         grid.for_each(stamp(round))?;
@@ -207,12 +210,14 @@ fn copy_right(node: &mut Node, #[near] old: Stencil<u64, 2>, steps: i64) {
 
 fn sub_boxes_swaps_and_traffic(context: &Context) -> Result<()> {
     let mesh = Mesh::new(Domain::periodic([0.0; 2], [1.0; 2]), [9, 14]);
-    let (mut first, mut second) = (Grid::<Node, 2>::new(context, mesh)?, Grid::<Node, 2>::new(context, mesh.halo(2))?);
+    let mut first = Grid::<Node, 2>::new(context, mesh)?;
+    let mut second = Grid::<Node, 2>::new(context, mesh.halo(2))?;
     first.for_each_in([2..5, 3..14], one_each())?;
     assert_eq!((first.reduce(seen())?, first.reduce_in([0..3, 0..5], seen())?), (33, 2));
     second.for_each(stamp(0))?;
     first.stencil_with(&mut second, Node::CODE, copy_right(2))?;
-    let (own, before) = (indices(first.local_ranges()), context.usage());
+    let own = indices(first.local_ranges());
+    let before = context.usage();
     // The halo is current, so nothing moves.
     first.stencil_with(&mut second, Node::CODE, copy_right(-2))?;
     std::mem::swap(&mut first, &mut second);

@@ -6,7 +6,8 @@ use corpuscle::{Context, ErrorKind, List, Max, Result, Vector};
 use std::collections::BTreeMap;
 
 fn reductions_and_prefix_sums(context: &Context) -> Result<()> {
-    let (rank, ranks) = (context.rank(), context.ranks());
+    let rank = context.rank();
+    let ranks = context.ranks();
     assert_eq!(context.all_reduce((rank + 1, Max(rank)))?, (ranks * (ranks + 1) / 2, Max(ranks - 1)));
     assert_eq!(context.exclusive_scan((rank + 1, 0.5))?, (rank * (rank + 1) / 2, rank as f64 / 2.0));
     Ok(())
@@ -14,7 +15,8 @@ fn reductions_and_prefix_sums(context: &Context) -> Result<()> {
 
 fn serde_values(context: &Context) -> Result<()> {
     let value = |rank: usize| BTreeMap::from([(format!("rank {rank}"), vec![Some(rank); rank])]);
-    let (rank, all) = (context.rank(), (0..context.ranks()).map(value).collect::<Vec<_>>());
+    let rank = context.rank();
+    let all = (0..context.ranks()).map(value).collect::<Vec<_>>();
     for root in [0, context.ranks() - 1] {
         assert_eq!(context.gather(root, &value(rank))?, all[..if rank == root { all.len() } else { 0 }]);
         assert_eq!(context.scatter(root, if rank == root { &all } else { &[] })?, value(rank));
@@ -33,7 +35,8 @@ fn serde_values(context: &Context) -> Result<()> {
 
 fn vectors(context: &Context) -> Result<()> {
     let elements = |rank: usize| (0..rank as u8 + 2).step_by(2).map(move |k| (rank, List::from(vec![k; k.into()])));
-    let (rank, root) = (context.rank(), context.ranks() / 2);
+    let rank = context.rank();
+    let root = context.ranks() / 2;
     let own = Vector::from_slice(context, &elements(rank).collect::<Vec<_>>())?;
     let all = context.gather_vector(root, &own)?;
     assert!(all.iter()?.eq((0..context.ranks()).filter(|_| rank == root).flat_map(elements)));
@@ -49,9 +52,11 @@ fn vectors(context: &Context) -> Result<()> {
 }
 
 fn long_and_short_messages_arrive_intact(context: &Context) -> Result<()> {
-    let (rank, ranks) = (context.rank(), context.ranks());
+    let rank = context.rank();
+    let ranks = context.ranks();
     let words = |from: usize, bytes: usize| (0..bytes / 8).map(move |k| k.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ from);
-    let (next, previous) = ((rank + 1) % ranks, (rank + ranks - 1) % ranks);
+    let next = (rank + 1) % ranks;
+    let previous = (rank + ranks - 1) % ranks;
     for bytes in [0, 8, 64 << 10, 16 << 20] {
         let vector: Vector<_> = words(rank, bytes).collect();
         let received = context.exchange_vectors(&[(next, &vector), (rank, &vector)])?;

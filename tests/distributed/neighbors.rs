@@ -18,7 +18,8 @@ const MARGIN: f64 = 0.15;
 impl<const D: usize> Scene<D> {
     /// Periodic, mixed or open; upright or tilted; uniform or in clusters; smaller than the cutoff, or far larger.
     pub fn random(dice: &mut Dice) -> Self {
-        let (is_tilted, scale) = (dice.below(3) == 0, [3.0, 8.0, 8.0, 300.0][dice.below(4)]);
+        let is_tilted = dice.below(3) == 0;
+        let scale = [3.0, 8.0, 8.0, 300.0][dice.below(4)];
         let edges: [VecN<f64, D>; D] = std::array::from_fn(|axis| {
             VecN(std::array::from_fn(|k| {
                 scale
@@ -29,9 +30,11 @@ impl<const D: usize> Scene<D> {
                     }
             }))
         });
-        let (origin, is_mixed) = (VecN([(); D].map(|()| dice.between(-scale, 1.0))), dice.flip());
+        let origin = VecN([(); D].map(|()| dice.between(-scale, 1.0)));
+        let is_mixed = dice.flip();
         let periodic = [(); D].map(|()| !is_mixed || dice.flip());
-        let (count, spread) = (dice.below(150), if scale > 10.0 || dice.flip() { 1.5 / scale } else { 1.0 });
+        let count = dice.below(150);
+        let spread = if scale > 10.0 || dice.flip() { 1.5 / scale } else { 1.0 };
         let centers = [(); 3].map(|()| [(); D].map(|()| [0.0, 0.5, dice.between(0.0, 1.0)][dice.below(3)]));
         let position = |k: usize| {
             (0..D).fold(origin, |position, axis| {
@@ -83,7 +86,8 @@ impl<const D: usize> Scene<D> {
 
 #[helper]
 pub fn jump<const D: usize>(id: u64, step: u64) -> VecN<f64, D> {
-    let (mut random, mut jump) = (Random::new(9, id, step), VecN::<f64, D>::ZERO);
+    let mut random = Random::new(9, id, step);
+    let mut jump = VecN::<f64, D>::ZERO;
     for axis in 0..D {
         jump[axis] = 0.06 * (random.uniform() - 0.5);
     }
@@ -105,7 +109,8 @@ fn lists_equal_all_pairs<R: Real, const D: usize>(context: &Context, seeds: std:
         for step in 0..4 {
             let mut total = 0;
             for entry in recorded(&mut dots, &mut near)? {
-                let (dot, place) = (entry.particle, (seed, step, entry.id));
+                let dot = entry.particle;
+                let place = (seed, step, entry.id);
                 let [surely, possibly] = [-blur, blur].map(|blur| scene.neighbors(entry.id, scene.cutoff + blur));
                 assert!(
                     (surely.len()..=possibly.len()).contains(&(dot.count as usize)),
@@ -119,7 +124,8 @@ fn lists_equal_all_pairs<R: Real, const D: usize>(context: &Context, seeds: std:
                 assert_close((entry.unwrapped - scene.positions[entry.id as usize - 1]).norm(), 0.0, blur, place);
                 total += u64::from(dot.count);
             }
-            let (twice, once) = (context.all_reduce(total)?, pairs(&mut dots, &mut near)?);
+            let twice = context.all_reduce(total)?;
+            let once = pairs(&mut dots, &mut near)?;
             assert!(twice.abs_diff(2 * once) <= if blur > 1e-9 { 2 } else { 0 }, "seed {seed}: {twice} and {once}");
             assert_eq!(dots.count()?, scene.positions.len() as u64);
             dots.for_each(jiggle(step))?;

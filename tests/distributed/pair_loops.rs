@@ -69,8 +69,8 @@ fn check<const L: bool, const P: bool>(
 ) -> Result<()> {
     for seed in seeds {
         let mut scene = Scene::<3>::random(&mut Dice::new(seed));
-        let (mut balls, mut near) =
-            (balls(context, &scene, &scene.positions)?, form(Neighbors::within(scene.cutoff).skin(0.15)));
+        let mut balls = balls(context, &scene, &scene.positions)?;
+        let mut near = form(Neighbors::within(scene.cutoff).skin(0.15));
         for step in 0..3 {
             let reach = |id| reach_of(id, scene.cutoff);
             let neighbors = |id| {
@@ -81,8 +81,9 @@ fn check<const L: bool, const P: bool>(
             balls.sum_pairs(&mut near, pull(), Ball::PULL)?;
             balls.sum_pairs(&mut near, see(), Ball::SEEN)?;
             for entry in balls.entries()? {
-                let (expected, (count, tags, Max(farthest)), place) =
-                    (neighbors(entry.id), entry.particle.seen, (seed, step, entry.id));
+                let expected = neighbors(entry.id);
+                let (count, tags, Max(farthest)) = entry.particle.seen;
+                let place = (seed, step, entry.id);
                 assert_eq!(
                     (count as usize, tags),
                     (expected.len(), expected.iter().map(|(id, _)| tag_of(*id)).sum()),
@@ -126,8 +127,8 @@ fn no_list(context: &Context) -> Result<()> {
 
 fn a_search_can_move_to_another_context(context: &Context) -> Result<()> {
     let scene = Scene::<3>::random(&mut Dice::new(3));
-    let (mut near, other) =
-        (Neighbors::within(scene.cutoff).half(true), Config::new().backend(Backend::Mirror).local()?);
+    let mut near = Neighbors::within(scene.cutoff).half(true);
+    let other = Config::new().backend(Backend::Mirror).local()?;
     for context in [context, &other, context] {
         let mut balls = balls(context, &scene, &scene.positions)?;
         balls.sum_pairs(&mut near, see(), Ball::SEEN)?;
@@ -172,14 +173,14 @@ fn between_two_sets(context: &Context) -> Result<()> {
         let mut scene = Scene::<3>::random(&mut Dice::new(seed));
         // Some probes are where a ball with the same id and row is.
         let places: Vec<_> = scene.positions.iter().step_by(1 + seed as usize % 3).copied().collect();
-        let (mut balls, mut probes) =
-            (balls(context, &scene, &scene.positions)?, Particles::new(context, scene.domain)?);
+        let mut balls = balls(context, &scene, &scene.positions)?;
+        let mut probes = Particles::new(context, scene.domain)?;
         (1..)
             .zip(&places)
             .filter(|_| context.rank() == 0)
             .try_for_each(|(id, &x)| probes.push_with_id(id, Probe { x, names: 0 }))?;
-        let (mut listed, mut unlisted) =
-            (Neighbors::within(scene.cutoff).skin(0.2), Neighbors::within(scene.cutoff).skin(0.2).unlisted());
+        let mut listed = Neighbors::within(scene.cutoff).skin(0.2);
+        let mut unlisted = Neighbors::within(scene.cutoff).skin(0.2).unlisted();
         for step in 0..3 {
             let names = |id: u64| 1 + (0..id % 3).map(|k| id + k).sum::<u64>();
             let expected =
@@ -203,7 +204,8 @@ fn between_two_sets(context: &Context) -> Result<()> {
 /// Takes the tags of the neighbours, which others are reading meanwhile, and counts the triangles with short sides.
 #[kernel]
 fn look_around(ball: &mut Ball, #[near] mut near: Near<u64>, cutoff: f64) -> u64 {
-    let (mut tag, mut triangles) = (0, 0);
+    let mut tag = 0;
+    let mut triangles = 0;
     while near.advance() {
         tag += near.get() ^ near.id();
         let mut third = near;
@@ -223,8 +225,8 @@ fn too_early(ball: &mut Ball, #[near] near: Near<u64>) {
 fn a_plain_loop_over_neighbors(context: &Context) -> Result<()> {
     for seed in 50..56 {
         let scene = Scene::<3>::random(&mut Dice::new(seed));
-        let (mut balls, mut near) =
-            (balls(context, &scene, &scene.positions)?, Neighbors::within(scene.cutoff).skin(0.1));
+        let mut balls = balls(context, &scene, &scene.positions)?;
+        let mut near = Neighbors::within(scene.cutoff).skin(0.1);
         balls.sum_pairs(&mut near, pull(), Ball::PULL)?;
         let all: Vec<_> = (1..=scene.positions.len() as u64).map(|id| scene.neighbors(id, scene.cutoff)).collect();
         let short = |own: &Vec<(u64, Vec3)>| {

@@ -90,7 +90,8 @@ fn lists_and_serde_values_migrate(context: &Context) -> Result<()> {
             assert_eq!(Cell { x: expected.x, ..entry.particle }, expected);
         }
     }
-    let (len, listed) = (cells.len(), cells.entries()?.map(|entry| entry.particle).collect::<Vec<_>>());
+    let len = cells.len();
+    let listed = cells.entries()?.map(|entry| entry.particle).collect::<Vec<_>>();
     assert_eq!((0..len).map(|index| cells.get(index)).collect::<Result<Vec<_>>>()?, listed);
     assert_error(cells.get(len), ErrorKind::Input, "out of bounds");
     assert!(start.len() == 64 && everyone(context, &mut cells)? == start && !cells.is_empty());
@@ -98,7 +99,8 @@ fn lists_and_serde_values_migrate(context: &Context) -> Result<()> {
 }
 
 fn removal_subsets_and_children(context: &Context) -> Result<()> {
-    let (mut cells, mut near) = (square(context)?, Neighbors::within(1.1).skin(0.5));
+    let mut cells = square(context)?;
+    let mut near = Neighbors::within(1.1).skin(0.5);
     (0..64).filter(|_| context.rank() == 0).try_for_each(|number| cells.push_with_id(100 - number, cell(number)))?;
     assert_eq!(cells.reduce_pairs(&mut near, one())?, 128);
     assert_eq!(context.all_reduce(cells.retain(is_multiple(2))?)?, 32);
@@ -116,7 +118,9 @@ fn removal_subsets_and_children(context: &Context) -> Result<()> {
 
 fn no_particle_or_one_through_everything(context: &Context) -> Result<()> {
     for count in 0..2 {
-        let (mut cells, mut others, mut near) = (square(context)?, square(context)?, Neighbors::within(9.0).half(true));
+        let mut cells = square(context)?;
+        let mut others = square(context)?;
+        let mut near = Neighbors::within(9.0).half(true);
         cells.append(&Vector::from_slice(
             context,
             &[cell(3)][..if context.rank() + 1 == context.ranks() { count } else { 0 }],
@@ -145,8 +149,8 @@ fn no_particle_or_one_through_everything(context: &Context) -> Result<()> {
 }
 
 fn a_box_change_renews_the_list(context: &Context) -> Result<()> {
-    let (mut dots, mut near) =
-        (dots(context, cube(10.0), &[[0.2, 1.0, 1.0], [8.2, 1.0, 1.0]])?, Neighbors::within(1.0).skin(0.3));
+    let mut dots = dots(context, cube(10.0), &[[0.2, 1.0, 1.0], [8.2, 1.0, 1.0]])?;
+    let mut near = Neighbors::within(1.0).skin(0.3);
     assert_eq!(pairs(&mut dots, &mut near)?, 0);
     dots.set_domain(cube(8.5))?;
     assert_eq!(pairs(&mut dots, &mut near)?, 1);
@@ -154,8 +158,8 @@ fn a_box_change_renews_the_list(context: &Context) -> Result<()> {
 }
 
 fn an_open_face_is_an_error_or_an_exit(context: &Context) -> Result<()> {
-    let (mut dots, mut near) =
-        (dots(context, Domain::open([0.0; 3], [4.0; 3]), &[[3.5; 3], [3.0; 3], [2.5; 3]])?, Neighbors::within(1.0));
+    let mut dots = dots(context, Domain::open([0.0; 3], [4.0; 3]), &[[3.5; 3], [3.0; 3], [2.5; 3]])?;
+    let mut near = Neighbors::within(1.0);
     assert_eq!(pairs(&mut dots, &mut near)?, 2);
     dots.for_each(shift(Vec3::new(0.0, 0.75, 0.0)))?;
     assert_error(pairs(&mut dots, &mut near), ErrorKind::Input, "particle 1 has left the box through an open face");

@@ -75,11 +75,13 @@ fn merged(rule: Merge, old: Spot, new: Spot) -> Spot {
 
 fn check<const D: usize>(context: &Context, seed: u64, longest: usize) -> Result<()> {
     let dice = &mut Dice::new(seed);
-    let (shape, kinds, halo) =
-        ([(); D].map(|()| 1 + dice.below(longest)), [(); D].map(|()| dice.below(3)), [1, 2, 8][dice.below(3)]);
+    let shape = [(); D].map(|()| 1 + dice.below(longest));
+    let kinds = [(); D].map(|()| dice.below(3));
+    let halo = [1, 2, 8][dice.below(3)];
     let domain = Domain::open([0.0; D], [1.0; D]).with_periodic(kinds.map(|kind| kind == PERIODIC));
     let mesh = Mesh::new(domain, shape).halo(halo).zero_flux(kinds.map(|kind| kind == MIRRORED));
-    let (mut grid, mut model) = (SparseGrid::new(context, mesh, BACKGROUND)?, HashMap::<[i64; D], Spot>::new());
+    let mut grid = SparseGrid::new(context, mesh, BACKGROUND)?;
+    let mut model = HashMap::<[i64; D], Spot>::new();
     for round in 0..6 {
         let salt = dice.below(3) as i64;
         match if round == 0 { 0 } else { dice.below(4) } {
@@ -90,7 +92,8 @@ fn check<const D: usize>(context: &Context, seed: u64, longest: usize) -> Result
                 let spot = |_| {
                     (places[dice.below(12)], Spot { level: dice.below(99) as i64, weight: dice.between(-1.0, 1.0) })
                 };
-                let (spots, first) = ((0..40).map(spot).collect::<Vec<_>>(), |rank| 40 * rank / context.ranks());
+                let spots = (0..40).map(spot).collect::<Vec<_>>();
+                let first = |rank| 40 * rank / context.ranks();
                 let on_device = Vector::from_slice(context, &spots)?;
                 grid.insert(
                     rule,
@@ -103,7 +106,8 @@ fn check<const D: usize>(context: &Context, seed: u64, longest: usize) -> Result
             }
             1 => {
                 let ranges = shape.map(|len| dice.below(len) as i64 / 2..1 + dice.below(len) as i64);
-                let (before, added) = (model.len(), grid.fill(ranges.clone(), raise(salt))?);
+                let before = model.len();
+                let added = grid.fill(ranges.clone(), raise(salt))?;
                 indices(ranges)
                     .into_iter()
                     .filter(|&index| is_chosen(index, salt))
@@ -118,7 +122,8 @@ fn check<const D: usize>(context: &Context, seed: u64, longest: usize) -> Result
         }
         for _ in 0..2 {
             assert_eq!(grid.stencil(Spot::LEVEL, look(halo as i64))?, model.len() as u64);
-            let (old, offsets) = (model.clone(), indices([(); D].map(|()| -1..2)));
+            let old = model.clone();
+            let offsets = indices([(); D].map(|()| -1..2));
             for (index, spot) in &mut model {
                 let at = |offset: &[i64; D]| {
                     resolve(std::array::from_fn(|axis| index[axis] + offset[axis] * halo as i64), shape, kinds)
@@ -143,7 +148,8 @@ fn sparse_grids_match_a_map(context: &Context) -> Result<()> {
 }
 
 fn a_vast_grid_costs_only_its_blocks(context: &Context) -> Result<()> {
-    let (before, mesh) = (context.usage().device_bytes, Mesh::new(Domain::periodic([0.0; 3], [1.0; 3]), [900_000; 3]));
+    let before = context.usage().device_bytes;
+    let mesh = Mesh::new(Domain::periodic([0.0; 3], [1.0; 3]), [900_000; 3]);
     let mut grid = SparseGrid::new(context, mesh, BACKGROUND)?;
     grid.fill([0..96, 0..64, 0..8], raise(0))?;
     assert_eq!(grid.balance(1.1)?, context.ranks() as f64);

@@ -25,10 +25,8 @@ const SIDES: [f64; 2] = [6.0, 4.5];
 /// The monomials up to degree 2, of the distance from a corner of the periodic box.
 #[helper]
 fn monomials(position: Vec2, charge: f64) -> [f64; 6] {
-    let (x, y) = (
-        position[0] - SIDES[0] * (position[0] / SIDES[0]).round(),
-        position[1] - SIDES[1] * (position[1] / SIDES[1]).round(),
-    );
+    let x = position[0] - SIDES[0] * (position[0] / SIDES[0]).round();
+    let y = position[1] - SIDES[1] * (position[1] / SIDES[1]).round();
     [charge, charge * x, charge * y, charge * x * x, charge * x * y, charge * y * y]
 }
 
@@ -54,7 +52,8 @@ fn cost(_: &Mote) -> f64 {
 
 /// A cloud around the corner, so over all periodic borders and several ranks.
 fn cloud(context: &Context, domain: Domain<2>) -> Result<Particles<Mote>> {
-    let (mut motes, mut dice) = (Particles::new(context, domain)?, Dice::new(3));
+    let mut motes = Particles::new(context, domain)?;
+    let mut dice = Dice::new(3);
     for id in (0..200).filter(|_| context.rank() == 0) {
         let x = if id < 9 {
             Vec2::new(0.25 * (id % 3) as f64, -0.125 * (id / 3) as f64)
@@ -82,8 +81,8 @@ fn on_point(mote: &mut Mote, #[near] grid: Stencil<[f64; 2], 2>) -> bool {
 fn deposits_conserve_their_moments(context: &Context) -> Result<()> {
     let domain = Domain::periodic([0.0; 2], SIDES);
     for ((scheme, order), halo) in ORDERS.into_iter().zip([1, 3, 2, 2]) {
-        let (mut motes, mut grid) =
-            (cloud(context, domain)?, Grid::<[f64; 2], 2>::new(context, Mesh::new(domain, [24, 19]).halo(halo))?);
+        let mut motes = cloud(context, domain)?;
+        let mut grid = Grid::<[f64; 2], 2>::new(context, Mesh::new(domain, [24, 19]).halo(halo))?;
         for step in 0..3 {
             grid.deposit(scheme, &mut motes, Mote::CHARGES, corpuscle::Property::new())?;
             let expected = motes.reduce(mote_moments())?;
@@ -93,7 +92,8 @@ fn deposits_conserve_their_moments(context: &Context) -> Result<()> {
             assert_moments(grid.reduce(grid_moments())?, expected, order, scheme);
             motes.for_each(drift(0.15))?;
         }
-        let (before, count) = (grid.reduce(grid_moments())?, motes.remesh(&mut grid, All, on_point())?);
+        let before = grid.reduce(grid_moments())?;
+        let count = motes.remesh(&mut grid, All, on_point())?;
         assert!(count == motes.count()? && (50..200).contains(&count));
         assert_moments(motes.reduce(mote_moments())?, before, 3, scheme);
     }
@@ -102,7 +102,8 @@ fn deposits_conserve_their_moments(context: &Context) -> Result<()> {
 
 #[helper]
 fn polynomial(position: Vec2, factors: [f64; 6]) -> f64 {
-    let (terms, mut sum) = (monomials(position, 1.0), 0.0);
+    let terms = monomials(position, 1.0);
+    let mut sum = 0.0;
     for k in 0..6 {
         sum += factors[k] * terms[k];
     }
@@ -116,8 +117,8 @@ fn set_polynomial(value: &mut f64, #[index] point: Point<2>, factors: [f64; 6]) 
 
 fn interpolation_is_exact_to_its_order(context: &Context) -> Result<()> {
     let domain = Domain::periodic([0.0; 2], SIDES);
-    let (mut motes, mut grid) =
-        (cloud(context, domain)?, Grid::<f64, 2>::new(context, Mesh::new(domain, [24, 19]).halo(2))?);
+    let mut motes = cloud(context, domain)?;
+    let mut grid = Grid::<f64, 2>::new(context, Mesh::new(domain, [24, 19]).halo(2))?;
     for (scheme, order) in ORDERS {
         let f: [f64; 6] = std::array::from_fn(|k| if k < order * (order + 1) / 2 { 1.5 - k as f64 } else { 0.0 });
         grid.for_each(set_polynomial(f))?;

@@ -62,15 +62,18 @@ fn places([is, js, ks]: &[Range<usize>; 3]) -> Vec<(usize, [usize; 3])> {
 fn boxes_of_any_layout_match_a_model(context: &Context) -> Result<()> {
     for seed in 0..20 {
         let mut dice = Dice::new(seed);
-        let (mut array, mut other) =
-            (Array::<Site, 3>::new(context, layout(&mut dice))?, Array::new(context, layout(&mut dice))?);
-        let (plain_layout, mut model) = (layout(&mut dice), vec![Site::zero(); 315]);
+        let mut array = Array::<Site, 3>::new(context, layout(&mut dice))?;
+        let mut other = Array::new(context, layout(&mut dice))?;
+        let plain_layout = layout(&mut dice);
+        let mut model = vec![Site::zero(); 315];
         let mut memory = vec![Site::zero(); plain_layout.storage_len()?];
         let mut plain = Array::over(&mut memory[..], plain_layout)?;
         for base in (0..20).map(|step| 1000 * step) {
             let shape = SHAPE.map(|len| dice.below(len + 1));
-            let (here, there) = (boxed(&mut dice, shape), boxed(&mut dice, shape));
-            let (places, mut part) = (places(&here), array.slice_mut(here)?);
+            let here = boxed(&mut dice, shape);
+            let there = boxed(&mut dice, shape);
+            let places = places(&here);
+            let mut part = array.slice_mut(here)?;
             let stamped = |[i, j, k]: [usize; 3]| base + (100 * i + 10 * j + k) as i64;
             let mut expect = |site: &dyn Fn(Site, [usize; 3]) -> Site| {
                 places.iter().for_each(|&(at, index)| model[at] = site(model[at], index))

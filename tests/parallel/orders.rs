@@ -43,8 +43,10 @@ fn rows(len: usize) -> Vec<Row> {
 
 fn scans_match_a_running_total(context: &Context) -> Result<()> {
     for len in sizes(1 << 17) {
-        let (rows, three) = (rows(len), (Row::SMALL, Row::PEAK, Row::PLACE));
-        let (mut before, mut through) = (Vector::from_slice(context, &rows)?, Vector::from_slice(context, &rows)?);
+        let rows = rows(len);
+        let three = (Row::SMALL, Row::PEAK, Row::PLACE);
+        let mut before = Vector::from_slice(context, &rows)?;
+        let mut through = Vector::from_slice(context, &rows)?;
         before.exclusive_scan(three)?;
         through.inclusive_scan(three)?;
         let expected = running(rows.iter().map(|row| (row.small, row.peak, row.place)));

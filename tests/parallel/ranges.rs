@@ -51,7 +51,8 @@ fn check<const D: usize>(context: &Context, ranges: [Range<i64>; D], tile: Optio
         [(RowMajor, RowMajor), (RowMajor, ColumnMajor), (ColumnMajor, RowMajor), (ColumnMajor, ColumnMajor)]
     {
         let indices = tile.into_iter().fold(Indices::new(ranges.clone()).order(among, within), Indices::tiles);
-        let (mut visits, mut results) = (Vector::zeros(context, count as usize)?, Vector::zeros(context, 2)?);
+        let mut visits = Vector::zeros(context, count as usize)?;
+        let mut results = Vector::zeros(context, 2)?;
         context.for_each(indices.clone(), visit(&bounds, &*visits.to_atomic(All)?))?;
         assert_eq!(visits.reduce(extremes())?, MinMax::of(1), "{indices:?}");
         context.reduce_into(indices.clone(), add_up(&bounds), &mut results, 1)?;

@@ -9,7 +9,8 @@ fn each_row_is_a_ratio_to_its_baseline(backend: Backend) {
     let (last, rows) = lines.split_last().unwrap();
     assert!(last["device"].is_string() && rows.len() == if backend == Backend::Cuda { 3 } else { 1 }, "{lines:?}");
     for row in rows.iter().filter(|row| backend == Backend::Cpu || !row["baseline"].is_null()) {
-        let (quotient, ratio) = (number(row, "value") / number(row, "baseline"), number(row, "ratio"));
+        let quotient = number(row, "value") / number(row, "baseline");
+        let ratio = number(row, "ratio");
         let is_rate = row["case"].as_str().unwrap().ends_with("/s");
         assert_close(ratio, if is_rate { quotient } else { 1.0 / quotient }, 2e-3 * ratio, row);
         assert!(row["met"] == (ratio > number(row, "target")) || ratio == number(row, "target"), "{row}");

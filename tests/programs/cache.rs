@@ -6,7 +6,8 @@ use std::fs;
 use std::path::Path;
 
 fn a_spoilt_cache_does_no_harm(backend: Backend) {
-    let (folder, ranks) = (tempfile::tempdir().unwrap(), if can_run(backend, 3) { 3 } else { 1 });
+    let folder = tempfile::tempdir().unwrap();
+    let ranks = if can_run(backend, 3) { 3 } else { 1 };
     let run = |cache: &Path| {
         let mut command = launcher(built("examples/gray_scott"), backend, ranks);
         command.args(["--json", "--n", "9"]).env("CORPUSCLE_CACHE_DIR", cache).env("CORPUSCLE_CHECK_CUDA", "1");
@@ -23,7 +24,8 @@ fn a_spoilt_cache_does_no_harm(backend: Backend) {
         .collect();
     assert!(entries.len() >= 3 && entries.iter().all(|(_, path)| path.extension().unwrap() == "kernel"));
     for (k, (whole, path)) in entries.iter().enumerate() {
-        let (mut flipped, other) = (whole.clone(), &entries[(k + 1) % entries.len()].0);
+        let mut flipped = whole.clone();
+        let other = &entries[(k + 1) % entries.len()].0;
         flipped[whole.len() - 200] ^= 4;
         fs::write(path, [&flipped[..], &whole[..whole.len() / 2], other][k % 3]).unwrap();
     }

@@ -42,10 +42,8 @@ fn a_coarse_dam_break_follows_the_experiment() {
 
 fn dam_break_stays_balanced(backend: Backend) {
     let end = if cfg!(debug_assertions) { 0.1 } else { 0.8 };
-    let (on, off) = (
-        dam_break(backend, 4, &format!("--dp 0.045 --end {end}")).0,
-        dam_break(backend, 4, "--dp 0.045 --steps 2 --balance off").0,
-    );
+    let on = dam_break(backend, 4, &format!("--dp 0.045 --end {end}")).0;
+    let off = dam_break(backend, 4, "--dp 0.045 --steps 2 --balance off").0;
     assert!(
         number(&on, "worst_imbalance").max(number(&on, "imbalance")) < 1.1 && number(&off, "imbalance") > 1.5,
         "{on} {off}"

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 /// The sums of u and v and the largest v over the active points, by a plain serial loop.
 pub fn gray_scott_by_hand(n: usize, steps: usize, is_active: impl Fn([usize; 3]) -> bool) -> [f64; 3] {
-    let (dt, area) = ((128.0 / n as f64).powi(2).min(1.0), (2.5 / n as f64).powi(2));
+    let dt = (128.0 / n as f64).powi(2).min(1.0);
+    let area = (2.5 / n as f64).powi(2);
     let index = |row: usize| [row % n, row / n % n, row / (n * n)];
     let seeded = (0.62 * n as f64) as usize..=(0.74 * n as f64) as usize;
     let start = |row| {

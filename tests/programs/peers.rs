@@ -28,9 +28,10 @@ fn count_up(mote: &mut Mote, #[index] point: Point<3>, #[id] id: u64) {
 
 fn writes_files(context: &Context) -> Result<()> {
     let folder = given_folder();
-    let (domain, writer) =
-        (Domain::periodic([-1.0, 0.0, 0.0], [4.0, 2.0, 1.5]), |name: &str| Writer::new(folder.join(name)));
-    let (mut motes, mut series) = (Particles::new(context, domain)?, writer("x&y.pvd"));
+    let domain = Domain::periodic([-1.0, 0.0, 0.0], [4.0, 2.0, 1.5]);
+    let writer = |name: &str| Writer::new(folder.join(name));
+    let mut motes = Particles::new(context, domain)?;
+    let mut series = writer("x&y.pvd");
     series.write_frame(0.0, &mut motes)?;
     (context.rank() == 0)
         .then(|| motes.push_with_id(7, Mote { x: Vec3::new(8.5, 1.0, 0.25), heat: f64::NAN, mixed: (true, [3, -4]) }))
@@ -41,7 +42,8 @@ fn writes_files(context: &Context) -> Result<()> {
     motes.set_species(["Ar"]);
     writer("one.xyz").only(Mote::MIXED).column(HOSTILE, Mote::MIXED).write(&mut motes)?;
     let mesh = Mesh::new(domain, [10, 4, 3]).halo(0);
-    let (mut grid, mut sparse) = (Grid::new(context, mesh)?, SparseGrid::new(context, mesh, Mote::zero())?);
+    let mut grid = Grid::new(context, mesh)?;
+    let mut sparse = SparseGrid::new(context, mesh, Mote::zero())?;
     grid.for_each(count_up())?;
     sparse.fill([7..9, 1..2, 2..3], count_up())?;
     writer("grid.pvti").only(All).write(&mut grid).and(writer("sparse.pvtp").write(&mut sparse))
@@ -79,7 +81,8 @@ fn vtk_and_ase_read_every_value(backend: Backend, ranks: usize) {
 
 fn vtk_and_ase_agree_on_a_run() {
     let folder = tempfile::tempdir().unwrap();
-    let (at, ranks) = (folder.path().display(), if can_run(Backend::Cpu, 3) { 3 } else { 1 });
+    let at = folder.path().display();
+    let ranks = if can_run(Backend::Cpu, 3) { 3 } else { 1 };
     corpuscle(Backend::Cpu, ranks, &format!("{MELT} --output {at}/last.pvtp --trajectory {at}/run.xyz --every 50"))
         .succeeds();
     let [last, run] = read(folder.path(), ["last.pvtp", "run.xyz"]);

@@ -12,7 +12,8 @@ pub const MELT: &str = "md --json --input tests/data/melt864.data";
 
 fn a_restart_goes_on_as_the_run_would_have(backend: Backend) {
     let folder = tempfile::tempdir().unwrap();
-    let (at, ranks) = (folder.path().display(), if can_run(backend, 3) { [2, 3] } else { [1, 1] });
+    let at = folder.path().display();
+    let ranks = if can_run(backend, 3) { [2, 3] } else { [1, 1] };
     let whole = corpuscle(backend, 1, &format!("{MELT} --dt 0.004")).json();
     let frames = format!("--trajectory {at}/run.xyz --every 20");
     corpuscle(
@@ -54,8 +55,11 @@ fn started(arguments: &str, preloaded: Option<&Path>) -> (Child, f64) {
 }
 
 fn a_killed_run_always_restarts() {
-    let (folder, mut dice) = (tempfile::tempdir().unwrap(), Dice::new(7));
-    let (at, mut last, mut killed_amid_a_write) = (folder.path().display(), 0.0, 0);
+    let folder = tempfile::tempdir().unwrap();
+    let mut dice = Dice::new(7);
+    let at = folder.path().display();
+    let mut last = 0.0;
+    let mut killed_amid_a_write = 0;
     corpuscle(Backend::Cpu, 1, &format!("md --reproducible --cells 3 --steps 0 --checkpoint {at}")).succeeds();
     for _ in 0..50 {
         let (mut child, step) =
@@ -84,7 +88,8 @@ fn a_long_run_keeps_its_atoms_energy_and_memory() {
         corpuscle(Backend::Cpu, 2, &format!("{MELT} --steps {steps} --thermo 1000 --output {}", output.display()))
             .json()
     };
-    let (short, long) = (run(1000), run(100_000));
+    let short = run(1000);
+    let long = run(100_000);
     let energy = |line| number(line, "potential_energy") + number(line, "kinetic_energy");
     long[..101].iter().for_each(|line| assert_close(energy(line), energy(&long[0]), 6e-3, line));
     assert!(number(&long[101], "device_bytes") < 1.25 * number(&short[2], "device_bytes"));

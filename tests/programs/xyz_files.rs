@@ -110,15 +110,18 @@ fn published_xyz_files_load(context: &Context) -> Result<()> {
 fn written_files_read_back(context: &Context) -> Result<()> {
     let folder = Shared::new(context)?;
     for (seed, name) in (0..8).zip(["a.xyz", "a.data"].into_iter().cycle()) {
-        let (mut dice, path) = (Dice::new(seed), folder.path.join(name));
-        let (tilt, turn) = (dice.below(2) as f64, f64::from(seed > 5));
+        let mut dice = Dice::new(seed);
+        let path = folder.path.join(name);
+        let tilt = dice.below(2) as f64;
+        let turn = f64::from(seed > 5);
         let domain = Domain::tilted([-1.5, 0.25, 3.0], [[4.0, turn, 0.0], [tilt, 5.0, 0.0], [0.0, -tilt, 6.0]]);
-        let (mut atoms, count) = (Particles::new(context, domain)?, [0, 1, 60, 200][seed as usize / 2]);
+        let mut atoms = Particles::new(context, domain)?;
+        let count = [0, 1, 60, 200][seed as usize / 2];
         for k in 0..count {
             let kind = 1 + dice.below(3) as u8;
             let [x, v] = [20.0, 1e-300].map(|size| Vec3::from([(); 3].map(|()| dice.between(-size, size))));
-            let (id, atom) =
-                (1 + u64::pow(k, 8), Atom { x, v, mass: 0.1 * f64::from(kind), kind, charge: dice.between(-1.0, 1.0) });
+            let id = 1 + u64::pow(k, 8);
+            let atom = Atom { x, v, mass: 0.1 * f64::from(kind), kind, charge: dice.between(-1.0, 1.0) };
             (k as usize % context.ranks() == context.rank()).then(|| atoms.push_with_id(id, atom)).transpose()?;
         }
         Writer::new(&path).write(&mut atoms)?;
@@ -141,7 +144,8 @@ fn written_files_read_back(context: &Context) -> Result<()> {
 }
 
 fn what_a_format_cannot_hold_is_refused(context: &Context) -> Result<()> {
-    let (folder, mut atoms) = (Shared::new(context)?, Particles::new(context, Domain::periodic([0.0; 3], [1.0; 3]))?);
+    let folder = Shared::new(context)?;
+    let mut atoms = Particles::new(context, Domain::periodic([0.0; 3], [1.0; 3]))?;
     (1..=2).try_for_each(|mass| atoms.push(Atom { mass: mass.into(), kind: 1, ..Atom::zero() }).map(drop))?;
     let writer = |name: &str| Writer::new(folder.path.join(name));
     writer("a.data").only(Atom::MASS).write(&mut atoms)?;
@@ -170,7 +174,8 @@ fn mangled_files_end_in_a_result(context: &Context) -> Result<()> {
         ["", " ", "\n", "-", "e999", "\"", "#", "=", ":", "[", "é", "0", "99999999999999999999", "Atoms", "nan"];
     let mut outcomes = [0; 2];
     for (seed, (name, clean)) in (0..1500).zip([("a.xyz", CLEAN), ("a.data", data_files::CLEAN)].into_iter().cycle()) {
-        let (mut dice, mut bytes) = (Dice::new(seed), clean.as_bytes().to_vec());
+        let mut dice = Dice::new(seed);
+        let mut bytes = clean.as_bytes().to_vec();
         for _ in 0..=dice.below(3) {
             let start = dice.below(bytes.len() - 4);
             bytes.splice(start..start + dice.below(4), pieces[dice.below(pieces.len())].bytes());

@@ -7,7 +7,7 @@ use crate::grid::columns::{ColumnUse, set_only_row, table_of_zeros};
 use crate::grid::extent::Extent;
 use crate::grid::mesh::Condition;
 use crate::kernel::aggregate::{Aggregate, to_bytes};
-use crate::storage::{Buffer, Mask, RowMap, Table};
+use crate::storage::{Buffer, ColumnMask, RowMap, RowMoves, Table, copy_between};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -46,14 +46,13 @@ impl<const D: usize> Boundary<D> {
     }
 
     /// Copies these columns of the fixed value to the rows of a grid's table that take it.
-    pub(super) fn fill_fixed_rows(&self, table: &mut Table, columns: Mask) -> Result<()> {
+    pub(super) fn fill_fixed_rows(&self, table: &mut Table, columns: ColumnMask) -> Result<()> {
         let count = self.fixed_rows.len();
         if count == 0 {
             return Ok(());
         }
-        let from = RowMap::repeated(0);
-        let to = RowMap::listed(&self.fixed_rows, 0);
-        table.copy_rows(columns, Some((&self.value, columns)), count, (from, to))
+        let moves = RowMoves { count, from: RowMap::repeated(0), to: RowMap::listed(&self.fixed_rows, 0) };
+        copy_between(&self.value, columns, table, columns, moves)
     }
 }
 

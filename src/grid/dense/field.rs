@@ -14,7 +14,7 @@ use crate::grid::mesh::Mesh;
 use crate::kernel::aggregate::Aggregate;
 use crate::parallel::Total;
 use crate::routing::GhostExchange;
-use crate::storage::{Mask, Table};
+use crate::storage::{ColumnMask, Table};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -97,7 +97,7 @@ impl<const D: usize> Field<D> {
         let cuts: Vec<_> = decomposition.cuts.iter().map(|cut| (cut.axis, cut.at)).collect();
         let patch = Patch::of(&self.mesh, decomposition, context.rank());
         let own_cuts = patch.as_ref().map(|_| Fingerprint::of(cuts)).map_err(Clone::clone);
-        context.comm.agree(REDISTRIBUTION, own_cuts)?.check("the container that a grid is aligned with")?;
+        context.comm.all_reduce(REDISTRIBUTION, own_cuts)?.check("the container that a grid is aligned with")?;
         let patch = patch?;
 
         let wanted = indices(&patch.own).map(|index| WantedPoint { index, target_row: patch.strides.row(index) });
@@ -112,7 +112,7 @@ impl<const D: usize> Field<D> {
     /// Copies these columns of the points that a larger box has beyond the rank's own. A rank without points gets none.
     ///
     /// Collective.
-    pub fn fetch_around(&mut self, operation: &str, outer: &Extent<D>, columns: Mask) -> Result<Copies<D>> {
+    pub fn fetch_around(&mut self, operation: &str, outer: &Extent<D>, columns: ColumnMask) -> Result<Copies<D>> {
         self.context.comm.check_same(operation, "the properties that they write", columns)?;
         let own = &self.patch.own;
         let mut around = Vec::new();
@@ -130,7 +130,7 @@ impl<const D: usize> Field<D> {
     fn fetch(
         &mut self,
         operation: &str,
-        columns: Mask,
+        columns: ColumnMask,
         rows: usize,
         wanted: impl Iterator<Item = WantedPoint<D>>,
     ) -> Result<Table> {
@@ -139,10 +139,10 @@ impl<const D: usize> Field<D> {
             context.wait()?;
             table_of_zeros(&context.device, properties_of(&self.table), rows)
         });
-        let mut copies = context.comm.share_fate(operation, room)?;
+        let mut copies = context.comm.fail_together(operation, room)?;
         let mut plan = plan_fetch(context, &self.mesh, &self.decomposition, wanted)?;
         let sent = copies.launch(0, columns, 0..rows, |copies| plan.send(context, Some(&self.table), copies, columns));
-        context.comm.agree(operation, sent.and_then(|()| context.wait()))?;
+        context.comm.all_reduce(operation, sent.and_then(|()| context.wait()))?;
         Ok(copies)
     }
 }

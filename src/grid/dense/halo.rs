@@ -17,14 +17,14 @@ use crate::grid::extent::{indices, overlap, shell};
 use crate::grid::mesh::HaloValue;
 use crate::parallel::Merge;
 use crate::routing::{GhostQuery, Transit};
-use crate::storage::Mask;
+use crate::storage::ColumnMask;
 
 /// A refresh of the halo that is under way.
 #[must_use]
 pub(super) struct Refresh<'a> {
     /// There is none if no column was stale.
     transit: Option<Transit<'a>>,
-    columns: Mask,
+    columns: ColumnMask,
 }
 
 impl Refresh<'_> {
@@ -38,7 +38,7 @@ impl<const D: usize> Field<D> {
     pub(in crate::grid) fn halo_query<'a>(
         &self,
         operation: &'a str,
-        columns: Mask,
+        columns: ColumnMask,
         rule: Option<Merge>,
     ) -> GhostQuery<'a> {
         let mut query = GhostQuery::new(operation, columns);
@@ -59,7 +59,7 @@ impl<const D: usize> Field<D> {
     /// refreshed. `ready` is how this rank's work has gone so far.
     ///
     /// Collective.
-    pub(in crate::grid) fn find_stale(&mut self, mut query: GhostQuery<'_>, ready: Result<()>) -> Result<Mask> {
+    pub(in crate::grid) fn find_stale(&mut self, mut query: GhostQuery<'_>, ready: Result<()>) -> Result<ColumnMask> {
         let kernels = self.boundary_columns();
         let needs_kernels = query.columns & kernels.writes != 0;
         if needs_kernels {
@@ -95,7 +95,7 @@ impl<const D: usize> Field<D> {
 
         let plan = plan_fetch(&self.context, &self.mesh, &self.decomposition, wanted.into_iter())?;
         let uploaded = (0..D).try_for_each(|axis| self.boundaries[axis].fixed_rows.upload(&fixed_rows[axis]));
-        self.context.comm.agree("the planning of a halo", uploaded)?;
+        self.context.comm.all_reduce("the planning of a halo", uploaded)?;
         self.halo.plan = plan;
         self.is_halo_planned = true;
         Ok(())
@@ -105,7 +105,7 @@ impl<const D: usize> Field<D> {
     /// the field stays free for other work meanwhile.
     ///
     /// Collective.
-    pub(super) fn start_refresh<'a>(&mut self, context: &'a Context, columns: Mask) -> Result<Refresh<'a>> {
+    pub(super) fn start_refresh<'a>(&mut self, context: &'a Context, columns: ColumnMask) -> Result<Refresh<'a>> {
         if columns == 0 {
             return Ok(Refresh { transit: None, columns });
         }
@@ -154,7 +154,7 @@ impl<const D: usize> Field<D> {
     /// `start_refresh` and `finish_refresh`. A fault in a boundary's kernel is its rank's error alone.
     ///
     /// Collective.
-    pub(in crate::grid) fn refresh(&mut self, stale: Mask) -> Result<()> {
+    pub(in crate::grid) fn refresh(&mut self, stale: ColumnMask) -> Result<()> {
         let context = self.context.clone();
         let refresh = self.start_refresh(&context, stale)?;
         self.finish_refresh(refresh)
@@ -163,7 +163,7 @@ impl<const D: usize> Field<D> {
     /// Makes the halo of these columns current.
     ///
     /// Collective.
-    pub(in crate::grid) fn refresh_if_stale(&mut self, operation: &str, columns: Mask) -> Result<()> {
+    pub(in crate::grid) fn refresh_if_stale(&mut self, operation: &str, columns: ColumnMask) -> Result<()> {
         let stale = self.find_stale(self.halo_query(operation, columns, None), Ok(()))?;
         self.refresh(stale)
     }
@@ -175,7 +175,7 @@ impl<const D: usize> Field<D> {
         &mut self,
         operation: &str,
         rule: Merge,
-        columns: Mask,
+        columns: ColumnMask,
         ready: Result<()>,
     ) -> Result<()> {
         self.find_stale(self.halo_query(operation, columns, Some(rule)), ready)?;

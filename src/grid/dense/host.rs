@@ -13,8 +13,7 @@ use crate::grid::point::Point;
 use crate::grid::strides::Strides;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::{All, Properties};
-use crate::kernel::view::View;
-use crate::storage::Vector;
+use crate::storage::{Vector, View};
 use corpuscle_macros::kernel;
 
 const SLAB_BYTES: usize = 256 << 20;

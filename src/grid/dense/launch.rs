@@ -10,14 +10,14 @@ use super::patch::{Patch, PatchRows};
 use crate::error::Result;
 use crate::grid::columns::ColumnUse;
 use crate::grid::extent::{Extent, grown, is_within, lengths, starts, volume};
-use crate::grid::point::{Frame, Point};
+use crate::grid::point::{MeshFrame, Point};
 use crate::grid::stencil::Stencil;
 use crate::grid::strides::Strides;
-use crate::kernel::access::{Reads, Writes};
 use crate::kernel::aggregate::Aggregate;
+use crate::kernel::fault::check_index;
+use crate::kernel::masks::{Reads, Writes};
 use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::Rows;
-use crate::kernel::view::check_index;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::parallel::{Total, reduce_over_box};
 use crate::storage::{Lent, Replacement, Table};
@@ -39,7 +39,7 @@ unsafe fn each_point<K: ElementKernel<Point<D>>, const D: usize>(
     body: &K,
     rows: &Rows<K::Element>,
     strides: &Strides<D>,
-    frame: &Frame<D>,
+    frame: &MeshFrame<D>,
 ) -> K::Output {
     let row = strides.row(index);
     let mut element = rows.load::<Reads<K, Point<D>>>(row);

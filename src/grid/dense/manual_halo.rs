@@ -57,7 +57,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         let fetched = columns.reads & !field.halo.written_columns();
         let stale = field.find_stale(field.halo_query(OPERATION, fetched, None), ready)?;
         let local = field.refresh(stale).and_then(|()| field.run_on_halo(&kernel));
-        let total = field.context.comm.agree(OPERATION, local);
+        let total = field.context.comm.all_reduce(OPERATION, local);
         field.halo.mark_written(columns.writes, &total);
         total
     }

@@ -71,7 +71,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         let context = context.for_container::<A>("grid");
         let field =
             mesh.check().and_then(|()| Field::new::<A>(&context, mesh, mesh.uniform_decomposition(context.ranks())));
-        let field = context.comm.share_fate(&name_of_creation(&context, "Grid::new", &mesh), field)?;
+        let field = context.comm.fail_together(&name_of_creation(&context, "Grid::new", &mesh), field)?;
         Ok(Self { field: Box::new(field), of: PhantomData })
     }
 

@@ -15,7 +15,7 @@ use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::Properties;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, Kernel};
-use crate::storage::{Mask, Replacement};
+use crate::storage::{ColumnMask, Replacement};
 
 const OPERATION: &str = "`stencil`";
 
@@ -44,8 +44,9 @@ impl<const D: usize> Field<D> {
     ) -> Result<K::Output> {
         let context = self.context.clone();
         let columns = ColumnUse::of::<K, Stencil<P::Value, D>>();
-        let read_by_others = if other.is_some() { 0 } else { Mask::from(P::MASK) };
-        let replacement = self.table.begin_replacing(columns.reads | read_by_others, columns.writes, read_by_others);
+        let read_by_others = if other.is_some() { 0 } else { ColumnMask::from(P::MASK) };
+        let replacement =
+            Replacement::begin(&mut self.table, columns.reads | read_by_others, columns.writes, read_by_others);
         let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
 
         // The all-reduce goes through the grid that is read, so it must be told of the one that is written.
@@ -60,7 +61,7 @@ impl<const D: usize> Field<D> {
         let local = self.run_during_refresh::<K, B, P>(other, refresh, &replacement, &kernel);
         // A column that is swapped for its second copy leaves its halo behind.
         self.halo.invalidate(replacement.contested);
-        let local = self.table.end_replacing(replacement, local);
+        let local = replacement.end(&mut self.table, local);
         if K::Output::BYTES == 0 { local } else { self.total.finish(&context.comm, OPERATION, local) }
     }
 

@@ -6,9 +6,9 @@ use crate::domain::{CostHistogram, rebalanced};
 use crate::error::{Result, require};
 use crate::grid::blocks::Blocks;
 use crate::kernel::aggregate::Aggregate;
-use crate::kernel::view::View;
 use crate::math::{Max, MinMax};
 use crate::parallel::Merge;
+use crate::storage::View;
 use corpuscle_macros::kernel;
 
 const OPERATION: &str = "`balance`";
@@ -32,7 +32,7 @@ impl<const D: usize> SparseField<D> {
 
         let background = self.background.try_clone();
         let balanced = background.and_then(|background| Self::new(&context, self.mesh, decomposition, background));
-        let mut balanced = context.comm.share_fate(OPERATION, balanced)?;
+        let mut balanced = context.comm.fail_together(OPERATION, balanced)?;
         balanced.set_blocks(Ok(Vec::new()))?;
         balanced.absorb(Merge::Replace, self.entries())?;
         Ok(balanced)
@@ -62,7 +62,7 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         let own_blocks = self.local_blocks();
         let field = &mut *self.field;
         let own = (own_blocks, Max(own_blocks), MinMax::of(threshold));
-        let (all_blocks, Max(most_blocks), thresholds) = field.context.comm.agree(OPERATION, Ok(own))?;
+        let (all_blocks, Max(most_blocks), thresholds) = field.context.comm.all_reduce(OPERATION, Ok(own))?;
         require!(
             thresholds.min >= 1.0 && thresholds.min == thresholds.max,
             "the threshold is {}: it must be at least 1, and the same on all ranks",

@@ -13,11 +13,10 @@ use crate::error::{Result, require};
 use crate::grid::blocks::Blocks;
 use crate::grid::columns::{properties_of, room_for_points};
 use crate::kernel::aggregate::{Aggregate, PropertyInfo};
-use crate::kernel::view::View;
 use crate::math::Max;
 use crate::parallel::{Merge, Selection, Sort, merge_sorted};
 use crate::routing::Plan;
-use crate::storage::{Buffer, Distinct, RowMap, Table};
+use crate::storage::{Buffer, Distinct, RowMap, RowMoves, Table, View, copy_between, values_on_host};
 use corpuscle_macros::kernel;
 
 const OPERATION: &str = "an insertion into a sparse grid";
@@ -89,8 +88,8 @@ impl<const D: usize> SparseField<D> {
         let mut entries = self.no_entries();
         entries.set_capacity(count)?;
         entries.target(self.id_column(), 0..count).fill(id_of(&self.blocks, &own, &rows.view()))?;
-        let from = RowMap::listed(&rows, 0);
-        entries.copy_rows(self.property_columns(), Some((&store.table, !0)), count, (from, RowMap::from(0)))?;
+        let moves = RowMoves { count, from: RowMap::listed(&rows, 0), to: RowMap::from(0) };
+        copy_between(&store.table, !0, &mut entries, self.property_columns(), moves)?;
         entries.adopt_rows(count);
         device.wait()?;
         Ok(entries)
@@ -103,14 +102,14 @@ impl<const D: usize> SparseField<D> {
         let context = self.context.clone();
         let entries = entries.and_then(|entries| self.checked(entries));
         let own_rule = entries.as_ref().map(|_| Fingerprint::of(rule as u8)).map_err(Clone::clone);
-        context.comm.agree(OPERATION, own_rule)?.check(format_args!("the rule of {OPERATION}"))?;
+        context.comm.all_reduce(OPERATION, own_rule)?.check(format_args!("the rule of {OPERATION}"))?;
         let mut entries = entries?;
         if context.ranks() > 1 {
             entries = self.send_to_owners(&entries)?;
         }
         let mut sort = Sort::new(&context.device);
         self.add_blocks(self.keys_of(&entries, &mut sort))?;
-        context.comm.agree(OPERATION, self.merge(rule, &entries, &mut sort))
+        context.comm.all_reduce(OPERATION, self.merge(rule, &entries, &mut sort))
     }
 
     /// The entries on the device, if all are points of the grid.
@@ -134,7 +133,7 @@ impl<const D: usize> SparseField<D> {
         });
         let mut plan = Plan::from_owners(context, by_owner)?;
         let mut arrived = self.no_entries();
-        context.comm.agree(OPERATION, arrived.set_capacity(plan.arrivals()))?;
+        context.comm.all_reduce(OPERATION, arrived.set_capacity(plan.arrivals()))?;
         plan.send(context, Some(entries), &mut arrived, !0)?;
         arrived.adopt_rows(plan.arrivals());
         context.wait()?;
@@ -177,9 +176,9 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         let field = &mut *self.field;
         let mut entries = field.entries()?;
         entries.read(Side::Host, !0)?;
-        let indices = entries.on_host::<u64>(field.id_column()).map(|id| field.blocks.frame.index_of(id));
+        let indices = values_on_host::<u64>(&entries, field.id_column()).map(|id| field.blocks.frame.index_of(id));
         let mut copies = room_for_points(entries.len())?;
-        copies.extend(indices.zip(entries.on_host(0)));
+        copies.extend(indices.zip(values_on_host(&entries, 0)));
         Ok(copies.into_iter())
     }
 }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::grid::blocks::Blocks;
 use crate::grid::mesh::Mesh;
 use crate::parallel::Total;
-use crate::storage::{Mask, Table};
+use crate::storage::{ColumnMask, Table};
 
 pub(crate) struct SparseField<const D: usize> {
     pub context: Context,
@@ -36,7 +36,7 @@ impl<const D: usize> SparseField<D> {
     }
 
     /// The columns of the properties, in the store and in a table of entries alike.
-    pub(super) fn property_columns(&self) -> Mask {
+    pub(super) fn property_columns(&self) -> ColumnMask {
         (1 << self.background.columns.len()) - 1
     }
 
@@ -51,14 +51,14 @@ impl<const D: usize> SparseField<D> {
     pub(super) fn set_blocks(&mut self, keys: Result<Vec<u64>>) -> Result<()> {
         let Self { context, mesh, blocks, decomposition, store, .. } = self;
         let has_changed = keys.as_ref().map(|keys| *keys != store.keys || !store.has_slots());
-        let any_has_changed = context.comm.agree(CHANGE_OF_BLOCKS, has_changed.map_err(Clone::clone))?;
+        let any_has_changed = context.comm.all_reduce(CHANGE_OF_BLOCKS, has_changed.map_err(Clone::clone))?;
         if !any_has_changed {
             return Ok(());
         }
         let keys = keys?;
         let halo = HaloPlanner { context, mesh, blocks, decomposition, own_keys: &keys }.plan()?;
         let new = store.with_blocks(&self.background, *blocks, keys, halo);
-        let new = context.comm.share_fate(CHANGE_OF_BLOCKS, new)?;
+        let new = context.comm.fail_together(CHANGE_OF_BLOCKS, new)?;
         let old = std::mem::replace(store, new);
         store.halo.plan.succeed(old.halo.plan);
         Ok(())

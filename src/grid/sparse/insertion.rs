@@ -12,11 +12,10 @@ use crate::grid::extent::overlap;
 use crate::grid::point::Point;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::All;
-use crate::kernel::view::View;
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
 use crate::parallel::{Merge, Selection};
 use crate::particles::Keep;
-use crate::storage::{Distinct, Table};
+use crate::storage::{Distinct, Table, View};
 use corpuscle_macros::kernel;
 use std::ops::Range;
 
@@ -143,14 +142,14 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         const OPERATION: &str = "`fill`";
         let field = &mut *self.field;
         let own_box = field.mesh.check_ranges(&ranges).map(|()| Fingerprint::of(&ranges));
-        field.context.comm.agree(OPERATION, own_box)?.check("the box of `fill`")?;
+        field.context.comm.all_reduce(OPERATION, own_box)?.check("the box of `fill`")?;
 
         let own = Blocks::points_owned_in(&field.mesh, &field.decomposition.region(field.context.rank()));
         let cover = Cover::of(&overlap(&ranges, &own));
         field.add_blocks(field.keys_to_fill(&cover, &kernel))?;
         let store = &mut field.store;
         let added = store.table.launch(!0, !0, 0..store.table.len(), |table| store.slots.fill(table, &cover, kernel));
-        field.context.comm.agree(OPERATION, added)
+        field.context.comm.all_reduce(OPERATION, added)
     }
 
     /// Calls an index kernel for each of this rank's `calls`. It returns whether to insert a point, its index, which

@@ -3,8 +3,8 @@
 //! Slot 0 is full of the background, and stands for every block that is not stored. The rank's own blocks follow in the
 //! order of their keys, and then those of the halo in the order of theirs.
 
-use crate::kernel::view::View;
 use crate::parallel::lower_bound;
+use crate::storage::View;
 use corpuscle_macros::helper;
 
 pub(super) const BACKGROUND_SLOT: usize = 0;

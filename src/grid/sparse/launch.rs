@@ -13,15 +13,15 @@ use crate::grid::columns::ColumnUse;
 use crate::grid::mesh::Mesh;
 use crate::grid::point::Point;
 use crate::grid::stencil::{Directory, Stencil};
-use crate::kernel::access::{Every, Reads, Writes};
 use crate::kernel::aggregate::Aggregate;
+use crate::kernel::fault::check_index;
+use crate::kernel::masks::{Every, Reads, Writes};
 use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::{Raw, Rows};
-use crate::kernel::view::{View, check_index};
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
 use crate::parallel::Total;
 use crate::particles::Keep;
-use crate::storage::{Buffer, Lent, Replacement, Table};
+use crate::storage::{Buffer, Lent, Replacement, Table, View};
 use corpuscle_macros::{Data, helper, kernel};
 use std::sync::Arc;
 

@@ -13,7 +13,7 @@ use crate::kernel::property::{All, Properties};
 use crate::kernel::{ElementKernel, Kernel};
 use crate::parallel::Selection;
 use crate::routing::GhostQuery;
-use crate::storage::{Distinct, Mask, Replacement};
+use crate::storage::{ColumnMask, Distinct, Replacement};
 use corpuscle_macros::kernel;
 
 #[kernel(index)]
@@ -52,11 +52,11 @@ impl<const D: usize> SparseField<D> {
         Ok(in_use.download()?.into_iter().map(|block| store.keys[block as usize]).collect())
     }
 
-    /// `Table::begin_replacing`, which also puts the background into second copies that lack it.
-    fn begin_replacing(&mut self, columns: ColumnUse, read_by_others: Mask) -> Result<Replacement> {
+    /// `Replacement::begin`, which also puts the background into second copies that lack it.
+    fn begin_replacing(&mut self, columns: ColumnUse, read_by_others: ColumnMask) -> Result<Replacement> {
         let store = &mut self.store;
         let replacement =
-            store.table.begin_replacing(columns.reads | read_by_others, columns.writes, read_by_others)?;
+            Replacement::begin(&mut store.table, columns.reads | read_by_others, columns.writes, read_by_others)?;
         replacement.copy_over(&mut store.table, !store.prepared_spares)?;
         store.prepared_spares |= replacement.contested;
         Ok(replacement)
@@ -68,7 +68,7 @@ impl<const D: usize> SparseField<D> {
         kernel: Kernel<'_, K>,
     ) -> Result<K::Output> {
         const OPERATION: &str = "`stencil`";
-        let read_by_others = Mask::from(P::MASK) | 1 << self.occupied_column();
+        let read_by_others = ColumnMask::from(P::MASK) | 1 << self.occupied_column();
         let replacement = self.begin_replacing(ColumnUse::of::<K, Stencil<P::Value, D>>(), read_by_others);
         let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
 
@@ -82,7 +82,7 @@ impl<const D: usize> SparseField<D> {
         }
 
         let local = store.slots.run_stencil::<K, A, P>(&mut store.table, mesh, &replacement, total, kernel);
-        let local = store.table.end_replacing(replacement, local);
+        let local = replacement.end(&mut store.table, local);
         if K::Output::BYTES == 0 { local } else { total.finish(&context.comm, OPERATION, local) }
     }
 }
@@ -176,7 +176,7 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         store.prepared_spares = 0;
         let removed =
             store.table.launch(!0, !0, 0..store.table.len(), |table| store.slots.retain(table, &background, keep));
-        let removed = field.context.comm.agree("`retain`", removed)?;
+        let removed = field.context.comm.all_reduce("`retain`", removed)?;
         field.set_blocks(field.keys_in_use())?;
         Ok(removed)
     }

@@ -23,7 +23,7 @@ use crate::comm::Fingerprint;
 use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::aggregate::{Aggregate, to_bytes};
-use crate::storage::Table;
+use crate::storage::{Table, values_on_host};
 use field::SparseField;
 use std::fmt;
 use std::marker::PhantomData;
@@ -63,7 +63,7 @@ pub struct SparseGrid<A, const D: usize> {
 fn fingerprint_of_background<A: Aggregate>(background: &mut Table) -> Result<Fingerprint> {
     background.read(Side::Host, !0)?;
     let mut bytes = Vec::new();
-    to_bytes(&background.on_host::<A>(0).at(0), &mut bytes);
+    to_bytes(&values_on_host::<A>(background, 0).at(0), &mut bytes);
     Ok(Fingerprint::of(bytes))
 }
 
@@ -98,8 +98,8 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
             SparseField::new(&context, mesh, mesh.uniform_decomposition(context.ranks()), background)
         });
         let operation = name_of_creation(&context, "SparseGrid::new", &mesh);
-        let mut field = Box::new(context.comm.share_fate(&operation, field)?);
-        let backgrounds = context.comm.agree(&operation, fingerprint_of_background::<A>(&mut field.background))?;
+        let mut field = Box::new(context.comm.fail_together(&operation, field)?);
+        let backgrounds = context.comm.all_reduce(&operation, fingerprint_of_background::<A>(&mut field.background))?;
         backgrounds.check("the background of a sparse grid")?;
         field.set_blocks(Ok(Vec::new()))?;
         Ok(Self { field, of: PhantomData })

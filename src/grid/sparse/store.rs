@@ -8,9 +8,8 @@ use crate::error::{Result, require};
 use crate::grid::blocks::{Blocks, SIDE};
 use crate::grid::columns::properties_of;
 use crate::kernel::aggregate::PropertyInfo;
-use crate::kernel::view::View;
 use crate::routing::GhostExchange;
-use crate::storage::{Buffer, Mask, RowMap, Table};
+use crate::storage::{Buffer, ColumnMask, RowMap, RowMoves, Table, View, copy_between};
 use corpuscle_macros::kernel;
 use std::sync::Arc;
 
@@ -22,7 +21,7 @@ pub(super) struct BlockStore<const D: usize> {
     pub slots: Slots<D>,
     pub halo: GhostExchange,
     /// The columns whose second copy also has the background wherever there is no point. A stencil writes only points.
-    pub prepared_spares: Mask,
+    pub prepared_spares: ColumnMask,
 }
 
 #[kernel(index)]
@@ -109,8 +108,7 @@ impl<const D: usize> BlockStore<D> {
         let copied = (1 << source.columns.len()) - 1;
         self.table.set_capacity(rows)?;
         self.table.resize_except(rows, copied)?;
-        self.table.launch(0, copied, 0..rows, |table| {
-            table.copy_rows(copied, Some((source, !0)), rows, (source_rows, RowMap::from(0)))
-        })
+        let moves = RowMoves { count: rows, from: source_rows, to: RowMap::from(0) };
+        self.table.launch(0, copied, 0..rows, |table| copy_between(source, !0, table, copied, moves))
     }
 }

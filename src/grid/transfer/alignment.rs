@@ -9,11 +9,11 @@ use crate::grid::dense::{Field, Grid};
 use crate::kernel::aggregate::{Aggregate, Particle};
 use crate::math::{MinMax, Real, VecN};
 use crate::particles::Particles;
-use crate::storage::Mask;
+use crate::storage::ColumnMask;
 
 /// What every rank must pass alike to a transfer.
 #[derive(Clone, Copy)]
-pub(super) struct Transfer {
+pub(super) struct TransferSettings {
     pub operation: &'static str,
     pub scheme: Scheme,
     pub grid_column: usize,
@@ -52,11 +52,11 @@ impl<const D: usize> Field<D> {
     /// Collective.
     pub(super) fn prepare_transfer<P: Particle<Position = VecN<R, D>>, R: Real>(
         &mut self,
-        transfer: Transfer,
+        transfer: TransferSettings,
         particles: &mut Particles<P>,
-        overwritten: Mask,
+        overwritten: ColumnMask,
     ) -> Result<Spread<D>> {
-        let Transfer { operation, scheme, grid_column, particle_column } = transfer;
+        let TransferSettings { operation, scheme, grid_column, particle_column } = transfer;
         let checked = self.check_halo(scheme).and_then(|()| self.check_particles(particles));
         fail_together(&self.context, operation, checked)?;
         self.share_decomposition(particles)?;
@@ -105,7 +105,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         const OPERATION: &str = "`align_with`";
         let field = &mut *self.field;
         let own_grid = field.check_particles(particles).map(|()| MinMax::of(field.context.comm.container_number()));
-        let grids = particles.set.store.context.comm.agree(OPERATION, own_grid)?;
+        let grids = particles.set.store.context.comm.all_reduce(OPERATION, own_grid)?;
         check_same_container(OPERATION, grids)?;
         field.share_decomposition(particles)
     }

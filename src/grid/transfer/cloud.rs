@@ -3,7 +3,7 @@
 use super::scheme::{MOST_POINTS, Scheme};
 use crate::grid::dense::Field;
 use crate::grid::extent::{ends, starts};
-use crate::grid::point::Frame;
+use crate::grid::point::MeshFrame;
 use crate::grid::strides::Strides;
 use crate::math::{Real, VecN};
 use corpuscle_macros::{Aggregate, helper};
@@ -15,7 +15,7 @@ const FARTHEST_FROM_MIDDLE: f64 = 0.6;
 #[derive(Aggregate, Clone, Copy)]
 pub(super) struct Spread<const D: usize> {
     scheme: Scheme,
-    frame: Frame<D>,
+    frame: MeshFrame<D>,
     strides: Strides<D>,
     /// The bounds on a cloud's first index that keep all its points among those stored.
     lowest_first: [i64; D],

@@ -5,21 +5,19 @@
 //! atomically in a second grid of `i64`s, which have room for the carries. Its halo is then added to the points that it
 //! stands for, and the sums are rounded back to floats. Each scalar of a property goes through all of this in turn.
 
-use super::alignment::Transfer;
+use super::alignment::TransferSettings;
 use super::cloud::Spread;
 use super::scheme::Scheme;
 use crate::backend::{Side, Work};
 use crate::error::{Result, require};
 use crate::grid::dense::{Field, Grid};
 use crate::kernel::aggregate::{Aggregate, HasProperty, Particle};
-use crate::kernel::atomic::Atomic;
-use crate::kernel::planar::Planar;
+use crate::kernel::primitives::Planar;
 use crate::kernel::property::Property;
-use crate::kernel::view::View;
 use crate::math::{Max, Min, Real, VecN};
 use crate::parallel::{LIMB_BITS, Merge, exponent_above, powers_of_two};
 use crate::particles::{Particles, Store};
-use crate::storage::Part;
+use crate::storage::{Atomic, SubColumn, View};
 use corpuscle_macros::kernel;
 
 const OPERATION: &str = "`deposit`";
@@ -90,11 +88,11 @@ impl<const D: usize> Field<D> {
     /// The exponent of a power of two that is above the magnitude of one scalar of every particle.
     ///
     /// Collective.
-    fn exponent_above_all<S: Real>(&self, particles: &Store, scalar: Part) -> Result<i32> {
+    fn exponent_above_all<S: Real>(&self, particles: &Store, scalar: SubColumn) -> Result<i32> {
         let table = &particles.table;
         let values = table.view::<S>(scalar);
         let local = self.context.device.run(table.len(), survey(&values, &table.view(particles.columns.id)));
-        let (Max(largest), Min(id)) = self.context.comm.agree(OPERATION, local)?;
+        let (Max(largest), Min(id)) = self.context.comm.all_reduce(OPERATION, local)?;
         require!(id == NO_ID, "property `{}` of particle {id} is not finite", table.columns[scalar.column].info.name);
         Ok(exponent_above(largest.max(0.0)))
     }
@@ -107,8 +105,8 @@ impl<const D: usize> Field<D> {
         spread: &Spread<D>,
         sums: &mut Self,
         particles: &Store,
-        from: Part,
-        into: Part,
+        from: SubColumn,
+        into: SubColumn,
     ) -> Result<()> {
         let exponent = self.exponent_above_all::<S>(particles, from)?;
 
@@ -157,16 +155,16 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = T>,
     {
         let field = &mut *self.field;
-        let transfer = Transfer { operation: OPERATION, scheme, grid_column: M, particle_column: N };
+        let transfer = TransferSettings { operation: OPERATION, scheme, grid_column: M, particle_column: N };
         let spread = field.prepare_transfer(transfer, particles, 0)?;
 
         let store = &mut particles.set.store;
         let ready = store.table.read(Side::Device, 1 << N | 1 << store.columns.position | 1 << store.columns.id);
         let sums = ready.and_then(|()| field.take_deposit_sums());
-        let mut sums = field.context.comm.share_fate(OPERATION, sums)?;
+        let mut sums = field.context.comm.fail_together(OPERATION, sums)?;
         for first_scalar in 0..T::BYTES / T::Scalar::BYTES {
-            let from = Part { column: N, first_scalar };
-            let into = Part { column: M, first_scalar };
+            let from = SubColumn { column: N, first_scalar };
+            let into = SubColumn { column: M, first_scalar };
             field.deposit_scalar::<R, T::Scalar>(&spread, &mut sums, store, from, into)?;
         }
         field.deposit_sums = Some(sums);

@@ -1,17 +1,16 @@
 //! From a grid to particles. Each scalar of a property is interpolated by a launch of its own.
 
-use super::alignment::Transfer;
+use super::alignment::TransferSettings;
 use super::cloud::Spread;
 use super::scheme::Scheme;
 use crate::error::Result;
 use crate::grid::dense::{Field, Grid};
 use crate::kernel::aggregate::{Aggregate, HasProperty, Particle};
-use crate::kernel::planar::Planar;
+use crate::kernel::primitives::Planar;
 use crate::kernel::property::Property;
-use crate::kernel::view::View;
 use crate::math::{Real, VecN};
 use crate::particles::Particles;
-use crate::storage::{Part, Target};
+use crate::storage::{SubColumn, Target, View};
 use corpuscle_macros::{Aggregate, kernel};
 
 /// What one launch sees of a particle.
@@ -53,7 +52,7 @@ impl<const D: usize> Field<D> {
     /// Collective.
     fn probe<P: Particle<Position = VecN<R, D>>, R: Real, S: Real, V: Aggregate, const N: usize>(
         &mut self,
-        transfer: Transfer,
+        transfer: TransferSettings,
         particles: &mut Particles<P>,
         launch: impl Fn(Target<'_, Probe<R, V, D>>, &Spread<D>, &View<S>) -> Result<()>,
     ) -> Result<()> {
@@ -67,8 +66,8 @@ impl<const D: usize> Field<D> {
         let table = &mut particles.set.store.table;
         table.launch(1 << P::POSITION, 1 << N, 0..table.len(), |table| {
             for scalar in 0..scalars {
-                let values = self.table.view(Part { column: transfer.grid_column, first_scalar: scalar });
-                let result = Part { column: N, first_scalar: scalar * V::BYTES / S::BYTES };
+                let values = self.table.view(SubColumn { column: transfer.grid_column, first_scalar: scalar });
+                let result = SubColumn { column: N, first_scalar: scalar * V::BYTES / S::BYTES };
                 let probes = table.joint_target(&[P::POSITION.into(), result], 0..table.len());
                 launch(probes, &spread, &values)?;
             }
@@ -125,7 +124,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         A: HasProperty<M, Value = T>,
         P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = T>,
     {
-        let transfer = Transfer { operation: "`interpolate`", scheme, grid_column: M, particle_column: N };
+        let transfer = TransferSettings { operation: "`interpolate`", scheme, grid_column: M, particle_column: N };
         self.field.probe::<P, R, T::Scalar, _, N>(transfer, particles, |probes, spread, values| {
             probes.reduce(interpolate(spread, values))
         })
@@ -157,7 +156,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
                 "a gradient has a component for each axis and each component of the value"
             )
         };
-        let transfer = Transfer { operation: "`interpolate_gradient`", scheme, grid_column: M, particle_column: N };
+        let transfer =
+            TransferSettings { operation: "`interpolate_gradient`", scheme, grid_column: M, particle_column: N };
         self.field.probe::<P, R, T::Scalar, _, N>(transfer, particles, |probes, spread, values| {
             probes.reduce(differentiate(spread, values))
         })

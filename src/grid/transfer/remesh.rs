@@ -9,7 +9,7 @@ use crate::kernel::aggregate::{Aggregate, Particle, place, zero};
 use crate::kernel::property::Properties;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::math::{Real, VecN};
-use crate::particles::{Candidate, Candidates, Keep, Maker, Particles, create};
+use crate::particles::{Candidate, Creation, Keep, Maker, Particles, create};
 use corpuscle_macros::helper;
 
 const OPERATION: &str = "`remesh`";
@@ -86,7 +86,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
         let old_particles = self.len();
         let points = field.own_points::<B, P>();
-        let candidates = Candidates { maker: &*points, own: volume(&field.patch.own), ids: field.mesh.points() };
+        let candidates = Creation { maker: &*points, own: volume(&field.patch.own), ids: field.mesh.points() };
         let count = create(&mut self.set, OPERATION, "", refreshed.map(|()| candidates), kernel)?;
         self.drop_first(old_particles)?;
         Ok(count)

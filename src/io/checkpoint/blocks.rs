@@ -4,8 +4,7 @@
 //! or `HostOnly` in it is stored as a count of bytes, and then row after row.
 
 use super::manifest::Block;
-use crate::Result;
-use crate::error::{error, require};
+use crate::error::{Result, error, require};
 use crate::io::disk::sync_and_close;
 use crate::kernel::scalar::Scalar;
 use crate::storage::{Column, Table};

@@ -4,8 +4,10 @@ use super::Checkpoint;
 use super::blocks::{BlockReader, PartFile, RowCopy, check_size};
 use super::manifest::{Item, ItemKind};
 use crate::backend::Side;
-use crate::storage::Table;
-use crate::{Aggregate, Context, Result, Vector};
+use crate::context::Context;
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
+use crate::storage::{Table, Vector};
 use std::ops::Range;
 
 /// What a checkpoint holds: a [`Vector`], [`Particles`](crate::Particles), a [`Grid`](crate::Grid) or a

@@ -1,7 +1,7 @@
 //! The names in a folder of checkpoints.
 
 use super::manifest;
-use crate::Result;
+use crate::error::Result;
 use crate::io::disk::at;
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,9 @@
 //! Boxes and meshes as a manifest has them, with any number of dimensions. The fields' names are part of the format.
 
-use crate::error::error;
-use crate::{Domain, Mesh, Result, VecN};
+use crate::domain::Domain;
+use crate::error::{Result, error};
+use crate::grid::Mesh;
+use crate::math::VecN;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

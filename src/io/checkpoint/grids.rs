@@ -9,10 +9,12 @@ use super::containers::{Storable, Stored, load_share};
 use super::geometry::{StoredMesh, per_axis};
 use super::manifest::{Block, Item, ItemKind};
 use crate::backend::Side;
-use crate::error::require;
-use crate::grid::{Extent, Strides, lines, overlap, volume};
+use crate::context::Context;
+use crate::error::{Result, require};
+use crate::grid::{Extent, Grid, SparseGrid, Strides, lines, overlap, volume};
+use crate::kernel::aggregate::Aggregate;
+use crate::parallel::Merge;
 use crate::storage::Table;
-use crate::{Aggregate, Context, Grid, Merge, Result, SparseGrid};
 use std::ops::Range;
 
 /// The bytes of a table of flat columns and at most one row, such as a boundary value or a background.
@@ -57,7 +59,7 @@ fn split<const D: usize>(extent: Extent<D>, most_points: usize, boxes: &mut Vec<
 
 /// An all-reduce through a grid's own context fails if the ranks have brought different grids.
 fn check_same_grid(context_of_grid: &Context) -> Result<()> {
-    context_of_grid.comm.agree("the writing of a grid", Ok(()))
+    context_of_grid.comm.all_reduce("the writing of a grid", Ok(()))
 }
 
 impl<A: Aggregate, const D: usize> Storable for Grid<A, D> {}

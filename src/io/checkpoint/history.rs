@@ -5,10 +5,9 @@
 //! makes a new writer for each checkpoint, so the process of rank 0 remembers this for it.
 
 use super::folder::{Standing, holds_only_own_files};
-use super::manifest::{self, Identity};
-use crate::Result;
-use crate::error::lock;
-use crate::io::disk::{Scratch, at, folder_of};
+use super::manifest::{self, CheckpointId};
+use crate::error::{Result, lock};
+use crate::io::disk::{ScratchFolder, at, folder_of};
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
@@ -22,9 +21,9 @@ static HISTORIES: Mutex<BTreeMap<PathBuf, History>> = Mutex::new(BTreeMap::new()
 #[derive(Clone, Default)]
 pub(super) struct History {
     /// What the last commit has left, oldest first.
-    committed: Vec<Identity>,
+    committed: Vec<CheckpointId>,
     /// The checkpoint that was last loaded since then, after those that it follows.
-    loaded: Vec<Identity>,
+    loaded: Vec<CheckpointId>,
     has_printed_note: bool,
 }
 
@@ -33,18 +32,18 @@ fn key(folder: &Path) -> PathBuf {
 }
 
 /// Changes the history of the folder that a checkpoint is in, if it is a current one there.
-fn update(checkpoint: &Path, crc32: u32, change: impl Fn(&mut History, Identity)) {
+fn update(checkpoint: &Path, crc32: u32, change: impl Fn(&mut History, CheckpointId)) {
     // It may have been opened through a link, or be a link itself.
     for path in [checkpoint.to_owned(), key(checkpoint)] {
         if let Some(number) = Standing::Current.number_of(&path) {
             let folder = key(folder_of(&path));
-            change(lock(&HISTORIES).entry(folder).or_default(), Identity { number, crc32 });
+            change(lock(&HISTORIES).entry(folder).or_default(), CheckpointId { number, crc32 });
         }
     }
 }
 
 /// Records that the run goes on from this checkpoint.
-pub(super) fn record_load(checkpoint: &Path, crc32: u32, follows: &[Identity]) {
+pub(super) fn record_load(checkpoint: &Path, crc32: u32, follows: &[CheckpointId]) {
     update(checkpoint, crc32, |history, identity| history.loaded = [follows, &[identity]].concat());
 }
 
@@ -58,7 +57,7 @@ pub(super) fn record_damage(checkpoint: &Path, crc32: u32) {
     });
 }
 
-impl Identity {
+impl CheckpointId {
     fn is_in(self, folder: &Path, standing: Standing) -> bool {
         manifest::stated_checksum(&standing.path(folder, self.number)) == Some(self.crc32)
     }
@@ -75,7 +74,7 @@ impl History {
     }
 
     /// The run's checkpoints that are still in the folder. The one that it goes on from comes last.
-    pub fn own_checkpoints(&self, folder: &Path) -> Vec<Identity> {
+    pub fn own_checkpoints(&self, folder: &Path) -> Vec<CheckpointId> {
         let not_loaded = self.committed.iter().filter(|own| !self.loaded.contains(own));
         let mut own: Vec<_> = not_loaded.chain(&self.loaded).copied().collect();
         // A job that runs at the same time may have set some aside.
@@ -87,7 +86,13 @@ impl History {
     }
 
     /// Keeps the new checkpoint and the last of the run's `own`, deletes the rest of those, and sets all others aside.
-    pub fn clear_up(mut self, folder: &Path, own: &[Identity], new: Identity, scratch: &Scratch) -> Result<()> {
+    pub fn clear_up(
+        mut self,
+        folder: &Path,
+        own: &[CheckpointId],
+        new: CheckpointId,
+        scratch: &ScratchFolder,
+    ) -> Result<()> {
         let (outdated, kept) = own.split_at(own.len().saturating_sub(1));
         self.loaded.clear();
         self.committed = [kept, &[new]].concat();
@@ -97,7 +102,7 @@ impl History {
         outcome
     }
 
-    fn set_others_aside(&mut self, folder: &Path, new: Identity) -> Result<()> {
+    fn set_others_aside(&mut self, folder: &Path, new: CheckpointId) -> Result<()> {
         let mut set_aside = Vec::new();
         // Higher numbers are those of a job that runs at the same time, which must not be left with none.
         for number in Standing::Current.numbers_in(folder)?.into_iter().filter(|&number| number < new.number) {
@@ -119,7 +124,7 @@ impl History {
 
 /// Moves checkpoints into a scratch folder, which is about to be removed. So no half of a checkpoint is ever left under
 /// the name of a whole one.
-fn delete(folder: &Path, outdated: &[Identity], scratch: &Scratch) -> Result<()> {
+fn delete(folder: &Path, outdated: &[CheckpointId], scratch: &ScratchFolder) -> Result<()> {
     for old in outdated {
         for standing in [Standing::Current, Standing::SetAside] {
             let path = standing.path(folder, old.number);

@@ -3,10 +3,10 @@
 use super::folder::{Standing, part_in};
 use super::manifest::{self, Block, Item, ItemKind, Manifest};
 use super::{Storable, history};
-use crate::error::{error, require};
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result, error, require};
 use crate::io::disk::on_root;
 use crate::io::lines::LFS_POINTER;
-use crate::{Context, Error, ErrorKind, Result};
 use serde::de::DeserializeOwned;
 use std::fs::{self, File};
 use std::io::Read;
@@ -90,7 +90,7 @@ impl Checkpoint {
             has_met_damage: AtomicBool::new(false),
         };
         checkpoint.read_manifest()?;
-        context.comm.agree(OPERATION, checkpoint.check_share_of_lengths())?;
+        context.comm.all_reduce(OPERATION, checkpoint.check_share_of_lengths())?;
         Ok(checkpoint)
     }
 
@@ -110,7 +110,7 @@ impl Checkpoint {
         let mut own_blocks = blocks.skip(self.context.rank()).step_by(self.context.ranks());
         let mut bytes = Vec::new();
         let checked = own_blocks.try_for_each(|block| self.read(block, &mut bytes));
-        let outcome = self.context.comm.agree(OPERATION, checked);
+        let outcome = self.context.comm.all_reduce(OPERATION, checked);
         self.agree_on_damage(&outcome)?;
         outcome
     }
@@ -212,7 +212,7 @@ impl Checkpoint {
         {
             return Err(cause.clone());
         }
-        let is_damaged = self.context.comm.agree(OPERATION, Ok(self.has_met_damage.load(Relaxed)))?;
+        let is_damaged = self.context.comm.all_reduce(OPERATION, Ok(self.has_met_damage.load(Relaxed)))?;
         if is_damaged && self.context.rank() == 0 {
             history::record_damage(&self.path, self.crc32);
         }
@@ -231,13 +231,13 @@ impl Checkpoint {
     fn load_item<T>(&self, name: &str, load: impl FnOnce(&Item) -> Result<T>) -> Result<T> {
         // An agreement fails if the ranks are at different operations, so this also compares the names.
         let operation = format!("{OPERATION}'s `{name}`");
-        let item = self.context.comm.share_fate(&operation, self.item(name))?;
+        let item = self.context.comm.fail_together(&operation, self.item(name))?;
         let path = self.path.display().to_string();
         let loaded = load(item).map_err(|cause| {
             let names_a_file = cause.to_string().contains(&path);
             if names_a_file { cause } else { cause.at(format_args!("{path}: `{name}`")) }
         });
-        let outcome = self.context.comm.share_fate(&operation, loaded);
+        let outcome = self.context.comm.fail_together(&operation, loaded);
         let is_damaged = self.agree_on_damage(&outcome)?;
         if outcome.is_ok() && !is_damaged && self.context.rank() == 0 {
             history::record_load(&self.path, self.crc32, &self.manifest.follows);

@@ -2,10 +2,9 @@
 //! fields and variants must not change.
 
 use super::geometry::{StoredDomain, StoredMesh};
-use crate::error::{error, require};
+use crate::error::{Error, Result, error, require};
 use crate::io::lines::LFS_POINTER;
 use crate::kernel::aggregate::PropertyInfo;
-use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::Read;
@@ -23,12 +22,12 @@ pub(in crate::io) struct Manifest {
     pub items: Vec<Item>,
     /// The earlier checkpoints of the same run in its folder, which a restart from this one may delete.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub follows: Vec<Identity>,
+    pub follows: Vec<CheckpointId>,
 }
 
 /// Tells a checkpoint from the others in its folder, and from another that was given its name.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(in crate::io) struct Identity {
+pub(in crate::io) struct CheckpointId {
     pub number: u64,
     /// The checksum of its manifest.
     pub crc32: u32,

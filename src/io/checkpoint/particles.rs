@@ -9,9 +9,11 @@ use super::containers::{Storable, Stored, load_share};
 use super::geometry::StoredDomain;
 use super::manifest::{Item, ItemKind, SearchState};
 use crate::backend::Side;
-use crate::error::require;
-use crate::particles::{ID_LIMIT, LastRebuild, check_rows, clear_open_images};
-use crate::{Context, Max, Particle, Particles, Real, Result, VecN};
+use crate::context::Context;
+use crate::error::{Result, require};
+use crate::kernel::aggregate::Particle;
+use crate::math::{Max, Real, VecN};
+use crate::particles::{ID_LIMIT, LastRebuild, Particles, check_rows, clear_open_images};
 
 const OPERATION: &str = "the writing of particles";
 
@@ -43,7 +45,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Par
         // One rank may have changed its particles alone.
         let own_search = self.stored_search_state();
         let own = (own_search.is_none(), own_search.is_some_and(|search| search.has_moved), Max(self.set.ids.next));
-        let (any_lacks_search, has_moved, Max(next_id)) = context.comm.agree(OPERATION, Ok(own))?;
+        let (any_lacks_search, has_moved, Max(next_id)) = context.comm.all_reduce(OPERATION, Ok(own))?;
         let search = if any_lacks_search { None } else { own_search.map(|own| SearchState { has_moved, ..own }) };
 
         let kind = ItemKind::Particles {

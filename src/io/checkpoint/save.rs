@@ -4,10 +4,10 @@ use super::Storable;
 use super::blocks::PartFile;
 use super::folder::{Standing, holds_only_own_files, part_in};
 use super::history::History;
-use super::manifest::{self, Identity, Item, ItemKind, Manifest};
-use crate::error::{error, require};
-use crate::io::disk::{OtherWriters, Scratch, at, check_arrival, on_root, remove_leftovers, sync_and_close};
-use crate::{Context, ErrorKind, Result};
+use super::manifest::{self, CheckpointId, Item, ItemKind, Manifest};
+use crate::context::Context;
+use crate::error::{ErrorKind, Result, error, require};
+use crate::io::disk::{OtherWriters, ScratchFolder, at, check_arrival, on_root, remove_leftovers, sync_and_close};
 use serde::Serialize;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -46,7 +46,7 @@ pub struct CheckpointWriter {
     /// This rank's file, from the first item on.
     part: Option<PartFile>,
     items: Vec<Item>,
-    scratch: Scratch,
+    scratch: ScratchFolder,
 }
 
 /// Removes the unfinished checkpoints of release 0.1.0, which had fixed names and locked the folder while it wrote.
@@ -108,7 +108,7 @@ impl CheckpointWriter {
     pub fn new(context: &Context, folder: impl Into<PathBuf>) -> Result<Self> {
         let folder = folder.into();
         on_root(context, OPERATION, || prepare_folder(&folder))?;
-        let scratch = Scratch::shared(context, OPERATION, &folder.join(NAME))?;
+        let scratch = ScratchFolder::shared(context, OPERATION, &folder.join(NAME))?;
         let writer = Self { context: context.clone(), folder, part: None, items: Vec::new(), scratch };
         on_root(context, OPERATION, || at(&writer.folder, fs::create_dir(writer.draft())))?;
         Ok(writer)
@@ -131,7 +131,7 @@ impl CheckpointWriter {
             return Ok(part);
         }
         let path = self.own_path();
-        let file = self.context.comm.share_fate(OPERATION, at(&path, File::create_new(&path)))?;
+        let file = self.context.comm.fail_together(OPERATION, at(&path, File::create_new(&path)))?;
         Ok(PartFile::new(file, self.context.rank()))
     }
 
@@ -141,7 +141,7 @@ impl CheckpointWriter {
     fn add_item(mut self, name: &str, save: impl FnOnce(&mut PartFile) -> Result<Item>) -> Result<Self> {
         // An agreement fails if the ranks are at different operations, so this also compares the names.
         let operation = format!("{OPERATION}'s `{name}`");
-        self.context.comm.agree(&operation, Ok(()))?;
+        self.context.comm.all_reduce(&operation, Ok(()))?;
         require!(self.items.iter().all(|item| item.name != name), "the checkpoint has an item `{name}` already");
 
         let mut part = self.take_part()?;
@@ -150,8 +150,8 @@ impl CheckpointWriter {
             _ => cause,
         });
         self.part = Some(part);
-        let mut item = self.context.comm.share_fate(&operation, saved)?;
-        self.context.comm.agree(&format!("{operation} ({})", item.description()), Ok(()))?;
+        let mut item = self.context.comm.fail_together(&operation, saved)?;
+        self.context.comm.all_reduce(&format!("{operation} ({})", item.description()), Ok(()))?;
         item.name = name.into();
         item.blocks = self.context.gather(0, &item.blocks)?.concat();
         self.items.push(item);
@@ -198,7 +198,7 @@ impl CheckpointWriter {
     /// Fails if a file cannot be written, or if a part has not arrived whole. The earlier checkpoints then stay.
     pub fn commit(mut self) -> Result<()> {
         let closed = self.take_part()?.close();
-        let length = self.context.comm.share_fate(OPERATION, at(&self.own_path(), closed))?;
+        let length = self.context.comm.fail_together(OPERATION, at(&self.own_path(), closed))?;
         let part_lengths = self.context.gather(0, &length)?;
         let context = self.context.clone();
         on_root(&context, OPERATION, || self.publish(part_lengths))
@@ -220,6 +220,6 @@ impl CheckpointWriter {
         sync_folder(&draft)?;
         let number = rename_to_next_number(&draft, &self.folder)?;
         sync_folder(&self.folder)?;
-        history.clear_up(&self.folder, &manifest.follows, Identity { number, crc32 }, &self.scratch)
+        history.clear_up(&self.folder, &manifest.follows, CheckpointId { number, crc32 }, &self.scratch)
     }
 }

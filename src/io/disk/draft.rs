@@ -1,8 +1,8 @@
 //! A file that replaces another only when it is whole.
 
-use super::{Scratch, at, check_arrival, on_root, remove_leftovers, sync_and_close};
-use crate::error::require;
-use crate::{Context, Result};
+use super::{ScratchFolder, at, check_arrival, on_root, remove_leftovers, sync_and_close};
+use crate::context::Context;
+use crate::error::{Result, require};
 use std::fs::{self, File};
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ pub(in crate::io) struct Draft {
     pub file: File,
     /// The path that it will have, as the user gave it.
     pub(super) path: PathBuf,
-    scratch: Scratch,
+    scratch: ScratchFolder,
 }
 
 /// What a link points to, even if that does not exist yet. Replacing that keeps the link one.
@@ -31,12 +31,12 @@ fn check_is_replaceable(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn place_in(scratch: &Scratch, path: &Path) -> PathBuf {
+fn place_in(scratch: &ScratchFolder, path: &Path) -> PathBuf {
     scratch.path().join(path.file_name().unwrap_or_default())
 }
 
 impl Draft {
-    fn create_in(scratch: Scratch, path: &Path) -> Result<Self> {
+    fn create_in(scratch: ScratchFolder, path: &Path) -> Result<Self> {
         let file = at(path, File::create_new(place_in(&scratch, path)))?;
         Ok(Self { file, path: path.into(), scratch })
     }
@@ -47,7 +47,7 @@ impl Draft {
     pub fn on_root(context: &Context, operation: &str, path: &Path) -> Result<Option<Self>> {
         on_root(context, operation, || check_is_replaceable(path))?;
         let target = behind_links(path);
-        let scratch = Scratch::shared(context, operation, &target)?;
+        let scratch = ScratchFolder::shared(context, operation, &target)?;
         on_root(context, operation, || {
             remove_leftovers(&target, Some(&scratch));
             Self::create_in(scratch, path).map(Some)
@@ -57,7 +57,7 @@ impl Draft {
     /// A draft of this process alone, with its text in it.
     pub fn with_text(path: &Path, text: &str) -> Result<Self> {
         check_is_replaceable(path)?;
-        let mut draft = Self::create_in(Scratch::beside(&behind_links(path))?, path)?;
+        let mut draft = Self::create_in(ScratchFolder::beside(&behind_links(path))?, path)?;
         at(path, draft.file.write_all(text.as_bytes()))?;
         Ok(draft)
     }

@@ -1,7 +1,7 @@
 //! Files whose errors name them, and that appear whole or not at all.
 //!
 //! Two jobs may be given one name, a job may be killed at any moment, and the file system may have no locks. So nothing
-//! is written under its final name. It is made in a [`Scratch`] folder whose name is used once, made durable, and then
+//! is written under its final name. It is made in a [`ScratchFolder`] whose name is used once, made durable, and then
 //! renamed. Only a [`SeriesFile`] grows in place. Locks serve to refuse a second job early.
 
 mod close;
@@ -12,11 +12,11 @@ mod series_file;
 
 pub(super) use close::sync_and_close;
 pub(super) use draft::Draft;
-pub(super) use scratch::{OtherWriters, Scratch, count_scratch_folders, is_tag, remove_leftovers};
+pub(super) use scratch::{OtherWriters, ScratchFolder, count_scratch_folders, is_tag, remove_leftovers};
 pub(super) use series_file::SeriesFile;
 
-use crate::error::error;
-use crate::{Context, Error, Result};
+use crate::context::Context;
+use crate::error::{Error, Result, error};
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -31,7 +31,7 @@ pub(super) fn at<T>(path: &Path, result: io::Result<T>) -> Result<T> {
 /// Collective.
 pub(super) fn on_root<T: Default>(context: &Context, operation: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = if context.rank() == 0 { work() } else { Ok(T::default()) };
-    context.comm.share_fate(operation, outcome)
+    context.comm.fail_together(operation, outcome)
 }
 
 /// The folder that a file is in, which is `.` for a bare name.

@@ -6,8 +6,8 @@
 
 use super::process::{Liveness, Process};
 use super::{at, folder_of, on_root};
-use crate::error::{error, require};
-use crate::{Context, Result};
+use crate::context::Context;
+use crate::error::{Result, error, require};
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -23,7 +23,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(24 * 3600);
 
 /// A folder for unfinished files. The process that made it removes it on drop, with all that is still in it.
 #[derive(Debug)]
-pub(in crate::io) struct Scratch {
+pub(in crate::io) struct ScratchFolder {
     path: PathBuf,
     tag: String,
     /// Only the process that made the folder has it.
@@ -57,7 +57,7 @@ fn short_name(target: &Path) -> String {
     target.file_name().unwrap_or_default().to_string_lossy().chars().take(48).collect()
 }
 
-impl Scratch {
+impl ScratchFolder {
     /// Where the folder with this tag is, for a file or a folder that is to be at `target`.
     pub fn path_for(target: &Path, tag: &str) -> PathBuf {
         target.with_file_name(format!("{}.{tag}{SUFFIX}", short_name(target)))
@@ -88,7 +88,7 @@ impl Scratch {
         let advice = "all ranks must give the same path, on a file system that they share";
         let found = fs::metadata(&scratch.path)
             .map_err(|cause| error!(Io, "{}: this is not where rank 0 writes: {advice} ({cause})", target.display()));
-        context.comm.share_fate(operation, found)?;
+        context.comm.fail_together(operation, found)?;
         Ok(scratch)
     }
 
@@ -101,7 +101,7 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for ScratchFolder {
     fn drop(&mut self) {
         // NFS cannot remove a folder with an open file in it.
         if let Some(lock) = self.lock.take() {
@@ -148,7 +148,7 @@ pub(in crate::io) fn count_scratch_folders(folder: &Path) -> usize {
 
 /// Removes the scratch folders of ended jobs from the folder that `target` is in. Returns whether any that remain,
 /// apart from one's `own`, are for the same target.
-pub(in crate::io) fn remove_leftovers(target: &Path, own: Option<&Scratch>) -> OtherWriters {
+pub(in crate::io) fn remove_leftovers(target: &Path, own: Option<&ScratchFolder>) -> OtherWriters {
     let mut others = OtherWriters::None;
     for entry in folder_of(target).read_dir().into_iter().flatten().flatten() {
         let name = entry.file_name();

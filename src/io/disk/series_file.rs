@@ -4,8 +4,7 @@
 //! The first then notices that the file is not as it left it, and stops with an error.
 
 use super::{Draft, at, sync_and_close};
-use crate::Result;
-use crate::error::{error, lock};
+use crate::error::{Result, error, lock};
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, MetadataExt};

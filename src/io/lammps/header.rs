@@ -1,9 +1,10 @@
 //! The counts and the box at the top of a data file.
 
 use super::is_title;
-use crate::error::{error, require};
+use crate::domain::Domain;
+use crate::error::{Error, Result, error, require};
 use crate::io::lines::{Lines, integer, quoted, real};
-use crate::{Domain, Error, Result, Vec3};
+use crate::math::Vec3;
 use std::collections::HashMap;
 
 pub(super) const MOST_TYPES: u32 = 1 << 20;
@@ -34,7 +35,7 @@ const UNUSED: [&str; 10] =
 /// The numbers of each keyword that the file has, filled up with zeros.
 type Declarations = HashMap<&'static str, [f64; 3]>;
 
-pub(super) struct Header {
+pub(super) struct DataHeader {
     pub atoms: u64,
     pub types: u32,
     pub domain: Domain,
@@ -65,7 +66,7 @@ fn domain(declared: &Declarations) -> Result<Domain> {
 }
 
 /// Leaves `lines` at the first section's title, or at the end.
-pub(super) fn read(lines: &mut Lines<'_>) -> Result<Header> {
+pub(super) fn read(lines: &mut Lines<'_>) -> Result<DataHeader> {
     require!(lines.advance()?, "the file is empty");
     let mut atoms = None;
     let mut types = None;
@@ -96,5 +97,5 @@ pub(super) fn read(lines: &mut Lines<'_>) -> Result<Header> {
     let types = types.ok_or_else(|| missing("atom types"))?;
     require!(types <= MOST_TYPES, "{types} atom types are over the limit of {MOST_TYPES}");
     let has_z = declared.contains_key("avec") || declared.contains_key("zlo zhi");
-    Ok(Header { atoms, types, domain: domain(&declared)?, has_z })
+    Ok(DataHeader { atoms, types, domain: domain(&declared)?, has_z })
 }

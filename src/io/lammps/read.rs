@@ -1,9 +1,8 @@
 //! Reads the sections of a LAMMPS data file.
 
-use super::header::{self, Header};
+use super::header::{self, DataHeader};
 use super::{AtomStyle, is_title, sphere_volume};
-use crate::Result;
-use crate::error::{error, require};
+use crate::error::{Result, error, require};
 use crate::io::frame::{FileColumn, Frame, Share};
 use crate::io::lines::{Lines, integer, quoted, real};
 use std::collections::HashMap;
@@ -42,7 +41,7 @@ fn for_each_row(
 }
 
 struct Parser {
-    header: Header,
+    header: DataHeader,
     share: Share,
     /// It is settled by the first row of Atoms at the latest.
     style: Option<AtomStyle>,

@@ -1,7 +1,6 @@
 //! What the columns of the Atoms section mean.
 
-use crate::error::{error, require};
-use crate::{Error, Result};
+use crate::error::{Error, Result, error, require};
 use std::fmt;
 use std::str::FromStr;
 

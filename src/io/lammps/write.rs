@@ -2,11 +2,12 @@
 
 use super::header::MOST_TYPES;
 use super::{AtomStyle, sphere_volume};
-use crate::error::{error, require};
+use crate::domain::Domain;
+use crate::error::{Result, error, require};
 use crate::io::ordered::Section;
 use crate::io::snapshot::{Quantity, Snapshot};
 use crate::kernel::scalar::Value;
-use crate::{Domain, Max, Result, Vec3};
+use crate::math::{Max, Vec3};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -95,7 +96,7 @@ impl<'a> Atoms<'a> {
     /// Collective.
     fn masses_of_all_ranks(&self) -> Result<MassesByType> {
         let context = self.snapshot.context;
-        let own = context.comm.share_fate(OPERATION, self.own_masses())?;
+        let own = context.comm.fail_together(OPERATION, self.own_masses())?;
         let mut all = MassesByType::new();
         for (atom_type, range) in context.gather(0, &own)?.into_iter().flatten() {
             include(&mut all, atom_type, range);

@@ -1,20 +1,20 @@
 //! An array of a VTK file. It has the components of each point side by side, where a column has a plane for each.
 
 use super::escaped;
-use crate::Result;
+use crate::error::Result;
 use crate::kernel::scalar::Scalar;
 use crate::storage::Plane;
 use std::ops::Range;
 
 /// The XML element that an array is in.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Group {
+pub(super) enum ArrayGroup {
     PointData,
     Points,
     Verts,
 }
 
-impl Group {
+impl ArrayGroup {
     pub fn name(self) -> &'static str {
         match self {
             Self::PointData => "PointData",
@@ -28,7 +28,7 @@ impl Group {
 type FillTuples<'a> = dyn Fn(Range<usize>, &mut [u8]) + Sync + 'a;
 
 pub(super) struct DataArray<'a> {
-    pub group: Group,
+    pub group: ArrayGroup,
     pub name: &'a str,
     pub scalar: Scalar,
     /// The number of components in a tuple.

@@ -8,8 +8,11 @@
 
 use super::piece::{Piece, Structure};
 use super::{OPERATION, escaped, stem};
-use crate::io::disk::{Draft, OtherWriters, Scratch, at, check_arrival, folder_of, is_tag, on_root, remove_leftovers};
-use crate::{Context, Result};
+use crate::context::Context;
+use crate::error::Result;
+use crate::io::disk::{
+    Draft, OtherWriters, ScratchFolder, at, check_arrival, folder_of, is_tag, on_root, remove_leftovers,
+};
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -42,7 +45,7 @@ pub struct Dataset {
     has_piece: bool,
     /// Only rank 0 has them.
     listings: Vec<Listing>,
-    scratch: Scratch,
+    scratch: ScratchFolder,
 }
 
 impl Dataset {
@@ -60,9 +63,9 @@ impl Dataset {
             // VTK cannot read an index of no pieces.
             has_piece: piece.points > 0 || context.rank() == 0 && matches!(piece.structure, Structure::PolyData),
             listings: Vec::new(),
-            scratch: Scratch::shared(context, OPERATION, index)?,
+            scratch: ScratchFolder::shared(context, OPERATION, index)?,
         };
-        let listing = context.comm.share_fate(OPERATION, dataset.write_own(piece))?;
+        let listing = context.comm.fail_together(OPERATION, dataset.write_own(piece))?;
         dataset.listings = context.gather(0, &listing)?.into_iter().flatten().collect();
         on_root(context, OPERATION, || {
             dataset.listings.iter().try_for_each(|listing| check_arrival(&dataset.draft(listing.rank), listing.bytes))
@@ -102,7 +105,7 @@ impl Dataset {
     fn rename_pieces(&self, naming: Naming) -> Result<()> {
         let path = self.own_path(naming);
         let renamed = if self.has_piece { fs::rename(self.draft(self.context.rank()), &path) } else { Ok(()) };
-        self.context.comm.agree(OPERATION, at(&path, renamed))
+        self.context.comm.all_reduce(OPERATION, at(&path, renamed))
     }
 
     /// Gives the pieces their tagged names as well. Returns whether the file system could.
@@ -110,7 +113,7 @@ impl Dataset {
     /// Collective.
     fn link_pieces(&self) -> Result<bool> {
         let link = || fs::hard_link(self.draft(self.context.rank()), self.own_path(Naming::Tagged));
-        let any_has_failed = self.context.comm.agree(OPERATION, Ok(self.has_piece && link().is_err()))?;
+        let any_has_failed = self.context.comm.all_reduce(OPERATION, Ok(self.has_piece && link().is_err()))?;
         Ok(!any_has_failed)
     }
 
@@ -157,13 +160,13 @@ impl Dataset {
         }
         outcome?;
         // The other ranks wait until rank 0 has cleared up.
-        context.comm.agree(OPERATION, Ok(()))
+        context.comm.all_reduce(OPERATION, Ok(()))
     }
 
     fn publish_in_steps(&self) -> Result<()> {
         let is_root = self.context.rank() == 0;
-        let has_rival = self.context.comm.agree(OPERATION, Ok(is_root && self.has_rival()))?;
-        let has_old = self.context.comm.agree(OPERATION, Ok(is_root && self.index.exists()))?;
+        let has_rival = self.context.comm.all_reduce(OPERATION, Ok(is_root && self.has_rival()))?;
+        let has_old = self.context.comm.all_reduce(OPERATION, Ok(is_root && self.index.exists()))?;
         if has_rival {
             self.rename_pieces(Naming::Tagged)?;
             return self.publish_index(&self.index, Naming::Tagged);
@@ -189,7 +192,7 @@ fn remove_unlisted_pieces(index: &Path, stem: &str, extension: &str) {
     for entry in folder_of(index).read_dir().into_iter().flatten().flatten() {
         let name = entry.file_name();
         if let Some(tag) = name.to_str().and_then(|name| tag_in(name, stem, extension))
-            && matches!(Scratch::path_for(index, tag).try_exists(), Ok(false))
+            && matches!(ScratchFolder::path_for(index, tag).try_exists(), Ok(false))
         {
             finished.push((entry.path(), tag.to_owned()));
         }

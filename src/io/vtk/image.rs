@@ -3,12 +3,11 @@
 //! Pieces must share the points between them. So a piece is a rank's own box and one more layer on its upper side along
 //! each axis, whose points are copied from the neighbours into a table of their own.
 
-use super::array::{DataArray, Group, interleave};
+use super::array::{ArrayGroup, DataArray, interleave};
 use super::piece::{Piece, Structure};
 use super::{Dataset, OPERATION};
-use crate::Result;
 use crate::backend::Side;
-use crate::error::require;
+use crate::error::{Result, require};
 use crate::grid::{Copies, Extent, Field, lines, volume};
 use crate::io::snapshot::Quantity;
 use crate::io::writable::ChosenProperties;
@@ -18,21 +17,21 @@ use std::path::Path;
 
 /// The table that a point's values are in.
 #[derive(Clone, Copy)]
-enum Origin {
+enum PointTable {
     Own,
     Copied,
 }
 
 /// Points that follow one another both in the piece and in one table.
-struct Run {
+struct PointRun {
     /// Their numbers in the piece.
     points: Range<usize>,
-    origin: Origin,
+    origin: PointTable,
     first_row: usize,
 }
 
 /// The runs that make up a piece, in its order. `copied` has the index of each row of the table of copies.
-fn runs<const D: usize>(field: &Field<D>, piece: &Extent<D>, copied: Vec<[i64; D]>) -> Vec<Run> {
+fn runs<const D: usize>(field: &Field<D>, piece: &Extent<D>, copied: Vec<[i64; D]>) -> Vec<PointRun> {
     let rows_of_copies: HashMap<_, usize> = copied.into_iter().zip(0..).collect();
     let own_line_length = field.patch.own[0].clone().count();
     let mut runs = Vec::new();
@@ -40,10 +39,12 @@ fn runs<const D: usize>(field: &Field<D>, piece: &Extent<D>, copied: Vec<[i64; D
     for mut index in lines(piece) {
         while index[0] < piece[0].end {
             let run = match rows_of_copies.get(&index) {
-                Some(&first_row) => Run { points: next_point..next_point + 1, origin: Origin::Copied, first_row },
+                Some(&first_row) => {
+                    PointRun { points: next_point..next_point + 1, origin: PointTable::Copied, first_row }
+                }
                 None => {
                     let first_row = field.patch.strides.row(index);
-                    Run { points: next_point..next_point + own_line_length, origin: Origin::Own, first_row }
+                    PointRun { points: next_point..next_point + own_line_length, origin: PointTable::Own, first_row }
                 }
             };
             next_point = run.points.end;
@@ -54,7 +55,7 @@ fn runs<const D: usize>(field: &Field<D>, piece: &Extent<D>, copied: Vec<[i64; D
     runs
 }
 
-fn point_data<'a>(runs: &'a [Run], own: &'a Quantity<'a>, copied: &'a Quantity<'a>) -> DataArray<'a> {
+fn point_data<'a>(runs: &'a [PointRun], own: &'a Quantity<'a>, copied: &'a Quantity<'a>) -> DataArray<'a> {
     let scalar = own.scalar();
     let width = own.width();
     let tuple_bytes = width * scalar.bytes();
@@ -64,14 +65,14 @@ fn point_data<'a>(runs: &'a [Run], own: &'a Quantity<'a>, copied: &'a Quantity<'
             let start = run.points.start.max(points.start);
             let end = run.points.end.min(points.end);
             let planes = match run.origin {
-                Origin::Own => &own.planes,
-                Origin::Copied => &copied.planes,
+                PointTable::Own => &own.planes,
+                PointTable::Copied => &copied.planes,
             };
             let tuples = &mut tuples[(start - points.start) * tuple_bytes..(end - points.start) * tuple_bytes];
             interleave(planes, run.first_row + (start - run.points.start), width, tuples);
         }
     };
-    DataArray { group: Group::PointData, name: &own.name, scalar, width, fill: Box::new(fill) }
+    DataArray { group: ArrayGroup::PointData, name: &own.name, scalar, width, fill: Box::new(fill) }
 }
 
 /// An attribute's value for VTK's three axes, with `padding` for those that the grid lacks.
@@ -109,7 +110,7 @@ pub(in crate::io) fn write_image<const D: usize>(
     let mask = properties.mask();
     let Copies { table: mut copies, indices: copied_indices } = field.fetch_around(OPERATION, &extent, mask)?;
     let on_host = field.table.read(Side::Host, mask).and_then(|()| copies.read(Side::Host, mask));
-    field.context.comm.agree(OPERATION, on_host)?;
+    field.context.comm.all_reduce(OPERATION, on_host)?;
 
     let runs = runs(field, &extent, copied_indices);
     let own_quantities = properties.quantities(&field.table);

@@ -13,8 +13,7 @@ pub(super) use points::write_points;
 pub(super) use series::VtkSeries;
 
 use super::lines::quoted;
-use crate::Result;
-use crate::error::{error, require};
+use crate::error::{Result, error, require};
 use std::path::Path;
 
 const OPERATION: &str = "the writing of a VTK file";

@@ -1,10 +1,9 @@
 //! One rank's file: XML that describes arrays, and then their bytes.
 
-use super::array::{DataArray, Group};
+use super::array::{ArrayGroup, DataArray};
 use super::opening;
-use crate::Result;
 use crate::backend::Device;
-use crate::error::lock;
+use crate::error::{Result, lock};
 use crate::io::disk::sync_and_close;
 use rustix::fs::{FallocateFlags, fallocate};
 use std::cell::RefCell;
@@ -76,7 +75,7 @@ impl Piece<'_> {
             }
         };
         let mut xml = format!("{}<{element} GhostLevel=\"0\" {attributes}>\n", opening(&element));
-        for arrays in self.groups().filter(|arrays| arrays[0].group != Group::Verts) {
+        for arrays in self.groups().filter(|arrays| arrays[0].group != ArrayGroup::Verts) {
             let group = arrays[0].group.name();
             xml += &format!("<P{group}>\n");
             for array in arrays {
@@ -144,7 +143,7 @@ impl Piece<'_> {
         let tuple_bytes = array.tuple_bytes();
         let points_per_chunk = CHUNK_BYTES.div_ceil(tuple_bytes);
         let failure = Mutex::new(None);
-        device.cpu.divide(self.points, points_per_chunk, &|task| {
+        device.threads().divide(self.points, points_per_chunk, &|task| {
             CHUNK.with_borrow_mut(|chunk| {
                 for first in task.clone().step_by(points_per_chunk) {
                     let points = first..task.end.min(first + points_per_chunk);

@@ -1,9 +1,9 @@
 //! Particles as `PolyData`, with a vertex for each so that they show at once.
 
 use super::Dataset;
-use super::array::{DataArray, Group, interleave};
+use super::array::{ArrayGroup, DataArray, interleave};
 use super::piece::{Piece, Structure};
-use crate::Result;
+use crate::error::Result;
 use crate::io::snapshot::{Quantity, Snapshot};
 use crate::kernel::scalar::{Scalar, Value};
 use std::ops::Range;
@@ -12,7 +12,13 @@ use std::path::Path;
 fn point_data<'a>(quantity: &'a Quantity<'a>) -> DataArray<'a> {
     let width = quantity.width();
     let fill = move |rows: Range<usize>, tuples: &mut [u8]| interleave(&quantity.planes, rows.start, width, tuples);
-    DataArray { group: Group::PointData, name: &quantity.name, scalar: quantity.scalar(), width, fill: Box::new(fill) }
+    DataArray {
+        group: ArrayGroup::PointData,
+        name: &quantity.name,
+        scalar: quantity.scalar(),
+        width,
+        fill: Box::new(fill),
+    }
 }
 
 /// The stored positions, with the few that are outside the box replaced by their wrapped ones.
@@ -28,7 +34,7 @@ fn positions<'a>(snapshot: &'a Snapshot<'a>) -> DataArray<'a> {
             }
         }
     };
-    DataArray { group: Group::Points, name: "position", scalar, width: 3, fill: Box::new(fill) }
+    DataArray { group: ArrayGroup::Points, name: "position", scalar, width: 3, fill: Box::new(fill) }
 }
 
 /// An array of the vertices that counts up from `first`. Vertex `n` is the point `n`, and ends at the offset `n + 1`.
@@ -38,7 +44,7 @@ fn counting(name: &str, first: usize) -> DataArray<'_> {
             *number = ((first + row) as u32).to_le_bytes();
         }
     };
-    DataArray { group: Group::Verts, name, scalar: Scalar::I32, width: 1, fill: Box::new(fill) }
+    DataArray { group: ArrayGroup::Verts, name, scalar: Scalar::I32, width: 1, fill: Box::new(fill) }
 }
 
 /// Writes the pieces of the index at `path`.

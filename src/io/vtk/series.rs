@@ -2,11 +2,11 @@
 
 use super::dataset::Naming;
 use super::{Dataset, OPERATION, escaped, opening, stem};
-use crate::error::require;
+use crate::context::Context;
+use crate::error::{Result, require};
 use crate::io::disk::{Draft, SeriesFile, at, count_scratch_folders, on_root, remove_leftovers};
 use crate::io::format::Format;
 use crate::io::writer::OldFrames;
-use crate::{Context, Result};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -91,7 +91,7 @@ impl VtkSeries {
         on_root(context, OPERATION, || at(&folder, fs::create_dir_all(&folder)))?;
         let frame = write(&folder.join(frame_name))?;
         on_root(context, OPERATION, || self.start_or_check(&folder))?;
-        let has_rival = context.comm.agree(OPERATION, Ok(self.may_have_rival && frame.has_rival()))?;
+        let has_rival = context.comm.all_reduce(OPERATION, Ok(self.may_have_rival && frame.has_rival()))?;
         let name = frame.publish_new(if has_rival { Naming::Tagged } else { Naming::Plain })?;
         let entry = format!("{ENTRY_START}{time:?}\" file=\"{escaped_folder}/{name}\"/>\n");
         on_root(context, OPERATION, || self.list(&entry))?;

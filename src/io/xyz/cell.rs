@@ -1,9 +1,10 @@
 //! The box of a frame. An XYZ file need not give an edge for an open axis, nor one that holds its atoms.
 
 use super::comment::Comment;
-use crate::error::require;
+use crate::domain::Domain;
+use crate::error::{Result, require};
 use crate::io::frame::Frame;
-use crate::{Domain, Result, Vec3};
+use crate::math::Vec3;
 
 /// The least room between the atoms and a face that is made up for them.
 const LEAST_MARGIN: f64 = 10.0;

@@ -1,8 +1,8 @@
 //! The second line of a frame: `key=value` pairs that give its cell and its columns, amid any other text.
 
-use crate::error::{error, require};
+use crate::error::{Result, error, require};
 use crate::io::lines::{integer, quoted, real};
-use crate::{Result, Vec3};
+use crate::math::Vec3;
 use std::num::NonZeroU32;
 
 const MOST_COLUMNS: usize = 4096;

@@ -1,8 +1,7 @@
 //! Finds the frames of an XYZ file and their rows.
 
 use super::comment::Comment;
-use crate::Result;
-use crate::error::{error, require};
+use crate::error::{Result, error, require};
 use crate::io::lines::{Lines, integer};
 
 /// Moves to the next row of a frame that declares `count`, of which `found` have been read.

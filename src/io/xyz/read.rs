@@ -5,11 +5,11 @@ use super::comment::{ColumnSpec, ColumnType, logical};
 use super::frames::{FrameHeader, find_frame, next_row};
 use super::species::Species;
 use crate::domain::Geometry;
-use crate::error::{error, require};
+use crate::error::{Result, error, require};
 use crate::io::frame::{FileColumn, Frame, Share};
 use crate::io::lines::{Lines, integer, quoted, real};
 use crate::io::names;
-use crate::{Result, Vec3};
+use crate::math::Vec3;
 
 /// The words of a row. A quoted word may have spaces in it, and a `#` before a word starts a comment.
 fn words_of(mut line: &str) -> impl Iterator<Item = &str> {

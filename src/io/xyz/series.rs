@@ -1,11 +1,11 @@
 //! An XYZ file of many frames, which grows as a run goes on.
 
 use super::comment::Comment;
-use crate::error::{error, require};
+use crate::context::Context;
+use crate::error::{Result, error, require};
 use crate::io::disk::{Draft, SeriesFile, on_root};
-use crate::io::ordered::Destination;
+use crate::io::ordered::TextFile;
 use crate::io::writer::{OPERATION, OldFrames};
-use crate::{Context, Result};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
@@ -31,14 +31,14 @@ impl XyzSeries {
         context: &Context,
         path: &Path,
         time: f64,
-        mut write: impl FnMut(Option<Destination<'_>>) -> Result<()>,
+        mut write: impl FnMut(Option<TextFile<'_>>) -> Result<()>,
     ) -> Result<()> {
         if !self.is_started {
             let draft = Draft::on_root(context, OPERATION, path)?;
             let resumes = context.rank() == 0 && self.old_frames == OldFrames::KeepEarlier && path.exists();
-            let resumes = context.comm.agree(OPERATION, Ok(resumes))?;
+            let resumes = context.comm.all_reduce(OPERATION, Ok(resumes))?;
             if !resumes {
-                write(Some(Destination { file: draft.as_ref().map(|draft| &draft.file), path }))?;
+                write(Some(TextFile { file: draft.as_ref().map(|draft| &draft.file), path }))?;
                 self.file = on_root(context, OPERATION, || match draft {
                     Some(draft) => SeriesFile::replace(draft, "").map(Some),
                     None => Ok(None),
@@ -53,7 +53,7 @@ impl XyzSeries {
             self.is_started = true;
         }
         let frame = on_root(context, OPERATION, || self.file.as_mut().map(SeriesFile::start_frame).transpose())?;
-        write(Some(Destination { file: frame.as_ref().map(|frame| &frame.file), path }))?;
+        write(Some(TextFile { file: frame.as_ref().map(|frame| &frame.file), path }))?;
         on_root(context, OPERATION, || frame.map_or(Ok(()), |frame| frame.finish()))
     }
 }

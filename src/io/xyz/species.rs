@@ -1,7 +1,6 @@
 //! The names of atoms in an XYZ file, and the types that stand for them.
 
-use crate::Result;
-use crate::error::require;
+use crate::error::{Result, require};
 use std::collections::HashMap;
 
 const MOST_SPECIES: usize = 1 << 16;

@@ -1,11 +1,12 @@
 //! Writes a frame of extended XYZ.
 
-use crate::error::{error, require};
+use crate::domain::Domain;
+use crate::error::{Result, error, require};
 use crate::io::lines::quoted;
 use crate::io::ordered::Section;
-use crate::io::snapshot::{Place, Quantity, Snapshot};
+use crate::io::snapshot::{Quantity, Snapshot, WrappedPosition};
 use crate::kernel::scalar::{Scalar, Value};
-use crate::{Domain, Result, VecN};
+use crate::math::VecN;
 use std::fmt::Write;
 
 /// The species of a particle that has none, which ASE and OVITO accept.
@@ -55,7 +56,7 @@ fn write_row(snapshot: &Snapshot<'_>, types: Option<&Quantity<'_>>, row: usize, 
     let atom_type = types.map_or(1, |types| types.get(row, 0).to_f64() as usize);
     let species = snapshot.species.get(atom_type.wrapping_sub(1)).filter(|name| !name.is_empty());
     let species = species.map_or(NO_SPECIES, String::as_str);
-    let Place { position: VecN([x, y, z]), image: [i, j, k] } = snapshot.place(row);
+    let WrappedPosition { position: VecN([x, y, z]), image: [i, j, k] } = snapshot.place(row);
     // Writing to a string cannot fail.
     _ = write!(line, "{species} {x:?} {y:?} {z:?} {} {i} {j} {k}", snapshot.id(row));
     for plane in snapshot.quantities.iter().flat_map(|quantity| &quantity.planes) {

@@ -1,8 +1,8 @@
 //! Where the elements of an array lie in its storage.
 
 use super::place::Place;
-use crate::error::{error, require};
-use crate::{Order, Result};
+use crate::error::{Result, error, require};
+use crate::parallel::Order;
 
 /// The shape of an [`Array`](crate::Array) of 1 to 6 dimensions, its index order, and any padding.
 ///

@@ -3,10 +3,13 @@
 use super::launch::{reduce_elements, reduce_windows};
 use super::{Array, ArrayView, Storage, StorageMut, Window};
 use crate::backend::Side;
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::property::Properties;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{ElementKernel, IndexKernel, Kernel};
 use crate::parallel::partials::reduce_into;
-use crate::storage::ViewBounds;
-use crate::{Aggregate, ElementKernel, IndexKernel, Kernel, Lent, Properties, Reduce, Result, Vector};
+use crate::storage::{Lent, Vector, ViewBounds};
 
 impl<T: Aggregate, const D: usize, S: Storage<T, Target = Vector<T>>> Array<T, D, S> {
     /// Makes these properties current on the device, and lends a view of them for kernels to read.

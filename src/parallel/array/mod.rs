@@ -13,8 +13,11 @@ pub use layout::Layout;
 pub use storage::{Storage, StorageMut};
 pub use view::{ArrayView, Window};
 
-use crate::error::require;
-use crate::{Aggregate, Context, Indices, Result, Vector};
+use crate::context::Context;
+use crate::error::{Result, require};
+use crate::kernel::aggregate::Aggregate;
+use crate::parallel::Indices;
+use crate::storage::Vector;
 use place::Place;
 use std::marker::PhantomData;
 use std::ops::Range;

@@ -2,8 +2,11 @@
 
 use super::place::Place;
 use super::{Array, Storage, StorageMut};
-use crate::error::error;
-use crate::{HasProperty, Planar, Property, Result, Vector};
+use crate::error::{Result, error};
+use crate::kernel::aggregate::HasProperty;
+use crate::kernel::primitives::Planar;
+use crate::kernel::property::Property;
+use crate::storage::Vector;
 use ndarray::{ArrayViewD, ArrayViewMutD, IxDyn, ShapeBuilder, ShapeError, StrideShape};
 
 /// An empty array gets ndarray's own strides, since it checks those against the length of the slice.
@@ -11,7 +14,7 @@ fn shape<const D: usize>(place: &Place<D>) -> StrideShape<IxDyn> {
     if place.len() == 0 { IxDyn(&place.shape).into() } else { IxDyn(&place.shape).strides(IxDyn(&place.strides)) }
 }
 
-fn refusal(cause: ShapeError) -> crate::Error {
+fn refusal(cause: ShapeError) -> crate::error::Error {
     error!(Input, "ndarray refuses the layout: {cause}")
 }
 

@@ -1,8 +1,8 @@
 //! From the index of an array's element to its row in the storage.
 
-use crate::error::require;
-use crate::{Indices, Order, Result, helper};
-use corpuscle_macros::Data;
+use crate::error::{Result, require};
+use crate::parallel::{Indices, Order};
+use corpuscle_macros::{Data, helper};
 use std::ops::Range;
 
 /// The rows of an array, which are a box within a checked layout. The stride of its fastest axis is 1.

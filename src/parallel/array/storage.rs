@@ -1,6 +1,7 @@
 //! What an array keeps its elements in.
 
-use crate::{Aggregate, Vector};
+use crate::kernel::aggregate::Aggregate;
+use crate::storage::Vector;
 
 /// What an [`Array`](crate::Array) can read: a [`Vector`], a slice of the user's own, or a reference to either.
 ///

@@ -3,11 +3,11 @@
 #![allow(unsafe_code)]
 
 use super::place::DevicePlace;
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::Every;
 use crate::kernel::raw::Rows;
-use crate::storage::ViewBounds;
-use crate::{Aggregate, Viewable, helper};
-use corpuscle_macros::Data;
+use crate::storage::{ViewBounds, Viewable};
+use corpuscle_macros::{Data, helper};
 
 /// The elements of an [`Array`](crate::Array) on the device, which a kernel takes as `&ArrayView<T, D>` and may read
 /// anywhere. [`Array::to_kernel`](crate::Array::to_kernel) lends one.

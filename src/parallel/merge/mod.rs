@@ -1,13 +1,18 @@
 //! Appends and merges the properties of one vector into another, on either side.
 
 mod columns;
+mod contexts;
 mod plan;
 
 pub(crate) use columns::{append, merge_sorted};
 
 use crate::backend::Side;
-use crate::{Aggregate, Properties, Result, Vector};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::property::Properties;
+use crate::storage::Vector;
 use columns::merge_vectors;
+use corpuscle_macros::Aggregate;
 use sealed::Destination;
 
 /// How a value that arrives changes the one that is there, scalar by scalar. Several arrive in their order.
@@ -42,7 +47,7 @@ pub trait Placement: sealed::Sealed {}
 mod sealed {
     pub enum Destination<'a> {
         Offset(usize),
-        Listed(&'a crate::Vector<usize>),
+        Listed(&'a crate::storage::Vector<usize>),
     }
 
     pub trait Sealed {

@@ -2,11 +2,12 @@
 
 use super::sealed::Destination;
 use crate::backend::Side;
-use crate::error::require;
+use crate::error::{Result, require};
+use crate::kernel::property::All;
 use crate::parallel::Sort;
 use crate::parallel::rows::{Repeats, check_index_list};
-use crate::storage::Table;
-use crate::{All, Result, Vector, View, kernel};
+use crate::storage::{Table, Vector, View};
+use corpuscle_macros::kernel;
 use std::ops::Range;
 
 /// A column of the source, the column of the target that it goes into, and the side on which they meet.

@@ -5,10 +5,13 @@
 
 use super::{GridTraversal, Tiling};
 use crate::backend::{Copied, Device, Plain};
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{IndexKernel, Kernel};
 use crate::math::Divisor;
 use crate::parallel::Total;
-use crate::{Aggregate, IndexKernel, Kernel, Reduce, Result, helper, kernel};
-use corpuscle_macros::Data;
+use corpuscle_macros::{Data, helper, kernel};
 use std::ops::Range;
 
 /// A tiling from `Tiling::for_grid`. The first axis is the fastest, within a tile and among the tiles.

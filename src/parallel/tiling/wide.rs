@@ -2,9 +2,9 @@
 
 use super::{RunLayout, Tiling};
 use crate::math::Divisor;
+use crate::parallel::Order;
 use crate::parallel::walk::{Run, Walk};
-use crate::{Order, helper};
-use corpuscle_macros::Data;
+use corpuscle_macros::{Data, helper};
 
 /// The walk over a `Tiling` whose runs lie along the fastest axis of a tile, which is the first or the last.
 #[derive(Data)]
