@@ -10,6 +10,7 @@ mod constructs;
 mod deref;
 mod faults;
 mod host_cpp;
+mod layers;
 mod meaning;
 mod outside;
 mod portable;
@@ -27,5 +28,6 @@ fn main() -> std::process::ExitCode {
     attacks::add(&mut suite);
     refusals::add(&mut suite);
     released::add(&mut suite);
+    layers::add(&mut suite);
     suite.run()
 }

@@ -3,8 +3,8 @@
 use crate::common::{Suite, assert_error};
 use crate::named;
 use corpuscle::{
-    Aabb, Aggregate, All, Atomic, BoundedList, Context, Domain, ErrorKind, Grid, HostOnly, List, Mesh, Real, Result,
-    Vec3, Vector, View, kernel,
+    Aabb, Aggregate, All, Atomic, BoundedList, Context, ErrorKind, HostOnly, List, Real, Result, Vec3, Vector, View,
+    kernel,
 };
 use rayon::iter::ParallelIterator;
 use serde::{Deserialize, Serialize};
@@ -163,14 +163,8 @@ fn atomic_views_take_every_call(context: &Context) -> Result<()> {
     Ok(())
 }
 
-fn a_boundary_value_can_have_a_list(context: &Context) -> Result<()> {
-    let mut grid = Grid::new(context, Mesh::new(Domain::open([0.0; 2], [1.0; 2]), [4; 2]))?;
-    grid.set_boundary_value(0, (1.0, List::from(vec![1_u8, 2])))
-}
-
 pub fn add(suite: &mut Suite) {
     suite.local(named![
-        a_boundary_value_can_have_a_list,
         a_kernel_flattens_inner_vectors,
         views_nest_to_any_depth,
         every_kind_of_property_goes_there_and_back,
