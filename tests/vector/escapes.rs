@@ -97,8 +97,8 @@ fn dropper() -> Dropper {
 
 /// The vector is current on the device, so that no value of the host's is dropped during a launch.
 fn on_device<A: Aggregate>(context: &Context, element: A) -> Result<Vector<A>> {
-    let mut vector = Vector::from_slice(context, &[element])?;
-    vector.host_to_device(All, ..)?;
+    let vector = Vector::from_slice(context, &[element])?;
+    vector.to_kernel(All)?;
     Ok(vector)
 }
 
