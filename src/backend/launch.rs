@@ -28,17 +28,21 @@ impl Device {
         self.run_with(work.into(), kernel, InOrder)
     }
 
-    /// Does a `run` of a kernel that is written for calls in lockstep. Where they are not, `twin` runs in its place.
-    pub(crate) fn run_twin<K>(
+    /// Does a `run` of a kernel that is written for calls in lockstep. Where they are not, `on_threads` runs in its place.
+    pub(crate) fn run_or_on_threads<K>(
         &self,
         work: Work,
         kernel: Kernel<'_, K>,
-        twin: impl TaskLoop<K, K::Output>,
+        on_threads: impl TaskLoop<K, K::Output>,
     ) -> Result<K::Output>
     where
         K: IndexKernel<Output: Reduce>,
     {
-        if self.runs_in_lockstep() { self.run_with(work, kernel, Plain) } else { self.run_with(work, kernel, twin) }
+        if self.runs_in_lockstep() {
+            self.run_with(work, kernel, Plain)
+        } else {
+            self.run_with(work, kernel, on_threads)
+        }
     }
 
     /// Does a `run`, in which CPU threads go through their tasks with this loop.

@@ -89,11 +89,11 @@ pub trait PairKernel<A: Aggregate, B: Aggregate = A>: Data {
 
     /// Whether the kernel is marked symmetric or antisymmetric.
     #[doc(hidden)]
-    const IS_MIRRORED: bool;
+    const HAS_SYMMETRY: bool;
 
     /// Turns the particle's share into the neighbour's, if the kernel has such a mark.
     #[doc(hidden)]
-    fn mirror(output: Self::Output) -> Self::Output;
+    fn swapped(output: Self::Output) -> Self::Output;
 
     #[doc(hidden)]
     fn call(&self, separation: Self::Separation, this: &A, other: &B) -> Self::Output;

@@ -61,7 +61,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Migrates the particles, and makes a ghost of each that is within `distance` of another rank's part of the box or
     /// of a periodic border.
     ///
-    /// Pair loops make such a plan themselves, and the methods below can use theirs.
+    /// Pair loops make such a plan themselves, and the methods below can use theirs. After this, the next one rebuilds
+    /// its list.
     ///
     /// Collective.
     ///
@@ -95,7 +96,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
             "the ghosts' distance is {distance}: it must be finite and not negative"
         );
         check_size::<R>(&set.store.geometry, distance, 0)?;
-        set.rebuild::<R, D>(distance, RebuildColumns { for_ghosts: 1 << A::POSITION, doomed: 0 })
+        set.rebuild::<R, D>(distance, RebuildColumns { for_ghosts: 1 << A::POSITION, overwritten: 0 })
     }
 
     /// The number of ghosts on this rank, or 0 without a plan.

@@ -173,17 +173,17 @@ impl Migration {
         }
     }
 
-    /// The local first half of a migration. The `doomed` columns are about to be overwritten, so they may be invalid.
+    /// The local first half of a migration. The columns that are about to be `overwritten` may be invalid.
     pub(super) fn survey<R: Real, const D: usize>(
         &mut self,
         store: &mut Store,
         ownership: &Ownership<R, D>,
         references: References,
-        doomed: ColumnMask,
+        overwritten: ColumnMask,
     ) -> Result<Survey> {
         let Store { context, table, columns, decomposition, .. } = store;
         context.wait()?;
-        table.read(Side::Device, !doomed & columns.visible())?;
+        table.read(Side::Device, !overwritten & columns.visible())?;
         for column in &mut table.columns {
             column.refresh(Side::Device)?;
         }

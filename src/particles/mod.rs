@@ -2,8 +2,8 @@
 //!
 //! | to learn | read |
 //! |---|---|
-//! | what a set holds | `store`, `set`, `validity` |
-//! | when a list is rebuilt | `schedule`, which decides, and `prepare`, which acts |
+//! | what a set holds | `store`, `set` |
+//! | when a list is rebuilt | docs/containers.md; then `validity`, which tracks, `schedule`, which decides, and `prepare`, which acts |
 //! | what a rebuild does | `rebuild`, and for its steps `migration` and `ghosts` |
 //! | how a pair loop runs | `pair_pass`, and then the module `search` |
 
@@ -107,6 +107,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     }
 
     /// Replaces the box, as every rank must. The positions stay as they are, and the next pair loop wraps them into it.
+    /// It also rebuilds its list, whatever the skin.
     ///
     /// The images stay too, so the unwrapped positions stretch with the box. There are two exceptions. An axis that is now
     /// open has no image. And in a *flip*, where the new edges span the same lattice as the old to within a tenth of an
@@ -178,7 +179,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
     /// Wraps every position into the box, and moves each particle to the rank that owns its place.
     ///
-    /// Pair loops do this when it is due.
+    /// Pair loops do this when it is due. After a call by hand, the next one rebuilds its list, whatever the skin.
     ///
     /// Collective.
     ///

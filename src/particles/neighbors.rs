@@ -17,8 +17,12 @@ const MOST_BLOCKS: usize = 512;
 
 /// The pairs of particles that are closer than a cutoff, over all periodic images.
 ///
-/// It keeps a list of them, which pair loops such as [`Particles::sum_pairs`](crate::Particles::sum_pairs) rebuild when
-/// that is due. Make it once, outside the time loop.
+/// It keeps a list of them, which pair loops such as [`Particles::sum_pairs`](crate::Particles::sum_pairs) rebuild once a
+/// particle has moved half the [`skin`](Self::skin). So they do after particles have been added, removed, migrated or
+/// balanced, and after the box has been set. Make it once, outside the time loop.
+///
+/// All searches on a set share its cells and ghosts. When one rebuilds those, the others build their lists again, so give
+/// each a skin.
 ///
 /// ```
 /// use corpuscle::{Aggregate, Config, Domain, Neighbors, Particles, Vec2, kernel};
@@ -45,12 +49,13 @@ const MOST_BLOCKS: usize = 512;
 /// ```
 #[doc(alias = "Verlet")]
 #[must_use]
-pub struct Neighbors<const LISTED: bool = true, const PER_PARTICLE: bool = false>(pub(super) Box<Finder>);
+pub struct Neighbors<const LISTED: bool = true, const PER_PARTICLE: bool = false>(pub(super) Box<SearchState>);
 
 /// Whether a pair within one set is listed only once.
 #[derive(Clone, Copy, Debug, Default, Hash, PartialEq)]
 enum Halving {
-    /// Not yet. It becomes `Always` on the CPU once a kernel gains by it, and `Never` once one cannot use it.
+    /// Undecided, and lists are full meanwhile. It becomes `Always` on the CPU once a kernel gains by it, and
+    /// `Never` once one cannot use it.
     #[default]
     IfFaster,
     Always,
@@ -87,7 +92,7 @@ pub(super) struct Settings {
 
 /// A `Neighbors` without its const parameters.
 #[derive(Default)]
-pub(super) struct Finder {
+pub(super) struct SearchState {
     pub settings: Settings,
     list: Option<VerletList>,
     /// The arrangements of the particles and of their neighbours that the list was built from.
@@ -101,7 +106,7 @@ impl Neighbors {
     /// Without a [`skin`](Self::skin), the list is rebuilt whenever a particle has moved.
     pub fn within(cutoff: f64) -> Self {
         let settings = Settings { cutoff, ..Settings::default() };
-        Self(Box::new(Finder { settings, ..Finder::default() }))
+        Self(Box::new(SearchState { settings, ..SearchState::default() }))
     }
 }
 
@@ -117,8 +122,8 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
         self.with(|settings| settings.skin = skin)
     }
 
-    /// Rebuilds the list each time that the positions have changed `steps` times, **without checking** how far they
-    /// moved. A pair that crosses the whole skin meanwhile is missed.
+    /// Rebuilds the list in every `steps`th pair loop that finds the positions written, **without checking** how far they
+    /// moved. Several writes between two loops count once. A pair that crosses the whole skin meanwhile is missed.
     pub fn rebuild_every(self, steps: u64) -> Self {
         self.with(|settings| settings.interval = Some(steps))
     }
@@ -170,6 +175,7 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
     /// The default is half lists for such kernels on the `cpu` back end, and full lists elsewhere: a GPU must store each
     /// pair's result, which pays only for very costly kernels. These always take full lists: reproducible mode, pairs
     /// between two sets, [`for_each_near`](crate::Particles::for_each_near), and a kernel whose mark has proved wrong.
+    /// After either of the last two, this search keeps full lists.
     pub fn half(self, is_half: bool) -> Self {
         self.with(|settings| settings.halving = if is_half { Halving::Always } else { Halving::Never })
     }
@@ -252,11 +258,13 @@ impl Settings {
 /// What every rank must share. The columns of the cutoffs are among those that a loop reads.
 impl Hash for Settings {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (self.cutoff.to_bits(), self.skin.to_bits(), self.interval, self.halving, self.overlaps).hash(hasher);
+        // Naming every field has rustc ask about a new one.
+        let Self { cutoff, skin, interval, halving, overlaps, cutoff_properties: _ } = self;
+        (cutoff.to_bits(), skin.to_bits(), interval, halving, overlaps).hash(hasher);
     }
 }
 
-impl Finder {
+impl SearchState {
     /// Whether the list is of these arrangements, and of a kind that the settings allow.
     pub fn has_list(&self, device: &Device, is_one_set: bool, arrangements: Option<(u64, u64)>) -> bool {
         let is_allowed = |list: &VerletList| !list.is_half() || self.settings.wants_half(device, is_one_set);

@@ -1,6 +1,6 @@
 //! One pass over the pairs: from the preparation, through the ghosts and the check of the kernel's mark, to the launch.
 
-use super::neighbors::{Finder, ListUse};
+use super::neighbors::{ListUse, SearchState};
 use super::prepare::{LoopRequest, Participant, Participants, Prepared};
 use super::set::Set;
 use crate::error::{Result, require};
@@ -22,18 +22,18 @@ const REDUCE: &str = "`reduce_pairs`";
 /// A pass over the pairs of particles `A` and neighbours `B`.
 pub(super) struct PairPass<'a, A, B, R, const D: usize, const LISTED: bool, const PER_PARTICLE: bool> {
     sets: Participants<'a>,
-    finder: &'a mut Finder,
+    state: &'a mut SearchState,
     types: PhantomData<(A, B, R)>,
 }
 
 impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTICLE: bool>
     PairPass<'a, A, B, R, D, LISTED, PER_PARTICLE>
 {
-    pub fn new(own: &'a mut Set, others: Option<&'a mut Set>, finder: &'a mut Finder) -> Result<Self> {
-        let own = Participant::new(own, finder.settings.cutoff_column::<A, R>()?);
-        let their_cutoffs = finder.settings.cutoff_column::<B, R>()?;
+    pub fn new(own: &'a mut Set, others: Option<&'a mut Set>, state: &'a mut SearchState) -> Result<Self> {
+        let own = Participant::new(own, state.settings.cutoff_column::<A, R>()?);
+        let their_cutoffs = state.settings.cutoff_column::<B, R>()?;
         let others = others.map(|set| Participant::new(set, their_cutoffs));
-        Ok(Self { sets: Participants { own, others }, finder, types: PhantomData })
+        Ok(Self { sets: Participants { own, others }, state, types: PhantomData })
     }
 
     /// Notes the properties that the kernel reads of a particle, and of its neighbour.
@@ -47,7 +47,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     /// Collective.
     fn prepare(&mut self, operation: &str, list_use: ListUse, checks_symmetry: bool) -> Result<Prepared> {
         let list_use = if LISTED { list_use } else { ListUse::None };
-        self.sets.prepare::<R, D>(self.finder, LoopRequest { operation, list_use, checks_symmetry })
+        self.sets.prepare::<R, D>(self.state, LoopRequest { operation, list_use, checks_symmetry })
     }
 
     /// Collective.
@@ -62,9 +62,9 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         let Set { store, cells, scratch, .. } = &mut *own.set;
         let search = PairSearch {
             geometry: &store.geometry,
-            cutoff: self.finder.settings.cutoff,
-            skin: self.finder.settings.skin,
-            list: self.finder.list_on(&store.context.device),
+            cutoff: self.state.settings.cutoff,
+            skin: self.state.settings.skin,
+            list: self.state.list_on(&store.context.device),
             own: SearchedSet { table: &mut store.table, columns: own.keys, cells },
             others: others.as_mut().map(Participant::searched),
             types: PhantomData,
@@ -94,12 +94,12 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     {
         self.declare_reads(PairReads::<K, A, B, 0>::bits(), PairReads::<K, A, B, 1>::bits());
         self.sets.own.writes = Q::MASK.into();
-        let stale_ghosts = if const { K::IS_MIRRORED } && self.sets.others.is_none() {
+        let stale_ghosts = if const { K::HAS_SYMMETRY } && self.sets.others.is_none() {
             self.prepare_marked(kernel)?
         } else {
             self.prepare(SUM, ListUse::TakesEither, false)?.stale_ghosts
         };
-        if self.finder.settings.overlaps && !self.wants_half() && stale_ghosts != 0 {
+        if self.state.settings.overlaps && !self.wants_half() && stale_ghosts != 0 {
             return self.sum_while_ghosts_travel::<K, Q>(kernel, stale_ghosts);
         }
         self.refresh_ghosts(stale_ghosts)?;
@@ -109,7 +109,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     }
 
     fn wants_half(&self) -> bool {
-        LISTED && self.finder.settings.wants_half(&self.sets.own.set.store.context.device, self.sets.others.is_none())
+        LISTED && self.state.settings.wants_half(&self.sets.own.set.store.context.device, self.sets.others.is_none())
     }
 
     /// Collective.
@@ -153,9 +153,9 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
             return Ok(self.prepare(SUM, ListUse::NeedsFull, false)?.stale_ghosts);
         }
         if LISTED {
-            self.finder.settings.choose_halving(&context.device, ListUse::GainsByHalf, true);
+            self.state.settings.choose_halving(&context.device, ListUse::GainsByHalf, true);
         }
-        let checks_every_pair = context.device.checks_promises() && !self.finder.settings.overlaps;
+        let checks_every_pair = context.device.checks_promises() && !self.state.settings.overlaps;
         let prepared = self.prepare(SUM, ListUse::GainsByHalf, checks_every_pair || self.wants_half())?;
         if !prepared.checks_symmetry {
             return Ok(prepared.stale_ghosts);
@@ -191,7 +191,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     /// Collective.
     fn prepare_reduction<K: PairKernel<A, B>>(&mut self) -> Result<()> {
         self.declare_reads(PairReads::<K, A, B, 0>::bits(), PairReads::<K, A, B, 1>::bits());
-        let list_use = if K::IS_MIRRORED { ListUse::GainsByHalf } else { ListUse::TakesEither };
+        let list_use = if K::HAS_SYMMETRY { ListUse::GainsByHalf } else { ListUse::TakesEither };
         let prepared = self.prepare(REDUCE, list_use, false)?;
         self.refresh_ghosts(prepared.stale_ghosts)
     }

@@ -3,7 +3,7 @@
 //! For each set, the ranks pool their `Status`, `decide` what is due, and do it. Then the list is built if it must be.
 
 use super::limits::{check_range, check_size};
-use super::neighbors::{Finder, ListUse, Settings};
+use super::neighbors::{ListUse, SearchState, Settings};
 use super::rebuild::RebuildColumns;
 use super::schedule::{Demand, Due, Expiry, Status, decide};
 use super::set::Set;
@@ -25,7 +25,7 @@ pub(super) struct Participant<'a> {
     pub writes: ColumnMask,
 }
 
-/// What is left to do for one set, once it is arranged.
+/// What is left to do for one set, once its arrangement is current.
 struct Remainder {
     stale_ghosts: ColumnMask,
     needs_list: bool,
@@ -112,17 +112,17 @@ impl<'a> Participant<'a> {
         })
     }
 
-    /// Rebuilds or rearranges the set if that is due.
+    /// Agrees with the other ranks on what is due, and rebuilds or rearranges the set if that is.
     ///
     /// Collective.
-    fn arrange<R: Real, const D: usize>(
+    fn agree_and_update<R: Real, const D: usize>(
         &mut self,
         settings: &Settings,
         request: LoopRequest<'_>,
         lacks_list: bool,
     ) -> Result<Remainder> {
         let own = self.status::<R, D>(settings, request, lacks_list);
-        let columns = RebuildColumns { for_ghosts: self.neighbor_reads, doomed: self.writes & !self.reads() };
+        let columns = RebuildColumns { for_ghosts: self.neighbor_reads, overwritten: self.writes & !self.reads() };
         let set = &mut *self.set;
         let status = set.store.context.comm.all_reduce(request.operation, own)?;
         status.settings.check("their box, neighbours or pair kernel")?;
@@ -140,7 +140,7 @@ impl<'a> Participant<'a> {
         }
         let stale_ghosts = match due {
             Due::RefreshGhosts { stale } | Due::Relist { stale } => stale,
-            Due::Rearrange { .. } => set.rearrange::<R, D>(columns).map(|()| 0)?,
+            Due::Rearrange { distance } => set.rearrange::<R, D>(distance, columns).map(|()| 0)?,
             Due::Rebuild { distance } => set.rebuild::<R, D>(distance, columns).map(|()| 0)?,
         };
         if let Some(last) = &mut set.validity.last_rebuild {
@@ -188,37 +188,38 @@ impl Participants<'_> {
     /// Collective.
     pub fn prepare<R: Real, const D: usize>(
         &mut self,
-        finder: &mut Finder,
+        state: &mut SearchState,
         request: LoopRequest<'_>,
     ) -> Result<Prepared> {
         self.align()?;
         let device = self.own.set.store.context.device.clone();
         let is_one_set = self.others.is_none();
-        finder.settings.choose_halving(&device, request.list_use, is_one_set);
-        let lacks_list = !finder.has_list(&device, is_one_set, self.arrangements());
+        state.settings.choose_halving(&device, request.list_use, is_one_set);
+        let lacks_list = !state.has_list(&device, is_one_set, self.arrangements());
 
-        let mut remainder = self.own.arrange::<R, D>(&finder.settings, request, lacks_list)?;
+        let mut remainder = self.own.agree_and_update::<R, D>(&state.settings, request, lacks_list)?;
         if let Some(others) = &mut self.others {
-            remainder = others.arrange::<R, D>(&finder.settings, request, remainder.needs_list)?;
+            // A new arrangement of either set needs a new list. Only the neighbours' ghosts are read.
+            remainder = others.agree_and_update::<R, D>(&state.settings, request, remainder.needs_list)?;
         }
         if remainder.needs_list && request.list_use != ListUse::None {
-            self.build_list::<R>(finder)?;
+            self.build_list::<R>(state)?;
         }
         Ok(Prepared { stale_ghosts: remainder.stale_ghosts, checks_symmetry: remainder.checks_symmetry })
     }
 
     /// Collective.
-    fn build_list<R: Real>(&self, finder: &mut Finder) -> Result<()> {
+    fn build_list<R: Real>(&self, state: &mut SearchState) -> Result<()> {
         let Set { store, cells, .. } = &*self.own.set;
         let device = &store.context.device;
         let rows = store.table.len();
-        let reach = Reach::new::<R>(&store.geometry, finder.settings.distance());
-        let pairing = finder.settings.pairing(device, self.others.is_none(), rows);
-        finder.built_from = None;
-        let built = finder.list_on(device).build(&store.geometry, reach, cells, rows, &self.neighbors().cells, pairing);
+        let reach = Reach::new::<R>(&store.geometry, state.settings.distance());
+        let pairing = state.settings.pairing(device, self.others.is_none(), rows);
+        state.built_from = None;
+        let built = state.list_on(device).build(&store.geometry, reach, cells, rows, &self.neighbors().cells, pairing);
         store.context.comm.all_reduce("the listing of neighbours", built)?;
-        finder.built_from = self.arrangements();
-        finder.builds += 1;
+        state.built_from = self.arrangements();
+        state.builds += 1;
         Ok(())
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct RebuildColumns {
     /// Those that the new ghosts get.
     pub for_ghosts: ColumnMask,
     /// Those that are about to be overwritten, and so may be invalid.
-    pub doomed: ColumnMask,
+    pub overwritten: ColumnMask,
 }
 
 fn cells_of(store: &Store, reach: Reach, rows: usize) -> Cells {
@@ -43,13 +43,13 @@ fn locate<R: Real, const D: usize>(
 }
 
 impl Set {
-    /// Sends each particle to the owner of its reference position. The `doomed` columns may be invalid.
+    /// Sends each particle to the owner of its reference position. The `overwritten` columns may be invalid.
     ///
     /// Collective.
     pub(super) fn migrate<R: Real, const D: usize>(
         &mut self,
         references: References,
-        doomed: ColumnMask,
+        overwritten: ColumnMask,
     ) -> Result<()> {
         let Self { store, validity, ids, .. } = self;
         let were_seen = validity.seen_positions == Some(store.position_version());
@@ -59,7 +59,7 @@ impl Set {
         }
         let ownership = Ownership::<R, D>::new(store, references);
         let removes_escaping = Fingerprint::of(self.migration.escaped.is_some());
-        let own = self.migration.survey(store, &ownership, references, doomed);
+        let own = self.migration.survey(store, &ownership, references, overwritten);
         let own = own.map(|survey| (survey, ids.status(), store.fingerprint(()), removes_escaping));
         let (survey, all_ids, boxes, removes_escaping) = store.context.comm.all_reduce(migration::OPERATION, own)?;
         boxes.check("their box")?;
@@ -75,20 +75,21 @@ impl Set {
     ///
     /// Collective.
     pub(super) fn rebuild<R: Real, const D: usize>(&mut self, distance: f64, columns: RebuildColumns) -> Result<()> {
-        self.migrate::<R, D>(References::Reset, columns.doomed)?;
+        self.migrate::<R, D>(References::Reset, columns.overwritten)?;
         self.arrange::<R, D>(distance, columns.for_ghosts)?;
         self.validity.last_rebuild = Some(LastRebuild { distance, asked: 0.0, age: 0 });
         self.validity.displacement = Some(Displacement { version: self.store.position_version(), distance: 0.0 });
         Ok(())
     }
 
-    /// Makes again what the last rebuild made from the reference positions, for other ranks.
+    /// Makes again what the last rebuild made from the reference positions. It follows a restart, or a change of
+    /// the ranks' regions.
     ///
     /// Collective.
-    pub(super) fn rearrange<R: Real, const D: usize>(&mut self, columns: RebuildColumns) -> Result<()> {
-        self.migrate::<R, D>(References::Keep, columns.doomed)?;
+    pub(super) fn rearrange<R: Real, const D: usize>(&mut self, distance: f64, columns: RebuildColumns) -> Result<()> {
+        self.migrate::<R, D>(References::Keep, columns.overwritten)?;
         self.validity.displacement = None;
-        self.arrange::<R, D>(self.validity.last_rebuild.unwrap_or_default().distance, columns.for_ghosts)
+        self.arrange::<R, D>(distance, columns.for_ghosts)
     }
 
     /// Sorts the particles by cell, makes their ghosts, and puts both into the cell list.
@@ -139,13 +140,13 @@ impl Set {
     }
 
     /// Migrates the particles if any may be more than `slack` outside its rank's region. It is for transfers to and from
-    /// grids, whose `settings` every rank must share. The `doomed` columns may be invalid.
+    /// grids, whose `settings` every rank must share. The `overwritten` columns may be invalid.
     ///
     /// Collective.
     pub(crate) fn settle<R: Real, const D: usize>(
         &mut self,
         slack: f64,
-        doomed: ColumnMask,
+        overwritten: ColumnMask,
         settings: impl Hash,
     ) -> Result<()> {
         let own = self.has_strayed::<R, D>(slack);
@@ -155,7 +156,7 @@ impl Set {
             comm.all_reduce("a transfer between particles and a grid", own)?;
         settings.check("their box, or the grid, the scheme or the properties of a transfer")?;
         if any_has_strayed || any_is_misplaced {
-            self.migrate::<R, D>(if any_has_strayed { References::Reset } else { References::Keep }, doomed)?;
+            self.migrate::<R, D>(if any_has_strayed { References::Reset } else { References::Keep }, overwritten)?;
             // These references serve no distance, so the next pair loop makes its own.
             self.validity.last_rebuild.get_or_insert_default();
         }

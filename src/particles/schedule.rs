@@ -15,7 +15,9 @@ use corpuscle_macros::{Aggregate, helper};
 pub(super) struct Status {
     /// Whether there are no reference positions, or only ones for a shorter distance than this loop's.
     pub lacks_references: bool,
+    /// Whether the order by cell, the ghosts and the cell list must be made, as after balancing.
     pub lacks_arrangement: bool,
+    /// Whether this search has no list of the present arrangement, or none of the kind that the loop needs.
     pub lacks_list: bool,
     /// Whether the positions have been written since the last pair loop.
     pub has_moved: bool,
@@ -24,6 +26,7 @@ pub(super) struct Status {
     /// The columns whose ghosts may differ from their owners.
     pub stale_ghosts: Or<u64>,
     pub checks_symmetry: bool,
+    /// Their number, for the limits on a search's size.
     pub particles: u64,
     pub settings: Fingerprint,
 }
@@ -64,7 +67,7 @@ impl Reduce for Status {
 pub(super) enum Expiry {
     /// When a particle has moved half this skin.
     Skin(f64),
-    /// When the positions have changed this often, however far they moved.
+    /// When this many pair loops have found the positions written, however far they moved.
     Every(u64),
 }
 
@@ -78,7 +81,7 @@ pub(super) struct Demand {
     pub ghost_columns: ColumnMask,
 }
 
-/// From the least work to the most.
+/// From the least work to the most. Users know the last three as a rebuild of the list, and `builds` counts them alike.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Due {
     /// Keep the list, and refresh these columns of the ghosts, if any.
@@ -106,7 +109,7 @@ pub(super) fn decide(status: &Status, last: Option<LastRebuild>, demand: Demand)
         // Searches that take turns share one arrangement, which serves the widest.
         Due::Rebuild { distance: demand.distance.max(last.asked) }
     } else if status.lacks_arrangement {
-        Due::Rearrange { distance: demand.distance.max(last.asked) }
+        Due::Rearrange { distance: last.distance }
     } else if status.lacks_list {
         Due::Relist { stale }
     } else {

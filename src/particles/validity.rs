@@ -6,12 +6,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// What is known of the last rebuild. It is the same on every rank.
+/// What is known of the last rebuild. Ranks that have it have the same, but one may lose it alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct LastRebuild {
     /// The cutoff and skin that the ghosts and the cells serve.
     pub distance: f64,
-    /// The largest that a pair loop has asked of them since.
+    /// The largest cutoff and skin of any pair loop since. When the list expires, the next rebuild serves at least this,
+    /// so that a narrow search does not take a wide one's ghosts away.
     pub asked: f64,
     /// How often pair loops have found since that the particles moved.
     pub age: u64,
@@ -39,6 +40,7 @@ pub(crate) struct Validity {
 }
 
 impl Validity {
+    /// Forces a rebuild in the next pair loop. Call it after adding, removing or wrapping particles, or changing the box.
     pub(super) fn forget_references(&mut self) {
         self.last_rebuild = None;
         self.displacement = None;

@@ -25,7 +25,7 @@ use std::sync::Arc;
 unsafe fn mark_slots(row: usize, list: RawList, receivers: Raw<u32>) {
     let listed_once = list.listed_once_after(row);
     let mut cursor = list.start(row);
-    while list.has_more(&mut cursor) {
+    while list.has_more(&cursor) {
         let batch = list.next::<true>(&mut cursor);
         for k in 0..4 {
             if (k as i32) < batch.count && batch.rows[k] - (row as u32) < listed_once {

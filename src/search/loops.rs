@@ -297,19 +297,19 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
             if const { !LISTED } {
                 let pairs = self.unlisted_pairs();
                 let sum = sum(&kernel.body, &pairs, &sums, &filter).labelled(kernel.label);
-                return self.device().run_twin(work, sum, InOrder);
+                return self.device().run_or_on_threads(work, sum, InOrder);
             }
             let pairs = self.listed_pairs();
             let sum = sum(&kernel.body, &pairs, &sums, &filter).labelled(kernel.label);
             let Pairing::Half { rows_per_block } = self.list.pairing() else {
-                return self.device().run_twin(work, sum, Staged::OverFullList);
+                return self.device().run_or_on_threads(work, sum, Staged::OverFullList);
             };
             assert!(matches!(subset, Subset::All));
             if self.device().runs_in_lockstep() {
                 return self.list.shares.sum(self.list.slots, work.count, kernel, &pairs, &sums);
             }
             let shares = self.list.shares.room_for_each_row::<K::Output>(work.count)?;
-            self.device().run_twin(
+            self.device().run_or_on_threads(
                 Work { grain: rows_per_block as usize, ..work },
                 sum,
                 Staged::OverHalfList { shares },

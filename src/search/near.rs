@@ -2,8 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use super::traversal::{Candidates, PairTest};
-use super::verlet::{ListCursor, RawList};
+use super::traversal::PairTest;
+use super::verlet::RawList;
 use super::{PairSearch, Pairing};
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
@@ -48,10 +48,10 @@ pub struct Near<T: Aggregate, R: Real = f64, const D: usize = 3> {
     test: PairTest<R, D>,
     list: RawList,
     row: usize,
-    cursor: ListCursor,
-    /// The first `waiting` of these are candidates that have been fetched and not yet tested.
-    batch: [u32; 4],
-    waiting: i32,
+    first_quad: usize,
+    /// The particle's entries that have been passed, and all of them.
+    passed: u32,
+    entries: u32,
     /// The particle's own row while there is no neighbour.
     other: u32,
     separation: VecN<R, D>,
@@ -68,27 +68,10 @@ impl<T: Aggregate, R: Real, const D: usize> Copy for Near<T, R, D> {}
 #[helper]
 impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
     unsafe fn start(properties: Rows<T>, test: PairTest<R, D>, list: RawList, row: usize) -> Self {
-        let cursor = list.start(row);
+        let first_quad = list.first_quad(row);
+        let entries = list.counts.get(row);
         let separation = VecN::<R, D>::ZERO;
-        Self { properties, test, list, row, cursor, batch: [0; 4], waiting: 0, other: row as u32, separation }
-    }
-
-    /// Makes the next candidate the `other`, and returns whether there is one.
-    unsafe fn next_candidate(&mut self) -> bool {
-        if self.waiting == 0 {
-            if !self.list.has_more(&mut self.cursor) {
-                return false;
-            }
-            // A copy of this cursor may read the batch again.
-            let batch = self.list.next::<false>(&mut self.cursor);
-            self.batch = batch.rows;
-            self.waiting = batch.count.min(4);
-        }
-        self.other = self.batch[0];
-        // Shifting keeps the batch in registers, as a computed index would not.
-        self.batch = [self.batch[1], self.batch[2], self.batch[3], self.batch[3]];
-        self.waiting -= 1;
-        true
+        Self { properties, test, list, row, first_quad, passed: 0, entries, other: row as u32, separation }
     }
 
     /// Moves to the next neighbour, and returns whether there is one.
@@ -96,7 +79,10 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
         let positions = self.test.own.positions;
         // SAFETY: only `each_near` hands out a `Near`, for a row of pairs that have been checked.
         unsafe {
-            while self.next_candidate() {
+            // Calls in step are at different entries, so batches would make them take turns.
+            while self.passed < self.entries {
+                self.other = self.list.entries.get(self.list.slot(self.first_quad, self.passed));
+                self.passed += 1;
                 self.separation = positions.get(self.row) - positions.get(self.other as usize);
                 if self.test.is_near(!self.test.own.cutoffs.is_null(), self.row, self.other, self.separation) {
                     return true;

@@ -1,4 +1,4 @@
-//! The CPU's twin of the sum over a list. Over a full list it gives the same bits in under half the time.
+//! The CPU's form of the sum over a list. Over a full list it gives the same bits in under half the time.
 //!
 //! It takes a particle's candidates in three stages. It gathers their positions side by side, runs the test and the
 //! kernel over them in a loop that the compiler can vectorise, and then combines the results in the list's order.
@@ -100,7 +100,7 @@ where
                 // The lower rows of the block have left their shares by now.
                 let mut total = shares.map_or(K::Output::identity(), |shares| shares.add(row).read());
                 let mut cursor = list.start(row);
-                while list.has_more(&mut cursor) {
+                while list.has_more(&cursor) {
                     let count = (cursor.left as usize).min(STAGE);
                     gather(pairs, &mut cursor, count, &mut others, &mut positions);
 
@@ -126,11 +126,11 @@ where
                     for (&output, &other) in outputs[..count].iter().zip(&others) {
                         total = total.combine(output);
                         let is_listed_once = (other as usize).wrapping_sub(row) < rows.end - row;
-                        if K::IS_MIRRORED {
+                        if K::HAS_SYMMETRY {
                             // The particle's own place has been read, so it can take the shares that are not wanted.
                             let share =
                                 shares.add(std::hint::select_unpredictable(is_listed_once, other as usize, row));
-                            share.write(share.read().combine(K::mirror(output)));
+                            share.write(share.read().combine(K::swapped(output)));
                         } else if is_listed_once {
                             let separation = position - test.own.positions.get(other as usize);
                             if test.is_near(PER_PARTICLE, row, other, separation) {

@@ -37,15 +37,14 @@ pub(super) trait Candidates: Data + Copy {
 
     unsafe fn start(&self, row: usize) -> Self::Cursor;
 
-    /// Whether the cursor has more at hand. It comes once before each `next`.
-    unsafe fn has_more(&self, cursor: &mut Self::Cursor) -> bool;
-
-    /// Looks for more when none is at hand, and returns false at the end. A list has all at hand from the start.
+    /// Moves to the next part of the candidates, and returns false at the end. A list is one part.
     ///
-    /// This is apart from `has_more` so that calls that run in step all look at once, and do not wait for each other.
-    unsafe fn refill(&self, _cursor: &mut Self::Cursor) -> bool {
-        false
-    }
+    /// This is apart from `has_more` so that calls that run in step all look for a part at once. With one loop for both,
+    /// they would wait for each other, and a search without a list would take twice as long.
+    unsafe fn next_part(&self, cursor: &mut Self::Cursor) -> bool;
+
+    /// Whether the present part has another batch.
+    fn has_more(&self, cursor: &Self::Cursor) -> bool;
 
     /// With `READ_ONCE`, a GPU does not keep the batch in its cache.
     unsafe fn next<const READ_ONCE: bool>(&self, cursor: &mut Self::Cursor) -> Batch;
@@ -138,7 +137,7 @@ impl<A: Aggregate, B: Aggregate> Partners<A, B> {
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
-        if K::IS_MIRRORED { K::mirror(own) } else { self.call(kernel, pair.reversed()) }
+        if K::HAS_SYMMETRY { K::swapped(own) } else { self.call(kernel, pair.reversed()) }
     }
 }
 
@@ -185,13 +184,10 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const P
         let position = self.test.own.positions.get(row);
         let centre = Centre { row, position, listed_once: self.candidates.listed_once_after(row) };
         let mut cursor = self.candidates.start(row);
-        loop {
-            while self.candidates.has_more(&mut cursor) {
+        while self.candidates.next_part(&mut cursor) {
+            while self.candidates.has_more(&cursor) {
                 let batch = self.candidates.next::<true>(&mut cursor);
                 self.visit_batch(kernel, centre, &particle, batch, visitor);
-            }
-            if !self.candidates.refill(&mut cursor) {
-                break;
             }
         }
     }

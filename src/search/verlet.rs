@@ -62,6 +62,11 @@ impl RawList {
         ((self.starts.get(row >> self.slice_bits) as usize) << self.slice_bits) + lane
     }
 
+    /// Where a particle's `k`th entry is, given its first quad.
+    pub fn slot(&self, first_quad: usize, k: u32) -> usize {
+        4 * (first_quad + ((k as usize / 4) << self.slice_bits)) + k as usize % 4
+    }
+
     /// The quads that a particle has room for.
     unsafe fn room(&self, row: usize) -> u32 {
         let slice = row >> self.slice_bits;
@@ -89,7 +94,11 @@ impl Candidates for RawList {
         ListCursor { quad: self.first_quad(row), left: self.counts.get(row) as i32 }
     }
 
-    unsafe fn has_more(&self, cursor: &mut ListCursor) -> bool {
+    unsafe fn next_part(&self, cursor: &mut ListCursor) -> bool {
+        self.has_more(cursor)
+    }
+
+    fn has_more(&self, cursor: &ListCursor) -> bool {
         cursor.left > 0
     }
 

@@ -214,9 +214,8 @@ pub(super) struct Unlisted {
 pub(super) struct WalkCursor {
     walk: CellWalk,
     hits: u32,
-    /// The row to pass over, and the one that was found last.
+    /// The row to pass over.
     own_row: u32,
-    found: u32,
 }
 
 #[helper]
@@ -226,20 +225,10 @@ impl Candidates for Unlisted {
 
     unsafe fn start(&self, row: usize) -> WalkCursor {
         let own_row = if self.is_one_set { row as u32 } else { u32::MAX };
-        WalkCursor { walk: self.search.walk(self.coordinates.get(row)), hits: 0, own_row, found: 0 }
+        WalkCursor { walk: self.search.walk(self.coordinates.get(row)), hits: 0, own_row }
     }
 
-    unsafe fn has_more(&self, cursor: &mut WalkCursor) -> bool {
-        while cursor.hits != 0 {
-            cursor.found = self.search.take(&cursor.walk, &mut cursor.hits);
-            if cursor.found != cursor.own_row {
-                return true;
-            }
-        }
-        false
-    }
-
-    unsafe fn refill(&self, cursor: &mut WalkCursor) -> bool {
+    unsafe fn next_part(&self, cursor: &mut WalkCursor) -> bool {
         let has_points = self.search.advance(&mut cursor.walk);
         if has_points {
             cursor.hits = self.search.test(&cursor.walk);
@@ -247,8 +236,13 @@ impl Candidates for Unlisted {
         has_points
     }
 
+    fn has_more(&self, cursor: &WalkCursor) -> bool {
+        cursor.hits != 0
+    }
+
     unsafe fn next<const READ_ONCE: bool>(&self, cursor: &mut WalkCursor) -> Batch {
-        Batch { rows: [cursor.found; 4], count: 1, first_slot: 0 }
+        let found = self.search.take(&cursor.walk, &mut cursor.hits);
+        Batch { rows: [found; 4], count: (found != cursor.own_row) as i32, first_slot: 0 }
     }
 
     fn listed_once_after(&self, _row: usize) -> u32 {

@@ -42,27 +42,27 @@ pub fn form(signature: &mut Signature, symmetry: Symmetry) -> Result<Form> {
             ParticleTypes { this: parse_quote!(AnyParticle), other: parse_quote!(AnyNeighbor) }
         }
     };
-    let mirror = mirror_items(symmetry, &declaration.output());
+    let symmetry_items = symmetry_items(symmetry, &declaration.output());
     Ok(Form {
         generics,
         kernel_trait: quote!(PairKernel<#this, #other>),
-        other_items: quote!(type Separation = #separation_type; #mirror),
+        other_items: quote!(type Separation = #separation_type; #symmetry_items),
         call_parameters: quote!(separation: #separation_type, this: &#this, other: &#other),
         origins,
     })
 }
 
 /// The items that tell a launch whether and how it can get the neighbour's result from the particle's.
-fn mirror_items(symmetry: Symmetry, output_type: &Type) -> TokenStream {
+fn symmetry_items(symmetry: Symmetry, output_type: &Type) -> TokenStream {
     let runtime = runtime();
-    let is_mirrored = symmetry != Symmetry::Unknown;
-    let mirrored = match symmetry {
+    let has_symmetry = symmetry != Symmetry::Unknown;
+    let swapped = match symmetry {
         Symmetry::Unknown | Symmetry::Symmetric => quote!(output),
         Symmetry::Antisymmetric => quote!(#runtime::negate(output)),
     };
     quote! {
-        const IS_MIRRORED: bool = #is_mirrored;
-        fn mirror(output: #output_type) -> #output_type { #mirrored }
+        const HAS_SYMMETRY: bool = #has_symmetry;
+        fn swapped(output: #output_type) -> #output_type { #swapped }
     }
 }
 
