@@ -120,6 +120,27 @@ template <class T> INLINE ref<T> borrow(T& place) {
 template <class T> INLINE T& base(T& place) { return place; }
 template <class T> INLINE auto& base(ref<T>& reference) { return base(*reference.target); }
 
+// A struct or an array is read where it is if nothing can change it meanwhile. A copy that is indexed at run time would
+// be made in local memory, which is slow.
+namespace corpuscle {
+
+// Whether a place that is reached from a `T` may lie outside it, where others can change it.
+template <class T> constexpr bool is_reference = false;
+template <class T> constexpr bool is_reference<ref<T>> = true;
+template <class T> constexpr bool is_reference<T&> = is_reference<T>;
+template <class T> constexpr bool is_reference<T&&> = is_reference<T>;
+
+template <class T, bool is_in_place> struct Read { typedef T type; };
+template <class T> struct Read<T, true> { typedef T& type; };
+template <class T, bool is_steady> struct Choose : Read<T, is_steady && __is_class(T) && !is_reference<T>> {};
+template <class T, bool is_steady> struct Choose<T&, is_steady> : Choose<T, is_steady> {};
+template <class T, bool is_steady> struct Choose<T&&, is_steady> : Choose<T, is_steady> {};
+
+// The type of a variable that holds what is read from a place of type `T`.
+template <class T, bool is_steady> using read = typename Choose<T, is_steady>::type;
+
+}
+
 // ---- Arrays and loops ----
 
 INLINE void check_index(u64 index, u64 length) {
@@ -138,6 +159,8 @@ template <class T, u64 N> INLINE u64 length(array<T, N>&) { return N; }
 // Rust's `[value; N]`.
 template <class Array, class T> INLINE Array repeat(T value) {
     Array result;
+    // A longer array is not in registers anyway.
+#pragma unroll (sizeof(Array) <= 128 * sizeof(T) ? int(sizeof(Array) / sizeof(T)) : 4)
     for (u64 k = 0; k < length(result); ++k) at(result, k) = value;
     return result;
 }
@@ -145,12 +168,6 @@ template <class Array, class T> INLINE Array repeat(T value) {
 INLINE u64 checked_step(u64 step) {
     if (step == 0) fail("the step of a loop is zero");
     return step;
-}
-
-// The count for `#pragma unroll` on a loop over `start..end`: all of a short loop, or else zero, which NVRTC ignores.
-template <class T> __device__ constexpr int unrolled(T start, T end) {
-    constexpr u64 most_rounds = 8;
-    return start < end && u64(end) - u64(start) <= most_rounds ? int(end - start) : 0;
 }
 
 // ---- Casts and operators ----

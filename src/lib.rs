@@ -163,7 +163,9 @@ pub mod __private {
     pub use crate::kernel::access::Access;
     pub use crate::kernel::aggregate::{Exporter as Sink, Importer as Source, Planes, PropertyInfo, Whole};
     pub use crate::kernel::data::{Data, Operand, bind, duplicate, largest};
-    pub use crate::kernel::emitter::{Definition, DerefProbe, Emitter, Fact, Traits, WithoutDeref};
+    pub use crate::kernel::emitter::{
+        Definition, DerefProbe, Emitter, Fact, Parameter, Receiver, Traits, WithoutDeref,
+    };
     pub use crate::kernel::format::Text;
     pub use crate::kernel::language::{At, Comparable, by_value, comparable, items, step};
     pub use crate::kernel::message::{abandon, print, show};
@@ -171,6 +173,7 @@ pub mod __private {
     pub use crate::kernel::packer::Packer;
     pub use crate::kernel::reflect::{Call, Reflect, Slot, call, callee, namer, operand, value};
     pub use crate::kernel::scalar::Scalar;
+    pub use crate::kernel::unrolling::{Estimate, Loop, Unroll};
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};
 
     pub use corpuscle_macros::kernels_can_call_only_functions_and_impls_marked_helper;

@@ -97,6 +97,16 @@ impl<T: Data> Literal for T {
     fn text(&self, emitter: &mut Emitter) -> String {
         self.cuda_value(emitter)
     }
+
+    fn in_place(&self, emitter: &mut Emitter) -> String {
+        /// A struct up to this size is seldom indexed, and may as well be spelled out.
+        const MOST_SPELLED_BYTES: usize = 32;
+        let ty = T::cuda_type(emitter);
+        let mut bytes = Vec::new();
+        Packer::pack(self, 0, &mut bytes);
+        let is_table = ty.starts_with("array<") || bytes.len() > MOST_SPELLED_BYTES;
+        if is_table { emitter.table(&ty, bytes) } else { self.cuda_value(emitter) }
+    }
 }
 
 impl Emitter {

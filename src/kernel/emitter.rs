@@ -3,6 +3,7 @@
 //! Asking for the name of a type or a function defines it. A definition first asks for the names in it, so they end up
 //! above it.
 
+use super::unrolling::{Code, Loop, Unroller};
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::marker::PhantomData;
@@ -21,6 +22,10 @@ pub struct Emitter {
     source: String,
     /// The name in C++ of each type and function that has been defined.
     names: HashMap<TypeId, String>,
+    /// The size of each function, by its name.
+    statements: HashMap<String, u64>,
+    /// The name of each table of constants, by its content.
+    tables: HashMap<Vec<u8>, String>,
     /// The user's types among those that implement `Deref`.
     types_with_deref: Vec<String>,
 }
@@ -36,29 +41,57 @@ type Member = (&'static str, Namer);
 pub struct Definition<'a> {
     /// The name in Rust, to which the emitter adds a number.
     pub name: &'static str,
-    /// Whether the first parameter is `self`.
-    pub is_method: bool,
+    /// How it takes `self`.
+    pub receiver: Receiver,
     /// The type of the result.
     pub output: Namer,
-    /// The type and the name of each parameter.
-    pub parameters: &'a [(Namer, &'static str)],
+    /// Its parameters, with `self`.
+    pub parameters: &'a [Parameter],
     /// C++ with the holes `$0`, `$1` and so on.
     pub body: &'static str,
     /// What fills each hole.
     pub facts: &'a [Fact<'a>],
 }
 
+/// How a function takes `self`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Receiver {
+    /// It is no method.
+    None,
+    /// As `self` or `&self`.
+    Read,
+    /// As `&mut self`.
+    Changed,
+}
+
+/// A parameter of a function.
+pub struct Parameter {
+    /// Its type.
+    pub ty: Namer,
+    /// Its name in the body.
+    pub name: &'static str,
+    /// Whether the body may assign to it, so that it must be a copy.
+    pub is_mutable: bool,
+}
+
 /// Something about a body that only rustc knows.
 pub enum Fact<'a> {
     /// A type or a callee.
     Name(Namer),
-    /// A constant.
+    /// A value, to be spelled out.
     Value(&'a dyn Literal),
+    /// A value that the body does not change, so that it can be read where it is.
+    Constant(&'a dyn Literal),
+    /// What decides whether a loop is unrolled.
+    Loop(Loop),
 }
 
 /// A value that can be written as a C++ expression.
 pub trait Literal {
     fn text(&self, emitter: &mut Emitter) -> String;
+
+    /// The same, but a table is defined once and then named.
+    fn in_place(&self, emitter: &mut Emitter) -> String;
 }
 
 /// What the C++ of a struct must know beyond its fields.
@@ -127,26 +160,74 @@ impl Emitter {
             return known.clone();
         }
         let output = (definition.output)(self);
-        let types: Vec<_> = definition.parameters.iter().map(|(ty, _)| ty(self)).collect();
-        let facts: Vec<_> = definition.facts.iter().map(|fact| self.text_of(fact)).collect();
+        let types: Vec<_> = definition.parameters.iter().map(|parameter| (parameter.ty)(self)).collect();
+        let body = self.body_of(definition);
         let name = self.unique_name(key, definition.name);
-        if definition.is_method {
-            // This converts a place to the receiver, by copy or by reference as the method takes it.
-            let receiver = &types[0];
-            self.source += &format!("INLINE {receiver} {name}_receiver({receiver} receiver) {{ return receiver; }}\n");
+        if definition.receiver != Receiver::None {
+            self.define_receiver(&name, &types[0], definition.receiver);
         }
-        let names = definition.parameters.iter().map(|(_, name)| name);
-        let parameters: Vec<_> = types.iter().zip(names).map(|(ty, name)| format!("{ty} {name}")).collect();
-        let body = fill_holes(definition.body, &facts);
-        self.source += &format!("INLINE {output} {name}({}) {{\n{body}\n}}\n", parameters.join(", "));
+        let declare = |(ty, parameter): (&String, &Parameter)| {
+            format!("corpuscle::read<{ty}, {}> {}", !parameter.is_mutable, parameter.name)
+        };
+        let parameters: Vec<_> = types.iter().zip(definition.parameters).map(declare).collect();
+        self.source += &format!("INLINE {output} {name}({}) {{\n{}}}\n", parameters.join(", "), body.text);
+        self.statements.insert(name.clone(), body.statements);
         name
+    }
+
+    /// A macro cannot know how a method takes `self`. So a call takes these from beside the method: the type that a
+    /// place becomes to be the receiver, and whether the method changes it.
+    fn define_receiver(&mut self, method: &str, ty: &str, receiver: Receiver) {
+        let changes = receiver == Receiver::Changed;
+        self.source += &format!("typedef {ty} {method}_receiver;\nconstexpr bool {method}_changes = {changes};\n");
+    }
+
+    /// Fills the holes of a body, and settles which of its loops are unrolled.
+    fn body_of(&mut self, definition: &Definition<'_>) -> Code {
+        let facts: Vec<_> = definition.facts.iter().map(|fact| self.text_of(fact)).collect();
+        let mut unroller = Unroller::default();
+        for line in definition.body.lines() {
+            let marked =
+                line.strip_prefix("@loop $").and_then(|hole| definition.facts.get(hole.parse::<usize>().ok()?));
+            if let Some(Fact::Loop(marked)) = marked {
+                unroller.begin_loop(*marked);
+            } else if line == "@end" {
+                unroller.end_loop();
+            } else {
+                let line = fill_holes(line, &facts);
+                unroller.line(&line, self.statements_in(&line));
+            }
+        }
+        unroller.finish()
+    }
+
+    /// The size of a line, with the functions that it calls.
+    fn statements_in(&self, line: &str) -> u64 {
+        let is_separator = |c: char| !c.is_alphanumeric() && c != '_';
+        let callees = line.split(is_separator).filter_map(|word| self.statements.get(word));
+        callees.fold(1, |total, &statements| total.saturating_add(statements))
     }
 
     fn text_of(&mut self, fact: &Fact<'_>) -> String {
         match fact {
             Fact::Name(namer) => namer(self),
             Fact::Value(value) => value.text(self),
+            Fact::Constant(value) => value.in_place(self),
+            Fact::Loop(_) => String::new(),
         }
+    }
+
+    /// Defines a constant in the GPU's memory, and returns the place. The compiler folds a read at a constant index,
+    /// and any other is one load.
+    pub(super) fn table(&mut self, ty: &str, mut bytes: Vec<u8>) -> String {
+        bytes.resize(bytes.len().next_multiple_of(8), 0);
+        if !self.tables.contains_key(&bytes) {
+            let name = format!("table{}", self.tables.len());
+            let words = bytes.as_chunks().0.iter().map(|word| format!("{:#x}ull", u64::from_ne_bytes(*word)));
+            self.source += &format!("__device__ const u64 {name}[] = {{{}}};\n", Vec::from_iter(words).join(", "));
+            self.tables.insert(bytes.clone(), name);
+        }
+        format!("(*({ty}*){})", self.tables[&bytes])
     }
 
     /// Instances of one generic item, and items of different modules, have the same name in Rust.

@@ -3,6 +3,7 @@
 
 use super::data::Data;
 use super::fault::{check_index, fail};
+use super::reflect::Slot;
 use std::ops::{Index, IndexMut};
 
 /// An index whose bounds check is a fault, and not a panic.
@@ -58,7 +59,7 @@ pub fn by_value<T: Owned>(value: T) -> T {
 
 /// Marks what a `for` loops over, unless that is a range.
 #[inline(always)]
-pub fn items<T, const N: usize>(array: [T; N]) -> [T; N] {
+pub fn items<T, const N: usize>(_: Slot<[T; N]>, array: [T; N]) -> [T; N] {
     array
 }
 

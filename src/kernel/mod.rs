@@ -9,12 +9,14 @@
 // What needs no other part of the module.
 pub mod access;
 pub mod bound;
-pub mod emitter;
 pub mod format;
 pub mod nested;
 pub mod packer;
 pub mod scalar;
 pub mod task;
+pub mod unrolling;
+
+pub mod emitter;
 
 // Values that kernels can hold, and functions that they can call.
 pub mod data;

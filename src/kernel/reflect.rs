@@ -19,6 +19,7 @@
 use super::access::Access;
 use super::data::{Data, Named, Operand};
 use super::emitter::{Emitter, Fact, Namer};
+use super::unrolling::{Loop, Unroll};
 use std::any::TypeId;
 use std::marker::PhantomData;
 
@@ -155,6 +156,18 @@ impl<'a> Fact<'a> {
     /// A constant, to which the slot gives the type that it has in the body.
     #[inline(always)]
     pub fn constant<T: Data>(_: Slot<T>, value: &'a T) -> Self {
-        Self::Value(value)
+        Self::Constant(value)
+    }
+
+    /// A loop that is not over an array.
+    #[inline(always)]
+    pub fn of_loop(_: Slot<()>, most_rounds: Option<u64>, unroll: Unroll) -> Self {
+        Self::Loop(Loop { most_rounds, unroll })
+    }
+
+    /// A loop over the array in a slot.
+    #[inline(always)]
+    pub fn of_loop_over<T, const N: usize>(_: Slot<[T; N]>, unroll: Unroll) -> Self {
+        Self::Loop(Loop { most_rounds: Some(N as u64), unroll })
     }
 }

@@ -41,12 +41,12 @@ impl Printer {
             // As in Rust, the value is computed before the place.
             Control::Assign { place, value } => {
                 let value = self.evaluate(value);
-                let place = self.place(place);
+                let place = self.place_to_change(place);
                 self.line(format!("{place} = {value};"));
             }
             Control::Update { place, value, callee, .. } => {
                 let value = self.evaluate(value);
-                let place = self.place(place);
+                let place = self.place_to_change(place);
                 self.line(format!("{place} = {callee}({place}, {value});"));
             }
             Control::Block { prefix: BlockPrefix::None | BlockPrefix::Unsafe, block } => self.block(block, destination),
@@ -59,9 +59,9 @@ impl Printer {
                 self.if_statement(condition, then, otherwise.as_deref(), destination);
             }
             Control::Match { value, arms } => self.match_statement(value, arms, destination),
-            Control::Loop { label, header, body } => {
+            Control::Loop { label, header, body, facts } => {
                 self.break_destinations.insert(*label, destination.clone());
-                self.loop_statement(*label, header, body);
+                self.loop_statement(*label, header, body, *facts);
             }
             Control::Break { label, value } => {
                 if let Some(value) = value {

@@ -1,8 +1,8 @@
-//! Places and values.
+//! Values.
 
 use super::printer::{Destination, Printer};
 use crate::names::cuda_member;
-use crate::tree::{Expr, Field, Kind, Place, Slot, Value};
+use crate::tree::{Expr, Field, Kind, Slot, Value};
 use quote::ToTokens;
 use syn::BinOp;
 
@@ -10,10 +10,7 @@ impl Printer {
     /// Computes an expression. Returns the name of a variable that holds its value, and that nothing else changes.
     pub(super) fn evaluate(&mut self, expression: &Expr) -> String {
         match &expression.kind {
-            Kind::Place(_) => {
-                let place = self.place(expression);
-                self.define("auto", place)
-            }
+            Kind::Place(_) => self.read(expression),
             Kind::Value(value) => self.value(value),
             // It is an assignment. Lowering has put a `Typed` around any other statement whose value is used.
             Kind::Control(control) => {
@@ -27,26 +24,12 @@ impl Printer {
         expressions.into_iter().map(|expression| self.evaluate(expression)).collect()
     }
 
-    /// Computes the indices in a place, and returns text that names it without any further effect. The place of any
-    /// other expression is the variable that holds its value.
-    pub(super) fn place(&mut self, expression: &Expr) -> String {
-        let Kind::Place(place) = &expression.kind else { return self.evaluate(expression) };
-        match place {
-            Place::Local(local) => local.to_string(),
-            Place::Field { base, member } => format!("base({}).{}", self.place(base), cuda_member(member)),
-            Place::Deref { reference } => format!("(*{}.target)", self.place(reference)),
-            Place::Index { base, index } => {
-                let base = self.place(base);
-                let index = self.evaluate(index);
-                self.define("auto&", format!("at(base({base}), {index})"))
-            }
-        }
-    }
-
     fn value(&mut self, value: &Value) -> String {
         let formula = match value {
-            Value::Constant(constant) => constant.slot.to_string(),
-            Value::Borrow { place, .. } => format!("borrow({})", self.place(place)),
+            // A table is not copied.
+            Value::Constant(constant) => return self.define("auto&&", constant.slot),
+            Value::Borrow { place, is_mutable: false } => format!("borrow({})", self.locate(place).text),
+            Value::Borrow { place, is_mutable: true } => format!("borrow({})", self.place_to_change(place)),
             Value::Unary { operand, callee, .. } => call(*callee, &[self.evaluate(operand)]),
             Value::Binary { left, right, callee, .. } => call(*callee, &[self.evaluate(left), self.evaluate(right)]),
             Value::Compare { operator, left, right } => {
@@ -71,17 +54,15 @@ impl Printer {
         self.define("auto", formula)
     }
 
-    /// The macro cannot know whether a method takes `self` or `&self`. So beside each method the library defines a
-    /// function `NAME_receiver`, which turns a place into what the method takes.
     fn method_call(&mut self, receiver: &Expr, arguments: &[Expr], callee: Slot) -> String {
-        let place = self.place(receiver);
-        let mut values = vec![self.define("auto", format!("{callee}_receiver(base({place}))"))];
+        let mut values = vec![self.receiver(receiver, &callee.to_string())];
         values.extend(self.evaluate_all(arguments));
         call(callee, &values)
     }
 
     fn short_circuit(&mut self, operator: &BinOp, left: &Expr, right: &Expr) -> String {
-        let result = self.evaluate(left);
+        let left = self.evaluate(left);
+        let result = self.define("bool", left);
         let is_undecided = if matches!(operator, BinOp::Or(_)) { format!("!{result}") } else { result.clone() };
         self.line(format!("if ({is_undecided}) {{"));
         self.deliver(right, &Destination::Variable(result.clone()));

@@ -17,16 +17,21 @@ mod control;
 mod expression;
 mod loops;
 mod pattern;
+mod place;
 mod printer;
 
+use crate::parse::Parameter;
 use crate::tree::Function;
 use printer::{Destination, Printer};
 
 /// Ends every body, so that one whose result is `()` need not return it. Any other has returned before this.
 pub const FINAL_RETURN: &str = "return {};";
 
-pub fn body(function: &Function) -> String {
+pub fn body(function: &Function, parameters: &[Parameter]) -> String {
     let mut printer = Printer::default();
+    for (local, parameter) in function.parameters.iter().zip(parameters) {
+        printer.add_parameter(local, parameter);
+    }
     printer.block(&function.body, &Destination::Return);
     printer.into_text() + FINAL_RETURN
 }

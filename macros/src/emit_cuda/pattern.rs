@@ -1,14 +1,20 @@
 //! Patterns. C++ has none, so each becomes a condition and a variable for each name.
 
+use super::place::Steadiness;
 use super::printer::Printer;
 use crate::names::cuda_member;
-use crate::tree::Pattern;
+use crate::tree::{Binding, Pattern};
 
 impl Printer {
-    /// Defines the pattern's names as copies of the parts of `value`.
+    /// Defines the pattern's names for the parts of `value`, which must not change while they are in scope.
     pub(super) fn bind(&mut self, pattern: &Pattern, value: &str) {
-        if let Pattern::Binding(binding) = pattern {
-            self.line(format!("auto {} = {value};", binding.local));
+        match pattern {
+            Pattern::Binding(Binding { local, is_mutable: true }) => self.line(format!("auto {local} = {value};")),
+            Pattern::Binding(Binding { local, is_mutable: false }) => {
+                self.line(format!("auto&& {local} = {value};"));
+                self.steady_locals.insert(local.number, Steadiness::Itself);
+            }
+            _ => {}
         }
         for part in subpatterns(pattern, value) {
             self.bind(part.pattern, &part.value);

@@ -1,5 +1,6 @@
 //! The text of a body as it grows, and the names in it.
 
+use super::place::Steadiness;
 use crate::names::cuda_name;
 use crate::tree::{Label, Local, Slot};
 use std::collections::HashMap;
@@ -11,6 +12,8 @@ pub struct Printer {
     temporaries: usize,
     /// Where the value of a `break` goes, for each loop and labelled block that has begun.
     pub break_destinations: HashMap<Label, Destination>,
+    /// The locals that never change, by their numbers.
+    pub steady_locals: HashMap<usize, Steadiness>,
 }
 
 /// Where the value of a block, a branch or a loop goes. In C++ these are statements, so each of their ends delivers it.

@@ -2,7 +2,7 @@
 
 use super::pattern::matched_against;
 use super::site::{Site, checked_by};
-use crate::tree::{Arm, BlockPrefix, Control, Label, LoopHeader, Range};
+use crate::tree::{Arm, BlockPrefix, Control, Label, LoopHeader, Range, Slot};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 
@@ -33,8 +33,8 @@ pub fn control(control: &Control, site: Site) -> TokenStream {
             let value = matched_against(value, arms.iter().map(|arm| &arm.pattern));
             quote_spanned!(span=> match #value { #(#arms)* })
         }
-        Control::Loop { label, header, body } => {
-            let header = loop_header(header, span);
+        Control::Loop { label, header, body, facts } => {
+            let header = loop_header(header, *facts, span);
             quote!(#label: #header #body)
         }
         Control::Break { label, value } => quote_spanned!(span=> break #label #value),
@@ -54,13 +54,13 @@ impl ToTokens for Arm {
     }
 }
 
-fn loop_header(header: &LoopHeader, span: Span) -> TokenStream {
+fn loop_header(header: &LoopHeader, facts: Slot, span: Span) -> TokenStream {
     match header {
         LoopHeader::Forever => quote_spanned!(span=> loop),
         LoopHeader::While { condition } => quote_spanned!(span=> while #condition),
         LoopHeader::ForArray { pattern, array } => {
             // This refuses any other iterator.
-            let array = checked_by("items", array);
+            let array = Site::of(array).tie("items", facts, array.to_token_stream());
             quote_spanned!(span=> for #pattern in #array)
         }
         LoopHeader::ForRange { pattern, range } => {

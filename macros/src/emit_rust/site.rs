@@ -39,7 +39,8 @@ impl Site {
         self.tie("call", slot, call)
     }
 
-    fn tie(self, function: &str, slot: Slot, expression: TokenStream) -> TokenStream {
+    /// Passes the slot and the expression to one of the library's functions, whose signature ties them.
+    pub fn tie(self, function: &str, slot: Slot, expression: TokenStream) -> TokenStream {
         let function = self.library(function);
         let slot = slot_variable(slot, self.span);
         quote_spanned!(self.span=> #function(#slot, #expression))

@@ -2,7 +2,7 @@
 
 use super::state::Lowering;
 use super::syntax::{refuse_cfg, without_parentheses};
-use crate::parse::refuse;
+use crate::parse::{refuse, short_name};
 use crate::tree::{Control, Expr, Field, Kind, Place, Value};
 use proc_macro2::Span;
 use syn::spanned::Spanned;
@@ -80,7 +80,10 @@ impl Lowering {
     /// Any path but a local's is taken for a constant. rustc refuses it if it is none.
     fn path(&mut self, path: &syn::ExprPath) -> Kind {
         match self.find_local(&path.path) {
-            Some(local) => Kind::Place(Place::Local(local)),
+            Some(local) => {
+                self.mark_as_used(&local);
+                Kind::Place(Place::Local(local))
+            }
             None => Kind::Value(Value::Constant(self.constant(path))),
         }
     }
@@ -98,7 +101,13 @@ impl Lowering {
     }
 
     fn cast(&mut self, cast: &syn::ExprCast) -> Result<Value> {
-        Ok(Value::Cast { value: self.boxed_operand(&cast.expr)?, to: cast.ty.clone(), ty: self.type_slot() })
+        // A loop gains little from being unrolled if its counter only becomes a float.
+        let is_to_float = matches!(short_name(&cast.ty).as_str(), "f32" | "f64");
+        let value = match without_parentheses(&cast.expr) {
+            Syntax::Path(_) if is_to_float => self.without_uses(|lowering| lowering.boxed_operand(&cast.expr))?,
+            _ => self.boxed_operand(&cast.expr)?,
+        };
+        Ok(Value::Cast { value, to: cast.ty.clone(), ty: self.type_slot() })
     }
 
     /// A tuple, or with a path a tuple struct.

@@ -1,10 +1,11 @@
 //! `loop`, `while` and `for`.
 
+use super::rounds::requested_unrolling;
 use super::state::{Lowering, TargetKind};
 use super::syntax::without_parentheses;
 use crate::parse::refuse;
-use crate::tree::{Control, Label, LoopHeader, Range};
-use syn::{Expr as Syntax, ExprRange, RangeLimits, Result};
+use crate::tree::{Control, Label, LoopHeader, Range, Rounds, Unroll};
+use syn::{Attribute, Expr as Syntax, ExprRange, RangeLimits, Result};
 
 /// A call of one of these after `in` surely gives an iterator. Any other call may give an array.
 const ITERATOR_METHODS: [&str; 7] = ["iter", "iter_mut", "into_iter", "enumerate", "zip", "map", "step_by"];
@@ -15,35 +16,51 @@ const FORMS_OF_FOR: &str = "a kernel loops over an array by value, or over `a..b
 impl Lowering {
     pub(super) fn endless_loop(&mut self, syntax: &syn::ExprLoop) -> Result<Control> {
         self.in_jump_target(TargetKind::Loop, syntax.label.as_ref(), |lowering, label| {
-            lowering.loop_with(label, LoopHeader::Forever, &syntax.body)
+            lowering.loop_with(label, LoopHeader::Forever, Rounds::Unknown, &syntax.attrs, &syntax.body)
         })
     }
 
     pub(super) fn while_loop(&mut self, syntax: &syn::ExprWhile) -> Result<Control> {
         self.in_jump_target(TargetKind::Loop, syntax.label.as_ref(), |lowering, label| {
             let condition = lowering.operand(&syntax.cond)?;
-            lowering.loop_with(label, LoopHeader::While { condition }, &syntax.body)
+            lowering.loop_with(label, LoopHeader::While { condition }, Rounds::Unknown, &syntax.attrs, &syntax.body)
         })
     }
 
     pub(super) fn for_loop(&mut self, syntax: &syn::ExprForLoop) -> Result<Control> {
         self.in_scope(|lowering| {
             // The header is evaluated before the loop begins, so a jump in it belongs to an outer loop.
-            let header = lowering.for_header(syntax)?;
+            let (header, rounds) = lowering.for_header(syntax)?;
             lowering.in_jump_target(TargetKind::Loop, syntax.label.as_ref(), |lowering, label| {
-                lowering.loop_with(label, header, &syntax.body)
+                lowering.loop_with(label, header, rounds, &syntax.attrs, &syntax.body)
             })
         })
     }
 
-    fn loop_with(&mut self, label: Label, header: LoopHeader, body: &syn::Block) -> Result<Control> {
-        Ok(Control::Loop { label, header: Box::new(header), body: self.block(body)? })
+    fn loop_with(
+        &mut self,
+        label: Label,
+        header: LoopHeader,
+        rounds: Rounds,
+        attributes: &[Attribute],
+        body: &syn::Block,
+    ) -> Result<Control> {
+        let body = self.block(body)?;
+        let uses_counter = match &header {
+            LoopHeader::ForRange { pattern, .. } => self.is_used(pattern),
+            LoopHeader::ForArray { .. } => true,
+            LoopHeader::Forever | LoopHeader::While { .. } => false,
+        };
+        let unroll = requested_unrolling(attributes)?.unwrap_or(Unroll::Automatic { uses_counter });
+        Ok(Control::Loop { label, header: Box::new(header), body, facts: self.loop_slot(rounds, unroll) })
     }
 
-    fn for_header(&mut self, syntax: &syn::ExprForLoop) -> Result<LoopHeader> {
+    fn for_header(&mut self, syntax: &syn::ExprForLoop) -> Result<(LoopHeader, Rounds)> {
         let Sequence { base, is_reversed, step } = Sequence::parse(&syntax.expr);
         match base {
-            Syntax::Range(ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
+            Syntax::Range(whole @ ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
+                let counter = self.estimate_counter(whole);
+                let most_rounds = counter.as_ref().and_then(|counter| self.most_rounds(counter, step));
                 let range = Box::new(Range {
                     start: self.operand(start)?,
                     end: self.operand(end)?,
@@ -51,7 +68,9 @@ impl Lowering {
                     is_reversed,
                     step: step.map(|step| self.operand(step)).transpose()?,
                 });
-                Ok(LoopHeader::ForRange { pattern: self.pattern(&syntax.pat)?, range })
+                let pattern = self.pattern(&syntax.pat)?;
+                self.add_estimate(&pattern, counter);
+                Ok((LoopHeader::ForRange { pattern, range }, most_rounds.map_or(Rounds::Unknown, Rounds::AtMost)))
             }
             Syntax::MethodCall(call) if ITERATOR_METHODS.iter().any(|name| call.method == name) => {
                 refuse(&call.method, FORMS_OF_FOR)
@@ -60,7 +79,7 @@ impl Lowering {
             _ if is_reversed || step.is_some() => refuse(base, FORMS_OF_FOR),
             _ => {
                 let array = self.operand(base)?;
-                Ok(LoopHeader::ForArray { pattern: self.pattern(&syntax.pat)?, array })
+                Ok((LoopHeader::ForArray { pattern: self.pattern(&syntax.pat)?, array }, Rounds::OfArray))
             }
         }
     }

@@ -10,6 +10,7 @@ mod loops;
 mod macros;
 mod operator;
 mod pattern;
+mod rounds;
 mod state;
 mod statement;
 mod syntax;

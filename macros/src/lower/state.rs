@@ -1,9 +1,10 @@
 //! What the lowering of one body keeps track of: its slots, the locals in scope, and where jumps can go.
 
 use crate::parse::refuse;
-use crate::tree::{Constant, Fact, Label, Local, Slot};
+use crate::tree::{Binding, Constant, Fact, Label, Local, Pattern, Rounds, Slot, Unroll};
+use proc_macro2::TokenStream;
 use quote::ToTokens;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use syn::{Ident, Lifetime, Result};
 
 pub struct Lowering {
@@ -14,6 +15,10 @@ pub struct Lowering {
     locals_in_scope: Vec<Local>,
     /// The slot for the type of each local that was declared without a value, by the local's number.
     late_types: HashMap<usize, Slot>,
+    /// The values of the locals that constants bound, by the local's number.
+    estimates: HashMap<usize, TokenStream>,
+    /// The numbers of the locals that have been used, other than to make a float.
+    used_locals: HashSet<usize>,
     last_label: Label,
     /// The loops and labelled blocks around the present expression. The innermost comes last.
     enclosing: Vec<JumpTarget>,
@@ -41,6 +46,8 @@ impl Lowering {
             local_count: 0,
             locals_in_scope: Vec::new(),
             late_types: HashMap::new(),
+            estimates: HashMap::new(),
+            used_locals: HashSet::new(),
             last_label: Label::BODY,
             enclosing: Vec::new(),
         }
@@ -65,6 +72,10 @@ impl Lowering {
 
     pub fn callee_slot(&mut self) -> Slot {
         self.slot(Fact::Callee)
+    }
+
+    pub fn loop_slot(&mut self, rounds: Rounds, unroll: Unroll) -> Slot {
+        self.slot(Fact::Loop { rounds, unroll })
     }
 
     pub fn constant(&mut self, expression: impl ToTokens) -> Constant {
@@ -96,6 +107,34 @@ impl Lowering {
 
     pub fn late_type(&self, local: &Local) -> Option<Slot> {
         self.late_types.get(&local.number).copied()
+    }
+
+    /// Records the values that a pattern's name can have, if it is one name that never changes.
+    pub fn add_estimate(&mut self, pattern: &Pattern, estimate: Option<TokenStream>) {
+        if let (Pattern::Binding(Binding { local, is_mutable: false }), Some(estimate)) = (pattern, estimate) {
+            self.estimates.insert(local.number, estimate);
+        }
+    }
+
+    pub fn estimate_of(&self, local: &Local) -> Option<TokenStream> {
+        self.estimates.get(&local.number).cloned()
+    }
+
+    pub fn mark_as_used(&mut self, local: &Local) {
+        self.used_locals.insert(local.number);
+    }
+
+    /// Whether any name of the pattern has been marked as used.
+    pub fn is_used(&self, pattern: &Pattern) -> bool {
+        pattern.bindings().iter().any(|binding| self.used_locals.contains(&binding.local.number))
+    }
+
+    /// Runs `lower`, and forgets the uses that it marks.
+    pub fn without_uses<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let used_before = self.used_locals.clone();
+        let lowered = lower(self);
+        self.used_locals = used_before;
+        lowered
     }
 
     /// Runs `lower`, and then ends the scope of the locals that it declared.

@@ -56,7 +56,9 @@ impl Lowering {
         }
         // The value comes first, since it cannot see the names that the pattern binds.
         let value = self.operand(&initializer.expr)?;
+        let estimate = self.estimate(&initializer.expr);
         let pattern = self.pattern(pattern)?;
+        self.add_estimate(&pattern, estimate);
         Ok(Statement::Let { pattern, annotation, value })
     }
 }

@@ -19,6 +19,8 @@ pub struct Declaration {
 pub struct Parameter {
     pub name: Ident,
     pub ty: Type,
+    /// Whether its name has `mut` before it.
+    pub is_mutable: bool,
 }
 
 impl Declaration {
@@ -34,10 +36,14 @@ impl Declaration {
         let mut prologue = Vec::new();
         for (position, input) in signature.inputs.iter_mut().enumerate() {
             let parameter = match input {
-                FnArg::Receiver(receiver) => Parameter { name: receiver.self_token.into(), ty: (*receiver.ty).clone() },
+                FnArg::Receiver(receiver) => {
+                    let is_mutable = receiver.reference.is_none() && receiver.mutability.is_some();
+                    Parameter { name: receiver.self_token.into(), ty: (*receiver.ty).clone(), is_mutable }
+                }
                 FnArg::Typed(typed) => {
                     let name = give_plain_name(typed, position, &mut prologue);
-                    Parameter { name, ty: (*typed.ty).clone() }
+                    let is_mutable = matches!(&*typed.pat, Pat::Ident(plain) if plain.mutability.is_some());
+                    Parameter { name, ty: (*typed.ty).clone(), is_mutable }
                 }
             };
             parameter.check_type()?;

@@ -149,6 +149,8 @@ pub enum Control {
         label: Label,
         header: Box<LoopHeader>,
         body: Block,
+        /// It stands for a `Fact::Loop`.
+        facts: Slot,
     },
     Break {
         label: Label,
@@ -201,8 +203,8 @@ impl Expr {
         if let Kind::Place(Place::Local(local)) = &self.kind { Some(local) } else { None }
     }
 
-    pub fn as_constant(&self) -> Option<&Constant> {
-        if let Kind::Value(Value::Constant(constant)) = &self.kind { Some(constant) } else { None }
+    pub fn is_constant(&self) -> bool {
+        matches!(self.kind, Kind::Value(Value::Constant(_)))
     }
 
     /// The same value, which tells the slot its type.

@@ -17,6 +17,29 @@ pub enum Fact {
     Constant(TokenStream),
     /// The function that a call or an operator resolves to.
     Callee,
+    /// What decides whether a loop is unrolled.
+    Loop {
+        rounds: Rounds,
+        unroll: Unroll,
+    },
+}
+
+/// What is known of the number of a loop's rounds.
+#[derive(Clone)]
+pub enum Rounds {
+    Unknown,
+    /// A constant expression for a bound on it.
+    AtMost(TokenStream),
+    /// It is the length of the array that the slot is tied to.
+    OfArray,
+}
+
+/// The library's enum of this name explains the variants.
+#[derive(Clone, Copy)]
+pub enum Unroll {
+    Automatic { uses_counter: bool },
+    Fully,
+    By(u32),
 }
 
 /// A parameter or a variable. Its number tells it from those that it shadows.

@@ -27,13 +27,17 @@ pub struct Binding {
 }
 
 impl Pattern {
-    pub fn binds_names(&self) -> bool {
+    pub fn bindings(&self) -> Vec<&Binding> {
         match self {
-            Self::Binding(_) => true,
-            Self::Or(parts) | Self::Array(parts) => parts.iter().any(Self::binds_names),
-            Self::Record { fields, .. } => fields.iter().any(|field| field.content.binds_names()),
-            Self::Wildcard | Self::Constant(_) | Self::Range { .. } => false,
+            Self::Binding(binding) => vec![binding],
+            Self::Or(parts) | Self::Array(parts) => parts.iter().flat_map(Self::bindings).collect(),
+            Self::Record { fields, .. } => fields.iter().flat_map(|field| field.content.bindings()).collect(),
+            Self::Wildcard | Self::Constant(_) | Self::Range { .. } => Vec::new(),
         }
+    }
+
+    pub fn binds_names(&self) -> bool {
+        !self.bindings().is_empty()
     }
 
     /// Whether it binds names to parts of a value.

@@ -90,10 +90,15 @@ fn assemble(declaration: &Declaration, translation: &Translation) -> TokenStream
 
 /// The closure that adds the function's C++ to an emitter. Its second argument is the key of this instance.
 fn define_closure(declaration: &Declaration, translation: &Translation) -> TokenStream {
-    let Translation { cuda, cuda_parameters, facts, .. } = translation;
+    let Translation { cuda, cuda_parameters, facts, is_by_hand, .. } = translation;
     let runtime = runtime();
     let name = cuda_name(&declaration.signature.ident);
-    let is_method = declaration.signature.receiver().is_some();
+    let receiver = match declaration.signature.receiver() {
+        None => quote!(None),
+        Some(_) if declaration.parameters[0].is_mutable_reference() => quote!(Changed),
+        Some(_) => quote!(Read),
+    };
+    let are_mutable = declaration.parameters.iter().map(|parameter| parameter.is_mutable || *is_by_hand);
     let output = declaration.output();
     let types = declaration.parameters.iter().map(|parameter| &parameter.ty);
     let emitter = hidden_local("emitter");
@@ -102,9 +107,13 @@ fn define_closure(declaration: &Declaration, translation: &Translation) -> Token
         move |#emitter: &mut #runtime::Emitter, #key: ::core::any::TypeId|
             #emitter.function(#key, &#runtime::Definition {
                 name: #name,
-                is_method: #is_method,
+                receiver: #runtime::Receiver::#receiver,
                 output: #runtime::namer::<#output>(),
-                parameters: &[#((#runtime::namer::<#types>(), #cuda_parameters)),*],
+                parameters: &[#(#runtime::Parameter {
+                    ty: #runtime::namer::<#types>(),
+                    name: #cuda_parameters,
+                    is_mutable: #are_mutable,
+                }),*],
                 body: #cuda,
                 facts: &[#(#facts),*],
             })

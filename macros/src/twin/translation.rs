@@ -2,7 +2,7 @@
 
 use crate::names::runtime;
 use crate::parse::Declaration;
-use crate::tree::{Fact, Slot};
+use crate::tree::{Fact, Rounds, Slot, Unroll};
 use crate::{access, emit_cuda, emit_rust, lower};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -17,6 +17,8 @@ pub struct Translation {
     pub cuda: String,
     /// The name of each parameter in the C++.
     pub cuda_parameters: Vec<String>,
+    /// Whether the C++ is given by hand, and so may change any parameter.
+    pub is_by_hand: bool,
     /// The expression for what fills each hole in the C++.
     pub facts: Vec<TokenStream>,
     /// The chain of calls on `Access` for each parameter.
@@ -38,8 +40,9 @@ impl Translation {
         Ok(Self {
             setup: quote!(#(#items)* #(let #slots = #runtime::Slot::new();)*),
             rust: emit_rust::body(&function),
-            cuda: emit_cuda::body(&function),
+            cuda: emit_cuda::body(&function, &declaration.parameters),
             cuda_parameters: function.parameters.iter().map(ToString::to_string).collect(),
+            is_by_hand: false,
             facts: function.facts.iter().zip(slots).map(|(fact, slot)| fact_in_slot(fact, slot)).collect(),
             accesses: accesses.collect(),
         })
@@ -63,6 +66,7 @@ impl Translation {
             rust: body.to_token_stream(),
             cuda: format!("{}\n{}", cuda.value(), emit_cuda::FINAL_RETURN),
             cuda_parameters: declaration.parameters.iter().map(|parameter| parameter.name.to_string()).collect(),
+            is_by_hand: true,
             facts,
             // Neither body is analysed, so each may do anything with its parameters.
             accesses: vec![quote!(.write(!0)); declaration.parameters.len()],
@@ -76,6 +80,21 @@ fn fact_in_slot(fact: &Fact, slot: Slot) -> TokenStream {
         Fact::Type => quote!(#runtime::Fact::type_in(#slot)),
         Fact::Constant(value) => quote!(#runtime::Fact::constant(#slot, &const { #value })),
         Fact::Callee => quote!(#runtime::Fact::Name(#runtime::callee(#slot))),
+        Fact::Loop { rounds, unroll } => {
+            let unroll = match unroll {
+                Unroll::Automatic { uses_counter } => {
+                    quote!(#runtime::Unroll::Automatic { uses_counter: #uses_counter })
+                }
+                Unroll::Fully => quote!(#runtime::Unroll::Fully),
+                Unroll::By(copies) => quote!(#runtime::Unroll::By(#copies)),
+            };
+            let option = quote!(::core::option::Option);
+            match rounds {
+                Rounds::Unknown => quote!(#runtime::Fact::of_loop(#slot, #option::None, #unroll)),
+                Rounds::AtMost(most) => quote!(#runtime::Fact::of_loop(#slot, #option::Some(const { #most }), #unroll)),
+                Rounds::OfArray => quote!(#runtime::Fact::of_loop_over(#slot, #unroll)),
+            }
+        }
     }
 }
 

@@ -1,0 +1,101 @@
+//! Places, and when what is read from one needs no copy.
+//!
+//! A place is *steady* if nothing can change it for the rest of the function. A table that is a const, or an argument
+//! of the kernel, is steady all the way through the helpers that it is passed to. So it is indexed where it is.
+
+use super::printer::Printer;
+use crate::names::cuda_member;
+use crate::parse::Parameter;
+use crate::tree::{Expr, Kind, Local, Place};
+
+/// How far the steadiness of a local goes.
+#[derive(Clone, Copy)]
+pub enum Steadiness {
+    /// Only C++ knows whether it is a reference. If it is, what it points to may change.
+    Itself,
+    /// It is a parameter of type `&T`, whose target is steady too.
+    WithTarget,
+}
+
+/// Text that names a place without any further effect.
+pub struct Located {
+    pub text: String,
+    /// A constant expression of C++ that says whether the place is steady, or `None` if it is not.
+    is_steady: Option<String>,
+    /// Whether it lies in a constant, which all threads may share.
+    is_in_constant: bool,
+}
+
+impl Printer {
+    pub(super) fn add_parameter(&mut self, local: &Local, parameter: &Parameter) {
+        if !parameter.is_mutable {
+            let is_shared = parameter.is_reference() && !parameter.is_mutable_reference();
+            let steadiness = if is_shared { Steadiness::WithTarget } else { Steadiness::Itself };
+            self.steady_locals.insert(local.number, steadiness);
+        }
+    }
+
+    /// Computes the indices in a place. The place of any other expression is the variable that holds its value.
+    pub(super) fn locate(&mut self, expression: &Expr) -> Located {
+        let unless_reference = |variable: &str| format!("!corpuscle::is_reference<decltype({variable})>");
+        let Kind::Place(place) = &expression.kind else {
+            let text = self.evaluate(expression);
+            return Located {
+                is_steady: Some(unless_reference(&text)),
+                text,
+                is_in_constant: expression.is_constant(),
+            };
+        };
+        match place {
+            Place::Local(local) => {
+                let text = local.to_string();
+                let is_steady = self.steady_locals.get(&local.number).map(|steadiness| match steadiness {
+                    Steadiness::Itself => unless_reference(&text),
+                    Steadiness::WithTarget => "true".into(),
+                });
+                Located { text, is_steady, is_in_constant: false }
+            }
+            Place::Field { base, member } => {
+                let base = self.locate(base);
+                Located { text: format!("base({}).{}", base.text, cuda_member(member)), ..base }
+            }
+            Place::Deref { reference } => {
+                let reference = self.locate(reference);
+                Located { text: format!("(*{}.target)", reference.text), ..reference }
+            }
+            Place::Index { base, index } => {
+                let base = self.locate(base);
+                let index = self.evaluate(index);
+                Located { text: self.define("auto&", format!("at(base({}), {index})", base.text)), ..base }
+            }
+        }
+    }
+
+    /// Returns a variable with the present value of a place.
+    pub(super) fn read(&mut self, expression: &Expr) -> String {
+        if let Some(local) = expression.as_local().filter(|local| self.steady_locals.contains_key(&local.number)) {
+            return local.to_string();
+        }
+        let Located { text, is_steady, .. } = self.locate(expression);
+        match is_steady {
+            Some(is_steady) => self.define(format!("corpuscle::read<decltype({text}), {is_steady}>"), text),
+            None => self.define("auto", text),
+        }
+    }
+
+    /// Returns a place to be changed. As in Rust, a change to a constant goes to a copy.
+    pub(super) fn place_to_change(&mut self, expression: &Expr) -> String {
+        let place = self.locate(expression);
+        if place.is_in_constant { self.define("auto", place.text) } else { place.text }
+    }
+
+    /// Returns a variable with what a method takes as `self`. The library defines `_receiver` and `_changes` beside it.
+    pub(super) fn receiver(&mut self, expression: &Expr, method: &str) -> String {
+        let Located { mut text, is_steady, is_in_constant } = self.locate(expression);
+        if is_in_constant {
+            text = self.define(format!("corpuscle::read<decltype({text}), !{method}_changes>"), text);
+        }
+        let is_steady = is_steady.unwrap_or_else(|| "false".into());
+        self.define(format!("corpuscle::read<{method}_receiver, {is_steady}>"), format!("base({text})"))
+    }
+}
