@@ -71,6 +71,12 @@ fn sparse_gray_scott_equals_dense_and_serial(backend: Backend, ranks: usize) {
     assert_gray_scott(&run("gray_scott_sparse", "--n 45 --shape shell"), gray_scott_by_hand(45, 20, in_shell));
 }
 
+fn a_vortex_decays_at_the_set_viscosity(backend: Backend, ranks: usize) {
+    let precision = if ranks == 1 { "f64" } else { "f32" };
+    let last = &example("lbm", backend, ranks, &format!("--json --n 24 --steps 20 --precision {precision}")).json()[0];
+    assert_close(number(last, "viscosity_ratio"), 1.0, 0.01, last);
+}
+
 fn two_streams_grow_as_theory_says(backend: Backend, ranks: usize) {
     let last = &example("two_stream", backend, ranks, "--json --particles 2048").json()[0];
     assert_close(number(last, "growth_rate"), 0.125_f64.sqrt(), 0.05 * 0.125_f64.sqrt(), last);
@@ -115,6 +121,7 @@ pub fn add(suite: &mut Suite) {
         add("sparse_gray_scott_equals_dense_and_serial", sparse_gray_scott_equals_dense_and_serial);
         if ranks % 2 == 1 {
             add("two_streams_grow_as_theory_says", two_streams_grow_as_theory_says);
+            add("a_vortex_decays_at_the_set_viscosity", a_vortex_decays_at_the_set_viscosity);
         }
         if ranks == 2 || backend == Backend::Cpu && ranks != 3 {
             add("dirac_passes_its_checks", |backend, ranks| {

@@ -41,6 +41,7 @@ fn examples(backend: Backend, ranks: usize, threads: usize) -> Vec<Value> {
     for (name, size) in [
         ("gray_scott", "--n 21"),
         ("gray_scott_sparse", "--n 40 --steps 50"),
+        ("lbm", "--n 9 --steps 5 --precision f32"),
         ("two_stream", "--particles 512 --cells 32"),
     ] {
         lines.push(example(name, backend, ranks, &format!("--json {flags} {size}")).json().remove(0));
