@@ -162,6 +162,9 @@ mod only_an_unsafe_fn_may_have_unsafe_cuda {}
 pub mod __private {
     pub use crate::kernel::access::Access;
     pub use crate::kernel::aggregate::{Exporter as Sink, Importer as Source, Planes, PropertyInfo, Whole};
+    pub use crate::kernel::copies::{
+        NotAStencil, copies_on_cpu, cost_within, repeat_round, repeat_round_for_array, take_round,
+    };
     pub use crate::kernel::data::{Data, Operand, bind, duplicate, largest};
     pub use crate::kernel::emitter::{
         Definition, DerefProbe, Emitter, Fact, Parameter, Receiver, Traits, WithoutDeref,

@@ -134,6 +134,13 @@ impl Device {
         self.executor.wait(&self.faults)
     }
 
+    /// Tells the profile, if there is one, the bytes that a launch of this kernel must load and store at least.
+    pub(crate) fn count_traffic(&self, label: &'static str, bytes: impl FnOnce() -> usize) {
+        if let Some(profile) = &self.profile {
+            profile.add_traffic(label, bytes());
+        }
+    }
+
     /// Has spare threads compile the kernels that `program` launches, once for each name.
     ///
     /// To learn which those are, it runs `program` on the CPU, with a stand-in that has a GPU's layouts.

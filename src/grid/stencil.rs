@@ -104,6 +104,10 @@ impl<const D: usize> Directory<D> {
 }
 
 impl<T: Aggregate, const D: usize> Stencil<T, D> {
+    /// About the numbers in a point, by which the macros decide how far a CPU's loops are written out.
+    #[doc(hidden)]
+    pub const COST_OF_READ: u64 = 1 + (T::BYTES.saturating_sub(1) / size_of::<f64>()) as u64;
+
     /// # Safety
     /// The strides must be those of the rows, which nothing may write while the stencil is in use. Only what
     /// `centred_on` returns may be read.

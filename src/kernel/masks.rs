@@ -8,6 +8,7 @@ use super::aggregate::Aggregate;
 use super::data::Data;
 use super::emitter::Emitter;
 use super::forms::{ElementKernel, PairKernel};
+use super::property::Properties;
 use super::reflect::{Slot, call, callee};
 use std::marker::PhantomData;
 
@@ -33,6 +34,12 @@ pub trait StaticMask: 'static {
 /// Every property.
 pub struct Every;
 
+/// No property.
+pub struct Nothing;
+
+/// The properties `P` of `A`.
+pub struct Chosen<A, P>(PhantomData<(A, P)>);
+
 /// What an element kernel reads.
 pub struct Reads<K, I = usize>(PhantomData<(K, I)>);
 
@@ -46,6 +53,20 @@ impl StaticMask for Every {
     #[inline(always)]
     fn bits() -> u64 {
         EVERY_PROPERTY
+    }
+}
+
+impl StaticMask for Nothing {
+    #[inline(always)]
+    fn bits() -> u64 {
+        0
+    }
+}
+
+impl<A: Aggregate, P: Properties<A>> StaticMask for Chosen<A, P> {
+    #[inline(always)]
+    fn bits() -> u64 {
+        P::MASK
     }
 }
 

@@ -19,6 +19,7 @@ pub mod unrolling;
 pub mod emitter;
 
 // Values that kernels can hold, and functions that they can call.
+pub mod copies;
 pub mod data;
 
 pub mod reflect;

@@ -72,7 +72,7 @@ pub struct All;
 /// let all: &View<Ion> = &*ions.to_kernel(All)?;
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
-pub trait Properties<A: Aggregate>: Copy + sealed::Sealed {
+pub trait Properties<A: Aggregate>: Copy + sealed::Sealed + 'static {
     /// The type of the one property, the tuple of their types, or `A`.
     type Value: Aggregate;
 

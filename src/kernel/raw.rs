@@ -179,6 +179,13 @@ impl<A: Aggregate> Rows<A> {
         self.columns.as_ref()[position]
     }
 
+    /// The same columns, of which those outside the mask are taken from `same`, where they must be equal. A CPU's
+    /// compiler can then see that a row is loaded and stored through one pointer, and vectorise the loop.
+    #[unsafe_cuda("return *self.target;")]
+    pub(crate) fn sharing<M: StaticMask>(&self, same: &Self) -> Self {
+        Self::new(|position| if M::bits() >> position & 1 == 1 { self.column(position) } else { same.column(position) })
+    }
+
     /// Loads the properties of the mask, and leaves the others zero.
     #[unsafe_cuda("return load_row<$0, $1>(self.target->m_columns, index);", M::bits())]
     pub(crate) unsafe fn load<M: StaticMask>(&self, index: usize) -> A {

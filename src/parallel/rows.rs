@@ -103,8 +103,13 @@ impl<K: ElementKernel, const HAS_IDS: bool> RowLoop<'_, K, HAS_IDS> {
         if HAS_IDS && reads_id::<K>() {
             reads |= 1 << Self::ID_COLUMN;
         }
-        if let Visits::SomeRows = visits {
-            reads |= writes;
+        match visits {
+            Visits::AllRows => {
+                table
+                    .device
+                    .count_traffic(kernel.label, || table.len() * (table.row_bytes(reads) + table.row_bytes(writes)));
+            }
+            Visits::SomeRows => reads |= writes,
         }
         table.launch(reads, writes, 0..table.len(), |table| {
             let rows = table.rows();

@@ -122,6 +122,8 @@ unsafe fn copy_rows<const BATCH: usize>(
     for k in 0..count {
         rows[k] = [from.row(batch * BATCH + k), to.row(batch * BATCH + k)];
     }
+    // Unrolled, this would take NVRTC ten times as long.
+    #[unroll(1)]
     for k in 0..GROUPS_PER_LAUNCH {
         match groups[k].scalar_bytes {
             8 => copy_group::<u64, BATCH>(&groups[k], &rows, count),

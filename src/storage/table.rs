@@ -69,6 +69,11 @@ impl Table {
         numbered.filter_map(move |(position, column)| has_column(mask, position).then_some(column))
     }
 
+    /// The bytes that these columns take of one row.
+    pub fn row_bytes(&self, mask: ColumnMask) -> usize {
+        self.selected(mask).map(|column| column.info.bytes).sum()
+    }
+
     /// The columns that are not flat.
     pub fn nested_columns(&self) -> ColumnMask {
         let mut mask = 0;

@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 
 pub const BACKENDS: [Backend; 3] = [Backend::Cpu, Backend::Mirror, Backend::Cuda];
 
-/// Names the program that a copy of the test binary runs under mpirun.
+/// Names the program that a copy of the test binary runs under mpirun, or else how its collective cases' names begin.
 pub const PROGRAM: &str = "CORPUSCLE_TEST_PROGRAM";
 /// Limits the host's memory for that program.
 pub const HOST_BYTES: &str = "CORPUSCLE_TEST_HOST_BYTES";
@@ -119,11 +119,16 @@ impl Suite {
 
     pub fn run(mut self) -> ExitCode {
         if let Ok(wanted) = std::env::var(PROGRAM) {
-            let cases = if wanted == EVERY_CASE { &self.collective } else { &self.programs };
+            let mut cases: Vec<_> = self.programs.iter().filter(|(name, _)| *name == wanted).collect();
+            if cases.is_empty() {
+                cases.extend(
+                    self.collective.iter().filter(|(name, _)| wanted == EVERY_CASE || name.starts_with(&wanted)),
+                );
+            }
             let host_bytes = std::env::var(HOST_BYTES).map_or(u64::MAX, |bytes| bytes.parse().unwrap());
             // Small pieces put long messages on the path of those over 2 GiB.
             return Config::new().message_chunk_bytes(1 << 16).memory_limit(Side::Host, host_bytes).run(|context| {
-                cases.iter().filter(|(name, _)| wanted == EVERY_CASE || *name == wanted).try_for_each(|(name, case)| {
+                cases.iter().try_for_each(|(name, case)| {
                     if context.rank() == 0 {
                         println!("{name}");
                     }

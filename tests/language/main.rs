@@ -16,10 +16,12 @@ mod outside;
 mod portable;
 mod refusals;
 mod released;
+mod unrolling;
 
 fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
     meaning::add(&mut suite);
+    unrolling::add(&mut suite);
     faults::add(&mut suite);
     by_hand::add(&mut suite);
     deref::add(&mut suite);

@@ -100,9 +100,29 @@ fn traces(context: &Context) -> Result<()> {
     Ok(())
 }
 
+#[kernel(index)]
+fn shuffle(index: usize, rounds: usize) -> usize {
+    let mut places = [0; 100];
+    for round in 0..rounds {
+        places[(index + round * round) % 100] += round;
+    }
+    places[rounds % 100]
+}
+
+fn has_a_large_stack(context: &Context) -> Result<()> {
+    context.reduce(1, shuffle(5))?;
+    context.reduce(1..2, shuffle(5)).map(drop)
+}
+
+fn a_large_stack_gets_one_note() {
+    let notes = job("has_a_large_stack", Backend::Cuda, 1).stderr;
+    assert_eq!(notes.matches("note: kernel `shuffle` keeps 8").count(), 1, "{notes}");
+}
+
 pub fn add(suite: &mut Suite) {
+    suite.test("a_large_stack_gets_one_note::cuda", can_run(Backend::Cuda, 1), a_large_stack_gets_one_note);
     suite.local(named![an_assertion_is_an_error, light_and_heavy_kernels_both_launch]);
-    suite.programs(named![prints, traces]);
+    suite.programs(named![prints, traces, has_a_large_stack]);
     for backend in BACKENDS {
         suite.test(format!("a_kernel_prints::{backend}"), can_run(backend, 1), move || {
             assert_eq!(
@@ -113,10 +133,12 @@ pub fn add(suite: &mut Suite) {
         suite.test(format!("launches_are_traced_and_timed::{backend}"), can_run(backend, 1), move || {
             let mut command = launcher(std::env::current_exe().unwrap(), backend, 1);
             let outcome = Outcome::of(command.env(PROGRAM, "traces").env("CORPUSCLE_PROFILE", "1"));
-            assert!(
-                outcome.stderr.lines().any(|line| line.split_whitespace().take(2).eq(["insist", "1"])),
-                "{outcome:?}"
-            );
+            let row = outcome.stderr.lines().find(|line| line.starts_with("insist")).expect(&outcome.stderr);
+            let [_, launches, _, _, _, rate, registers, _] = Vec::from_iter(row.split_whitespace())[..] else {
+                panic!("{row}")
+            };
+            assert!(launches == "1" && rate.parse::<f64>().is_ok(), "{row}");
+            assert_eq!(registers.parse::<u32>().is_ok(), backend == Backend::Cuda, "{row}");
             let spans = outcome.succeeds();
             assert!(spans.contains(r#"launch {kernel: "insist", count: 1}"#), "{spans}");
             assert_eq!(

@@ -59,7 +59,7 @@ impl Printer {
                 self.if_statement(condition, then, otherwise.as_deref(), destination);
             }
             Control::Match { value, arms } => self.match_statement(value, arms, destination),
-            Control::Loop { label, header, body, facts } => {
+            Control::Loop { label, header, body, facts, .. } => {
                 self.break_destinations.insert(*label, destination.clone());
                 self.loop_statement(*label, header, body, *facts);
             }

@@ -2,7 +2,7 @@
 
 use super::pattern::matched_against;
 use super::site::{Site, checked_by};
-use crate::tree::{Arm, BlockPrefix, Control, Label, LoopHeader, Range, Slot};
+use crate::tree::{Arm, Block, BlockPrefix, Control, Copies, Label, LoopHeader, Range, Slot};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 
@@ -33,7 +33,10 @@ pub fn control(control: &Control, site: Site) -> TokenStream {
             let value = matched_against(value, arms.iter().map(|arm| &arm.pattern));
             quote_spanned!(span=> match #value { #(#arms)* })
         }
-        Control::Loop { label, header, body, facts } => {
+        Control::Loop { header, body, facts, copies: Some(copies), .. } => {
+            written_out(header, body, *facts, copies, site)
+        }
+        Control::Loop { label, header, body, facts, copies: None } => {
             let header = loop_header(header, *facts, span);
             quote!(#label: #header #body)
         }
@@ -54,16 +57,58 @@ impl ToTokens for Arm {
     }
 }
 
+/// A loop whose body is a closure, which is called so often without a loop. Any rounds that are left follow in a loop.
+fn written_out(header: &LoopHeader, body: &Block, facts: Slot, copies: &Copies, site: Site) -> TokenStream {
+    let span = site.span;
+    let take_round = site.library("take_round");
+    let repeat = site.library("repeat_round");
+    let repeat_for_array = site.library("repeat_round_for_array");
+    let calls = match copies {
+        // A count that depends on a generic parameter cannot be a generic argument, but its bits can be tested.
+        Copies::Counted(count) => {
+            let bits = [16_usize, 8, 4, 2, 1];
+            quote_spanned!(span=> #(if const { #count as usize & #bits != 0 } { #repeat::<#bits>(&mut round); })*)
+        }
+        Copies::OfArray { if_any } => {
+            quote_spanned!(span=> if const { #if_any != 0 } { #repeat_for_array(#facts, &mut round); })
+        }
+    };
+    let sequence = sequence(header, facts, span)
+        .map(|sequence| quote_spanned!(span=> let mut sequence = ::core::iter::IntoIterator::into_iter(#sequence);));
+    // Once this is false it stays so: the condition of a `while` whose rounds are known is one comparison.
+    let goes_on = match header {
+        LoopHeader::Forever => quote!(true),
+        LoopHeader::While { condition } => quote!(#condition),
+        LoopHeader::ForArray { pattern, .. } | LoopHeader::ForRange { pattern, .. } => {
+            quote_spanned!(span=> let ::core::option::Option::Some(#pattern) = ::core::iter::Iterator::next(&mut sequence))
+        }
+    };
+    quote_spanned! {span=> {
+        #sequence
+        let mut round = #take_round(#[inline(always)] || if #goes_on { let () = #body; true } else { false });
+        #calls
+        while round() {}
+    }}
+}
+
 fn loop_header(header: &LoopHeader, facts: Slot, span: Span) -> TokenStream {
     match header {
         LoopHeader::Forever => quote_spanned!(span=> loop),
         LoopHeader::While { condition } => quote_spanned!(span=> while #condition),
-        LoopHeader::ForArray { pattern, array } => {
-            // This refuses any other iterator.
-            let array = Site::of(array).tie("items", facts, array.to_token_stream());
-            quote_spanned!(span=> for #pattern in #array)
+        LoopHeader::ForArray { pattern, .. } | LoopHeader::ForRange { pattern, .. } => {
+            let sequence = sequence(header, facts, span);
+            quote_spanned!(span=> for #pattern in #sequence)
         }
-        LoopHeader::ForRange { pattern, range } => {
+    }
+}
+
+/// What follows `in`, if the loop is a `for`.
+fn sequence(header: &LoopHeader, facts: Slot, span: Span) -> Option<TokenStream> {
+    match header {
+        LoopHeader::Forever | LoopHeader::While { .. } => None,
+        // This refuses any other iterator.
+        LoopHeader::ForArray { array, .. } => Some(Site::of(array).tie("items", facts, array.to_token_stream())),
+        LoopHeader::ForRange { range, .. } => {
             let Range { start, end, is_inclusive, is_reversed, step } = &**range;
             let dots = if *is_inclusive { quote!(..=) } else { quote!(..) };
             let reversal = is_reversed.then(|| quote!(.rev()));
@@ -72,7 +117,7 @@ fn loop_header(header: &LoopHeader, facts: Slot, span: Span) -> TokenStream {
                 let step = checked_by("step", step);
                 quote_spanned!(span=> .step_by(#step))
             });
-            quote_spanned!(span=> for #pattern in (#start #dots #end) #reversal #steps)
+            Some(quote_spanned!(span=> (#start #dots #end) #reversal #steps))
         }
     }
 }

@@ -171,7 +171,7 @@ fn is_constant(expression: &Syntax) -> bool {
     }
 }
 
-fn is_signed_literal(expression: &Syntax) -> bool {
+pub(super) fn is_signed_literal(expression: &Syntax) -> bool {
     match without_parentheses(expression) {
         Syntax::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr: magnitude, .. }) => is_literal(magnitude),
         other => is_literal(other),

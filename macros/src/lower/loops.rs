@@ -4,7 +4,7 @@ use super::rounds::requested_unrolling;
 use super::state::{Lowering, TargetKind};
 use super::syntax::without_parentheses;
 use crate::parse::refuse;
-use crate::tree::{Control, Label, LoopHeader, Range, Rounds, Unroll};
+use crate::tree::{Control, Label, Local, LoopHeader, Range, Rounds, Unroll};
 use syn::{Attribute, Expr as Syntax, ExprRange, RangeLimits, Result};
 
 /// A call of one of these after `in` surely gives an iterator. Any other call may give an array.
@@ -16,14 +16,20 @@ const FORMS_OF_FOR: &str = "a kernel loops over an array by value, or over `a..b
 impl Lowering {
     pub(super) fn endless_loop(&mut self, syntax: &syn::ExprLoop) -> Result<Control> {
         self.in_jump_target(TargetKind::Loop, syntax.label.as_ref(), |lowering, label| {
-            lowering.loop_with(label, LoopHeader::Forever, Rounds::Unknown, &syntax.attrs, &syntax.body)
+            lowering.loop_with(label, LoopHeader::Forever, Rounds::Unknown, None, &syntax.attrs, &syntax.body)
         })
     }
 
     pub(super) fn while_loop(&mut self, syntax: &syn::ExprWhile) -> Result<Control> {
         self.in_jump_target(TargetKind::Loop, syntax.label.as_ref(), |lowering, label| {
-            let condition = lowering.operand(&syntax.cond)?;
-            lowering.loop_with(label, LoopHeader::While { condition }, Rounds::Unknown, &syntax.attrs, &syntax.body)
+            let (counter, values) = lowering.estimate_while(&syntax.cond).unzip();
+            let rounds =
+                values.and_then(|values| lowering.most_rounds(&values, None)).map_or(Rounds::Unknown, Rounds::AtMost);
+            let condition = match counter {
+                Some(_) => lowering.without_uses(|lowering| lowering.operand(&syntax.cond))?,
+                None => lowering.operand(&syntax.cond)?,
+            };
+            lowering.loop_with(label, LoopHeader::While { condition }, rounds, counter, &syntax.attrs, &syntax.body)
         })
     }
 
@@ -32,7 +38,7 @@ impl Lowering {
             // The header is evaluated before the loop begins, so a jump in it belongs to an outer loop.
             let (header, rounds) = lowering.for_header(syntax)?;
             lowering.in_jump_target(TargetKind::Loop, syntax.label.as_ref(), |lowering, label| {
-                lowering.loop_with(label, header, rounds, &syntax.attrs, &syntax.body)
+                lowering.loop_with(label, header, rounds, None, &syntax.attrs, &syntax.body)
             })
         })
     }
@@ -42,17 +48,20 @@ impl Lowering {
         label: Label,
         header: LoopHeader,
         rounds: Rounds,
+        counter_of_while: Option<Local>,
         attributes: &[Attribute],
         body: &syn::Block,
     ) -> Result<Control> {
-        let body = self.block(body)?;
+        let (body, copies) = self.loop_body(&rounds, body)?;
         let uses_counter = match &header {
-            LoopHeader::ForRange { pattern, .. } => self.is_used(pattern),
+            LoopHeader::ForRange { pattern, .. } => pattern.bindings().iter().any(|name| self.is_used(&name.local)),
             LoopHeader::ForArray { .. } => true,
-            LoopHeader::Forever | LoopHeader::While { .. } => false,
+            LoopHeader::Forever | LoopHeader::While { .. } => {
+                counter_of_while.is_some_and(|counter| self.is_used(&counter))
+            }
         };
         let unroll = requested_unrolling(attributes)?.unwrap_or(Unroll::Automatic { uses_counter });
-        Ok(Control::Loop { label, header: Box::new(header), body, facts: self.loop_slot(rounds, unroll) })
+        Ok(Control::Loop { label, header: Box::new(header), body, copies, facts: self.loop_slot(rounds, unroll) })
     }
 
     fn for_header(&mut self, syntax: &syn::ExprForLoop) -> Result<(LoopHeader, Rounds)> {

@@ -4,6 +4,7 @@
 
 mod call;
 mod control;
+mod copies;
 mod expression;
 mod format;
 mod loops;
@@ -15,14 +16,19 @@ mod state;
 mod statement;
 mod syntax;
 
+use crate::parse::Parameter;
 use crate::tree::Function;
 use state::Lowering;
 use syn::{Block, Ident, Item, Result, Stmt};
 
 /// Lowers a body. `own_name` is the name by which the function could call itself, if it is a free function.
-pub fn function(own_name: Option<Ident>, parameters: &[Ident], mut body: Block) -> Result<Function> {
+pub fn function(own_name: Option<Ident>, parameters: &[Parameter], mut body: Block) -> Result<Function> {
     let mut lowering = Lowering::new(own_name);
-    let parameters = parameters.iter().map(|name| lowering.declare(name)).collect();
+    for parameter in parameters {
+        lowering.copies.add_parameter(parameter.value_type());
+    }
+    let parameters =
+        parameters.iter().map(|parameter| lowering.declare(&parameter.name, parameter.is_mutable)).collect();
     let items = take_items(&mut body);
     let body = lowering.block(&body)?;
     Ok(Function { parameters, facts: lowering.into_facts(), items, body })

@@ -4,7 +4,7 @@ use super::state::Lowering;
 use crate::parse::refuse;
 use crate::tree::{Control, Kind, Operator, Place, Value};
 use quote::ToTokens;
-use syn::{BinOp, Result, UnOp};
+use syn::{BinOp, Expr as Syntax, Result, UnOp};
 
 impl Lowering {
     pub(super) fn unary(&mut self, unary: &syn::ExprUnary) -> Result<Kind> {
@@ -19,7 +19,13 @@ impl Lowering {
     }
 
     pub(super) fn binary(&mut self, binary: &syn::ExprBinary) -> Result<Kind> {
-        let left = self.boxed_operand(&binary.left)?;
+        let is_counting =
+            matches!((&*binary.left, binary.op), (Syntax::Path(_), BinOp::AddAssign(_) | BinOp::SubAssign(_)));
+        let left = if is_counting {
+            self.without_uses(|lowering| lowering.boxed_operand(&binary.left))?
+        } else {
+            self.boxed_operand(&binary.left)?
+        };
         let right = self.boxed_operand(&binary.right)?;
         let symbol = binary.op.to_token_stream().to_string();
         if let Some(operator) = overloadable(&symbol) {
@@ -47,6 +53,7 @@ impl Lowering {
         if let Some(ty) = place.as_local().and_then(|local| self.late_type(local)) {
             value = value.typed(ty);
         }
+        self.copies.add_assignment(&place);
         Ok(Control::Assign { place, value: Box::new(value) })
     }
 }

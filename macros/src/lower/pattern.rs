@@ -36,7 +36,8 @@ impl Lowering {
         if is_capitalised(&name.ident) {
             return Ok(Pattern::Constant(self.constant(name)));
         }
-        Ok(Pattern::Binding(Binding { local: self.declare(&name.ident), is_mutable: name.mutability.is_some() }))
+        let is_mutable = name.mutability.is_some();
+        Ok(Pattern::Binding(Binding { local: self.declare(&name.ident, is_mutable), is_mutable }))
     }
 
     fn range_pattern(&mut self, range: &syn::PatRange) -> Pattern {

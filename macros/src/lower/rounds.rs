@@ -7,7 +7,7 @@ use super::state::Lowering;
 use super::syntax::without_parentheses;
 use crate::names::runtime;
 use crate::parse::{find_attribute, refuse};
-use crate::tree::Unroll;
+use crate::tree::{Local, Unroll};
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Attribute, BinOp, Expr as Syntax, ExprRange, Lit, LitInt, Meta, RangeLimits, Result, UnOp};
@@ -73,6 +73,21 @@ impl Lowering {
             RangeLimits::Closed(_) => quote!(#first.up_to(#end)),
             RangeLimits::HalfOpen(_) => quote!(#first.up_to(#end.minus(#one))),
         })
+    }
+
+    /// The counter of a `while` that compares one with a constant, and the values that it presumably takes.
+    pub(super) fn estimate_while(&self, condition: &Syntax) -> Option<(Local, TokenStream)> {
+        let Syntax::Binary(comparison) = without_parentheses(condition) else { return None };
+        let Syntax::Path(path) = without_parentheses(&comparison.left) else { return None };
+        let counter = self.find_local(&path.path)?;
+        let first = self.first_estimate_of(&counter)?;
+        let last = self.estimate(&comparison.right)?;
+        let values = match comparison.op {
+            BinOp::Lt(_) | BinOp::Le(_) => quote!(#first.up_to(#last)),
+            BinOp::Gt(_) | BinOp::Ge(_) => quote!(#last.up_to(#first)),
+            _ => return None,
+        };
+        Some((counter, values))
     }
 
     /// A constant expression for the most rounds of a loop whose counter has these values.

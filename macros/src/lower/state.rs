@@ -1,5 +1,6 @@
 //! What the lowering of one body keeps track of: its slots, the locals in scope, and where jumps can go.
 
+use super::copies::CopyState;
 use crate::parse::refuse;
 use crate::tree::{Binding, Constant, Fact, Label, Local, Pattern, Rounds, Slot, Unroll};
 use proc_macro2::TokenStream;
@@ -17,8 +18,11 @@ pub struct Lowering {
     late_types: HashMap<usize, Slot>,
     /// The values of the locals that constants bound, by the local's number.
     estimates: HashMap<usize, TokenStream>,
-    /// The numbers of the locals that have been used, other than to make a float.
+    /// The same for the first values of locals that may change.
+    first_estimates: HashMap<usize, TokenStream>,
+    /// The numbers of the locals that have been used, other than to make a float or to count on.
     used_locals: HashSet<usize>,
+    pub(super) copies: CopyState,
     last_label: Label,
     /// The loops and labelled blocks around the present expression. The innermost comes last.
     enclosing: Vec<JumpTarget>,
@@ -47,7 +51,9 @@ impl Lowering {
             locals_in_scope: Vec::new(),
             late_types: HashMap::new(),
             estimates: HashMap::new(),
+            first_estimates: HashMap::new(),
             used_locals: HashSet::new(),
+            copies: CopyState::default(),
             last_label: Label::BODY,
             enclosing: Vec::new(),
         }
@@ -85,11 +91,19 @@ impl Lowering {
     }
 
     /// Brings a new local into scope.
-    pub fn declare(&mut self, name: &Ident) -> Local {
+    pub fn declare(&mut self, name: &Ident, is_mutable: bool) -> Local {
         let local = Local { number: self.local_count, name: name.clone() };
         self.local_count += 1;
+        if is_mutable {
+            self.copies.add_mutable(&local);
+        }
         self.locals_in_scope.push(local.clone());
         local
+    }
+
+    /// The locals that have been declared so far have the numbers below this.
+    pub fn local_count(&self) -> usize {
+        self.local_count
     }
 
     /// The local that a path names, if it names one.
@@ -109,11 +123,16 @@ impl Lowering {
         self.late_types.get(&local.number).copied()
     }
 
-    /// Records the values that a pattern's name can have, if it is one name that never changes.
+    /// Records the values that a pattern's name starts with, if it is one name.
     pub fn add_estimate(&mut self, pattern: &Pattern, estimate: Option<TokenStream>) {
-        if let (Pattern::Binding(Binding { local, is_mutable: false }), Some(estimate)) = (pattern, estimate) {
-            self.estimates.insert(local.number, estimate);
+        if let (Pattern::Binding(Binding { local, is_mutable }), Some(estimate)) = (pattern, estimate) {
+            let estimates = if *is_mutable { &mut self.first_estimates } else { &mut self.estimates };
+            estimates.insert(local.number, estimate);
         }
+    }
+
+    pub fn first_estimate_of(&self, local: &Local) -> Option<TokenStream> {
+        self.first_estimates.get(&local.number).cloned()
     }
 
     pub fn estimate_of(&self, local: &Local) -> Option<TokenStream> {
@@ -124,9 +143,8 @@ impl Lowering {
         self.used_locals.insert(local.number);
     }
 
-    /// Whether any name of the pattern has been marked as used.
-    pub fn is_used(&self, pattern: &Pattern) -> bool {
-        pattern.bindings().iter().any(|binding| self.used_locals.contains(&binding.local.number))
+    pub fn is_used(&self, local: &Local) -> bool {
+        self.used_locals.contains(&local.number)
     }
 
     /// Runs `lower`, and forgets the uses that it marks.

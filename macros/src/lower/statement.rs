@@ -1,5 +1,6 @@
 //! Blocks and their statements.
 
+use super::expression::is_signed_literal;
 use super::state::Lowering;
 use super::syntax::refuse_cfg;
 use crate::parse::refuse;
@@ -59,6 +60,11 @@ impl Lowering {
         let estimate = self.estimate(&initializer.expr);
         let pattern = self.pattern(pattern)?;
         self.add_estimate(&pattern, estimate);
+        if let Pattern::Binding(binding) = &pattern
+            && is_signed_literal(&initializer.expr)
+        {
+            self.copies.add_number(&binding.local);
+        }
         Ok(Statement::Let { pattern, annotation, value })
     }
 }

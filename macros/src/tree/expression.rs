@@ -1,6 +1,6 @@
 //! Blocks, statements and expressions.
 
-use super::leaves::{Constant, Field, Label, Local, Slot};
+use super::leaves::{Constant, Copies, Field, Label, Local, Slot};
 use super::operator::Operator;
 use super::pattern::{Binding, Pattern};
 use proc_macro2::{Span, TokenStream};
@@ -149,6 +149,7 @@ pub enum Control {
         label: Label,
         header: Box<LoopHeader>,
         body: Block,
+        copies: Option<Copies>,
         /// It stands for a `Fact::Loop`.
         facts: Slot,
     },

@@ -34,6 +34,15 @@ pub enum Rounds {
     OfArray,
 }
 
+/// How often the CPU's code has the body of a loop written out. Both hold a constant expression for a count.
+pub enum Copies {
+    Counted(TokenStream),
+    /// Once for each item of the array, unless the count is 0.
+    OfArray {
+        if_any: TokenStream,
+    },
+}
+
 /// The library's enum of this name explains the variants.
 #[derive(Clone, Copy)]
 pub enum Unroll {

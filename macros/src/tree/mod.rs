@@ -6,7 +6,7 @@ mod operator;
 mod pattern;
 
 pub use expression::{Arm, Block, BlockPrefix, Control, Expr, Kind, LoopHeader, Place, Range, Statement, Value};
-pub use leaves::{Constant, Fact, Field, Label, Local, Rounds, Slot, Unroll};
+pub use leaves::{Constant, Copies, Fact, Field, Label, Local, Rounds, Slot, Unroll};
 pub use operator::Operator;
 pub use pattern::{Binding, Pattern};
 

@@ -28,8 +28,7 @@ pub struct Translation {
 impl Translation {
     /// `own_name` is the name by which the function could call itself.
     pub fn automatic(declaration: &Declaration, own_name: Option<Ident>, body: Block) -> Result<Self> {
-        let names: Vec<_> = declaration.parameters.iter().map(|parameter| parameter.name.clone()).collect();
-        let function = lower::function(own_name, &names, body)?;
+        let function = lower::function(own_name, &declaration.parameters, body)?;
 
         let runtime = runtime();
         let items = &function.items;

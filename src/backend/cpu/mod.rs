@@ -75,7 +75,7 @@ impl Cpu {
         let Some(profile) = profile else { return reduction.run_on_threads(&self.threads, work, check) };
         let start = Instant::now();
         let outcome = reduction.run_on_threads(&self.threads, work, check);
-        profile.add(label, start.elapsed());
+        profile.add(label, start.elapsed(), None);
         outcome
     }
 

@@ -11,7 +11,7 @@ use crate::backend::profile::KernelInfo;
 use crate::backend::program::{Program, ProgramKey};
 use crate::backend::reduction::Reduction;
 use crate::backend::side::Side;
-use crate::error::{Result, require};
+use crate::error::{Result, note, require};
 use crate::kernel::aggregate::Planes;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -38,12 +38,14 @@ pub(super) struct Launcher {
     kernels: Vec<LoadedKernel>,
     /// Where each program is among the kernels.
     positions: BTreeMap<ProgramKey, usize>,
+    /// One rank of a node speaks for all.
+    gives_advice: bool,
     pub precompiler: Precompiler,
     stream: Arc<Stream>,
 }
 
 impl Launcher {
-    pub fn new(stream: &Arc<Stream>) -> Result<Self> {
+    pub fn new(stream: &Arc<Stream>, rank_on_node: usize) -> Result<Self> {
         let architecture = stream.architecture()?;
         compiler::check_architecture(architecture)?;
         Ok(Self {
@@ -51,6 +53,7 @@ impl Launcher {
             block_totals: None,
             kernels: Vec::new(),
             positions: BTreeMap::new(),
+            gives_advice: rank_on_node == 0,
             precompiler: Precompiler::new(architecture),
             stream: stream.clone(),
         })
@@ -117,9 +120,20 @@ impl Launcher {
         let position = self.kernels.len();
         let cubin = self.precompiler.cubin(program)?;
         let module = Module::load(&self.stream, program, &cubin, self.messages.variable(position))?;
+        self.advise(&module.info);
         self.kernels.push(LoadedKernel { module, first_suspect: None });
         self.positions.insert(program.key.clone(), position);
         Ok(position)
+    }
+
+    /// Prints any advice on a new kernel, unless one of its name has had some.
+    fn advise(&self, new: &KernelInfo) {
+        let mut namesakes = self.kernels.iter().map(|kernel| &kernel.module.info).filter(|info| info.name == new.name);
+        if let Some(advice) = new.advice().filter(|_| self.gives_advice)
+            && namesakes.all(|info| info.advice().is_none())
+        {
+            note(advice);
+        }
     }
 
     /// Returns the address of at least this many bytes.
@@ -151,7 +165,7 @@ impl Launcher {
         }
         let start = || kernel.module.launch(&self.stream, blocks as u32, arguments);
         match launch.profile {
-            Some(profile) => profile.add(name, self.stream.time(start)?),
+            Some(profile) => profile.add(name, self.stream.time(start)?, Some(&kernel.module.info)),
             None => start()?,
         }
         Ok(())

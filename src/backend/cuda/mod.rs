@@ -49,7 +49,7 @@ pub(super) fn open(rank_on_node: usize) -> Result<Arc<dyn Executor>> {
     compiler_version()?;
     let stream = Arc::new(Stream::open(ordinal)?);
     let overlapping_stream = Stream::open(ordinal)?;
-    let launcher = Mutex::new(Launcher::new(&stream)?);
+    let launcher = Mutex::new(Launcher::new(&stream, rank_on_node)?);
     Ok(Arc::new(Cuda { ordinal, launcher, stream, overlapping_stream }))
 }
 

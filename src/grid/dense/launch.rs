@@ -15,7 +15,7 @@ use crate::grid::stencil::Stencil;
 use crate::grid::strides::Strides;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::fault::check_index;
-use crate::kernel::masks::{Reads, Writes};
+use crate::kernel::masks::{Reads, StaticMask, Writes};
 use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::Rows;
 use crate::kernel::{ElementKernel, Kernel};
@@ -73,8 +73,9 @@ struct Prefetch {
     last_row: u32,
 }
 
+/// `Shared` is what the stencil reads of the same grid. The old and the new rows differ only there.
 #[kernel(index)]
-unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, const D: usize>(
+unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, Shared: StaticMask, const D: usize>(
     index: [i64; D],
     body: &K,
     old_rows: &Rows<K::Element>,
@@ -88,7 +89,7 @@ unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, const D: u
     if const { T::BYTES <= MOST_BYTES_TO_PREFETCH } {
         around.prefetch(prefetch.rows_ahead, prefetch.last_row);
     }
-    let mut element = old_rows.load::<Reads<K, Stencil<T, D>>>(row);
+    let mut element = old_rows.sharing::<Shared>(new_rows).load::<Reads<K, Stencil<T, D>>>(row);
     let output = body.call(&mut element, around, around.id());
     new_rows.stream::<Writes<K, Stencil<T, D>>>(row, &element);
     output
@@ -145,7 +146,12 @@ impl<const D: usize> Field<D> {
 
     /// Runs a kernel on each point of a box, with a stencil over `source` or else over this field. It combines what the
     /// kernel returns on this rank, as the first half of a reduction by the field's `total`.
-    pub(super) fn run_stencil<K: ElementKernel<Stencil<P::Value, D>>, B: Aggregate, P: Properties<B>>(
+    pub(super) fn run_stencil<
+        K: ElementKernel<Stencil<P::Value, D>>,
+        B: Aggregate,
+        P: Properties<B>,
+        Shared: StaticMask,
+    >(
         &mut self,
         source: Option<&Self>,
         replacement: &Replacement,
@@ -153,10 +159,16 @@ impl<const D: usize> Field<D> {
         kernel: &Kernel<'_, K>,
     ) -> Result<K::Output> {
         check_box(&self.table, &self.patch, extent);
-        let written = ColumnUse::of::<K, Stencil<P::Value, D>>().writes;
-        let read_by_others = if source.is_some() { 0 } else { P::MASK.into() };
+        let columns = ColumnUse::of::<K, Stencil<P::Value, D>>();
+        let read_by_others = Shared::bits().into();
+        assert!(source.is_some() || Shared::bits() == P::MASK);
         let old_rows = self.table.rows();
-        let new_rows = replacement.rows_of::<K::Element, All>(&self.table, written, read_by_others);
+        let new_rows = replacement.rows_of::<K::Element, All>(&self.table, columns.writes, read_by_others);
+        self.context.device.count_traffic(kernel.label, || {
+            let own_bytes =
+                self.table.row_bytes(columns.reads & !read_by_others) + self.table.row_bytes(columns.writes);
+            volume(extent) * (own_bytes + P::Value::BYTES)
+        });
 
         let source = source.unwrap_or(self);
         let prefetch = source.prefetch();
@@ -164,7 +176,9 @@ impl<const D: usize> Field<D> {
         let stencil = unsafe { source.stencil_over::<B, P>(extent) };
         // SAFETY: both fields have the box and stay borrowed. Each call writes its own row, of planes that no other
         // reads.
-        let each = unsafe { each_stencil(&kernel.body, &old_rows, &new_rows, &self.patch.strides, &stencil, prefetch) };
+        let each = unsafe {
+            each_stencil::<K, _, Shared, D>(&kernel.body, &old_rows, &new_rows, &self.patch.strides, &stencil, prefetch)
+        };
         reduce_over_box(&self.context.device, Some(&mut self.total), extent, &each.labelled(kernel.label))
     }
 }

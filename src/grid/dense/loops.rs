@@ -5,7 +5,7 @@ use super::field::Field;
 use super::patch::PatchRows;
 use crate::error::Result;
 use crate::grid::columns::ColumnUse;
-use crate::grid::extent::{Extent, overlap};
+use crate::grid::extent::{Extent, overlap, volume};
 use crate::grid::point::Point;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::All;
@@ -21,6 +21,9 @@ impl<const D: usize> Field<D> {
         let columns = ColumnUse::of::<K, Point<D>>();
         // The points outside the box count as written too, so they must be current.
         let reads = if extent == patch.own { columns.reads } else { columns.touched() };
+        table.device.count_traffic(kernel.label, || {
+            volume(&extent) * (table.row_bytes(columns.reads) + table.row_bytes(columns.writes))
+        });
         table.launch(reads, columns.writes, 0..patch.rows, |table| {
             PatchRows { table, patch, mesh }.run::<K::Element, All, K>(&extent, &kernel, Some(total))
         })

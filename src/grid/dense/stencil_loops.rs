@@ -12,6 +12,7 @@ use crate::grid::columns::ColumnUse;
 use crate::grid::extent::{Extent, shell};
 use crate::grid::stencil::Stencil;
 use crate::kernel::aggregate::Aggregate;
+use crate::kernel::masks::{Chosen, Nothing, StaticMask};
 use crate::kernel::property::Properties;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, Kernel};
@@ -34,17 +35,18 @@ impl<const D: usize> Field<D> {
         })
     }
 
-    /// Runs a kernel on each point, with a stencil over `other` or else over this field, whose points are `B`s.
+    /// Runs a kernel on each point, with a stencil over `other` or else over this field, whose points are `B`s. `Shared`
+    /// is what it reads of this field.
     ///
     /// Collective.
-    fn stencil<K: ElementKernel<Stencil<P::Value, D>>, B: Aggregate, P: Properties<B>>(
+    fn stencil<K: ElementKernel<Stencil<P::Value, D>>, B: Aggregate, P: Properties<B>, Shared: StaticMask>(
         &mut self,
         mut other: Option<&mut Self>,
         kernel: Kernel<'_, K>,
     ) -> Result<K::Output> {
         let context = self.context.clone();
         let columns = ColumnUse::of::<K, Stencil<P::Value, D>>();
-        let read_by_others = if other.is_some() { 0 } else { ColumnMask::from(P::MASK) };
+        let read_by_others = ColumnMask::from(Shared::bits());
         let replacement =
             Replacement::begin(&mut self.table, columns.reads | read_by_others, columns.writes, read_by_others);
         let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
@@ -58,7 +60,7 @@ impl<const D: usize> Field<D> {
         let replacement = replacement?;
         let refresh = source.start_refresh(&context, stale)?;
 
-        let local = self.run_during_refresh::<K, B, P>(other, refresh, &replacement, &kernel);
+        let local = self.run_during_refresh::<K, B, P, Shared>(other, refresh, &replacement, &kernel);
         // A column that is swapped for its second copy leaves its halo behind.
         self.halo.invalidate(replacement.contested);
         let local = replacement.end(&mut self.table, local);
@@ -66,7 +68,12 @@ impl<const D: usize> Field<D> {
     }
 
     /// Finishes the refresh and runs the kernel on each of the rank's points, as far as can be at the same time.
-    fn run_during_refresh<K: ElementKernel<Stencil<P::Value, D>>, B: Aggregate, P: Properties<B>>(
+    fn run_during_refresh<
+        K: ElementKernel<Stencil<P::Value, D>>,
+        B: Aggregate,
+        P: Properties<B>,
+        Shared: StaticMask,
+    >(
         &mut self,
         mut other: Option<&mut Self>,
         refresh: Refresh<'_>,
@@ -77,16 +84,16 @@ impl<const D: usize> Field<D> {
         // An exact sum keeps the terms of one launch only.
         if !refresh.has_messages() || self.total.is_exact::<K::Output>() {
             other.as_deref_mut().unwrap_or(self).finish_refresh(refresh)?;
-            return self.run_stencil::<K, B, P>(other.as_deref(), replacement, &own, kernel);
+            return self.run_stencil::<K, B, P, Shared>(other.as_deref(), replacement, &own, kernel);
         }
 
         let interior = other.as_deref().unwrap_or(self).interior();
-        let of_interior = self.run_stencil::<K, B, P>(other.as_deref(), replacement, &interior, kernel);
+        let of_interior = self.run_stencil::<K, B, P, Shared>(other.as_deref(), replacement, &interior, kernel);
         // The messages must be received even if the kernel has failed.
         other.as_deref_mut().unwrap_or(self).finish_refresh(refresh)?;
         let mut total = of_interior?;
         for slab in shell(&own, &interior) {
-            total = total.combine(self.run_stencil::<K, B, P>(other.as_deref(), replacement, &slab, kernel)?);
+            total = total.combine(self.run_stencil::<K, B, P, Shared>(other.as_deref(), replacement, &slab, kernel)?);
         }
         Ok(total)
     }
@@ -148,7 +155,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     where
         K: ElementKernel<Stencil<P::Value, D>, Element = A>,
     {
-        self.field.stencil::<K, A, P>(None, kernel)
+        self.field.stencil::<K, A, P, Chosen<A, P>>(None, kernel)
     }
 
     /// [`stencil`](Self::stencil) over the properties of another grid with the same points.
@@ -188,6 +195,6 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         K: ElementKernel<Stencil<P::Value, D>, Element = A>,
     {
         self.field.align(&mut source.field)?;
-        self.field.stencil::<K, B, P>(Some(&mut source.field), kernel)
+        self.field.stencil::<K, B, P, Nothing>(Some(&mut source.field), kernel)
     }
 }
