@@ -4,6 +4,7 @@
 //! |---|---|
 //! | run a program | [`run`], [`Config`], [`Context`] |
 //! | describe an element, and compute with it | [`derive@Aggregate`], [`macro@kernel`], [`helper`], [`Reduce`] |
+//! | use matrices, quaternions, splines or `erfc` | [`numerics`] |
 //! | hold elements on one rank | [`Vector`], [`Array`] |
 //! | spread them over ranks | [`Particles`] and [`Neighbors`], [`Grid`], [`SparseGrid`] |
 //! | read, write and restart | [`Reader`], [`Writer`], [`Checkpoint`] |
@@ -33,6 +34,7 @@ mod parallel;
 mod particles;
 mod routing;
 mod search;
+mod spline;
 mod storage;
 
 pub use backend::{Backend, Hardware, KernelInfo, Side};
@@ -51,6 +53,13 @@ pub use parallel::{Array, ArrayView, Indices, Layout, Merge, Order, Window};
 pub use particles::{Balancer, Entry, Neighbors, Particles};
 pub use search::Near;
 pub use storage::{Atomic, BoundedList, HostOnly, List, Vector, View};
+
+// These are not at the root, where `use corpuscle::*` would make them clash with a program's own `Mat3` or `erfc`.
+#[doc = include_str!("../docs/numerics.md")]
+pub mod numerics {
+    pub use crate::math::{Cholesky, Lu, Mat2, Mat3, MatN, Quaternion, Svd, SymmetricEigen, erf, erfc};
+    pub use crate::spline::{Spline, SplineView};
+}
 
 /// The traits that the bounds of methods name, and the types that they lend. Only generic code needs to spell them.
 ///

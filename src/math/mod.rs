@@ -1,4 +1,4 @@
-//! Numbers, small vectors, random numbers and reducers, all usable in kernels.
+//! Numbers, small vectors and matrices, random numbers and reducers, all usable in kernels.
 
 mod aabb;
 pub(crate) mod compare;
@@ -7,8 +7,10 @@ mod digest;
 mod divisor;
 mod integer;
 mod located;
+mod matrix;
 mod number;
 mod portable;
+mod quaternion;
 mod random;
 mod real;
 mod reducers;
@@ -20,7 +22,10 @@ pub use digest::Digest;
 pub(crate) use divisor::Divisor;
 pub use integer::Integer;
 pub use located::{ArgMax, ArgMin, ArgMinMax};
+pub use matrix::{Cholesky, Lu, Mat2, Mat3, MatN, Svd, SymmetricEigen};
 pub use number::{Number, Widen};
+pub use portable::{erf, erfc};
+pub use quaternion::Quaternion;
 pub use random::Random;
 pub use real::Real;
 pub use reducers::{And, Max, Min, MinMax, Or, Product};

@@ -88,6 +88,9 @@ impl Random {
     }
 
     /// The next number from the normal distribution with mean 0 and variance 1.
+    ///
+    /// It costs two draws, a logarithm and a cosine. Where only the mean and the variance matter, as in the noise of
+    /// dissipative particle dynamics, `(random.uniform() - 0.5) * 12.0_f64.sqrt()` is much cheaper.
     pub fn normal(&mut self) -> f64 {
         // This is the Box-Muller transform. One minus a uniform number is never 0.
         let radius = (-2.0 * (1.0 - self.uniform()).ln()).sqrt();

@@ -6,7 +6,8 @@ use crate::kernel::operators::{Negate, Unary, op};
 use corpuscle_macros::helper;
 use std::ops::{AddAssign, DivAssign, MulAssign, Neg, SubAssign};
 
-/// Declares `Real` and implements it. The list has the methods that are std's on the CPU and CUDA's on a GPU.
+/// Declares `Real` and implements it. The list has the methods that IEEE 754 fixes, which are std's on the CPU and CUDA's
+/// on a GPU.
 ///
 /// `#[helper]` must see every method of a trait, so the whole trait is inside the macro.
 macro_rules! real {
@@ -95,6 +96,81 @@ macro_rules! real {
             /// As [`f64::cos`], within 2 ulp, and with the same bits on every back end.
             fn cos(self) -> Self {
                 Self::of(portable::cos(self.to_f64()))
+            }
+
+            /// As [`f64::tan`], within 2 ulp, and with the same bits on every back end.
+            fn tan(self) -> Self {
+                portable::tan(self)
+            }
+
+            /// As [`f64::asin`], within 2 ulp, and with the same bits on every back end.
+            fn asin(self) -> Self {
+                portable::asin(self)
+            }
+
+            /// As [`f64::acos`], within 2 ulp, and with the same bits on every back end.
+            fn acos(self) -> Self {
+                portable::acos(self)
+            }
+
+            /// As [`f64::atan`], within 2 ulp, and with the same bits on every back end.
+            fn atan(self) -> Self {
+                portable::atan2(self, Self::ONE)
+            }
+
+            /// As [`f64::atan2`], within 2 ulp, and with the same bits on every back end.
+            fn atan2(self, other: Self) -> Self {
+                portable::atan2(self, other)
+            }
+
+            /// As [`f64::sinh`], within 2 ulp, and with the same bits on every back end.
+            fn sinh(self) -> Self {
+                portable::sinh(self)
+            }
+
+            /// As [`f64::cosh`], within 2 ulp, and with the same bits on every back end.
+            fn cosh(self) -> Self {
+                portable::cosh(self)
+            }
+
+            /// As [`f64::tanh`], within 2 ulp, and with the same bits on every back end.
+            fn tanh(self) -> Self {
+                portable::tanh(self)
+            }
+
+            /// As [`f64::exp2`], within 2 ulp, and with the same bits on every back end.
+            fn exp2(self) -> Self {
+                portable::exp2(self)
+            }
+
+            /// As [`f64::exp_m1`], within 2 ulp, and with the same bits on every back end.
+            fn exp_m1(self) -> Self {
+                portable::exp_m1(self)
+            }
+
+            /// As [`f64::ln_1p`], within 2 ulp, and with the same bits on every back end.
+            fn ln_1p(self) -> Self {
+                portable::ln_1p(self)
+            }
+
+            /// As [`f64::log2`], within 2 ulp, and with the same bits on every back end.
+            fn log2(self) -> Self {
+                portable::log2(self)
+            }
+
+            /// As [`f64::log10`], within 2 ulp, and with the same bits on every back end.
+            fn log10(self) -> Self {
+                portable::log10(self)
+            }
+
+            /// As [`f64::cbrt`], within 2 ulp, and with the same bits on every back end.
+            fn cbrt(self) -> Self {
+                portable::cbrt(self)
+            }
+
+            /// As [`f64::hypot`], within 2 ulp, and with the same bits on every back end.
+            fn hypot(self, other: Self) -> Self {
+                portable::hypot(self, other)
             }
 
             /// As [`f64::recip`].
@@ -201,19 +277,4 @@ real! {
     trunc() "return trunc(self);";
     sqrt() "return sqrt(self);";
     mul_add(factor addend) "return fma(self, factor, addend);";
-    cbrt() "return cbrt(self);";
-    hypot(other) "return hypot(self, other);";
-    exp2() "return exp2(self);";
-    exp_m1() "return expm1(self);";
-    ln_1p() "return log1p(self);";
-    log2() "return log2(self);";
-    log10() "return log10(self);";
-    tan() "return tan(self);";
-    asin() "return asin(self);";
-    acos() "return acos(self);";
-    atan() "return atan(self);";
-    atan2(other) "return atan2(self, other);";
-    sinh() "return sinh(self);";
-    cosh() "return cosh(self);";
-    tanh() "return tanh(self);";
 }

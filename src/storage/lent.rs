@@ -11,9 +11,14 @@ pub struct Lent<'a, V> {
     container: PhantomData<&'a ()>,
 }
 
-impl<V> Lent<'_, V> {
+impl<'a, V> Lent<'a, V> {
     pub(crate) fn new(view: V) -> Self {
         Self { view, container: PhantomData }
+    }
+
+    /// Puts the view into a larger one, under the same borrow.
+    pub(crate) fn wrapped<W>(self, wrap: impl FnOnce(V) -> W) -> Lent<'a, W> {
+        Lent::new(wrap(self.view))
     }
 }
 

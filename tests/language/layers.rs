@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const LAYERS: &str =
-    "error kernel math backend storage comm context parallel domain routing search particles grid io cli";
+    "error kernel math backend storage comm context spline parallel domain routing search particles grid io cli";
 
 /// Each of these crates belongs to one module.
 const OWNERS: [(&str, &str); 3] = [("cudarc", "backend"), ("rayon", "backend"), ("mpi", "comm")];

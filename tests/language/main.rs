@@ -12,6 +12,7 @@ mod faults;
 mod host_cpp;
 mod layers;
 mod meaning;
+mod numerics;
 mod outside;
 mod portable;
 mod refusals;
@@ -25,6 +26,7 @@ fn main() -> std::process::ExitCode {
     deref::add(&mut suite);
     access::add(&mut suite);
     portable::add(&mut suite);
+    numerics::add(&mut suite);
     attacks::add(&mut suite);
     refusals::add(&mut suite);
     released::add(&mut suite);

@@ -1,33 +1,47 @@
-//! Arithmetic with more bits than an `f64` has.
+//! Arithmetic with twice the bits of a float.
 
+use crate::math::real::Real;
 use corpuscle_macros::{Data, helper};
-
-/// Adding this rounds a number below 2^51 to an integer, which is then in the low bits of the sum.
-pub const ROUNDER: f64 = (3u64 << 51) as f64;
-
-/// The bits of an `f64` below those of its exponent.
-pub const FRACTION_BITS: i32 = 52;
-
-/// The exponent field of the number 1.
-pub const EXPONENT_BIAS: i32 = 1023;
 
 /// The exact sum of two floats, of which `low` is a small correction.
 #[derive(Clone, Copy, Data)]
-pub struct DoubleDouble {
-    pub high: f64,
-    pub low: f64,
+pub struct DoubleDouble<R = f64> {
+    pub high: R,
+    pub low: R,
 }
 
 #[helper]
-impl DoubleDouble {
-    pub fn of(value: f64) -> Self {
-        Self { high: value, low: 0.0 }
+impl<R: Real> DoubleDouble<R> {
+    pub fn of(value: R) -> Self {
+        Self { high: value, low: R::ZERO }
+    }
+
+    /// The nearest pair in this precision.
+    pub fn nearest(value: DoubleDouble) -> Self {
+        let high = R::of(value.high);
+        Self { high, low: R::of(value.high - high.to_f64() + value.low) }
     }
 
     /// The rounded sum, and what the rounding has lost. That is exact if `larger` is 0, or not the smaller in size.
-    pub fn sum(larger: f64, smaller: f64) -> Self {
+    pub fn sum(larger: R, smaller: R) -> Self {
         let high = larger + smaller;
         Self { high, low: larger - high + smaller }
+    }
+
+    /// Does what `sum` does, whichever number is the larger.
+    pub fn unordered_sum(first: R, second: R) -> Self {
+        let high = first + second;
+        let share_of_second = high - first;
+        Self { high, low: (first - (high - share_of_second)) + (second - share_of_second) }
+    }
+
+    /// The same number with `low` below the last place of `high`, as products and quotients need it.
+    pub fn normalized(self) -> Self {
+        Self::sum(self.high, self.low)
+    }
+
+    pub fn rounded(self) -> R {
+        self.high + self.low
     }
 
     /// The product, without that of the two low parts.
@@ -36,10 +50,15 @@ impl DoubleDouble {
         let rounding_error = self.high.mul_add(other.high, -high);
         Self { high, low: rounding_error + (self.high * other.low + self.low * other.high) }
     }
-}
 
-/// The exponent must be that of a normal number: from -1022 to 1023.
-#[helper]
-pub fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((EXPONENT_BIAS + exponent) as u64) << FRACTION_BITS)
+    pub fn over(self, divisor: Self) -> Self {
+        self.over_with_inverse(divisor, divisor.high.recip())
+    }
+
+    /// The quotient, given one over the divisor to within a few ulp.
+    pub fn over_with_inverse(self, divisor: Self, inverse: R) -> Self {
+        let high = self.high * inverse;
+        let remainder = (-high).mul_add(divisor.low, (-high).mul_add(divisor.high, self.high) + self.low);
+        Self { high, low: remainder * inverse }
+    }
 }

@@ -1,13 +1,17 @@
-//! `sin` and `cos`.
+//! `sin`, `cos` and `tan`.
 
-use super::double_double::{DoubleDouble, EXPONENT_BIAS, FRACTION_BITS, ROUNDER, power_of_two};
-use super::series::{COS_TERMS, SIN_TERMS, polynomial};
+use super::double_double::DoubleDouble;
+use super::layout::{EXPONENT_BIAS, FRACTION_BITS, Rounded, power_of_two};
+use super::series::{COS, SIN};
 use crate::math::divisor::high_product;
+use crate::math::real::Real;
 use corpuscle_macros::{Data, helper};
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 
 /// What the `f64` of pi / 2 lacks.
 const FRAC_PI_2_REST: DoubleDouble = DoubleDouble { high: 6.123233995736766e-17, low: -1.4973849048591698e-33 };
+
+pub const RIGHT_ANGLE: DoubleDouble = DoubleDouble { high: FRAC_PI_2, low: FRAC_PI_2_REST.high };
 
 /// Up to this angle, three floats hold enough bits of pi / 2.
 const LARGE_ANGLE: f64 = 1e9;
@@ -55,20 +59,37 @@ pub fn cos(x: f64) -> f64 {
     shifted_sine(x.abs(), 1)
 }
 
+#[helper]
+pub fn tan<R: Real>(x: R) -> R {
+    let reduced = reduce(x.abs().to_f64());
+    let (sine, cosine) = sine_and_cosine(DoubleDouble::<R>::nearest(reduced.rest));
+    let is_even = reduced.right_angles & 1 == 0;
+    let dividend = if is_even { sine } else { cosine };
+    let divisor = if is_even { cosine } else { sine };
+    let size = dividend.normalized().over(divisor.normalized()).rounded();
+    (if is_even { size } else { -size }) * R::ONE.copysign(x)
+}
+
 /// The sine of an angle that is not negative, plus some right angles.
 #[helper]
 fn shifted_sine(x: f64, right_angles: u32) -> f64 {
     let reduced = reduce(x);
-    let r = reduced.rest;
     let quadrant = reduced.right_angles + right_angles;
+    let (sine, cosine) = sine_and_cosine(reduced.rest);
+    let size = if quadrant & 1 == 0 { sine.rounded() } else { cosine.rounded() };
+    if quadrant & 2 == 0 { size } else { -size }
+}
+
+/// The angle is at most pi / 4 in size. The results are not normalised.
+#[helper]
+fn sine_and_cosine<R: Real>(r: DoubleDouble<R>) -> (DoubleDouble<R>, DoubleDouble<R>) {
     let square = r.high * r.high;
     // The first two terms of the cosine are also the slope of the sine, by which `r.low` changes it.
-    let rough_cosine = DoubleDouble::sum(1.0, -0.5 * square);
-    let sine = r.high + (-r.high * square).mul_add(polynomial(SIN_TERMS, square), r.low * rough_cosine.high);
+    let rough_cosine = DoubleDouble::sum(R::ONE, R::of(-0.5) * square);
+    let rest_of_sine = (-r.high * square).mul_add(SIN.at(square), r.low * rough_cosine.high);
     let correction = rough_cosine.low - r.high * r.low;
-    let cosine = rough_cosine.high + (square * square).mul_add(polynomial(COS_TERMS, square), correction);
-    let size = if quadrant & 1 == 0 { sine } else { cosine };
-    if quadrant & 2 == 0 { size } else { -size }
+    let rest_of_cosine = (square * square).mul_add(COS.at(square), correction);
+    (DoubleDouble { high: r.high, low: rest_of_sine }, DoubleDouble { high: rough_cosine.high, low: rest_of_cosine })
 }
 
 /// Subtracts a multiple of pi / 2 from an angle that is not negative, one part of pi / 2 at a time.
@@ -77,14 +98,13 @@ fn reduce(x: f64) -> ReducedAngle {
     if x > LARGE_ANGLE && x < f64::INFINITY {
         return reduce_large(x);
     }
-    let rounded = x.mul_add(FRAC_2_PI, ROUNDER);
-    let right_angles = rounded - ROUNDER;
-    let rough = right_angles.mul_add(-FRAC_PI_2, x);
-    let correction = DoubleDouble::of(-right_angles).times(FRAC_PI_2_REST);
+    let right_angles = Rounded::product(x, FRAC_2_PI);
+    let rough = right_angles.float.mul_add(-FRAC_PI_2, x);
+    let correction = DoubleDouble::of(-right_angles.float).times(FRAC_PI_2_REST);
     // `rough` is a multiple of the last place of the correction, which makes this sum exact even if it is the smaller.
     let mut rest = DoubleDouble::sum(rough, correction.high);
     rest.low += correction.low;
-    ReducedAngle { right_angles: rounded.to_bits() as u32, rest }
+    ReducedAngle { right_angles: right_angles.integer as u32, rest }
 }
 
 /// The 64 bits of the table from this position on.
@@ -116,12 +136,11 @@ fn reduce_large(x: f64) -> ReducedAngle {
     // 53 and 22 bits.
     let upper = ((top << 2) | (middle >> 62)) as i64;
     let lower = middle << 2;
-    let first_part = (upper >> 11) as f64 * power_of_two(-53);
-    let second_part = (((upper as u64 & ((1 << 11) - 1)) << 42) | (lower >> 22)) as f64 * power_of_two(-106);
-    let third_part = (lower & ((1 << 22) - 1)) as f64 * power_of_two(-128);
+    let first_part = (upper >> 11) as f64 * power_of_two::<f64>(-53);
+    let second_part = (((upper as u64 & ((1 << 11) - 1)) << 42) | (lower >> 22)) as f64 * power_of_two::<f64>(-106);
+    let third_part = (lower & ((1 << 22) - 1)) as f64 * power_of_two::<f64>(-128);
     let two_parts = DoubleDouble::sum(first_part, second_part);
     let fraction = DoubleDouble::sum(two_parts.high, two_parts.low + third_part);
 
-    let right_angle = const { DoubleDouble { high: FRAC_PI_2, low: FRAC_PI_2_REST.high } };
-    ReducedAngle { right_angles: nearest_count as u32, rest: fraction.times(right_angle) }
+    ReducedAngle { right_angles: nearest_count as u32, rest: fraction.times(RIGHT_ANGLE) }
 }

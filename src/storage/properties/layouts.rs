@@ -12,7 +12,7 @@ use crate::kernel::image::Handle;
 use crate::kernel::packer::Packer;
 use crate::kernel::primitives::Planar;
 use crate::kernel::scalar::Scalar;
-use crate::math::{Complex, Real, VecN};
+use crate::math::{Complex, MatN, Quaternion, Real, VecN};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -21,8 +21,18 @@ unsafe impl<R: Real, const D: usize> Planar for VecN<R, D> {
     type Scalar = R::Scalar;
 }
 
+// SAFETY: it is its array of rows, and has that array's planes.
+unsafe impl<R: Real, const M: usize, const N: usize> Planar for MatN<R, M, N> {
+    type Scalar = R::Scalar;
+}
+
 // SAFETY: its planes are those of two `R`s, which `repr(C)` puts side by side.
 unsafe impl<R: Real> Planar for Complex<R> {
+    type Scalar = R::Scalar;
+}
+
+// SAFETY: its planes are those of four `R`s, which `repr(C)` puts side by side.
+unsafe impl<R: Real> Planar for Quaternion<R> {
     type Scalar = R::Scalar;
 }
 
