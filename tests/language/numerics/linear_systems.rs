@@ -132,8 +132,10 @@ fn check_size<R: Real, const N: usize>(context: &Context) -> Result<()> {
 }
 
 pub fn are_solved_or_refused(context: &Context) -> Result<()> {
-    // A GPU has the first in registers, and the second in memory.
-    check_size::<f32, 4>(context)?;
+    check_size::<f32, 4>(context)
+}
+
+pub fn large_ones_are_solved_or_refused(context: &Context) -> Result<()> {
     check_size::<f64, 20>(context)
 }
 

@@ -10,7 +10,7 @@ use crate::common::{Dice, Suite};
 use crate::host_cpp::has_compiler;
 use crate::{named, numerics};
 use corpuscle::numerics::MatN;
-use corpuscle::{Real, VecN};
+use corpuscle::{Backend, Real, VecN};
 use std::fmt::Debug;
 
 /// Floats print every digit that tells them apart, and the sign of zero, but all NaNs alike.
@@ -53,6 +53,8 @@ pub fn add(suite: &mut Suite) {
         numerics::splines::converge_and_match_the_host,
         numerics::splines::refuse_bad_input,
     ]);
+    // On `mirror` this would only add NVRTC's longest run.
+    suite.on(&[Backend::Cpu, Backend::Cuda], true, named![numerics::linear_systems::large_ones_are_solved_or_refused]);
     suite.plain(named![
         numerics::functions::exact_results_are_exact,
         numerics::functions::released_values_keep_their_bits,
