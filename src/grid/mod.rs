@@ -9,8 +9,8 @@
 //! | move values between particles and a grid | `transfer` |
 //!
 //! A grid decides which rows its halo copies, and `routing::GhostExchange` keeps them current. The code that skips
-//! bounds checks is in `stencil`, `dense::launch` and `sparse::launch`. Each way into it checks a whole box or all
-//! blocks first.
+//! bounds checks is in `stencil`, `dense::launch`, `sparse::launch` and `transfer::gather`. Each way into it checks a
+//! whole box or all blocks first.
 
 mod agreement;
 mod blocks;

@@ -160,6 +160,10 @@ impl Set {
             // These references serve no distance, so the next pair loop makes its own.
             self.validity.last_rebuild.get_or_insert_default();
         }
+        if any_has_strayed {
+            // The next transfer need not measure it.
+            self.validity.displacement = Some(Displacement { version: self.store.position_version(), distance: 0.0 });
+        }
         Ok(())
     }
 

@@ -40,5 +40,4 @@ pub(crate) use reorder::{adopt_rows_with, duplicate_rows, gather_rows, swap_remo
 pub(crate) use replacement::Replacement;
 pub(crate) use row_map::{RowMap, RowMoves};
 pub(crate) use table::{ColumnMask, Table};
-pub(crate) use target::Target;
 pub(crate) use typed::SubColumn;

@@ -14,6 +14,7 @@ use crate::kernel::property::Properties;
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::scalar::Scalar;
 use crate::kernel::{IndexKernel, Kernel};
+use crate::math::Number;
 use crate::storage::{Atomic, AtomicNumber, View, ViewBounds};
 
 /// A flat column, from one of its scalars on. A plain number stands for a whole column.
@@ -98,12 +99,19 @@ impl Table {
         Lent::new(unsafe { View::new(rows, ViewBounds::new(self.capacity(), self.device.id)) })
     }
 
-    /// All planes of a column of numbers as one run, in which each starts a capacity after the last.
-    pub fn atomic<T: AtomicNumber, const PLANES: usize>(&mut self, column: usize) -> Lent<'_, Atomic<T>> {
-        let planes = self.raw::<[T; PLANES]>(column).planes;
-        let len = PLANES * self.capacity();
-        // SAFETY: the planes follow one another, and `self` stays borrowed mutably.
-        Lent::new(unsafe { Atomic::new(Raw::new(planes), ViewBounds::new(len, self.device.id)) })
+    /// The first plane of a column whose scalars are all `S`s, and how many planes there are.
+    pub fn raw_scalars<S: Number>(&self, column: usize) -> (Raw<S>, usize) {
+        let scalars = &self.columns[column].scalars;
+        assert!(scalars.iter().all(|scalar| *scalar == scalars[0]));
+        (if scalars.is_empty() { Raw::null() } else { self.raw(column) }, scalars.len())
+    }
+
+    /// A `view` of all planes of such a column as one run, in which each starts a capacity after the last.
+    pub fn view_of_scalars<S: Number>(&self, column: usize) -> Lent<'_, View<S>> {
+        let (first, planes) = self.raw_scalars::<S>(column);
+        let bounds = ViewBounds::new(planes * self.capacity(), self.device.id);
+        // SAFETY: the planes follow one another, and writing them takes `&mut self`.
+        Lent::new(unsafe { View::new(Rows::within(first.planes), bounds) })
     }
 
     /// Rows for a kernel to write. `launch` marks them as written.

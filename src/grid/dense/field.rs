@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::grid::columns::{properties_of, table_of_zeros};
 use crate::grid::extent::{Extent, indices, shell, volume};
 use crate::grid::mesh::Mesh;
+use crate::grid::transfer::DepositScratch;
 use crate::kernel::aggregate::Aggregate;
 use crate::parallel::Total;
 use crate::routing::GhostExchange;
@@ -34,8 +35,8 @@ pub(crate) struct Field<const D: usize> {
     /// The launches of the boundaries' kernels when they last ran.
     pub(super) boundary_launches: Range<u64>,
     pub(super) total: Total,
-    /// The integers that deposits add up in. They are zero between deposits.
-    pub(in crate::grid) deposit_sums: Option<Box<Field<D>>>,
+    /// It is made at the first deposit.
+    pub(in crate::grid) deposit_scratch: Option<Box<DepositScratch<D>>>,
 }
 
 /// Copies of some points of a grid.
@@ -68,7 +69,7 @@ impl<const D: usize> Field<D> {
             is_halo_planned: false,
             boundary_launches: 0..0,
             total: Total::new(device),
-            deposit_sums: None,
+            deposit_scratch: None,
         })
     }
 
@@ -105,7 +106,7 @@ impl<const D: usize> Field<D> {
         self.patch = patch;
         self.halo = GhostExchange::new(&context.device, self.table.columns.len());
         self.is_halo_planned = false;
-        self.deposit_sums = None;
+        self.deposit_scratch = None;
         Ok(())
     }
 

@@ -1,6 +1,5 @@
 //! Brings particles and the points around them to the same rank.
 
-use super::cloud::Spread;
 use super::scheme::Scheme;
 use crate::comm::check_same_container;
 use crate::error::{Result, require};
@@ -55,7 +54,7 @@ impl<const D: usize> Field<D> {
         transfer: TransferSettings,
         particles: &mut Particles<P>,
         overwritten: ColumnMask,
-    ) -> Result<Spread<D>> {
+    ) -> Result<()> {
         let TransferSettings { operation, scheme, grid_column, particle_column } = transfer;
         let checked = self.check_halo(scheme).and_then(|()| self.check_particles(particles));
         fail_together(&self.context, operation, checked)?;
@@ -66,8 +65,7 @@ impl<const D: usize> Field<D> {
         let slack = (self.mesh.halo - scheme.halo()) as f64 * finest_spacing;
         // The grid is among the settings, since ranks with different grids must not migrate by their different cuts.
         let settings = (self.context.comm.container_number(), scheme as u8, grid_column, particle_column);
-        particles.set.settle::<R, D>(slack, overwritten, settings)?;
-        Ok(Spread::new(scheme, self))
+        particles.set.settle::<R, D>(slack, overwritten, settings)
     }
 }
 

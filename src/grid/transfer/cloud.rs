@@ -1,9 +1,11 @@
 //! A particle's *cloud*: the points around it, each weighed by the product of its weights along the axes.
+//!
+//! Every cloud has three axes, so that one nest of loops serves all dimensions. It has a single point of weight 1 along
+//! each axis that the grid lacks.
 
-use super::scheme::{MOST_POINTS, Scheme};
+use super::scheme::axis_weights;
 use crate::grid::dense::Field;
 use crate::grid::extent::{ends, starts};
-use crate::grid::point::MeshFrame;
 use crate::grid::strides::Strides;
 use crate::math::{Real, VecN};
 use corpuscle_macros::{Aggregate, helper};
@@ -11,94 +13,103 @@ use corpuscle_macros::{Aggregate, helper};
 /// How far a particle may be from the middle of its points, in spacings. What is over a half allows for rounding.
 const FARTHEST_FROM_MIDDLE: f64 = 0.6;
 
-/// A scheme on one rank's part of a grid.
+/// In a sum with this, a float below 2^51 is rounded to a whole number, which the lowest bits then hold.
+pub(super) const ROUNDER: f64 = (3_u64 << 51) as f64;
+
+/// The whole number in a sum with `ROUNDER`. A GPU finds it several times as fast as it rounds and casts.
+#[helper]
+pub(super) fn whole_number_in(sum: f64) -> i64 {
+    sum.to_bits() as i64 - const { ROUNDER.to_bits() as i64 }
+}
+
+/// The points of a cloud along an axis.
+pub(super) const fn points_along(axis: usize, dimensions: usize, points: usize) -> usize {
+    if axis < dimensions { points } else { 1 }
+}
+
+/// For each axis, a factor for each point along it.
+pub(super) type Weights<const POINTS: usize> = [[f64; POINTS]; 3];
+
+#[derive(Aggregate)]
+pub(super) struct Cloud<const POINTS: usize> {
+    /// The row of its lowest corner.
+    pub corner: usize,
+    pub weights: Weights<POINTS>,
+    /// The derivatives of the weights by the particle's position, in units of the spacing.
+    pub slopes: Weights<POINTS>,
+}
+
+/// The scheme with so many points, on one rank's part of a grid.
 #[derive(Aggregate, Clone, Copy)]
-pub(super) struct Spread<const D: usize> {
-    scheme: Scheme,
-    frame: MeshFrame<D>,
+pub(super) struct Spread<const D: usize, const POINTS: usize> {
+    origin: VecN<f64, D>,
+    pub spacing: VecN<f64, D>,
     strides: Strides<D>,
-    /// The bounds on a cloud's first index that keep all its points among those stored.
-    lowest_first: [i64; D],
-    highest_first: [i64; D],
+    /// The bounds on the index of a cloud's corner that keep all its points among those stored.
+    lowest_corner: [f64; D],
+    highest_corner: [f64; D],
 }
 
-#[derive(Aggregate)]
-pub(super) struct Cloud<const D: usize> {
-    first: [i64; D],
-    weights: [[f64; MOST_POINTS]; D],
-    slopes: [[f64; MOST_POINTS]; D],
-}
-
-/// One point of a cloud.
-#[derive(Aggregate)]
-pub(super) struct CloudPoint<const D: usize> {
-    pub row: usize,
-    pub weight: f64,
-    /// The gradient of the weight by the particle's position.
-    pub gradient: VecN<f64, D>,
-}
-
-impl<const D: usize> Spread<D> {
-    pub fn new(scheme: Scheme, field: &Field<D>) -> Self {
-        let stored = &field.patch.stored;
+impl<const D: usize, const POINTS: usize> Spread<D, POINTS> {
+    /// The field's table has every point of every cloud that this makes.
+    pub fn new(field: &Field<D>) -> Self {
+        const { assert!(D <= 3) };
+        let patch = &field.patch;
+        assert!(patch.stored.iter().all(|range| range.end - range.start >= POINTS as i64));
+        assert!(patch.rows <= field.table.len());
+        let frame = field.mesh.frame();
         Self {
-            scheme,
-            frame: field.mesh.frame(),
-            strides: field.patch.strides,
-            lowest_first: starts(stored),
-            highest_first: ends(stored).map(|end| end - scheme.points() as i64),
+            origin: frame.origin,
+            spacing: frame.spacing,
+            strides: patch.strides,
+            lowest_corner: starts(&patch.stored).map(|start| start as f64),
+            highest_corner: ends(&patch.stored).map(|end| (end - POINTS as i64) as f64),
         }
     }
 }
 
 #[helper]
-impl<const D: usize> Spread<D> {
-    pub fn cloud<R: Real>(&self, position: VecN<R, D>) -> Cloud<D> {
-        let mut cloud = Cloud { first: [0; D], weights: [[0.0; MOST_POINTS]; D], slopes: [[0.0; MOST_POINTS]; D] };
+impl<const D: usize, const POINTS: usize> Spread<D, POINTS> {
+    pub fn cloud<R: Real>(&self, position: VecN<R, D>) -> Cloud<POINTS> {
+        let mut weights = [[1.0; POINTS]; 3];
+        let mut slopes = [[0.0; POINTS]; 3];
+        let mut corner = [0; D];
         for axis in 0..D {
-            let in_spacings = (position[axis].to_f64() - self.frame.origin[axis]) / self.frame.spacing[axis];
-            // The whole part of this is the first index, and the fraction gives the weights.
-            let shifted = in_spacings + 1.0 - 0.5 * self.scheme.points() as f64;
+            let in_spacings = (position[axis].to_f64() - self.origin[axis]) / self.spacing[axis];
+            // The whole part of this is the corner's index, and the fraction gives the weights.
+            let shifted = in_spacings + 1.0 - 0.5 * POINTS as f64;
+            let mut index = shifted.floor();
             // Rounding can put a particle just past its rank's last interval, where the next would give the same
             // weights.
-            cloud.first[axis] = (shifted.floor() as i64).max(self.lowest_first[axis]).min(self.highest_first[axis]);
-            let t = shifted - cloud.first[axis] as f64;
+            if index < self.lowest_corner[axis] {
+                index = self.lowest_corner[axis];
+            }
+            if index > self.highest_corner[axis] {
+                index = self.highest_corner[axis];
+            }
+            let t = shifted - index;
+            // This also stops a NaN, which has passed both bounds.
             assert!(
                 (t - 0.5).abs() < FARTHEST_FROM_MIDDLE,
                 "a particle at {} along axis {axis} is outside its rank's grid",
                 position[axis]
             );
-            let along = self.scheme.weights(t);
-            cloud.weights[axis] = along.weights;
-            cloud.slopes[axis] = along.slopes;
-        }
-        cloud
-    }
-
-    /// The number of points in a cloud.
-    pub fn points(&self) -> usize {
-        self.scheme.points().pow(D as u32)
-    }
-
-    /// A cloud's points are numbered with the first axis fastest.
-    pub fn point(&self, cloud: &Cloud<D>, mut number: usize) -> CloudPoint<D> {
-        let mut index = cloud.first;
-        let mut weight = 1.0;
-        let mut gradient = VecN::<f64, D>::splat(1.0);
-        for axis in 0..D {
-            // A GPU divides much faster in 32 bits.
-            let step = (number as u32 % self.scheme.points() as u32) as usize;
-            number = (number as u32 / self.scheme.points() as u32) as usize;
-            index[axis] += step as i64;
-            weight *= cloud.weights[axis][step];
-            for component in 0..D {
-                gradient[component] *= if component == axis {
-                    cloud.slopes[axis][step] / self.frame.spacing[axis]
-                } else {
-                    cloud.weights[axis][step]
-                };
+            corner[axis] = whole_number_in(index + ROUNDER);
+            let along = axis_weights::<POINTS>(t);
+            for point in 0..POINTS {
+                weights[axis][point] = along.weights[point];
+                slopes[axis][point] = along.slopes[point];
             }
         }
-        CloudPoint { row: self.strides.row(index), weight, gradient }
+        Cloud { corner: self.strides.row(corner), weights, slopes }
+    }
+
+    /// The rows from a cloud's corner to its line of points that is `j` along the second axis and `k` along the third.
+    pub fn rows_to_line(&self, j: usize, k: usize) -> usize {
+        let mut rows = 0;
+        for axis in 1..D {
+            rows += self.strides.steps[axis] as usize * if axis == 1 { j } else { k };
+        }
+        rows
     }
 }

@@ -1,14 +1,14 @@
 //! From particles to a grid, with sums that do not depend on the order of their terms.
 //!
-//! Sums of integers are the same in any order. So the ranks first agree on the largest value of all particles, and then
-//! write each share as a fixed-point number of 60 bits below that, in two *limbs* of 30 bits. The limbs are added
-//! atomically in a second grid of `i64`s, which have room for the carries. Its halo is then added to the points that it
-//! stands for, and the sums are rounded back to floats. Each scalar of a property goes through all of this in turn.
+//! Sums of integers are the same in any order. So the ranks first agree on the largest value of each component among all
+//! particles. `shares` then adds up each share as a fixed-point number of 60 bits below that, in two *limbs* of 30 bits.
+//! Their `i64`s have room for the carries. The limbs of each component then pass through a second grid, whose halo is
+//! added to the points that it stands for, and are rounded back to floats.
 
 use super::alignment::TransferSettings;
-use super::cloud::Spread;
 use super::scheme::Scheme;
-use crate::backend::{Side, Work};
+use super::shares::{Batch, LIMB, LIMBS, MOST_COMPONENTS, add_shares};
+use crate::backend::{Plain, Side, Work};
 use crate::error::{Result, require};
 use crate::grid::dense::{Field, Grid};
 use crate::kernel::aggregate::{Aggregate, HasProperty, Particle};
@@ -17,46 +17,50 @@ use crate::kernel::property::Property;
 use crate::math::{Max, Min, Real, VecN};
 use crate::parallel::{LIMB_BITS, Merge, exponent_above, powers_of_two};
 use crate::particles::{Particles, Store};
-use crate::storage::{Atomic, SubColumn, View};
+use crate::storage::{Buffer, SubColumn, View};
 use corpuscle_macros::kernel;
 
 const OPERATION: &str = "`deposit`";
-/// What 1 in the high limb is in the low one.
-const LIMB: f64 = (1 << LIMB_BITS) as f64;
 /// An id that no particle has.
 const NO_ID: u64 = u64::MAX;
 /// The only column of the grid of sums.
 const SUMS: usize = 0;
 
 /// A point of the grid of sums: the high limb, and then the low one.
-type Limbs = [i64; 2];
+type Limbs = [i64; LIMBS];
 
-/// Finds the largest magnitude, and the lowest id whose value is not finite.
-#[kernel(index)]
-fn survey<S: Real>(row: usize, values: &View<S>, ids: &View<u64>) -> (Max<f64>, Min<u64>) {
-    let value = values.at(row);
-    (Max(value.to_f64().abs()), Min(if value.is_finite() { NO_ID } else { ids.at(row) }))
+/// The memory that a grid keeps for its deposits.
+pub(in crate::grid) struct DepositScratch<const D: usize> {
+    /// The limbs of a batch of components, as `add_shares` leaves them.
+    limbs: Buffer<i64>,
+    /// Those of one component.
+    sums: Field<D>,
 }
 
-/// The factors bring every value below `LIMB`. In `limbs`, the high ones of all points come before the low ones.
+/// Finds the largest magnitude of each component, and the lowest id whose value is not finite.
 #[kernel(index)]
-fn add_shares<R: Real, S: Real, const D: usize>(
+fn survey<S: Real>(
     row: usize,
-    spread: &Spread<D>,
-    positions: &View<VecN<R, D>>,
+    batch: &Batch,
     values: &View<S>,
-    factors: [f64; 2],
-    limbs: &Atomic<i64>,
-) {
-    let cloud = spread.cloud(positions.at(row));
-    let value = values.at(row).to_f64() * factors[0] * factors[1];
-    for number in 0..spread.points() {
-        let point = spread.point(&cloud, number);
-        let share = point.weight * value;
-        let high = share.round_ties_even();
-        limbs.add(point.row, high as i64);
-        limbs.add(limbs.len() / 2 + point.row, ((share - high) * LIMB).round_ties_even() as i64);
+    ids: &View<u64>,
+) -> ([Max<f64>; MOST_COMPONENTS], Min<u64>) {
+    let mut largest = [Max(0.0); MOST_COMPONENTS];
+    let mut is_finite = true;
+    for component in 0..MOST_COMPONENTS {
+        if component < batch.components {
+            let value = batch.value(values, component, row);
+            largest[component] = Max(value.abs());
+            is_finite &= value.is_finite();
+        }
     }
+    (largest, Min(if is_finite { NO_ID } else { ids.at(row) }))
+}
+
+#[kernel(index)]
+fn pick_limbs(row: usize, batch: &Batch, component: usize, limbs: &View<i64>) -> Limbs {
+    let high = row * batch.limbs_per_point() + LIMBS * component;
+    [limbs.at(high), limbs.at(high + 1)]
 }
 
 /// The factors undo those of `add_shares`.
@@ -70,60 +74,72 @@ fn round_sum<S: Real>(row: usize, sums: &View<Limbs>, factors: [f64; 2]) -> S {
     S::of((whole + fraction) * factors[0] * factors[1])
 }
 
-#[kernel(index)]
-fn clear_sum(_: usize) -> Limbs {
-    [0; 2]
+/// For each component of a batch, the exponent of a power of two that is above its magnitude in every particle.
+///
+/// Collective.
+fn exponents_above_all<S: Real>(particles: &Store, batch: &Batch) -> Result<[i32; MOST_COMPONENTS]> {
+    let Store { context, table, columns, .. } = particles;
+    let values = table.view_of_scalars::<S>(batch.column);
+    let ids = table.view(columns.id);
+    let local = context.device.run_with(Work::from(table.len()), survey(batch, &values, &ids), Plain);
+    let (largest, Min(id)) = context.comm.all_reduce(OPERATION, local)?;
+    require!(id == NO_ID, "property `{}` of particle {id} is not finite", table.columns[batch.column].info.name);
+    Ok(largest.map(|Max(magnitude)| exponent_above(magnitude.max(0.0))))
 }
 
 impl<const D: usize> Field<D> {
-    /// Takes the grid of sums out of the field, or makes one. A deposit puts it back only if it has succeeded, so sums
-    /// that are not zero are never used again.
-    fn take_deposit_sums(&mut self) -> Result<Box<Self>> {
-        match self.deposit_sums.take() {
-            Some(sums) => Ok(sums),
-            None => Self::new::<Limbs>(&self.context, self.mesh, self.decomposition.clone()).map(Box::new),
+    /// Takes the memory for deposits out of the field, or makes it.
+    fn take_deposit_scratch(&mut self) -> Result<Box<DepositScratch<D>>> {
+        if let Some(scratch) = self.deposit_scratch.take() {
+            return Ok(scratch);
         }
+        let sums = Self::new::<Limbs>(&self.context, self.mesh, self.decomposition.clone())?;
+        Ok(Box::new(DepositScratch { limbs: Buffer::new(&self.context.device), sums }))
     }
 
-    /// The exponent of a power of two that is above the magnitude of one scalar of every particle.
+    /// Deposits a column of `S`s, after `prepare_transfer`.
     ///
     /// Collective.
-    fn exponent_above_all<S: Real>(&self, particles: &Store, scalar: SubColumn) -> Result<i32> {
-        let table = &particles.table;
-        let values = table.view::<S>(scalar);
-        let local = self.context.device.run(table.len(), survey(&values, &table.view(particles.columns.id)));
-        let (Max(largest), Min(id)) = self.context.comm.all_reduce(OPERATION, local)?;
-        require!(id == NO_ID, "property `{}` of particle {id} is not finite", table.columns[scalar.column].info.name);
-        Ok(exponent_above(largest.max(0.0)))
+    fn deposit<R: Real, S: Real>(&mut self, transfer: TransferSettings, particles: &mut Store) -> Result<()> {
+        let read = 1 << transfer.particle_column | 1 << particles.columns.position | 1 << particles.columns.id;
+        let scratch = particles.table.read(Side::Device, read).and_then(|()| self.take_deposit_scratch());
+        let mut scratch = self.context.comm.fail_together(OPERATION, scratch)?;
+        for batch in Batch::all_of(&particles.table, transfer.particle_column) {
+            let exponents = exponents_above_all::<S>(particles, &batch)?;
+            let factors = exponents.map(|exponent| powers_of_two(LIMB_BITS - exponent));
+            let mut outcome = add_shares::<R, S, D>(self, transfer.scheme, particles, batch, factors, &mut scratch.limbs);
+            for (component, &exponent) in exponents[..batch.components].iter().enumerate() {
+                scratch.complete_sums(&batch, component, outcome)?;
+                let into = SubColumn { column: transfer.grid_column, first_scalar: batch.first + component };
+                outcome = self.round_sums::<S>(&scratch.sums, exponent, into);
+            }
+            outcome?;
+        }
+        self.deposit_scratch = Some(scratch);
+        Ok(())
     }
 
-    /// Deposits one scalar of the particles into one of the grid. The sums are zero before and after.
+    fn round_sums<S: Real>(&mut self, sums: &Self, exponent: i32, into: SubColumn) -> Result<()> {
+        let rows = 0..self.patch.rows;
+        let sums = sums.table.view(SUMS);
+        let round = round_sum(&sums, powers_of_two(exponent - LIMB_BITS));
+        self.table.launch(0, 1 << into.column, rows.clone(), |table| table.target::<S>(into, rows).fill(round))
+    }
+}
+
+impl<const D: usize> DepositScratch<D> {
+    /// Gives the grid of sums what the particles of all ranks have added to one component. `ready` is how this rank's
+    /// work has gone so far.
     ///
     /// Collective.
-    fn deposit_scalar<R: Real, S: Real>(
-        &mut self,
-        spread: &Spread<D>,
-        sums: &mut Self,
-        particles: &Store,
-        from: SubColumn,
-        into: SubColumn,
-    ) -> Result<()> {
-        let exponent = self.exponent_above_all::<S>(particles, from)?;
-
-        let positions = particles.table.view(particles.columns.position);
-        let values = particles.table.view::<S>(from);
-        let limbs = sums.table.atomic::<i64, 2>(SUMS);
-        let add = add_shares::<R, S, D>(spread, &positions, &values, powers_of_two(LIMB_BITS - exponent), &limbs);
-        let added = self.context.device.run(Work::heavy(particles.table.len()), add);
-        sums.put_halo(OPERATION, Merge::Add, 1 << SUMS, added)?;
-
-        let rows = self.patch.rows;
-        self.table.launch(0, 1 << into.column, 0..rows, |table| {
-            table
-                .target::<S>(into, 0..rows)
-                .fill(round_sum(&sums.table.view(SUMS), powers_of_two(exponent - LIMB_BITS)))
-        })?;
-        sums.table.target(SUMS, 0..rows).fill(clear_sum())
+    fn complete_sums(&mut self, batch: &Batch, component: usize, ready: Result<()>) -> Result<()> {
+        let rows = 0..self.sums.patch.rows;
+        let limbs = self.limbs.view();
+        let pick = pick_limbs(batch, component, &limbs);
+        let table = &mut self.sums.table;
+        let picked =
+            ready.and_then(|()| table.launch(0, 1 << SUMS, rows.clone(), |table| table.target(SUMS, rows).fill(pick)));
+        self.sums.put_halo(OPERATION, Merge::Add, 1 << SUMS, picked)
     }
 }
 
@@ -156,18 +172,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     {
         let field = &mut *self.field;
         let transfer = TransferSettings { operation: OPERATION, scheme, grid_column: M, particle_column: N };
-        let spread = field.prepare_transfer(transfer, particles, 0)?;
-
-        let store = &mut particles.set.store;
-        let ready = store.table.read(Side::Device, 1 << N | 1 << store.columns.position | 1 << store.columns.id);
-        let sums = ready.and_then(|()| field.take_deposit_sums());
-        let mut sums = field.context.comm.fail_together(OPERATION, sums)?;
-        for first_scalar in 0..T::BYTES / T::Scalar::BYTES {
-            let from = SubColumn { column: N, first_scalar };
-            let into = SubColumn { column: M, first_scalar };
-            field.deposit_scalar::<R, T::Scalar>(&spread, &mut sums, store, from, into)?;
-        }
-        field.deposit_sums = Some(sums);
-        Ok(())
+        field.prepare_transfer(transfer, particles, 0)?;
+        field.deposit::<R, T::Scalar>(transfer, &mut particles.set.store)
     }
 }

@@ -1,7 +1,7 @@
-//! From a grid to particles. Each scalar of a property is interpolated by a launch of its own.
+//! From a grid to particles.
 
 use super::alignment::TransferSettings;
-use super::cloud::Spread;
+use super::gather::gather;
 use super::scheme::Scheme;
 use crate::error::Result;
 use crate::grid::dense::{Field, Grid};
@@ -10,69 +10,22 @@ use crate::kernel::primitives::Planar;
 use crate::kernel::property::Property;
 use crate::math::{Real, VecN};
 use crate::particles::Particles;
-use crate::storage::{SubColumn, Target, View};
-use corpuscle_macros::{Aggregate, kernel};
-
-/// What one launch sees of a particle.
-#[derive(Aggregate)]
-struct Probe<R: Real, V: Aggregate, const D: usize> {
-    position: VecN<R, D>,
-    result: V,
-}
-
-#[kernel]
-fn interpolate<R: Real, S: Real, const D: usize>(probe: &mut Probe<R, S, D>, spread: &Spread<D>, values: &View<S>) {
-    let cloud = spread.cloud(probe.position);
-    let mut value = 0.0;
-    for number in 0..spread.points() {
-        let point = spread.point(&cloud, number);
-        value += point.weight * values.at(point.row).to_f64();
-    }
-    probe.result = S::of(value);
-}
-
-#[kernel]
-fn differentiate<R: Real, S: Real, const D: usize>(
-    probe: &mut Probe<R, VecN<S, D>, D>,
-    spread: &Spread<D>,
-    values: &View<S>,
-) {
-    let cloud = spread.cloud(probe.position);
-    let mut gradient = VecN::<f64, D>::ZERO;
-    for number in 0..spread.points() {
-        let point = spread.point(&cloud, number);
-        gradient += point.gradient * values.at(point.row).to_f64();
-    }
-    probe.result = gradient.cast();
-}
 
 impl<const D: usize> Field<D> {
-    /// Has `launch` turn each scalar `S` of the grid's column into a `V` of the particles' column `N`.
+    /// Sets the particles' column `N` to the values or the gradients of the grid's column, which is made of `S`s.
     ///
     /// Collective.
-    fn probe<P: Particle<Position = VecN<R, D>>, R: Real, S: Real, V: Aggregate, const N: usize>(
+    fn probe<P: Particle<Position = VecN<R, D>>, R: Real, S: Real, const N: usize, const IS_GRADIENT: bool>(
         &mut self,
         transfer: TransferSettings,
         particles: &mut Particles<P>,
-        launch: impl Fn(Target<'_, Probe<R, V, D>>, &Spread<D>, &View<S>) -> Result<()>,
     ) -> Result<()> {
         const {
             assert!(N != P::POSITION, "an interpolation cannot write the positions that it reads: use another property")
         };
-        let spread = self.prepare_transfer(transfer, particles, 1 << N)?;
+        self.prepare_transfer(transfer, particles, 1 << N)?;
         self.refresh_if_stale(transfer.operation, 1 << transfer.grid_column)?;
-
-        let scalars = self.table.columns[transfer.grid_column].info.bytes / S::BYTES;
-        let table = &mut particles.set.store.table;
-        table.launch(1 << P::POSITION, 1 << N, 0..table.len(), |table| {
-            for scalar in 0..scalars {
-                let values = self.table.view(SubColumn { column: transfer.grid_column, first_scalar: scalar });
-                let result = SubColumn { column: N, first_scalar: scalar * V::BYTES / S::BYTES };
-                let probes = table.joint_target(&[P::POSITION.into(), result], 0..table.len());
-                launch(probes, &spread, &values)?;
-            }
-            Ok(())
-        })
+        gather::<R, S, D, IS_GRADIENT>(self, transfer, &mut particles.set.store)
     }
 }
 
@@ -81,6 +34,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     ///
     /// Particles migrate first if they have moved further than the halo has room to spare. With the narrowest halo that
     /// is whenever they have moved.
+    ///
+    /// One launch moves all components. So one property such as `[Vec3; 2]` is faster than two of `Vec3`.
     ///
     /// Collective.
     ///
@@ -125,9 +80,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = T>,
     {
         let transfer = TransferSettings { operation: "`interpolate`", scheme, grid_column: M, particle_column: N };
-        self.field.probe::<P, R, T::Scalar, _, N>(transfer, particles, |probes, spread, values| {
-            probes.reduce(interpolate(spread, values))
-        })
+        self.field.probe::<P, R, T::Scalar, N, false>(transfer, particles)
     }
 
     /// [`interpolate`](Self::interpolate) for the gradient, which has an example. That of a float is a `VecN`, and that
@@ -158,8 +111,6 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         };
         let transfer =
             TransferSettings { operation: "`interpolate_gradient`", scheme, grid_column: M, particle_column: N };
-        self.field.probe::<P, R, T::Scalar, _, N>(transfer, particles, |probes, spread, values| {
-            probes.reduce(differentiate(spread, values))
-        })
+        self.field.probe::<P, R, T::Scalar, N, true>(transfer, particles)
     }
 }

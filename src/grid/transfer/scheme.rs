@@ -3,7 +3,7 @@
 use corpuscle_macros::{Aggregate, helper};
 
 /// The most points that a scheme has along an axis.
-pub(super) const MOST_POINTS: usize = 4;
+const MOST_POINTS: usize = 4;
 
 /// An interpolation kernel between particles and a grid. A scheme of order `p` conserves the moments below `p`.
 ///
@@ -55,37 +55,50 @@ pub(super) struct AxisWeights {
 }
 
 impl Scheme {
+    /// The points along each axis. Each scheme has one more than the one before it.
+    pub(super) const fn points(self) -> usize {
+        self as usize + 1
+    }
+
     /// The narrowest halo that has the points around any particle of a rank's region.
     pub(super) fn halo(self) -> usize {
         self.points().div_ceil(2)
     }
 }
 
-#[helper]
-impl Scheme {
-    /// The points along each axis. Each scheme has one more than the one before it.
-    pub(super) fn points(self) -> usize {
-        self as usize + 1
-    }
-
-    /// As a particle crosses the interval in which it has these points, `t` goes from 0 to 1.
-    pub(super) fn weights(self, t: f64) -> AxisWeights {
-        let s = 1.0 - t;
-        match self {
-            Self::Nearest => AxisWeights { weights: [1.0, 0.0, 0.0, 0.0], slopes: [0.0; MOST_POINTS] },
-            Self::CloudInCell => AxisWeights { weights: [s, t, 0.0, 0.0], slopes: [-1.0, 1.0, 0.0, 0.0] },
-            Self::TriangularCloud => {
-                AxisWeights { weights: [0.5 * s * s, 0.5 + s * t, 0.5 * t * t, 0.0], slopes: [-s, s - t, t, 0.0] }
+/// Evaluates `$body` with the const `$points` set to those of a scheme. So each scheme gets a kernel of its own, whose
+/// loops are unrolled. A GPU compiles only those that are launched.
+macro_rules! with_points {
+    ($scheme:expr, |$points:ident| $body:expr) => {
+        with_points!($scheme, $points, $body, Nearest CloudInCell TriangularCloud M4Prime)
+    };
+    ($scheme:expr, $points:ident, $body:expr, $($variant:ident)*) => {
+        match $scheme {$(
+            Scheme::$variant => {
+                const $points: usize = Scheme::$variant.points();
+                $body
             }
-            Self::M4Prime => AxisWeights {
-                weights: [
-                    -0.5 * t * s * s,
-                    1.0 + t * t * (1.5 * t - 2.5),
-                    1.0 + s * s * (1.5 * s - 2.5),
-                    -0.5 * s * t * t,
-                ],
-                slopes: [s * (t - 0.5 * s), t * (4.5 * t - 5.0), s * (5.0 - 4.5 * s), t * (0.5 * t - s)],
-            },
+        )*}
+    };
+}
+
+pub(super) use with_points;
+
+/// The weights of the scheme with so many points. As a particle crosses the interval in which it has these points, `t`
+/// goes from 0 to 1.
+#[helper]
+pub(super) fn axis_weights<const POINTS: usize>(t: f64) -> AxisWeights {
+    let s = 1.0 - t;
+    if POINTS == 1 {
+        AxisWeights { weights: [1.0, 0.0, 0.0, 0.0], slopes: [0.0; MOST_POINTS] }
+    } else if POINTS == 2 {
+        AxisWeights { weights: [s, t, 0.0, 0.0], slopes: [-1.0, 1.0, 0.0, 0.0] }
+    } else if POINTS == 3 {
+        AxisWeights { weights: [0.5 * s * s, 0.5 + s * t, 0.5 * t * t, 0.0], slopes: [-s, s - t, t, 0.0] }
+    } else {
+        AxisWeights {
+            weights: [-0.5 * t * s * s, 1.0 + t * t * (1.5 * t - 2.5), 1.0 + s * s * (1.5 * s - 2.5), -0.5 * s * t * t],
+            slopes: [s * (t - 0.5 * s), t * (4.5 * t - 5.0), s * (5.0 - 4.5 * s), t * (0.5 * t - s)],
         }
     }
 }

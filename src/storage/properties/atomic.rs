@@ -125,6 +125,23 @@ impl<T: AtomicNumber> Atomic<T> {
     }
 }
 
+#[helper]
+impl Atomic<i64> {
+    /// Does an `add` several times as fast, for a launch whose calls run one after the other. In any other, sums are lost.
+    pub(crate) fn add_alone(&self, index: usize, value: i64) {
+        check_index(index, self.bounds.readable);
+        // SAFETY: as in `add`.
+        unsafe { load_add_store(self.values, index, value) }
+    }
+}
+
+#[helper]
+#[unsafe_cuda("atomicAdd((u64*)values.m_planes.m_base + index, u64(value));")]
+unsafe fn load_add_store(values: Raw<i64>, index: usize, value: i64) {
+    let cell = AtomicU64::from_ptr(values.planes.pointer(index));
+    cell.store(cell.load(Relaxed).wrapping_add_signed(value), Relaxed);
+}
+
 /// A number that an [`Atomic`] can hold: `u32`, `i32`, `f32`, `u64`, `usize`, `i64` or `f64`.
 ///
 /// # Safety

@@ -8,6 +8,7 @@ mod dynamics;
 mod examples;
 mod files;
 mod loops;
+mod particle_mesh;
 #[cfg(feature = "cuda")]
 mod primitives;
 mod process;
@@ -49,6 +50,7 @@ const GROUPS: &[Group] = &[
     Group { name: "primitives", backend: Backend::Cuda, run: primitives::run },
     Group { name: "stencils", backend: Backend::Cuda, run: stencils::on_gpu },
     Group { name: "md", backend: Backend::Cuda, run: dynamics::on_gpu },
+    Group { name: "particle-mesh", backend: Backend::Cuda, run: particle_mesh::run },
     Group { name: "examples", backend: Backend::Cuda, run: examples::run },
     Group { name: "dam-break", backend: Backend::Cuda, run: examples::dam_break },
     Group { name: "loops", backend: Backend::Cpu, run: loops::run },
