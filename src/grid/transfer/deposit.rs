@@ -74,14 +74,16 @@ fn round_sum<S: Real>(row: usize, sums: &View<Limbs>, factors: [f64; 2]) -> S {
     S::of((whole + fraction) * factors[0] * factors[1])
 }
 
-/// For each component of a batch, the exponent of a power of two that is above its magnitude in every particle.
+/// For each component of a batch, the exponent of a power of two that is above its magnitude in every particle. `ready`
+/// is how this rank's work has gone so far.
 ///
 /// Collective.
-fn exponents_above_all<S: Real>(particles: &Store, batch: &Batch) -> Result<[i32; MOST_COMPONENTS]> {
+fn exponents_above_all<S: Real>(particles: &Store, batch: &Batch, ready: Result<()>) -> Result<[i32; MOST_COMPONENTS]> {
     let Store { context, table, columns, .. } = particles;
     let values = table.view_of_scalars::<S>(batch.column);
     let ids = table.view(columns.id);
-    let local = context.device.run_with(Work::from(table.len()), survey(batch, &values, &ids), Plain);
+    let local =
+        ready.and_then(|()| context.device.run_with(Work::from(table.len()), survey(batch, &values, &ids), Plain));
     let (largest, Min(id)) = context.comm.all_reduce(OPERATION, local)?;
     require!(id == NO_ID, "property `{}` of particle {id} is not finite", table.columns[batch.column].info.name);
     Ok(largest.map(|Max(magnitude)| exponent_above(magnitude.max(0.0))))
@@ -104,19 +106,19 @@ impl<const D: usize> Field<D> {
         let read = 1 << transfer.particle_column | 1 << particles.columns.position | 1 << particles.columns.id;
         let scratch = particles.table.read(Side::Device, read).and_then(|()| self.take_deposit_scratch());
         let mut scratch = self.context.comm.fail_together(OPERATION, scratch)?;
+        let mut outcome = Ok(());
         for batch in Batch::all_of(&particles.table, transfer.particle_column) {
-            let exponents = exponents_above_all::<S>(particles, &batch)?;
+            let exponents = exponents_above_all::<S>(particles, &batch, outcome)?;
             let factors = exponents.map(|exponent| powers_of_two(LIMB_BITS - exponent));
-            let mut outcome = add_shares::<R, S, D>(self, transfer.scheme, particles, batch, factors, &mut scratch.limbs);
+            outcome = add_shares::<R, S, D>(self, transfer.scheme, particles, batch, factors, &mut scratch.limbs);
             for (component, &exponent) in exponents[..batch.components].iter().enumerate() {
                 scratch.complete_sums(&batch, component, outcome)?;
                 let into = SubColumn { column: transfer.grid_column, first_scalar: batch.first + component };
                 outcome = self.round_sums::<S>(&scratch.sums, exponent, into);
             }
-            outcome?;
         }
         self.deposit_scratch = Some(scratch);
-        Ok(())
+        outcome
     }
 
     fn round_sums<S: Real>(&mut self, sums: &Self, exponent: i32, into: SubColumn) -> Result<()> {
@@ -151,7 +153,9 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// reflected. Particles migrate as for [`interpolate`](Self::interpolate).
     ///
     /// The sums have the same bits on every run, and for any threads, ranks and back end. Each share is exact to 1e-18
-    /// of the largest value of any particle.
+    /// of the largest value that any particle has in that component.
+    ///
+    /// One launch adds up to eight components. For their sums the grid keeps 16 bytes each at every point, and 16 more.
     ///
     /// Collective.
     ///
