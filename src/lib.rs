@@ -175,6 +175,7 @@ pub mod __private {
     pub use crate::kernel::scalar::Scalar;
     pub use crate::kernel::unrolling::{Estimate, Loop, Unroll};
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};
+    pub use crate::storage::Lends;
 
     pub use corpuscle_macros::kernels_can_call_only_functions_and_impls_marked_helper;
 

@@ -26,7 +26,7 @@ mod typed;
 mod vector;
 
 pub use host::Iter;
-pub use lent::Lent;
+pub use lent::{Lends, Lent};
 pub use properties::{Atomic, AtomicNumber, BoundedList, HostOnly, List, View, Viewable};
 pub use vector::Vector;
 
@@ -34,6 +34,7 @@ pub(crate) use buffer::{Buffer, Distinct};
 pub(crate) use column::Column;
 pub(crate) use copy::{copy_between, copy_within, pack_rows, packed_row_bytes, unpack_rows};
 pub(crate) use host::{host_columns, store_on_host, values_on_host};
+pub(crate) use lent::lendable;
 pub(crate) use planes::Plane;
 pub(crate) use properties::ViewBounds;
 pub(crate) use reorder::{adopt_rows_with, duplicate_rows, gather_rows, swap_remove_rows};

@@ -79,8 +79,7 @@ fn refuse_loose_particles(parameters: &[Parameter]) -> Result<()> {
 }
 
 fn may_be_particle(parameter: &Parameter) -> bool {
-    let is_view = matches!(short_name(&parameter.ty).as_str(), "View<>" | "ArrayView<>" | "Atomic<>");
-    parameter.is_reference() && !is_view
+    parameter.is_reference() && !parameter.is_view()
 }
 
 /// Turns a second parameter `(a, b): (&A, &B)` into two parameters, so that what is read of each is known apart.
