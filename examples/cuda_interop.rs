@@ -1,7 +1,7 @@
 //! The two ways out of the kernel language: CUDA C++ on a view, and raw pointers for cudarc. It needs a GPU.
 
 use corpuscle::{Aggregate, Context, Error, ErrorKind, Result, Vec3, Vector};
-use cudarc::driver::{CudaContext, DriverError, result};
+use cudarc::driver::{CudaContext, DriverError, result, sys};
 
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
 struct Body {
@@ -29,18 +29,17 @@ fn push_with_cuda_cpp(context: &Context, bodies: &mut Vector<Body>) -> Result<()
 /// so this is one copy.
 fn copy_with_cudarc(context: &Context, bodies: &mut Vector<Body>) -> Result<()> {
     let view = bodies.to_kernel_mut(Body::VELOCITY)?;
-    let (Some(ordinal), Some((x_plane, stride))) = (context.cuda_device(), view.planes(0)) else {
+    let (Some(ordinal), Some(stream)) = (context.cuda_device(), context.cuda_stream()) else {
         return Err(Error::new(ErrorKind::Device, "cudarc needs the cuda back end"));
     };
+    let (x_plane, stride) = view.planes(0).expect("the view has one property");
     let z_plane = x_plane + 2 * stride * size_of::<f64>();
     let bytes = view.len() * size_of::<f64>();
 
-    // The two libraries have their own streams, so each must finish before the other starts.
-    context.wait()?;
-    let cuda = CudaContext::new(ordinal).map_err(device_error)?;
-    // SAFETY: both planes have `bytes`, and the view stays borrowed until the copy has ended.
-    unsafe { result::memcpy_dtod_sync(x_plane as u64, z_plane as u64, bytes) }.map_err(device_error)?;
-    cuda.synchronize().map_err(device_error)
+    let _current = CudaContext::new(ordinal).map_err(device_error)?;
+    // SAFETY: both planes have `bytes`. On the context's own stream, the copy ends before whatever uses them next.
+    unsafe { result::memcpy_dtod_async(x_plane as u64, z_plane as u64, bytes, stream as sys::CUstream) }
+        .map_err(device_error)
 }
 
 fn device_error(cause: DriverError) -> Error {

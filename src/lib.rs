@@ -39,7 +39,7 @@ pub use backend::{Backend, Hardware, KernelInfo, Side};
 pub use context::{Config, Context, Usage, run};
 pub use domain::{Domain, Lattice, Shape};
 pub use error::{Error, ErrorKind, Result};
-pub use grid::{Grid, Mesh, Point, Scheme, SparseGrid, Stencil};
+pub use grid::{Grid, GridView, Mesh, Point, Scheme, SparseGrid, Stencil};
 pub use io::{AtomStyle, Checkpoint, CheckpointWriter, Contents, Reader, Writer, inspect};
 pub use kernel::aggregate::{Aggregate, Particle};
 pub use kernel::property::{All, Properties, Property};

@@ -210,6 +210,10 @@ impl Device {
         self.executor.cuda_ordinal()
     }
 
+    pub(crate) fn cuda_stream(&self) -> Option<usize> {
+        self.executor.cuda_stream()
+    }
+
     pub(crate) fn kernels(&self) -> Vec<KernelInfo> {
         self.executor.kernels()
     }

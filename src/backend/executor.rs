@@ -85,6 +85,11 @@ pub(super) trait Executor: Send + Sync {
     fn cuda_ordinal(&self) -> Option<usize> {
         None
     }
+
+    /// The handle of the stream on which launches and copies run.
+    fn cuda_stream(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// The facts about a back end from which the rest of the crate chooses its layouts and loops. `Device` explains each.

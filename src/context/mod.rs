@@ -142,6 +142,14 @@ impl Context {
         self.device.cuda_ordinal()
     }
 
+    /// The `CUstream`, which is also a `cudaStream_t`, on which this rank's kernels run. It is `None` without a GPU.
+    ///
+    /// What another library queues on it runs in order with them, so neither need wait for the other. The stream lasts
+    /// as long as the context or any of its containers. examples/cuda_interop.rs uses it.
+    pub fn cuda_stream(&self) -> Option<usize> {
+        self.device.cuda_stream()
+    }
+
     /// Waits until this rank's device has finished.
     ///
     /// # Errors

@@ -25,8 +25,8 @@ mod stencil;
 mod strides;
 mod transfer;
 
-pub use dense::Grid;
 pub(crate) use dense::{Copies, Field};
+pub use dense::{Grid, GridView};
 pub(crate) use extent::{Extent, lines, overlap, volume};
 pub use mesh::Mesh;
 pub use point::Point;

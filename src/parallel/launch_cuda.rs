@@ -37,7 +37,7 @@ impl Context {
     ///
     /// # Safety
     /// The arguments must match the function's parameters. It must stay inside the views, write only through those from
-    /// [`Vector::to_kernel_mut`](crate::Vector::to_kernel_mut), and store only valid values.
+    /// a `to_kernel_mut` such as [`Vector::to_kernel_mut`](crate::Vector::to_kernel_mut), and store only valid values.
     pub unsafe fn launch_cuda(
         &self,
         source: &str,

@@ -8,6 +8,7 @@
 //! | how a pair loop runs | `pair_pass`, and then the module `search` |
 
 mod balance;
+mod columns;
 mod creation;
 mod element_loops;
 mod ghosts;

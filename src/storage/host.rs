@@ -7,9 +7,11 @@ use super::interval::Interval;
 use super::planes::{PlanesAt, aligned_capacity, slice_at};
 use super::table::{ALL_COLUMNS, SharedTable, Table};
 use crate::backend::{CopyDirection, LIGHT, Side};
-use crate::error::{Result, require};
+use crate::error::{Result, error, require};
 use crate::kernel::aggregate::{Aggregate, Planes};
+use crate::kernel::masks::Every;
 use crate::kernel::primitives::Planar;
+use crate::kernel::property::Properties;
 use crate::kernel::raw::Rows;
 use std::borrow::Borrow;
 use std::marker::PhantomData;
@@ -148,11 +150,49 @@ pub(super) fn component<T: Planar>(shared: &SharedTable, column: usize, componen
     Ok(unsafe { &*slice_at(address, table.len()) })
 }
 
-pub(super) fn component_mut<T: Planar>(table: &mut Table, column: usize, component: usize) -> Result<&mut [T::Scalar]> {
+/// Does a `component` for a table that is not shared.
+pub(crate) fn read_component<T: Planar>(table: &mut Table, column: usize, component: usize) -> Result<&[T::Scalar]> {
+    let address = read_plane::<T>(table, column, component)?;
+    // SAFETY: the plane is current, and the table stays borrowed.
+    Ok(unsafe { &*slice_at(address, table.len()) })
+}
+
+pub(crate) fn component_mut<T: Planar>(table: &mut Table, column: usize, component: usize) -> Result<&mut [T::Scalar]> {
     let address = read_plane::<T>(table, column, component)?;
     table.write_on_host(1 << column, &(0..table.len()))?;
     // SAFETY: the plane is current, and the table stays borrowed mutably.
     Ok(unsafe { &mut *slice_at(address, table.len()) })
+}
+
+/// The host's copy of the properties `P` of a table of `A`s.
+fn host_rows<A: Aggregate, P: Properties<A>>(table: &Table) -> Rows<P::Value> {
+    const { assert!(P::Value::IS_FLAT, "a `List` or `HostOnly` is read and written with its whole element") };
+    table.rows_among::<A, P>(|position| table.columns[position].planes(Side::Host))
+}
+
+/// Returns copies of the properties `P` of all rows of a table of `A`s.
+pub(crate) fn read_properties<A: Aggregate, P: Properties<A>>(table: &mut Table) -> Result<Vec<P::Value>> {
+    table.read(Side::Host, P::MASK.into())?;
+    let mut values = Vec::new();
+    if values.try_reserve_exact(table.len()).is_err() {
+        return Err(error!(OutOfMemory, "out of host memory: cannot copy {} elements", table.len()));
+    }
+    let rows = host_rows::<A, P>(table);
+    // SAFETY: the host's columns are current and flat, and have those rows.
+    values.extend((0..table.len()).map(|row| unsafe { rows.load::<Every>(row) }));
+    Ok(values)
+}
+
+/// Replaces the properties `P` of all rows of a table of `A`s, on the host.
+pub(crate) fn write_properties<A: Aggregate, P: Properties<A>>(table: &mut Table, values: &[P::Value]) -> Result<()> {
+    assert!(values.len() == table.len());
+    table.write_on_host(P::MASK.into(), &(0..values.len()))?;
+    let rows = host_rows::<A, P>(table);
+    for (row, value) in values.iter().enumerate() {
+        // SAFETY: the host's columns are flat and have that row, and the table is borrowed mutably.
+        unsafe { rows.store::<Every>(row, value) };
+    }
+    Ok(())
 }
 
 /// Replaces all rows of a table with an array of structs, and makes them current on the device.

@@ -33,7 +33,9 @@ pub use vector::Vector;
 pub(crate) use buffer::{Buffer, Distinct};
 pub(crate) use column::Column;
 pub(crate) use copy::{copy_between, copy_within, pack_rows, packed_row_bytes, unpack_rows};
-pub(crate) use host::{host_columns, store_on_host, values_on_host};
+pub(crate) use host::{
+    component_mut, host_columns, read_component, read_properties, store_on_host, values_on_host, write_properties,
+};
 pub(crate) use lent::lendable;
 pub(crate) use planes::Plane;
 pub(crate) use properties::ViewBounds;

@@ -157,10 +157,12 @@ impl Table {
 
     /// Makes these columns current on a side.
     pub fn read(&mut self, side: Side, mask: ColumnMask) -> Result<()> {
+        self.end_lending();
         self.selected_mut(mask).try_for_each(|column| column.read(side))
     }
 
     pub(super) fn prepare_write(&mut self, side: Side, mask: ColumnMask, rows: &Interval) -> Result<()> {
+        self.end_lending();
         self.selected_mut(mask).try_for_each(|column| column.prepare_write(side, rows))
     }
 
@@ -203,7 +205,7 @@ impl Table {
         }
     }
 
-    /// Marks columns as written by whatever is launched until `SharedTable` next hands the table out.
+    /// Marks columns as written by whatever is launched until the table is next read, written or handed out.
     pub(super) fn lend_for_writing(&mut self, mask: ColumnMask) -> Result<()> {
         self.read(Side::Device, mask)?;
         let rows = 0..self.len;

@@ -147,29 +147,36 @@ impl Table {
     }
 }
 
-/// The views that a vector lends to its user. They end at its length.
-impl SharedTable {
+/// The views that a container lends to its user. They end at its length.
+impl Table {
     /// Makes the properties `P` of a table of `A`s current on the device, and lends them.
+    pub fn lend_view<A: Aggregate, P: Properties<A>>(&mut self) -> Result<Lent<'_, View<P::Value>>> {
+        self.read(Side::Device, P::MASK.into())?;
+        // SAFETY: the rows are current, and `self` stays borrowed.
+        Ok(Lent::new(unsafe { View::new(self.rows_of::<A, P>(), ViewBounds::new(self.len(), self.device.id)) }))
+    }
+
+    /// Does a `lend_view` for launches that write through it.
+    pub fn lend_view_mut<A: Aggregate, P: Properties<A>>(&mut self) -> Result<Lent<'_, View<P::Value>>> {
+        self.lend_for_writing(P::MASK.into())?;
+        // SAFETY: the rows are current, and `self` stays borrowed mutably.
+        Ok(Lent::new(unsafe { View::new(self.rows_of::<A, P>(), ViewBounds::new(self.len(), self.device.id)) }))
+    }
+
+    /// Makes a column of numbers current on the device, and lends it for every call of a kernel to change.
+    pub fn lend_atomic<T: AtomicNumber>(&mut self, column: usize) -> Result<Lent<'_, Atomic<T>>> {
+        self.lend_for_writing(1 << column)?;
+        // SAFETY: the rows are current, and `self` stays borrowed mutably.
+        Ok(Lent::new(unsafe { Atomic::new(self.raw::<T>(column), ViewBounds::new(self.len(), self.device.id)) }))
+    }
+}
+
+impl SharedTable {
+    /// Does a `Table::lend_view` through a shared reference.
     pub fn view<A: Aggregate, P: Properties<A>>(&self) -> Result<Lent<'_, View<P::Value>>> {
         let mut table = self.lock();
         table.read(Side::Device, P::MASK.into())?;
         // SAFETY: the rows are current, and stay so while `self` is borrowed.
         Ok(Lent::new(unsafe { View::new(table.rows_of::<A, P>(), ViewBounds::new(table.len(), table.device.id)) }))
-    }
-
-    /// Does a `view` for launches that write through it.
-    pub fn view_mut<A: Aggregate, P: Properties<A>>(&mut self) -> Result<Lent<'_, View<P::Value>>> {
-        let table = self.get_mut();
-        table.lend_for_writing(P::MASK.into())?;
-        // SAFETY: the rows are current, and `self` stays borrowed mutably.
-        Ok(Lent::new(unsafe { View::new(table.rows_of::<A, P>(), ViewBounds::new(table.len(), table.device.id)) }))
-    }
-
-    /// Makes a column of numbers current on the device, and lends it for every call of a kernel to change.
-    pub fn atomic<T: AtomicNumber>(&mut self, column: usize) -> Result<Lent<'_, Atomic<T>>> {
-        let table = self.get_mut();
-        table.lend_for_writing(1 << column)?;
-        // SAFETY: the rows are current, and `self` stays borrowed mutably.
-        Ok(Lent::new(unsafe { Atomic::new(table.raw::<T>(column), ViewBounds::new(table.len(), table.device.id)) }))
     }
 }

@@ -3,8 +3,10 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod beads;
 mod boundaries;
 mod checkpoints;
+mod columns;
 mod dots;
 mod dynamics;
 mod failures;
@@ -27,6 +29,7 @@ fn main() -> std::process::ExitCode {
     pair_loops::add(&mut suite);
     marks::add(&mut suite);
     images::add(&mut suite);
+    columns::add(&mut suite);
     mix_ups::add(&mut suite);
     ghosts::add(&mut suite);
     population::add(&mut suite);

@@ -7,7 +7,7 @@ use crate::named;
 use corpuscle::Scheme::{CloudInCell, M4Prime, Nearest, TriangularCloud};
 use corpuscle::{
     Aggregate, All, Balancer, Context, Domain, ErrorKind, Grid, Mesh, Particles, Point, Reduce, Result, Scheme,
-    Stencil, Vec2, helper, kernel,
+    Stencil, Vec2, Vec3, helper, kernel,
 };
 
 #[derive(Aggregate, Clone, Copy)]
@@ -183,6 +183,81 @@ fn deposits_do_not_depend_on_their_order(context: &Context) -> Result<()> {
     Ok(())
 }
 
+/// More components than one launch of a deposit takes.
+const COMPONENTS: usize = 9;
+
+#[derive(Aggregate)]
+struct Rich {
+    #[position]
+    x: Vec3,
+    values: [f64; COMPONENTS],
+    gradients: [Vec3; COMPONENTS],
+}
+
+/// The triangular cloud's weight at a distance in spacings, and its derivative.
+fn spline(distance: f64) -> [f64; 2] {
+    match distance.abs() {
+        ..0.5 => [0.75 - distance * distance, -2.0 * distance],
+        far @ ..1.5 => [0.5 * (1.5 - far) * (1.5 - far), (far - 1.5) * distance.signum()],
+        _ => [0.0; 2],
+    }
+}
+
+/// All numbers here have so few bits that every sum is exact.
+fn every_component_matches_a_serial_loop(context: &Context) -> Result<()> {
+    const SHAPE: [usize; 3] = [6, 5, 4];
+    const SPACING: [f64; 3] = [1.0, 0.5, 2.0];
+    let lengths: [f64; 3] = std::array::from_fn(|axis| SHAPE[axis] as f64 * SPACING[axis]);
+    let domain = Domain::periodic([0.0; 3], lengths);
+    let along = |x: Vec3, index: [i64; 3], axis: usize| {
+        let distance = x[axis] / SPACING[axis] - index[axis] as f64;
+        spline(distance - SHAPE[axis] as f64 * (distance / SHAPE[axis] as f64).round())
+    };
+    let weight = |x, index| (0..3).map(|axis| along(x, index, axis)[0]).product::<f64>();
+    let slope = |x, index, by: usize| {
+        (0..3).map(|axis| along(x, index, axis)[usize::from(axis == by)]).product::<f64>() / SPACING[by]
+    };
+
+    let mut dice = Dice::new(5);
+    let mut all = Vec::new();
+    let mut particles = Particles::new(context, domain)?;
+    let mut x = Vec3::ZERO;
+    for number in 0..50 {
+        // Runs of particles share their points, as they do once they are sorted.
+        if number % 3 == 1 {
+            x = std::array::from_fn(|axis| dice.below(4 * SHAPE[axis]) as f64 / 4.0 * SPACING[axis]).into();
+        }
+        // Each component needs a scale of its own.
+        let values = std::array::from_fn(|k| (dice.below(17) as f64 - 8.0) * 2.0_f64.powi(70 * k as i32 - 300));
+        all.push((x, values));
+        if context.rank() == 0 {
+            particles.push(Rich { x, values, ..Rich::zero() })?;
+        }
+    }
+    let deposited = |index, k: usize| all.iter().map(|(x, values)| weight(*x, index) * values[k]).sum::<f64>();
+    let points = indices(SHAPE.map(|len| 0..len as i64));
+    let field: Vec<[f64; COMPONENTS]> = points.iter().map(|&at| std::array::from_fn(|k| deposited(at, k))).collect();
+
+    let mut grid = Grid::<[f64; COMPONENTS], 3>::new(context, Mesh::new(domain, SHAPE).halo(2))?;
+    let whole = corpuscle::Property::new();
+    grid.deposit(TriangularCloud, &mut particles, Rich::VALUES, whole)?;
+    for (index, sums) in grid.entries()? {
+        assert_eq!(sums, std::array::from_fn(|k| deposited(index, k)), "{index:?}");
+    }
+    grid.interpolate(TriangularCloud, whole, &mut particles, Rich::VALUES)?;
+    grid.interpolate_gradient(TriangularCloud, whole, &mut particles, Rich::GRADIENTS)?;
+    for Rich { x, values, gradients } in particles.to_vec(All)? {
+        for k in 0..COMPONENTS {
+            let sum = |factor: &dyn Fn([i64; 3]) -> f64| -> f64 {
+                points.iter().zip(&field).map(|(&index, sums)| factor(index) * sums[k]).sum()
+            };
+            assert_eq!(values[k], sum(&|index| weight(x, index)));
+            assert_eq!(gradients[k].0, std::array::from_fn(|by| sum(&|index| slope(x, index, by))));
+        }
+    }
+    Ok(())
+}
+
 #[kernel]
 fn take_charge(mote: &mut Mote, #[near] grid: Stencil<f64, 2>, steps: i64) {
     mote.value = grid.along(0, steps);
@@ -237,6 +312,7 @@ pub fn add(suite: &mut Suite) {
             deposits_conserve_their_moments,
             interpolation_is_exact_to_its_order,
             deposits_do_not_depend_on_their_order,
+            every_component_matches_a_serial_loop,
             ranks_that_differ_in_a_transfer,
             mixed_up_grids_or_particles
         ],

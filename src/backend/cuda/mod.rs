@@ -137,4 +137,8 @@ impl Executor for Cuda {
     fn cuda_ordinal(&self) -> Option<usize> {
         Some(self.ordinal)
     }
+
+    fn cuda_stream(&self) -> Option<usize> {
+        Some(self.stream.handle.expose_provenance())
+    }
 }

@@ -15,9 +15,11 @@ mod loops;
 mod manual_halo;
 mod patch;
 mod stencil_loops;
+mod view;
 
 pub(crate) use field::{Copies, Field};
 pub(super) use launch::OwnPoints;
+pub use view::GridView;
 
 use super::agreement::name_of_creation;
 use super::mesh::Mesh;

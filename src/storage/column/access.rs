@@ -90,6 +90,6 @@ impl Column {
 
     /// Ends a write whose launches were left open, at those so far.
     pub(in crate::storage) fn end_open_write(&mut self) {
-        self.written_during.end = self.device().faults.now();
+        self.written_during.end = self.written_during.end.min(self.device().faults.now());
     }
 }

@@ -42,7 +42,7 @@ impl<A: Aggregate> Vector<A> {
     /// # Errors
     /// It fails if a kernel that faulted has written the properties.
     pub fn to_kernel_mut<P: Properties<A>>(&mut self, _properties: P) -> Result<Lent<'_, View<P::Value>>> {
-        self.table.view_mut::<A, P>()
+        self.table_mut().lend_view_mut::<A, P>()
     }
 
     /// Lends a view of one number of each element, which every call of a kernel may change.
@@ -55,6 +55,6 @@ impl<A: Aggregate> Vector<A> {
         &mut self,
         _property: P,
     ) -> Result<Lent<'_, Atomic<P::Value>>> {
-        self.table.atomic(P::POSITIONS[0])
+        self.table_mut().lend_atomic(P::POSITIONS[0])
     }
 }
