@@ -173,6 +173,7 @@ pub mod __private {
     pub use crate::kernel::packer::Packer;
     pub use crate::kernel::reflect::{Call, Reflect, Slot, call, callee, namer, operand, value};
     pub use crate::kernel::scalar::Scalar;
+    pub use crate::kernel::supplied::{HasId, IdAndImage, Surroundings};
     pub use crate::kernel::unrolling::{Estimate, Loop, Unroll};
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};
     pub use crate::storage::Lends;

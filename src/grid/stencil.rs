@@ -11,6 +11,7 @@ use super::point::{MeshFrame, Point};
 use super::strides::Strides;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::raw::{Raw, Rows, is_on_gpu};
+use crate::kernel::supplied::Surroundings;
 use crate::math::VecN;
 use crate::storage::Viewable;
 use corpuscle_macros::{Data, helper};
@@ -62,6 +63,15 @@ impl<T: Aggregate, const D: usize> Clone for Stencil<T, D> {
 }
 
 impl<T: Aggregate, const D: usize> Copy for Stencil<T, D> {}
+
+#[helper]
+impl<T: Aggregate, const D: usize> Surroundings for Stencil<T, D> {
+    type Index = Point<D>;
+
+    fn own_index(&self) -> Point<D> {
+        self.point()
+    }
+}
 
 /// How a stencil finds the rows of a sparse grid. Slot 0 has the background, and the rank's own blocks follow.
 #[derive(Clone, Copy, Data)]

@@ -3,6 +3,7 @@
 use super::aggregate::Aggregate;
 use super::data::Data;
 use super::reduce::Reduce;
+use super::supplied::{HasId, IdAndImage};
 use corpuscle_macros::helper;
 
 /// What `#[kernel]` makes: a function of one element, whose index has the type `I`.
@@ -32,7 +33,7 @@ pub trait ElementKernel<I: Data = usize>: Data {
     type Output: Reduce;
 
     #[doc(hidden)]
-    fn call(&self, element: &mut Self::Element, index: I, id: u64) -> Self::Output;
+    fn call<Id: HasId>(&self, element: &mut Self::Element, index: I, id: Id) -> Self::Output;
 }
 
 /// What `#[kernel(index)]` makes: a function of an index of type `I`.
@@ -96,5 +97,12 @@ pub trait PairKernel<A: Aggregate, B: Aggregate = A>: Data {
     fn swapped(output: Self::Output) -> Self::Output;
 
     #[doc(hidden)]
-    fn call(&self, separation: Self::Separation, this: &A, other: &B) -> Self::Output;
+    fn call(
+        &self,
+        separation: Self::Separation,
+        this: &A,
+        other: &B,
+        this_id: IdAndImage,
+        other_id: IdAndImage,
+    ) -> Self::Output;
 }

@@ -9,6 +9,7 @@ use super::data::Data;
 use super::emitter::Emitter;
 use super::forms::{ElementKernel, PairKernel};
 use super::reflect::{Slot, call, callee};
+use super::supplied::IdAndImage;
 use std::marker::PhantomData;
 
 // The positions of parameters in `ElementKernel::call`, where `self` has the position 0.
@@ -17,6 +18,7 @@ const ID: usize = 3;
 // The same for `PairKernel::call`.
 const PARTICLE: usize = 2;
 const NEIGHBOR: usize = 3;
+const PARTICLE_ID: usize = 4;
 
 /// A set of properties that is known at compile time.
 pub trait StaticMask: 'static {
@@ -42,6 +44,12 @@ pub struct Writes<K, I = usize>(PhantomData<(K, I)>);
 /// What a pair kernel reads of its particle (`SIDE` 0) or of the neighbour (`SIDE` 1).
 pub struct PairReads<K, A, B, const SIDE: usize>(PhantomData<(K, A, B)>);
 
+/// What an element kernel takes of an [`IdAndImage`].
+pub struct IdReads<K, I = usize>(PhantomData<(K, I)>);
+
+/// What a pair kernel takes of an [`IdAndImage`], which is the same for both particles.
+pub struct PairIdReads<K, A, B>(PhantomData<(K, A, B)>);
+
 impl StaticMask for Every {
     #[inline(always)]
     fn bits() -> u64 {
@@ -52,7 +60,7 @@ impl StaticMask for Every {
 impl<K: ElementKernel<I>, I: Data> StaticMask for Reads<K, I> {
     #[inline(always)]
     fn bits() -> u64 {
-        element_access::<K, I>().reads & K::Element::ALL
+        element_access::<K, I, K::Element>(ELEMENT).reads & K::Element::ALL
     }
 
     #[inline(always)]
@@ -64,38 +72,63 @@ impl<K: ElementKernel<I>, I: Data> StaticMask for Reads<K, I> {
 impl<K: ElementKernel<I>, I: Data> StaticMask for Writes<K, I> {
     #[inline(always)]
     fn bits() -> u64 {
-        element_access::<K, I>().writes & K::Element::ALL
+        element_access::<K, I, K::Element>(ELEMENT).writes & K::Element::ALL
     }
 }
 
 impl<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, const SIDE: usize> StaticMask for PairReads<K, A, B, SIDE> {
     #[inline(always)]
     fn bits() -> u64 {
-        let body = Slot::new();
-        let _ = |kernel: &K, r, this: &A, other: &B| call(body, kernel.call_as_helper(r, this, other));
-        if SIDE == 0 { body.access::<A>(PARTICLE).reads & A::ALL } else { body.access::<B>(NEIGHBOR).reads & B::ALL }
+        if SIDE == 0 {
+            pair_access::<K, A, B, A>(PARTICLE).reads & A::ALL
+        } else {
+            pair_access::<K, A, B, B>(NEIGHBOR).reads & B::ALL
+        }
     }
 }
 
-#[inline(always)]
-fn element_access<K: ElementKernel<I>, I: Data>() -> Access {
-    let body = Slot::new();
-    let _ = |kernel: &K, element: &mut K::Element, index: I| call(body, kernel.call_as_helper(element, index, 0));
-    body.access::<K::Element>(ELEMENT)
+impl<K: ElementKernel<I>, I: Data> StaticMask for IdReads<K, I> {
+    #[inline(always)]
+    fn bits() -> u64 {
+        element_access::<K, I, IdAndImage>(ID).reads & IdAndImage::ALL
+    }
 }
 
-/// Whether an element kernel uses its `#[id]`.
+impl<K: PairKernel<A, B>, A: Aggregate, B: Aggregate> StaticMask for PairIdReads<K, A, B> {
+    #[inline(always)]
+    fn bits() -> u64 {
+        pair_access::<K, A, B, IdAndImage>(PARTICLE_ID).reads & IdAndImage::ALL
+    }
+}
+
+/// What an element kernel does to the `T` at this position.
+#[inline(always)]
+fn element_access<K: ElementKernel<I>, I: Data, T: 'static>(position: usize) -> Access {
+    let body = Slot::new();
+    let _ = |kernel: &K, element: &mut K::Element, index: I, id: IdAndImage| {
+        call(body, kernel.call_as_helper(element, index, id))
+    };
+    body.access::<T>(position)
+}
+
+/// The same for a pair kernel.
+#[inline(always)]
+fn pair_access<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, T: 'static>(position: usize) -> Access {
+    let body = Slot::new();
+    let _ = |kernel: &K, r, this: &A, other: &B, id| call(body, kernel.call_as_helper(r, this, other, id, id));
+    body.access::<T>(position)
+}
+
+/// Whether an element kernel takes an `#[id]`.
 #[inline(always)]
 pub fn reads_id<K: ElementKernel>() -> bool {
-    let body = Slot::new();
-    let _ = |kernel: &K, element: &mut K::Element| call(body, kernel.call_as_helper(element, 0, 0));
-    body.access::<u64>(ID).reads != 0
+    IdReads::<K>::bits() & IdAndImage::ID_BIT != 0
 }
 
 /// Whether a pair kernel prints or writes to an `Atomic`, so that it matters how often it runs.
 pub(crate) fn has_side_effects<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>() -> bool {
     let body = Slot::new();
-    let _ = |kernel: &K, r, this: &A, other: &B| call(body, kernel.call_as_helper(r, this, other));
+    let _ = |kernel: &K, r, this: &A, other: &B, id| call(body, kernel.call_as_helper(r, this, other, id, id));
     let mut emitter = Emitter::default();
     callee(body)(&mut emitter);
     emitter.has_side_effects()

@@ -41,6 +41,8 @@ pub mod reduce;
 pub mod values;
 
 // Kernels, and the rows that they run on.
+pub mod supplied;
+
 pub mod forms;
 
 pub mod masks;

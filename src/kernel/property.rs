@@ -58,7 +58,7 @@ impl<A, const N: usize> fmt::Debug for Property<A, N> {
 #[derive(Clone, Copy, Debug)]
 pub struct All;
 
-/// Some properties of `A`: one [`Property`], a tuple of them, or [`All`].
+/// Some properties of `A`: one [`Property`], a tuple of them, [`All`], or `()` for none.
 ///
 /// ```
 /// use corpuscle::{Aggregate, All, Vector, View};
@@ -131,6 +131,13 @@ impl<A: HasProperty<N>, const N: usize> Properties<A> for Property<A, N> {
     type Value = A::Value;
     const POSITIONS: &'static [usize] = &[N];
     const IS_ONE: bool = true;
+}
+
+impl sealed::Sealed for () {}
+
+impl<A: Aggregate> Properties<A> for () {
+    type Value = ();
+    const POSITIONS: &'static [usize] = &[];
 }
 
 macro_rules! tuples {

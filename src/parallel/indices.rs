@@ -80,6 +80,17 @@ impl<const D: usize> Indices<D> {
         Self { among, within, ..self }
     }
 
+    /// Fails unless every index is one of an array with this shape. Returns whether they are all that it has.
+    pub(super) fn check_within(&self, shape: [usize; D]) -> Result<bool> {
+        for (axis, (range, len)) in self.ranges.iter().zip(shape).enumerate() {
+            require!(
+                range.is_empty() || range.start >= 0 && range.end as usize <= len,
+                "the range {range:?} is out of bounds for length {len} along axis {axis}"
+            );
+        }
+        Ok(extents_of(&self.ranges) == shape)
+    }
+
     fn check(&self) -> Result<()> {
         let extents = extents_of(&self.ranges);
         let mut count = 1_usize;

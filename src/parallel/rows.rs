@@ -11,9 +11,10 @@ use super::walk::Fold;
 use super::{Selection, Sort, Total};
 use crate::backend::{Device, Work};
 use crate::error::{Result, require};
-use crate::kernel::aggregate::Aggregate;
-use crate::kernel::masks::{Reads, StaticMask as _, Writes, reads_id};
+use crate::kernel::aggregate::{Aggregate, Planes};
+use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
 use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::supplied::IdAndImage;
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
 use crate::math::{Min, Number, Real};
 use crate::storage::{Buffer, ColumnMask, Distinct, Table, Vector, View};
@@ -25,11 +26,14 @@ unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
     row: usize,
     body: &K,
     rows: &Rows<K::Element>,
-    ids: Raw<u64>,
+    ids: &Rows<IdAndImage>,
 ) -> K::Output {
     let mut element = rows.load::<Reads<K>>(row);
-    let id = if HAS_IDS { ids.get(row) } else { row as u64 };
-    let output = body.call(&mut element, row, id);
+    let output = if HAS_IDS {
+        body.call(&mut element, row, ids.load::<IdReads<K>>(row))
+    } else {
+        body.call(&mut element, row, row as u64)
+    };
     rows.store::<Writes<K>>(row, &element);
     output
 }
@@ -66,7 +70,7 @@ impl<'a, K: ElementKernel> RowLoop<'a, K, false> {
 }
 
 impl<'a, K: ElementKernel> RowLoop<'a, K, true> {
-    /// The loop over a table that has the ids in the column after those of the element.
+    /// The loop over a table that has the ids and the images in the columns after those of the element.
     pub fn with_ids(table: &'a mut Table, kernel: Kernel<'a, K>) -> Self {
         Self { table, kernel }
     }
@@ -78,9 +82,9 @@ impl<'a, K: ElementKernel> RowLoop<'a, K, true> {
         assert!(past_end.end <= table.capacity());
         assert!(ColumnMask::from(Writes::<K>::bits()) & table.nested_columns() == 0);
         let rows = table.rows();
-        let ids = table.raw(Self::ID_COLUMN);
+        let ids = table.rows_from(Self::ID_COLUMN);
         // SAFETY: each call has a row of its own within the capacity, and the table is borrowed mutably.
-        let each = unsafe { each::<K, true>(&kernel.body, &rows, ids) };
+        let each = unsafe { each::<K, true>(&kernel.body, &rows, &ids) };
         past_end.launch(&table.device, Fold::to_host(each.labelled(kernel.label)))
     }
 }
@@ -100,17 +104,17 @@ impl<K: ElementKernel, const HAS_IDS: bool> RowLoop<'_, K, HAS_IDS> {
         let Self { table, kernel } = self;
         let writes = ColumnMask::from(Writes::<K>::bits());
         let mut reads = ColumnMask::from(Reads::<K>::bits());
-        if HAS_IDS && reads_id::<K>() {
-            reads |= 1 << Self::ID_COLUMN;
+        if HAS_IDS {
+            reads |= ColumnMask::from(IdReads::<K>::bits()) << Self::ID_COLUMN;
         }
         if let Visits::SomeRows = visits {
             reads |= writes;
         }
         table.launch(reads, writes, 0..table.len(), |table| {
             let rows = table.rows();
-            let ids = if HAS_IDS { table.raw(Self::ID_COLUMN) } else { Raw::null() };
+            let ids = if HAS_IDS { table.rows_from(Self::ID_COLUMN) } else { Rows::new(|_| Planes::default()) };
             // SAFETY: the caller's promise, and the kernel's views cannot be of a table that is borrowed mutably.
-            let each = unsafe { each::<K, HAS_IDS>(&kernel.body, &rows, ids) };
+            let each = unsafe { each::<K, HAS_IDS>(&kernel.body, &rows, &ids) };
             launch(&table.device, each.labelled(kernel.label))
         })
     }

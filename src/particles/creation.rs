@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::kernel::aggregate::{Aggregate, Particle, place, zero};
 use crate::kernel::data::Data;
 use crate::kernel::reduce::Reduce;
+use crate::kernel::supplied::IdAndImage;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::math::{Real, VecN};
 use crate::storage::View;
@@ -69,7 +70,7 @@ where
         // A kernel that returns nothing keeps every candidate, so a test need not run it.
         let is_kept = self.includes(site.position)
             && (const { ONLY_TESTS && K::Output::BYTES == 0 }
-                || kernel.call(&mut particle, site.number as usize, id).is_kept());
+                || kernel.call(&mut particle, site.number as usize, IdAndImage::of_new(id)).is_kept());
         Candidate { particle, id, is_kept }
     }
 }

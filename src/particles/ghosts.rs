@@ -66,6 +66,15 @@ fn shift_ghost<R: Real, const D: usize>(
     *position = lower::<R, D>(lift(*position) + geometry.shift(images.at(ghost)));
 }
 
+/// Takes a ghost's shift off its owner's image, so that both have one unwrapped position.
+#[kernel]
+fn unshift_image(image: &mut [i32; 3], #[index] ghost: usize, shifts: &View<[i32; 3]>) {
+    let shift = shifts.at(ghost);
+    for axis in 0..3 {
+        image[axis] -= shift[axis];
+    }
+}
+
 /// Memory that planning keeps from one rebuild to the next.
 struct PlanningScratch {
     selection: Selection,
@@ -89,7 +98,7 @@ pub(super) struct Ghosts {
 #[must_use]
 pub(super) struct GhostsUnderWay<'a> {
     transit: Transit<'a>,
-    has_positions: bool,
+    columns: ColumnMask,
 }
 
 impl Ghosts {
@@ -190,7 +199,7 @@ impl Ghosts {
     ) -> Result<GhostsUnderWay<'a>> {
         store.table.read(Side::Device, columns)?;
         let transit = self.exchange.start_refresh(context, &mut store.table, columns)?;
-        Ok(GhostsUnderWay { transit, has_positions: columns & 1 << store.columns.position != 0 })
+        Ok(GhostsUnderWay { transit, columns })
     }
 
     pub fn finish_refresh<R: Real, const D: usize>(
@@ -199,8 +208,11 @@ impl Ghosts {
         ghosts: GhostsUnderWay<'_>,
     ) -> Result<()> {
         self.exchange.finish_refresh(ghosts.transit, &mut store.table)?;
-        if ghosts.has_positions {
-            let rows = store.table.len()..store.table.len() + self.len();
+        let rows = store.table.len()..store.table.len() + self.len();
+        if ghosts.columns & 1 << store.columns.image != 0 {
+            store.table.target(store.columns.image, rows.clone()).reduce(unshift_image(&self.images.view()))?;
+        }
+        if ghosts.columns & 1 << store.columns.position != 0 {
             let positions = store.table.target(store.columns.position, rows);
             positions.reduce(shift_ghost::<R, D>(&store.geometry, &self.images.view()))?;
         }

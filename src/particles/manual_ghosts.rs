@@ -6,7 +6,7 @@ use super::{Particles, Set};
 use crate::comm::Fingerprint;
 use crate::error::{Result, error, require};
 use crate::kernel::aggregate::{Aggregate, Particle};
-use crate::kernel::masks::{Reads, StaticMask as _, Writes};
+use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
 use crate::kernel::property::Properties;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::math::{Real, VecN};
@@ -169,7 +169,9 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         const OPERATION: &str = "`for_each_ghost`";
         let writes = ColumnMask::from(Writes::<K>::bits());
         let fetched = ColumnMask::from(Reads::<K>::bits()) & !self.set.ghosts.exchange.written_columns();
-        let stale = find_stale(&mut self.set, GhostQuery::new(OPERATION, fetched), Ok(()))?;
+        // The images may lie beyond the columns that the ranks compare, so they are fetched in any case.
+        let images = self.set.store.columns.image_among(IdReads::<K>::bits());
+        let stale = find_stale(&mut self.set, GhostQuery::new(OPERATION, fetched | images), Ok(()))? | images;
         let Set { store, ghosts, .. } = &mut self.set;
         let writes_lists = writes & store.table.nested_columns() != 0;
         require!(!writes_lists, "kernel `{}` cannot write the lists of ghosts", kernel.label);

@@ -5,7 +5,7 @@ use super::prepare::{LoopRequest, Participant, Participants, Prepared};
 use super::set::Set;
 use crate::error::{Result, require};
 use crate::kernel::aggregate::Aggregate;
-use crate::kernel::masks::{PairReads, Reads, StaticMask as _, Writes, has_side_effects};
+use crate::kernel::masks::{IdReads, PairIdReads, PairReads, Reads, StaticMask as _, Writes, has_side_effects};
 use crate::kernel::property::Properties;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, Kernel, PairKernel};
@@ -42,6 +42,16 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         own.own_reads = ColumnMask::from(of_particle) | own.keys.tested();
         let neighbors = others.as_mut().unwrap_or(own);
         neighbors.neighbor_reads = ColumnMask::from(of_neighbor) | neighbors.keys.tested();
+    }
+
+    /// Does a `declare_reads` for a pair kernel, which may take the images too.
+    fn declare_reads_of<K: PairKernel<A, B>>(&mut self) {
+        self.declare_reads(PairReads::<K, A, B, 0>::bits(), PairReads::<K, A, B, 1>::bits());
+        let marks = PairIdReads::<K, A, B>::bits();
+        let Participants { own, others } = &mut self.sets;
+        own.own_reads |= own.set.store.columns.image_among(marks);
+        let neighbors = others.as_mut().unwrap_or(own);
+        neighbors.neighbor_reads |= neighbors.set.store.columns.image_among(marks);
     }
 
     /// Collective.
@@ -92,7 +102,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         K: PairKernel<A, B, Separation = VecN<R, D>, Output = Q::Value>,
         Q: Properties<A, Value: Reduce>,
     {
-        self.declare_reads(PairReads::<K, A, B, 0>::bits(), PairReads::<K, A, B, 1>::bits());
+        self.declare_reads_of::<K>();
         self.sets.own.writes = Q::MASK.into();
         let stale_ghosts = if const { K::HAS_SYMMETRY } && self.sets.others.is_none() {
             self.prepare_marked(kernel)?
@@ -184,13 +194,14 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         let entries = self.search().0.list.len();
         let Set { store, ids, trust, .. } = &mut *self.sets.own.set;
         let reads = ColumnMask::from(PairReads::<K, A, B, 0>::bits() | PairReads::<K, A, B, 1>::bits());
-        let properties = reads & !(1 << store.columns.position);
+        let ids_and_images = ColumnMask::from(PairIdReads::<K, A, B>::bits()) << store.columns.id;
+        let properties = reads & !(1 << store.columns.position) | ids_and_images;
         trust.record_of(TypeId::of::<K>(), || true).next_sample(store, ids.next, properties, entries)
     }
 
     /// Collective.
     fn prepare_reduction<K: PairKernel<A, B>>(&mut self) -> Result<()> {
-        self.declare_reads(PairReads::<K, A, B, 0>::bits(), PairReads::<K, A, B, 1>::bits());
+        self.declare_reads_of::<K>();
         let list_use = if K::HAS_SYMMETRY { ListUse::GainsByHalf } else { ListUse::TakesEither };
         let prepared = self.prepare(REDUCE, list_use, false)?;
         self.refresh_ghosts(prepared.stale_ghosts)
@@ -241,6 +252,7 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'
         const OPERATION: &str = "`for_each_near`";
         self.declare_reads(Reads::<K, Near<Q::Value, R, D>>::bits(), Q::MASK);
         let own = &mut self.sets.own;
+        own.own_reads |= own.set.store.columns.image_among(IdReads::<K, Near<Q::Value, R, D>>::bits());
         own.writes = Writes::<K, Near<Q::Value, R, D>>::bits().into();
         // The items of a list have no second copy.
         let table = &own.set.store.table;

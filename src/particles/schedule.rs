@@ -104,7 +104,9 @@ pub(super) fn decide(status: &Status, last: Option<LastRebuild>, demand: Demand)
         Expiry::Skin(skin) => 2.0 * status.displacement.0 <= skin,
         Expiry::Every(steps) => last.age < steps,
     };
-    let stale = ColumnMask::from(status.stale_ghosts.0) & demand.ghost_columns;
+    // A status tells of 64 columns. The images may come after those, and then count as stale.
+    let current = ColumnMask::from(!status.stale_ghosts.0);
+    let stale = demand.ghost_columns & !current;
     if !is_fresh {
         // Searches that take turns share one arrangement, which serves the widest.
         Due::Rebuild { distance: demand.distance.max(last.asked) }

@@ -39,6 +39,12 @@ impl Columns {
     pub fn visible(self) -> ColumnMask {
         (1 << self.reference) - 1
     }
+
+    /// The column of the images, if a kernel takes them by its mask of an `IdAndImage`. The ids need no such care: they
+    /// are current wherever there are ghosts.
+    pub(super) fn image_among(self, mask: u64) -> ColumnMask {
+        ColumnMask::from(mask) << self.id & 1 << self.image
+    }
 }
 
 pub(crate) struct Store {

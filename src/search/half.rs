@@ -53,7 +53,7 @@ where
     K: PairKernel<A, B, Separation = VecN<R, D>>,
 {
     unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, particle: &A, pair: Pair<R, D>) {
-        let own = kernel.call(pair.separation, particle, &partners.neighbor::<K>(pair.other));
+        let own = partners.call_on(kernel, particle, pair);
         self.total = self.total.combine(own);
         if pair.is_listed_once {
             self.shares.set(pair.slot, partners.share(kernel, pair, own));

@@ -26,6 +26,7 @@ use std::marker::PhantomData;
 #[derive(Clone, Copy)]
 pub(crate) struct KeyColumns {
     pub position: usize,
+    /// The images are in the next column.
     pub id: usize,
     /// Only if particles have their own cutoffs.
     pub cutoff: Option<usize>,
@@ -104,8 +105,7 @@ where
     K: PairKernel<A, B, Separation = VecN<R, D>>,
 {
     unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, particle: &A, pair: Pair<R, D>) {
-        let other = partners.neighbor::<K>(pair.other);
-        self.total = self.total.combine(kernel.call(pair.separation, particle, &other));
+        self.total = self.total.combine(partners.call_on(kernel, particle, pair));
     }
 }
 
@@ -249,7 +249,12 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         assert!(own.table.device.id == others.table.device.id);
         assert!(!PER_PARTICLE || own.columns.cutoff.is_some() && others.columns.cutoff.is_some());
         Pairs {
-            partners: Partners { own: own.table.rows(), others: others.table.rows() },
+            partners: Partners {
+                own: own.table.rows(),
+                others: others.table.rows(),
+                own_ids: own.table.rows_from(own.columns.id),
+                other_ids: others.table.rows_from(others.columns.id),
+            },
             test: PairTest { own: own.keys(), others: others.keys(), cutoff_squared: R::of(self.cutoff * self.cutoff) },
             candidates,
         }

@@ -2,14 +2,15 @@
 
 #![allow(unsafe_code)]
 
-use super::traversal::PairTest;
+use super::traversal::{PairTest, Partners};
 use super::verlet::RawList;
 use super::{PairSearch, Pairing};
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
-use crate::kernel::masks::{Reads, StaticMask as _, Writes};
+use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
 use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::Rows;
+use crate::kernel::supplied::{IdAndImage, Surroundings};
 use crate::kernel::{ElementKernel, Kernel};
 use crate::math::{Real, VecN};
 use crate::parallel::Total;
@@ -20,6 +21,8 @@ use corpuscle_macros::{Data, helper, kernel};
 ///
 /// A kernel of [`Particles::for_each_near`](crate::Particles::for_each_near) takes it as `#[near] mut near: Near<T>`. It
 /// starts before the first neighbour. A copy goes on from the same place, which serves for terms of three bodies.
+///
+/// A kernel that needs only separations and ids takes a plain `Near`, and its launch names the properties `()`.
 ///
 /// ```
 /// use corpuscle::{Aggregate, Config, Domain, Near, Neighbors, Particles, Vec3, kernel};
@@ -43,7 +46,7 @@ use corpuscle_macros::{Data, helper, kernel};
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Data)]
-pub struct Near<T: Aggregate, R: Real = f64, const D: usize = 3> {
+pub struct Near<T: Aggregate = (), R: Real = f64, const D: usize = 3> {
     properties: Rows<T>,
     test: PairTest<R, D>,
     list: RawList,
@@ -123,12 +126,22 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
     }
 }
 
+#[helper]
+impl<T: Aggregate, R: Real, const D: usize> Surroundings for Near<T, R, D> {
+    type Index = usize;
+
+    fn own_index(&self) -> usize {
+        self.row
+    }
+}
+
 #[kernel(index)]
 unsafe fn each_near<K, T: Aggregate, R: Real, const D: usize>(
     row: usize,
     kernel: &K,
     before: &Rows<K::Element>,
     after: &Rows<K::Element>,
+    ids: &Rows<IdAndImage>,
     properties: Rows<T>,
     test: PairTest<R, D>,
     list: RawList,
@@ -137,7 +150,8 @@ where
     K: ElementKernel<Near<T, R, D>>,
 {
     let mut particle = before.load::<Reads<K, Near<T, R, D>>>(row);
-    let output = kernel.call(&mut particle, Near::<T, R, D>::start(properties, test, list, row), test.own.ids.get(row));
+    let id = ids.load::<IdReads<K, Near<T, R, D>>>(row);
+    let output = kernel.call(&mut particle, Near::<T, R, D>::start(properties, test, list, row), id);
     after.store::<Writes<K, Near<T, R, D>>>(row, &particle);
     output
 }
@@ -160,9 +174,10 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch
         assert!(self.list.pairing() == Pairing::Full && written & read_of_other_rows & table.nested_columns() == 0);
         let pairs = self.listed_pairs();
         let after = replacement.rows_of::<A, All>(table, written, read_of_other_rows);
+        let Partners { own: before, own_ids, .. } = &pairs.partners;
         // SAFETY: the pairs have been checked. Each call writes its own row, of planes that no other reads.
         let each = unsafe {
-            each_near(&kernel.body, &pairs.partners.own, &after, table.rows_of::<A, Q>(), pairs.test, pairs.candidates)
+            each_near(&kernel.body, before, &after, own_ids, table.rows_of::<A, Q>(), pairs.test, pairs.candidates)
         };
         total.run(self.work(), each.labelled(kernel.label))
     }

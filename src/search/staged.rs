@@ -113,7 +113,8 @@ where
                         }
                         let counts = test.is_near(PER_PARTICLE, row, other, separation) & (k < count);
                         *outputs.get_unchecked_mut(k) = if counts {
-                            kernel.call(separation, &particle, &partners.neighbor::<K>(other))
+                            let pair = Pair { row, other, separation, slot: 0, is_listed_once: false };
+                            partners.call_on(kernel, &particle, pair)
                         } else {
                             K::Output::identity()
                         };

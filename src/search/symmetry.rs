@@ -53,7 +53,7 @@ where
     K: PairKernel<A, B, Separation = VecN<R, D>>,
 {
     unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, particle: &A, pair: Pair<R, D>) {
-        let promised = K::swapped(kernel.call(pair.separation, particle, &partners.neighbor::<K>(pair.other)));
+        let promised = K::swapped(partners.call_on(kernel, particle, pair));
         let found = partners.call(kernel, pair.reversed());
         for scalar in self.first_scalar..self.end_scalar {
             let first = scalar_at(&promised, scalar);
@@ -83,7 +83,7 @@ where
     K: PairKernel<A, B, Separation = VecN<R, D>>,
 {
     unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, particle: &A, pair: Pair<R, D>) {
-        let output = kernel.call(pair.separation, particle, &partners.neighbor::<K>(pair.other));
+        let output = partners.call_on(kernel, particle, pair);
         let size = scalar_at(&output, self.scalar).value.abs();
         if size.is_finite() {
             self.largest = self.largest.max(size);

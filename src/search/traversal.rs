@@ -11,8 +11,9 @@
 use crate::kernel::PairKernel;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::data::Data;
-use crate::kernel::masks::PairReads;
+use crate::kernel::masks::{PairIdReads, PairReads};
 use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::supplied::IdAndImage;
 use crate::math::{Real, VecN};
 use corpuscle_macros::{Data, helper};
 
@@ -110,6 +111,8 @@ impl<R: Real, const D: usize> Pair<R, D> {
 pub(super) struct Partners<A: Aggregate, B: Aggregate> {
     pub own: Rows<A>,
     pub others: Rows<B>,
+    pub own_ids: Rows<IdAndImage>,
+    pub other_ids: Rows<IdAndImage>,
 }
 
 #[helper]
@@ -119,9 +122,15 @@ impl<A: Aggregate, B: Aggregate> Partners<A, B> {
         self.own.load::<PairReads<K, A, B, 0>>(row)
     }
 
-    /// What it reads of a neighbour.
-    pub unsafe fn neighbor<K: PairKernel<A, B>>(&self, other: u32) -> B {
-        self.others.load::<PairReads<K, A, B, 1>>(other as usize)
+    /// What a pair contributes to its particle, of which the caller has loaded what the kernel reads.
+    pub unsafe fn call_on<K, R: Real, const D: usize>(&self, kernel: &K, particle: &A, pair: Pair<R, D>) -> K::Output
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+    {
+        let neighbor = self.others.load::<PairReads<K, A, B, 1>>(pair.other as usize);
+        let own_id = self.own_ids.load::<PairIdReads<K, A, B>>(pair.row);
+        let other_id = self.other_ids.load::<PairIdReads<K, A, B>>(pair.other as usize);
+        kernel.call(pair.separation, particle, &neighbor, own_id, other_id)
     }
 
     /// What a pair contributes to its particle.
@@ -129,7 +138,7 @@ impl<A: Aggregate, B: Aggregate> Partners<A, B> {
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
-        kernel.call(pair.separation, &self.particle::<K>(pair.row), &self.neighbor::<K>(pair.other))
+        self.call_on(kernel, &self.particle::<K>(pair.row), pair)
     }
 
     /// What a pair within one set contributes to the neighbour, given what it contributes to the particle.

@@ -41,7 +41,7 @@ unsafe fn store_both<K: IndexKernel<Output = (A, B)>, A: Aggregate, B: Aggregate
 #[kernel(index)]
 unsafe fn change<K: ElementKernel>(call: usize, body: &K, rows: &Rows<K::Element>, first: usize) -> K::Output {
     let mut element = rows.load::<Reads<K>>(first + call);
-    let output = body.call(&mut element, call, 0);
+    let output = body.call(&mut element, call, 0_u64);
     rows.store::<Writes<K>>(first + call, &element);
     output
 }

@@ -64,7 +64,7 @@ impl Table {
     }
 
     /// The columns from `first` on, as an `A`.
-    fn rows_from<A: Aggregate>(&self, first: usize) -> Rows<A> {
+    pub fn rows_from<A: Aggregate>(&self, first: usize) -> Rows<A> {
         self.assert_type::<A>(first);
         Rows::new(|position| self.columns[first + position].on_device.planes())
     }

@@ -20,6 +20,7 @@ mod neighbors;
 mod pair_loops;
 mod population;
 mod sparse;
+mod supplied;
 mod transfers;
 
 fn main() -> std::process::ExitCode {
@@ -29,6 +30,7 @@ fn main() -> std::process::ExitCode {
     pair_loops::add(&mut suite);
     marks::add(&mut suite);
     images::add(&mut suite);
+    supplied::add(&mut suite);
     columns::add(&mut suite);
     mix_ups::add(&mut suite);
     ghosts::add(&mut suite);

@@ -3,7 +3,7 @@
 use crate::common::{Dice, Suite, assert_error};
 use crate::named;
 use corpuscle::ErrorKind::{Input, Kernel};
-use corpuscle::{Aggregate, All, Array, ArrayView, Context, Layout, Order, Result, Vector, Window, kernel};
+use corpuscle::{Aggregate, All, Array, ArrayView, Context, Indices, Layout, Order, Result, Vector, Window, kernel};
 use std::ops::Range;
 
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
@@ -160,10 +160,35 @@ fn mistakes_give_the_axis_and_the_values(context: &Context) -> Result<()> {
     Ok(())
 }
 
+fn tiled_boxes_are_written_once(context: &Context) -> Result<()> {
+    for order in [Order::RowMajor, Order::ColumnMajor] {
+        let mut array = Array::<Site, 3>::new(context, Layout::new(SHAPE).order(order))?;
+        // Only the host has this, and a kernel that overwrites other elements must not lose it.
+        array.set([0, 0, 0], Site { code: -1, visits: 0 })?;
+        let tiled = Indices::new([1..5, 2..7, 0..8]).tiles([3, 2, 5]);
+        array.for_each_in(tiled.clone(), stamp(1000))?;
+        assert_eq!(array.reduce_in(tiled, count())?, 4 * 5 * 8);
+        assert_eq!(array.reduce_in(Indices::new([0..5, 9..9, 0..9]), count())?, 0);
+        for (number, site) in (0..).zip(array.to_vec()?) {
+            let [i, j, k] = [number / 63, number / 9 % 7, number % 9];
+            let untouched = Site { code: -i64::from(number == 0), visits: 0 };
+            let is_inside = i >= 1 && j >= 2 && k < 8;
+            assert_eq!(site, if is_inside { Site { code: 1000 + 100 * i + 10 * j + k, visits: 1 } } else { untouched });
+        }
+        for outside in [-1..3, 0..8] {
+            let refused = array.for_each_in(Indices::new([0..5, outside, 0..9]), stamp(0));
+            assert_error(refused, Input, "out of bounds for length 7 along axis 1");
+        }
+        assert_error(array.for_each_in(array.indices().tiles([1, 0, 1]), stamp(0)), Input, "is 0 along axis 1");
+    }
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     suite.local(named![
         boxes_of_any_layout_match_a_model,
         memory_has_the_stated_order,
+        tiled_boxes_are_written_once,
         mistakes_give_the_axis_and_the_values
     ]);
     #[cfg(feature = "ndarray")]

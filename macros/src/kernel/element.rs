@@ -1,18 +1,11 @@
 //! `#[kernel]`: a function of one element of a container.
 
 use super::form::{Form, Origin, first_parameter};
+use super::mark::Mark;
 use crate::names::runtime;
 use crate::parse::{refuse, short_name};
 use quote::quote;
-use syn::{Attribute, FnArg, PatType, Result, Signature, Type, parse_quote};
-
-/// An attribute that asks the launch to supply a parameter.
-#[derive(Clone, Copy)]
-enum Mark {
-    Id,
-    /// `#[index]` or `#[near]`. To the launch, a view of the neighbours is one more kind of index.
-    Index,
-}
+use syn::{FnArg, Result, Signature, Type, parse_quote};
 
 /// Also takes the marks off the signature's parameters.
 pub fn form(signature: &mut Signature) -> Result<Form> {
@@ -23,19 +16,29 @@ pub fn form(signature: &mut Signature) -> Result<Form> {
     }
     let element_type = first.value_type();
 
-    let mut origins = vec![Origin::Launch(quote!(element))];
-    let mut index_type = None;
+    let runtime = runtime();
+    let mut marks = Vec::new();
     for input in signature.inputs.iter_mut().skip(1) {
         let FnArg::Typed(parameter) = input else { continue };
-        origins.push(match take_mark(parameter) {
+        marks.push((Mark::take(parameter), (*parameter.ty).clone()));
+    }
+    // To the launch, a view of the neighbours is one more kind of index.
+    let last_type_of = |wanted: Mark| marks.iter().rfind(|(mark, _)| *mark == Some(wanted)).map(|(_, ty)| ty.clone());
+    let near_type = last_type_of(Mark::Near);
+    let index_type = near_type.clone().or_else(|| last_type_of(Mark::Index));
+
+    let mut origins = vec![Origin::Launch(quote!(element))];
+    for (mark, ty) in &marks {
+        origins.push(match mark {
             Some(Mark::Id) => {
-                check_id_type(&parameter.ty)?;
-                Origin::Launch(quote!(id))
+                check_id_type(ty)?;
+                Origin::Launch(quote!(#runtime::HasId::id(&id)))
             }
-            Some(Mark::Index) => {
-                index_type = Some((*parameter.ty).clone());
-                Origin::Launch(quote!(index))
+            Some(Mark::Image) => Origin::Launch(quote!(#runtime::HasId::image(&id))),
+            Some(Mark::Index) if near_type.as_ref().is_some_and(|near| short_name(near) != short_name(ty)) => {
+                Origin::Launch(quote!(#runtime::Surroundings::own_index(&index)))
             }
+            Some(Mark::Index | Mark::Near) => Origin::Launch(quote!(index)),
             None => Origin::Argument,
         });
     }
@@ -43,7 +46,6 @@ pub fn form(signature: &mut Signature) -> Result<Form> {
     // A kernel that does not ask for its index is generic over it, and so suits every container.
     let mut generics = signature.generics.clone();
     if index_type.is_none() {
-        let runtime = runtime();
         generics.params.push(parse_quote!(AnyIndex: #runtime::Data));
     }
     let index_type = index_type.unwrap_or_else(|| parse_quote!(AnyIndex));
@@ -51,22 +53,10 @@ pub fn form(signature: &mut Signature) -> Result<Form> {
         generics,
         kernel_trait: quote!(ElementKernel<#index_type>),
         other_items: quote!(type Element = #element_type;),
-        call_parameters: quote!(element: &mut #element_type, index: #index_type, id: u64),
+        call_generics: parse_quote!(<AnyId: #runtime::HasId>),
+        call_parameters: quote!(element: &mut #element_type, index: #index_type, id: AnyId),
         origins,
     })
-}
-
-fn take_mark(parameter: &mut PatType) -> Option<Mark> {
-    let position = parameter.attrs.iter().position(|attribute| as_mark(attribute).is_some())?;
-    as_mark(&parameter.attrs.remove(position))
-}
-
-fn as_mark(attribute: &Attribute) -> Option<Mark> {
-    match attribute.path().get_ident()?.to_string().as_str() {
-        "id" => Some(Mark::Id),
-        "index" | "near" => Some(Mark::Index),
-        _ => None,
-    }
 }
 
 /// Refuses the likely wrong types. Any other may be an alias of `u64`, and is left to rustc.

@@ -12,6 +12,8 @@ pub struct Form {
     pub kernel_trait: TokenStream,
     /// Its items other than `Output` and `call`.
     pub other_items: TokenStream,
+    /// The generic parameters of `call`.
+    pub call_generics: Generics,
     /// The parameters of `call` that follow `&self`.
     pub call_parameters: TokenStream,
     /// The origin of each of the kernel's first parameters. The rest are arguments.
@@ -20,7 +22,7 @@ pub struct Form {
 
 /// Where the value of one of a kernel's parameters comes from.
 pub enum Origin {
-    /// The launch supplies it, as this parameter of `call`.
+    /// The launch supplies it, as this expression of the parameters of `call`.
     Launch(TokenStream),
     /// The user passes it to the function that binds the kernel.
     Argument,

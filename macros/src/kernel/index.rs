@@ -3,7 +3,7 @@
 use super::form::{Form, Origin, first_parameter};
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Result, Signature};
+use syn::{Generics, Result, Signature};
 
 pub fn form(signature: &Signature) -> Result<Form> {
     let expected = "an index kernel's first parameter is its index, such as `i: usize`";
@@ -12,6 +12,7 @@ pub fn form(signature: &Signature) -> Result<Form> {
         generics: signature.generics.clone(),
         kernel_trait: quote!(IndexKernel<#index_type>),
         other_items: TokenStream::new(),
+        call_generics: Generics::default(),
         call_parameters: quote!(index: #index_type),
         origins: vec![Origin::Launch(quote!(index))],
     })

@@ -10,6 +10,7 @@
 mod element;
 mod form;
 mod index;
+mod mark;
 mod pair;
 
 use crate::names::{method_twin, runtime};
@@ -126,7 +127,7 @@ fn body_impl(declaration: &Declaration, attributes: &mut Vec<Attribute>, body: &
 
 /// The impl of the kernel trait. It is a helper itself, so its `call` exists in C++ too.
 fn kernel_impl(declaration: &Declaration, form: &Form) -> Result<TokenStream> {
-    let Form { generics, kernel_trait, other_items, call_parameters, .. } = form;
+    let Form { generics, kernel_trait, other_items, call_generics, call_parameters, .. } = form;
     let runtime = runtime();
     let name = &declaration.signature.ident;
     let (_, type_arguments, bounds) = declaration.signature.generics.split_for_impl();
@@ -146,7 +147,7 @@ fn kernel_impl(declaration: &Declaration, form: &Form) -> Result<TokenStream> {
             type Output = #output;
             #other_items
             #[allow(unused_variables)]
-            fn call(&self, #call_parameters) -> #output { #unsafety { Self::body(#(#values),*) } }
+            fn call #call_generics(&self, #call_parameters) -> #output { #unsafety { Self::body(#(#values),*) } }
         }
     })
 }

@@ -1,11 +1,12 @@
 //! `#[kernel(pair)]`: a function of the separation of two particles, and perhaps of the particles.
 
 use super::form::{Form, Origin, first_parameter};
+use super::mark::Mark;
 use crate::names::runtime;
 use crate::parse::{Declaration, Parameter, refuse, short_name, without_groups};
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{FnArg, Pat, Result, Signature, Type, parse_quote};
+use syn::{FnArg, Generics, Pat, PatType, Result, Signature, Type, parse_quote};
 
 /// What the user says becomes of the result when the two particles swap.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,14 +43,47 @@ pub fn form(signature: &mut Signature, symmetry: Symmetry) -> Result<Form> {
             ParticleTypes { this: parse_quote!(AnyParticle), other: parse_quote!(AnyNeighbor) }
         }
     };
+    for input in signature.inputs.iter_mut().skip(origins.len()) {
+        let FnArg::Typed(parameter) = input else { continue };
+        origins.push(origin(parameter)?);
+    }
+    let runtime = runtime();
     let symmetry_items = symmetry_items(symmetry, &declaration.output());
     Ok(Form {
         generics,
         kernel_trait: quote!(PairKernel<#this, #other>),
         other_items: quote!(type Separation = #separation_type; #symmetry_items),
-        call_parameters: quote!(separation: #separation_type, this: &#this, other: &#other),
+        call_generics: Generics::default(),
+        call_parameters: quote! {
+            separation: #separation_type,
+            this: &#this,
+            other: &#other,
+            this_id: #runtime::IdAndImage,
+            other_id: #runtime::IdAndImage
+        },
         origins,
     })
+}
+
+/// The origin of a parameter after the particles. It takes off the mark.
+fn origin(parameter: &mut PatType) -> Result<Origin> {
+    let method = match Mark::take(parameter) {
+        None => return Ok(Origin::Argument),
+        Some(Mark::Id) => quote!(id),
+        Some(Mark::Image) => quote!(image),
+        Some(Mark::Index | Mark::Near) => {
+            return refuse(
+                &parameter.pat,
+                "a pair kernel can take `#[id]` and `#[image]`: `for_each_near` has the rest",
+            );
+        }
+    };
+    if !matches!(without_groups(&parameter.ty), Type::Tuple(tuple) if tuple.elems.len() == 2) {
+        let message = "a pair kernel takes this of both particles as one, such as `#[id] (i, j): (u64, u64)`";
+        return refuse(&parameter.ty, message);
+    }
+    let runtime = runtime();
+    Ok(Origin::Launch(quote!((#runtime::HasId::#method(&this_id), #runtime::HasId::#method(&other_id)))))
 }
 
 /// The items that tell a launch whether and how it can get the neighbour's result from the particle's.

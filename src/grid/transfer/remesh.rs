@@ -7,6 +7,7 @@ use crate::grid::extent::volume;
 use crate::grid::stencil::Stencil;
 use crate::kernel::aggregate::{Aggregate, Particle, place, zero};
 use crate::kernel::property::Properties;
+use crate::kernel::supplied::IdAndImage;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::math::{Real, VecN};
 use crate::particles::{Candidate, Creation, Keep, Maker, Particles, create};
@@ -27,7 +28,8 @@ where
         let mut particle = zero::<K::Element>();
         place(&mut particle, around.point().position.cast::<R>());
         // A kernel that returns nothing keeps every candidate, so a test need not run it.
-        let is_kept = const { ONLY_TESTS && K::Output::BYTES == 0 } || kernel.call(&mut particle, around, id).is_kept();
+        let is_kept = const { ONLY_TESTS && K::Output::BYTES == 0 }
+            || kernel.call(&mut particle, around, IdAndImage::of_new(id)).is_kept();
         Candidate { particle, id, is_kept }
     }
 }

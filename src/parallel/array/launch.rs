@@ -15,10 +15,10 @@ use crate::kernel::masks::{Every, Reads, StaticMask as _, Writes};
 use crate::kernel::raw::Rows;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
-use crate::parallel::Order;
 use crate::parallel::index_set::IndexSet;
 use crate::parallel::partials::ResultSlot;
 use crate::parallel::walk::Fold;
+use crate::parallel::{Indices, Order};
 use crate::storage::{ColumnMask, Table, Vector, host_columns};
 use corpuscle_macros::{helper, kernel};
 
@@ -80,32 +80,36 @@ unsafe fn each_element<K: ElementKernel<I>, I: ElementIndex<D>, const D: usize, 
     output
 }
 
-/// Runs a kernel on each element, and combines what it returns. With a slot, the result goes there.
+/// Runs a kernel on the elements with these indices, and combines what it returns. With a slot, the result goes there.
 pub(super) fn reduce_elements<K: ElementKernel<I>, I: ElementIndex<D>, const D: usize>(
     vector: &mut Vector<K::Element>,
     place: &Place<D>,
+    indices: &Indices<D>,
     kernel: Kernel<'_, K>,
     slot: Option<ResultSlot<K::Output>>,
 ) -> Result<K::Output> {
     fn along<K: ElementKernel<I>, I: ElementIndex<D>, const D: usize, const FIRST_IS_FASTEST: bool>(
         table: &Table,
         place: &Place<D>,
+        indices: &Indices<D>,
         kernel: Kernel<'_, K>,
         slot: Option<ResultSlot<K::Output>>,
     ) -> Result<K::Output> {
         let rows = table.rows();
         let on_device = place.on_device();
-        // SAFETY: the table has every row of the place, and each index has a row of its own.
+        // SAFETY: the table has every row of the place, and each index is of the place and has a row of its own.
         let each = unsafe { each_element::<K, I, D, FIRST_IS_FASTEST>(&kernel.body, &rows, &on_device) };
         let fold = Fold { kernel: each.labelled(kernel.label), slot };
-        place.indices().launch_along::<_, FIRST_IS_FASTEST>(&table.device, fold)
+        indices.launch_along::<_, FIRST_IS_FASTEST>(&table.device, fold)
     }
 
-    let reads = ColumnMask::from(Reads::<K, I>::bits());
+    let visits_all = indices.check_within(place.shape)?;
     let writes = ColumnMask::from(Writes::<K, I>::bits());
+    // The elements that are left out count as written too, so they must be current.
+    let reads = ColumnMask::from(Reads::<K, I>::bits()) | if visits_all { 0 } else { writes };
     write_place(vector, place, reads, writes, |table| match place.order {
-        Order::ColumnMajor if D > 1 => along::<K, I, D, true>(table, place, kernel, slot),
-        _ => along::<K, I, D, false>(table, place, kernel, slot),
+        Order::ColumnMajor if D > 1 => along::<K, I, D, true>(table, place, indices, kernel, slot),
+        _ => along::<K, I, D, false>(table, place, indices, kernel, slot),
     })
 }
 

@@ -8,6 +8,7 @@ use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::Properties;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
+use crate::parallel::Indices;
 use crate::parallel::partials::reduce_into;
 use crate::storage::{Lent, Vector, ViewBounds};
 
@@ -62,7 +63,46 @@ impl<T: Aggregate, const D: usize, S: StorageMut<T, Target = Vector<T>>> Array<T
     /// # Errors
     /// As for [`Vector::reduce`].
     pub fn reduce<K: ElementKernel<[i64; D], Element = T>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        reduce_elements(self.storage.target_mut(), &self.place, kernel, None)
+        self.reduce_in(self.indices(), kernel)
+    }
+
+    /// Does a [`for_each`](Self::for_each) on a box of the elements, tile by tile if the indices have tiles.
+    ///
+    /// The kernel's `#[index]` is that in the whole array. Within a tile the order is that of the array's memory, whatever
+    /// the indices say.
+    ///
+    /// ```
+    /// use corpuscle::{Array, Config, Indices, kernel};
+    ///
+    /// #[kernel]
+    /// fn number(cell: &mut i64, #[index] [i, j]: [i64; 2]) {
+    ///     *cell = 10 * i + j;
+    /// }
+    ///
+    /// let mut table = Array::new(&Config::new().local()?, [2, 3])?;
+    /// table.for_each_in(Indices::new([0..2, 1..3]).tiles([8, 32]), number())?;
+    /// assert_eq!(table.to_vec()?, [0, 1, 2, 0, 11, 12]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for `for_each`, and if a range is out of bounds or a tile is empty.
+    pub fn for_each_in<K>(&mut self, indices: Indices<D>, kernel: Kernel<'_, K>) -> Result<()>
+    where
+        K: ElementKernel<[i64; D], Element = T, Output = ()>,
+    {
+        self.reduce_in(indices, kernel)
+    }
+
+    /// Does a [`reduce`](Self::reduce) on the elements of a [`for_each_in`](Self::for_each_in).
+    ///
+    /// # Errors
+    /// As for those two.
+    pub fn reduce_in<K>(&mut self, indices: Indices<D>, kernel: Kernel<'_, K>) -> Result<K::Output>
+    where
+        K: ElementKernel<[i64; D], Element = T>,
+    {
+        reduce_elements(self.storage.target_mut(), &self.place, &indices, kernel, None)
     }
 
     /// Does a [`reduce`](Self::reduce) into `results[at]` on the device. It does not wait for a GPU.
@@ -77,7 +117,9 @@ impl<T: Aggregate, const D: usize, S: StorageMut<T, Target = Vector<T>>> Array<T
     {
         let vector = self.storage.target_mut();
         let device = vector.table_mut().device.clone();
-        reduce_into(&device, results, at, |slot| reduce_elements(vector, &self.place, kernel, Some(slot)))
+        reduce_into(&device, results, at, |slot| {
+            reduce_elements(vector, &self.place, &self.place.indices(), kernel, Some(slot))
+        })
     }
 
     /// Does a [`reduce`](Self::reduce) with a kernel whose `#[index]` is a `usize`. That counts the elements in the order of
@@ -86,7 +128,7 @@ impl<T: Aggregate, const D: usize, S: StorageMut<T, Target = Vector<T>>> Array<T
     /// # Errors
     /// As for [`Vector::reduce`].
     pub fn reduce_flat<K: ElementKernel<Element = T>>(&mut self, kernel: Kernel<'_, K>) -> Result<K::Output> {
-        reduce_elements(self.storage.target_mut(), &self.place, kernel, None)
+        reduce_elements(self.storage.target_mut(), &self.place, &self.place.indices(), kernel, None)
     }
 
     /// Does a [`reduce_flat`](Self::reduce_flat) without a result, so it does not wait for a GPU.
