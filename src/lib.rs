@@ -41,7 +41,7 @@ pub use backend::{Backend, Hardware, KernelInfo, Side};
 pub use context::{Config, Context, Usage, run};
 pub use domain::{Domain, Lattice, Shape};
 pub use error::{Error, ErrorKind, Result};
-pub use grid::{Grid, Mesh, Point, Scheme, SparseGrid, Stencil};
+pub use grid::{Grid, GridView, Mesh, Point, Scheme, SparseGrid, Stencil};
 pub use io::{AtomStyle, Checkpoint, CheckpointWriter, Contents, Reader, Writer, inspect};
 pub use kernel::aggregate::{Aggregate, Particle};
 pub use kernel::property::{All, Properties, Property};
@@ -185,8 +185,10 @@ pub mod __private {
     pub use crate::kernel::packer::Packer;
     pub use crate::kernel::reflect::{Call, Reflect, Slot, call, callee, namer, operand, value};
     pub use crate::kernel::scalar::Scalar;
+    pub use crate::kernel::supplied::{HasId, IdAndImage, Surroundings};
     pub use crate::kernel::unrolling::{Estimate, Loop, Unroll};
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};
+    pub use crate::storage::Lends;
 
     pub use corpuscle_macros::kernels_can_call_only_functions_and_impls_marked_helper;
 

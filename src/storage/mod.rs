@@ -26,19 +26,21 @@ mod typed;
 mod vector;
 
 pub use host::Iter;
-pub use lent::Lent;
+pub use lent::{Lends, Lent};
 pub use properties::{Atomic, AtomicNumber, BoundedList, HostOnly, List, View, Viewable};
 pub use vector::Vector;
 
 pub(crate) use buffer::{Buffer, Distinct};
 pub(crate) use column::Column;
 pub(crate) use copy::{copy_between, copy_within, pack_rows, packed_row_bytes, unpack_rows};
-pub(crate) use host::{host_columns, store_on_host, values_on_host};
+pub(crate) use host::{
+    component_mut, host_columns, read_component, read_properties, store_on_host, values_on_host, write_properties,
+};
+pub(crate) use lent::lendable;
 pub(crate) use planes::Plane;
 pub(crate) use properties::ViewBounds;
 pub(crate) use reorder::{adopt_rows_with, duplicate_rows, gather_rows, swap_remove_rows};
 pub(crate) use replacement::Replacement;
 pub(crate) use row_map::{RowMap, RowMoves};
 pub(crate) use table::{ColumnMask, Table};
-pub(crate) use target::Target;
 pub(crate) use typed::SubColumn;

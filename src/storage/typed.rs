@@ -14,6 +14,7 @@ use crate::kernel::property::Properties;
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::scalar::Scalar;
 use crate::kernel::{IndexKernel, Kernel};
+use crate::math::Number;
 use crate::storage::{Atomic, AtomicNumber, View, ViewBounds};
 
 /// A flat column, from one of its scalars on. A plain number stands for a whole column.
@@ -63,7 +64,7 @@ impl Table {
     }
 
     /// The columns from `first` on, as an `A`.
-    fn rows_from<A: Aggregate>(&self, first: usize) -> Rows<A> {
+    pub fn rows_from<A: Aggregate>(&self, first: usize) -> Rows<A> {
         self.assert_type::<A>(first);
         Rows::new(|position| self.columns[first + position].on_device.planes())
     }
@@ -98,12 +99,19 @@ impl Table {
         Lent::new(unsafe { View::new(rows, ViewBounds::new(self.capacity(), self.device.id)) })
     }
 
-    /// All planes of a column of numbers as one run, in which each starts a capacity after the last.
-    pub fn atomic<T: AtomicNumber, const PLANES: usize>(&mut self, column: usize) -> Lent<'_, Atomic<T>> {
-        let planes = self.raw::<[T; PLANES]>(column).planes;
-        let len = PLANES * self.capacity();
-        // SAFETY: the planes follow one another, and `self` stays borrowed mutably.
-        Lent::new(unsafe { Atomic::new(Raw::new(planes), ViewBounds::new(len, self.device.id)) })
+    /// The first plane of a column whose scalars are all `S`s, and how many planes there are.
+    pub fn raw_scalars<S: Number>(&self, column: usize) -> (Raw<S>, usize) {
+        let scalars = &self.columns[column].scalars;
+        assert!(scalars.iter().all(|scalar| *scalar == scalars[0]));
+        (if scalars.is_empty() { Raw::null() } else { self.raw(column) }, scalars.len())
+    }
+
+    /// A `view` of all planes of such a column as one run, in which each starts a capacity after the last.
+    pub fn view_of_scalars<S: Number>(&self, column: usize) -> Lent<'_, View<S>> {
+        let (first, planes) = self.raw_scalars::<S>(column);
+        let bounds = ViewBounds::new(planes * self.capacity(), self.device.id);
+        // SAFETY: the planes follow one another, and writing them takes `&mut self`.
+        Lent::new(unsafe { View::new(Rows::within(first.planes), bounds) })
     }
 
     /// Rows for a kernel to write. `launch` marks them as written.
@@ -139,29 +147,36 @@ impl Table {
     }
 }
 
-/// The views that a vector lends to its user. They end at its length.
-impl SharedTable {
+/// The views that a container lends to its user. They end at its length.
+impl Table {
     /// Makes the properties `P` of a table of `A`s current on the device, and lends them.
+    pub fn lend_view<A: Aggregate, P: Properties<A>>(&mut self) -> Result<Lent<'_, View<P::Value>>> {
+        self.read(Side::Device, P::MASK.into())?;
+        // SAFETY: the rows are current, and `self` stays borrowed.
+        Ok(Lent::new(unsafe { View::new(self.rows_of::<A, P>(), ViewBounds::new(self.len(), self.device.id)) }))
+    }
+
+    /// Does a `lend_view` for launches that write through it.
+    pub fn lend_view_mut<A: Aggregate, P: Properties<A>>(&mut self) -> Result<Lent<'_, View<P::Value>>> {
+        self.lend_for_writing(P::MASK.into())?;
+        // SAFETY: the rows are current, and `self` stays borrowed mutably.
+        Ok(Lent::new(unsafe { View::new(self.rows_of::<A, P>(), ViewBounds::new(self.len(), self.device.id)) }))
+    }
+
+    /// Makes a column of numbers current on the device, and lends it for every call of a kernel to change.
+    pub fn lend_atomic<T: AtomicNumber>(&mut self, column: usize) -> Result<Lent<'_, Atomic<T>>> {
+        self.lend_for_writing(1 << column)?;
+        // SAFETY: the rows are current, and `self` stays borrowed mutably.
+        Ok(Lent::new(unsafe { Atomic::new(self.raw::<T>(column), ViewBounds::new(self.len(), self.device.id)) }))
+    }
+}
+
+impl SharedTable {
+    /// Does a `Table::lend_view` through a shared reference.
     pub fn view<A: Aggregate, P: Properties<A>>(&self) -> Result<Lent<'_, View<P::Value>>> {
         let mut table = self.lock();
         table.read(Side::Device, P::MASK.into())?;
         // SAFETY: the rows are current, and stay so while `self` is borrowed.
         Ok(Lent::new(unsafe { View::new(table.rows_of::<A, P>(), ViewBounds::new(table.len(), table.device.id)) }))
-    }
-
-    /// Does a `view` for launches that write through it.
-    pub fn view_mut<A: Aggregate, P: Properties<A>>(&mut self) -> Result<Lent<'_, View<P::Value>>> {
-        let table = self.get_mut();
-        table.lend_for_writing(P::MASK.into())?;
-        // SAFETY: the rows are current, and `self` stays borrowed mutably.
-        Ok(Lent::new(unsafe { View::new(table.rows_of::<A, P>(), ViewBounds::new(table.len(), table.device.id)) }))
-    }
-
-    /// Makes a column of numbers current on the device, and lends it for every call of a kernel to change.
-    pub fn atomic<T: AtomicNumber>(&mut self, column: usize) -> Result<Lent<'_, Atomic<T>>> {
-        let table = self.get_mut();
-        table.lend_for_writing(1 << column)?;
-        // SAFETY: the rows are current, and `self` stays borrowed mutably.
-        Ok(Lent::new(unsafe { Atomic::new(table.raw::<T>(column), ViewBounds::new(table.len(), table.device.id)) }))
     }
 }

@@ -6,6 +6,7 @@ use super::bounds::ViewBounds;
 use crate::kernel::fault::check_index;
 use crate::kernel::raw::Raw;
 use crate::math::Number;
+use crate::storage::lendable;
 use corpuscle_macros::{Data, helper};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -23,7 +24,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 /// }
 ///
 /// let mut counts = Vector::from(vec![0_u32; 2]);
-/// Vector::from(vec![0_u8, 1, 0]).for_each(count(&*counts.to_atomic(All)?))?;
+/// Vector::from(vec![0_u8, 1, 0]).for_each(count(&counts.to_atomic(All)?))?;
 /// assert_eq!(counts.to_vec()?, [2, 1]);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
@@ -32,6 +33,8 @@ pub struct Atomic<T: AtomicNumber> {
     values: Raw<T>,
     bounds: ViewBounds,
 }
+
+lendable!([T: AtomicNumber] Atomic<T>);
 
 impl<T: AtomicNumber> Atomic<T> {
     /// # Safety
@@ -78,7 +81,7 @@ impl<T: AtomicNumber> Atomic<T> {
     /// }
     ///
     /// let mut sites = Vector::from(vec![FREE]);
-    /// let winners = Vector::from(vec![1, 2, 3]).reduce(claim(&*sites.to_atomic(All)?))?;
+    /// let winners = Vector::from(vec![1, 2, 3]).reduce(claim(&sites.to_atomic(All)?))?;
     /// assert_eq!(winners, 1);
     /// # Ok::<(), corpuscle::Error>(())
     /// ```
@@ -123,6 +126,23 @@ impl<T: AtomicNumber> Atomic<T> {
             guess = old;
         }
     }
+}
+
+#[helper]
+impl Atomic<i64> {
+    /// Does an `add` several times as fast, for a launch whose calls run one after the other. In any other, sums are lost.
+    pub(crate) fn add_alone(&self, index: usize, value: i64) {
+        check_index(index, self.bounds.readable);
+        // SAFETY: as in `add`.
+        unsafe { load_add_store(self.values, index, value) }
+    }
+}
+
+#[helper]
+#[unsafe_cuda("atomicAdd((u64*)values.m_planes.m_base + index, u64(value));")]
+unsafe fn load_add_store(values: Raw<i64>, index: usize, value: i64) {
+    let cell = AtomicU64::from_ptr(values.planes.pointer(index));
+    cell.store(cell.load(Relaxed).wrapping_add_signed(value), Relaxed);
 }
 
 /// A number that an [`Atomic`] can hold: `u32`, `i32`, `f32`, `u64`, `usize`, `i64` or `f64`.
