@@ -188,7 +188,6 @@ pub mod __private {
     pub use crate::kernel::supplied::{HasId, IdAndImage, Surroundings};
     pub use crate::kernel::unrolling::{Estimate, Loop, Unroll};
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};
-    pub use crate::storage::Lends;
 
     pub use corpuscle_macros::kernels_can_call_only_functions_and_impls_marked_helper;
 

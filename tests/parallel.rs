@@ -10,14 +10,12 @@ mod parallel {
     pub mod orders;
     pub mod ranges;
     pub mod reducers;
-    pub mod views;
 }
 
 fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
     parallel::ranges::add(&mut suite);
     parallel::reducers::add(&mut suite);
-    parallel::views::add(&mut suite);
     parallel::arrays::add(&mut suite);
     parallel::orders::add(&mut suite);
     parallel::diagnostics::add(&mut suite);

@@ -21,7 +21,7 @@ pub fn check_property(ty: &Type) -> Result<()> {
 /// Refuses a `Vec` as the type of a kernel's argument.
 pub fn check_argument(ty: &Type) -> Result<()> {
     if short_name(ty) == "Vec<>" {
-        let message = "a kernel takes a table as `&View<T>`: put it in a `Vector`, and pass `&vector.to_kernel(All)?`";
+        let message = "a kernel takes a table as `&View<T>`: put it in a `Vector`, and pass `&*vector.to_kernel(All)?`";
         return refuse(ty, message);
     }
     Ok(())

@@ -16,7 +16,7 @@ use std::mem::needs_drop;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
     note = "kernels hold numbers, `bool`, arrays, tuples, and types with `#[derive(Aggregate)]`",
-    note = "for a `Vector`, take a `&View<T>` and pass `&vector.to_kernel(All)?`"
+    note = "for a `Vector`, take a `&View<T>` and pass `&*vector.to_kernel(All)?`"
 )]
 pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     /// The alignment in C++.
@@ -58,7 +58,7 @@ pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
     note = "kernels hold numbers, `bool`, arrays, tuples, and types with `#[derive(Aggregate)]`",
-    note = "for a `Vector`, take a `&View<T>` and pass `&vector.to_kernel(All)?`"
+    note = "for a `Vector`, take a `&View<T>` and pass `&*vector.to_kernel(All)?`"
 )]
 pub trait Operand {
     /// Stands for the type without its lifetime, which a slot cannot hold.

@@ -89,7 +89,7 @@ impl Context {
     ///
     /// let context = Config::new().local()?;
     /// let mut counts = Vector::<u32>::zeros(&context, 2)?;
-    /// context.for_each(5, count_parity(&counts.to_atomic(All)?))?;
+    /// context.for_each(5, count_parity(&*counts.to_atomic(All)?))?;
     /// assert_eq!(counts.to_vec()?, [3, 2]);
     /// # Ok::<(), corpuscle::Error>(())
     /// ```

@@ -1,6 +1,5 @@
 //! The borrow that goes with a view.
 
-use crate::kernel::aggregate::Aggregate;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
@@ -37,50 +36,3 @@ impl<V> Deref for Lent<'_, V> {
         &self.view
     }
 }
-
-/// What a kernel's argument `&V` may be bound to: the view `V` itself, or whatever dereferences to it.
-///
-/// Rust's own coercion would do that too, but it fails for `&vector.to_kernel(All)?`, where it expects the `?` to give a
-/// `V`.
-#[diagnostic::on_unimplemented(
-    message = "the kernel takes a `&{V}`, but this is a `&{Self}`",
-    note = "a container lends a view with `to_kernel` or `to_atomic`, as in `&vector.to_kernel(All)?`"
-)]
-pub trait Lends<V> {
-    /// The view.
-    fn lend(&self) -> &V;
-}
-
-/// The macro knows a view by its name, which a user's own type may have too.
-#[diagnostic::do_not_recommend]
-impl<A: Aggregate> Lends<A> for A {
-    #[inline(always)]
-    fn lend(&self) -> &A {
-        self
-    }
-}
-
-/// Implements `Lends` for one kind of view, whose generic parameters come first. `#[kernel]` must know its name too.
-macro_rules! lendable {
-    ([$($generics:tt)*] $view:ty) => {
-        impl<$($generics)*> $crate::storage::Lends<$view> for $view {
-            #[inline(always)]
-            fn lend(&self) -> &$view {
-                self
-            }
-        }
-
-        #[diagnostic::do_not_recommend]
-        impl<Pointer, $($generics)*> $crate::storage::Lends<$view> for Pointer
-        where
-            Pointer: std::ops::Deref<Target: $crate::storage::Lends<$view>> + ?Sized,
-        {
-            #[inline(always)]
-            fn lend(&self) -> &$view {
-                $crate::storage::Lends::lend(&**self)
-            }
-        }
-    };
-}
-
-pub(crate) use lendable;

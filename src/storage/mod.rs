@@ -26,7 +26,7 @@ mod typed;
 mod vector;
 
 pub use host::Iter;
-pub use lent::{Lends, Lent};
+pub use lent::Lent;
 pub use properties::{Atomic, AtomicNumber, BoundedList, HostOnly, List, View, Viewable};
 pub use vector::Vector;
 
@@ -36,7 +36,6 @@ pub(crate) use copy::{copy_between, copy_within, pack_rows, packed_row_bytes, un
 pub(crate) use host::{
     component_mut, host_columns, read_component, read_properties, store_on_host, values_on_host, write_properties,
 };
-pub(crate) use lent::lendable;
 pub(crate) use planes::Plane;
 pub(crate) use properties::ViewBounds;
 pub(crate) use reorder::{adopt_rows_with, duplicate_rows, gather_rows, swap_remove_rows};

@@ -67,18 +67,18 @@ fn columns_of_particles_reach_their_neighbors(context: &Context) -> Result<()> {
     beads.upload(Bead::CHARGE, &charges)?;
     assert_sums(&mut beads, &mut neighbors, home, |id| id as f64)?;
 
-    context.for_each(beads.len(), add_one(&beads.to_atomic(Bead::CHARGE)?))?;
+    context.for_each(beads.len(), add_one(&*beads.to_atomic(Bead::CHARGE)?))?;
     assert_sums(&mut beads, &mut neighbors, home, |id| id as f64 + 1.0)?;
 
     let view = beads.to_kernel_mut(Bead::CHARGE)?;
     double_rows(context, &view, 0, view.len())?;
     let doubled = |id| 2.0 * (id as f64 + 1.0);
     assert_sums(&mut beads, &mut neighbors, home, doubled)?;
-    let own = context.reduce(beads.len(), read_charge(&beads.to_kernel(Bead::CHARGE)?))?;
+    let own = context.reduce(beads.len(), read_charge(&*beads.to_kernel(Bead::CHARGE)?))?;
     assert_eq!(context.all_reduce(own)?, (0..BEADS).map(doubled).sum::<f64>());
 
     // The view ends before the ghosts. And the columns were lent for earlier launches, so this fault leaves them valid.
-    let too_far = context.reduce(beads.len() + 1, read_charge(&beads.to_kernel(Bead::CHARGE)?));
+    let too_far = context.reduce(beads.len() + 1, read_charge(&*beads.to_kernel(Bead::CHARGE)?));
     assert_error(too_far, ErrorKind::Kernel, "out of bounds");
 
     // Only one rank writes, from here on.
@@ -119,7 +119,7 @@ fn views_of_grids_have_a_current_halo(context: &Context) -> Result<()> {
     grid.upload(All, &own_points.iter().copied().map(value).collect::<Vec<_>>())?;
 
     for factor in [1.0, 2.0] {
-        beads.for_each(sum_corners(&grid.to_kernel(All)?, 1))?;
+        beads.for_each(sum_corners(&*grid.to_kernel(All)?, 1))?;
         for (x, sum) in beads.to_vec((Bead::X, Bead::SUM))? {
             let [i, j] = x.0.map(|along| along as i64);
             assert_eq!(sum, factor * (value([i - 1, j - 1]) + value([i + 1, j + 1])));
@@ -134,7 +134,7 @@ fn views_of_grids_have_a_current_halo(context: &Context) -> Result<()> {
     }
     assert!(grid.to_vec(All)?.into_iter().eq(own_points.into_iter().map(|index| 4.0 * value(index))));
 
-    let too_far = beads.for_each(sum_corners(&grid.to_kernel(All)?, 99)).and_then(|()| context.wait());
+    let too_far = beads.for_each(sum_corners(&*grid.to_kernel(All)?, 99)).and_then(|()| context.wait());
     if !beads.is_empty() {
         assert_error(too_far, ErrorKind::Kernel, "is outside this rank's points");
     }

@@ -171,10 +171,7 @@ fn binding_function(signature: &Signature, arguments: &[&Parameter]) -> TokenStr
     for argument in arguments {
         let field = &argument.name;
         let ty = argument.value_type();
-        if argument.is_view() {
-            parameters.push(quote!(#field: &#lifetime (impl #runtime::Lends<#ty> + ?Sized)));
-            fields.push(quote!(#field: unsafe { #runtime::duplicate(#runtime::Lends::<#ty>::lend(#field)) }));
-        } else if argument.is_reference() {
+        if argument.is_reference() {
             parameters.push(quote!(#field: &#lifetime #ty));
             fields.push(quote!(#field: unsafe { #runtime::duplicate(#field) }));
         } else {

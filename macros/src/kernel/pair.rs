@@ -113,7 +113,8 @@ fn refuse_loose_particles(parameters: &[Parameter]) -> Result<()> {
 }
 
 fn may_be_particle(parameter: &Parameter) -> bool {
-    parameter.is_reference() && !parameter.is_view()
+    let is_view = matches!(short_name(&parameter.ty).as_str(), "View<>" | "ArrayView<>" | "GridView<>" | "Atomic<>");
+    parameter.is_reference() && !is_view
 }
 
 /// Turns a second parameter `(a, b): (&A, &B)` into two parameters, so that what is read of each is known apart.

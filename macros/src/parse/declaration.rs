@@ -1,7 +1,7 @@
 //! The signature of a kernel or a helper.
 
 use super::refuse;
-use super::types::{short_name, without_groups};
+use super::types::without_groups;
 use proc_macro2::Span;
 use quote::format_ident;
 use syn::{Block, FnArg, Ident, Pat, PatType, Result, ReturnType, Signature, Stmt, Type, TypeReference, parse_quote};
@@ -91,12 +91,6 @@ impl Parameter {
 
     pub fn is_mutable_reference(&self) -> bool {
         self.reference().is_some_and(|reference| reference.mutability.is_some())
-    }
-
-    /// Whether it borrows a type with the name of one of the library's views.
-    pub fn is_view(&self) -> bool {
-        let has_name = matches!(short_name(&self.ty).as_str(), "View<>" | "ArrayView<>" | "GridView<>" | "Atomic<>");
-        self.is_reference() && has_name
     }
 
     /// `T`, for a parameter of type `T`, `&T` or `&mut T`.

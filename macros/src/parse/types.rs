@@ -14,7 +14,7 @@ pub fn without_groups(ty: &Type) -> &Type {
 /// The last name in a type's path, behind any reference, with `<>` if it has arguments. So `&corpuscle::View<f64>`
 /// gives `View<>`. A type without a path gives an empty string.
 ///
-/// An alias hides the name, so nothing that must hold may rest on this.
+/// An alias hides the name, so this serves only to improve messages.
 pub fn short_name(ty: &Type) -> String {
     match ty {
         Type::Reference(reference) => short_name(&reference.elem),

@@ -7,7 +7,7 @@ use crate::grid::extent::{Extent, ends, starts};
 use crate::grid::strides::Strides;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::Properties;
-use crate::storage::{Lent, View, Viewable, lendable};
+use crate::storage::{Lent, View, Viewable};
 use corpuscle_macros::{Data, helper};
 
 /// One rank's points of a [`Grid`] on the device, which a kernel takes as `&GridView<T, D>` and may read anywhere.
@@ -27,7 +27,7 @@ use corpuscle_macros::{Data, helper};
 /// let mut fine = Grid::<f64, 1>::new(&context, Mesh::new(ring, [4]))?;
 /// let mut coarse = Grid::new(&context, Mesh::new(ring, [2]))?;
 /// fine.upload(All, &[4.0, 0.0, 0.0, 8.0])?;
-/// coarse.for_each(restrict(&fine.to_kernel(All)?))?;
+/// coarse.for_each(restrict(&*fine.to_kernel(All)?))?;
 /// assert_eq!(coarse.to_vec(All)?, [4.0, 2.0]);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
@@ -39,8 +39,6 @@ pub struct GridView<T: Aggregate, const D: usize> {
     start: [i64; D],
     end: [i64; D],
 }
-
-lendable!([T: Aggregate, const D: usize] GridView<T, D>);
 
 impl<T: Aggregate, const D: usize> GridView<T, D> {
     fn new(rows: View<T>, patch: &Patch<D>, current: &Extent<D>) -> Self {

@@ -6,7 +6,7 @@ use super::place::DevicePlace;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::Every;
 use crate::kernel::raw::Rows;
-use crate::storage::{ViewBounds, Viewable, lendable};
+use crate::storage::{ViewBounds, Viewable};
 use corpuscle_macros::{Data, helper};
 
 /// The elements of an [`Array`](crate::Array) on the device, which a kernel takes as `&ArrayView<T, D>` and may read
@@ -23,7 +23,7 @@ use corpuscle_macros::{Data, helper};
 /// let context = Config::new().local()?;
 /// let wide = Array::over(Vector::from_slice(&context, &[1_u32, 2, 3, 4, 5, 6])?, [2, 3])?;
 /// let mut tall = Array::new(&context, [3, 2])?;
-/// tall.for_each(transpose(&wide.to_kernel(All)?))?;
+/// tall.for_each(transpose(&*wide.to_kernel(All)?))?;
 /// assert_eq!(tall.to_vec()?, [1, 4, 2, 5, 3, 6]);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
@@ -33,8 +33,6 @@ pub struct ArrayView<T: Aggregate, const D: usize> {
     pub(super) place: DevicePlace<D>,
     pub(super) bounds: ViewBounds,
 }
-
-lendable!([T: Aggregate, const D: usize] ArrayView<T, D>);
 
 #[helper]
 impl<T: Aggregate, const D: usize> ArrayView<T, D> {

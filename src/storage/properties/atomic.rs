@@ -6,7 +6,6 @@ use super::bounds::ViewBounds;
 use crate::kernel::fault::check_index;
 use crate::kernel::raw::Raw;
 use crate::math::Number;
-use crate::storage::lendable;
 use corpuscle_macros::{Data, helper};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -24,7 +23,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 /// }
 ///
 /// let mut counts = Vector::from(vec![0_u32; 2]);
-/// Vector::from(vec![0_u8, 1, 0]).for_each(count(&counts.to_atomic(All)?))?;
+/// Vector::from(vec![0_u8, 1, 0]).for_each(count(&*counts.to_atomic(All)?))?;
 /// assert_eq!(counts.to_vec()?, [2, 1]);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
@@ -33,8 +32,6 @@ pub struct Atomic<T: AtomicNumber> {
     values: Raw<T>,
     bounds: ViewBounds,
 }
-
-lendable!([T: AtomicNumber] Atomic<T>);
 
 impl<T: AtomicNumber> Atomic<T> {
     /// # Safety
@@ -81,7 +78,7 @@ impl<T: AtomicNumber> Atomic<T> {
     /// }
     ///
     /// let mut sites = Vector::from(vec![FREE]);
-    /// let winners = Vector::from(vec![1, 2, 3]).reduce(claim(&sites.to_atomic(All)?))?;
+    /// let winners = Vector::from(vec![1, 2, 3]).reduce(claim(&*sites.to_atomic(All)?))?;
     /// assert_eq!(winners, 1);
     /// # Ok::<(), corpuscle::Error>(())
     /// ```

@@ -9,7 +9,6 @@ use crate::kernel::fault::check_index;
 use crate::kernel::masks::Every;
 use crate::kernel::property::Property;
 use crate::kernel::raw::Rows;
-use crate::storage::lendable;
 use corpuscle_macros::{Data, helper};
 
 /// The elements of a [`Vector`](crate::Vector) on the device, which a kernel takes as `&View<A>` and may read anywhere.
@@ -26,7 +25,7 @@ use corpuscle_macros::{Data, helper};
 ///
 /// let masses = Vector::from(vec![1.0, 16.0]);
 /// let mut water = Vector::from(vec![0_u8, 1, 0]);
-/// assert_eq!(water.reduce(total_mass(&masses.to_kernel(All)?))?, 18.0);
+/// assert_eq!(water.reduce(total_mass(&*masses.to_kernel(All)?))?, 18.0);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Data)]
@@ -34,8 +33,6 @@ pub struct View<A: Aggregate> {
     rows: Rows<A>,
     bounds: ViewBounds,
 }
-
-lendable!([A: Aggregate] View<A>);
 
 impl<A: Aggregate> View<A> {
     /// # Safety
@@ -115,7 +112,7 @@ impl<A: Aggregate> View<A> {
     /// }
     ///
     /// let molecules = Vector::from(vec![Molecule { mass: 18.0, bonds: vec![1, 2].into() }]);
-    /// assert_eq!(Vector::from(vec![0]).reduce(count_bonds(&molecules.to_kernel(All)?))?, 2);
+    /// assert_eq!(Vector::from(vec![0]).reduce(count_bonds(&*molecules.to_kernel(All)?))?, 2);
     /// # Ok::<(), corpuscle::Error>(())
     /// ```
     pub fn property<const N: usize>(&self, _property: Property<A, N>) -> View<A::Value>

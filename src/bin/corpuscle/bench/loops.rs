@@ -108,7 +108,7 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     let plain_b = b.to_vec()?;
     let plain_c = c.to_vec()?;
 
-    let ours = || a.for_each(triad(&b.to_kernel(All)?, &c.to_kernel(All)?, TRIAD_FACTOR));
+    let ours = || a.for_each(triad(&*b.to_kernel(All)?, &*c.to_kernel(All)?, TRIAD_FACTOR));
     compare(bench, pool, "triad, GB/s", 3 * LEN, ours, || triad_by_hand(&mut plain_a, &plain_b, &plain_c))?;
 
     let ours = || b.reduce(sum()).map(keep);
@@ -121,6 +121,6 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     compare(bench, pool, "exclusive scan, GB/s", 2 * LEN, ours, || exclusive_scan_by_hand(&mut plain_a))?;
 
     let cube = Array::over(c, [SIDE; 3])?;
-    let ours = || context.reduce(cube.indices(), sum_of_box(&cube.to_kernel(All)?)).map(keep);
+    let ours = || context.reduce(cube.indices(), sum_of_box(&*cube.to_kernel(All)?)).map(keep);
     compare(bench, pool, "sum over a 320^3 range, GB/s", LEN, ours, || keep(sum_of_box_by_hand(&plain_c)))
 }

@@ -31,7 +31,7 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     let mut b = scrambled(context, LEN)?;
     let c = scrambled(context, LEN)?;
 
-    let rate = bandwidth(bench, 3 * LEN, || a.for_each(triad(&b.to_kernel(All)?, &c.to_kernel(All)?, TRIAD_FACTOR)))?;
+    let rate = bandwidth(bench, 3 * LEN, || a.for_each(triad(&*b.to_kernel(All)?, &*c.to_kernel(All)?, TRIAD_FACTOR)))?;
     bench.print_rate("triad of 2^28, GB/s", rate, bench.published("Kokkos", KOKKOS_TRIAD, 0.97))?;
 
     let cub_sum = bench.published("CUB's sum", CUB_SUM, 0.95);
@@ -44,7 +44,7 @@ pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     bench.print_rate("exclusive scan of 2^28, GB/s", rate, bench.published("CUB", CUB_SCAN, 0.85))?;
 
     let cube = Array::over(c, [512; 3])?;
-    let sum_of_cube = || context.reduce(cube.indices(), sum_of_box(&cube.to_kernel(All)?)).map(keep);
+    let sum_of_cube = || context.reduce(cube.indices(), sum_of_box(&*cube.to_kernel(All)?)).map(keep);
     let rate = bandwidth(bench, cube.len(), sum_of_cube)?;
     bench.print_rate("sum over a 512^3 range, GB/s", rate, bench.device_copy(0.85))?;
 
