@@ -65,6 +65,14 @@ impl<T: Aggregate, R: Real, const D: usize> Clone for Near<T, R, D> {
 
 impl<T: Aggregate, R: Real, const D: usize> Copy for Near<T, R, D> {}
 
+/// Returns the value, but hides from a GPU's compiler where it came from. Otherwise each call would jump from its own find
+/// straight into the user's code, without waiting for those that run in step with it, which takes twice as long.
+#[helper]
+#[unsafe_cuda(r#"u32 word = value; asm volatile("" : "+r"(word)); return word;"#)]
+fn rejoined(value: bool) -> bool {
+    value
+}
+
 #[helper]
 impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
     unsafe fn start(properties: Rows<T>, test: PairTest<R, D>, list: RawList, row: usize) -> Self {
@@ -76,10 +84,13 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
 
     /// Moves to the next neighbour, and returns whether there is one.
     pub fn advance(&mut self) -> bool {
+        rejoined(self.find_next())
+    }
+
+    fn find_next(&mut self) -> bool {
         let positions = self.test.own.positions;
         // SAFETY: only `each_near` hands out a `Near`, for a row of pairs that have been checked.
         unsafe {
-            // Calls in step are at different entries, so batches would make them take turns.
             while self.passed < self.entries {
                 self.other = self.list.entries.get(self.list.slot(self.first_quad, self.passed));
                 self.passed += 1;
