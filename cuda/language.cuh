@@ -1,7 +1,7 @@
 // What translated Rust needs of C++. Each operation means what it does in src/kernel and src/math.
 //
-// This file and planes.cuh begin every program, also a user's own CUDA C++, so a new name here can clash with one of
-// theirs. NVRTC has no standard headers. The tests compile both files for the host too, where `__CUDACC__` is not set.
+// This file, sequences.cuh and planes.cuh begin every program, also a user's own CUDA C++, so a new name here can clash
+// with one of theirs. NVRTC has no standard headers. The tests compile them for the host too, without `__CUDACC__`.
 
 #define INLINE __device__ __forceinline__
 #ifdef __CUDACC__

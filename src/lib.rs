@@ -162,24 +162,35 @@ mod only_an_unsafe_fn_may_have_unsafe_cuda {}
 pub mod __private {
     pub use crate::kernel::access::Access;
     pub use crate::kernel::aggregate::{Exporter as Sink, Importer as Source, Planes, PropertyInfo, Whole};
-    pub use crate::kernel::data::{Data, Operand, bind, duplicate, largest};
+    pub use crate::kernel::data::{Data, Operand, bind, duplicate, largest, size_of_record};
     pub use crate::kernel::emitter::{
         Definition, DerefProbe, Emitter, Fact, Parameter, Receiver, Traits, WithoutDeref,
     };
     pub use crate::kernel::format::Text;
-    pub use crate::kernel::language::{At, Comparable, by_value, comparable, items, step};
+    pub use crate::kernel::language::{At, Comparable, comparable, step};
     pub use crate::kernel::message::{abandon, print, show};
     pub use crate::kernel::operators::{Binary, Unary, negate, op};
+    pub use crate::kernel::option::none_pattern;
     pub use crate::kernel::packer::Packer;
-    pub use crate::kernel::reflect::{Call, Reflect, Slot, call, callee, namer, operand, value};
+    pub use crate::kernel::reflect::{Call, Reflect, Slot, call, callee, namer, of_parameter, operand, value};
     pub use crate::kernel::scalar::Scalar;
+    pub use crate::kernel::sequences::{Cut, fewest_rounds, from_fn, items, length_in, same_function, swap};
     pub use crate::kernel::unrolling::{Estimate, Loop, Unroll};
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};
 
     pub use corpuscle_macros::kernels_can_call_only_functions_and_impls_marked_helper;
 
+    pub mod chain {
+        pub use crate::kernel::sequences::item_at;
+        pub use crate::math::iterators::{count_between, count_on, count_steps, count_through};
+        pub use crate::math::iterators::{empty_product, empty_sum, fewer};
+    }
+
     pub mod methods {
         pub use crate::Reduce as _;
+        pub use crate::kernel::option::OptionMethods as _;
+        pub use crate::kernel::sequences::{Map as _, Sequence as _, SliceMethods as _};
+        pub use crate::math::iterators::IntoIter as _;
         pub use crate::math::{Integer as _, Number as _, Real as _, Widen as _};
     }
 }

@@ -1,8 +1,9 @@
 //! Messages for common mistakes, where rustc's own would name only generated code.
 
 use crate::names::{FREE_TWIN, METHOD_TWIN_SUFFIX};
-use crate::parse::{refuse, short_name};
+use crate::parse::{refuse, short_name, without_groups};
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::{Result, Type};
 
 /// Refuses the standard collections as the type of a property.
@@ -11,6 +12,7 @@ pub fn check_property(ty: &Type) -> Result<()> {
         "Vec<>" => {
             refuse(ty, "a property cannot be a `Vec`: write `List<T>`, or `BoundedList<T, N>` if kernels add to it")
         }
+        "Option<>" => refuse(ty, "a property cannot be an `Option`: keep a `bool` beside the value"),
         "String" | "HashMap<>" | "BTreeMap<>" => {
             refuse(ty, "kernels cannot use this: write `HostOnly<..>` around it to keep it on the host")
         }
@@ -18,11 +20,15 @@ pub fn check_property(ty: &Type) -> Result<()> {
     }
 }
 
-/// Refuses a `Vec` as the type of a kernel's argument.
+/// Refuses a `Vec`, a slice or an `Option` of a reference as the type of a kernel's argument.
 pub fn check_argument(ty: &Type) -> Result<()> {
-    if short_name(ty) == "Vec<>" {
+    let is_slice = matches!(without_groups(ty), Type::Reference(borrowed) if matches!(without_groups(&borrowed.elem), Type::Slice(_)));
+    if short_name(ty) == "Vec<>" || is_slice {
         let message = "a kernel takes a table as `&View<T>`: put it in a `Vector`, and pass `&vector.to_kernel(All)?`";
         return refuse(ty, message);
+    }
+    if short_name(ty) == "Option<>" && ty.to_token_stream().to_string().replace(' ', "").contains("<&") {
+        return refuse(ty, "a kernel's argument cannot hold a reference: write `Option<T>` or `&Option<T>`");
     }
     Ok(())
 }

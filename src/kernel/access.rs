@@ -66,6 +66,12 @@ impl Access {
         self.read(all_if_any(callee.reads) & mask).write(all_if_any(callee.writes) & mask)
     }
 
+    /// What holds for a value with a reference in it. Any use may copy that, and write through the copy.
+    #[inline(always)]
+    pub fn through_references(self) -> Self {
+        Self::NONE.write(all_if_any(self.reads | self.writes))
+    }
+
     /// Ends the chain of a parameter of type `T`, for a caller whose argument has the type `asked`.
     ///
     /// If the types differ, as after a `Deref`, the bits mean nothing to the caller, who learns only whether any is set.

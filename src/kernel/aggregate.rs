@@ -322,6 +322,7 @@ impl Operand for Planes {
 // SAFETY: the prelude's `Planes` is a pointer and a `u64`.
 unsafe impl Data for Planes {
     const ALIGN: usize = 8;
+    const SIZE: usize = 16;
 
     fn cuda_type(_: &mut Emitter) -> String {
         "Planes".into()

@@ -12,7 +12,7 @@ use std::mem::needs_drop;
 /// A value that a kernel can hold.
 ///
 /// # Safety
-/// `ALIGN` and `pack` must give the C layout of `cuda_type`, and the type must have no interior mutability.
+/// `ALIGN`, `SIZE` and `pack` must give the C layout of `cuda_type`, and the type must have no interior mutability.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
     note = "kernels hold numbers, `bool`, arrays, tuples, and types with `#[derive(Aggregate)]`",
@@ -21,6 +21,12 @@ use std::mem::needs_drop;
 pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     /// The alignment in C++.
     const ALIGN: usize;
+    /// The size in C++.
+    const SIZE: usize;
+    /// Whether it stands for a reference, or for a type with one in it.
+    const HAS_REFERENCE: bool = false;
+    /// The most rounds of a loop over it, if the type tells.
+    const MOST_ITEMS: Option<u64> = None;
     /// Whether it is a `HostOnly`, which a kernel may hold but not name.
     const IS_HOST_ONLY: bool = false;
 
@@ -54,43 +60,15 @@ pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     }
 }
 
-/// A value that a kernel can hold, or a reference to one.
+/// A value that a kernel can hold, a reference to one, or a tuple or an `Option` of those.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
     note = "kernels hold numbers, `bool`, arrays, tuples, and types with `#[derive(Aggregate)]`",
     note = "for a `Vector`, take a `&View<T>` and pass `&vector.to_kernel(All)?`"
 )]
 pub trait Operand {
-    /// Stands for the type without its lifetime, which a slot cannot hold.
-    type Erased: Named;
-}
-
-/// A type with a name in C++.
-pub trait Named: 'static {
-    fn name(emitter: &mut Emitter) -> String;
-}
-
-impl<T: Data> Named for T {
-    fn name(emitter: &mut Emitter) -> String {
-        T::cuda_type(emitter)
-    }
-}
-
-/// Stands for `&T` and `&mut T`, which are one type in C++.
-pub struct Reference<T>(PhantomData<T>);
-
-impl<T: Named> Named for Reference<T> {
-    fn name(emitter: &mut Emitter) -> String {
-        format!("ref<{}>", T::name(emitter))
-    }
-}
-
-impl<T: Operand> Operand for &T {
-    type Erased = Reference<T::Erased>;
-}
-
-impl<T: Operand> Operand for &mut T {
-    type Erased = Reference<T::Erased>;
+    /// Stands for the type without its lifetimes, which a slot cannot hold.
+    type Erased: Data;
 }
 
 impl<T: Data> Literal for T {
@@ -147,6 +125,21 @@ pub const fn largest(values: &[usize]) -> usize {
         k += 1;
     }
     largest
+}
+
+/// The size in C++ of a struct, from the alignment and the size of each field.
+pub const fn size_of_record(fields: &[(usize, usize)]) -> usize {
+    let mut end: usize = 0;
+    let mut alignment = 1;
+    let mut k = 0;
+    while k < fields.len() {
+        let (field_alignment, field_size) = fields[k];
+        end = end.next_multiple_of(field_alignment) + field_size;
+        alignment = largest(&[alignment, field_alignment]);
+        k += 1;
+    }
+    // An empty struct has one byte.
+    largest(&[end, 1]).next_multiple_of(alignment)
 }
 
 /// Copies a borrowed argument into the struct of a kernel.
@@ -214,6 +207,7 @@ macro_rules! scalars {
         // SAFETY: the prelude gives each scalar Rust's size, and aligns it to that.
         unsafe impl Data for $ty {
             const ALIGN: usize = size_of::<Self>();
+            const SIZE: usize = size_of::<Self>();
 
             fn cuda_type(_: &mut Emitter) -> String {
                 $name.into()
@@ -257,6 +251,8 @@ impl<T: Data, const N: usize> Operand for [T; N] {
 // SAFETY: `array<T, N>` is a struct around a C array, and an empty struct for no items.
 unsafe impl<T: Data, const N: usize> Data for [T; N] {
     const ALIGN: usize = if N == 0 { 1 } else { T::ALIGN };
+    const SIZE: usize = if N == 0 { 1 } else { N * T::SIZE };
+    const MOST_ITEMS: Option<u64> = Some(N as u64);
 
     fn cuda_type(emitter: &mut Emitter) -> String {
         format!("array<{}, {N}>", T::cuda_type(emitter))
@@ -280,6 +276,7 @@ impl<T: 'static> Operand for PhantomData<fn() -> T> {
 // SAFETY: `unit` is an empty struct.
 unsafe impl<T: 'static> Data for PhantomData<fn() -> T> {
     const ALIGN: usize = 1;
+    const SIZE: usize = 1;
 
     fn cuda_type(_: &mut Emitter) -> String {
         "unit".into()
@@ -302,6 +299,7 @@ impl Operand for Text {
 // SAFETY: the prelude's `Text` is a pointer and a length. As an argument it is empty.
 unsafe impl Data for Text {
     const ALIGN: usize = 8;
+    const SIZE: usize = 16;
 
     fn cuda_type(_: &mut Emitter) -> String {
         "Text".into()

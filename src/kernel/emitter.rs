@@ -10,8 +10,11 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 /// The C++ that every kernel starts with.
-pub(crate) const PRELUDE: &str =
-    concat!(include_str!("../../cuda/language.cuh"), include_str!("../../cuda/planes.cuh"));
+pub(crate) const PRELUDE: &str = concat!(
+    include_str!("../../cuda/language.cuh"),
+    include_str!("../../cuda/sequences.cuh"),
+    include_str!("../../cuda/planes.cuh")
+);
 
 /// The only calls by which C++ acts beyond its element and its result.
 const SIDE_EFFECTS: [&str; 3] = ["atomicAdd(", "atomicCAS(", "print_line("];
@@ -101,6 +104,8 @@ pub struct Traits {
     pub is_indexable: bool,
     /// Whether it implements `Deref`.
     pub has_deref: bool,
+    /// Whether one of its fields is or has a reference.
+    pub has_reference: bool,
 }
 
 /// Tells whether a type implements `Deref`. The inherent const is found first, but only where its bound holds.
@@ -132,6 +137,10 @@ impl Emitter {
         if is_new && traits.is_indexable {
             self.source +=
                 &format!("INLINE auto& at({record}& vector, u64 index) {{ return at(vector.m_0, index); }}\n");
+        }
+        if is_new && traits.has_reference {
+            self.source +=
+                &format!("namespace corpuscle {{ template <> constexpr bool is_reference<{record}> = true; }}\n");
         }
         if traits.has_deref && !self.types_with_deref.iter().any(|known| known == name) {
             self.types_with_deref.push(name.into());

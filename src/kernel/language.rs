@@ -1,9 +1,7 @@
 //! Small functions that generated bodies call. Most do nothing, and are there for their bounds: with those, rustc refuses
 //! what C++ could not follow.
 
-use super::data::Data;
 use super::fault::{check_index, fail};
-use super::reflect::Slot;
 use std::ops::{Index, IndexMut};
 
 /// An index whose bounds check is a fault, and not a panic.
@@ -30,7 +28,8 @@ impl<T> IndexMut<At> for [T] {
 /// A type whose `==` and `<` are built into C++.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot compare `{Self}`",
-    note = "compare numbers, `bool`s or enums, one component at a time"
+    note = "compare numbers, `bool`s or enums, one component at a time",
+    note = "for an `Option`, write `is_none()` or `if let`"
 )]
 pub trait Comparable {}
 
@@ -40,27 +39,6 @@ impl Comparable for bool {}
 #[inline(always)]
 pub fn comparable<T: Comparable>(value: T) -> T {
     value
-}
-
-/// A value that is not a reference.
-#[diagnostic::on_unimplemented(
-    message = "a kernel takes apart values, not `{Self}`",
-    note = "write `*` before a reference"
-)]
-pub trait Owned {}
-
-impl<T: Data> Owned for T {}
-
-/// Marks what a pattern takes apart. Through a reference, Rust would bind references where C++ binds copies.
-#[inline(always)]
-pub fn by_value<T: Owned>(value: T) -> T {
-    value
-}
-
-/// Marks what a `for` loops over, unless that is a range.
-#[inline(always)]
-pub fn items<T, const N: usize>(_: Slot<[T; N]>, array: [T; N]) -> [T; N] {
-    array
 }
 
 /// Checks the argument of `step_by`.

@@ -28,6 +28,8 @@ pub mod fault;
 pub mod language;
 pub mod message;
 pub mod operators;
+pub mod option;
+pub mod references;
 
 // Values that containers can store.
 pub mod aggregate;
@@ -38,6 +40,7 @@ pub mod wire;
 
 pub mod primitives;
 pub mod reduce;
+pub mod sequences;
 pub mod values;
 
 // Kernels, and the rows that they run on.

@@ -12,7 +12,8 @@ use corpuscle_macros::helper;
 /// An operator with two operands. `Op` is one of the markers in [`op`].
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot apply this operator to `{Self}` and `{Right}`",
-    note = "convert one side with `as` or, if it is a vector, `.cast()`; or put `#[helper]` on the operator's impl"
+    note = "convert one side with `as` or, if it is a vector, `.cast()`; or put `#[helper]` on the operator's impl",
+    note = "if one side is a reference, write `*` before it"
 )]
 pub trait Binary<Op, Right>: Sized {
     /// The type of the result.

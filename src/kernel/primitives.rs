@@ -180,7 +180,7 @@ unsafe impl<T: Planar, const N: usize> Planar for [T; N] {
 
 /// `std::array::from_fn` is not always inlined, and a call in a kernel's loop stops it from being vectorised.
 #[inline(always)]
-fn array_of<T, const N: usize>(mut next: impl FnMut() -> T) -> [T; N] {
+pub(super) fn array_of<T, const N: usize>(mut next: impl FnMut() -> T) -> [T; N] {
     let mut items = [const { std::mem::MaybeUninit::<T>::uninit() }; N];
     for item in &mut items {
         item.write(next());
@@ -198,6 +198,7 @@ impl<A: 'static, const N: usize> Operand for Property<A, N> {
 // SAFETY: it is an empty struct in both languages.
 unsafe impl<A: 'static, const N: usize> Data for Property<A, N> {
     const ALIGN: usize = 1;
+    const SIZE: usize = 1;
 
     fn cuda_type(_: &mut Emitter) -> String {
         "unit".into()

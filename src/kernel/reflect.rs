@@ -17,7 +17,7 @@
 #![allow(unsafe_code)]
 
 use super::access::Access;
-use super::data::{Data, Named, Operand};
+use super::data::{Data, Operand};
 use super::emitter::{Emitter, Fact, Namer};
 use super::unrolling::{Loop, Unroll};
 use std::any::TypeId;
@@ -111,8 +111,18 @@ impl<T> Slot<T> {
 impl<F: Reflect> Slot<F> {
     /// What the function in the slot does to the `T` at this position among its arguments.
     #[inline(always)]
-    pub fn access<T: 'static>(self, position: usize) -> Access {
-        F::access(position, TypeId::of::<T>())
+    pub fn access<T: Operand + ?Sized>(self, position: usize) -> Access {
+        F::access(position, TypeId::of::<T::Erased>())
+    }
+}
+
+/// Ends the chain of a parameter whose type is `T` or a reference to it, as [`Access::of_parameter`] does.
+#[inline(always)]
+pub fn of_parameter<T: Operand + ?Sized>(chain: Access, asked: TypeId, is_mutable: bool) -> Access {
+    if T::Erased::HAS_REFERENCE {
+        chain.through_references()
+    } else {
+        chain.of_parameter::<T::Erased>(asked, is_mutable)
     }
 }
 
@@ -137,7 +147,7 @@ pub fn call<T, F>(_: Slot<F>, call: Call<T, F>) -> T {
 /// Names a type.
 #[inline(always)]
 pub fn namer<T: Operand>() -> Namer {
-    T::Erased::name
+    T::Erased::cuda_type
 }
 
 /// Names the function in a slot.
@@ -149,8 +159,8 @@ pub fn callee<F: Reflect>(_: Slot<F>) -> Namer {
 impl<'a> Fact<'a> {
     /// The type in a slot.
     #[inline(always)]
-    pub fn type_in<T: Named>(_: Slot<T>) -> Self {
-        Self::Name(T::name)
+    pub fn type_in<T: Data>(_: Slot<T>) -> Self {
+        Self::Name(T::cuda_type)
     }
 
     /// A constant, to which the slot gives the type that it has in the body.
@@ -165,9 +175,9 @@ impl<'a> Fact<'a> {
         Self::Loop(Loop { most_rounds, unroll })
     }
 
-    /// A loop over the array in a slot.
+    /// A loop over the array or the slice in a slot.
     #[inline(always)]
-    pub fn of_loop_over<T, const N: usize>(_: Slot<[T; N]>, unroll: Unroll) -> Self {
-        Self::Loop(Loop { most_rounds: Some(N as u64), unroll })
+    pub fn of_loop_over<T: Data>(_: Slot<T>, unroll: Unroll) -> Self {
+        Self::Loop(Loop { most_rounds: T::MOST_ITEMS, unroll })
     }
 }

@@ -6,6 +6,7 @@ mod complex;
 mod digest;
 mod divisor;
 mod integer;
+pub(crate) mod iterators;
 mod located;
 mod number;
 mod portable;

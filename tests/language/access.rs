@@ -59,6 +59,51 @@ fn aliases(row: &mut Row) {
     alias.one = 9;
 }
 
+#[kernel]
+fn iterates(row: &mut Row) {
+    let sum: f64 = row.twenty_four.0.iter().sum();
+    row.four = (0..2).map(|k| (row.one + k) as f32).fold(sum as f32, f32::max) + row.twenty_four.0.map(|x| x as f32)[0];
+}
+
+#[kernel]
+fn writes_through_borrows(row: &mut Row) {
+    row.twenty_four.0[1..].iter_mut().for_each(|x| *x += 1.0);
+    *None.unwrap_or(&mut row.two) = 7;
+    let (small, _) = (&mut row.one, &row.four);
+    *small += 1;
+}
+
+#[helper]
+fn reset(row: &mut &mut Row) {
+    let Row { two, .. } = *row;
+    *two = 0;
+}
+
+#[kernel]
+fn writes_through_a_pattern(mut row: &mut Row) {
+    reset(&mut row);
+}
+
+#[helper]
+impl Row {
+    fn stamp(&self, other: &mut Self) {
+        other.two = 9;
+    }
+
+    fn stamp_if_some(&mut self, stamp: Option<Self>) -> Option<()> {
+        stamp?.stamp(self);
+        self.four = 0.0;
+        Some(())
+    }
+}
+
+#[kernel]
+fn leaves_at_a_none(row: &mut Row) {
+    row.stamp_if_some(None);
+    let Some(one) = (0..row.one).find(|&k| k > 5) else { return };
+    row.one = one;
+}
+
 /// The bytes that go up and down for one row, and the row afterwards.
 fn traffic<K: ElementKernel<Element = Row, Output = ()>>(
     context: &Context,
@@ -79,6 +124,11 @@ fn only_used_properties_move(context: &Context) -> Result<()> {
     assert_eq!(traffic(context, returns_early())?, (3, 2, START));
     assert_eq!(traffic(context, calls())?, (26, 26, Row { two: 4, twenty_four: Vec3::new(0.0, 0.0, 4.0), ..START }));
     assert_eq!(traffic(context, aliases())?, (31, 31, Row { one: 9, ..START }));
+    assert_eq!(traffic(context, iterates())?, (25, 4, Row { four: 10.0, ..START }));
+    let twenty_four = Vec3::new(3.0, 1.0, 5.0);
+    assert_eq!(traffic(context, writes_through_borrows())?, (31, 27, Row { one: 2, two: 7, twenty_four, ..START }));
+    assert_eq!(traffic(context, writes_through_a_pattern())?, (31, 31, Row { two: 0, ..START }));
+    assert_eq!(traffic(context, leaves_at_a_none())?, (7, 7, START));
     Ok(())
 }
 

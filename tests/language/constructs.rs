@@ -4,6 +4,7 @@
 
 use corpuscle::{Aggregate, Real, Vec3, VecN, helper};
 use std::ops::Add;
+use std::{array, mem};
 
 /// NaNs may differ in sign and payload.
 #[helper]
@@ -102,6 +103,59 @@ use elsewhere::tick;
 
 const TABLE: [[i32; 2]; 2] = [[i32::MIN, 5], [7, -9]];
 const LIMIT: i32 = 7;
+
+const WEIGHTS: [f64; 4] = [0.1, -3.0, 1e9, 0.7];
+const NO_LIMIT: Option<i32> = None;
+const SOME_LIMIT: Option<i32> = Some(LIMIT);
+const LARGE: [Option<Mixed>; 2] = [None, Some(Mixed::UNIT)];
+
+/// Adds a value to a record of the calls so far, and passes it on.
+#[helper]
+fn noted(record: &mut u64, value: i32) -> i32 {
+    *record = mix(*record, value as u64);
+    value
+}
+
+#[helper]
+fn halved(value: i32) -> Option<i32> {
+    if value % 2 == 0 { Some(value / 2) } else { None }
+}
+
+#[helper]
+fn quartered(value: i32) -> Option<i32> {
+    Some(halved(halved(value)?)? + 1)
+}
+
+#[helper]
+fn code_of(value: Option<i32>) -> u64 {
+    let Some(value) = value else { return 77 };
+    value as u64
+}
+
+#[helper]
+fn first_positive(values: &mut [f64]) -> Option<&mut f64> {
+    let position = values.iter().position(|value| *value > 0.0)?;
+    Some(&mut values[position])
+}
+
+#[helper]
+fn dot(first: &[f64], second: &[f64]) -> f64 {
+    first.iter().zip(second).map(|(p, q)| p * q).sum()
+}
+
+#[helper]
+fn digest_of<R: Real>(values: &[R]) -> u64 {
+    let mut hash = values.len() as u64;
+    for value in values {
+        hash = mix(hash, bits(value.to_f64()));
+    }
+    hash
+}
+
+#[helper]
+fn tail(values: &[f64]) -> &[f64] {
+    if values.is_empty() { values } else { &values[1..] }
+}
 
 pub type Construct = fn(i32, i32, f64, f64) -> u64;
 
@@ -263,5 +317,126 @@ constructs! { |a, b, x, y|
         r[1] *= p.dot(q);
         r /= 3.0;
         mix(reals((-r).0), reals(p.cast::<f32>().normalized().0))
+    }
+    options {
+        let half = halved(a);
+        let mut best = None;
+        if b > 0 { best = Some((x, b)); }
+        let matched = match (half, best) { (Some(0), _) => 1, (None, Some((_, 1 | 2))) => 2, (Some(n), None) if n < 0 => 3, (None, None) => 4, _ => 5 };
+        let by_const = match Some(a) { NO_LIMIT => 1, SOME_LIMIT => 2, _ => 3 };
+        let sure = if half.is_some() { half.unwrap() ^ half.expect("it is there") + 1 } else { 9 };
+        let mut n = 0;
+        let mapped = half.map(|h| tick(&mut n) as f64 + h as f64).unwrap_or(y);
+        let large = LARGE[(a & 1) as usize].map(|mixed| mixed.digest()).unwrap_or(tick(&mut n));
+        all([matched, by_const, sure as u64, best.is_none() as u64, bits(mapped), large, n, code_of(quartered(a)), code_of(half.map(halved).unwrap_or(NO_LIMIT))])
+    }
+    conditional_lets {
+        let mut hash = if let Some(h) = halved(a) { h as u64 } else if let Some(h) = halved(b) && h > 0 { 2 } else { 3 };
+        let mut rest = a;
+        'halving: while let Some(half) = halved(rest) {
+            if half == 0 { break 'halving; }
+            rest = half;
+            if half % 3 == 0 { continue; }
+            hash = mix(hash, half as u64);
+        }
+        for k in 0..4 {
+            let Some(half) = halved(b ^ k) else { continue };
+            let 0..=99 = half else { break; };
+            hash = mix(hash, half as u64);
+        }
+        hash
+    }
+    references_in_patterns {
+        let mut held = halved(a).map(|h| (h, [x, y]));
+        if let Some((h, [_, last])) = &mut held { *h ^= b; *last = 4.0; }
+        let seen = match &held { Some((h, pair)) => mix(*h as u64, reals(*pair)), None => 0 };
+        let mut values = [x, y];
+        let &[before, _] = &values;
+        let mut spare = 0.0;
+        *first_positive(&mut values).unwrap_or(&mut spare) = 8.0;
+        let (p, q) = (&mut values, &mut spare);
+        mem::swap(&mut p[1], q);
+        let mut rows = [[x, 1.0], [y, 2.0]];
+        let pair = (&mut rows, 0);
+        let row = pair.0[0];
+        pair.0[0][0] = 5.0;
+        all([seen, reals(values), reals([before, spare]), reals(row), (&a < &b) as u64, (&x == &y) as u64, bits(-&x * &y + 1.0), (!&a & b) as u64])
+    }
+    loops_over_iterators {
+        let mut values = [x, y, 2.0];
+        let mut hash = 0;
+        for value in &mut values { *value += 1.0; }
+        for &value in &values { hash = mix(hash, bits(value)); }
+        for (k, (value, weight)) in values.iter_mut().zip(WEIGHTS).enumerate().rev() { *value = *value * weight + k as f64; }
+        for (value, weight) in WEIGHTS.iter().rev().zip(&mut values) { *weight -= value; }
+        'outer: for (k, [low, high]) in TABLE.iter().enumerate() {
+            for n in (a % 4..4).filter(|n| n % 2 == 0).map(|n| n * 3) {
+                if n == b { break 'outer; }
+                if n == 0 { continue 'outer; }
+                hash = all([hash, k as u64, n as u64, *low as u64, (high * n) as u64]);
+            }
+        }
+        for k in (0..b % 11).step_by(3).rev() { hash = mix(hash, k as u64); }
+        for (value, k) in values.into_iter().skip(1).zip(7_u8..) { hash = all([hash, bits(value), k as u64]); }
+        mix(hash, reals(values))
+    }
+    sums_and_products {
+        let values = [x, y, -0.0, 1e-3];
+        let few = (a & 7) as usize;
+        let single = [x as f32, 0.1].iter().map(|value| value * 0.3).sum::<f32>();
+        let nothing: f64 = values[..0].iter().sum();
+        all([
+            reals([nothing, (0..0).map(|k| k as f64).sum(), values.iter().sum(), values.iter().rev().copied().sum(), single as f64]),
+            reals([values.into_iter().skip(few).product::<f64>(), values.iter().take(few).rev().step_by(2).sum::<f64>(), values.iter().step_by(3).rev().skip(few).sum()]),
+            reals([values.iter().filter(|&&value| value > 0.0).product(), values.iter().cloned().map(f64::abs).fold(y, |p, q| p * 0.5 + q)]),
+            (1..=a % 9).product::<i32>() as u64, (-100..100_i8).count() as u64, (250..=255_u8).rev().map(|k| k as u64).sum(),
+            values.iter().zip(0..b).count() as u64, values.iter().skip(few).count() as u64, (0..values.len()).filter(|&k| values[k] < 1.0).count() as u64,
+        ])
+    }
+    order_in_chains {
+        let values = [a, b, 3, -4, 5];
+        let mut record = 0;
+        let mut tests = 0;
+        let any = values.iter().map(|&v| noted(&mut record, v)).any(|v| v < 0);
+        let every = values.iter().rev().all(|&v| noted(&mut record, v) != b);
+        let found = values.iter().copied().enumerate().filter(|(k, _)| *k != 1).rev().find(|&(_, v)| noted(&mut record, v) > 5);
+        let place = values.iter().filter(|v| **v != 0).position(|&v| v == 3);
+        let counted = (0..3).map(|k| noted(&mut record, k)).count();
+        let folded = (noted(&mut record, 1)..noted(&mut record, 4)).fold(noted(&mut record, 9), |sum, k| sum * 3 + k);
+        values.iter().filter(|v| tick(&mut tests) > 0 && **v > 0).take(2).enumerate().zip([7, 8, 9]).for_each(|((k, v), w)| record = all([record, k as u64, *v as u64, w]));
+        let early = values.iter().map(|&v| -> u64 { if v < 0 { return 1; } 2 }).fold(0, mix);
+        let asked = values.iter().map(|&v| Some(halved(v)? ^ 1)).map(code_of).fold(0, mix);
+        let nested: i32 = TABLE.iter().map(|row| row.iter().filter(|&&v| v > a).count() as i32).sum();
+        all([any as u64, every as u64, found.map(|pair| pair.0).unwrap_or(9) as u64, place.unwrap_or(9) as u64, counted as u64, folded as u64, tests, early, asked, nested as u64, record])
+    }
+    array_functions {
+        let mut n = 0;
+        let mut grid: [[f64; 2]; 3] = array::from_fn(|i| std::array::from_fn(|j| x * i as f64 + (tick(&mut n) * j as u64) as f64));
+        grid.swap(0, (a & 1) as usize + 1);
+        grid[2].swap(1, (b & 1) as usize);
+        let mut other = [y; 2];
+        std::mem::swap(&mut grid[1], &mut other);
+        let borrowed = &mut other;
+        let shifted = borrowed.map(|value| { borrowed[1] = 0.5; value + 1.0 });
+        let halves = [a, b].map(halved).map(code_of);
+        all([all(grid.map(|row| reals(row))), reals(other), reals(shifted), all(halves), reals(WEIGHTS.map(|w| w as f32)), n])
+    }
+    slices {
+        let mut values = [x, y, 1.5, -2.0, 4.0];
+        let cut = (a & 3) as usize;
+        let part = &mut values[cut..];
+        part[part.len() - 1] += 1.0;
+        part.swap(0, 1);
+        part[1..].iter_mut().for_each(|value| *value *= 2.0);
+        let mut rest: &[f64] = &values;
+        let mut hash = 0;
+        while !rest.is_empty() {
+            let shape = match rest { [only] => bits(*only), &[_, second] => bits(second), _ => 0 };
+            hash = all([hash, digest_of(rest), shape]);
+            rest = tail(rest);
+        }
+        let chosen: &[f64] = if b > 0 { &values } else { &values[..=cut] };
+        let of_const = &WEIGHTS[cut..4];
+        all([hash, digest_of(chosen), digest_of(&values[..]), digest_of(&values[cut..cut]), bits(dot(&values, of_const)), bits(values[1..][cut]), digest_of(&[x as f32])])
     }
 }

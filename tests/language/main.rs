@@ -10,6 +10,7 @@ mod constructs;
 mod deref;
 mod faults;
 mod host_cpp;
+mod idioms;
 mod layers;
 mod meaning;
 mod outside;
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
     meaning::add(&mut suite);
     faults::add(&mut suite);
+    idioms::add(&mut suite);
     by_hand::add(&mut suite);
     deref::add(&mut suite);
     access::add(&mut suite);

@@ -68,5 +68,5 @@ fn mask(value_type: &Type, extent: Extent<'_>) -> TokenStream {
     let key = member_key(member);
     // `field_mask` refuses a field that is host-only, and that error should point at the field.
     let span = Span::call_site().located_at(member.span());
-    quote_spanned!(span=> <#value_type as #runtime::Data>::field_mask::<#key>())
+    quote_spanned!(span=> <<#value_type as #runtime::Operand>::Erased as #runtime::Data>::field_mask::<#key>())
 }

@@ -10,7 +10,9 @@
 
 mod link;
 
-use crate::tree::{Block, BlockPrefix, Control, Expr, Kind, Local, LoopHeader, Place, Slot, Statement, Value};
+use crate::tree::{
+    Block, BlockPrefix, Control, Expr, Kind, Local, LoopHeader, MappingSource, Place, Slot, Statement, Value,
+};
 use link::{Extent, Usage, link};
 use proc_macro2::TokenStream;
 use std::collections::HashSet;
@@ -44,6 +46,10 @@ impl<'a> Analysis<'a> {
         for statement in &block.statements {
             match statement {
                 Statement::Let { value, .. } => self.expression(value, reached),
+                Statement::LetElse { value, otherwise, .. } => {
+                    self.expression(value, reached);
+                    self.block(otherwise, Reached::Perhaps);
+                }
                 Statement::Expr(expression) => self.expression(expression, reached),
                 Statement::Declare { .. } => {}
             }
@@ -85,7 +91,9 @@ impl<'a> Analysis<'a> {
                 self.operand(left);
                 self.operand(right);
             }
-            Value::Cast { value, .. } | Value::Typed { value, .. } => self.operand(value),
+            Value::Cast { value, .. } | Value::Typed { value, .. } | Value::Measured { value, .. } => {
+                self.operand(value)
+            }
             Value::Call { arguments, callee, .. } => self.call(None, arguments, *callee, reached),
             Value::MethodCall { receiver, arguments, callee, .. } => {
                 self.call(Some(receiver), arguments, *callee, reached);
@@ -96,6 +104,13 @@ impl<'a> Analysis<'a> {
             }
             Value::Array { items, .. } => self.operands(items),
             Value::Repeat { item, .. } => self.operand(item),
+            Value::Mapping(mapping) => {
+                // `map` copies its receiver, also from behind a reference.
+                if let MappingSource::Items(receiver) = &mapping.source {
+                    self.use_place(receiver, Usage::Read);
+                }
+                self.operand(&mapping.body);
+            }
         }
     }
 
@@ -163,15 +178,16 @@ impl<'a> Analysis<'a> {
             // Rust borrows a receiver without a `&`.
             let is_receiver = receiver.is_some() && position == 0;
             match &argument.kind {
-                Kind::Value(Value::Borrow { place, .. }) => passed.push((position, &**place)),
-                _ if is_receiver || argument.as_local().is_some() => passed.push((position, argument)),
+                Kind::Value(Value::Borrow { place, .. }) => passed.push((position, self.locate(place))),
+                _ if is_receiver || argument.as_local().is_some() => passed.push((position, self.locate(argument))),
                 _ => self.operand(argument),
             }
         }
         // The callee runs after every argument has been computed.
         let is_certain = self.is_certain(reached);
-        for (position, place) in passed {
-            self.use_place(place, Usage::Pass { callee, position, is_certain });
+        for (position, extent) in passed {
+            let usage = Usage::Pass { callee, position, is_certain };
+            self.links.extend(extent.map(|extent| link(self.value_type, extent, usage)));
         }
     }
 
@@ -196,6 +212,11 @@ impl<'a> Analysis<'a> {
             },
             Place::Index { base, index } => {
                 self.operand(index);
+                self.locate(base).map(Extent::within)
+            }
+            Place::Slice { base, start, end, .. } => {
+                self.operands(start.as_deref());
+                self.operands(end.as_deref());
                 self.locate(base).map(Extent::within)
             }
         }

@@ -1,6 +1,6 @@
 //! The impls that make a struct or a tuple usable in kernels: its C++ type, its constants and its bytes as an argument.
 
-use super::record::{MOST_PROPERTIES, Record};
+use super::record::{MOST_PROPERTIES, Record, RecordKind};
 use crate::names::{cuda_member, member_key, member_name, runtime};
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -21,7 +21,7 @@ pub fn impls(record: &Record, field_bound: FieldBound) -> TokenStream {
         FieldBound::Data => data.clone(),
         FieldBound::Aggregate => quote!(::corpuscle::Aggregate),
     };
-    let impl_operand = record.impl_header(&quote!(#runtime::Operand), &field_bound);
+    let operand_impl = operand_impl(record, &field_bound);
     let impl_data = record.impl_header(&data, &field_bound);
     let types = record.field_types();
     let cuda_members = members.iter().map(cuda_member);
@@ -30,18 +30,21 @@ pub fn impls(record: &Record, field_bound: FieldBound) -> TokenStream {
     let field_mask = field_mask(record);
     quote! {
         #[automatically_derived]
-        #impl_operand { type Erased = Self; }
+        #operand_impl
 
         #[automatically_derived]
         #[allow(unused_variables, clippy::undocumented_unsafe_blocks)]
         unsafe #impl_data {
             const ALIGN: usize = #runtime::largest(&[1, #(<#types as #data>::ALIGN),*]);
+            const SIZE: usize = #runtime::size_of_record(&[#((<#types as #data>::ALIGN, <#types as #data>::SIZE)),*]);
+            const HAS_REFERENCE: bool = false #(|| <#types as #data>::HAS_REFERENCE)*;
 
             fn cuda_type(emitter: &mut #runtime::Emitter) -> ::std::string::String {
                 #[allow(unused_imports)]
                 use #runtime::WithoutDeref as _;
                 let has_deref = #runtime::DerefProbe::<Self>::HAS_DEREF;
-                let traits = #runtime::Traits { is_indexable: #is_indexable, has_deref };
+                let has_reference = <Self as #data>::HAS_REFERENCE;
+                let traits = #runtime::Traits { is_indexable: #is_indexable, has_deref, has_reference };
                 emitter.derived_record::<Self>(#cuda_name, #cuda_fields, traits)
             }
 
@@ -69,6 +72,19 @@ pub fn impls(record: &Record, field_bound: FieldBound) -> TokenStream {
             #field_mask
         }
     }
+}
+
+/// A tuple may also hold references, as the items of `zip` and `enumerate` do.
+fn operand_impl(record: &Record, field_bound: &TokenStream) -> TokenStream {
+    let runtime = runtime();
+    let operand = quote!(#runtime::Operand);
+    if record.kind == RecordKind::Tuple {
+        let header = record.impl_header(&operand, &operand);
+        let types = record.field_types();
+        return quote!(#header { type Erased = (#(<#types as #operand>::Erased,)*); });
+    }
+    let header = record.impl_header(&operand, field_bound);
+    quote!(#header { type Erased = Self; })
 }
 
 /// The method that gives the bit of a field, which `access` asks for by the key of its name. A name that is no field's

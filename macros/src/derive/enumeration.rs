@@ -49,6 +49,7 @@ fn data_impl(name: &Ident, variants: &[&Ident]) -> TokenStream {
         #[allow(clippy::undocumented_unsafe_blocks)]
         unsafe impl #runtime::Data for #name {
             const ALIGN: usize = 4;
+            const SIZE: usize = 4;
 
             fn cuda_type(emitter: &mut #runtime::Emitter) -> ::std::string::String {
                 <i32 as #runtime::Data>::cuda_type(emitter)

@@ -13,6 +13,12 @@ impl Printer {
                     let value = self.evaluate(value);
                     self.bind(pattern, &value);
                 }
+                Statement::LetElse { pattern, value, otherwise, .. } => {
+                    let value = self.evaluate(value);
+                    self.line(format!("if (!{})", condition_of_match(pattern, &value)));
+                    self.block(otherwise, &Destination::Discard);
+                    self.bind(pattern, &value);
+                }
                 Statement::Declare { binding, ty, .. } => self.line(format!("{ty} {};", binding.local)),
                 Statement::Expr(expression) => self.deliver(expression, &Destination::Discard),
             }
@@ -97,8 +103,7 @@ impl Printer {
         for (position, arm) in arms.iter().enumerate() {
             // The last arm takes what is left, so that even a sum of enums, which is no variant, matches one.
             let is_last = position + 1 == arms.len();
-            let matches =
-                if is_last { "true".into() } else { condition_of_match(&arm.pattern, &format!("base({value})")) };
+            let matches = if is_last { "true".into() } else { condition_of_match(&arm.pattern, &value) };
             self.line(format!("if ({matches}) {{"));
             self.bind(&arm.pattern, &value);
             let guard = match &arm.guard {

@@ -50,6 +50,8 @@ impl Printer {
             Value::ShortCircuit { operator, left, right } => return self.short_circuit(operator, left, right),
             Value::Record { fields, rest, ty, .. } => return self.record(fields, rest.as_deref(), *ty),
             Value::Typed { value, ty } => return self.typed(value, *ty),
+            Value::Measured { value, .. } => return self.evaluate(value),
+            Value::Mapping(mapping) => return self.mapping(mapping),
         };
         self.define("auto", formula)
     }

@@ -18,7 +18,7 @@ impl Printer {
     }
 
     /// Prints a `for` with its opening brace. The library replaces the mark before it by any `#pragma unroll`.
-    fn open_for(&mut self, facts: Slot, header: &str) {
+    pub(super) fn open_for(&mut self, facts: Slot, header: &str) {
         self.line(format!("@loop {facts}"));
         self.line(format!("for ({header}) {{"));
     }
@@ -39,8 +39,9 @@ impl Printer {
             LoopHeader::ForArray { pattern, array } => {
                 let array = self.evaluate(array);
                 let index = self.new_name();
-                self.open_for(facts, &format!("u64 {index} = 0; {index} < length({array}); ++{index}"));
-                self.bind(pattern, &format!("at({array}, {index})"));
+                self.open_for(facts, &format!("u64 {index} = 0; {index} < length(base({array})); ++{index}"));
+                let item = self.define("auto&&", format!("corpuscle::item({array}, {index})"));
+                self.bind(pattern, &item);
                 None
             }
             LoopHeader::ForRange { pattern, range } => {

@@ -11,11 +11,12 @@
 //! return t3;
 //! ```
 //!
-//! cuda/language.cuh defines `base`, `at`, `borrow` and the other functions that the text calls.
+//! cuda/language.cuh and cuda/sequences.cuh define `base`, `at`, `borrow` and the other functions that the text calls.
 
 mod control;
 mod expression;
 mod loops;
+mod mapping;
 mod pattern;
 mod place;
 mod printer;

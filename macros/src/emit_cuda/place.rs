@@ -68,6 +68,17 @@ impl Printer {
                 let index = self.evaluate(index);
                 Located { text: self.define("auto&", format!("at(base({}), {index})", base.text)), ..base }
             }
+            Place::Slice { base, start, end, is_inclusive } => {
+                let base = self.locate(base);
+                let whole = format!("base({})", base.text);
+                let start = start.as_ref().map_or("0".into(), |start| self.evaluate(start));
+                let end = match end {
+                    Some(last) if *is_inclusive => format!("corpuscle::past({}, length({whole}))", self.evaluate(last)),
+                    Some(end) => self.evaluate(end),
+                    None => format!("length({whole})"),
+                };
+                Located { text: self.define("auto", format!("corpuscle::cut({whole}, {start}, {end})")), ..base }
+            }
         }
     }
 

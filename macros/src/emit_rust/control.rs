@@ -1,6 +1,5 @@
 //! Assignments, blocks, branches, loops and jumps.
 
-use super::pattern::matched_against;
 use super::site::{Site, checked_by};
 use crate::tree::{Arm, BlockPrefix, Control, Label, LoopHeader, Range, Slot};
 use proc_macro2::{Span, TokenStream};
@@ -29,10 +28,7 @@ pub fn control(control: &Control, site: Site) -> TokenStream {
             let otherwise = otherwise.as_ref().map(|otherwise| quote_spanned!(span=> else { #otherwise }));
             quote_spanned!(span=> if #condition #then #otherwise)
         }
-        Control::Match { value, arms } => {
-            let value = matched_against(value, arms.iter().map(|arm| &arm.pattern));
-            quote_spanned!(span=> match #value { #(#arms)* })
-        }
+        Control::Match { value, arms } => quote_spanned!(span=> match #value { #(#arms)* }),
         Control::Loop { label, header, body, facts } => {
             let header = loop_header(header, *facts, span);
             quote!(#label: #header #body)

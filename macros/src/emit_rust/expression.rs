@@ -2,7 +2,7 @@
 
 use super::control::control;
 use super::site::{Site, checked_by};
-use crate::tree::{Expr, Field, Kind, Place, Value};
+use crate::tree::{Expr, Field, Kind, Mapping, MappingSource, Place, Value};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 
@@ -34,6 +34,16 @@ fn place(place: &Place, site: Site) -> TokenStream {
             let at = site.library("At");
             quote_spanned!(span=> #base[#at(#index)])
         }
+        Place::Slice { base, start, end, is_inclusive } => {
+            let cut = site.library("Cut");
+            let start = start.as_ref().map_or(quote_spanned!(span=> 0), ToTokens::to_token_stream);
+            let end = match end {
+                Some(last) if *is_inclusive => quote_spanned!(span=> Included(#last)),
+                Some(end) => quote_spanned!(span=> Excluded(#end)),
+                None => quote_spanned!(span=> Unbounded),
+            };
+            quote_spanned!(span=> #base[#cut(#start, ::core::ops::Bound::#end)])
+        }
         Place::Deref { reference } => quote_spanned!(span=> (*#reference)),
     }
 }
@@ -41,6 +51,7 @@ fn place(place: &Place, site: Site) -> TokenStream {
 fn value(value: &Value, site: Site) -> TokenStream {
     let span = site.span;
     match value {
+        Value::Constant(constant) if constant.is_none() => site.tie_operand(constant.slot, constant.tokens.clone()),
         Value::Constant(constant) => site.tie_value(constant.slot, constant.tokens.clone()),
         Value::Borrow { place, is_mutable: false } => quote_spanned!(span=> (&#place)),
         Value::Borrow { place, is_mutable: true } => quote_spanned!(span=> (&mut #place)),
@@ -68,12 +79,27 @@ fn value(value: &Value, site: Site) -> TokenStream {
             site.tie_call(*callee, quote_spanned!(span=> #receiver.#twin(#(#arguments),*)))
         }
         Value::Record { path, fields, rest, ty } => {
-            site.tie_value(*ty, record(path.as_ref(), fields, rest.as_deref(), span))
+            site.tie_operand(*ty, record(path.as_ref(), fields, rest.as_deref(), span))
         }
         Value::Array { items, ty } => site.tie_value(*ty, quote_spanned!(span=> [#(#items),*])),
         Value::Repeat { item, length, ty } => site.tie_value(*ty, quote_spanned!(span=> [#item; #length])),
         Value::Typed { value, ty } => site.tie_operand(*ty, value.to_token_stream()),
+        Value::Measured { value, place, ty } => {
+            let tie = site.tie_operand(*ty, quote_spanned!(span=> &#place));
+            quote_spanned!(span=> (if false { #tie; loop {} } else { #value }))
+        }
+        Value::Mapping(inner) => mapping(inner, site),
     }
+}
+
+fn mapping(Mapping { source, parameter, body, ty, facts }: &Mapping, site: Site) -> TokenStream {
+    let span = site.span;
+    let closure = quote_spanned!(span=> #[inline(always)] |#parameter| #body);
+    let result = match source {
+        MappingSource::Items(receiver) => quote_spanned!(span=> #receiver.map_of_array_or_option(#closure)),
+        MappingSource::Positions { from_fn } => quote_spanned!(span=> #from_fn(#closure)),
+    };
+    site.tie_operand(*facts, site.tie_operand(*ty, result))
 }
 
 fn record(path: Option<&syn::Path>, fields: &[Field<Expr>], rest: Option<&Expr>, span: Span) -> TokenStream {

@@ -41,8 +41,11 @@ impl ToTokens for Statement {
         tokens.extend(match self {
             Self::Let { pattern, annotation, value } => {
                 let annotation = annotation.as_ref().map(|ty| quote!(: #ty));
-                let value = pattern::matched_against(value, [pattern]);
                 quote!(let #pattern #annotation = #value;)
+            }
+            Self::LetElse { pattern, annotation, value, otherwise } => {
+                let annotation = annotation.as_ref().map(|ty| quote!(: #ty));
+                quote!(let #pattern #annotation = #value else #otherwise;)
             }
             Self::Declare { binding, annotation, .. } => {
                 let annotation = annotation.as_ref().map(|ty| quote!(: #ty));

@@ -1,15 +1,8 @@
 //! Patterns.
 
-use super::site::checked_by;
-use crate::tree::{Binding, Constant, Expr, Pattern};
+use crate::tree::{Binding, Constant, Pattern};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-
-/// Prints the value that patterns are matched against. If they take it apart, it must not be a reference: Rust would
-/// bind references to the parts, and C++ copies.
-pub fn matched_against<'a>(value: &Expr, patterns: impl IntoIterator<Item = &'a Pattern>) -> TokenStream {
-    if patterns.into_iter().any(Pattern::destructures) { checked_by("by_value", value) } else { quote!(#value) }
-}
 
 impl ToTokens for Pattern {
     fn to_tokens(&self, tokens: &mut TokenStream) {
@@ -21,6 +14,8 @@ impl ToTokens for Pattern {
             Self::Range { start, end, is_inclusive: false } => quote!((#start..#end)),
             Self::Or(cases) => quote!((#(#cases)|*)),
             Self::Array(items) => quote!([#(#items),*]),
+            Self::Reference { target, is_mutable: false } => quote!(&(#target)),
+            Self::Reference { target, is_mutable: true } => quote!(&mut (#target)),
             Self::Record { path, fields } => {
                 let members = fields.iter().map(|field| &field.member);
                 let parts = fields.iter().map(|field| &field.content);

@@ -2,9 +2,10 @@
 
 use super::state::Lowering;
 use super::syntax::{is_capitalised, without_parentheses};
-use crate::names::{free_twin, method_twin};
+use crate::names::{free_twin, method_twin, runtime};
 use crate::parse::refuse;
 use crate::tree::Value;
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{ExprPath, PathSegment, Result};
 
@@ -25,22 +26,44 @@ impl Lowering {
         if is_capitalised(name) {
             return self.numbered_record(Some(function.path.clone()), &call.args);
         }
+        if name == "from_fn" && call.args.len() == 1 && self.is_function(&call.args[0]) {
+            return self.array_from_fn(&function.path, &call.args[0]);
+        }
         if segments.len() == 1 && self.is_own_name(name) {
             return refuse(name, "a kernel cannot recurse: write a loop");
         }
-        let twin = path_of_twin(function).into_token_stream();
+        let twin = twin_of_swap(&function.path).unwrap_or_else(|| path_of_twin(function).into_token_stream());
         let arguments = self.operands(&call.args)?;
         Ok(Value::Call { twin, arguments, callee: self.callee_slot() })
     }
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Value> {
+        if call.method == "map" && call.args.len() == 1 && self.is_function(&call.args[0]) {
+            return self.map(&call.receiver, &call.args[0]);
+        }
         let name = method_twin(&call.method);
         let generic_arguments = &call.turbofish;
         let twin = quote!(#name #generic_arguments);
         let receiver = self.boxed_operand(&call.receiver)?;
         let arguments = self.operands(&call.args)?;
-        Ok(Value::MethodCall { receiver, twin, arguments, callee: self.callee_slot() })
+        let lowered = Value::MethodCall { receiver, twin, arguments, callee: self.callee_slot() };
+        Ok(self.measured(call, lowered))
     }
+}
+
+/// The library's twin of `std::mem::swap`, if the path is that or `mem::swap`. rustc checks that it is really std's.
+fn twin_of_swap(path: &syn::Path) -> Option<TokenStream> {
+    let names: Vec<_> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+    if !matches!(names.join("::").as_str(), "std::mem::swap" | "core::mem::swap" | "mem::swap") {
+        return None;
+    }
+    let mut function = path.clone();
+    let generic_arguments = std::mem::take(&mut function.segments.last_mut()?.arguments);
+    let runtime = runtime();
+    Some(quote!(({
+        #runtime::same_function(#function::<()>, ::core::mem::swap::<()>);
+        #runtime::swap::as_helper #generic_arguments
+    })))
 }
 
 /// Turns `Type::speed` into `Type::speed_as_helper`, and `module::speed::<T>` into `module::speed::as_helper::<T>`.

@@ -60,6 +60,10 @@ impl Lowering {
     }
 
     pub(super) fn return_expression(&mut self, jump: &syn::ExprReturn) -> Result<Control> {
-        Ok(Control::Return { value: self.optional_operand(jump.expr.as_deref())? })
+        let value = self.optional_operand(jump.expr.as_deref())?;
+        Ok(match self.enclosing_closure() {
+            Some(label) => Control::Break { label, value },
+            None => Control::Return { value },
+        })
     }
 }

@@ -1,17 +1,21 @@
 //! The list of all expressions that a kernel accepts or refuses, and the lowering of the simple ones.
 
+use super::closure::{WHERE_CLOSURES_GO, applied_closure};
 use super::state::Lowering;
 use super::syntax::{refuse_cfg, without_parentheses};
 use crate::parse::{refuse, short_name};
 use crate::tree::{Control, Expr, Field, Kind, Place, Value};
 use proc_macro2::Span;
 use syn::spanned::Spanned;
-use syn::{Expr as Syntax, Lit, Result, UnOp};
+use syn::{Expr as Syntax, Lit, RangeLimits, Result, UnOp};
 
 impl Lowering {
     /// Lowers an expression that stands as a statement, or whose value goes straight to the block or branch around it.
     pub(super) fn expression(&mut self, expression: &Syntax) -> Result<Expr> {
         let expression = without_parentheses(expression);
+        if let Some(simpler) = self.rewrite(expression)? {
+            return self.expression(&simpler);
+        }
         let kind = match expression {
             _ if is_constant(expression) => Kind::Value(Value::Constant(self.constant(expression))),
             Syntax::Path(path) => self.path(path),
@@ -28,7 +32,10 @@ impl Lowering {
             Syntax::Binary(binary) => self.binary(binary)?,
             Syntax::Assign(assignment) => Kind::Control(self.assignment(assignment)?),
 
-            Syntax::Call(call) => Kind::Value(self.call(call)?),
+            Syntax::Call(call) => match applied_closure(call) {
+                Some(closure) => Kind::Control(self.inlined_closure(closure, call)?),
+                None => Kind::Value(self.call(call)?),
+            },
             Syntax::MethodCall(call) => Kind::Value(self.method_call(call)?),
             Syntax::Macro(call) => return self.macro_call(&call.mac),
 
@@ -93,7 +100,21 @@ impl Lowering {
     }
 
     fn index(&mut self, index: &syn::ExprIndex) -> Result<Place> {
-        Ok(Place::Index { base: self.boxed_operand(&index.expr)?, index: self.boxed_operand(&index.index)? })
+        let mut base = self.boxed_operand(&index.expr)?;
+        let Syntax::Range(range) = without_parentheses(&index.index) else {
+            return Ok(Place::Index { base, index: self.boxed_operand(&index.index)? });
+        };
+        // All threads of a GPU share a constant. Behind a `&`, rustc refuses a change to a slice of it.
+        if base.lies_in_constant() {
+            let span = base.span;
+            base = Box::new(Expr { kind: Kind::Value(Value::Borrow { place: base, is_mutable: false }), span });
+        }
+        Ok(Place::Slice {
+            base,
+            start: self.optional_operand(range.start.as_deref())?,
+            end: self.optional_operand(range.end.as_deref())?,
+            is_inclusive: matches!(range.limits, RangeLimits::Closed(_)),
+        })
     }
 
     fn borrow(&mut self, borrow: &syn::ExprReference) -> Result<Value> {
@@ -143,11 +164,12 @@ impl Lowering {
 fn refuse_expression(expression: &Syntax) -> Result<Expr> {
     match expression {
         Syntax::Lit(_) => refuse(expression, "a kernel has no text: its literals are numbers, `true` and `false`"),
-        Syntax::Closure(_) => refuse(expression, "a kernel has no closures: write a `#[helper]` function or a loop"),
-        Syntax::Range(_) => refuse(expression, "in a kernel, a range can only follow `for ... in`"),
-        Syntax::Try(attempt) => refuse(attempt.question_token, "`?` cannot be used in a kernel"),
+        Syntax::Closure(_) => refuse(expression, WHERE_CLOSURES_GO),
+        Syntax::Range(_) => {
+            refuse(expression, "a kernel cannot keep a range: write it after `for .. in`, in a chain, or as `a[i..j]`")
+        }
         Syntax::Let(binding) => {
-            refuse(binding.let_token, "`if let` and `while let` cannot be used in a kernel: write a `match`")
+            refuse(binding.let_token, "in a kernel, a `let` can only begin a condition: put another `if let` inside")
         }
         _ => refuse(expression, "this kind of expression cannot be used in a kernel"),
     }

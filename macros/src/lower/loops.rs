@@ -3,15 +3,8 @@
 use super::rounds::requested_unrolling;
 use super::state::{Lowering, TargetKind};
 use super::syntax::without_parentheses;
-use crate::parse::refuse;
 use crate::tree::{Control, Label, LoopHeader, Range, Rounds, Unroll};
 use syn::{Attribute, Expr as Syntax, ExprRange, RangeLimits, Result};
-
-/// A call of one of these after `in` surely gives an iterator. Any other call may give an array.
-const ITERATOR_METHODS: [&str; 7] = ["iter", "iter_mut", "into_iter", "enumerate", "zip", "map", "step_by"];
-
-const FORMS_OF_FOR: &str = "a kernel loops over an array by value, or over `a..b` or `a..=b`, which `.rev()` and then \
-                            `.step_by(n)` may follow";
 
 impl Lowering {
     pub(super) fn endless_loop(&mut self, syntax: &syn::ExprLoop) -> Result<Control> {
@@ -59,8 +52,6 @@ impl Lowering {
         let Sequence { base, is_reversed, step } = Sequence::parse(&syntax.expr);
         match base {
             Syntax::Range(whole @ ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
-                let counter = self.estimate_counter(whole);
-                let most_rounds = counter.as_ref().and_then(|counter| self.most_rounds(counter, step));
                 let range = Box::new(Range {
                     start: self.operand(start)?,
                     end: self.operand(end)?,
@@ -68,17 +59,16 @@ impl Lowering {
                     is_reversed,
                     step: step.map(|step| self.operand(step)).transpose()?,
                 });
+                // An estimate may ask for the slots of the bounds, so it comes after them.
+                let counter = self.estimate_counter(whole);
+                let most_rounds = counter.as_ref().and_then(|counter| self.most_rounds(counter, step));
+                let rounds = self.rounds(most_rounds, &syntax.attrs)?;
                 let pattern = self.pattern(&syntax.pat)?;
                 self.add_estimate(&pattern, counter);
-                Ok((LoopHeader::ForRange { pattern, range }, most_rounds.map_or(Rounds::Unknown, Rounds::AtMost)))
+                Ok((LoopHeader::ForRange { pattern, range }, rounds))
             }
-            Syntax::MethodCall(call) if ITERATOR_METHODS.iter().any(|name| call.method == name) => {
-                refuse(&call.method, FORMS_OF_FOR)
-            }
-            Syntax::Range(_) | Syntax::Reference(_) => refuse(base, FORMS_OF_FOR),
-            _ if is_reversed || step.is_some() => refuse(base, FORMS_OF_FOR),
             _ => {
-                let array = self.operand(base)?;
+                let array = self.operand(&syntax.expr)?;
                 Ok((LoopHeader::ForArray { pattern: self.pattern(&syntax.pat)?, array }, Rounds::OfArray))
             }
         }

@@ -2,10 +2,11 @@
 
 use super::format::Message;
 use super::state::Lowering;
+use super::syntax::hidden_at;
 use crate::names::runtime;
 use crate::parse::refuse;
 use crate::tree::Expr;
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -42,7 +43,7 @@ fn panic(call: &Macro, name: &str) -> Result<TokenStream> {
     let message = Message::parse(&arguments(call)?, &format!("reached `{name}!`"))?;
     let fault = fault(call, message)?;
     // The loop is never reached. It lets the block stand for a value of any type.
-    Ok(quote_spanned!(span(call)=> { #fault; loop {} }))
+    Ok(quote_spanned!(hidden_at(call)=> { #fault; loop {} }))
 }
 
 fn assertion(call: &Macro) -> Result<TokenStream> {
@@ -50,13 +51,13 @@ fn assertion(call: &Macro) -> Result<TokenStream> {
     let [condition, format @ ..] = &arguments[..] else { return refuse(call, "give a condition") };
     let message = Message::parse(format, &format!("assertion failed: {}", condition.to_token_stream()))?;
     let fault = fault(call, message)?;
-    Ok(quote_spanned!(span(call)=> if !(#condition) { #fault; }))
+    Ok(quote_spanned!(hidden_at(call)=> if !(#condition) { #fault; }))
 }
 
 fn comparison(call: &Macro, operator: TokenStream) -> Result<TokenStream> {
     let arguments = arguments(call)?;
     let [first, second, format @ ..] = &arguments[..] else { return refuse(call, "give two values") };
-    let span = span(call);
+    let span = hidden_at(call);
     let mut message = Message::parse(format, &format!("assertion failed: {}", quote!(#first #operator #second)))?;
     message.format += " (left: {}, right: {})";
     message.values.extend([quote_spanned!(span=> left), quote_spanned!(span=> right)]);
@@ -85,9 +86,4 @@ fn send(call: &Macro, helper: TokenStream, message: Message) -> Result<TokenStre
 fn arguments(call: &Macro) -> Result<Vec<syn::Expr>> {
     let arguments = call.parse_body_with(Punctuated::<syn::Expr, Token![,]>::parse_terminated)?;
     Ok(arguments.into_iter().collect())
-}
-
-/// Errors in tokens with this span point at the call, but their locals are hidden from the user's.
-fn span(call: &Macro) -> Span {
-    Span::mixed_site().located_at(call.span())
 }

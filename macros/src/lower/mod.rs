@@ -3,16 +3,21 @@
 //! Each file adds to `Lowering` the methods for one family of constructs. `Lowering::expression` hands them out.
 
 mod call;
+mod chain;
+mod closure;
 mod control;
 mod expression;
 mod format;
+mod lengths;
 mod loops;
 mod macros;
 mod operator;
 mod pattern;
+mod rewrite;
 mod rounds;
 mod state;
 mod statement;
+mod stream;
 mod syntax;
 
 use crate::tree::Function;

@@ -2,8 +2,10 @@
 
 use super::state::Lowering;
 use super::syntax::is_capitalised;
+use crate::names::runtime;
 use crate::parse::refuse;
 use crate::tree::{Binding, Field, Pattern};
+use quote::{ToTokens, quote};
 use syn::{Pat, RangeLimits, Result};
 
 impl Lowering {
@@ -13,7 +15,11 @@ impl Lowering {
             Pat::Wild(_) => Ok(Pattern::Wildcard),
             Pat::Paren(inner) => self.pattern(&inner.pat),
             Pat::Ident(name) => self.name_pattern(name),
-            Pat::Lit(_) | Pat::Path(_) => Ok(Pattern::Constant(self.constant(pattern))),
+            Pat::Lit(_) | Pat::Path(_) => Ok(self.constant_pattern(pattern)),
+            Pat::Reference(reference) => Ok(Pattern::Reference {
+                target: Box::new(self.pattern(&reference.pat)?),
+                is_mutable: reference.mutability.is_some(),
+            }),
             Pat::Range(range) => Ok(self.range_pattern(range)),
             Pat::Or(choice) => self.or_pattern(choice),
             Pat::Tuple(tuple) => self.numbered_pattern(None, &tuple.elems),
@@ -31,12 +37,27 @@ impl Lowering {
 
     fn name_pattern(&mut self, name: &syn::PatIdent) -> Result<Pattern> {
         if name.by_ref.is_some() || name.subpat.is_some() {
-            return refuse(name, "`ref` and `@` cannot be used in a kernel: bind a plain name");
+            return refuse(
+                name,
+                "`ref` and `@` cannot be used in a kernel: bind a plain name, and match on `&value` or `&mut value`",
+            );
         }
         if is_capitalised(&name.ident) {
-            return Ok(Pattern::Constant(self.constant(name)));
+            return Ok(self.constant_pattern(name));
         }
         Ok(Pattern::Binding(Binding { local: self.declare(&name.ident), is_mutable: name.mutability.is_some() }))
+    }
+
+    fn constant_pattern(&mut self, constant: &impl ToTokens) -> Pattern {
+        let tokens = constant.to_token_stream();
+        let spelling = tokens.to_string().replace(' ', "");
+        // Outside of its pattern, nothing tells what `None` is an `Option` of.
+        if spelling == "None" || spelling.ends_with("Option::None") {
+            let runtime = runtime();
+            let value = quote!(#runtime::none_pattern(#tokens));
+            return Pattern::Constant(self.constant_with_value(tokens, value));
+        }
+        Pattern::Constant(self.constant(tokens))
     }
 
     fn range_pattern(&mut self, range: &syn::PatRange) -> Pattern {

@@ -31,6 +31,7 @@ impl Lowering {
             }
             constant if self.is_const(constant) => exactly(quote!((#constant) as i128)),
             Syntax::Path(path) => self.estimate_of(&self.find_local(&path.path)?)?,
+            Syntax::MethodCall(call) => self.estimate_length(call)?,
             Syntax::Cast(cast) => self.estimate(&cast.expr)?,
             Syntax::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
                 let zero = exactly(quote!(0));

@@ -1,8 +1,9 @@
 //! What the lowering of one body keeps track of: its slots, the locals in scope, and where jumps can go.
 
+use super::syntax::GENERATED_PREFIX;
 use crate::parse::refuse;
 use crate::tree::{Binding, Constant, Fact, Label, Local, Pattern, Rounds, Slot, Unroll};
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use std::collections::{HashMap, HashSet};
 use syn::{Ident, Lifetime, Result};
@@ -19,6 +20,9 @@ pub struct Lowering {
     estimates: HashMap<usize, TokenStream>,
     /// The numbers of the locals that have been used, other than to make a float.
     used_locals: HashSet<usize>,
+    /// The slot for the type of each place whose `len` has been asked for.
+    measured_types: HashMap<String, Slot>,
+    generated_count: usize,
     last_label: Label,
     /// The loops and labelled blocks around the present expression. The innermost comes last.
     enclosing: Vec<JumpTarget>,
@@ -36,6 +40,8 @@ pub enum TargetKind {
     Loop,
     /// Only a jump that names it can leave it.
     Block,
+    /// The body of a closure, which only `return` can leave.
+    Closure,
 }
 
 impl Lowering {
@@ -48,6 +54,8 @@ impl Lowering {
             late_types: HashMap::new(),
             estimates: HashMap::new(),
             used_locals: HashSet::new(),
+            measured_types: HashMap::new(),
+            generated_count: 0,
             last_label: Label::BODY,
             enclosing: Vec::new(),
         }
@@ -80,8 +88,12 @@ impl Lowering {
 
     pub fn constant(&mut self, expression: impl ToTokens) -> Constant {
         let tokens = expression.into_token_stream();
-        let slot = self.slot(Fact::Constant(tokens.clone()));
-        Constant { tokens, slot }
+        self.constant_with_value(tokens.clone(), tokens)
+    }
+
+    /// A constant whose value the C++ takes from another expression than the one that the Rust has.
+    pub fn constant_with_value(&mut self, tokens: TokenStream, value: TokenStream) -> Constant {
+        Constant { tokens, slot: self.slot(Fact::Constant(value)) }
     }
 
     /// Brings a new local into scope.
@@ -90,6 +102,12 @@ impl Lowering {
         self.local_count += 1;
         self.locals_in_scope.push(local.clone());
         local
+    }
+
+    /// A name for a local that a rewrite adds.
+    pub fn new_local(&mut self, span: Span) -> Ident {
+        self.generated_count += 1;
+        Ident::new(&format!("{GENERATED_PREFIX}{}", self.generated_count), span)
     }
 
     /// The local that a path names, if it names one.
@@ -118,6 +136,16 @@ impl Lowering {
 
     pub fn estimate_of(&self, local: &Local) -> Option<TokenStream> {
         self.estimates.get(&local.number).cloned()
+    }
+
+    pub fn add_measured_type(&mut self, place: String) -> Slot {
+        let slot = self.type_slot();
+        self.measured_types.insert(place, slot);
+        slot
+    }
+
+    pub fn measured_type(&self, place: &str) -> Option<Slot> {
+        self.measured_types.get(place).copied()
     }
 
     pub fn mark_as_used(&mut self, local: &Local) {
@@ -161,9 +189,15 @@ impl Lowering {
         lowered
     }
 
+    /// The label of the innermost closure around the present expression.
+    pub fn enclosing_closure(&self) -> Option<Label> {
+        self.enclosing.iter().rfind(|target| target.kind == TargetKind::Closure).map(|target| target.label)
+    }
+
     /// Finds where a `break` or a `continue` goes.
     pub fn find_jump_target(&self, name: Option<&Lifetime>, jump: impl ToTokens) -> Result<Label> {
-        let found = self.enclosing.iter().rfind(|target| match name {
+        let mut within_reach = self.enclosing.iter().rev().take_while(|target| target.kind != TargetKind::Closure);
+        let found = within_reach.find(|target| match name {
             Some(name) => target.name.as_ref() == Some(&name.ident),
             None => target.kind == TargetKind::Loop,
         });

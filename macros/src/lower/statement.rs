@@ -1,5 +1,6 @@
 //! Blocks and their statements.
 
+use super::rewrite::with_typed_slice;
 use super::state::Lowering;
 use super::syntax::refuse_cfg;
 use crate::parse::refuse;
@@ -17,6 +18,12 @@ impl Lowering {
     fn statements(&mut self, statements: &[Stmt]) -> Result<Block> {
         let mut block = Block { statements: Vec::new(), tail: None };
         for (position, statement) in statements.iter().enumerate() {
+            if let Some(simpler) = with_typed_slice(statement) {
+                for statement in &simpler {
+                    block.statements.extend(self.statement(statement)?);
+                }
+                continue;
+            }
             let is_tail = position + 1 == statements.len() && lacks_semicolon(statement);
             match self.statement(statement)? {
                 Some(Statement::Expr(tail)) if is_tail => block.tail = Some(Box::new(tail)),
@@ -51,11 +58,12 @@ impl Lowering {
             let ty = self.add_late_type(&binding.local);
             return Ok(Statement::Declare { binding, annotation, ty });
         };
-        if let Some((keyword, _)) = &initializer.diverge {
-            return refuse(keyword, "`let ... else` cannot be used in a kernel: write a `match`");
-        }
         // The value comes first, since it cannot see the names that the pattern binds.
         let value = self.operand(&initializer.expr)?;
+        if let Some((_else, otherwise)) = &initializer.diverge {
+            let otherwise = self.block(&syn::parse2(otherwise.to_token_stream())?)?;
+            return Ok(Statement::LetElse { pattern: self.pattern(pattern)?, annotation, value, otherwise });
+        }
         let estimate = self.estimate(&initializer.expr);
         let pattern = self.pattern(pattern)?;
         self.add_estimate(&pattern, estimate);

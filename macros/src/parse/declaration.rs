@@ -100,8 +100,8 @@ impl Parameter {
 
     fn check_type(&self) -> Result<()> {
         match without_groups(self.value_type()) {
-            Type::ImplTrait(_) | Type::TraitObject(_) | Type::Slice(_) => {
-                refuse(&self.ty, "kernels and helpers take values, references and `&View`s of named types")
+            Type::ImplTrait(_) | Type::TraitObject(_) => {
+                refuse(&self.ty, "kernels and helpers take values, references, slices and `&View`s of named types")
             }
             _ => Ok(()),
         }

@@ -18,6 +18,12 @@ pub enum Statement {
         annotation: Option<Box<Type>>,
         value: Expr,
     },
+    LetElse {
+        pattern: Pattern,
+        annotation: Option<Box<Type>>,
+        value: Expr,
+        otherwise: Block,
+    },
     /// A `let` without a value.
     Declare {
         binding: Binding,
@@ -45,6 +51,7 @@ pub enum Place {
     Local(Local),
     Field { base: Box<Expr>, member: Member },
     Index { base: Box<Expr>, index: Box<Expr> },
+    Slice { base: Box<Expr>, start: Option<Box<Expr>>, end: Option<Box<Expr>>, is_inclusive: bool },
     Deref { reference: Box<Expr> },
 }
 
@@ -117,6 +124,30 @@ pub enum Value {
         value: Box<Expr>,
         ty: Slot,
     },
+    /// A call of `len`, which also tells the slot the type of its receiver. `place` is Rust that names that receiver.
+    Measured {
+        value: Box<Expr>,
+        place: TokenStream,
+        ty: Slot,
+    },
+    Mapping(Box<Mapping>),
+}
+
+/// An array or an `Option` whose items `body` computes, each from a `parameter`. No jump leaves the body.
+pub struct Mapping {
+    pub source: MappingSource,
+    pub parameter: Pattern,
+    pub body: Expr,
+    pub ty: Slot,
+    /// It stands for a `Fact::Loop`.
+    pub facts: Slot,
+}
+
+pub enum MappingSource {
+    /// The receiver of `map`.
+    Items(Expr),
+    /// `from_fn` is the Rust for the function of that name.
+    Positions { from_fn: TokenStream },
 }
 
 /// An expression in Rust that is a statement in C++.
@@ -173,9 +204,18 @@ pub enum BlockPrefix {
 
 pub enum LoopHeader {
     Forever,
-    While { condition: Expr },
-    ForRange { pattern: Pattern, range: Box<Range> },
-    ForArray { pattern: Pattern, array: Expr },
+    While {
+        condition: Expr,
+    },
+    ForRange {
+        pattern: Pattern,
+        range: Box<Range>,
+    },
+    /// `array` may also be a reference to an array or a slice.
+    ForArray {
+        pattern: Pattern,
+        array: Expr,
+    },
 }
 
 /// `(start..end).rev().step_by(step)`, where either call may be missing.
@@ -205,6 +245,14 @@ impl Expr {
 
     pub fn is_constant(&self) -> bool {
         matches!(self.kind, Kind::Value(Value::Constant(_)))
+    }
+
+    /// Whether it is a constant or a part of one.
+    pub fn lies_in_constant(&self) -> bool {
+        match &self.kind {
+            Kind::Place(Place::Field { base, .. } | Place::Index { base, .. }) => base.lies_in_constant(),
+            _ => self.is_constant(),
+        }
     }
 
     /// The same value, which tells the slot its type.

@@ -1,6 +1,6 @@
 //! The small parts that expressions and patterns share.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use syn::{Ident, Member};
 
 /// Stands for something that the C++ needs and that only rustc knows, since a macro sees tokens and no types.
@@ -30,7 +30,9 @@ pub enum Rounds {
     Unknown,
     /// A constant expression for a bound on it.
     AtMost(TokenStream),
-    /// It is the length of the array that the slot is tied to.
+    /// Expressions for several bounds on it. They may ask slots, and so are not constant.
+    AtMostEach(Vec<TokenStream>),
+    /// It is the length of what the slot is tied to, if that is an array or a reference to one.
     OfArray,
 }
 
@@ -62,6 +64,13 @@ impl Label {
 pub struct Constant {
     pub tokens: TokenStream,
     pub slot: Slot,
+}
+
+impl Constant {
+    /// Whether it is spelled `None`, the one constant whose type may have a reference in it.
+    pub fn is_none(&self) -> bool {
+        matches!(self.tokens.clone().into_iter().last(), Some(TokenTree::Ident(name)) if name == "None")
+    }
 }
 
 /// The value or the pattern for one field of a struct or a tuple.

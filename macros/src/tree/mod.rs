@@ -5,7 +5,9 @@ mod leaves;
 mod operator;
 mod pattern;
 
-pub use expression::{Arm, Block, BlockPrefix, Control, Expr, Kind, LoopHeader, Place, Range, Statement, Value};
+pub use expression::{
+    Arm, Block, BlockPrefix, Control, Expr, Kind, LoopHeader, Mapping, MappingSource, Place, Range, Statement, Value,
+};
 pub use leaves::{Constant, Fact, Field, Label, Local, Rounds, Slot, Unroll};
 pub use operator::Operator;
 pub use pattern::{Binding, Pattern};

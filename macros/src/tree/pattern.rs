@@ -18,6 +18,10 @@ pub enum Pattern {
         fields: Vec<Field<Pattern>>,
     },
     Array(Vec<Pattern>),
+    Reference {
+        target: Box<Pattern>,
+        is_mutable: bool,
+    },
 }
 
 /// A name in a pattern.
@@ -32,16 +36,12 @@ impl Pattern {
             Self::Binding(binding) => vec![binding],
             Self::Or(parts) | Self::Array(parts) => parts.iter().flat_map(Self::bindings).collect(),
             Self::Record { fields, .. } => fields.iter().flat_map(|field| field.content.bindings()).collect(),
+            Self::Reference { target, .. } => target.bindings(),
             Self::Wildcard | Self::Constant(_) | Self::Range { .. } => Vec::new(),
         }
     }
 
     pub fn binds_names(&self) -> bool {
         !self.bindings().is_empty()
-    }
-
-    /// Whether it binds names to parts of a value.
-    pub fn destructures(&self) -> bool {
-        self.binds_names() && !matches!(self, Self::Binding(_))
     }
 }

@@ -92,6 +92,9 @@ fn fact_in_slot(fact: &Fact, slot: Slot) -> TokenStream {
             match rounds {
                 Rounds::Unknown => quote!(#runtime::Fact::of_loop(#slot, #option::None, #unroll)),
                 Rounds::AtMost(most) => quote!(#runtime::Fact::of_loop(#slot, #option::Some(const { #most }), #unroll)),
+                Rounds::AtMostEach(bounds) => {
+                    quote!(#runtime::Fact::of_loop(#slot, #runtime::fewest_rounds(&[#(#bounds),*]), #unroll))
+                }
                 Rounds::OfArray => quote!(#runtime::Fact::of_loop_over(#slot, #unroll)),
             }
         }

@@ -33,6 +33,7 @@ impl Operand for ViewBounds {
 // SAFETY: `pack` writes the members of `cuda_type`, in order.
 unsafe impl Data for ViewBounds {
     const ALIGN: usize = 8;
+    const SIZE: usize = 24;
 
     fn cuda_type(emitter: &mut Emitter) -> String {
         emitter.record::<Self>(
@@ -71,6 +72,7 @@ impl<T: Aggregate> Operand for List<T> {
 // SAFETY: the C++ struct has the handle as its one member. As a constant or an argument, a list is empty.
 unsafe impl<T: Aggregate> Data for List<T> {
     const ALIGN: usize = Handle::ALIGN;
+    const SIZE: usize = Handle::SIZE;
 
     fn cuda_type(emitter: &mut Emitter) -> String {
         emitter.record::<Self>("List", &[("m_handle", Handle::cuda_type)])
@@ -157,6 +159,7 @@ impl<T: Send + Sync + 'static> Operand for HostOnly<T> {
 // SAFETY: it is an empty struct in C++, and no helper reaches the value.
 unsafe impl<T: Send + Sync + 'static> Data for HostOnly<T> {
     const ALIGN: usize = 1;
+    const SIZE: usize = 1;
     const IS_HOST_ONLY: bool = true;
 
     fn cuda_type(emitter: &mut Emitter) -> String {
