@@ -1,5 +1,6 @@
 //! What writes out the rounds of a stencil's loops on the CPU. macros/src/lower/copies.rs says which loops, and why.
 
+use super::data::Data;
 use super::reflect::Slot;
 
 /// The macros test five bits of a count.
@@ -19,7 +20,8 @@ impl<T: ?Sized> NotAStencil for T {}
 
 /// How often the body of a loop is written out, if each copy has this cost.
 pub const fn copies_on_cpu(rounds: u64, cost: u64) -> u64 {
-    if rounds <= MOST_ROUNDS && rounds * cost <= BUDGET { rounds } else { 0 }
+    // A debug build does not vectorise.
+    if !cfg!(debug_assertions) && rounds <= MOST_ROUNDS && rounds * cost <= BUDGET { rounds } else { 0 }
 }
 
 /// The cost of a copy within a loop that has so many itself.
@@ -33,19 +35,24 @@ pub fn take_round<F: FnMut() -> bool>(round: F) -> F {
     round
 }
 
-/// Calls `round` so often, without a loop.
+/// Calls `round` so often, without a loop. The count is at most 16.
 #[inline(always)]
-pub fn repeat_round<const COUNT: usize>(round: &mut impl FnMut() -> bool) {
+pub fn repeat_round<const COUNT: u64>(round: &mut impl FnMut() -> bool) {
     macro_rules! calls {
         ($($earlier:literal)*) => { $(if const { COUNT > $earlier } { (*round)(); })* };
     }
-    calls!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30);
+    calls!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
 }
 
-/// Calls `round` for each item of a short array.
+/// Calls `round` for each item of a sequence, if that is a short array.
 #[inline(always)]
-pub fn repeat_round_for_array<T, const N: usize>(_: Slot<[T; N]>, round: &mut impl FnMut() -> bool) {
-    if const { N as u64 <= MOST_ROUNDS } {
-        repeat_round::<N>(round);
+pub fn repeat_round_for_array<S: Data>(_: Slot<S>, round: &mut impl FnMut() -> bool) {
+    macro_rules! calls {
+        ($($bit:literal)*) => {
+            $(if const { matches!(S::MOST_ITEMS, Some(items @ ..=MOST_ROUNDS) if items & $bit != 0) } {
+                repeat_round::<$bit>(round);
+            })*
+        };
     }
+    calls!(16 8 4 2 1);
 }

@@ -10,6 +10,7 @@ mod constructs;
 mod deref;
 mod faults;
 mod host_cpp;
+mod idioms;
 mod layers;
 mod meaning;
 mod numerics;
@@ -24,6 +25,7 @@ fn main() -> std::process::ExitCode {
     meaning::add(&mut suite);
     unrolling::add(&mut suite);
     faults::add(&mut suite);
+    idioms::add(&mut suite);
     by_hand::add(&mut suite);
     deref::add(&mut suite);
     access::add(&mut suite);

@@ -5,7 +5,7 @@
 use crate::common::Suite;
 use crate::host_cpp::{HostProgram, has_compiler};
 use crate::named;
-use corpuscle::{Aggregate, All, Backend, Context, Domain, Grid, Mesh, Result, Stencil, helper, kernel};
+use corpuscle::{Aggregate, All, Backend, Context, Domain, Grid, Mesh, Result, Stencil, Vec3, helper, kernel};
 
 const PRIMES: [u64; 12] = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37];
 const LENGTH: usize = PRIMES.len();
@@ -84,9 +84,35 @@ fn copies(seed: usize) -> u64 {
     7 * total + TABLE.row(1)[seed % 3] + TABLE.rows[0][0]
 }
 
+/// Short arrays stay in registers under indices that are known only at run time.
+#[helper]
+#[allow(unused_assignments)]
+fn varying_indices(seed: usize) -> u64 {
+    let row = seed % 2;
+    let column = seed % 3;
+    let mut tables = [TABLE; 2];
+    tables[row].rows[1 - row][column] += 100;
+    tables[1 - row].rows[row] = tables[row].rows[1 - row];
+    tables[row].bump();
+    let mut vector = Vec3::new(1.0, 2.0, 3.0);
+    vector[column] = vector[(column + 1) % 3] * 4.0;
+    let mut rows = TABLE.rows;
+    let changed_meanwhile = rows[row][{
+        rows[row][column] = 77;
+        column
+    }];
+    let mut total = changed_meanwhile + (vector[0] + 10.0 * vector[1] + 100.0 * vector[2]) as u64;
+    for table in tables {
+        for row in table.rows {
+            total = (31 * total + row[0] + 3 * row[1] + 7 * row[2]) % 1_000_003;
+        }
+    }
+    total
+}
+
 #[helper]
 fn result(seed: usize) -> u64 {
-    spellings(seed) ^ copies(seed) << 32
+    varying_indices(seed) << 12 ^ spellings(seed) ^ copies(seed) << 32
 }
 
 #[kernel(index)]
@@ -102,13 +128,16 @@ fn emitted_loops_and_tables_mean_what_rust_does() {
 }
 
 #[kernel(index)]
-fn look_up(index: usize, by_value: Table, by_reference: &Table) -> u64 {
-    by_value.row(index % 2)[index % 3] * by_reference.rows[index % 2][index % 3]
+fn look_up(index: usize, by_value: Table, by_reference: &Table, long: [u64; 20]) -> u64 {
+    let mut local = by_value.row(index % 2);
+    local[index % 3] *= by_reference.rows[index % 2][index % 3];
+    local[index % 3] + long[3 * index]
 }
 
 fn loops_and_tables_mean_what_rust_does(context: &Context) -> Result<()> {
     assert_eq!(context.reduce(SEEDS, return_result())?, (0..SEEDS).map(result).sum::<u64>());
-    assert_eq!(context.reduce(6, look_up(TABLE, &TABLE))?, 1 + 4 + 9 + 16 + 25 + 36);
+    let long = std::array::from_fn(|k| 1000 * k as u64);
+    assert_eq!(context.reduce(6, look_up(TABLE, &TABLE, long))?, 1 + 4 + 9 + 16 + 25 + 36 + 45_000);
     let looked_up = context.kernels().into_iter().filter(|kernel| kernel.name == "look_up");
     let spilled: Vec<_> = looked_up.map(|kernel| kernel.spilled_bytes).collect();
     assert_eq!(spilled, if context.backend() == Backend::Cuda { &[0][..] } else { &[] });

@@ -13,6 +13,12 @@ impl Printer {
                     let value = self.evaluate(value);
                     self.bind(pattern, &value);
                 }
+                Statement::LetElse { pattern, value, otherwise, .. } => {
+                    let value = self.evaluate(value);
+                    self.line(format!("if (!{})", condition_of_match(pattern, &value)));
+                    self.block(otherwise, &Destination::Discard);
+                    self.bind(pattern, &value);
+                }
                 Statement::Declare { binding, ty, .. } => self.line(format!("{ty} {};", binding.local)),
                 Statement::Expr(expression) => self.deliver(expression, &Destination::Discard),
             }
@@ -41,13 +47,11 @@ impl Printer {
             // As in Rust, the value is computed before the place.
             Control::Assign { place, value } => {
                 let value = self.evaluate(value);
-                let place = self.place_to_change(place);
-                self.line(format!("{place} = {value};"));
+                self.assign(place, |_| value);
             }
             Control::Update { place, value, callee, .. } => {
                 let value = self.evaluate(value);
-                let place = self.place_to_change(place);
-                self.line(format!("{place} = {callee}({place}, {value});"));
+                self.assign(place, |old| format!("{callee}({old}, {value})"));
             }
             Control::Block { prefix: BlockPrefix::None | BlockPrefix::Unsafe, block } => self.block(block, destination),
             Control::Block { prefix: BlockPrefix::Label(label), block } => {
@@ -97,8 +101,7 @@ impl Printer {
         for (position, arm) in arms.iter().enumerate() {
             // The last arm takes what is left, so that even a sum of enums, which is no variant, matches one.
             let is_last = position + 1 == arms.len();
-            let matches =
-                if is_last { "true".into() } else { condition_of_match(&arm.pattern, &format!("base({value})")) };
+            let matches = if is_last { "true".into() } else { condition_of_match(&arm.pattern, &value) };
             self.line(format!("if ({matches}) {{"));
             self.bind(&arm.pattern, &value);
             let guard = match &arm.guard {

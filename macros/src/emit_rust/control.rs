@@ -1,6 +1,5 @@
 //! Assignments, blocks, branches, loops and jumps.
 
-use super::pattern::matched_against;
 use super::site::{Site, checked_by};
 use crate::tree::{Arm, Block, BlockPrefix, Control, Copies, Label, LoopHeader, Range, Slot};
 use proc_macro2::{Span, TokenStream};
@@ -29,10 +28,7 @@ pub fn control(control: &Control, site: Site) -> TokenStream {
             let otherwise = otherwise.as_ref().map(|otherwise| quote_spanned!(span=> else { #otherwise }));
             quote_spanned!(span=> if #condition #then #otherwise)
         }
-        Control::Match { value, arms } => {
-            let value = matched_against(value, arms.iter().map(|arm| &arm.pattern));
-            quote_spanned!(span=> match #value { #(#arms)* })
-        }
+        Control::Match { value, arms } => quote_spanned!(span=> match #value { #(#arms)* }),
         Control::Loop { header, body, facts, copies: Some(copies), .. } => {
             written_out(header, body, *facts, copies, site)
         }
@@ -66,8 +62,8 @@ fn written_out(header: &LoopHeader, body: &Block, facts: Slot, copies: &Copies, 
     let calls = match copies {
         // A count that depends on a generic parameter cannot be a generic argument, but its bits can be tested.
         Copies::Counted(count) => {
-            let bits = [16_usize, 8, 4, 2, 1];
-            quote_spanned!(span=> #(if const { #count as usize & #bits != 0 } { #repeat::<#bits>(&mut round); })*)
+            let bits = [16_u64, 8, 4, 2, 1];
+            quote_spanned!(span=> #(if const { #count & #bits != 0 } { #repeat::<#bits>(&mut round); })*)
         }
         Copies::OfArray { if_any } => {
             quote_spanned!(span=> if const { #if_any != 0 } { #repeat_for_array(#facts, &mut round); })

@@ -73,7 +73,7 @@ impl Lowering {
                 let count = quote!(#runtime::copies_on_cpu(#TYPICAL_ARRAY_LENGTH, #outside));
                 (Copies::OfArray { if_any: count.clone() }, count)
             }
-            Rounds::Unknown => return Ok((self.block(body)?, None)),
+            Rounds::Unknown | Rounds::AtMostEach(_) => return Ok((self.block(body)?, None)),
         };
 
         let outer_locals = self.local_count();
