@@ -124,7 +124,7 @@ impl<K: PairKernel<A, B>, A: Aggregate, B: Aggregate> StaticMask for PairIdReads
 
 /// What an element kernel does to the `T` at this position.
 #[inline(always)]
-fn element_access<K: ElementKernel<I>, I: Data, T: 'static>(position: usize) -> Access {
+fn element_access<K: ElementKernel<I>, I: Data, T: Data>(position: usize) -> Access {
     let body = Slot::new();
     let _ = |kernel: &K, element: &mut K::Element, index: I, id: IdAndImage| {
         call(body, kernel.call_as_helper(element, index, id))
@@ -134,7 +134,7 @@ fn element_access<K: ElementKernel<I>, I: Data, T: 'static>(position: usize) -> 
 
 /// The same for a pair kernel.
 #[inline(always)]
-fn pair_access<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, T: 'static>(position: usize) -> Access {
+fn pair_access<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, T: Data>(position: usize) -> Access {
     let body = Slot::new();
     let _ = |kernel: &K, r, this: &A, other: &B, id| call(body, kernel.call_as_helper(r, this, other, id, id));
     body.access::<T>(position)
