@@ -104,7 +104,9 @@ template <class Sequence> INLINE auto item_at(ref<Sequence> sequence, u64 index)
 // The result of a `map` begins empty, and then gets each item.
 template <class T, u64 N> INLINE void make_empty(array<T, N>&) {}
 template <class T> INLINE void make_empty(option<T>& result) { result = {{}, true}; }
-template <class T, u64 N, class U> INLINE void put(array<T, N>& result, u64 index, U& item) { at(result, index) = item; }
+template <class T, u64 N, class U> INLINE void put(array<T, N>& result, u64 index, U& item) {
+    at(result, index) = item;
+}
 template <class T, class U> INLINE void put(option<T>& result, u64, U& item) { result = {item, false}; }
 
 }

@@ -22,7 +22,10 @@ pub fn check_property(ty: &Type) -> Result<()> {
 
 /// Refuses a `Vec`, a slice or an `Option` of a reference as the type of a kernel's argument.
 pub fn check_argument(ty: &Type) -> Result<()> {
-    let is_slice = matches!(without_groups(ty), Type::Reference(borrowed) if matches!(without_groups(&borrowed.elem), Type::Slice(_)));
+    let is_slice = match without_groups(ty) {
+        Type::Reference(reference) => matches!(without_groups(&reference.elem), Type::Slice(_)),
+        _ => false,
+    };
     if short_name(ty) == "Vec<>" || is_slice {
         let message = "a kernel takes a table as `&View<T>`: put it in a `Vector`, and pass `&vector.to_kernel(All)?`";
         return refuse(ty, message);

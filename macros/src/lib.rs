@@ -15,8 +15,9 @@
 //! expand to, and `derive` makes types usable in kernels and containers.
 //!
 //! To add a construct to the language, accept it in `lower`. If it can be written with constructs that exist, as
-//! `assert!` can, that is all. Otherwise add a variant to `tree`. The later stages match on every variant, so rustc
-//! then lists the places to extend. tests/language/constructs.rs compares each construct with plain Rust.
+//! `if let` and iterator chains can, an arm in `lower::rewrite` is all. Otherwise add a variant to `tree`. The later
+//! stages match on every variant, so rustc then lists the places to extend. tests/language/constructs.rs compares each
+//! construct with plain Rust.
 
 mod access;
 mod advice;

@@ -1,6 +1,6 @@
 //! The names that separate expansions must agree on.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Ident, Member};
@@ -8,6 +8,15 @@ use syn::{Ident, Member};
 /// The path by which generated code reaches its support in `corpuscle`.
 pub fn runtime() -> TokenStream {
     quote!(::corpuscle::__private)
+}
+
+/// Makes errors in these tokens point at `span`, without a change in what their names mean.
+pub fn relocate(tokens: TokenStream, span: Span) -> TokenStream {
+    let relocate = |mut token: TokenTree| {
+        token.set_span(token.span().located_at(span));
+        token
+    };
+    tokens.into_iter().map(relocate).collect()
 }
 
 /// The twin of a free function `speed` is `speed::as_helper`.

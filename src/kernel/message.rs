@@ -9,7 +9,7 @@ use corpuscle_macros::helper;
 #[helper]
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot print `{Self}`",
-    note = "print numbers and `bool`s, one at a time"
+    note = "print numbers and `bool`s, one at a time, and write `*` before a reference"
 )]
 pub trait Show: Data + Copy {
     fn shown(self) -> Shown;

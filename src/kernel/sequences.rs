@@ -68,7 +68,9 @@ impl<T> IndexMut<Cut> for [T] {
 pub trait SliceMethods<T> {
     fn len_as_helper(&self) -> Call<usize, impl Reflect + use<Self, T>>;
     fn is_empty_as_helper(&self) -> Call<bool, impl Reflect + use<Self, T>>;
-    fn swap_as_helper(&mut self, first: usize, second: usize) -> Call<(), impl Reflect + use<Self, T>>;
+    fn swap_as_helper(&mut self, first: usize, second: usize) -> Call<(), impl Reflect + use<Self, T>>
+    where
+        T: Copy;
 }
 
 #[helper]
@@ -83,17 +85,20 @@ impl<T: Data> SliceMethods<T> for [T] {
     }
 
     #[unsafe_cuda("auto& a = at(base(self), first); auto& b = at(base(self), second); auto kept = a; a = b; b = kept;")]
-    fn swap(&mut self, first: usize, second: usize) {
+    fn swap(&mut self, first: usize, second: usize)
+    where
+        T: Copy,
+    {
         check_index(first, self.len());
         check_index(second, self.len());
         self.swap(first, second);
     }
 }
 
-/// The twin of `std::mem::swap`.
+/// The twin of `std::mem::swap`. `Copy` keeps a `List` in the element and the column that its items belong to.
 #[helper]
 #[unsafe_cuda("auto kept = *first.target; *first.target = *second.target; *second.target = kept;")]
-pub fn swap<T: Data>(first: &mut T, second: &mut T) {
+pub fn swap<T: Data + Copy>(first: &mut T, second: &mut T) {
     std::mem::swap(first, second);
 }
 

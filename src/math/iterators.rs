@@ -1,10 +1,12 @@
 //! The arithmetic of iterator chains in kernels.
 //!
 //! The macros make a loop of a chain that has a closure, and that loop calls the functions here. A chain without one,
-//! such as `a.iter().sum()`, stays a chain of calls, since a user's own helpers may have those names. [`Iter`] serves it.
+//! such as `a.iter().sum()`, stays a chain of calls, since a user's own helpers may have those names.
+//! [`Iter`] serves it.
 
 use super::number::Number;
 use crate::kernel::data::{Data, Operand};
+use crate::kernel::operators::op;
 use crate::kernel::references::SliceReference;
 use crate::kernel::reflect::{Call, Reflect};
 use corpuscle_macros::{Data, helper};
@@ -202,3 +204,23 @@ impl<T: Data> Iter<'_, T> {
         self.first + k * self.step
     }
 }
+
+/// No type has this. Its message is what a user sees for a method that [`Iter`] lacks.
+#[diagnostic::on_unimplemented(
+    message = "an iterator in a kernel does not have this method",
+    note = "write `fold` or a `for` loop, as in `.fold(f64::INFINITY, |least, x| least.min(*x))`"
+)]
+pub trait HasEveryMethod {}
+
+macro_rules! refused {
+    ($($twin:ident)*) => {
+        #[allow(missing_docs)]
+        impl<'a, T> Iter<'a, T> {$(
+            pub fn $twin(self) -> Call<Option<&'a T>, op::Add> where Self: HasEveryMethod {
+                Call::of(None)
+            }
+        )*}
+    };
+}
+
+refused!(min_as_helper max_as_helper last_as_helper next_as_helper);

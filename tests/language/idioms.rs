@@ -1,4 +1,4 @@
-//! `Option`, iterators and slices, beyond what they compute: their faults, their loops, and what they are not taken for.
+//! `Option`, iterators and slices: their faults, their loops, and their names. constructs.rs has what they compute.
 
 use crate::common::{Suite, assert_error};
 use crate::host_cpp::{HostProgram, has_compiler};

@@ -2,7 +2,7 @@
 
 use crate::tree::{Binding, Constant, Pattern};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 
 impl ToTokens for Pattern {
     fn to_tokens(&self, tokens: &mut TokenStream) {
@@ -14,8 +14,8 @@ impl ToTokens for Pattern {
             Self::Range { start, end, is_inclusive: false } => quote!((#start..#end)),
             Self::Or(cases) => quote!((#(#cases)|*)),
             Self::Array(items) => quote!([#(#items),*]),
-            Self::Reference { target, is_mutable: false } => quote!(&(#target)),
-            Self::Reference { target, is_mutable: true } => quote!(&mut (#target)),
+            Self::Reference { target, is_mutable: false, span } => quote_spanned!(*span=> &(#target)),
+            Self::Reference { target, is_mutable: true, span } => quote_spanned!(*span=> &mut (#target)),
             Self::Record { path, fields } => {
                 let members = fields.iter().map(|field| &field.member);
                 let parts = fields.iter().map(|field| &field.content);

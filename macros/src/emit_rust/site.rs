@@ -1,8 +1,8 @@
 //! The tokens that are generated around one of the user's expressions.
 
-use crate::names::runtime;
+use crate::names::{relocate, runtime};
 use crate::tree::{Expr, Operator, Slot};
-use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 
 /// Where an expression stands in the user's source.
@@ -19,7 +19,7 @@ impl Site {
 
     /// The path of one of the library's items.
     pub fn library(self, item: &str) -> TokenStream {
-        let runtime = self.relocate(runtime());
+        let runtime = relocate(runtime(), self.span);
         let item = Ident::new(item, self.span);
         quote_spanned!(self.span=> #runtime::#item)
     }
@@ -74,7 +74,7 @@ impl Site {
     }
 
     fn symbol(self, operator: Operator) -> TokenStream {
-        self.relocate(operator.symbol.parse().expect("an operator's symbol is a token"))
+        relocate(operator.symbol.parse().expect("an operator's symbol is a token"), self.span)
     }
 
     /// The type that stands for an operator in the library's traits `Unary` and `Binary`.
@@ -82,15 +82,6 @@ impl Site {
         let module = self.library("op");
         let name = Ident::new(operator.name, self.span);
         quote_spanned!(self.span=> #module::#name)
-    }
-
-    /// Makes errors in these tokens point here, without a change in what their names mean.
-    fn relocate(self, tokens: TokenStream) -> TokenStream {
-        let relocate = |mut token: TokenTree| {
-            token.set_span(token.span().located_at(self.span));
-            token
-        };
-        tokens.into_iter().map(relocate).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A macro sees no types, so `x.iter().sum()` may as well call a user's own helpers of those names. Such a chain is
 //! left as it is, and over an array it finds the methods of the library's `Iter`. Only a chain that must be std's is
-//! rewritten: one that has a closure, begins with a range, or follows `for .. in`.
+//! rewritten: one that has a closure, begins with a range, counts pairs, or follows `for .. in`.
 
 use super::closure::apply;
 use super::state::Lowering;

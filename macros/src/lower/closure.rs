@@ -9,8 +9,9 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::{Expr as Syntax, ExprCall, ExprClosure, Ident, Result, ReturnType};
 
-pub const WHERE_CLOSURES_GO: &str = "in a kernel, a closure is only given to an iterator's method, to `map` of an array \
-                                     or an `Option`, or to `from_fn`: write a `#[helper]` function or a `match`";
+pub const WHERE_CLOSURES_GO: &str = "in a kernel, a closure is only given to an iterator's method, to `map` of an \
+                                     array or an `Option`, or to `from_fn`: write a `#[helper]` function or a \
+                                     `match`";
 
 /// The call of a closure, or of a function by its name, with generated locals.
 pub fn apply(function: &Syntax, arguments: &[&Ident]) -> Result<TokenStream> {

@@ -1,7 +1,7 @@
 //! The patterns of `let`, `for` and `match`.
 
 use super::state::Lowering;
-use super::syntax::is_capitalised;
+use super::syntax::{hidden_at, is_capitalised};
 use crate::names::runtime;
 use crate::parse::refuse;
 use crate::tree::{Binding, Field, Pattern};
@@ -19,6 +19,7 @@ impl Lowering {
             Pat::Reference(reference) => Ok(Pattern::Reference {
                 target: Box::new(self.pattern(&reference.pat)?),
                 is_mutable: reference.mutability.is_some(),
+                span: hidden_at(&reference.and_token),
             }),
             Pat::Range(range) => Ok(self.range_pattern(range)),
             Pat::Or(choice) => self.or_pattern(choice),

@@ -15,7 +15,7 @@ use super::closure::apply;
 use super::lengths::{AT_MOST, LEN_OF_SEQUENCE};
 use super::state::Lowering;
 use super::syntax::hidden_at;
-use crate::names::runtime;
+use crate::names::{relocate, runtime};
 use crate::parse::refuse;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -52,7 +52,7 @@ enum Setup {
 
 /// The path of one of the library's helpers for chains.
 pub fn library(helper: &str, span: Span) -> TokenStream {
-    let runtime = runtime();
+    let runtime = relocate(runtime(), span);
     let helper = Ident::new(helper, span);
     quote_spanned!(span=> #runtime::chain::#helper)
 }

@@ -1,6 +1,7 @@
 //! The patterns of `let`, `for` and `match`.
 
 use super::leaves::{Constant, Field, Local};
+use proc_macro2::Span;
 
 pub enum Pattern {
     Wildcard,
@@ -21,6 +22,8 @@ pub enum Pattern {
     Reference {
         target: Box<Pattern>,
         is_mutable: bool,
+        /// Where rustc's errors about the `&` should point.
+        span: Span,
     },
 }
 

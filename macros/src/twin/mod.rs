@@ -130,7 +130,8 @@ fn access_closure(declaration: &Declaration, translation: &Translation) -> Token
     let arms = parameters.enumerate().map(|(position, (parameter, chain))| {
         let value_type = parameter.value_type();
         let is_mutable = parameter.is_mutable_reference();
-        quote!(#position => #runtime::of_parameter::<#value_type>(#runtime::Access::NONE #chain, #asked_type, #is_mutable),)
+        let access = quote!(#runtime::Access::NONE #chain);
+        quote!(#position => #runtime::of_parameter::<#value_type>(#access, #asked_type, #is_mutable),)
     });
     // Stable Rust lets a closure have an attribute only where it is an argument.
     quote! {
