@@ -127,7 +127,7 @@ impl<T: Data> Operand for Iter<'_, T> {
 }
 
 /// The twins of the methods that begin a chain. Without closures, items and references to them give the same results.
-#[allow(missing_docs)]
+#[allow(missing_docs, clippy::wrong_self_convention)]
 pub trait IntoIter<T> {
     fn iter_as_helper(&self) -> Call<Iter<'_, T>, impl Reflect + use<Self, T>>;
     fn into_iter_as_helper(&self) -> Call<Iter<'_, T>, impl Reflect + use<Self, T>>;
