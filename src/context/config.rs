@@ -91,7 +91,8 @@ impl Config {
     /// Sets whether each kernel is timed. The default is `CORPUSCLE_PROFILE` (0 or 1), or else no.
     ///
     /// Every launch then waits for the GPU. A table of the times goes to standard error when the context and its
-    /// containers have been dropped.
+    /// containers have been dropped. On a GPU it also has each kernel's registers and local memory. Its GB/s count the
+    /// properties that a loop over elements or a dense stencil reads and writes, once each, and nothing read through a view.
     pub fn profile(self, is_on: bool) -> Self {
         Self { profile: Some(is_on), ..self }
     }
