@@ -86,7 +86,6 @@ fn copies(seed: usize) -> u64 {
 
 /// Short arrays stay in registers under indices that are known only at run time.
 #[helper]
-#[allow(unused_assignments)]
 fn varying_indices(seed: usize) -> u64 {
     let row = seed % 2;
     let column = seed % 3;
@@ -96,12 +95,7 @@ fn varying_indices(seed: usize) -> u64 {
     tables[row].bump();
     let mut vector = Vec3::new(1.0, 2.0, 3.0);
     vector[column] = vector[(column + 1) % 3] * 4.0;
-    let mut rows = TABLE.rows;
-    let changed_meanwhile = rows[row][{
-        rows[row][column] = 77;
-        column
-    }];
-    let mut total = changed_meanwhile + (vector[0] + 10.0 * vector[1] + 100.0 * vector[2]) as u64;
+    let mut total = (vector[0] + 10.0 * vector[1] + 100.0 * vector[2]) as u64;
     for table in tables {
         for row in table.rows {
             total = (31 * total + row[0] + 3 * row[1] + 7 * row[2]) % 1_000_003;

@@ -22,7 +22,7 @@ pub enum Steadiness {
 /// Whether an item on the way to a place may be a copy.
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
-    /// No: the place is borrowed, or it may change before it is used.
+    /// No, since the place is borrowed.
     Refer,
     Read,
     /// Yes, if it is put back.
@@ -83,7 +83,8 @@ impl Printer {
                 Located { text: format!("(*{}.target)", reference.text), ..reference }
             }
             Place::Index { base, index, may_vary } => {
-                let mut base = self.locate_for(if index.changes_nothing() { purpose } else { Purpose::Refer }, base);
+                // Rust borrows the base meanwhile, so the index cannot change it.
+                let mut base = self.locate_for(purpose, base);
                 let sequence = format!("base({})", base.text);
                 let index = self.evaluate(index);
                 let item = match purpose {

@@ -259,20 +259,6 @@ impl Expr {
         if let Kind::Place(Place::Local(local)) = &self.kind { Some(local) } else { None }
     }
 
-    /// Whether it is so plain that computing it surely changes no variable.
-    pub fn changes_nothing(&self) -> bool {
-        match &self.kind {
-            Kind::Place(Place::Local(_)) | Kind::Value(Value::Constant(_)) => true,
-            Kind::Place(Place::Field { base: inner, .. } | Place::Deref { reference: inner })
-            | Kind::Value(Value::Cast { value: inner, .. }) => inner.changes_nothing(),
-            Kind::Place(Place::Index { base: left, index: right, .. })
-            | Kind::Value(Value::Binary { left, right, .. } | Value::Compare { left, right, .. }) => {
-                left.changes_nothing() && right.changes_nothing()
-            }
-            _ => false,
-        }
-    }
-
     pub fn is_constant(&self) -> bool {
         matches!(self.kind, Kind::Value(Value::Constant(_)))
     }
