@@ -50,8 +50,8 @@ pub struct Near<T: Aggregate, R: Real = f64, const D: usize = 3> {
     row: usize,
     first_quad: usize,
     /// The particle's entries that have been passed, and all of them.
-    passed: u32,
-    entries: u32,
+    passed: usize,
+    entries: usize,
     /// The particle's own row while there is no neighbour.
     other: u32,
     separation: VecN<R, D>,
@@ -65,36 +65,26 @@ impl<T: Aggregate, R: Real, const D: usize> Clone for Near<T, R, D> {
 
 impl<T: Aggregate, R: Real, const D: usize> Copy for Near<T, R, D> {}
 
-/// Returns the value, but hides from a GPU's compiler where it came from. Otherwise each call would jump from its own find
-/// straight into the user's code, without waiting for those that run in step with it, which takes twice as long.
-#[helper]
-#[unsafe_cuda(r#"u32 word = value; asm volatile("" : "+r"(word)); return word;"#)]
-fn rejoined(value: bool) -> bool {
-    value
-}
-
 #[helper]
 impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
     unsafe fn start(properties: Rows<T>, test: PairTest<R, D>, list: RawList, row: usize) -> Self {
         let first_quad = list.first_quad(row);
-        let entries = list.counts.get(row);
+        let entries = list.counts.get(row) as usize;
         let separation = VecN::<R, D>::ZERO;
         Self { properties, test, list, row, first_quad, passed: 0, entries, other: row as u32, separation }
     }
 
     /// Moves to the next neighbour, and returns whether there is one.
     pub fn advance(&mut self) -> bool {
-        rejoined(self.find_next())
-    }
-
-    fn find_next(&mut self) -> bool {
         let positions = self.test.own.positions;
         // SAFETY: only `each_near` hands out a `Near`, for a row of pairs that have been checked.
         unsafe {
+            // NVRTC merges this loop with the user's, so that calls in step stay at one entry. With a 32-bit counter, or
+            // one that goes up earlier, NVRTC 13.0 nests them, and each call waits for the others' finds: twice the time.
             while self.passed < self.entries {
                 self.other = self.list.entries.get(self.list.slot(self.first_quad, self.passed));
-                self.passed += 1;
                 self.separation = positions.get(self.row) - positions.get(self.other as usize);
+                self.passed += 1;
                 if self.test.is_near(!self.test.own.cutoffs.is_null(), self.row, self.other, self.separation) {
                     return true;
                 }

@@ -63,8 +63,8 @@ impl RawList {
     }
 
     /// Where a particle's `k`th entry is, given its first quad.
-    pub fn slot(&self, first_quad: usize, k: u32) -> usize {
-        4 * (first_quad + ((k as usize / 4) << self.slice_bits)) + k as usize % 4
+    pub fn slot(&self, first_quad: usize, k: usize) -> usize {
+        4 * (first_quad + ((k / 4) << self.slice_bits)) + k % 4
     }
 
     /// The quads that a particle has room for.
