@@ -115,7 +115,7 @@ impl<R: Real> Spline<R> {
     /// It fails if the device has no room for the table.
     pub fn to_kernel(&self) -> Result<Lent<'_, SplineView<R>>> {
         let coefficients = self.coefficients.to_kernel(All)?;
-        Ok(coefficients.wrapped(|coefficients| SplineView { coefficients, knots: self.knots }))
+        Ok(coefficients.map(|coefficients| SplineView { coefficients, knots: self.knots }))
     }
 
     /// The value and the derivative at `x`, on the host. They have the same bits as in a kernel.

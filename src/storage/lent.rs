@@ -16,13 +16,6 @@ impl<'a, V> Lent<'a, V> {
         Self { view, container: PhantomData }
     }
 
-    /// Puts the view into a larger one, under the same borrow.
-    pub(crate) fn wrapped<W>(self, wrap: impl FnOnce(V) -> W) -> Lent<'a, W> {
-        Lent::new(wrap(self.view))
-    }
-}
-
-impl<'a, V> Lent<'a, V> {
     /// Makes another view of this one, under the same borrow.
     pub(crate) fn map<W>(self, wrap: impl FnOnce(V) -> W) -> Lent<'a, W> {
         Lent::new(wrap(self.view))

@@ -421,6 +421,15 @@ constructs! { |a, b, x, y|
         let halves = [a, b].map(halved).map(code_of);
         all([all(grid.map(|row| reals(row))), reals(other), reals(shifted), all(halves), reals(WEIGHTS.map(|w| w as f32)), n])
     }
+    slice_patterns_copy {
+        let mut values = [x, y, 1.5];
+        if let [first, second] = values[..2] {
+            values[0] = second;
+            values[1] = first;
+        }
+        let found = TABLE.iter().copied().find(|row| row[0] > a);
+        mix(reals(values), match found { Some(row) => row[1] as u64, None => 0 })
+    }
     slices {
         let mut values = [x, y, 1.5, -2.0, 4.0];
         let cut = (a & 3) as usize;

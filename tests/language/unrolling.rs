@@ -5,7 +5,7 @@
 use crate::common::Suite;
 use crate::host_cpp::{HostProgram, has_compiler};
 use crate::named;
-use corpuscle::{Aggregate, All, Backend, Context, Domain, Grid, Mesh, Result, Stencil, Vec3, helper, kernel};
+use corpuscle::{Aggregate, All, Backend, Context, Domain, Grid, Mesh, Real, Result, Stencil, Vec3, helper, kernel};
 
 const PRIMES: [u64; 12] = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37];
 const LENGTH: usize = PRIMES.len();
@@ -104,9 +104,21 @@ fn varying_indices(seed: usize) -> u64 {
     total
 }
 
+/// Its bounds are consts, but no integers.
+#[helper]
+fn steps_to_one<R: Real>(step: R) -> u64 {
+    let mut steps = 0;
+    let mut time = R::ZERO;
+    while time < R::ONE {
+        time += step;
+        steps += 1;
+    }
+    steps
+}
+
 #[helper]
 fn result(seed: usize) -> u64 {
-    varying_indices(seed) << 12 ^ spellings(seed) ^ copies(seed) << 32
+    varying_indices(seed) << 12 ^ (spellings(seed) + steps_to_one(0.25_f32)) ^ copies(seed) << 32
 }
 
 #[kernel(index)]

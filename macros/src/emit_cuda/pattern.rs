@@ -12,7 +12,7 @@ struct Subject {
     /// A constant expression of C++: whether Rust has looked through a reference on the way here, and so binds
     /// references. It is `None` where that cannot be.
     is_borrowed: Option<String>,
-    /// Whether it lies behind a `&` in the pattern, where it may change later.
+    /// Whether it lies behind a `&` in the pattern or may lie in a slice, where it may change later.
     may_change: bool,
 }
 
@@ -94,7 +94,9 @@ fn subpatterns<'a>(pattern: &'a Pattern, subject: &Subject) -> Vec<(&'a Pattern,
             fields.iter().map(|field| (&field.content, subject.part(&cuda_member(&field.member)))).collect()
         }
         Pattern::Array(items) => {
-            items.iter().enumerate().map(|(k, pattern)| (pattern, subject.part(&format!("items[{k}]")))).collect()
+            // The subject may be a slice, whose items are not copied with it.
+            let item = |k: usize| Subject { may_change: true, ..subject.part(&format!("items[{k}]")) };
+            items.iter().enumerate().map(|(k, pattern)| (pattern, item(k))).collect()
         }
         Pattern::Reference { target, .. } => {
             let place = format!("(*{}.target)", subject.place);

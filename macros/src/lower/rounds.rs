@@ -8,7 +8,7 @@ use super::syntax::without_parentheses;
 use crate::names::runtime;
 use crate::parse::{find_attribute, refuse};
 use crate::tree::{Local, Unroll};
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use syn::{Attribute, BinOp, Expr as Syntax, ExprRange, Lit, LitInt, Meta, RangeLimits, Result, UnOp};
 
@@ -18,6 +18,15 @@ const MOST_ESTIMATE_CHARACTERS: usize = 4000;
 fn exactly(value: TokenStream) -> TokenStream {
     let runtime = runtime();
     quote!(#runtime::Estimate::exactly(#value))
+}
+
+/// Whether an estimate has one of the user's literals, to which `estimate` gives the suffix `i128`.
+fn has_integer_literal(estimate: TokenStream) -> bool {
+    estimate.into_iter().any(|token| match token {
+        TokenTree::Literal(literal) => literal.to_string().ends_with("i128"),
+        TokenTree::Group(group) => has_integer_literal(group.stream()),
+        TokenTree::Ident(_) | TokenTree::Punct(_) => false,
+    })
 }
 
 impl Lowering {
@@ -83,6 +92,10 @@ impl Lowering {
         let counter = self.find_local(&path.path)?;
         let first = self.first_estimate_of(&counter)?;
         let last = self.estimate(&comparison.right)?;
+        // Only a literal shows that these are integers, and a const of a generic type cannot be cast.
+        if !has_integer_literal(quote!(#first #last)) {
+            return None;
+        }
         let values = match comparison.op {
             BinOp::Lt(_) | BinOp::Le(_) => quote!(#first.up_to(#last)),
             BinOp::Gt(_) | BinOp::Ge(_) => quote!(#last.up_to(#first)),
