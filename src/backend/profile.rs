@@ -39,7 +39,8 @@ impl KernelInfo {
             format!(
                 "kernel `{name}` keeps {spilled_bytes} bytes for each thread in the GPU's slow local memory. An array goes \
                  there if any index into it is not a constant: give its loops constant bounds or `#[unroll]`, read a \
-                 table from a const, an argument or a view without copying it, or split the kernel"
+                 table from a const, an argument or a view without copying it, or split the kernel. A `BoundedList` \
+                 is there with its whole capacity"
             )
         })
     }

@@ -188,7 +188,7 @@ impl<'a, T> Items for &'a [T] {
     }
 }
 
-/// Stands for [`Items::item_at`], and holds its twin. It is written by hand, since the sequence may have a lifetime.
+/// Stands for `Items::item_at`, and holds its twin. It is written by hand, since the sequence may have a lifetime.
 #[allow(non_camel_case_types)]
 pub struct item_at {}
 

@@ -51,6 +51,12 @@ fn spellings(seed: usize) -> u64 {
     for k in (1..LENGTH).rev().step_by(2) {
         values[k] += values[k - 1];
     }
+    for k in (250..=u8::MAX).step_by(5) {
+        values[0] += k as u64;
+    }
+    for k in (i8::MIN..-125).rev() {
+        values[1] += (200 + k as i64) as u64;
+    }
     let half = LENGTH / 2;
     let mut total = 0;
     for row in 0..half {

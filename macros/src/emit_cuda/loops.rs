@@ -3,13 +3,16 @@
 use super::printer::{Destination, Printer, break_label, continue_label};
 use crate::tree::{Block, Label, LoopHeader, Range, Slot};
 
+/// The statements that end each round of a loop, if its `for` does not hold them.
+type Advance = Option<String>;
+
 impl Printer {
     pub(super) fn loop_statement(&mut self, label: Label, header: &LoopHeader, body: &Block, facts: Slot) {
         // This scope holds the variables of the header, since a `goto` must not pass a definition.
         self.line("{");
-        self.open_loop(header, facts);
+        let advance = self.open_loop(header, facts).unwrap_or_default();
         self.block(body, &Destination::Discard);
-        self.line(format!("{}:; }}", continue_label(label)));
+        self.line(format!("{}:; {advance} }}", continue_label(label)));
         self.line("@end");
         self.line(format!("}} {}:;", break_label(label)));
     }
@@ -21,7 +24,8 @@ impl Printer {
     }
 
     /// Prints the `for` with its opening brace, and the statements that begin each round.
-    fn open_loop(&mut self, header: &LoopHeader, facts: Slot) {
+    fn open_loop(&mut self, header: &LoopHeader, facts: Slot) -> Advance {
+        let mut advance = None;
         match header {
             LoopHeader::Forever => self.open_for(facts, ";;"),
             LoopHeader::While { condition } => {
@@ -42,11 +46,12 @@ impl Printer {
                 if is_plain {
                     self.open_plain_range(range, &index, facts);
                 } else {
-                    self.open_general_range(range, &index, facts);
+                    advance = self.open_general_range(range, &index, facts);
                 }
                 self.bind(pattern, &index);
             }
         }
+        advance
     }
 
     /// Opens a loop over `start..end`.
@@ -56,9 +61,9 @@ impl Printer {
         self.open_for(facts, &format!("auto {index} = {start}; {index} < {end}; ++{index}"));
     }
 
-    /// Opens a loop over any range. It counts the rounds and not the index, which may reach the limit of its type, as in
-    /// `0..=255u8`. In that form NVRTC can also unroll it around other loops.
-    fn open_general_range(&mut self, range: &Range, index: &str, facts: Slot) {
+    /// Opens a loop over any range. That may reach the limit of its type, as `0..=255u8` does, so the index never steps
+    /// out of it.
+    fn open_general_range(&mut self, range: &Range, index: &str, facts: Slot) -> Advance {
         let start = self.evaluate(&range.start);
         let end = self.evaluate(&range.end);
         let step = match &range.step {
@@ -66,13 +71,22 @@ impl Printer {
             None => "1".into(),
         };
         let step = self.define("u64", format!("checked_step({step})"));
-        let highest = self.define("u64", format!("u64({end}) - {}", u8::from(!range.is_inclusive)));
-        let last_round = self.define("u64", format!("({highest} - u64({start})) / {step}"));
-
-        let round = self.new_name();
+        let below_end = u8::from(!range.is_inclusive);
+        let highest =
+            self.define(format!("corpuscle::read<decltype({end}), false>"), format!("u64({end}) - {below_end}"));
+        let (first, sign) = if range.is_reversed { (&highest, '-') } else { (&start, '+') };
         self.line(format!("if ({start} {} {end})", if range.is_inclusive { "<=" } else { "<" }));
-        self.open_for(facts, &format!("u64 {round} = 0; {round} <= {last_round}; ++{round}"));
-        let from = if range.is_reversed { format!("{highest} -") } else { format!("u64({start}) +") };
-        self.line(format!("auto {index} = {start}; {index} = {from} {round} * {step};"));
+
+        // NVRTC unrolls a loop around others only if it counts its rounds. One that stays a loop is faster without that.
+        if range.is_bounded {
+            let round = self.new_name();
+            let last_round = format!("(u64({highest}) - u64({start})) / {step}");
+            self.open_for(facts, &format!("u64 {round} = 0; {round} <= {last_round}; ++{round}"));
+            self.line(format!("auto {index} = {first}; {index} = u64({first}) {sign} {round} * {step};"));
+            return None;
+        }
+        self.open_for(facts, &format!("auto {index} = {first};;"));
+        let (low, high) = if range.is_reversed { (start.as_str(), index) } else { (index, highest.as_str()) };
+        Some(format!("if (u64({high}) - u64({low}) < {step}) break; {index} = u64({index}) {sign} {step};"))
     }
 }

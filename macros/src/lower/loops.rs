@@ -61,17 +61,19 @@ impl Lowering {
         let Sequence { base, is_reversed, step } = Sequence::parse(&syntax.expr);
         match base {
             Syntax::Range(whole @ ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
-                let range = Box::new(Range {
+                let mut range = Box::new(Range {
                     start: self.operand(start)?,
                     end: self.operand(end)?,
                     is_inclusive: matches!(limits, RangeLimits::Closed(_)),
                     is_reversed,
+                    is_bounded: false,
                     step: step.map(|step| self.operand(step)).transpose()?,
                 });
                 // An estimate may ask for the slots of the bounds, so it comes after them.
                 let counter = self.estimate_counter(whole);
                 let most_rounds = counter.as_ref().and_then(|counter| self.most_rounds(counter, step));
                 let rounds = self.rounds(most_rounds, &syntax.attrs)?;
+                range.is_bounded = !matches!(rounds, Rounds::Unknown);
                 let pattern = self.pattern(&syntax.pat)?;
                 self.add_estimate(&pattern, counter);
                 self.add_counters(pattern.bindings().iter().map(|name| &name.local), &rounds);

@@ -240,6 +240,8 @@ pub struct Range {
     pub end: Expr,
     pub is_inclusive: bool,
     pub is_reversed: bool,
+    /// Whether anything is known of its rounds, so that it may be unrolled.
+    pub is_bounded: bool,
     pub step: Option<Expr>,
 }
 
