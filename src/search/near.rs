@@ -79,13 +79,15 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
         let positions = self.test.own.positions;
         // SAFETY: only `each_near` hands out a `Near`, for a row of pairs that have been checked.
         unsafe {
-            // NVRTC merges this loop with the user's, so that calls in step stay at one entry. With a 32-bit counter, or
-            // one that goes up earlier, NVRTC 13.0 nests them, and each call waits for the others' finds: twice the time.
+            // NVRTC 13.0 merges this loop with the user's, so that calls in step stay at one entry. With a 32-bit counter,
+            // or if a miss is stored too, it nests them. Each call then waits for the others' finds, at twice the time.
             while self.passed < self.entries {
-                self.other = self.list.entries.get(self.list.slot(self.first_quad, self.passed));
-                self.separation = positions.get(self.row) - positions.get(self.other as usize);
+                let other = self.list.entries.get(self.list.slot(self.first_quad, self.passed));
+                let separation = positions.get(self.row) - positions.get(other as usize);
                 self.passed += 1;
-                if self.test.is_near(!self.test.own.cutoffs.is_null(), self.row, self.other, self.separation) {
+                if self.test.is_near(!self.test.own.cutoffs.is_null(), self.row, other, separation) {
+                    self.separation = separation;
+                    self.other = other;
                     return true;
                 }
             }
