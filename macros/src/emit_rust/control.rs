@@ -105,7 +105,7 @@ fn sequence(header: &LoopHeader, facts: Slot, span: Span) -> Option<TokenStream>
         // This refuses any other iterator.
         LoopHeader::ForArray { array, .. } => Some(Site::of(array).tie("items", facts, array.to_token_stream())),
         LoopHeader::ForRange { range, .. } => {
-            let Range { start, end, is_inclusive, is_reversed, step } = &**range;
+            let Range { start, end, is_inclusive, is_reversed, step, .. } = &**range;
             let dots = if *is_inclusive { quote!(..=) } else { quote!(..) };
             let reversal = is_reversed.then(|| quote!(.rev()));
             let steps = step.as_ref().map(|step| {
