@@ -51,6 +51,7 @@ pub struct Near<T: Aggregate = (), R: Real = f64, const D: usize = 3> {
     test: PairTest<R, D>,
     list: RawList,
     row: usize,
+    position: VecN<R, D>,
     first_quad: usize,
     /// The particle's entries that have been passed, and all of them.
     passed: usize,
@@ -71,10 +72,11 @@ impl<T: Aggregate, R: Real, const D: usize> Copy for Near<T, R, D> {}
 #[helper]
 impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
     unsafe fn start(properties: Rows<T>, test: PairTest<R, D>, list: RawList, row: usize) -> Self {
+        let position = test.own.positions.get(row);
         let first_quad = list.first_quad(row);
         let entries = list.counts.get(row) as usize;
         let separation = VecN::<R, D>::ZERO;
-        Self { properties, test, list, row, first_quad, passed: 0, entries, other: row as u32, separation }
+        Self { properties, test, list, row, position, first_quad, passed: 0, entries, other: row as u32, separation }
     }
 
     /// Moves to the next neighbour, and returns whether there is one.
@@ -86,7 +88,7 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
             // or if a miss is stored too, it nests them. Each call then waits for the others' finds, at twice the time.
             while self.passed < self.entries {
                 let other = self.list.entries.get(self.list.slot(self.first_quad, self.passed));
-                let separation = positions.get(self.row) - positions.get(other as usize);
+                let separation = self.position - positions.get(other as usize);
                 self.passed += 1;
                 if self.test.is_near(!self.test.own.cutoffs.is_null(), self.row, other, separation) {
                     self.separation = separation;
