@@ -170,7 +170,7 @@ mod only_an_unsafe_fn_may_have_unsafe_cuda {}
 #[doc(hidden)]
 pub mod __private {
     pub use crate::kernel::access::Access;
-    pub use crate::kernel::aggregate::{Exporter as Sink, Importer as Source, Planes, PropertyInfo, Whole};
+    pub use crate::kernel::aggregate::{Exporter as Sink, Importer as Source, Planes, PropertyInfo};
     pub use crate::kernel::copies::{
         NotAStencil, copies_on_cpu, cost_within, repeat_round, repeat_round_for_array, take_round,
     };
@@ -189,6 +189,7 @@ pub mod __private {
     pub use crate::kernel::sequences::{Cut, fewest_rounds, from_fn, items, length_in, same_function, swap};
     pub use crate::kernel::supplied::{HasId, IdAndImage, Surroundings};
     pub use crate::kernel::unrolling::{Estimate, Loop, Unroll};
+    pub use crate::kernel::view::Whole;
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};
 
     pub use corpuscle_macros::kernels_can_call_only_functions_and_impls_marked_helper;

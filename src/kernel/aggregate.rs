@@ -171,9 +171,6 @@ pub unsafe trait HasProperty<const N: usize>: Aggregate {
     type Value: Aggregate;
 }
 
-/// An aggregate that a view returns as it is: anything but a `List` or a tuple.
-pub trait Whole: Aggregate {}
-
 /// Takes the parts of a value, in the order of its planes.
 pub trait Exporter {
     /// Takes a number, a `bool` or an enum.

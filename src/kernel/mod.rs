@@ -34,6 +34,7 @@ pub mod references;
 
 // Values that containers can store.
 pub mod aggregate;
+pub mod view;
 
 pub mod image;
 pub mod property;

@@ -2,12 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use super::aggregate::{Aggregate, Exporter, HasProperty, Importer, Planes, PropertyInfo, Whole};
+use super::aggregate::{Aggregate, Exporter, HasProperty, Importer, Planes, PropertyInfo};
 use super::data::{Data, Operand};
 use super::emitter::Emitter;
 use super::packer::Packer;
 use super::property::Property;
 use super::scalar::Scalar;
+use super::view::Whole;
 use corpuscle_macros::helper;
 
 /// A type whose scalars all have one type: a number, `bool`, or an array or vector of those.

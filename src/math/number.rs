@@ -1,11 +1,11 @@
 //! What integers and floats share.
 
-use crate::kernel::aggregate::Whole;
 use crate::kernel::language::Comparable;
 use crate::kernel::message::Show;
 use crate::kernel::operators::{Binary, op};
 use crate::kernel::primitives::Planar;
 use crate::kernel::reduce::Reduce;
+use crate::kernel::view::Whole;
 use corpuscle_macros::helper;
 use std::fmt::{Debug, Display};
 use std::ops::{Add, Div, Mul, Rem, Sub};

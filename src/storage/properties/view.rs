@@ -3,12 +3,13 @@
 #![allow(unsafe_code)]
 
 use super::bounds::ViewBounds;
-use crate::kernel::aggregate::{Aggregate, HasProperty, Whole};
+use crate::kernel::aggregate::{Aggregate, HasProperty};
 use crate::kernel::data::{Data, for_each_tuple};
 use crate::kernel::fault::check_index;
 use crate::kernel::masks::Every;
 use crate::kernel::property::Property;
 use crate::kernel::raw::Rows;
+use crate::kernel::view::Whole;
 use corpuscle_macros::{Data, helper};
 
 /// The elements of a [`Vector`](crate::Vector) on the device, which a kernel takes as `&View<A>` and may read anywhere.
