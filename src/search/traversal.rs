@@ -1,8 +1,9 @@
 //! The one way over a particle's neighbours.
 //!
 //! It has three parts. `Candidates` hand out rows that may be neighbours, from a list or from the cells. `PairTest` picks
-//! those that are. A `Visitor` does something with each pair. `Pairs::visit` joins the three. `Near` and the CPU's staged
-//! sum drive the first two themselves, since one is a user's loop and the other works on many pairs at once.
+//! those that are. A `Visitor` does something with each pair. `Pairs::visit` joins the three. The CPU's staged sum drives
+//! the first two itself, since it works on many pairs at once. `Near` is a user's loop, which takes one entry of a list at
+//! a time, and shares only the `PairTest`.
 //!
 //! Every `unsafe fn` here asks that its rows be those of the tables that the `PairTest` was made from.
 
