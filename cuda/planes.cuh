@@ -106,9 +106,10 @@ template <bool streamed> INLINE array<u32, 4> load_quad(u8* address, u64 index) 
     return {{quad.x, quad.y, quad.z, quad.w}};
 }
 
-INLINE void store_quad(u8* address, u64 index, array<u32, 4> words) {
+template <bool streamed> INLINE void store_quad(u8* address, u64 index, array<u32, 4> words) {
     uint4 quad = {words.items[0], words.items[1], words.items[2], words.items[3]};
-    plane_of(quad, address)[index] = quad;
+    if constexpr (streamed) __stcs(plane_of(quad, address) + index, quad);
+    else plane_of(quad, address)[index] = quad;
 }
 
 // Asks for every scalar of a row to be brought into the L2 cache. `row` serves only to walk over the type.

@@ -69,8 +69,10 @@ pub mod support {
     pub use crate::kernel::aggregate::HasProperty;
     pub use crate::kernel::data::CudaArgument;
     pub use crate::kernel::primitives::Planar;
+    pub use crate::kernel::supplied::Summed;
     pub use crate::parallel::{Binned, IndexSet, Placement, Storage, StorageMut};
     pub use crate::particles::{Keep, Own};
+    pub use crate::search::Mixed;
     pub use crate::storage::{AtomicNumber, Iter, Lent, Viewable};
 }
 
@@ -187,7 +189,7 @@ pub mod __private {
     pub use crate::kernel::reflect::{Call, Reflect, Slot, call, callee, namer, of_parameter, operand, value};
     pub use crate::kernel::scalar::Scalar;
     pub use crate::kernel::sequences::{Cut, fewest_rounds, from_fn, items, length_in, same_function, swap};
-    pub use crate::kernel::supplied::{HasId, IdAndImage, Surroundings};
+    pub use crate::kernel::supplied::{HasId, IdAndImage, Summed, Surroundings};
     pub use crate::kernel::unrolling::{Estimate, Loop, Unroll};
     pub use crate::kernel::view::Whole;
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};

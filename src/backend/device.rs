@@ -13,6 +13,7 @@ use std::any::TypeId;
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex};
+use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy)]
 pub(crate) struct DeviceSettings {
@@ -132,6 +133,21 @@ impl Device {
     /// Waits for all launches and copies, and reports a fault among them.
     pub(crate) fn wait(&self) -> Result<()> {
         self.executor.wait(&self.faults)
+    }
+
+    /// Waits until a launch has set a sign in the host's memory, and so all before it have ended. It reports a fault among
+    /// those. Later launches may still be running.
+    pub(crate) fn wait_for(&self, has_sign: impl Fn() -> bool) -> Result<()> {
+        // Beside launches this long, the idle time after a whole `wait` does not count.
+        const LONGEST_POLL: Duration = Duration::from_millis(5);
+        let start = Instant::now();
+        while !has_sign() {
+            if start.elapsed() > LONGEST_POLL {
+                return self.wait();
+            }
+            std::hint::spin_loop();
+        }
+        if self.executor.has_messages() { self.wait() } else { Ok(()) }
     }
 
     /// Tells the profile, if there is one, the bytes that a launch of this kernel must load and store at least.

@@ -63,6 +63,11 @@ pub(super) trait Executor: Send + Sync {
         Ok(())
     }
 
+    /// Whether a launch that has ended has left a fault or a line for the next `wait`.
+    fn has_messages(&self) -> bool {
+        false
+    }
+
     /// Makes the overlapping queue start after what the main queue has been given so far.
     fn begin_overlap(&self) -> Result<()> {
         Ok(())

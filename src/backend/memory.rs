@@ -64,11 +64,6 @@ impl Memory {
     pub fn is_on(&self, device: &Device) -> bool {
         self.side == Side::Device && self.device.id == device.id
     }
-
-    /// Waits until no launch or copy uses it.
-    pub fn wait(&self) -> Result<()> {
-        self.device.wait()
-    }
 }
 
 impl Drop for Memory {

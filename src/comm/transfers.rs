@@ -99,7 +99,7 @@ impl Comm {
 
     /// Starts to send and to receive messages of these sizes. A GPU's memory takes a CUDA-aware MPI.
     ///
-    /// Only the peers take part.
+    /// The device must be done with both buffers, or the messages are garbage. Only the peers take part.
     pub fn post<'a>(
         &'a self,
         operation: &'a str,
@@ -107,11 +107,10 @@ impl Comm {
         sends: impl Iterator<Item = MessageSize> + Clone,
         receives: impl Iterator<Item = MessageSize> + Clone,
     ) -> Result<Posted<'a>> {
-        buffers.outgoing.wait()?;
         let waiter = {
             let sends = lay_out(Direction::Send, &buffers.outgoing, sends);
             let receives = lay_out(Direction::Receive, &buffers.incoming, receives);
-            // SAFETY: the device is done with the memory, and the result owns it until it has waited.
+            // SAFETY: the memory is plain bytes, and the result owns it until it has waited.
             unsafe { self.start(operation, &mut receives.chain(sends)) }?
         };
         Ok(Posted { waiter, buffers })

@@ -132,10 +132,15 @@ impl Geometry {
 impl Geometry {
     /// A position's fraction of each edge, which is 0 to 1 inside the box.
     pub fn fraction(&self, position: Vec3) -> Vec3 {
+        self.fraction_of_vector(position - self.origin)
+    }
+
+    /// How much of each edge makes up a vector.
+    pub fn fraction_of_vector(&self, vector: Vec3) -> Vec3 {
         let mut fraction = Vec3::ZERO;
         for axis in 0..3 {
             // Unlike a product with the reciprocal, this keeps a position below an upright box's face below 1.
-            fraction[axis] = self.normals[axis].dot(position - self.origin) / self.heights[axis];
+            fraction[axis] = self.normals[axis].dot(vector) / self.heights[axis];
         }
         fraction
     }
@@ -149,6 +154,16 @@ impl Geometry {
             coordinate[axis] = (fraction[axis] * UNIT as f64) as u32 as i64;
         }
         coordinate
+    }
+
+    /// The periodic image of the box whose shift is nearest to a vector.
+    pub fn nearest_image(&self, vector: Vec3) -> [i32; 3] {
+        let fraction = self.fraction_of_vector(vector);
+        let mut image = [0; 3];
+        for axis in 0..3 {
+            image[axis] = if self.periodic[axis] { fraction[axis].round_ties_even() as i32 } else { 0 };
+        }
+        image
     }
 
     /// The vector from a position to its periodic image that is this many edges away along each axis.

@@ -22,6 +22,7 @@ mod region;
 mod routes;
 mod shape;
 mod sites;
+mod strain;
 #[cfg(test)]
 mod tests;
 mod weighing;
@@ -35,6 +36,7 @@ pub(crate) use region::{Cut, Region, UNIT};
 pub(crate) use routes::GhostRoute;
 pub use shape::Shape;
 pub(crate) use sites::Sites;
+pub(crate) use strain::Strain;
 pub(crate) use weighing::{CostHistogram, rebalanced};
 pub(crate) use wrap::WrapLimits;
 

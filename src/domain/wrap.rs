@@ -80,6 +80,21 @@ impl<R: Real, const D: usize> WrapLimits<R, D> {
         Whereabouts { turns, is_usable, is_inside }
     }
 
+    /// Wraps a position if it is outside the box, and returns where it was. One that is of no use stays as it is.
+    pub fn bring_inside(&self, geometry: &Geometry, position: &mut VecN<R, D>, image: &mut [i32; 3]) -> Whereabouts {
+        let mut found = self.locate(geometry, *position);
+        if found.is_usable && (found.turns[0] | found.turns[1] | found.turns[2]) != 0 {
+            let mut wrapped = *position;
+            let mut its_image = *image;
+            found.is_usable = self.wrap(geometry, found.turns, &mut wrapped, &mut its_image);
+            if found.is_usable {
+                *position = wrapped;
+                *image = its_image;
+            }
+        }
+        found
+    }
+
     /// Subtracts so many of each edge from the position, and adds their count to its image. Returns false if the image
     /// overflows, and both are then of no use.
     pub fn wrap(&self, geometry: &Geometry, turns: [i32; 3], position: &mut VecN<R, D>, image: &mut [i32; 3]) -> bool {

@@ -28,10 +28,15 @@ pub struct Kernel<'a, K> {
     arguments: PhantomData<&'a ()>,
 }
 
-impl<K> Kernel<'_, K> {
+impl<'a, K> Kernel<'a, K> {
     #[inline]
     pub(super) fn new(label: &'static str, body: K) -> Self {
         Self { label, body, arguments: PhantomData }
+    }
+
+    /// Puts the kernel inside another, which keeps its name and what it borrows.
+    pub(crate) fn wrapped<L>(self, wrap: impl FnOnce(K) -> L) -> Kernel<'a, L> {
+        Kernel::new(self.label, wrap(self.body))
     }
 
     /// Gives a loop of the library the name of the kernel that it runs.

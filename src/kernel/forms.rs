@@ -32,6 +32,10 @@ pub trait ElementKernel<I: Data = usize>: Data {
     /// What each element contributes to the result.
     type Output: Reduce;
 
+    /// Whether a parameter is marked `#[sum]`.
+    #[doc(hidden)]
+    const TAKES_SUM: bool = false;
+
     #[doc(hidden)]
     fn call<Id: HasId>(&self, element: &mut Self::Element, index: I, id: Id) -> Self::Output;
 }
@@ -91,6 +95,10 @@ pub trait PairKernel<A: Aggregate, B: Aggregate = A>: Data {
     /// Whether the kernel is marked symmetric or antisymmetric.
     #[doc(hidden)]
     const HAS_SYMMETRY: bool;
+
+    /// Whether the separation need only be an `f32`.
+    #[doc(hidden)]
+    const IS_MIXED: bool = false;
 
     /// Turns the particle's share into the neighbour's, if the kernel has such a mark.
     #[doc(hidden)]

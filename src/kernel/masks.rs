@@ -154,3 +154,14 @@ pub(crate) fn has_side_effects<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>(
     callee(body)(&mut emitter);
     emitter.has_side_effects()
 }
+
+/// The same for an element kernel.
+pub(crate) fn element_has_side_effects<K: ElementKernel<I>, I: Data>() -> bool {
+    let body = Slot::new();
+    let _ = |kernel: &K, element: &mut K::Element, index: I, id: IdAndImage| {
+        call(body, kernel.call_as_helper(element, index, id))
+    };
+    let mut emitter = Emitter::default();
+    callee(body)(&mut emitter);
+    emitter.has_side_effects()
+}

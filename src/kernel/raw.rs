@@ -116,9 +116,21 @@ impl Raw<u32> {
         self.quad(index)
     }
 
-    #[unsafe_cuda("store_quad(self.m_planes.m_base, index, words);")]
+    #[unsafe_cuda("store_quad<false>(self.m_planes.m_base, index, words);")]
     pub(crate) unsafe fn set_quad(self, index: usize, words: [u32; 4]) {
         self.planes.pointer::<[u32; 4]>(index).write(words);
+    }
+
+    /// Stores a quad that will not be read soon.
+    #[unsafe_cuda("store_quad<true>(self.m_planes.m_base, index, words);")]
+    pub(crate) unsafe fn stream_quad(self, index: usize, words: [u32; 4]) {
+        self.set_quad(index, words);
+    }
+
+    /// Stores a value atomically, and returns the one from before.
+    #[unsafe_cuda("return atomicExch((u32*)self.m_planes.m_base + index, value);")]
+    pub(crate) unsafe fn exchange(self, index: usize, value: u32) -> u32 {
+        AtomicU32::from_ptr(self.planes.pointer(index)).swap(value, Relaxed)
     }
 
     /// Adds 1 atomically, and returns the value from before.

@@ -1,7 +1,8 @@
-//! Where a kernel's `#[id]`, its `#[image]`, and an `#[index]` beside a `#[near]` come from.
+//! Where a kernel's `#[id]`, its `#[image]`, its `#[sum]`, and an `#[index]` beside a `#[near]` come from.
 
 use super::data::Data;
-use corpuscle_macros::{Aggregate, helper};
+use super::reduce::Reduce;
+use corpuscle_macros::{Aggregate, Data, helper};
 
 /// What a launch knows of an element besides its properties. For all but particles that is a `u64`, the id alone.
 #[helper]
@@ -68,4 +69,31 @@ pub trait Surroundings: Data {
 
     /// The index of the element that they surround.
     fn own_index(&self) -> Self::Index;
+}
+
+/// What a kernel gets in the place of its index when it follows a sum over pairs.
+///
+/// Name it to write a function that takes any kernel with a `#[sum]` of type `T`: that is an `ElementKernel<Summed<T>>`.
+#[derive(Data)]
+pub struct Summed<T: Reduce> {
+    pub(crate) total: T,
+    pub(crate) row: usize,
+}
+
+#[helper]
+impl<T: Reduce> Summed<T> {
+    /// The value of `#[sum]`.
+    #[doc(hidden)]
+    pub fn total(&self) -> T {
+        self.total
+    }
+}
+
+#[helper]
+impl<T: Reduce> Surroundings for Summed<T> {
+    type Index = usize;
+
+    fn own_index(&self) -> usize {
+        self.row
+    }
 }

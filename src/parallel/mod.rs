@@ -37,6 +37,6 @@ pub(crate) use merge::{append, merge_sorted};
 pub(crate) use rows::RowLoop;
 pub(crate) use scan::{Scan, Selection};
 pub(crate) use search::lower_bound;
-pub(crate) use sort::{Binning, Sort};
+pub(crate) use sort::Sort;
 pub(crate) use tiling::reduce_over_box;
 pub(crate) use total::{LIMB_BITS, Total, exponent_above, powers_of_two};

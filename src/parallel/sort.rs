@@ -1,18 +1,15 @@
-//! The two sorts, which both find an order of rows and move none: `Sort` for any keys, and `Binning` for small buckets.
-//!
-//! Both count the rows that have each value, scan the counts to find where each value starts, and put the rows there.
+//! The sort, which finds an order of rows and moves none.
 
 #![allow(unsafe_code)]
 
 use super::Scan;
 use crate::backend::{Device, Work};
 use crate::error::{Result, require};
-use crate::kernel::fault::check_index;
 use crate::kernel::raw::Raw;
 use crate::kernel::{IndexKernel, Kernel};
-use crate::math::{And, Max, Number, Or};
-use crate::storage::{Buffer, Distinct, View};
-use corpuscle_macros::{Aggregate, Data, kernel};
+use crate::math::{And, Number, Or};
+use crate::storage::{Buffer, Distinct};
+use corpuscle_macros::{Data, kernel};
 use std::sync::Arc;
 
 /// Keys, each with the row that it came from.
@@ -151,117 +148,6 @@ impl Sort {
             }
             std::mem::swap(&mut self.keys, &mut self.spare_keys);
             std::mem::swap(self.order.open(), &mut self.spare_order);
-        }
-        Ok(())
-    }
-}
-
-/// Ordering a bucket takes the square of its size.
-const LARGEST_BUCKET: u32 = 1 << 15;
-
-/// A row's bucket, and how many rows came there before it.
-#[derive(Aggregate, Clone, Copy)]
-struct Arrival {
-    bucket: u32,
-    number: u32,
-}
-
-/// A row in a bucket.
-#[derive(Aggregate, Clone, Copy)]
-struct BucketRow {
-    id: u64,
-    row: u32,
-}
-
-#[kernel(index)]
-unsafe fn bin_count<K: IndexKernel<Output = u32>>(
-    row: usize,
-    bucket_of: &K,
-    buckets: usize,
-    arrivals: Raw<Arrival>,
-    counts: Raw<u32>,
-) -> Max<u32> {
-    let bucket = bucket_of.call(row);
-    check_index(bucket as usize, buckets);
-    let number = counts.increment(bucket as usize);
-    arrivals.set(row, Arrival { bucket, number });
-    Max(number)
-}
-
-#[kernel(index)]
-unsafe fn bin_scatter(row: usize, arrivals: Raw<Arrival>, starts: Raw<u32>, ids: &View<u64>, members: Raw<BucketRow>) {
-    let arrival = arrivals.get(row);
-    let place = starts.get(arrival.bucket as usize) + arrival.number;
-    members.set(place as usize, BucketRow { id: ids.at(row), row: row as u32 });
-}
-
-/// A member's final place follows from how many in its bucket come before it, by id and then by row.
-#[kernel(index)]
-unsafe fn bin_order(place: usize, arrivals: Raw<Arrival>, starts: Raw<u32>, members: Raw<BucketRow>, order: Raw<u32>) {
-    let own = members.get(place);
-    let bucket = arrivals.get(own.row as usize).bucket as usize;
-    let mut final_place = starts.get(bucket) as usize;
-    for other_place in final_place..starts.get(bucket + 1) as usize {
-        let other = members.get(other_place);
-        final_place += ((other.id < own.id) | (other.id == own.id) & (other.row < own.row)) as usize;
-    }
-    order.set(final_place, own.row);
-}
-
-/// A counting sort into small buckets. Rows reach their bucket in any order, so each is then put in the order of an id.
-pub(crate) struct Binning {
-    starts: Buffer<u32>,
-    order: Distinct,
-    arrivals: Buffer<Arrival>,
-    members: Buffer<BucketRow>,
-    scan: Scan,
-}
-
-impl Binning {
-    pub fn new(device: &Arc<Device>) -> Self {
-        Self {
-            starts: Buffer::new(device),
-            order: Distinct::new(device),
-            arrivals: Buffer::new(device),
-            members: Buffer::new(device),
-            scan: Scan::new(device),
-        }
-    }
-
-    /// Where each bucket starts in `order`, and then where the last ends.
-    pub fn starts(&self) -> &Buffer<u32> {
-        &self.starts
-    }
-
-    /// The rows, bucket by bucket.
-    pub fn order(&self) -> &Distinct {
-        &self.order
-    }
-
-    /// Sorts the rows `0..rows`.
-    pub fn sort<K>(&mut self, rows: usize, buckets: usize, bucket_of: Kernel<'_, K>, ids: &View<u64>) -> Result<()>
-    where
-        K: IndexKernel<Output = u32>,
-    {
-        assert!(rows <= ids.len().min(u32::MAX as usize));
-        let order = self.order.open().reserve(rows)?;
-        let members = self.members.reserve(rows)?;
-        let starts = self.starts.zeroed(buckets + 1)?;
-        let arrivals = self.arrivals.reserve(rows)?;
-        let device = &self.starts.device;
-        // SAFETY: each call has a row of its own, and checks its bucket.
-        let Max(last) = device.run(rows, unsafe { bin_count(&bucket_of.body, buckets, arrivals, starts) })?;
-        require!(
-            last < LARGEST_BUCKET,
-            "{} particles lie within one cutoff, over the limit of {LARGEST_BUCKET}",
-            last + 1
-        );
-        // SAFETY: the counts give each row a place of its own, and the strict order within a bucket gives it another.
-        unsafe {
-            self.scan.exclusive(starts, buckets + 1)?;
-            device.run(rows, bin_scatter(arrivals, starts, ids, members))?;
-            device.run(rows, bin_order(arrivals, starts, members, order))?;
-            self.order.close(rows);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 //! which has room for the carries, and the result is rounded back to a float at the end.
 
 use super::partials::Terms;
-use crate::backend::{Device, Work};
+use crate::backend::{Device, InOrder, TaskLoop, Work};
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::kernel::aggregate::{Aggregate, from_bytes, to_bytes};
@@ -97,11 +97,21 @@ impl Total {
 
     /// Runs a kernel for each of its indices, and keeps what each returns if `finish` will need it.
     pub fn run<K: IndexKernel<Output: Reduce>>(&mut self, work: Work, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        self.run_with(work, kernel, InOrder)
+    }
+
+    /// Does a `run`, in which CPU threads go through their tasks with this loop.
+    pub fn run_with<K: IndexKernel<Output: Reduce>>(
+        &mut self,
+        work: Work,
+        kernel: Kernel<'_, K>,
+        task_loop: impl TaskLoop<K, K::Output>,
+    ) -> Result<K::Output> {
         // The first test is a constant, which spares kernels without a result the compilation of `record`.
         if K::Output::BYTES > 0 && self.is_exact::<K::Output>() {
             self.record(work, kernel)
         } else {
-            self.terms.device().run(work, kernel)
+            self.terms.device().run_with(work, kernel, task_loop)
         }
     }
 

@@ -51,10 +51,10 @@ fn weigh_set<R: Real, const D: usize>(
     references: References,
     histogram: &CostHistogram<'_>,
 ) -> Result<()> {
-    let Store { table, columns, geometry, .. } = &mut set.store;
-    let column = match references {
-        References::Keep => columns.reference,
-        References::Reset => columns.position,
+    let Store { table, columns, geometry, reference_geometry, .. } = &mut set.store;
+    let (column, geometry) = match references {
+        References::Keep => (columns.reference, reference_geometry),
+        References::Reset => (columns.position, geometry),
     };
     table.read(Side::Device, 1 << column)?;
     histogram.add(table.len(), load::<R, D>(geometry, &table.view(column), &set.scratch.costs.view()))

@@ -1,10 +1,10 @@
 //! Copies of the particles within reach of this rank's region, from other ranks and across periodic borders.
 //!
-//! A ghost comes straight from its owner, and its position is the owner's plus one shift. The periodic images of a rank's
-//! own particles take the same path.
+//! A ghost comes straight from its owner, and its position is the owner's plus one shift. That holds for the periodic
+//! images of a rank's own particles too.
 
 use super::store::{Store, check_rows};
-use crate::backend::{Device, Side};
+use crate::backend::Side;
 use crate::comm::Message;
 use crate::context::Context;
 use crate::domain::{Geometry, GhostRoute, Region, lift, lower};
@@ -12,10 +12,14 @@ use crate::error::Result;
 use crate::kernel::aggregate::{Aggregate, from_bytes, to_bytes};
 use crate::math::{Real, VecN};
 use crate::parallel::{Selection, lower_bound};
-use crate::routing::{GhostExchange, Segment, Traffic, Transit};
-use crate::storage::{Buffer, ColumnMask, Distinct, View};
-use corpuscle_macros::{Aggregate, kernel};
-use std::sync::Arc;
+use crate::routing::{GhostExchange, Packed, Segment, Traffic, Transit};
+use crate::storage::{Buffer, ColumnMask, Distinct, Readout, View};
+use corpuscle_macros::{Aggregate, helper, kernel};
+
+/// With up to this many routes times particles, a GPU tests them all sooner than it could pick out those near the border.
+const FEW_CANDIDATES: usize = 1 << 20;
+/// The runs of ghosts that one launch takes as an argument. An upload would have to be waited for.
+const RUNS_PER_LAUNCH: usize = 32;
 
 /// Consecutive ghosts of one periodic image.
 #[derive(Aggregate, Clone, Copy)]
@@ -33,27 +37,72 @@ fn is_near_border(row: usize, coordinates: &View<[i64; 3]>, interior: &Region) -
     !interior.contains(coordinates.at(row))
 }
 
-/// A candidate is a route and a particle near the border, with the particle counting fastest.
-#[kernel(index)]
-fn is_on_route(candidate: usize, coordinates: &View<[i64; 3]>, border: &View<u32>, regions: &View<Region>) -> bool {
-    let route = candidate as u32 / border.len() as u32;
-    let row = border.at((candidate as u32 % border.len() as u32) as usize);
-    regions.at(route as usize).contains(coordinates.at(row as usize))
+/// A candidate is a route and a particle that may be near the border, with the particle counting fastest.
+#[derive(Aggregate, Clone, Copy)]
+struct Candidates {
+    particles: u32,
+    /// Whether those are all particles, and not the ones in a list.
+    has_all_rows: bool,
+}
+
+#[helper]
+impl Candidates {
+    fn row(&self, candidate: u32, border: &View<u32>) -> u32 {
+        let particle = candidate % self.particles;
+        if self.has_all_rows { particle } else { border.at(particle as usize) }
+    }
 }
 
 #[kernel(index)]
-fn route_start(route: usize, candidates: &View<u32>, border_rows: usize) -> u32 {
-    lower_bound(candidates, (route * border_rows) as u64) as u32
+fn is_on_route(
+    candidate: usize,
+    candidates: Candidates,
+    border: &View<u32>,
+    coordinates: &View<[i64; 3]>,
+    regions: &View<Region>,
+) -> bool {
+    let route = candidate as u32 / candidates.particles;
+    regions.at(route as usize).contains(coordinates.at(candidates.row(candidate as u32, border) as usize))
 }
 
 #[kernel(index)]
-fn candidate_row(k: usize, candidates: &View<u32>, border: &View<u32>) -> u32 {
-    border.at((candidates.at(k) % border.len() as u32) as usize)
+fn route_start(route: usize, candidates: Candidates, chosen: &View<u32>) -> u64 {
+    lower_bound(chosen, route as u64 * candidates.particles as u64) as u64
 }
 
 #[kernel(index)]
-fn ghost_image(ghost: usize, run_starts: &View<u32>, run_images: &View<[i32; 3]>) -> [i32; 3] {
-    run_images.at(lower_bound(run_starts, ghost as u64 + 1) - 1)
+fn chosen_row(k: usize, candidates: Candidates, border: &View<u32>, chosen: &View<u32>) -> u32 {
+    candidates.row(chosen.at(k), border)
+}
+
+#[kernel(index)]
+fn ghost_image(ghost: usize, runs: &[GhostRun; RUNS_PER_LAUNCH]) -> [i32; 3] {
+    let mut run = 0;
+    let mut end = runs[0].ghosts as usize;
+    while end <= ghost {
+        run += 1;
+        end += runs[run].ghosts as usize;
+    }
+    runs[run].image
+}
+
+/// The position of a periodic image of one of the rank's own particles, which is the `k`th of those.
+#[kernel(index)]
+fn own_image<R: Real, const D: usize>(
+    k: usize,
+    geometry: &Geometry,
+    positions: &View<VecN<R, D>>,
+    sent_rows: &View<u32>,
+    images: &View<[i32; 3]>,
+    own_images: usize,
+) -> VecN<R, D> {
+    let row = sent_rows.at(sent_rows.len() - own_images + k);
+    shifted(geometry, positions.at(row as usize), images.at(images.len() - own_images + k))
+}
+
+#[helper]
+fn shifted<R: Real, const D: usize>(geometry: &Geometry, position: VecN<R, D>, image: [i32; 3]) -> VecN<R, D> {
+    lower::<R, D>(lift(position) + geometry.shift(image))
 }
 
 #[kernel]
@@ -63,7 +112,7 @@ fn shift_ghost<R: Real, const D: usize>(
     geometry: &Geometry,
     images: &View<[i32; 3]>,
 ) {
-    *position = lower::<R, D>(lift(*position) + geometry.shift(images.at(ghost)));
+    *position = shifted(geometry, *position, images.at(ghost));
 }
 
 /// Takes a ghost's shift off its owner's image, so that both have one unwrapped position.
@@ -79,10 +128,11 @@ fn unshift_image(image: &mut [i32; 3], #[index] ghost: usize, shifts: &View<[i32
 struct PlanningScratch {
     selection: Selection,
     border: Distinct,
-    candidates: Distinct,
+    chosen: Distinct,
+    /// The regions of the routes, and the routes that they were uploaded for.
     regions: Buffer<Region>,
-    starts: Buffer<u32>,
-    run_images: Buffer<[i32; 3]>,
+    uploaded_routes: Vec<GhostRoute>,
+    starts: Readout,
 }
 
 pub(super) struct Ghosts {
@@ -102,16 +152,19 @@ pub(super) struct GhostsUnderWay<'a> {
 }
 
 impl Ghosts {
-    pub fn new(device: &Arc<Device>, columns: usize) -> Self {
+    pub fn new(store: &Store) -> Self {
+        let device = &store.context.device;
         let scratch = PlanningScratch {
             selection: Selection::new(device),
             border: Distinct::new(device),
-            candidates: Distinct::new(device),
+            chosen: Distinct::new(device),
             regions: Buffer::new(device),
-            starts: Buffer::new(device),
-            run_images: Buffer::new(device),
+            uploaded_routes: Vec::new(),
+            starts: Readout::new(device),
         };
-        let exchange = GhostExchange::new(device, columns);
+        let mut exchange = GhostExchange::new(device, store.table.columns.len());
+        // One launch both copies and shifts these, and a steady step has no other for its ghosts.
+        exchange.plan.left_to_user = 1 << store.columns.position;
         Self { exchange, images: Buffer::new(device), interior: Region::WHOLE, scratch }
     }
 
@@ -146,18 +199,32 @@ impl Ghosts {
 
     /// Gives the plan its rows, route by route, and returns how many each route has.
     fn select(&mut self, coordinates: &Buffer<[i64; 3]>, routes: &[GhostRoute]) -> Result<Vec<u32>> {
-        let PlanningScratch { selection, border, candidates, regions, starts, .. } = &mut self.scratch;
+        let PlanningScratch { selection, border, chosen, regions, uploaded_routes, starts } = &mut self.scratch;
+        let device = &coordinates.device;
         let coordinates = coordinates.view();
-        let rows = if routes.is_empty() { 0 } else { coordinates.len() };
-        regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
-        let border_rows = selection.select(rows, is_near_border(&coordinates, &self.interior), border)?;
+        if uploaded_routes != routes {
+            uploaded_routes.clear();
+            regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
+            uploaded_routes.extend(routes);
+        }
+        let mut particles = if routes.is_empty() { 0 } else { coordinates.len() };
+        let has_all_rows = device.runs_in_lockstep() && routes.len() * particles <= FEW_CANDIDATES;
+        // A selection among none costs next to nothing, but has its kernels compiled.
+        let tested = if has_all_rows { 0 } else { particles };
+        let near_border = selection.select(tested, is_near_border(&coordinates, &self.interior), border)?;
+        if !has_all_rows {
+            particles = near_border;
+        }
+
+        let candidates = Candidates { particles: particles as u32, has_all_rows };
         let border = border.view();
         let regions = regions.view();
-        let count =
-            selection.select(routes.len() * border_rows, is_on_route(&coordinates, &border, &regions), candidates)?;
-        starts.target(routes.len() + 1)?.fill(route_start(&candidates.view(), border_rows))?;
-        self.exchange.plan.rows.target(count)?.fill(candidate_row(&candidates.view(), &border))?;
-        Ok(starts.download()?.windows(2).map(|ends| ends[1] - ends[0]).collect())
+        let is_on_route = is_on_route(candidates, &border, &coordinates, &regions);
+        let count = selection.select(routes.len() * particles, is_on_route, chosen)?;
+        starts.target(routes.len() + 1)?.fill(route_start(candidates, &chosen.view()))?;
+        self.exchange.plan.rows.target(count)?.fill(chosen_row(candidates, &border, &chosen.view()))?;
+        device.wait()?;
+        Ok((0..routes.len()).map(|route| (starts.get(route + 1) - starts.get(route)) as u32).collect())
     }
 
     /// Makes room for the ghosts that the messages announce, and notes their images.
@@ -173,32 +240,39 @@ impl Ghosts {
         let count = self.len();
         check_rows(store.table.len() + count)?;
 
-        let mut run_starts = Vec::new();
-        let mut run_images = Vec::new();
-        let mut next = 0;
-        for run in received.iter().flat_map(runs_in) {
-            run_starts.push(next);
-            run_images.push(run.image);
-            next += run.ghosts;
+        self.images.reserve(count)?;
+        let runs: Vec<_> = received.iter().flat_map(runs_in).collect();
+        let mut first = 0;
+        for some in runs.chunks(RUNS_PER_LAUNCH) {
+            let end = first + some.iter().map(|run| run.ghosts as usize).sum::<usize>();
+            let some = std::array::from_fn(|k| some.get(k).copied().unwrap_or(GhostRun::zero()));
+            self.images.target(count)?.part(first..end).fill(ghost_image(&some))?;
+            first = end;
         }
-        let scratch = &mut self.scratch;
-        scratch.starts.upload(&run_starts)?;
-        scratch.run_images.upload(&run_images)?;
-        self.images.target(count)?.fill(ghost_image(&scratch.starts.view(), &scratch.run_images.view()))?;
         store.make_room(count)
     }
 
     /// Starts to copy these columns to the ghosts. `context` is the store's own.
     ///
     /// Collective.
-    pub fn start_refresh<'a>(
+    pub fn start_refresh<'a, R: Real, const D: usize>(
         &mut self,
         context: &'a Context,
         store: &mut Store,
         columns: ColumnMask,
+        packed: Option<Packed>,
     ) -> Result<GhostsUnderWay<'a>> {
         store.table.read(Side::Device, columns)?;
-        let transit = self.exchange.start_refresh(context, &mut store.table, columns)?;
+        let transit = self.exchange.start_refresh_with(context, &mut store.table, columns, packed)?;
+        if columns & 1 << store.columns.position != 0 {
+            let plan = &self.exchange.plan;
+            let own_images = plan.own_rows();
+            let end = store.table.len() + self.len();
+            let (positions, target) = store.table.split(store.columns.position, end - own_images..end);
+            let sent_rows = plan.rows.view();
+            let images = self.images.view();
+            target.fill(own_image::<R, D>(&store.geometry, &positions, &sent_rows, &images, own_images))?;
+        }
         Ok(GhostsUnderWay { transit, columns })
     }
 
@@ -212,8 +286,9 @@ impl Ghosts {
         if ghosts.columns & 1 << store.columns.image != 0 {
             store.table.target(store.columns.image, rows.clone()).reduce(unshift_image(&self.images.view()))?;
         }
-        if ghosts.columns & 1 << store.columns.position != 0 {
-            let positions = store.table.target(store.columns.position, rows);
+        if ghosts.columns & 1 << store.columns.position != 0 && store.context.ranks() > 1 {
+            let from_others = rows.start..rows.end - self.exchange.plan.own_rows();
+            let positions = store.table.target(store.columns.position, from_others);
             positions.reduce(shift_ghost::<R, D>(&store.geometry, &self.images.view()))?;
         }
         Ok(())
@@ -225,7 +300,7 @@ impl Ghosts {
             return Ok(());
         }
         let context = store.context.clone();
-        let under_way = self.start_refresh(&context, store, columns)?;
+        let under_way = self.start_refresh::<R, D>(&context, store, columns, None)?;
         self.finish_refresh::<R, D>(store, under_way)
     }
 }

@@ -57,16 +57,17 @@ fn apply(store: &mut Store, edges: Recount) -> Result<()> {
         .launch(1 << column, 1 << column, rows.clone(), |table| table.target(column, rows).reduce(recount(edges)))
 }
 
-/// Gives the store another box.
-pub(super) fn change_box(store: &mut Store, new: Geometry) -> Result<()> {
+/// Gives the images the meaning that they need in another box, and returns whether they keep theirs. Particles that are
+/// carried along keep their fractions of the edges, so for them no change is a flip.
+pub(super) fn recount_for(store: &mut Store, new: &Geometry, is_carried: bool) -> Result<bool> {
     let old = &store.geometry;
-    let edges = flip(old, &new).unwrap_or_else(|| unchanged(&new));
+    let edges = flip(old, new).filter(|_| !is_carried).unwrap_or_else(|| unchanged(new));
     let keeps_its_image = |axis: usize| edges[axis] == unchanged(old)[axis];
-    if (0..3).any(|axis| old.periodic[axis] && !keeps_its_image(axis)) {
-        apply(store, edges)?;
+    if (0..3).all(|axis| !old.periodic[axis] || keeps_its_image(axis)) {
+        return Ok(old.periodic == new.periodic);
     }
-    store.geometry = new;
-    Ok(())
+    apply(store, edges)?;
+    Ok(false)
 }
 
 /// For particles that were stored with images along an open axis.

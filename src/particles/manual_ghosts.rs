@@ -37,13 +37,25 @@ impl<A: Aggregate> Own<'_, A> {
 fn find_stale(set: &mut Set, query: GhostQuery<'_>, ready: Result<()>) -> Result<ColumnMask> {
     let ready = ready.and_then(|()| {
         require!(
-            set.validity.arrangement.is_some(),
+            set.validity.has_ghosts(),
             "{} needs ghosts: call `plan_ghosts` after particles are added, removed or moved to other ranks",
             query.operation
         );
         Ok(())
     });
     set.ghosts.exchange.find_stale(&set.store.context, &mut set.store.table, query, ready)
+}
+
+/// Does a `find_stale` before the ghosts are used afresh. A pair loop may have wrapped the particles into a new box and kept
+/// its plan, whose ghosts are then on the wrong side for some. So the plan is made again.
+///
+/// Collective.
+fn renew_and_find_stale<R: Real, const D: usize>(set: &mut Set, query: GhostQuery<'_>) -> Result<ColumnMask> {
+    let stale = find_stale(set, query, Ok(()))?;
+    let Some(last) = set.validity.last_rebuild.filter(|last| last.is_wrapped) else { return Ok(stale) };
+    let for_ghosts = 1 << set.store.columns.position;
+    set.rebuild::<R, D>(last.distance, RebuildColumns { for_ghosts, overwritten: 0 })?;
+    find_stale(set, query, Ok(()))
 }
 
 fn check_put(set: &Set, columns: ColumnMask) -> Result<()> {
@@ -54,7 +66,7 @@ fn check_put(set: &Set, columns: ColumnMask) -> Result<()> {
         return Err(error!(Input, "`ghost_put` cannot merge `{name}`: it takes no position, `List` or `HostOnly`"));
     }
     // A set without ghosts gets the message of `find_stale`.
-    if set.validity.arrangement.is_some() { set.ghosts.exchange.check_put(table, columns) } else { Ok(()) }
+    if set.validity.has_ghosts() { set.ghosts.exchange.check_put(table, columns) } else { Ok(()) }
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
@@ -101,7 +113,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
     /// The number of ghosts on this rank, or 0 without a plan.
     pub fn ghost_count(&self) -> usize {
-        if self.set.validity.arrangement.is_some() { self.set.ghosts.len() } else { 0 }
+        if self.set.validity.has_ghosts() { self.set.ghosts.len() } else { 0 }
     }
 
     /// Copies these properties to the ghosts of the present plan.
@@ -146,10 +158,10 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         meanwhile: impl FnOnce(&mut Own<'_, A>) -> Result<T>,
     ) -> Result<T> {
         let columns = ColumnMask::from(P::MASK);
-        find_stale(&mut self.set, GhostQuery::new("`ghost_get`", columns), Ok(()))?;
+        renew_and_find_stale::<R, D>(&mut self.set, GhostQuery::new("`ghost_get`", columns))?;
         let Set { store, ghosts, .. } = &mut self.set;
         let context = store.context.clone();
-        let under_way = ghosts.start_refresh(&context, store, columns)?;
+        let under_way = ghosts.start_refresh::<R, D>(&context, store, columns, None)?;
         let outcome = meanwhile(&mut Own { table: &mut store.table, of: PhantomData });
         ghosts.finish_refresh::<R, D>(store, under_way)?;
         outcome
@@ -171,7 +183,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let fetched = ColumnMask::from(Reads::<K>::bits()) & !self.set.ghosts.exchange.written_columns();
         // The images may lie beyond the columns that the ranks compare, so they are fetched in any case.
         let images = self.set.store.columns.image_among(IdReads::<K>::bits());
-        let stale = find_stale(&mut self.set, GhostQuery::new(OPERATION, fetched | images), Ok(()))? | images;
+        let stale = renew_and_find_stale::<R, D>(&mut self.set, GhostQuery::new(OPERATION, fetched | images))? | images;
         let Set { store, ghosts, .. } = &mut self.set;
         let writes_lists = writes & store.table.nested_columns() != 0;
         require!(!writes_lists, "kernel `{}` cannot write the lists of ghosts", kernel.label);

@@ -67,7 +67,7 @@ pub(super) struct Ownership<R: Real, const D: usize> {
 
 impl<R: Real, const D: usize> Ownership<R, D> {
     pub fn new(store: &Store, references: References) -> Self {
-        let geometry = store.geometry;
+        let geometry = store.reference_geometry;
         let tests_faces = references == References::Reset && geometry.periodic[..D].contains(&false);
         Self { geometry, limits: WrapLimits::of(&geometry), tests_faces, rank: store.context.rank() as u32 }
     }
@@ -98,22 +98,11 @@ fn wrap<R: Real, const D: usize>(
     ownership: &Ownership<R, D>,
     cuts: &View<Cut>,
 ) -> Survey {
-    let mut position = particle.position;
-    let mut image = particle.image;
-    let found = ownership.limits.locate(&ownership.geometry, position);
-    let turns = found.turns;
-    let mut is_usable = found.is_usable;
-    if is_usable && (turns[0] | turns[1] | turns[2]) != 0 {
-        is_usable = ownership.limits.wrap(&ownership.geometry, turns, &mut position, &mut image);
-        if is_usable {
-            particle.position = position;
-            particle.image = image;
-        }
-    }
-    particle.reference = position;
-    let owner = ownership.owner(cuts, position);
+    let found = ownership.limits.bring_inside(&ownership.geometry, &mut particle.position, &mut particle.image);
+    particle.reference = particle.position;
+    let owner = ownership.owner(cuts, particle.position);
     Survey {
-        first_unusable: Min(if is_usable { NO_ID } else { particle.id }),
+        first_unusable: Min(if found.is_usable { NO_ID } else { particle.id }),
         first_outside: Min(if owner == NOBODY { particle.id } else { NO_ID }),
         outside: (owner == NOBODY) as u64,
         any_leaves_its_rank: owner != ownership.rank,

@@ -5,22 +5,28 @@
 //! | what a set holds | `store`, `set` |
 //! | when a list is rebuilt | docs/containers.md; then `validity`, which tracks, `schedule`, which decides, and `prepare`, which acts |
 //! | what a rebuild does | `rebuild`, and for its steps `migration` and `ghosts` |
-//! | how a pair loop runs | `pair_pass`, and then the module `search` |
+//! | how a pair loop runs | `pair_pass`; for a sum `pair_sum` and `head_start`; and then the module `search` |
+//! | how a list outlasts a change of the box | `displacement` |
 
 mod balance;
+mod box_change;
 mod columns;
 mod creation;
+mod displacement;
 mod element_loops;
 mod ghosts;
+mod head_start;
 mod host;
 mod ids;
 mod images;
 mod limits;
 mod manual_ghosts;
+mod marks;
 mod migration;
 mod neighbors;
 mod pair_loops;
 mod pair_pass;
+mod pair_sum;
 mod population;
 mod precompile;
 mod prepare;
@@ -105,36 +111,6 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// The box.
     pub fn domain(&self) -> Domain<D> {
         self.set.store.geometry.domain()
-    }
-
-    /// Replaces the box, as every rank must. The positions stay as they are, and the next pair loop wraps them into it.
-    /// It also rebuilds its list, whatever the skin.
-    ///
-    /// The images stay too, so the unwrapped positions stretch with the box. There are two exceptions. An axis that is now
-    /// open has no image. And in a *flip*, where the new edges span the same lattice as the old to within a tenth of an
-    /// edge, the images are counted anew, so that the unwrapped positions do not jump.
-    ///
-    /// ```
-    /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec2};
-    ///
-    /// #[derive(Aggregate)]
-    /// struct Bead { #[position] x: Vec2 }
-    ///
-    /// let sheared = |tilt| Domain::tilted([0.0; 2], [[8.0, 0.0], [tilt, 8.0]]);
-    /// let mut beads = Particles::new(&Config::new().local()?, sheared(4.0))?;
-    /// beads.push(Bead { x: Vec2::new(3.0, 17.0) })?;
-    /// beads.migrate()?;
-    /// beads.set_domain(sheared(-4.0))?;
-    /// assert!(beads.entries()?.all(|bead| bead.unwrapped == Vec2::new(3.0, 17.0)));
-    /// # Ok::<(), corpuscle::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// It fails if the box has no finite, positive volume.
-    pub fn set_domain(&mut self, domain: Domain<D>) -> Result<()> {
-        images::change_box(&mut self.set.store, Geometry::of(&domain)?)?;
-        self.set.validity.forget_references();
-        Ok(())
     }
 
     /// From now on, a migration removes particles that have left through an open face, where it would fail. Every rank

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::kernel::aggregate::Particle;
 use crate::kernel::property::Properties;
 use crate::kernel::reduce::Reduce;
+use crate::kernel::supplied::Summed;
 use crate::kernel::{ElementKernel, Kernel, PairKernel};
 use crate::math::{Real, VecN};
 use crate::search::Near;
@@ -51,6 +52,58 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         Q: Properties<A, Value: Reduce>,
     {
         PairPass::<A, A, R, D, L, P>::new(&mut self.set, None, &mut neighbors.0)?.sum::<K, Q>(&kernel)
+    }
+
+    /// Sums a pair kernel over each particle's neighbours, and hands the sum to an element kernel, as its parameter
+    /// `#[sum]`. It combines what that returns over all ranks.
+    ///
+    /// The pair kernel sees every particle as it was before the call. A GPU runs both kernels in one pass, which also
+    /// checks the skin for the next. So this is the fastest way to write a time step, and no force need be stored.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Neighbors, Particles, Vec2, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Disc { #[position] x: Vec2, v: Vec2 }
+    ///
+    /// #[kernel(pair, antisymmetric)]
+    /// fn repel(r: Vec2) -> Vec2 { r * 4.0 }
+    ///
+    /// /// Returns the kinetic energy.
+    /// #[kernel]
+    /// fn leap(disc: &mut Disc, #[sum] force: Vec2, dt: f64) -> f64 {
+    ///     disc.v += force * dt;
+    ///     disc.x += disc.v * dt;
+    ///     0.5 * disc.v.norm_squared()
+    /// }
+    ///
+    /// let mut discs = Particles::new(&Config::new().local()?, Domain::open([0.0; 2], [9.0; 2]))?;
+    /// for x in [4.0, 4.5] {
+    ///     discs.push(Disc { x: Vec2::new(x, 1.0), v: Vec2::ZERO })?;
+    /// }
+    /// let mut near = Neighbors::within(1.0).skin(0.3);
+    /// assert_eq!(discs.sum_pairs_then(&mut near, repel(), leap(0.25))?, 0.25);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`sum_pairs`](Self::sum_pairs). A fault in the one pass names both kernels.
+    #[doc(alias = "fuse", alias = "then")]
+    pub fn sum_pairs_then<K, E, const L: bool, const P: bool>(
+        &mut self,
+        neighbors: &mut Neighbors<L, P>,
+        pair_kernel: Kernel<'_, K>,
+        element_kernel: Kernel<'_, E>,
+    ) -> Result<E::Output>
+    where
+        K: PairKernel<A, Separation = VecN<R, D>>,
+        E: ElementKernel<Summed<K::Output>, Element = A>,
+    {
+        const { assert!(E::TAKES_SUM, "the second kernel must take the sum, as in `#[sum] force: Vec3`") };
+        let pass = PairPass::<A, A, R, D, L, P>::new(&mut self.set, None, &mut neighbors.0)?;
+        pass.sum_then(&pair_kernel, &element_kernel)
     }
 
     /// [`sum_pairs`](Self::sum_pairs) over the neighbours in another set with the same box.

@@ -23,6 +23,10 @@ pub(super) struct Participant<'a> {
     /// Those read of it as a neighbour, which ghosts must have.
     pub neighbor_reads: ColumnMask,
     pub writes: ColumnMask,
+    /// Whether the kernel itself reads the neighbours' positions or images.
+    pub reads_places: bool,
+    /// Whether a launch has begun ahead of the agreement, so that the host must not wait for all launches.
+    pub has_head_start: bool,
 }
 
 /// What is left to do for one set, once its arrangement is current.
@@ -59,7 +63,7 @@ impl<'a> Participant<'a> {
     /// One of which nothing is read or written yet.
     pub fn new(set: &'a mut Set, cutoff: Option<usize>) -> Self {
         let keys = KeyColumns { position: set.store.columns.position, id: set.store.columns.id, cutoff };
-        Self { set, keys, own_reads: 0, neighbor_reads: 0, writes: 0 }
+        Self { set, keys, own_reads: 0, neighbor_reads: 0, writes: 0, reads_places: false, has_head_start: false }
     }
 
     pub fn reads(&self) -> ColumnMask {
@@ -67,7 +71,15 @@ impl<'a> Participant<'a> {
     }
 
     pub fn searched(&mut self) -> SearchedSet<'_> {
-        SearchedSet { table: &mut self.set.store.table, columns: self.keys, cells: &self.set.cells }
+        self.set.searched(self.keys).0
+    }
+
+    /// Whether there are reference positions that a loop with these settings can go on from.
+    pub fn has_references(&self, settings: &Settings) -> bool {
+        let validity = &self.set.validity;
+        // An unchecked list cannot tell what a new box means for it.
+        let is_overtaken = validity.must_wrap && matches!(settings.expiry(), Expiry::Every(_));
+        validity.last_rebuild.is_some_and(|last| settings.distance() <= last.distance) && !is_overtaken
     }
 
     fn check_cutoffs<R: Real>(&self, most: f64) -> Result<()> {
@@ -89,27 +101,50 @@ impl<'a> Participant<'a> {
         settings.check()?;
         check_range::<R>(settings.cutoff)?;
         let reads = self.reads() | 1 << self.keys.id;
-        let Set { store, validity, .. } = &mut *self.set;
-        store.context.wait_before_messages()?;
-        let lacks_references = validity.last_rebuild.is_none_or(|last| settings.distance() > last.distance);
+        let lacks_references = !self.has_references(settings);
+        let store = &mut self.set.store;
+        // With a head start, it is the reading of the displacement below that brings a fault to light.
+        if !self.has_head_start {
+            store.context.wait_before_messages()?;
+        }
         let references = if lacks_references { 0 } else { 1 << store.columns.reference };
         store.table.read(Side::Device, reads | references)?;
         self.check_cutoffs::<R>(settings.cutoff)?;
 
         let set = &mut *self.set;
         let checks_skin = !lacks_references && matches!(settings.expiry(), Expiry::Skin(_));
+        if checks_skin && set.validity.must_wrap {
+            set.wrap_keeping_references::<R, D>()?;
+            set.reserve_unwrapped()?;
+        }
         let has_list = request.list_use != ListUse::None;
         Ok(Status {
             lacks_references,
             lacks_arrangement: set.validity.arrangement.is_none(),
             lacks_list,
             has_moved: set.validity.seen_positions != Some(set.store.position_version()),
+            is_wrapped: set.validity.is_wrapped(),
             displacement: Max(if checks_skin { set.displacement::<R, D>()? } else { 0.0 }),
             stale_ghosts: Or(set.ghosts.exchange.stale_columns(&set.store.table) as u64),
             checks_symmetry: request.checks_symmetry,
             particles: set.store.table.len() as u64,
-            settings: set.store.fingerprint((settings, self.neighbor_reads, has_list)),
+            settings: set.store.fingerprint((settings, self.neighbor_reads, self.reads_places, has_list)),
         })
+    }
+
+    fn rebuild_columns(&self) -> RebuildColumns {
+        RebuildColumns { for_ghosts: self.neighbor_reads, overwritten: self.writes & !self.reads() }
+    }
+
+    /// Rebuilds the set if its cells are those of an earlier box.
+    ///
+    /// Collective, after `agree_and_update`.
+    fn catch_up_with_box<R: Real, const D: usize>(&mut self) -> Result<()> {
+        let is_behind = self.set.store.reference_geometry != self.set.store.geometry;
+        let Some(last) = self.set.validity.last_rebuild.filter(|_| is_behind) else { return Ok(()) };
+        self.set.rebuild::<R, D>(last.distance, self.rebuild_columns())?;
+        self.set.validity.ask_for(last.asked);
+        Ok(())
     }
 
     /// Agrees with the other ranks on what is due, and rebuilds or rearranges the set if that is.
@@ -122,17 +157,22 @@ impl<'a> Participant<'a> {
         lacks_list: bool,
     ) -> Result<Remainder> {
         let own = self.status::<R, D>(settings, request, lacks_list);
-        let columns = RebuildColumns { for_ghosts: self.neighbor_reads, overwritten: self.writes & !self.reads() };
+        let columns = self.rebuild_columns();
         let set = &mut *self.set;
         let status = set.store.context.comm.all_reduce(request.operation, own)?;
         status.settings.check("their box, neighbours or pair kernel")?;
         set.validity.seen_positions = Some(set.store.position_version());
         if let Some(last) = &mut set.validity.last_rebuild {
             last.age += u64::from(status.has_moved);
+            last.is_wrapped = status.is_wrapped;
         }
 
-        let demand =
-            Demand { distance: settings.distance(), expiry: settings.expiry(), ghost_columns: columns.for_ghosts };
+        let expiry = match settings.expiry() {
+            Expiry::Skin(skin) => Expiry::Skin(set.skin_left(settings.cutoff, skin)),
+            unchecked @ Expiry::Every(_) => unchecked,
+        };
+        let reads_places = self.reads_places;
+        let demand = Demand { distance: settings.distance(), expiry, ghost_columns: columns.for_ghosts, reads_places };
         let due = decide(&status, set.validity.last_rebuild, demand);
         if let Due::Rebuild { distance } | Due::Rearrange { distance } = due {
             check_size::<R>(&set.store.geometry, distance, status.particles)?;
@@ -143,9 +183,7 @@ impl<'a> Participant<'a> {
             Due::Rearrange { distance } => set.rearrange::<R, D>(distance, columns).map(|()| 0)?,
             Due::Rebuild { distance } => set.rebuild::<R, D>(distance, columns).map(|()| 0)?,
         };
-        if let Some(last) = &mut set.validity.last_rebuild {
-            last.asked = last.asked.max(demand.distance);
-        }
+        set.validity.ask_for(demand.distance);
         let needs_list = !matches!(due, Due::RefreshGhosts { .. });
         Ok(Remainder { stale_ghosts, needs_list, checks_symmetry: status.checks_symmetry })
     }
@@ -167,7 +205,7 @@ impl Participants<'_> {
     }
 
     /// The serial numbers of the two arrangements, which identify a list made from them.
-    fn arrangements(&self) -> Option<(u64, u64)> {
+    pub fn arrangements(&self) -> Option<(u64, u64)> {
         self.own.set.validity.arrangement.zip(self.neighbors().validity.arrangement)
     }
 
@@ -201,6 +239,12 @@ impl Participants<'_> {
         if let Some(others) = &mut self.others {
             // A new arrangement of either set needs a new list. Only the neighbours' ghosts are read.
             remainder = others.agree_and_update::<R, D>(&state.settings, request, remainder.needs_list)?;
+            // One set is looked up in the other's cells, so both must be of one box.
+            if self.own.set.store.reference_geometry != others.set.store.reference_geometry {
+                self.own.catch_up_with_box::<R, D>()?;
+                others.catch_up_with_box::<R, D>()?;
+                remainder.needs_list = true;
+            }
         }
         if remainder.needs_list && request.list_use != ListUse::None {
             self.build_list::<R>(state)?;
@@ -213,10 +257,11 @@ impl Participants<'_> {
         let Set { store, cells, .. } = &*self.own.set;
         let device = &store.context.device;
         let rows = store.table.len();
-        let reach = Reach::new::<R>(&store.geometry, state.settings.distance());
+        let geometry = &store.reference_geometry;
+        let reach = Reach::new::<R>(geometry, state.settings.distance());
         let pairing = state.settings.pairing(device, self.others.is_none(), rows);
         state.built_from = None;
-        let built = state.list_on(device).build(&store.geometry, reach, cells, rows, &self.neighbors().cells, pairing);
+        let built = state.list_on(device).build(geometry, reach, cells, rows, &self.neighbors().cells, pairing);
         store.context.comm.all_reduce("the listing of neighbours", built)?;
         state.built_from = self.arrangements();
         state.builds += 1;

@@ -3,20 +3,14 @@
 use super::Set;
 use super::migration::{self, Ownership, References};
 use super::store::Store;
-use super::validity::{Displacement, LastRebuild};
+use super::validity::{Distance, LastRebuild};
 use crate::backend::Side;
 use crate::comm::Fingerprint;
 use crate::error::{Result, require};
-use crate::math::{Max, Real, VecN};
-use crate::search::{CellList, Cells, Reach};
+use crate::math::Real;
+use crate::search::{Cells, Members, Reach};
 use crate::storage::{ColumnMask, View, gather_rows};
-use corpuscle_macros::kernel;
 use std::hash::Hash;
-
-#[kernel(index)]
-fn drift<R: Real, const D: usize>(row: usize, positions: &View<VecN<R, D>>, references: &View<VecN<R, D>>) -> Max<f64> {
-    Max((positions.at(row) - references.at(row)).cast::<f64>().norm_squared())
-}
 
 /// The columns that matter to a rebuild.
 #[derive(Clone, Copy)]
@@ -27,19 +21,19 @@ pub(super) struct RebuildColumns {
     pub overwritten: ColumnMask,
 }
 
-fn cells_of(store: &Store, reach: Reach, rows: usize) -> Cells {
-    Cells::new(&store.geometry, &store.region(), reach, rows)
-}
-
-/// Gives the particles the coordinates of their reference positions, and as many ghosts after them.
-fn locate<R: Real, const D: usize>(
-    cells: &mut CellList,
+/// Lends the particles' reference positions and ids for a sort, with the cells for them and so many ghosts.
+fn with_members<R: Real, const D: usize, T>(
     store: &Store,
-    images: &View<[i32; 3]>,
+    ghost_images: &View<[i32; 3]>,
     ghosts: usize,
-) -> Result<()> {
-    let references = store.table.view(store.columns.reference);
-    cells.locate::<R, D>(&store.geometry, &references, store.table.len(), images, ghosts)
+    reach: Reach,
+    sort: impl FnOnce(Cells, &Members<'_, R, D>) -> T,
+) -> T {
+    let Store { table, columns, reference_geometry: geometry, .. } = store;
+    let positions = &table.view(columns.reference);
+    let ids = &table.view(columns.id);
+    let cells = Cells::new(geometry, &store.region(), reach, table.len() + ghosts);
+    sort(cells, &Members { geometry, positions, ids, owned: table.len(), ghost_images })
 }
 
 impl Set {
@@ -55,7 +49,10 @@ impl Set {
         let were_seen = validity.seen_positions == Some(store.position_version());
         match references {
             References::Keep => validity.forget_placement(),
-            References::Reset => validity.forget_references(),
+            References::Reset => {
+                validity.forget_references();
+                store.reference_geometry = store.geometry;
+            }
         }
         let ownership = Ownership::<R, D>::new(store, references);
         let removes_escaping = Fingerprint::of(self.migration.escaped.is_some());
@@ -77,8 +74,8 @@ impl Set {
     pub(super) fn rebuild<R: Real, const D: usize>(&mut self, distance: f64, columns: RebuildColumns) -> Result<()> {
         self.migrate::<R, D>(References::Reset, columns.overwritten)?;
         self.arrange::<R, D>(distance, columns.for_ghosts)?;
-        self.validity.last_rebuild = Some(LastRebuild { distance, asked: 0.0, age: 0 });
-        self.validity.displacement = Some(Displacement { version: self.store.position_version(), distance: 0.0 });
+        self.validity.last_rebuild = Some(LastRebuild { distance, ..LastRebuild::default() });
+        self.record_displacement(Distance::Known(0.0));
         Ok(())
     }
 
@@ -96,17 +93,15 @@ impl Set {
     ///
     /// Collective, after a migration.
     fn arrange<R: Real, const D: usize>(&mut self, distance: f64, ghost_columns: ColumnMask) -> Result<()> {
-        let reach = Reach::new::<R>(&self.store.geometry, distance);
+        let reach = Reach::new::<R>(&self.store.reference_geometry, distance);
         let sorted = self.sort_by_cell::<R, D>(reach);
         let Self { store, ghosts, cells, .. } = self;
-        let reach_units = reach.units(&store.geometry);
+        let reach_units = reach.units(&store.reference_geometry);
         ghosts.plan(store, sorted.map(|()| cells.coordinates()), reach_units)?;
         ghosts.refresh::<R, D>(store, ghost_columns | 1 << store.columns.reference | 1 << store.columns.id)?;
 
-        let stored = locate::<R, D>(cells, store, &ghosts.images.view(), ghosts.len()).and_then(|()| {
-            let grid = cells_of(store, reach, store.table.len() + ghosts.len());
-            cells.store(grid, &store.table.view(store.columns.id))
-        });
+        let images = ghosts.images.view();
+        let stored = with_members::<R, D, _>(store, &images, ghosts.len(), reach, |grid, all| cells.store(grid, all));
         store.context.comm.all_reduce("the sorting into cells", stored)?;
         self.validity.record_arrangement();
         self.validity.seen_positions = Some(store.position_version());
@@ -117,26 +112,8 @@ impl Set {
     fn sort_by_cell<R: Real, const D: usize>(&mut self, reach: Reach) -> Result<()> {
         let Self { store, ghosts, cells, .. } = self;
         let images = ghosts.images.view();
-        locate::<R, D>(cells, store, &images, 0)?;
-        let order = cells.sort(cells_of(store, reach, store.table.len()), &store.table.view(store.columns.id))?;
-        gather_rows(&mut store.table, order)?;
-        locate::<R, D>(cells, store, &images, 0)
-    }
-
-    /// The farthest that one of this rank's particles is from its reference position. Both must be valid on the device.
-    pub(super) fn displacement<R: Real, const D: usize>(&mut self) -> Result<f64> {
-        let Store { context, table, columns, .. } = &self.store;
-        let version = self.store.position_version();
-        if let Some(known) = self.validity.displacement.filter(|known| known.version == version) {
-            return Ok(known.distance);
-        }
-        let positions = table.view(columns.position);
-        let references = table.view(columns.reference);
-        let Max(square) = context.device.run(table.len(), drift::<R, D>(&positions, &references))?;
-        // The largest of no squares is minus infinity.
-        let distance = if square < 0.0 { 0.0 } else { square.sqrt() };
-        self.validity.displacement = Some(Displacement { version, distance });
-        Ok(distance)
+        let order = with_members::<R, D, _>(store, &images, 0, reach, |grid, own| cells.sort(grid, own))?;
+        gather_rows(&mut store.table, order)
     }
 
     /// Migrates the particles if any may be more than `slack` outside its rank's region. It is for transfers to and from
@@ -162,7 +139,7 @@ impl Set {
         }
         if any_has_strayed {
             // The next transfer need not measure it.
-            self.validity.displacement = Some(Displacement { version: self.store.position_version(), distance: 0.0 });
+            self.record_displacement(Distance::Known(0.0));
         }
         Ok(())
     }
@@ -170,7 +147,7 @@ impl Set {
     fn has_strayed<R: Real, const D: usize>(&mut self, slack: f64) -> Result<bool> {
         let columns = self.store.columns;
         self.store.table.read(Side::Device, 1 << columns.position)?;
-        if self.validity.last_rebuild.is_none() {
+        if self.validity.last_rebuild.is_none() || self.validity.is_wrapped() || self.validity.must_wrap {
             return Ok(true);
         }
         self.store.table.read(Side::Device, 1 << columns.reference)?;

@@ -7,13 +7,14 @@ use super::validity::LastRebuild;
 use crate::comm::Fingerprint;
 use crate::kernel::reduce::Reduce;
 use crate::math::{Max, Or};
+use crate::search::is_within_skin;
 use crate::storage::ColumnMask;
 use corpuscle_macros::{Aggregate, helper};
 
 /// The state of one set. Any rank may have changed something alone, so the ranks combine theirs before they decide.
 #[derive(Aggregate, Clone, Copy)]
 pub(super) struct Status {
-    /// Whether there are no reference positions, or only ones for a shorter distance than this loop's.
+    /// Whether there are no reference positions, or none that this loop can use.
     pub lacks_references: bool,
     /// Whether the order by cell, the ghosts and the cell list must be made, as after balancing.
     pub lacks_arrangement: bool,
@@ -21,6 +22,8 @@ pub(super) struct Status {
     pub lacks_list: bool,
     /// Whether the positions have been written since the last pair loop.
     pub has_moved: bool,
+    /// Whether they have been wrapped into a new box since the last rebuild.
+    pub is_wrapped: bool,
     /// The farthest that a particle is from its reference position. It is measured only if the skin is checked.
     pub displacement: Max<f64>,
     /// The columns whose ghosts may differ from their owners.
@@ -39,6 +42,7 @@ impl Reduce for Status {
             lacks_arrangement: false,
             lacks_list: false,
             has_moved: false,
+            is_wrapped: false,
             displacement: Max(0.0),
             stale_ghosts: Or(0),
             checks_symmetry: false,
@@ -53,6 +57,7 @@ impl Reduce for Status {
             lacks_arrangement: self.lacks_arrangement | other.lacks_arrangement,
             lacks_list: self.lacks_list | other.lacks_list,
             has_moved: self.has_moved | other.has_moved,
+            is_wrapped: self.is_wrapped | other.is_wrapped,
             displacement: self.displacement.combine(other.displacement),
             stale_ghosts: self.stale_ghosts.combine(other.stale_ghosts),
             checks_symmetry: self.checks_symmetry | other.checks_symmetry,
@@ -65,7 +70,7 @@ impl Reduce for Status {
 /// When a list has had its time.
 #[derive(Clone, Copy)]
 pub(super) enum Expiry {
-    /// When a particle has moved half this skin.
+    /// When a particle has moved half this skin, which is what any strain of the box has left.
     Skin(f64),
     /// When this many pair loops have found the positions written, however far they moved.
     Every(u64),
@@ -79,6 +84,8 @@ pub(super) struct Demand {
     pub expiry: Expiry,
     /// The columns that it reads of neighbours, and so of ghosts.
     pub ghost_columns: ColumnMask,
+    /// Whether the kernel itself reads where the neighbours are. A wrap since the last rebuild would mislead it.
+    pub reads_places: bool,
 }
 
 /// From the least work to the most. Users know the last three as a rebuild of the list, and `builds` counts them alike.
@@ -101,13 +108,13 @@ pub(super) fn decide(status: &Status, last: Option<LastRebuild>, demand: Demand)
     };
     // A displacement that is NaN fails this test, and the rebuild then names the particle.
     let is_fresh = match demand.expiry {
-        Expiry::Skin(skin) => 2.0 * status.displacement.0 <= skin,
+        Expiry::Skin(skin) => is_within_skin(status.displacement.0, skin),
         Expiry::Every(steps) => last.age < steps,
     };
     // A status tells of 64 columns. The images may come after those, and then count as stale.
     let current = ColumnMask::from(!status.stale_ghosts.0);
     let stale = demand.ghost_columns & !current;
-    if !is_fresh {
+    if !is_fresh || status.is_wrapped && demand.reads_places {
         // Searches that take turns share one arrangement, which serves the widest.
         Due::Rebuild { distance: demand.distance.max(last.asked) }
     } else if status.lacks_arrangement {
@@ -123,8 +130,9 @@ pub(super) fn decide(status: &Status, last: Option<LastRebuild>, demand: Demand)
 mod tests {
     use super::*;
 
-    const LAST: Option<LastRebuild> = Some(LastRebuild { distance: 3.0, asked: 3.0, age: 4 });
-    const DEMAND: Demand = Demand { distance: 2.5, expiry: Expiry::Skin(0.5), ghost_columns: 0b011 };
+    const LAST: Option<LastRebuild> = Some(LastRebuild { distance: 3.0, asked: 3.0, age: 4, is_wrapped: false });
+    const DEMAND: Demand =
+        Demand { distance: 2.5, expiry: Expiry::Skin(0.5), ghost_columns: 0b011, reads_places: false };
 
     fn moved(distance: f64) -> Status {
         Status { has_moved: true, displacement: Max(distance), stale_ghosts: Or(0b110), ..Status::identity() }

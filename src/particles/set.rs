@@ -12,8 +12,8 @@ use crate::error::{Result, require};
 use crate::kernel::aggregate::Particle;
 use crate::math::Real;
 use crate::parallel::{Selection, Total};
-use crate::search::CellList;
-use crate::storage::{Buffer, Distinct, Replacement, store_on_host};
+use crate::search::{CellList, KeyColumns, LoopMemory, SearchedSet};
+use crate::storage::{Buffer, Distinct, Replacement, Table, store_on_host};
 use std::hash::Hash;
 
 pub(crate) struct Set {
@@ -25,6 +25,9 @@ pub(crate) struct Set {
     pub migration: Migration,
     pub(super) ghosts: Ghosts,
     pub(super) cells: CellList,
+    pub(super) loop_memory: LoopMemory,
+    /// The positions that pair loops take after a wrap without a rebuild.
+    pub(super) unwrapped: Option<Table>,
     pub(super) trust: Trust,
     pub(super) scratch: Scratch,
     has_noted_resolution: bool,
@@ -53,8 +56,10 @@ impl Set {
             species: Vec::new(),
             validity: Validity::default(),
             migration: Migration::new(&device),
-            ghosts: Ghosts::new(&device, store.table.columns.len()),
+            ghosts: Ghosts::new(&store),
             cells: CellList::new(&device),
+            loop_memory: LoopMemory::new(&device),
+            unwrapped: None,
             trust: Trust::default(),
             scratch,
             has_noted_resolution: false,
@@ -125,6 +130,13 @@ impl Set {
             self.store.context.comm.note(note);
             self.has_noted_resolution = true;
         }
+    }
+
+    /// Lends the set to a search, and the memory for a reduction.
+    pub(super) fn searched(&mut self, columns: KeyColumns) -> (SearchedSet<'_>, &mut Total) {
+        let Self { store, validity, cells, loop_memory, unwrapped, scratch, .. } = self;
+        let unwrapped = unwrapped.as_ref().filter(|_| validity.is_wrapped());
+        (SearchedSet { table: &mut store.table, columns, cells, unwrapped, memory: loop_memory }, &mut scratch.total)
     }
 
     /// A column that has been swapped for its second copy has left its ghosts behind.

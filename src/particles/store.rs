@@ -53,6 +53,8 @@ pub(crate) struct Store {
     pub table: Table,
     pub columns: Columns,
     pub geometry: Geometry,
+    /// The box that the reference positions are in. It is the same on every rank.
+    pub reference_geometry: Geometry,
     pub decomposition: Decomposition,
 }
 
@@ -69,6 +71,7 @@ impl Store {
             columns: Columns { position: A::POSITION, id, image: id + 1, reference: id + 2 },
             decomposition: Decomposition::uniform(context.ranks(), geometry.lengths()),
             geometry,
+            reference_geometry: geometry,
             context,
         }
     }

@@ -8,6 +8,7 @@ use super::store::Store;
 use crate::search::Sample;
 use crate::storage::ColumnMask;
 use std::any::TypeId;
+use std::collections::BTreeMap;
 
 /// The list has this many entries for each that is checked.
 const ENTRIES_PER_CHECKED: usize = 512;
@@ -19,7 +20,11 @@ const FULL_CHECKS: u64 = 4;
 const PASSES_PER_FULL_CHECK: u64 = 256;
 
 #[derive(Default)]
-pub(super) struct Trust(Vec<KernelRecord>);
+pub(super) struct Trust {
+    records: Vec<KernelRecord>,
+    /// Whether kernels print or write to an `Atomic`, which is slow to find out.
+    side_effects: BTreeMap<TypeId, bool>,
+}
 
 pub(super) struct KernelRecord {
     kernel: TypeId,
@@ -36,11 +41,15 @@ pub(super) struct KernelRecord {
 }
 
 impl Trust {
+    pub fn has_side_effects(&mut self, kernels: TypeId, find_out: fn() -> bool) -> bool {
+        *self.side_effects.entry(kernels).or_insert_with(find_out)
+    }
+
     /// `is_believed` is asked at a kernel's first pass.
     pub fn record_of(&mut self, kernel: TypeId, is_believed: impl FnOnce() -> bool) -> &mut KernelRecord {
-        let known = self.0.iter().position(|record| record.kernel == kernel);
+        let known = self.records.iter().position(|record| record.kernel == kernel);
         let place = known.unwrap_or_else(|| {
-            self.0.push(KernelRecord {
+            self.records.push(KernelRecord {
                 kernel,
                 is_believed: is_believed(),
                 passes: 0,
@@ -49,9 +58,9 @@ impl Trust {
                 next_id: 0,
                 restless: 0,
             });
-            self.0.len() - 1
+            self.records.len() - 1
         });
-        &mut self.0[place]
+        &mut self.records[place]
     }
 }
 

@@ -4,6 +4,7 @@
 //! ranks, and the arrangement, which is the order by cell, the ghosts and the cell list. A neighbour list is made from an
 //! arrangement, and remembers its serial number.
 
+use crate::search::Measurement;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// What is known of the last rebuild. Ranks that have it have the same, but one may lose it alone.
@@ -16,6 +17,8 @@ pub(crate) struct LastRebuild {
     pub asked: f64,
     /// How often pair loops have found since that the particles moved.
     pub age: u64,
+    /// Whether the positions have been wrapped into a new box since, so that some may be across it from their references.
+    pub is_wrapped: bool,
 }
 
 /// How far the particles of a rank are from their reference positions, at most.
@@ -23,7 +26,14 @@ pub(crate) struct LastRebuild {
 pub(super) struct Displacement {
     /// The version of the positions that it is for.
     pub version: u64,
-    pub distance: f64,
+    pub distance: Distance,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Distance {
+    Known(f64),
+    /// A launch is measuring it, or has, and the host has not asked yet.
+    OnDevice(Measurement),
 }
 
 #[derive(Default)]
@@ -37,14 +47,33 @@ pub(crate) struct Validity {
     /// The version of the positions that the last pair loop saw. A change of their order alone carries it along.
     pub seen_positions: Option<u64>,
     pub(super) displacement: Option<Displacement>,
+    /// Whether the box has been replaced, so that the next pair loop must wrap the positions.
+    pub must_wrap: bool,
 }
 
 impl Validity {
-    /// Forces a rebuild in the next pair loop. Call it after adding, removing or wrapping particles, or changing the box.
+    /// Forces a rebuild in the next pair loop. Call it after adding, removing or wrapping particles.
     pub(super) fn forget_references(&mut self) {
         self.last_rebuild = None;
         self.displacement = None;
+        self.must_wrap = false;
         self.forget_placement();
+    }
+
+    /// Notes that a pair loop has needed this cutoff and skin.
+    pub(super) fn ask_for(&mut self, distance: f64) {
+        if let Some(last) = &mut self.last_rebuild {
+            last.asked = last.asked.max(distance);
+        }
+    }
+
+    pub(super) fn is_wrapped(&self) -> bool {
+        self.last_rebuild.is_some_and(|last| last.is_wrapped)
+    }
+
+    /// Whether there are ghosts for a user's own exchanges.
+    pub(super) fn has_ghosts(&self) -> bool {
+        self.arrangement.is_some() && !self.must_wrap
     }
 
     /// Keeps the reference positions, whose owners have changed.

@@ -1,6 +1,6 @@
 //! Copies of other rows that are kept current: the ghosts of particles, and the halos of dense and sparse grids.
 
-use super::{Plan, Transit};
+use super::{Packed, Plan, Transit};
 use crate::backend::{Device, Side};
 use crate::comm::{Fingerprint, check_same_container};
 use crate::context::Context;
@@ -113,6 +113,17 @@ impl GhostExchange {
         table: &mut Table,
         columns: ColumnMask,
     ) -> Result<Transit<'a>> {
+        self.start_refresh_with(context, table, columns, None)
+    }
+
+    /// Does a `start_refresh` whose messages may have been packed ahead.
+    pub fn start_refresh_with<'a>(
+        &mut self,
+        context: &'a Context,
+        table: &mut Table,
+        columns: ColumnMask,
+        packed: Option<Packed>,
+    ) -> Result<Transit<'a>> {
         self.invalidate(columns);
         let nested = columns & table.nested_columns();
         if nested != 0 {
@@ -121,7 +132,7 @@ impl GhostExchange {
                 arrived.iter().try_for_each(|(column, values)| table.columns[*column].upload_with_ghosts(&**values));
             context.comm.all_reduce(super::nested::OPERATION, uploaded)?;
         }
-        let transit = self.plan.start(context, None, table, columns & !nested)?;
+        let transit = self.plan.start(context, None, table, columns & !nested, packed)?;
         self.mark(columns, |column| Content::CopyOf(table.columns[column].version));
         Ok(transit)
     }

@@ -65,28 +65,48 @@ impl Mailbox {
         reserve_on(Side::Device, &mut self.on_device)
     }
 
-    /// Starts to send these rows and columns of a table, and to receive others. Only the peers take part.
+    /// Starts to put these rows and columns of a table where they are sent from.
+    pub fn pack(
+        &mut self,
+        context: &Context,
+        flow: Flow<'_>,
+        table: &Table,
+        columns: ColumnMask,
+        rows: RowMap<'_>,
+    ) -> Result<()> {
+        let row_bytes = packed_row_bytes(table, columns);
+        let leaving_rows = total_rows(flow.sends);
+        // The plan has reserved this already, unless a fault cut the last exchange short.
+        self.reserve(context, flow, row_bytes)?;
+        pack_rows(table, columns, rows, leaving_rows, &mut self.on_device.outgoing)?;
+        if !context.sends_from_device {
+            self.on_host.outgoing.copy_from(&self.on_device.outgoing, leaving_rows * row_bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Starts to send these rows and columns of a table, and to receive others. Without `rows`, an earlier `pack` has ended.
+    /// Only the peers take part.
     pub fn post<'a>(
         &mut self,
         context: &'a Context,
         flow: Flow<'_>,
         table: &Table,
         columns: ColumnMask,
-        rows: RowMap<'_>,
+        rows: Option<RowMap<'_>>,
     ) -> Result<Transit<'a>> {
         let row_bytes = packed_row_bytes(table, columns);
-        let leaving_rows = total_rows(flow.sends);
         let arriving_rows = total_rows(flow.receives);
-        if (leaving_rows + arriving_rows) * row_bytes == 0 {
+        if (total_rows(flow.sends) + arriving_rows) * row_bytes == 0 {
             return Ok(Transit { posted: None, context, arriving_rows, columns });
         }
-        // The plan has reserved this already, unless a fault cut the last exchange short.
-        self.reserve(context, flow, row_bytes)?;
-        pack_rows(table, columns, rows, leaving_rows, &mut self.on_device.outgoing)?;
+        if let Some(rows) = rows {
+            self.pack(context, flow, table, columns, rows)?;
+            context.wait()?;
+        }
         let buffers = if context.sends_from_device {
             std::mem::replace(&mut self.on_device, no_buffers(&context.device, Side::Device))
         } else {
-            self.on_host.outgoing.copy_from(&self.on_device.outgoing, leaving_rows * row_bytes)?;
             std::mem::replace(&mut self.on_host, no_buffers(&context.device, Side::Host))
         };
         let size = |segment: &Segment| MessageSize { peer: segment.peer, bytes: segment.rows * row_bytes };

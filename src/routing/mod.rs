@@ -11,5 +11,5 @@ mod planning;
 
 pub(crate) use ghosts::{GhostExchange, GhostQuery};
 pub(crate) use mailbox::Transit;
-pub(crate) use plan::{Plan, Segment, Traffic};
+pub(crate) use plan::{Packed, Plan, Segment, Traffic};
 pub(crate) use planning::RowRequest;

@@ -47,10 +47,18 @@ pub(crate) struct Plan {
     pub(super) traffic: Traffic,
     /// Where the arrivals go, in the same order. Without it they follow the table's last row.
     pub(super) targets: Option<Buffer<u32>>,
+    /// The columns in which the rank's own rows are not copied, since the plan's user sees to those.
+    pub left_to_user: ColumnMask,
     mailbox: Mailbox,
     /// Every rank has memory to send rows of up to this size.
     reserved_row_bytes: usize,
     way_back: WayBack,
+}
+
+/// It stands for messages of these columns that `Plan::pack_ahead` has begun to pack.
+#[must_use]
+pub(crate) struct Packed {
+    columns: ColumnMask,
 }
 
 /// What `put` needs.
@@ -85,6 +93,7 @@ impl Plan {
             rows: Buffer::new(device),
             traffic: Traffic::default(),
             targets: None,
+            left_to_user: 0,
             mailbox: Mailbox::new(device),
             reserved_row_bytes: 0,
             way_back: WayBack { sort: Sort::new(device), is_sorted: false, inbox, columns: None },
@@ -111,8 +120,22 @@ impl Plan {
         total_rows(&self.traffic.sends) + self.traffic.own_rows
     }
 
+    /// How many of the arrivals, which are the last, are the rank's own rows. The last of `rows` name those.
+    pub fn own_rows(&self) -> usize {
+        self.traffic.own_rows
+    }
+
+    /// Starts to pack the messages of the next `start`, if every rank has memory for them. It is local.
+    pub fn pack_ahead(&mut self, context: &Context, table: &Table, columns: ColumnMask) -> Result<Option<Packed>> {
+        if packed_row_bytes(table, columns) > self.reserved_row_bytes {
+            return Ok(None);
+        }
+        self.mailbox.pack(context, self.traffic.outward(), table, columns, RowMap::listed(&self.rows, 0))?;
+        Ok(Some(Packed { columns }))
+    }
+
     /// Starts to send these flat columns, which must be current on the device. They come from the table itself, or from
-    /// a `source` with the same columns.
+    /// a `source` with the same columns. Messages that are `packed` must be complete, and are used if they are the right ones.
     ///
     /// Collective.
     pub fn start<'a>(
@@ -121,6 +144,7 @@ impl Plan {
         source: Option<&Table>,
         table: &mut Table,
         columns: ColumnMask,
+        packed: Option<Packed>,
     ) -> Result<Transit<'a>> {
         let traffic = &self.traffic;
         let row_bytes = packed_row_bytes(table, columns);
@@ -134,9 +158,10 @@ impl Plan {
         let moves = RowMoves { count: traffic.own_rows, from: own_rows, to: own_targets };
         match source {
             Some(source) => copy_between(source, columns, table, columns, moves)?,
-            None => copy_within(table, columns, moves)?,
+            None => copy_within(table, columns & !self.left_to_user, moves)?,
         }
-        self.mailbox.post(context, traffic.outward(), source.unwrap_or(table), columns, RowMap::listed(&self.rows, 0))
+        let to_pack = packed.is_none_or(|packed| packed.columns != columns).then(|| RowMap::listed(&self.rows, 0));
+        self.mailbox.post(context, traffic.outward(), source.unwrap_or(table), columns, to_pack)
     }
 
     pub fn finish(&mut self, transit: Transit<'_>, table: &mut Table) -> Result<()> {
@@ -153,7 +178,7 @@ impl Plan {
         table: &mut Table,
         columns: ColumnMask,
     ) -> Result<()> {
-        let transit = self.start(context, source, table, columns)?;
+        let transit = self.start(context, source, table, columns, None)?;
         self.finish(transit, table)
     }
 
@@ -173,7 +198,8 @@ impl Plan {
         let own_rows = arrival_rows(targets, table, total_rows(&traffic.receives));
         let own_targets = RowMap::from(total_rows(&traffic.sends));
         copy_between(table, columns, inbox, !0, RowMoves { count: traffic.own_rows, from: own_rows, to: own_targets })?;
-        let transit = mailbox.post(context, traffic.homeward(), table, columns, arrival_rows(targets, table, 0))?;
+        let transit =
+            mailbox.post(context, traffic.homeward(), table, columns, Some(arrival_rows(targets, table, 0)))?;
         mailbox.collect(transit, inbox, !0, RowMap::from(0))?;
         table.launch(columns, columns, 0..table.len(), |table| merge_sorted(table, rule, columns, inbox, sort, None))
     }

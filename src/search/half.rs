@@ -26,7 +26,7 @@ unsafe fn mark_slots(row: usize, list: RawList, receivers: Raw<u32>) {
     let listed_once = list.listed_once_after(row);
     let mut cursor = list.start(row);
     while list.has_more(&cursor) {
-        let batch = list.next::<true>(&mut cursor);
+        let batch = list.next(&mut cursor);
         for k in 0..4 {
             if (k as i32) < batch.count && batch.rows[k] - (row as u32) < listed_once {
                 receivers.set(batch.first_slot + k, batch.rows[k] + 1);

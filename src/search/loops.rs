@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use super::mixed::{round_positions, step_for};
+use super::skin::{Gate, Measurement, SkinCheck};
 use super::staged::Staged;
 use super::traversal::{Candidates, Keys, Pair, PairTest, Pairs, Partners, Visitor};
 use super::verlet::RawList;
@@ -18,24 +20,44 @@ use crate::kernel::reduce::Reduce;
 use crate::kernel::{Kernel, PairKernel};
 use crate::math::{Real, VecN};
 use crate::parallel::Total;
-use crate::storage::{ColumnMask, Replacement, Table};
+use crate::storage::{Buffer, ColumnMask, Replacement, Table};
 use corpuscle_macros::{Data, helper, kernel};
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 /// The columns that say who is whose neighbour.
 #[derive(Clone, Copy)]
 pub(crate) struct KeyColumns {
     pub position: usize,
-    /// The images are in the next column.
+    /// The images are in the next column, and the reference positions in the one after.
     pub id: usize,
     /// Only if particles have their own cutoffs.
     pub cutoff: Option<usize>,
 }
 
 impl KeyColumns {
+    pub fn reference(self) -> usize {
+        self.id + 2
+    }
+
     /// Those that every pair loop reads of both particles.
     pub fn tested(self) -> ColumnMask {
         1 << self.position | self.cutoff.map_or(0, |column| 1 << column)
+    }
+}
+
+/// What a set keeps for its pair loops, besides its cells.
+pub(crate) struct LoopMemory {
+    pub skin_check: SkinCheck,
+    /// The positions in whole steps, for a kernel in mixed precision.
+    steps: Buffer<u32>,
+    /// Each particle's sum, for a kernel that follows in a pass of its own.
+    pub(super) sums: Buffer<u8>,
+}
+
+impl LoopMemory {
+    pub fn new(device: &Arc<Device>) -> Self {
+        Self { skin_check: SkinCheck::new(device), steps: Buffer::new(device), sums: Buffer::new(device) }
     }
 }
 
@@ -44,12 +66,18 @@ pub(crate) struct SearchedSet<'a> {
     pub table: &'a mut Table,
     pub columns: KeyColumns,
     pub cells: &'a CellList,
+    /// A table whose one column stands in for the positions, where those have been wrapped since the cells were made.
+    pub unwrapped: Option<&'a Table>,
+    pub memory: &'a mut LoopMemory,
 }
 
 impl SearchedSet<'_> {
     fn keys<R: Real, const D: usize>(&self) -> Keys<R, D> {
+        assert!(self.cells.rows() <= self.table.capacity() && self.table.len() <= self.cells.rows());
+        assert!(self.unwrapped.is_none_or(|table| self.cells.rows() <= table.capacity()));
         Keys {
-            positions: self.table.raw(self.columns.position),
+            positions: self.unwrapped.map_or_else(|| self.table.raw(self.columns.position), |table| table.raw(0)),
+            steps: self.memory.steps.raw(),
             cutoffs: self.columns.cutoff.map_or(Raw::null(), |column| self.table.raw(column)),
             ids: self.table.raw(self.columns.id),
         }
@@ -58,7 +86,8 @@ impl SearchedSet<'_> {
 
 /// The pairs of particles `A` and neighbours `B`, ready for a loop.
 pub(crate) struct PairSearch<'a, A, B, R, const D: usize, const LISTED: bool, const PER_PARTICLE: bool> {
-    pub geometry: &'a Geometry,
+    /// The box that the cells were made in.
+    pub geometry: Geometry,
     pub cutoff: f64,
     pub skin: f64,
     pub own: SearchedSet<'a>,
@@ -66,6 +95,8 @@ pub(crate) struct PairSearch<'a, A, B, R, const D: usize, const LISTED: bool, co
     pub others: Option<SearchedSet<'a>>,
     /// Without `LISTED` it is not used.
     pub list: &'a mut VerletList,
+    /// The length of the steps that the positions have been rounded to, if they have.
+    pub step: f32,
     pub types: PhantomData<(A, B, R)>,
 }
 
@@ -77,9 +108,21 @@ pub(crate) enum Subset {
     Outside(Region),
 }
 
-/// A `Subset` as kernels see it.
+/// One launch of a sum.
+#[derive(Clone, Copy)]
+pub(crate) struct SumLaunch<'a> {
+    pub replacement: &'a Replacement,
+    pub subset: Subset,
+    /// The launch does nothing unless this measurement finds the list within its skin.
+    pub gate: Option<Measurement>,
+    /// A launch that moves the particles notes here how far they get.
+    pub gauge: Option<Measurement>,
+}
+
+/// The rows of a `SumLaunch`, as kernels see them.
 #[derive(Data)]
 pub(super) struct RowFilter {
+    gate: Gate,
     /// Null for all.
     coordinates: Raw<[i64; 3]>,
     region: Region,
@@ -89,14 +132,15 @@ pub(super) struct RowFilter {
 #[helper]
 impl RowFilter {
     pub unsafe fn has(&self, row: usize) -> bool {
-        self.coordinates.is_null() || self.region.contains(self.coordinates.get(row)) == self.wants_inside
+        self.gate.lets_pass(row)
+            && (self.coordinates.is_null() || self.region.contains(self.coordinates.get(row)) == self.wants_inside)
     }
 }
 
 /// Adds up what a particle's neighbours contribute.
 #[derive(Data)]
-struct Adder<T: Reduce> {
-    total: T,
+pub(super) struct Adder<T: Reduce> {
+    pub total: T,
 }
 
 #[helper]
@@ -241,11 +285,24 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         Work { count: self.own.table.len(), grain: 128 }
     }
 
+    /// Comes before every loop of a pair kernel.
+    pub(super) fn round_positions_for<K: PairKernel<A, B>>(&mut self) -> Result<()> {
+        if const { K::IS_MIXED } {
+            let step = step_for::<R>(&self.geometry, self.cutoff, self.skin)?;
+            self.step = step as f32;
+            for set in std::iter::once(&mut self.own).chain(&mut self.others) {
+                let positions = set.keys::<R, D>().positions;
+                // SAFETY: `keys` has checked the rows.
+                unsafe { round_positions(positions, set.cells.rows(), &self.geometry, step, &mut set.memory.steps) }?;
+            }
+        }
+        Ok(())
+    }
+
     /// Checks that the tables have every row that the cells name.
     fn pairs<C: Candidates>(&self, candidates: C) -> Pairs<A, B, R, D, C, PER_PARTICLE> {
         let own = &self.own;
         let others = self.neighbors();
-        assert!(own.table.len() <= own.cells.rows() && others.cells.rows() <= others.table.capacity());
         assert!(own.table.device.id == others.table.device.id);
         assert!(!PER_PARTICLE || own.columns.cutoff.is_some() && others.columns.cutoff.is_some());
         Pairs {
@@ -255,7 +312,12 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
                 own_ids: own.table.rows_from(own.columns.id),
                 other_ids: others.table.rows_from(others.columns.id),
             },
-            test: PairTest { own: own.keys(), others: others.keys(), cutoff_squared: R::of(self.cutoff * self.cutoff) },
+            test: PairTest {
+                own: own.keys(),
+                others: others.keys(),
+                cutoff_squared: R::of(self.cutoff * self.cutoff),
+                step: self.step,
+            },
             candidates,
         }
     }
@@ -268,34 +330,56 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     }
 
     pub(super) fn unlisted_pairs(&self) -> Pairs<A, B, R, D, Unlisted, PER_PARTICLE> {
-        let reach = Reach::new::<R>(self.geometry, self.cutoff + self.skin);
+        let reach = Reach::new::<R>(&self.geometry, self.cutoff + self.skin);
         self.pairs(Unlisted {
-            search: CellSearch::new(self.geometry, self.neighbors().cells, reach),
+            search: CellSearch::new(&self.geometry, self.neighbors().cells, reach),
             coordinates: self.own.cells.coordinates().raw(),
             is_one_set: self.others.is_none(),
         })
     }
 
-    fn filter(&self, subset: Subset) -> RowFilter {
+    pub(super) fn filter(&mut self, launch: SumLaunch<'_>) -> Result<RowFilter> {
+        let gate = self.own.memory.skin_check.gate(launch.gate, self.skin)?;
         let coordinates = self.own.cells.coordinates().raw();
-        match subset {
-            Subset::All => RowFilter { coordinates: Raw::null(), region: Region::WHOLE, wants_inside: true },
-            Subset::Inside(region) => RowFilter { coordinates, region, wants_inside: true },
-            Subset::Outside(region) => RowFilter { coordinates, region, wants_inside: false },
-        }
+        Ok(match launch.subset {
+            Subset::All => RowFilter { gate, coordinates: Raw::null(), region: Region::WHOLE, wants_inside: true },
+            Subset::Inside(region) => RowFilter { gate, coordinates, region, wants_inside: true },
+            Subset::Outside(region) => RowFilter { gate, coordinates, region, wants_inside: false },
+        })
     }
 
-    /// Writes to the properties `Q` of each particle the total of what the kernel returns for its neighbours. A half
-    /// list serves only all particles at once.
-    pub fn sum<K, Q>(&mut self, kernel: &Kernel<'_, K>, replacement: &Replacement, subset: Subset) -> Result<()>
+    /// The columns of this set that the calls of a pair kernel read in other rows than their own.
+    pub(super) fn read_of_other_rows<K: PairKernel<A, B>>(&self) -> ColumnMask {
+        let read_of_neighbors = ColumnMask::from(PairReads::<K, A, B, 1>::bits()) | self.own.columns.tested();
+        if self.others.is_some() { 0 } else { read_of_neighbors }
+    }
+
+    /// Writes to the properties `Q` of each particle the total of what the kernel returns for its neighbours.
+    pub fn sum<K, Q>(&mut self, kernel: &Kernel<'_, K>, launch: SumLaunch<'_>) -> Result<()>
     where
         K: PairKernel<A, B, Separation = VecN<R, D>, Output = Q::Value>,
         Q: Properties<A, Value: Reduce>,
     {
-        let read_of_neighbors = ColumnMask::from(PairReads::<K, A, B, 1>::bits()) | self.own.columns.tested();
-        let read_of_other_rows = if self.others.is_some() { 0 } else { read_of_neighbors };
-        let sums = replacement.rows_of::<A, Q>(self.own.table, Q::MASK.into(), read_of_other_rows);
-        let filter = self.filter(subset);
+        let sums = launch.replacement.rows_of::<A, Q>(self.own.table, Q::MASK.into(), self.read_of_other_rows::<K>());
+        // SAFETY: the planes have the table's rows, and the replacement has put those that others read apart.
+        unsafe { self.sum_into(kernel, sums, launch) }
+    }
+
+    /// A half list serves only all particles at once, and has no gate.
+    ///
+    /// # Safety
+    /// `sums` must have a row for each particle, in planes that the loop does not read of other rows.
+    pub(super) unsafe fn sum_into<K>(
+        &mut self,
+        kernel: &Kernel<'_, K>,
+        sums: Rows<K::Output>,
+        launch: SumLaunch<'_>,
+    ) -> Result<()>
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+    {
+        self.round_positions_for::<K>()?;
+        let filter = self.filter(launch)?;
         let work = self.work();
         // SAFETY: the pairs have been checked. Each call writes its own row, of planes that no other reads.
         unsafe {
@@ -309,7 +393,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
             let Pairing::Half { rows_per_block } = self.list.pairing() else {
                 return self.device().run_or_on_threads(work, sum, Staged::OverFullList);
             };
-            assert!(matches!(subset, Subset::All));
+            assert!(matches!(launch.subset, Subset::All) && launch.gate.is_none());
             if self.device().runs_in_lockstep() {
                 return self.list.shares.sum(self.list.slots, work.count, kernel, &pairs, &sums);
             }
@@ -323,10 +407,11 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     }
 
     /// This rank's part of a reduction over every pair of a particle and one of the other set.
-    pub fn reduce_between<K>(&self, kernel: &Kernel<'_, K>, total: &mut Total) -> Result<K::Output>
+    pub fn reduce_between<K>(&mut self, kernel: &Kernel<'_, K>, total: &mut Total) -> Result<K::Output>
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
+        self.round_positions_for::<K>()?;
         // SAFETY: the pairs have been checked, and nothing is written.
         with_pairs!(self, |pairs| total
             .run(self.work(), unsafe { reduce_between(&kernel.body, &pairs) }.labelled(kernel.label)))
@@ -337,11 +422,12 @@ impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTIC
     PairSearch<'_, A, A, R, D, LISTED, PER_PARTICLE>
 {
     /// This rank's part of a reduction over every pair within the set, each once and with the lower id first.
-    pub fn reduce_within<K>(&self, kernel: &Kernel<'_, K>, total: &mut Total) -> Result<K::Output>
+    pub fn reduce_within<K>(&mut self, kernel: &Kernel<'_, K>, total: &mut Total) -> Result<K::Output>
     where
         K: PairKernel<A, A, Separation = VecN<R, D>>,
     {
         assert!(self.others.is_none());
+        self.round_positions_for::<K>()?;
         let coordinates = self.own.cells.coordinates().raw();
         with_pairs!(self, |pairs| {
             // SAFETY: the pairs have been checked, each of their rows has a coordinate, and nothing is written.

@@ -90,7 +90,7 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
                 let other = self.list.entries.get(self.list.slot(self.first_quad, self.passed));
                 let separation = self.position - positions.get(other as usize);
                 self.passed += 1;
-                if self.test.is_near(!self.test.own.cutoffs.is_null(), self.row, other, separation) {
+                if self.test.is_near(!self.test.own.cutoffs.is_null(), false, self.row, other, separation) {
                     self.separation = separation;
                     self.other = other;
                     return true;

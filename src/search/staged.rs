@@ -6,8 +6,8 @@
 #![allow(unsafe_code)]
 
 use super::loops::sum;
-use super::traversal::{Candidates, Pair, Pairs};
-use super::verlet::{ListCursor, RawList};
+use super::traversal::{Pair, Pairs, Place};
+use super::verlet::RawList;
 use crate::backend::TaskLoop;
 use crate::kernel::PairKernel;
 use crate::kernel::aggregate::Aggregate;
@@ -16,7 +16,7 @@ use crate::kernel::reduce::Reduce;
 use crate::math::{Real, VecN};
 use std::ops::Range;
 
-/// The candidates that are staged at once. It is a multiple of `VECTOR`.
+/// The candidates that are staged at once. It is a multiple of twice `VECTOR`.
 const STAGE: usize = 128;
 /// The `f64`s of the widest vector instructions.
 const VECTOR: usize = 8;
@@ -37,25 +37,33 @@ unsafe fn prefetch(list: RawList, row: usize) {
     }
 }
 
-/// The first stage: fetches the next `count` candidates, and their positions axis by axis.
+/// The first stage: fetches `count` candidates from a quad on. It gets their positions axis by axis, or else their steps.
 #[inline(always)]
 unsafe fn gather<A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool>(
     pairs: &Pairs<A, B, R, D, RawList, PER_PARTICLE>,
-    cursor: &mut ListCursor,
+    is_mixed: bool,
+    first_quad: usize,
     count: usize,
     others: &mut [u32; STAGE],
     positions: &mut [[R; STAGE]; D],
+    steps: &mut [[u32; 4]; STAGE],
 ) {
-    for quad in 0..count.div_ceil(4) {
-        // SAFETY: the caller passes a count that the cursor has left, and the pairs have been checked.
-        let batch = unsafe { pairs.candidates.next::<true>(cursor) };
-        for k in 0..4 {
-            others[4 * quad + k] = batch.rows[k];
-            let mut planes = pairs.test.others.positions.planes;
-            for axis in positions.iter_mut() {
-                let place = planes.take::<R>().pointer::<R>(batch.rows[k] as usize);
-                // SAFETY: as above. Volatile reads do not become gather instructions, which are slower.
-                axis[4 * quad + k] = unsafe { place.read_volatile() };
+    let list = pairs.candidates;
+    // SAFETY: the caller passes entries of one particle, and the pairs have been checked.
+    unsafe {
+        for quad in 0..count.div_ceil(4) {
+            let rows = list.entries.quad(list.quad(first_quad, quad));
+            for k in 0..4 {
+                others[4 * quad + k] = rows[k];
+                if is_mixed {
+                    steps[4 * quad + k] = pairs.test.others.steps.quad(rows[k] as usize);
+                    continue;
+                }
+                let mut planes = pairs.test.others.positions.planes;
+                for axis in positions.iter_mut() {
+                    // Volatile reads do not become gather instructions, which are slower.
+                    axis[4 * quad + k] = planes.take::<R>().pointer::<R>(rows[k] as usize).read_volatile();
+                }
             }
         }
     }
@@ -86,6 +94,7 @@ where
         // As fields of one struct these might overlap, for all that the vectoriser can tell.
         let mut others = [0; STAGE];
         let mut positions = [[R::ZERO; STAGE]; D];
+        let mut steps = [[0; 4]; STAGE];
         let mut outputs = [K::Output::identity(); STAGE];
         // SAFETY: whoever bound the kernel answers for the same accesses, and a task touches only its own shares. A
         // count that is rounded up to whole vectors stays within `STAGE`.
@@ -96,22 +105,24 @@ where
             for row in rows.clone().filter(|&row| filter.has(row)) {
                 prefetch(*list, (row + 4).min(rows.end - 1));
                 let particle = partners.particle::<K>(row);
-                let position = test.own.positions.get(row);
+                let place = test.own.place(K::IS_MIXED, row);
                 // The lower rows of the block have left their shares by now.
                 let mut total = shares.map_or(K::Output::identity(), |shares| shares.add(row).read());
-                let mut cursor = list.start(row);
-                while list.has_more(&cursor) {
-                    let count = (cursor.left as usize).min(STAGE);
-                    gather(pairs, &mut cursor, count, &mut others, &mut positions);
+                let entries = list.counts.get(row) as usize;
+                for first in (0..entries).step_by(STAGE) {
+                    let count = (entries - first).min(STAGE);
+                    let quad = list.quad(list.first_quad(row), first / 4);
+                    gather(pairs, K::IS_MIXED, quad, count, &mut others, &mut positions, &mut steps);
 
                     // Whole vectors leave no scalar remainder, but a check of `k` would bring one back.
-                    for k in 0..count.next_multiple_of(VECTOR) {
+                    for k in 0..count.next_multiple_of(if K::IS_MIXED { 2 * VECTOR } else { VECTOR }) {
                         let other = *others.get_unchecked(k);
-                        let mut separation = position;
+                        let mut its_place = Place { position: VecN::ZERO, steps: *steps.get_unchecked(k) };
                         for axis in 0..D {
-                            separation[axis] -= *positions[axis].get_unchecked(k);
+                            its_place.position[axis] = *positions[axis].get_unchecked(k);
                         }
-                        let counts = test.is_near(PER_PARTICLE, row, other, separation) & (k < count);
+                        let separation = test.separation(K::IS_MIXED, place, its_place);
+                        let counts = test.is_near(PER_PARTICLE, K::IS_MIXED, row, other, separation) & (k < count);
                         *outputs.get_unchecked_mut(k) = if counts {
                             let pair = Pair { row, other, separation, slot: 0, is_listed_once: false };
                             partners.call_on(kernel, &particle, pair)
@@ -133,8 +144,9 @@ where
                                 shares.add(std::hint::select_unpredictable(is_listed_once, other as usize, row));
                             share.write(share.read().combine(K::swapped(output)));
                         } else if is_listed_once {
-                            let separation = position - test.own.positions.get(other as usize);
-                            if test.is_near(PER_PARTICLE, row, other, separation) {
+                            let its_place = test.own.place(K::IS_MIXED, other as usize);
+                            let separation = test.separation(K::IS_MIXED, place, its_place);
+                            if test.is_near(PER_PARTICLE, K::IS_MIXED, row, other, separation) {
                                 let pair = Pair { row, other, separation, slot: 0, is_listed_once };
                                 let share = shares.add(other as usize);
                                 share.write(share.read().combine(partners.share(kernel, pair, output)));

@@ -55,12 +55,13 @@ where
     unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, particle: &A, pair: Pair<R, D>) {
         let promised = K::swapped(partners.call_on(kernel, particle, pair));
         let found = partners.call(kernel, pair.reversed());
+        let tolerance = const { tolerance_of(if K::IS_MIXED { size_of::<f32>() } else { size_of::<R>() }) };
         for scalar in self.first_scalar..self.end_scalar {
             let first = scalar_at(&promised, scalar);
             let second = scalar_at(&found, scalar);
             if !first.is_same_as(second) {
                 // No result is more exact than the positions that it comes from.
-                let size_needed = first.size_to_excuse(second, const { tolerance_of(size_of::<R>()) });
+                let size_needed = first.size_to_excuse(second, tolerance);
                 if !(first.size(second) > size_needed) {
                     self.size_needed = self.size_needed.max(size_needed);
                 }
@@ -142,11 +143,12 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
     PairSearch<'_, A, B, R, D, LISTED, PER_PARTICLE>
 {
     /// Checks the pairs of some rows within one set. The ghosts must have what the kernel reads of either particle.
-    pub fn check_symmetry<K>(&self, kernel: &Kernel<'_, K>, sample: Sample) -> Result<SymmetryFinding>
+    pub fn check_symmetry<K>(&mut self, kernel: &Kernel<'_, K>, sample: Sample) -> Result<SymmetryFinding>
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
         assert!(self.others.is_none());
+        self.round_positions_for::<K>()?;
         let rows = self.own.table.len();
         let work = Work { count: rows.saturating_sub(sample.first).div_ceil(sample.stride), ..self.work() };
         let scalars = scalar_count::<K::Output>();

@@ -48,8 +48,7 @@ pub(super) trait Candidates: Data + Copy {
     /// Whether the present part has another batch.
     fn has_more(&self, cursor: &Self::Cursor) -> bool;
 
-    /// With `READ_ONCE`, a GPU does not keep the batch in its cache.
-    unsafe fn next<const READ_ONCE: bool>(&self, cursor: &mut Self::Cursor) -> Batch;
+    unsafe fn next(&self, cursor: &mut Self::Cursor) -> Batch;
 
     /// How many rows, from this one on, do not have it among their own candidates. That is 0 unless the list is a half one.
     fn listed_once_after(&self, row: usize) -> u32;
@@ -59,6 +58,8 @@ pub(super) trait Candidates: Data + Copy {
 #[derive(Clone, Copy, Data)]
 pub(super) struct Keys<R: Real, const D: usize> {
     pub positions: Raw<VecN<R, D>>,
+    /// The same in whole steps, with a quad for each row. Only a kernel in mixed precision has them.
+    pub steps: Raw<u32>,
     /// Null unless particles have their own.
     pub cutoffs: Raw<R>,
     pub ids: Raw<u64>,
@@ -71,18 +72,61 @@ pub(super) struct PairTest<R: Real, const D: usize> {
     /// Those of the set that the neighbours are in, which may be the same.
     pub others: Keys<R, D>,
     pub cutoff_squared: R,
+    /// The length of a step.
+    pub step: f32,
+}
+
+/// Where a particle is, in the form that its kernel's precision asks for. The other is zero.
+#[derive(Clone, Copy, Data)]
+pub(super) struct Place<R: Real, const D: usize> {
+    pub position: VecN<R, D>,
+    pub steps: [u32; 4],
+}
+
+#[helper]
+impl<R: Real, const D: usize> Keys<R, D> {
+    pub unsafe fn place(&self, is_mixed: bool, row: usize) -> Place<R, D> {
+        if is_mixed {
+            Place { position: VecN::<R, D>::ZERO, steps: self.steps.quad(row) }
+        } else {
+            Place { position: self.positions.get(row), steps: [0; 4] }
+        }
+    }
 }
 
 #[helper]
 impl<R: Real, const D: usize> PairTest<R, D> {
+    /// The vector from the other to the particle.
+    pub fn separation(&self, is_mixed: bool, own: Place<R, D>, other: Place<R, D>) -> VecN<R, D> {
+        if !is_mixed {
+            return own.position - other.position;
+        }
+        let mut separation = VecN::<f32, D>::ZERO;
+        for axis in 0..D {
+            separation[axis] = (own.steps[axis] - other.steps[axis]) as i32 as f32 * self.step;
+        }
+        separation.cast::<R>()
+    }
+
     /// A distance that is NaN counts as near, so that it shows in the result.
-    pub unsafe fn is_near(&self, per_particle: bool, row: usize, other: u32, separation: VecN<R, D>) -> bool {
+    pub unsafe fn is_near(
+        &self,
+        per_particle: bool,
+        is_mixed: bool,
+        row: usize,
+        other: u32,
+        separation: VecN<R, D>,
+    ) -> bool {
         let mut limit = self.cutoff_squared;
         if per_particle {
             let mean = (self.own.cutoffs.get(row) + self.others.cutoffs.get(other as usize)) * R::of(0.5);
             limit = mean * mean;
         }
-        !(separation.norm_squared() >= limit)
+        if is_mixed {
+            !(separation.cast::<f32>().norm_squared() >= limit.to_f64() as f32)
+        } else {
+            !(separation.norm_squared() >= limit)
+        }
     }
 }
 
@@ -167,7 +211,7 @@ pub(super) trait Visitor<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, R: Rea
 #[derive(Clone, Copy, Data)]
 struct Centre<R: Real, const D: usize> {
     row: usize,
-    position: VecN<R, D>,
+    place: Place<R, D>,
     /// What `Candidates::listed_once_after` says of it.
     listed_once: u32,
 }
@@ -191,12 +235,12 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const P
         V: Visitor<K, A, B, R, D>,
     {
         let particle = self.partners.particle::<K>(row);
-        let position = self.test.own.positions.get(row);
-        let centre = Centre { row, position, listed_once: self.candidates.listed_once_after(row) };
+        let place = self.test.own.place(K::IS_MIXED, row);
+        let centre = Centre { row, place, listed_once: self.candidates.listed_once_after(row) };
         let mut cursor = self.candidates.start(row);
         while self.candidates.next_part(&mut cursor) {
             while self.candidates.has_more(&cursor) {
-                let batch = self.candidates.next::<true>(&mut cursor);
+                let batch = self.candidates.next(&mut cursor);
                 self.visit_batch(kernel, centre, &particle, batch, visitor);
             }
         }
@@ -209,9 +253,10 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const P
     {
         let row = centre.row;
         // All positions of a batch are on their way before the first is used.
-        let mut separations = [centre.position; 4];
+        let mut separations = [VecN::<R, D>::ZERO; 4];
         for k in 0..C::BATCH {
-            separations[k] -= self.test.others.positions.get(batch.rows[k] as usize);
+            let other = self.test.others.place(K::IS_MIXED, batch.rows[k] as usize);
+            separations[k] = self.test.separation(K::IS_MIXED, centre.place, other);
         }
         for k in 0..C::BATCH {
             if (k as i32) < batch.count {
@@ -219,7 +264,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const P
                 // A lower row wraps around to a large difference.
                 let is_listed_once = other - (row as u32) < centre.listed_once;
                 let pair = Pair { row, other, separation: separations[k], slot: batch.first_slot + k, is_listed_once };
-                if self.test.is_near(PER_PARTICLE, row, other, pair.separation) {
+                if self.test.is_near(PER_PARTICLE, K::IS_MIXED, row, other, pair.separation) {
                     visitor.neighbor(kernel, &self.partners, particle, pair);
                 } else {
                     visitor.miss(pair);

@@ -12,6 +12,7 @@
 #![allow(unsafe_code)]
 
 use super::half::Shares;
+use super::listing::list_neighbors;
 use super::traversal::{Batch, Candidates};
 use super::walk::CellSearch;
 use super::{CellList, Reach};
@@ -50,7 +51,7 @@ pub(super) struct RawList {
     /// A slice has `1 << slice_bits` particles.
     slice_bits: u32,
     /// The `Pairing`. Unless the list is a half one, each row is a block.
-    is_one_set: bool,
+    pub is_one_set: bool,
     rows_per_block: u32,
     rows: u32,
 }
@@ -62,18 +63,23 @@ impl RawList {
         ((self.starts.get(row >> self.slice_bits) as usize) << self.slice_bits) + lane
     }
 
+    /// Where a particle's `k`th quad is, given its first.
+    pub fn quad(&self, first_quad: usize, k: usize) -> usize {
+        first_quad + (k << self.slice_bits)
+    }
+
     /// Where a particle's `k`th entry is, given its first quad.
     pub fn slot(&self, first_quad: usize, k: usize) -> usize {
-        4 * (first_quad + ((k / 4) << self.slice_bits)) + k % 4
+        4 * self.quad(first_quad, k / 4) + k % 4
     }
 
     /// The quads that a particle has room for.
-    unsafe fn room(&self, row: usize) -> u32 {
+    pub unsafe fn room(&self, row: usize) -> u32 {
         let slice = row >> self.slice_bits;
         (self.starts.get(slice + 1) - self.starts.get(slice)) as u32
     }
 
-    fn first_of_block(&self, row: usize) -> u32 {
+    pub fn first_of_block(&self, row: usize) -> u32 {
         if self.rows_per_block == 1 { row as u32 } else { row as u32 - row as u32 % self.rows_per_block }
     }
 }
@@ -82,7 +88,9 @@ impl RawList {
 #[derive(Clone, Copy, Data)]
 pub(super) struct ListCursor {
     quad: usize,
-    pub left: i32,
+    /// The quad's entries. Loading them a batch ahead saves a GPU a tenth of a pass.
+    rows: [u32; 4],
+    left: i32,
 }
 
 #[helper]
@@ -91,7 +99,9 @@ impl Candidates for RawList {
     const BATCH: usize = 4;
 
     unsafe fn start(&self, row: usize) -> ListCursor {
-        ListCursor { quad: self.first_quad(row), left: self.counts.get(row) as i32 }
+        let quad = self.first_quad(row);
+        let left = self.counts.get(row) as i32;
+        ListCursor { quad, rows: if left > 0 { self.entries.streamed_quad(quad) } else { [0; 4] }, left }
     }
 
     unsafe fn next_part(&self, cursor: &mut ListCursor) -> bool {
@@ -102,11 +112,13 @@ impl Candidates for RawList {
         cursor.left > 0
     }
 
-    unsafe fn next<const READ_ONCE: bool>(&self, cursor: &mut ListCursor) -> Batch {
-        let rows = if READ_ONCE { self.entries.streamed_quad(cursor.quad) } else { self.entries.quad(cursor.quad) };
-        let batch = Batch { rows, count: cursor.left, first_slot: 4 * cursor.quad };
-        cursor.quad += 1 << self.slice_bits;
+    unsafe fn next(&self, cursor: &mut ListCursor) -> Batch {
+        let batch = Batch { rows: cursor.rows, count: cursor.left, first_slot: 4 * cursor.quad };
+        cursor.quad = self.quad(cursor.quad, 1);
         cursor.left -= 4;
+        if cursor.left > 0 {
+            cursor.rows = self.entries.streamed_quad(cursor.quad);
+        }
         batch
     }
 
@@ -116,60 +128,6 @@ impl Candidates for RawList {
         }
         self.rows.min(self.first_of_block(row) + self.rows_per_block) - row as u32
     }
-}
-
-/// Counts one particle's neighbours, and stores those that there is room for.
-#[derive(Data)]
-struct Appender {
-    list: RawList,
-    first_quad: usize,
-    room: u32,
-    count: u32,
-    latest: [u32; 4],
-}
-
-#[helper]
-impl Appender {
-    unsafe fn append(&mut self, row: u32) {
-        // Shifting keeps the quad in registers, as a computed index would not.
-        self.latest = [self.latest[1], self.latest[2], self.latest[3], row];
-        self.count += 1;
-        if self.count % 4 == 0 && self.count / 4 <= self.room {
-            let quad = self.first_quad + (((self.count / 4 - 1) as usize) << self.list.slice_bits);
-            self.list.entries.set_quad(quad, self.latest);
-        }
-    }
-}
-
-/// Returns the most quads of any particle, those of all together, and whether any particle lacked room.
-#[kernel(index)]
-unsafe fn list_neighbors(
-    row: usize,
-    search: &CellSearch,
-    coordinates: Raw<[i64; 3]>,
-    list: RawList,
-) -> (Max<u32>, u64, bool) {
-    let room = list.room(row);
-    let mut appender = Appender { list, first_quad: list.first_quad(row), room, count: 0, latest: [0; 4] };
-    // The particle leaves out itself, and the lower rows of its block. Rows below the block wrap around, and are listed.
-    let first_left_out = list.first_of_block(row);
-    let left_out = row as u32 - first_left_out + list.is_one_set as u32;
-    let mut walk = search.walk(coordinates.get(row));
-    while search.advance(&mut walk) {
-        let mut hits = search.test(&walk);
-        while hits != 0 {
-            let other = search.take(&walk, &mut hits);
-            if other - first_left_out >= left_out {
-                appender.append(other);
-            }
-        }
-    }
-    list.counts.set(row, appender.count);
-    while appender.count % 4 != 0 {
-        appender.append(appender.latest[3]);
-    }
-    let quads = appender.count / 4;
-    (Max(quads), quads as u64, quads > room)
 }
 
 #[kernel(index)]
@@ -189,7 +147,7 @@ unsafe fn exact_room(slice: usize, list: RawList, rows: usize) -> u64 {
 }
 
 /// How the memory of a list is shared out among its slices.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Room {
     /// This many quads for each particle. With 0, an attempt only counts.
     Equal { quads: u64 },
@@ -204,6 +162,8 @@ pub(crate) struct VerletList {
     scan: Scan,
     /// The quads that each particle gets at the first attempt of the next build.
     expected_quads: u64,
+    /// The room that `starts` hand out.
+    room: Room,
     pairing: Pairing,
     rows: usize,
     /// Above every entry, or `None` unless the list is complete.
@@ -223,6 +183,7 @@ impl VerletList {
             counts: Buffer::new(device),
             scan: Scan::new(device),
             expected_quads: 0,
+            room: Room::Counted,
             pairing: Pairing::Full,
             rows: 0,
             bound: None,
@@ -322,6 +283,10 @@ impl VerletList {
     /// Fills `starts`, and gives `entries` the room that they hand out.
     fn share_out(&mut self, room: Room) -> Result<()> {
         let slices = self.rows.div_ceil(self.device.lanes());
+        if room != Room::Counted && room == self.room && self.starts.len() == slices + 1 {
+            return Ok(());
+        }
+        self.room = Room::Counted;
         let starts = self.starts.reserve(slices + 1)?;
         // SAFETY: there is a start for each call, and a count for each row.
         let quads = unsafe {
@@ -338,6 +303,8 @@ impl VerletList {
             }
         };
         self.slots = (4 * quads as usize) << self.slice_bits();
-        self.entries.reserve(self.slots).map(drop)
+        self.entries.reserve(self.slots)?;
+        self.room = room;
+        Ok(())
     }
 }

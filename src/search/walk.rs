@@ -6,40 +6,20 @@
 
 #![allow(unsafe_code)]
 
+use super::cell_list::POINTS_PER_GROUP;
 use super::cells::PlaceInCell;
 use super::traversal::{Batch, Candidates};
 use super::{CellList, Cells, Reach};
 use crate::domain::Geometry;
-use crate::error::Result;
 use crate::kernel::fault::check_index;
 use crate::kernel::raw::Raw;
 use crate::math::Vec3;
-use crate::storage::{Buffer, View};
-use corpuscle_macros::{Data, helper, kernel};
+use corpuscle_macros::{Data, helper};
 
 /// The points that are tested at once: one for each bit of the result.
 const TESTED_AT_ONCE: u32 = u32::BITS;
 /// The reach is cut off at this many cells, so that it converts to an integer without a check.
 const MOST_CELLS_IN_REACH: f32 = 1e6;
-
-#[kernel(index)]
-unsafe fn store_point(point: usize, cells: &Cells, coordinates: &View<[i64; 3]>, order: &View<u32>, points: Raw<u32>) {
-    let row = order.at(point);
-    let [x, y, z] = cells.test_position(coordinates.at(row as usize)).0;
-    points.set_quad(point, [x.to_bits(), y.to_bits(), z.to_bits(), row]);
-}
-
-/// Packs each row's test position with its number, so that one load fetches a candidate.
-pub(super) fn store_points(
-    cells: &Cells,
-    coordinates: &View<[i64; 3]>,
-    order: &View<u32>,
-    points: &mut Buffer<u32>,
-) -> Result<()> {
-    let quads = points.reserve(4 * order.len())?;
-    // SAFETY: each call has a quad of its own.
-    points.device.run(order.len(), unsafe { store_point(cells, coordinates, order, quads) })
-}
 
 /// The cells from `first` to `last` along one axis, both included.
 #[derive(Clone, Copy, Data)]
@@ -58,11 +38,40 @@ pub(super) struct CellWalk {
     /// The present line.
     y: i32,
     z: i32,
-    /// The points from the present batch to the end of its run.
-    start: u32,
+    /// The points of the present run.
+    first: u32,
     end: u32,
+    /// Where the present batch starts. It is a multiple of 4, so that one load fetches a coordinate of four points.
+    pub start: u32,
     /// A folded line may run past the last bucket and go on at the first. This ends that second run, or is 0.
     second_end: u32,
+}
+
+#[helper]
+impl CellWalk {
+    fn begin_run(&mut self, first: u32, end: u32) {
+        self.first = first;
+        self.end = end;
+        self.start = if first < end { first & !3 } else { end };
+    }
+
+    /// Whether the present run has a batch left.
+    pub fn has_batch(&self) -> bool {
+        self.start < self.end
+    }
+
+    pub fn next_batch(&mut self) {
+        self.start += TESTED_AT_ONCE;
+    }
+
+    /// Whether the present line is that of the centre.
+    pub fn passes_centre(&self) -> bool {
+        self.y == self.centre.cell[1] && self.z == self.centre.cell[2]
+    }
+
+    fn batch_len(&self) -> u32 {
+        (self.end - self.start).min(TESTED_AT_ONCE)
+    }
 }
 
 /// A cell list as kernels search it, with a reach within that of its cells.
@@ -71,7 +80,9 @@ pub(super) struct CellSearch {
     cells: Cells,
     /// The first point of each bucket.
     starts: Raw<u32>,
-    points: Raw<u32>,
+    /// The planes of the points' test positions, and of their rows.
+    positions: [Raw<u32>; 3],
+    rows: Raw<u32>,
     tested_squared: f32,
     /// In cells.
     reach: [f32; 3],
@@ -89,10 +100,12 @@ impl CellSearch {
         };
         let reach_in_cells = std::array::from_fn(in_cells);
         let can_trim = |count: f32| geometry.is_upright() && count > 0.0 && count < MOST_CELLS_IN_REACH;
+        let points = list.points.raw().cast::<u32>(0);
         Self {
             cells,
-            starts: list.binning.starts().raw(),
-            points: list.points.raw(),
+            starts: list.buckets.raw(),
+            positions: [0, 1, 2].map(|axis| points.plane(axis)),
+            rows: points.plane(3),
             tested_squared: (reach.tested / cells.unit).powi(2) as f32,
             reach: reach_in_cells,
             trim: reach_in_cells.map(|count| if can_trim(count) { 1.0 / count } else { 0.0 }),
@@ -137,27 +150,26 @@ impl CellSearch {
         let ys = self.span(1, &centre, self.reach[1]);
         let zs = self.span(2, &centre, self.reach[2]);
         // It starts at the end of the line before the first.
-        CellWalk { centre, position, ys, last_z: zs.last, y: ys.last, z: zs.first - 1, start: 0, end: 0, second_end: 0 }
+        let y = ys.last;
+        let z = zs.first - 1;
+        CellWalk { centre, position, ys, last_z: zs.last, y, z, first: 0, end: 0, start: 0, second_end: 0 }
     }
 
-    /// Moves to the next batch of points, and returns whether there is one.
-    pub unsafe fn advance(&self, walk: &mut CellWalk) -> bool {
-        walk.start += TESTED_AT_ONCE;
-        while walk.start >= walk.end {
-            if walk.second_end != 0 {
-                walk.start = 0;
-                walk.end = walk.second_end;
-                walk.second_end = 0;
-                break;
-            }
-            let ends_plane = walk.y >= walk.ys.last;
-            walk.z += ends_plane as i32;
-            walk.y = if ends_plane { walk.ys.first } else { walk.y + 1 };
-            if walk.z > walk.last_z {
-                return false;
-            }
-            self.enter_line(walk);
+    /// Moves to the next run of points, and returns whether there is one. It may be empty, which keeps walks in step.
+    pub unsafe fn next_run(&self, walk: &mut CellWalk) -> bool {
+        if walk.second_end != 0 {
+            let end = walk.second_end;
+            walk.second_end = 0;
+            walk.begin_run(0, end);
+            return true;
         }
+        let ends_plane = walk.y >= walk.ys.last;
+        walk.z += ends_plane as i32;
+        walk.y = if ends_plane { walk.ys.first } else { walk.y + 1 };
+        if walk.z > walk.last_z {
+            return false;
+        }
+        self.enter_line(walk);
         true
     }
 
@@ -172,32 +184,76 @@ impl CellSearch {
             let first = self.cells.bucket(xs.first, walk.y, walk.z);
             let last = self.cells.bucket(xs.last, walk.y, walk.z);
             check_index(first.max(last) as usize, self.cells.bucket_count());
-            walk.start = self.starts.get(first as usize);
-            walk.end = self.starts.get(last as usize + 1);
+            let mut end = self.starts.get(last as usize + 1);
             if last < first {
-                walk.second_end = walk.end;
-                walk.end = self.starts.get(self.cells.bucket_count());
+                walk.second_end = end;
+                end = self.starts.get(self.cells.bucket_count());
             }
+            walk.begin_run(self.starts.get(first as usize), end);
         }
     }
 
     /// Returns a bit for each point of the batch that is within reach.
     pub unsafe fn test(&self, walk: &CellWalk) -> u32 {
+        let len = walk.batch_len();
         let mut hits = 0u32;
-        for k in 0..(walk.end - walk.start).min(TESTED_AT_ONCE) {
-            let [x, y, z, _] = self.points.quad(walk.start as usize + k as usize);
-            let [x, y, z] = (walk.position - Vec3::new(f32::from_bits(x), f32::from_bits(y), f32::from_bits(z))).0;
-            hits |= ((x * x + y * y + z * z <= self.tested_squared) as u32) << k;
+        let mut tested = 0;
+        #[unroll(1)]
+        while tested < len {
+            hits |= self.test_group(walk.position, (walk.start + tested) as usize / 4) << tested;
+            tested += POINTS_PER_GROUP;
+        }
+        let before_run = walk.first.max(walk.start) - walk.start;
+        hits & (u32::MAX << before_run) & (u32::MAX >> (TESTED_AT_ONCE - len))
+    }
+
+    unsafe fn test_group(&self, centre: Vec3<f32>, first_quad: usize) -> u32 {
+        let mut squares = [0.0_f32; POINTS_PER_GROUP as usize];
+        for axis in 0..3 {
+            for quad in 0..POINTS_PER_GROUP as usize / 4 {
+                let words = self.positions[axis].quad(first_quad + quad);
+                for k in 0..4 {
+                    let difference = centre[axis] - f32::from_bits(words[k]);
+                    let square = difference * difference;
+                    squares[4 * quad + k] = if axis == 0 { square } else { squares[4 * quad + k] + square };
+                }
+            }
+        }
+        let mut hits = 0u32;
+        for k in 0..POINTS_PER_GROUP {
+            hits |= if squares[k as usize] <= self.tested_squared { 1 << k } else { 0 };
         }
         hits
     }
 
-    /// Clears the lowest of those bits, and returns its row.
-    pub unsafe fn take(&self, walk: &CellWalk, hits: &mut u32) -> u32 {
-        let point = walk.start + (*hits).trailing_zeros();
-        *hits &= *hits - 1;
-        self.points.get(4 * point as usize + 3)
+    /// Returns a bit for each point of the batch whose row is one of `count` from `first` on.
+    pub unsafe fn among(&self, walk: &CellWalk, first: u32, count: u32) -> u32 {
+        let mut bits = 0u32;
+        #[unroll(1)]
+        for quad in 0..walk.batch_len().div_ceil(4) {
+            let rows = self.rows.quad((walk.start / 4 + quad) as usize);
+            let mut of_quad = 0u32;
+            for k in 0..4 {
+                // A lower row wraps around to a large difference.
+                of_quad |= if rows[k] - first < count { 1 << k } else { 0 };
+            }
+            bits |= of_quad << (4 * quad);
+        }
+        bits
     }
+
+    /// The row of a point.
+    pub unsafe fn row(&self, point: u32) -> u32 {
+        self.rows.get(point as usize)
+    }
+}
+
+/// Clears the lowest bit of the hits of the batch at `start`, and returns its point.
+#[helper]
+pub(super) fn take_hit(start: u32, hits: &mut u32) -> u32 {
+    let point = start + (*hits).trailing_zeros();
+    *hits &= *hits - 1;
+    point
 }
 
 /// The candidates of a search that keeps no list: each loop walks the cells again.
@@ -229,19 +285,22 @@ impl Candidates for Unlisted {
     }
 
     unsafe fn next_part(&self, cursor: &mut WalkCursor) -> bool {
-        let has_points = self.search.advance(&mut cursor.walk);
-        if has_points {
-            cursor.hits = self.search.test(&cursor.walk);
+        cursor.walk.next_batch();
+        while !cursor.walk.has_batch() {
+            if !self.search.next_run(&mut cursor.walk) {
+                return false;
+            }
         }
-        has_points
+        cursor.hits = self.search.test(&cursor.walk);
+        true
     }
 
     fn has_more(&self, cursor: &WalkCursor) -> bool {
         cursor.hits != 0
     }
 
-    unsafe fn next<const READ_ONCE: bool>(&self, cursor: &mut WalkCursor) -> Batch {
-        let found = self.search.take(&cursor.walk, &mut cursor.hits);
+    unsafe fn next(&self, cursor: &mut WalkCursor) -> Batch {
+        let found = self.search.row(take_hit(cursor.walk.start, &mut cursor.hits));
         Batch { rows: [found; 4], count: (found != cursor.own_row) as i32, first_slot: 0 }
     }
 

@@ -13,6 +13,7 @@ mod interval;
 mod lent;
 mod planes;
 mod properties;
+mod readout;
 mod reorder;
 mod replacement;
 mod row_map;
@@ -38,6 +39,7 @@ pub(crate) use host::{
 };
 pub(crate) use planes::Plane;
 pub(crate) use properties::ViewBounds;
+pub(crate) use readout::Readout;
 pub(crate) use reorder::{adopt_rows_with, duplicate_rows, gather_rows, swap_remove_rows};
 pub(crate) use replacement::Replacement;
 pub(crate) use row_map::{RowMap, RowMoves};

@@ -59,6 +59,12 @@ impl<'a, T: Aggregate> Target<'a, T> {
         Self { grain: HEAVY, ..self }
     }
 
+    /// Some of the rows, counted from the first.
+    pub fn part(self, part: Interval) -> Self {
+        assert!(part.end <= self.rows.len());
+        Self { rows: self.rows.start + part.start..self.rows.start + part.end, ..self }
+    }
+
     fn work(&self) -> Work {
         Work { count: self.rows.len(), grain: self.grain }
     }

@@ -119,6 +119,15 @@ impl Table {
         self.target_in(Rows::within(self.raw::<T>(part).planes), rows)
     }
 
+    /// A view of a column that ends at the length, and a `target` of rows past that.
+    pub fn split<T: Aggregate>(&mut self, column: usize, past_end: Interval) -> (Lent<'_, View<T>>, Target<'_, T>) {
+        assert!(past_end.start >= self.len());
+        let planes = Rows::within(self.raw::<T>(column).planes);
+        // SAFETY: the planes have those rows, the target has none of them, and `self` stays borrowed mutably.
+        let view = Lent::new(unsafe { View::new(planes, ViewBounds::new(self.len(), self.device.id)) });
+        (view, self.target_in(planes, past_end))
+    }
+
     /// A `target` for a tuple, with a part of a column for each member.
     pub fn joint_target<T: Aggregate>(&mut self, parts: &[SubColumn], rows: Interval) -> Target<'_, T> {
         const { assert!(T::IS_FLAT) };

@@ -22,9 +22,14 @@ pub fn form(signature: &mut Signature) -> Result<Form> {
         let FnArg::Typed(parameter) = input else { continue };
         marks.push((Mark::take(parameter), (*parameter.ty).clone()));
     }
-    // To the launch, a view of the neighbours is one more kind of index.
+    // To the launch, a view of the neighbours or a sum over them is one more kind of index.
     let last_type_of = |wanted: Mark| marks.iter().rfind(|(mark, _)| *mark == Some(wanted)).map(|(_, ty)| ty.clone());
-    let near_type = last_type_of(Mark::Near);
+    let sum_type = last_type_of(Mark::Sum);
+    if let Some(ty) = sum_type.as_ref().filter(|_| last_type_of(Mark::Near).is_some()) {
+        return refuse(ty, "a kernel takes either a `#[sum]` over its neighbours, or its neighbours as `#[near]`");
+    }
+    let takes_sum = sum_type.is_some();
+    let near_type = last_type_of(Mark::Near).or(sum_type.map(|ty| parse_quote!(#runtime::Summed<#ty>)));
     let index_type = near_type.clone().or_else(|| last_type_of(Mark::Index));
 
     let mut origins = vec![Origin::Launch(quote!(element))];
@@ -39,6 +44,7 @@ pub fn form(signature: &mut Signature) -> Result<Form> {
                 Origin::Launch(quote!(#runtime::Surroundings::own_index(&index)))
             }
             Some(Mark::Index | Mark::Near) => Origin::Launch(quote!(index)),
+            Some(Mark::Sum) => Origin::Launch(quote!(index.total())),
             None => Origin::Argument,
         });
     }
@@ -52,7 +58,7 @@ pub fn form(signature: &mut Signature) -> Result<Form> {
     Ok(Form {
         generics,
         kernel_trait: quote!(ElementKernel<#index_type>),
-        other_items: quote!(type Element = #element_type;),
+        other_items: quote!(type Element = #element_type; const TAKES_SUM: bool = #takes_sum;),
         call_generics: parse_quote!(<AnyId: #runtime::HasId>),
         call_parameters: quote!(element: &mut #element_type, index: #index_type, id: AnyId),
         origins,

@@ -8,6 +8,7 @@ pub enum Mark {
     Image,
     Index,
     Near,
+    Sum,
 }
 
 impl Mark {
@@ -23,6 +24,7 @@ impl Mark {
             "image" => Some(Self::Image),
             "index" => Some(Self::Index),
             "near" => Some(Self::Near),
+            "sum" => Some(Self::Sum),
             _ => None,
         }
     }

@@ -71,6 +71,7 @@ fn origin(parameter: &mut PatType) -> Result<Origin> {
         None => return Ok(Origin::Argument),
         Some(Mark::Id) => quote!(id),
         Some(Mark::Image) => quote!(image),
+        Some(Mark::Sum) => return refuse(&parameter.pat, "`#[sum]` is for the kernel that follows a pair kernel"),
         Some(Mark::Index | Mark::Near) => {
             return refuse(
                 &parameter.pat,

@@ -32,7 +32,7 @@ struct LoadedKernel {
 
 /// The fields are dropped in this order: first the memory, which waits for the stream, and then the modules.
 pub(super) struct Launcher {
-    messages: KernelMessages,
+    pub messages: KernelMessages,
     /// Host memory, in which each block of a reduction stores its total.
     block_totals: Option<CudaMemory>,
     kernels: Vec<LoadedKernel>,

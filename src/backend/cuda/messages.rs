@@ -88,6 +88,14 @@ impl KernelMessages {
         }
     }
 
+    /// Whether there is anything to collect. Kernels may be running.
+    pub fn are_waiting(&self) -> bool {
+        let records = with_exposed_provenance_mut::<MessageRecord>(self.records.address);
+        // SAFETY: the records are allocated, and a GPU writes a word in one piece.
+        let is_written = |index| unsafe { (&raw const (*records.add(index)).kernel).read_volatile() != 0 };
+        is_written(FAULT_RECORD) || is_written(FIRST_LINE_RECORD)
+    }
+
     /// Prints the lines, and returns the fault's message if there is one.
     pub fn collect(&mut self, stream: &Stream, idle: &Idle) -> Result<Option<KernelMessage>> {
         let mut lines = 0;

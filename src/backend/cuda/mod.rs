@@ -117,6 +117,10 @@ impl Executor for Cuda {
         Ok(())
     }
 
+    fn has_messages(&self) -> bool {
+        lock(&self.launcher).messages.are_waiting()
+    }
+
     fn begin_overlap(&self) -> Result<()> {
         self.overlapping_stream.follow(&self.stream)
     }

@@ -88,9 +88,10 @@ pub(in crate::io) struct Block {
 }
 
 /// What decides when the neighbour lists are next rebuilt.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::io) struct SearchState {
-    /// The cutoff plus skin that the last rebuild served.
+    /// The cutoff plus skin that the last rebuild served. With `box_change` it is 0, so that a reader that does not know
+    /// that key rebuilds at once.
     pub distance: f64,
     /// The largest that has been asked for since.
     pub asked: f64,
@@ -98,6 +99,19 @@ pub(in crate::io) struct SearchState {
     pub age: u64,
     /// Whether they have moved after the last pair loop.
     pub has_moved: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub box_change: Option<BoxChange>,
+}
+
+/// What a search must know if the box has been set since the last rebuild.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::io) struct BoxChange {
+    /// The box of the last rebuild, and the cutoff plus skin that it served.
+    pub domain: StoredDomain,
+    pub distance: f64,
+    /// Whether the positions have been wrapped since, and whether the next pair loop must wrap them.
+    pub is_wrapped: bool,
+    pub must_wrap: bool,
 }
 
 impl StoredProperty {

@@ -7,9 +7,10 @@ use super::Checkpoint;
 use super::blocks::PartFile;
 use super::containers::{Storable, Stored, load_share};
 use super::geometry::StoredDomain;
-use super::manifest::{Item, ItemKind, SearchState};
+use super::manifest::{BoxChange, Item, ItemKind, SearchState};
 use crate::backend::Side;
 use crate::context::Context;
+use crate::domain::Geometry;
 use crate::error::{Result, require};
 use crate::kernel::aggregate::Particle;
 use crate::math::{Max, Real, VecN};
@@ -18,21 +19,47 @@ use crate::particles::{ID_LIMIT, LastRebuild, Particles, check_rows, clear_open_
 const OPERATION: &str = "the writing of particles";
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
-    /// This rank's state of the neighbour search, if there has been one.
-    fn stored_search_state(&self) -> Option<SearchState> {
-        let LastRebuild { distance, asked, age } = self.set.validity.last_rebuild?;
-        let has_moved = self.set.validity.seen_positions != Some(self.set.store.position_version());
-        Some(SearchState { distance, asked, age, has_moved })
+    /// The state of the neighbour search, if every rank has had one. One may have changed its particles alone.
+    ///
+    /// Collective.
+    fn stored_search_state(&self, context: &Context) -> Result<Option<SearchState>> {
+        let validity = &self.set.validity;
+        let store = &self.set.store;
+        let has_moved = validity.seen_positions != Some(store.position_version());
+        let own = (validity.last_rebuild.is_none(), has_moved, validity.must_wrap);
+        let (any_lacks_search, has_moved, must_wrap) = context.comm.all_reduce(OPERATION, Ok(own))?;
+        let Some(last) = validity.last_rebuild.filter(|_| !any_lacks_search) else { return Ok(None) };
+        let LastRebuild { distance, asked, age, is_wrapped } = last;
+        let search = SearchState { distance, asked, age, has_moved, box_change: None };
+        if store.reference_geometry == store.geometry && !is_wrapped && !must_wrap {
+            return Ok(Some(search));
+        }
+        let domain = StoredDomain::of(&store.reference_geometry.domain::<D>());
+        let box_change = Some(BoxChange { domain, distance, is_wrapped, must_wrap });
+        Ok(Some(SearchState { distance: 0.0, box_change, ..search }))
     }
 
-    fn restore_search_state(&mut self, search: SearchState) {
-        let SearchState { distance, asked, age, has_moved } = search;
-        self.set.validity.last_rebuild = Some(LastRebuild { distance, asked, age });
+    fn restore_search_state(&mut self, search: &SearchState) -> Result<()> {
+        let SearchState { distance, asked, age, has_moved, .. } = *search;
+        let mut last = LastRebuild { distance, asked, age, is_wrapped: false };
+        if let Some(change) = &search.box_change {
+            let geometry = Geometry::of(&change.domain.domain::<D>()?)?;
+            require!(
+                geometry.periodic == self.set.store.geometry.periodic,
+                "its two boxes differ in their periodic axes"
+            );
+            self.set.store.reference_geometry = geometry;
+            self.set.validity.must_wrap = change.must_wrap;
+            last = LastRebuild { distance: change.distance, is_wrapped: change.is_wrapped, ..last };
+        }
+        require!(last.distance >= 0.0 && age < ID_LIMIT, "its counters are out of range");
+        self.set.validity.last_rebuild = Some(last);
         self.set.validity.seen_positions = if has_moved { None } else { Some(self.set.store.position_version()) };
+        Ok(())
     }
 
     /// How many of the table's columns are stored. That of the reference positions is the last.
-    fn stored_columns(&self, search: Option<SearchState>) -> usize {
+    fn stored_columns(&self, search: &Option<SearchState>) -> usize {
         self.set.store.columns.reference + usize::from(search.is_some())
     }
 }
@@ -42,12 +69,9 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Storable for P
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Particles<A> {
     fn save(&mut self, context: &Context, part: &mut PartFile) -> Result<Item> {
         self.set.check_before_writing(OPERATION, Ok(()))?;
-        // One rank may have changed its particles alone.
-        let own_search = self.stored_search_state();
-        let own = (own_search.is_none(), own_search.is_some_and(|search| search.has_moved), Max(self.set.ids.next));
-        let (any_lacks_search, has_moved, Max(next_id)) = context.comm.all_reduce(OPERATION, Ok(own))?;
-        let search = if any_lacks_search { None } else { own_search.map(|own| SearchState { has_moved, ..own }) };
-
+        let Max(next_id) = context.comm.all_reduce(OPERATION, Ok(Max(self.set.ids.next)))?;
+        let search = self.stored_search_state(context)?;
+        let columns = self.stored_columns(&search);
         let kind = ItemKind::Particles {
             domain: StoredDomain::of(&self.domain()),
             position: A::PROPERTIES[A::POSITION].name.into(),
@@ -56,7 +80,6 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Par
             species: self.species().to_vec(),
             search,
         };
-        let columns = self.stored_columns(search);
         let table = &mut self.set.store.table;
         table.read(Side::Host, (1 << columns) - 1)?;
         context.wait()?;
@@ -71,21 +94,19 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Par
         let mut column_order = item.column_order(A::PROPERTIES)?;
         let own_position = A::PROPERTIES[A::POSITION].name;
         require!(position == own_position, "its position is `{position}`, not `{own_position}`");
-        let are_counters_sound = *next_id <= ID_LIMIT
-            && escaped.is_none_or(|escaped| escaped < ID_LIMIT)
-            && search.is_none_or(|search| search.distance >= 0.0 && search.age < ID_LIMIT);
+        let are_counters_sound = *next_id <= ID_LIMIT && escaped.is_none_or(|escaped| escaped < ID_LIMIT);
         require!(are_counters_sound, "its counters are out of range");
 
         let mut particles = Self::new(&checkpoint.context, domain.domain()?)?;
-        column_order.extend(particles.set.store.columns.id..particles.stored_columns(*search));
+        column_order.extend(particles.set.store.columns.id..particles.stored_columns(search));
         load_share(checkpoint, item, &mut particles.set.store.table, &column_order)?;
         check_rows(particles.len())?;
         clear_open_images(&mut particles.set.store)?;
         particles.set.ids.next = *next_id;
         particles.set.migration.escaped = *escaped;
         particles.set_species(species);
-        if let Some(search) = *search {
-            particles.restore_search_state(search);
+        if let Some(search) = search {
+            particles.restore_search_state(search)?;
         }
         Ok(particles)
     }

@@ -76,13 +76,11 @@ impl<'a, R: Real> Files<'a, R> {
 
     pub fn write_frame(&mut self, dynamics: &mut Dynamics<R>) -> Result<()> {
         let Some(trajectory) = &mut self.trajectory else { return Ok(()) };
-        dynamics.close_step()?;
         trajectory.write_frame(self.state.time_at(dynamics.step), &mut dynamics.atoms)
     }
 
     pub fn write_checkpoint(&self, dynamics: &mut Dynamics<R>) -> Result<()> {
         let Some(folder) = self.checkpoint_folder else { return Ok(()) };
-        dynamics.close_step()?;
         let mut state = self.state;
         state.step = dynamics.step;
         CheckpointWriter::new(self.context, folder)?.add(ATOMS, &mut dynamics.atoms)?.add_state(STATE, &state)?.commit()

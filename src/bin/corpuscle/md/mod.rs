@@ -12,7 +12,7 @@ pub use settings::{Reading, Settings};
 use corpuscle::cli::Report;
 use corpuscle::{Backend, Checkpoint, Context, Error, ErrorKind, Max, Min, Neighbors, Particles, Reader, Real, Result};
 use files::Files;
-use physics::{Dynamics, Thermo};
+use physics::{Dynamics, Then, Thermo};
 use serde_json::json;
 use settings::{Precision, RunState};
 use std::path::Path;
@@ -29,7 +29,7 @@ pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Resul
     };
     state.apply_flags(settings);
     match state.precision {
-        Precision::F64 => simulate::<f64>(context, settings, state, checkpoint, report),
+        Precision::F64 | Precision::Mixed => simulate::<f64>(context, settings, state, checkpoint, report),
         Precision::F32 => simulate::<f32>(context, settings, state, checkpoint, report),
     }
 }
@@ -52,12 +52,13 @@ fn simulate<R: Real>(
         melt(context, settings.cells)?
     };
     let mut files = Files::new(context, settings, state, &mut atoms)?;
-    let mut dynamics = Dynamics::new(atoms, state.neighbors(), state.dt)?;
+    let is_mixed = state.precision == Precision::Mixed;
+    let mut dynamics = Dynamics::new(atoms, state.neighbors(), state.dt, is_mixed)?;
     dynamics.step = state.step;
     let particles = report_thermo(&mut dynamics, report)?.particles;
     files.write_frame(&mut dynamics)?;
     if context.backend() == Backend::Cuda && settings.steps > 0 {
-        precompile::<R>(context)?;
+        precompile::<R>(context, is_mixed)?;
     }
 
     context.barrier()?;
@@ -97,22 +98,25 @@ fn take_steps<R: Real>(
     let first_step = dynamics.step;
     let last_step = first_step.saturating_add(settings.steps);
     while dynamics.step < last_step {
-        dynamics.advance()?;
-        let step = dynamics.step;
-        report.progress(step - first_step, settings.steps);
+        let step = dynamics.step + 1;
         // All ranks stop if any has had the signal.
         let is_terminated = settings.stops_on_sigterm() && context.all_reduce(termination::is_requested())?;
-        if step == last_step || is_terminated {
+        let is_last = step == last_step || is_terminated;
+        let reports = is_last || step.is_multiple_of(settings.thermo);
+        let has_frame = settings.trajectory.is_some() && step.is_multiple_of(settings.every);
+        let has_checkpoint = settings.checkpoint_every.is_some_and(|interval| step.is_multiple_of(interval));
+        dynamics.advance(if reports || has_frame || has_checkpoint { Then::Pause } else { Then::GoOn })?;
+        report.progress(step - first_step, settings.steps);
+        if reports {
             report_thermo(dynamics, report)?;
+        }
+        if is_last {
             break;
         }
-        if step.is_multiple_of(settings.thermo) {
-            report_thermo(dynamics, report)?;
-        }
-        if step.is_multiple_of(settings.every) {
+        if has_frame {
             files.write_frame(dynamics)?;
         }
-        if settings.checkpoint_every.is_some_and(|interval| step.is_multiple_of(interval)) {
+        if has_checkpoint {
             files.write_checkpoint(dynamics)?;
         }
     }
@@ -131,12 +135,12 @@ fn read_atoms<R: Real>(context: &Context, path: &Path, reading: &Reading) -> Res
 }
 
 /// A GPU compiles each kernel at its first launch. A small melt launches them all before the clock starts.
-fn precompile<R: Real>(context: &Context) -> Result<()> {
-    let mut dynamics = Dynamics::<R>::new(melt(context, 4)?, Neighbors::within(2.5).skin(0.1), 0.005)?;
-    for _ in 0..8 {
-        dynamics.advance()?;
+fn precompile<R: Real>(context: &Context, is_mixed: bool) -> Result<()> {
+    let mut dynamics = Dynamics::<R>::new(melt(context, 4)?, Neighbors::within(2.5).skin(0.1), 0.005, is_mixed)?;
+    for then in [Then::GoOn, Then::Pause].repeat(4) {
+        dynamics.advance(then)?;
     }
-    dynamics.close_step()
+    dynamics.measure().map(drop)
 }
 
 fn report_thermo<R: Real>(dynamics: &mut Dynamics<R>, report: &mut Report) -> Result<Thermo> {

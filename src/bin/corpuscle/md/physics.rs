@@ -1,7 +1,8 @@
-//! Lennard-Jones atoms under velocity Verlet, in either precision. Sums are in `f64`.
+//! Lennard-Jones atoms under velocity Verlet, in any precision. Sums over all atoms are in `f64`.
 
 use corpuscle::{
-    Aggregate, Context, Domain, Lattice, Min, Neighbors, Particles, Random, Real, Result, Shape, Vec3, helper, kernel,
+    Aggregate, Context, Domain, Kernel, Lattice, Min, Neighbors, PairKernel, Particles, Random, Real, Result, Shape,
+    Vec3, helper, kernel,
 };
 use serde::Serialize;
 
@@ -45,22 +46,31 @@ fn rescale<R: Real>(atom: &mut Atom<R>, mean: Vec3, factor: f64) {
 
 /// The change of velocity in half a step.
 #[helper]
-fn half_kick<R: Real>(atom: &Atom<R>, dt: R) -> Vec3<R> {
-    atom.f * (R::of(0.5) * dt / atom.mass)
+fn half_kick<R: Real>(force: Vec3<R>, mass: R, dt: R) -> Vec3<R> {
+    force * (R::of(0.5) * dt / mass)
 }
 
-/// The second half kick.
+/// The first half kick and the drift, from the stored force.
 #[kernel]
-fn end_step<R: Real>(atom: &mut Atom<R>, dt: R) {
-    atom.v += half_kick(atom, dt);
+fn begin_step<R: Real>(atom: &mut Atom<R>, dt: R) {
+    atom.v += half_kick(atom.f, atom.mass, dt);
+    atom.x += atom.v * dt;
 }
 
-/// The first half kick and the drift. It can also give the second half kick of the step before, which saves reading the
-/// atoms twice and gives the same bits.
+/// Stores the force. It also gives the second half kick, unless no step has been begun.
 #[kernel]
-fn begin_step<R: Real>(atom: &mut Atom<R>, dt: R, ends_previous: bool) {
-    let kick = half_kick(atom, dt);
-    atom.v = if ends_previous { atom.v + kick } else { atom.v } + kick;
+fn end_step<R: Real, F: Real>(atom: &mut Atom<R>, #[sum] force: Vec3<F>, dt: R, is_begun: bool) {
+    atom.f = force.cast();
+    if is_begun {
+        atom.v += half_kick(atom.f, atom.mass, dt);
+    }
+}
+
+/// It gives the bits of `end_step` and then `begin_step`, but stores no force.
+#[kernel]
+fn end_and_begin_step<R: Real, F: Real>(atom: &mut Atom<R>, #[sum] force: Vec3<F>, dt: R) {
+    let kick = half_kick(force.cast(), atom.mass, dt);
+    atom.v = atom.v + kick + kick;
     atom.x += atom.v * dt;
 }
 
@@ -110,40 +120,67 @@ pub struct Thermo {
     pub pressure: f64,
 }
 
+/// What follows a step.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Then {
+    /// The atoms will be looked at, so their positions, velocities and forces must be of one time.
+    Pause,
+    /// The next step is begun in the same pass.
+    GoOn,
+}
+
 pub struct Dynamics<R: Real> {
     pub atoms: Particles<Atom<R>>,
     pub neighbors: Neighbors,
     pub step: u64,
     dt: R,
-    /// Whether the velocities still lack the second half kick of this step.
-    is_step_open: bool,
+    /// Whether the forces are computed in `f32`, although `R` is wider.
+    is_mixed: bool,
+    /// Whether the atoms have had the first half kick and the drift of the next step.
+    is_begun: bool,
 }
 
 impl<R: Real> Dynamics<R> {
-    pub fn new(mut atoms: Particles<Atom<R>>, mut neighbors: Neighbors, dt: f64) -> Result<Self> {
-        atoms.sum_pairs(&mut neighbors, force(), Atom::F)?;
-        Ok(Self { atoms, neighbors, step: 0, dt: R::of(dt), is_step_open: false })
+    pub fn new(atoms: Particles<Atom<R>>, neighbors: Neighbors, dt: f64, is_mixed: bool) -> Result<Self> {
+        let mut dynamics = Self { atoms, neighbors, step: 0, dt: R::of(dt), is_mixed, is_begun: false };
+        dynamics.find_forces(Then::Pause)?;
+        Ok(dynamics)
     }
 
-    /// Takes a step, and leaves it open.
-    pub fn advance(&mut self) -> Result<()> {
-        self.atoms.for_each(begin_step(self.dt, self.is_step_open))?;
-        self.step += 1;
-        self.is_step_open = true;
-        self.atoms.sum_pairs(&mut self.neighbors, force(), Atom::F)
-    }
-
-    /// Brings the velocities to the time of the positions.
-    pub fn close_step(&mut self) -> Result<()> {
-        if self.is_step_open {
-            self.is_step_open = false;
-            self.atoms.for_each(end_step(self.dt))?;
+    /// Takes a step.
+    pub fn advance(&mut self, then: Then) -> Result<()> {
+        if !self.is_begun {
+            self.atoms.for_each(begin_step(self.dt))?;
+            self.is_begun = true;
         }
+        self.step += 1;
+        self.find_forces(then)
+    }
+
+    fn find_forces(&mut self, then: Then) -> Result<()> {
+        // The first test is a constant, which spares `f32` the compilation of a second force.
+        if const { size_of::<R>() > size_of::<f32>() } && self.is_mixed {
+            self.apply(force::<f32>().mixed(), then)
+        } else {
+            self.apply(force::<R>(), then)
+        }
+    }
+
+    fn apply<F: Real, K>(&mut self, force: Kernel<'_, K>, then: Then) -> Result<()>
+    where
+        K: PairKernel<Atom<R>, Separation = Vec3<R>, Output = Vec3<F>>,
+    {
+        let Self { atoms, neighbors, dt, is_begun, .. } = self;
+        match then {
+            Then::Pause => atoms.sum_pairs_then(neighbors, force, end_step::<R, F>(*dt, *is_begun))?,
+            Then::GoOn => atoms.sum_pairs_then(neighbors, force, end_and_begin_step::<R, F>(*dt))?,
+        }
+        *is_begun = then == Then::GoOn;
         Ok(())
     }
 
+    /// The last step must have paused.
     pub fn measure(&mut self) -> Result<Thermo> {
-        self.close_step()?;
         let (pairs, potential, virial) = self.atoms.reduce_pairs(&mut self.neighbors, tally())?;
         let particles = self.atoms.count()?;
         let (_, twice_kinetic) = self.atoms.reduce(motion())?;

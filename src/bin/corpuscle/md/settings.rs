@@ -76,10 +76,12 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, ValueEnum, Serialize, Deserialize)]
 pub enum Precision {
     F64,
     F32,
+    /// Forces in f32, and all else in f64
+    Mixed,
 }
 
 /// What a restart must know beside the atoms. Checkpoints hold it, so the fields keep their names, and a new one needs

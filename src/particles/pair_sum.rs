@@ -1,0 +1,254 @@
+//! Sums over pairs, alone or with an element kernel after them: the order of their launches, agreements and messages.
+
+use super::head_start::HeadStart;
+use super::neighbors::ListUse;
+use super::pair_pass::PairPass;
+use super::schedule::Expiry;
+use super::set::Set;
+use super::validity::Distance;
+use crate::error::Result;
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes, element_has_side_effects, has_side_effects};
+use crate::kernel::property::Properties;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::supplied::Summed;
+use crate::kernel::{ElementKernel, Kernel, PairKernel};
+use crate::math::{Real, VecN};
+use crate::routing::Packed;
+use crate::search::{Measurement, Subset, SumLaunch};
+use crate::storage::{ColumnMask, Replacement};
+use std::any::TypeId;
+
+pub(super) const SUM: &str = "`sum_pairs`";
+
+/// What a sum launches, without the types of its kernels. `P` is the pass, and `T` what the calls return.
+pub(super) struct Sum<'a, P, T> {
+    pub launch: &'a dyn Fn(&mut P, SumLaunch<'_>) -> Result<T>,
+    /// The columns that it replaces.
+    pub writes: ColumnMask,
+    /// Whether it can note how far it moves the particles.
+    pub has_gauge: bool,
+    /// The type of its kernels, and whether they print or write to an `Atomic`.
+    pub kernels: TypeId,
+    pub has_side_effects: fn() -> bool,
+}
+
+/// A sum that has been launched for some or all of the particles. It counts only once it has been ended.
+#[must_use]
+pub(super) struct Begun<T> {
+    replacement: Replacement,
+    subset: Subset,
+    gauge: Option<Measurement>,
+    pub outcome: Result<T>,
+}
+
+impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTICLE: bool>
+    PairPass<'_, A, B, R, D, LISTED, PER_PARTICLE>
+{
+    /// Collective.
+    pub fn sum<K, Q>(mut self, kernel: &Kernel<'_, K>) -> Result<()>
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>, Output = Q::Value>,
+        Q: Properties<A, Value: Reduce>,
+    {
+        self.declare_sum_of::<K>()?;
+        self.sets.own.writes = Q::MASK.into();
+        let sum = Sum {
+            launch: &|pass: &mut Self, launch| pass.search().0.sum::<K, Q>(kernel, launch),
+            writes: Q::MASK.into(),
+            has_gauge: false,
+            kernels: TypeId::of::<K>(),
+            has_side_effects: has_side_effects::<K, A, B>,
+        };
+        self.run_sum(kernel, &sum)?
+    }
+
+    fn is_marked<K: PairKernel<A, B>>(&self) -> bool {
+        K::HAS_SYMMETRY && self.sets.others.is_none()
+    }
+
+    fn declare_sum_of<K: PairKernel<A, B>>(&mut self) -> Result<()> {
+        self.declare_reads_of::<K>()?;
+        if self.is_marked::<K>() {
+            // A check of the mark also runs the kernel with a ghost as its first particle.
+            self.sets.own.neighbor_reads |= self.sets.own.own_reads;
+        }
+        Ok(())
+    }
+
+    pub fn wants_half(&self) -> bool {
+        LISTED && self.state.settings.wants_half(&self.sets.own.set.store.context.device, self.sets.others.is_none())
+    }
+
+    /// Whether the interior can be summed apart from the border. A result would need the terms of both at once.
+    pub fn can_split<T: Reduce>(&self) -> bool {
+        let is_wrapped = self.sets.own.set.validity.is_wrapped() || self.sets.neighbors().validity.is_wrapped();
+        self.state.settings.overlaps && !self.wants_half() && T::BYTES == 0 && !is_wrapped
+    }
+
+    /// The outer error is one that the ranks have agreed on, and the inner result is this rank's.
+    ///
+    /// Collective.
+    fn run_sum<K, T: Reduce>(&mut self, kernel: &Kernel<'_, K>, sum: &Sum<'_, Self, T>) -> Result<Result<T>>
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+    {
+        let head_start = self.try_head_start(sum);
+        self.sets.own.has_head_start = head_start.is_some();
+        let prepared = if const { K::HAS_SYMMETRY } && self.is_marked::<K>() {
+            self.prepare_marked(kernel)
+        } else {
+            self.prepare(SUM, ListUse::TakesEither, false).map(|prepared| prepared.stale_ghosts)
+        };
+        // A measurement that has not been read by now will soon be overwritten.
+        let stale_ghosts = prepared.inspect_err(|_| self.sets.own.set.validity.displacement = None)?;
+        // If any rank's list was due, the particles have been arranged anew on all.
+        let head_start = head_start.filter(|early| Some(early.arrangement) == self.sets.own.set.validity.arrangement);
+        Ok(self.complete_sum(sum, stale_ghosts, head_start))
+    }
+
+    /// Collective.
+    fn complete_sum<T: Reduce>(
+        &mut self,
+        sum: &Sum<'_, Self, T>,
+        stale_ghosts: ColumnMask,
+        head_start: Option<HeadStart<T>>,
+    ) -> Result<T> {
+        let begun = match head_start {
+            Some(HeadStart { begun, packed, .. }) => self.while_ghosts_travel(stale_ghosts, packed, |_| Ok(begun))?,
+            None if self.can_split::<T>() && stale_ghosts != 0 => {
+                let interior = Subset::Inside(self.sets.neighbors().ghosts.interior);
+                self.while_ghosts_travel(stale_ghosts, None, |pass| pass.begin_sum(sum, interior, None))?
+            }
+            None => {
+                self.refresh_ghosts(stale_ghosts)?;
+                self.begin_sum(sum, Subset::All, None)?
+            }
+        };
+        self.end_sum(sum, begun)
+    }
+
+    /// Collective.
+    fn while_ghosts_travel<T>(
+        &mut self,
+        stale_ghosts: ColumnMask,
+        packed: Option<Packed>,
+        meanwhile: impl FnOnce(&mut Self) -> Result<Begun<T>>,
+    ) -> Result<Begun<T>> {
+        if stale_ghosts == 0 {
+            return meanwhile(self);
+        }
+        let Set { ghosts, store, .. } = self.sets.neighbors_mut();
+        let context = store.context.clone();
+        let under_way = ghosts.start_refresh::<R, D>(&context, store, stale_ghosts, packed)?;
+        let begun = meanwhile(self);
+        let Set { ghosts, store, .. } = self.sets.neighbors_mut();
+        let arrived = ghosts.finish_refresh::<R, D>(store, under_way);
+        begun.map(|begun| Begun { outcome: arrived.and(begun.outcome), ..begun })
+    }
+
+    /// Launches a sum for some particles. Behind a gate it may never count, so it then writes only second copies.
+    pub fn begin_sum<T>(
+        &mut self,
+        sum: &Sum<'_, Self, T>,
+        subset: Subset,
+        gate: Option<Measurement>,
+    ) -> Result<Begun<T>> {
+        let own = &mut self.sets.own;
+        let reads = own.reads();
+        let set_apart = if gate.is_some() { sum.writes } else { own.neighbor_reads };
+        let replacement = Replacement::begin(&mut own.set.store.table, reads, sum.writes, set_apart)?;
+        let moves = sum.writes >> own.keys.position & 1 != 0;
+        let checks_skin = matches!(self.state.settings.expiry(), Expiry::Skin(_));
+        let measures = sum.has_gauge && moves && checks_skin && own.set.has_box_of_references();
+        let gauge = measures.then(|| own.set.loop_memory.skin_check.begin()).transpose()?;
+        let outcome = (sum.launch)(self, SumLaunch { replacement: &replacement, subset, gate, gauge });
+        Ok(Begun { replacement, subset, gauge, outcome })
+    }
+
+    /// Launches a sum for the particles that it has left out, and makes it count.
+    fn end_sum<T>(&mut self, sum: &Sum<'_, Self, T>, begun: Begun<T>) -> Result<T> {
+        let Begun { replacement, subset, gauge, mut outcome } = begun;
+        if let Subset::Inside(interior) = subset {
+            let border = SumLaunch { replacement: &replacement, subset: Subset::Outside(interior), gate: None, gauge };
+            outcome = outcome.and_then(|_| (sum.launch)(self, border));
+        }
+        let set = &mut *self.sets.own.set;
+        let total = set.end_replacing(replacement, outcome)?;
+        if let Some(measurement) = gauge {
+            set.record_displacement(Distance::OnDevice(measurement));
+        }
+        Ok(total)
+    }
+}
+
+impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTICLE: bool>
+    PairPass<'_, A, A, R, D, LISTED, PER_PARTICLE>
+{
+    /// Collective.
+    pub fn sum_then<K, E>(mut self, pair_kernel: &Kernel<'_, K>, element_kernel: &Kernel<'_, E>) -> Result<E::Output>
+    where
+        K: PairKernel<A, A, Separation = VecN<R, D>>,
+        E: ElementKernel<Summed<K::Output>, Element = A>,
+    {
+        self.declare_sum_of::<K>()?;
+        let own = &mut self.sets.own;
+        own.own_reads |= ColumnMask::from(Reads::<E, Summed<K::Output>>::bits());
+        own.own_reads |= own.set.store.columns.image_among(IdReads::<E, Summed<K::Output>>::bits());
+        own.writes = Writes::<E, Summed<K::Output>>::bits().into();
+        let table = &own.set.store.table;
+        // The items of a list have no second copy.
+        let takes_one_pass = table.device.runs_in_lockstep() && own.writes & table.nested_columns() == 0;
+        let own_total = if takes_one_pass && !self.wants_half() {
+            self.sum_and_update(pair_kernel, element_kernel)?
+        } else {
+            self.keep_sums(pair_kernel)?.and_then(|()| self.update_with_kept(element_kernel))
+        };
+        // Without a result the ranks need not meet again, as after any sum.
+        if E::Output::BYTES == 0 { own_total } else { self.finish("`sum_pairs_then`", own_total) }
+    }
+
+    fn sum_and_update<K, E>(&mut self, first: &Kernel<'_, K>, second: &Kernel<'_, E>) -> Result<Result<E::Output>>
+    where
+        K: PairKernel<A, A, Separation = VecN<R, D>>,
+        E: ElementKernel<Summed<K::Output>, Element = A>,
+    {
+        let sum = Sum {
+            launch: &|pass: &mut Self, launch| {
+                let (mut search, total) = pass.search();
+                search.sum_and_update(first, second, launch, total)
+            },
+            writes: self.sets.own.writes,
+            has_gauge: true,
+            kernels: TypeId::of::<(K, E)>(),
+            has_side_effects: || has_side_effects::<K, A, A>() || element_has_side_effects::<E, Summed<K::Output>>(),
+        };
+        self.run_sum(first, &sum)
+    }
+
+    fn keep_sums<K: PairKernel<A, A, Separation = VecN<R, D>>>(
+        &mut self,
+        kernel: &Kernel<'_, K>,
+    ) -> Result<Result<()>> {
+        let sum = Sum {
+            launch: &|pass: &mut Self, launch| pass.search().0.keep_sums(kernel, launch),
+            writes: 0,
+            has_gauge: false,
+            kernels: TypeId::of::<K>(),
+            has_side_effects: has_side_effects::<K, A, A>,
+        };
+        self.run_sum(kernel, &sum)
+    }
+
+    fn update_with_kept<E, T: Reduce>(&mut self, kernel: &Kernel<'_, E>) -> Result<E::Output>
+    where
+        E: ElementKernel<Summed<T>, Element = A>,
+    {
+        let own = &mut self.sets.own;
+        let reads = own.reads();
+        let replacement = Replacement::begin(&mut own.set.store.table, reads, own.writes, 0)?;
+        let (mut search, total) = self.search();
+        let outcome = search.update_with_kept(kernel, &replacement, total);
+        self.sets.own.set.end_replacing(replacement, outcome)
+    }
+}

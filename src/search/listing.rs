@@ -1,0 +1,151 @@
+//! Writes one particle's entries of a Verlet list.
+//!
+//! Calls that run in step find their neighbours at different times. If each stored them at once, every store would
+//! fill only a part of a cache line, and the build would take nearly three times as long. So a call first queues the
+//! hits of each batch, a bit for each point. Then all calls turn their queues into quads together.
+
+#![allow(unsafe_code)]
+
+use super::verlet::RawList;
+use super::walk::{CellSearch, CellWalk, take_hit};
+use crate::kernel::raw::Raw;
+use crate::math::Max;
+use corpuscle_macros::{Data, helper, kernel};
+
+/// The batches that can be queued, which are enough for some 200 neighbours. With more, the queue is emptied in between.
+const QUEUED_BATCHES: u32 = 32;
+/// From this many on, it is emptied at the end of a line, where the calls are in step.
+const NEARLY_FULL: u32 = 26;
+
+/// For each batch, its first point and then its hits. It is apart from `Queue`, which then stays in registers.
+type Batches = [u64; QUEUED_BATCHES as usize];
+
+/// On a GPU the values are arbitrary, since to clear them would take a tenth of the build.
+#[helper]
+#[unsafe_cuda("array<u64, $1> unset; return unset;", QUEUED_BATCHES)]
+unsafe fn unset_batches() -> Batches {
+    [0; QUEUED_BATCHES as usize]
+}
+
+/// Whether a condition holds for any of the calls that are in step with this one. No result may depend on it.
+#[helper]
+#[unsafe_cuda("return __any_sync(__activemask(), condition);")]
+fn holds_for_any_lane(condition: bool) -> bool {
+    condition
+}
+
+/// A ring of batches that have hits.
+#[derive(Data)]
+struct Queue {
+    /// How many batches have been put in, and taken out.
+    pushed: u32,
+    popped: u32,
+    /// The last batch to be taken out, with the hits that it has left, and the last point that it gave.
+    start: u32,
+    hits: u32,
+    point: u32,
+    /// All hits so far.
+    found: u32,
+}
+
+#[helper]
+impl Queue {
+    fn len(&self) -> u32 {
+        self.pushed - self.popped
+    }
+
+    fn push(&mut self, batches: &mut Batches, start: u32, hits: u32) {
+        batches[(self.pushed % QUEUED_BATCHES) as usize] = (start as u64) << 32 | hits as u64;
+        self.pushed += 1;
+        self.found += hits.count_ones();
+    }
+
+    /// The next point, or the last one again if there is none.
+    fn pop(&mut self, batches: &Batches) -> u32 {
+        if self.hits == 0 && self.popped != self.pushed {
+            let batch = batches[(self.popped % QUEUED_BATCHES) as usize];
+            self.popped += 1;
+            self.start = (batch >> 32) as u32;
+            self.hits = batch as u32;
+        }
+        if self.hits != 0 {
+            self.point = take_hit(self.start, &mut self.hits);
+        }
+        self.point
+    }
+}
+
+/// The rows that a particle does not list: itself and, in a half list, the lower rows of its block.
+#[derive(Clone, Copy, Data)]
+struct LeftOut {
+    first: u32,
+    count: u32,
+}
+
+/// Walks on until the queue should be emptied, and returns whether the walk has ended.
+#[helper]
+unsafe fn fill_queue(
+    search: &CellSearch,
+    walk: &mut CellWalk,
+    left_out: LeftOut,
+    queue: &mut Queue,
+    batches: &mut Batches,
+) -> bool {
+    loop {
+        while walk.has_batch() {
+            if queue.len() == QUEUED_BATCHES {
+                return false;
+            }
+            let mut hits = search.test(walk);
+            if left_out.count > 1 || left_out.count == 1 && walk.passes_centre() {
+                hits &= !search.among(walk, left_out.first, left_out.count);
+            }
+            if hits != 0 {
+                queue.push(batches, walk.start, hits);
+            }
+            walk.next_batch();
+        }
+        if holds_for_any_lane(queue.len() >= NEARLY_FULL) {
+            return false;
+        }
+        if !search.next_run(walk) {
+            return true;
+        }
+    }
+}
+
+/// Counts a particle's neighbours, and stores those that there is room for. It returns the most quads of any particle,
+/// those of all together, and whether any particle lacked room.
+#[kernel(index)]
+pub(super) unsafe fn list_neighbors(
+    row: usize,
+    search: &CellSearch,
+    coordinates: Raw<[i64; 3]>,
+    list: RawList,
+) -> (Max<u32>, u64, bool) {
+    let room = list.room(row);
+    let first_quad = list.first_quad(row);
+    let first = list.first_of_block(row);
+    let left_out = LeftOut { first, count: row as u32 - first + list.is_one_set as u32 };
+    let mut walk = search.walk(coordinates.get(row));
+    let mut batches = unset_batches();
+    let mut queue = Queue { pushed: 0, popped: 0, start: 0, hits: 0, point: 0, found: 0 };
+    let mut quads = 0;
+    let mut has_ended = false;
+    while !has_ended {
+        has_ended = fill_queue(search, &mut walk, left_out, &mut queue, &mut batches);
+        let ready = if has_ended { queue.found.div_ceil(4) } else { queue.found / 4 };
+        while quads < ready {
+            let mut rows = [0; 4];
+            for k in 0..4 {
+                rows[k] = search.row(queue.pop(&batches));
+            }
+            if quads < room {
+                list.entries.stream_quad(list.quad(first_quad, quads as usize), rows);
+            }
+            quads += 1;
+        }
+    }
+    list.counts.set(row, queue.found);
+    (Max(quads), quads as u64, quads > room)
+}
