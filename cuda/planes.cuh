@@ -106,6 +106,16 @@ template <bool streamed> INLINE array<u32, 4> load_quad(u8* address, u64 index) 
     return {{quad.x, quad.y, quad.z, quad.w}};
 }
 
+// The same for a value of one or more quads.
+template <class T> INLINE T load_quads(u8* address, u64 index) {
+    constexpr u64 count = sizeof(T) / 16;
+    array<u32, 4> quads[count];
+    for (u64 k = 0; k < count; k++) quads[k] = load_quad<false>(address, count * index + k);
+    T value;
+    memcpy(&value, quads, sizeof(T));
+    return value;
+}
+
 template <bool streamed> INLINE void store_quad(u8* address, u64 index, array<u32, 4> words) {
     uint4 quad = {words.items[0], words.items[1], words.items[2], words.items[3]};
     if constexpr (streamed) __stcs(plane_of(quad, address) + index, quad);

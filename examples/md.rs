@@ -13,7 +13,6 @@ struct Atom {
     #[position]
     x: Vec3,
     v: Vec3,
-    f: Vec3,
 }
 
 #[kernel]
@@ -24,8 +23,8 @@ fn heat(atom: &mut Atom, #[id] id: u64, temperature: f64) {
 
 /// A leapfrog step, so velocities are half a step behind positions.
 #[kernel]
-fn leap(atom: &mut Atom, dt: f64) {
-    atom.v += atom.f * dt;
+fn leap(atom: &mut Atom, #[sum] force: Vec3, dt: f64) {
+    atom.v += force * dt;
     atom.x += atom.v * dt;
 }
 
@@ -58,15 +57,14 @@ fn main() -> std::process::ExitCode {
         let count = atoms.fill(Lattice::face_centered(spacing), Shape::everywhere(), heat(TEMPERATURE))?;
         let mut near = Neighbors::within(2.5).skin(0.3);
         for step in 0..=steps {
-            // This migrates atoms, exchanges ghosts and rebuilds the neighbour list when they are due.
-            atoms.sum_pairs(&mut near, force(), Atom::F)?;
             if step % 50 == 0 || step == steps {
                 let energy = atoms.reduce_pairs(&mut near, energy())? / count as f64;
                 if context.rank() == 0 {
                     println!("step {step:5}: potential energy {energy:.7} per atom");
                 }
             }
-            atoms.for_each(leap(DT))?;
+            // This migrates atoms, exchanges ghosts and rebuilds the neighbour list when they are due.
+            atoms.sum_pairs_then(&mut near, force(), leap(DT))?;
         }
         Ok(())
     })

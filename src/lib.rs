@@ -51,7 +51,7 @@ pub use math::{Aabb, Complex, Digest, Number, Random, Real, Vec2, Vec3, VecN};
 pub use math::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};
 pub use parallel::{Array, ArrayView, Indices, Layout, Merge, Order, Window};
 pub use particles::{Balancer, Entry, Neighbors, Particles};
-pub use search::Near;
+pub use search::{Near, NearMut};
 pub use storage::{Atomic, BoundedList, HostOnly, List, Vector, View};
 
 // These are not at the root, where `use corpuscle::*` would make them clash with a program's own `Mat3` or `erfc`.

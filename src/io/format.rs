@@ -18,6 +18,10 @@ pub enum TextFormat {
     Xyz,
 }
 
+pub(super) fn is_gzipped(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+}
+
 impl Format {
     pub(super) fn extensions(self) -> &'static [&'static str] {
         match self {
@@ -46,7 +50,8 @@ impl Format {
 impl TextFormat {
     /// Data files go by many names, such as `data.melt`, so any unknown extension means one.
     pub(super) fn of_input(path: &Path) -> Self {
-        if Format::Text(Self::Xyz).is_named_by(path) { Self::Xyz } else { Self::LammpsData }
+        let unpacked = if is_gzipped(path) { &path.with_extension("") } else { path };
+        if Format::Text(Self::Xyz).is_named_by(unpacked) { Self::Xyz } else { Self::LammpsData }
     }
 
     pub(super) fn name(self) -> &'static str {

@@ -1,6 +1,6 @@
 //! A text file of particles, which every rank streams for its share.
 
-use super::format::TextFormat;
+use super::format::{TextFormat, is_gzipped};
 use super::frame::{Frame, Share};
 use super::lammps::{self, AtomStyle};
 use super::lines::Lines;
@@ -8,6 +8,7 @@ use super::xyz;
 use crate::context::Context;
 use crate::error::{Error, Result, require};
 use crate::math::{Max, Min};
+use flate2::read::MultiGzDecoder;
 use std::fs::File;
 use std::path::PathBuf;
 
@@ -37,7 +38,8 @@ impl InputFile {
         let mut last_line = 0;
         let mut checksum = 0;
         let parsed = File::open(&self.path).map_err(Error::from).and_then(|file| {
-            let mut lines = Lines::new(file);
+            let mut lines =
+                if is_gzipped(&self.path) { Lines::new(MultiGzDecoder::new(file)) } else { Lines::new(file) };
             if context.ranks() > 1 {
                 lines.checksum = Some(crc32fast::Hasher::new());
             }

@@ -48,7 +48,7 @@ impl<'a> Lines<'a> {
         self.text.replace_range(.., String::from_utf8_lossy(&self.bytes).trim());
         require!(
             !self.text.contains('\0'),
-            "this is not text: it may be compressed, or UTF-16 without a byte-order mark"
+            "this is not text: it may be compressed and not named `.gz`, or UTF-16 without a byte-order mark"
         );
         require!(!self.text.contains('\r'), "lines end in a lone carriage return: save the file with LF or CRLF");
         require!(

@@ -17,7 +17,8 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-/// Reads particles from extended XYZ if the file ends in `.xyz` or `.extxyz`, and else from a LAMMPS data file.
+/// Reads particles from extended XYZ if the file ends in `.xyz` or `.extxyz`, and else from a LAMMPS data file. With
+/// a further `.gz`, either is unpacked as it is read.
 ///
 /// A column fills the property of the same name, and the positions fill the `#[position]`. Other properties are zero.
 /// docs/files.md describes the formats and their columns.

@@ -140,6 +140,14 @@ impl Raw<u32> {
     }
 }
 
+#[helper]
+impl Raw<i64> {
+    #[unsafe_cuda("atomicAdd((u64*)self.m_planes.m_base + index, u64(value));")]
+    pub(crate) unsafe fn add_atomically(self, index: usize, value: i64) {
+        AtomicU64::from_ptr(self.planes.pointer(index)).fetch_add(value as u64, Relaxed);
+    }
+}
+
 /// The columns of all properties of `A`.
 #[derive(Data)]
 pub struct Rows<A: Aggregate> {

@@ -62,7 +62,7 @@ impl HasId for IdAndImage {
 
 /// What a kernel takes as `#[near]`.
 #[helper]
-#[diagnostic::on_unimplemented(message = "`#[near]` goes on a `Stencil` or a `Near`, and not on `{Self}`")]
+#[diagnostic::on_unimplemented(message = "`#[near]` goes on a `Stencil`, a `Near` or a `NearMut`, and not on `{Self}`")]
 pub trait Surroundings: Data {
     /// The type of `#[index]` in the same container.
     type Index: Data;

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | launch an index kernel | `index_set`, `indices`, `walk`, `tiling` |
 //! | launch an element kernel | `rows`, `vector_loops`, `array` |
-//! | combine results | `histogram`, `total`, and `partials` for the memory that they work in |
+//! | combine results | `histogram`, `total`, `fixed_point`, and `partials` for the memory that they work in |
 //! | find an order of rows | `scan`, `sort`, `search` |
 //! | move rows | `reorder`, `merge` |
 //!
@@ -12,6 +12,7 @@
 //! `array::view`. The functions that launch them check their inputs first.
 
 mod array;
+pub(crate) mod fixed_point;
 mod histogram;
 mod index_set;
 mod indices;

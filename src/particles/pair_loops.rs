@@ -3,13 +3,14 @@
 use super::pair_pass::PairPass;
 use super::{Neighbors, Particles};
 use crate::error::Result;
-use crate::kernel::aggregate::Particle;
-use crate::kernel::property::Properties;
+use crate::kernel::aggregate::{HasProperty, Particle};
+use crate::kernel::primitives::Planar;
+use crate::kernel::property::{Properties, Property};
 use crate::kernel::reduce::Reduce;
 use crate::kernel::supplied::Summed;
 use crate::kernel::{ElementKernel, Kernel, PairKernel};
 use crate::math::{Real, VecN};
-use crate::search::Near;
+use crate::search::{Near, NearMut};
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Sets properties of each particle to the total of what the kernel returns for its neighbours.
@@ -211,5 +212,68 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
     {
         PairPass::<A, A, R, D, true, P>::new(&mut self.set, None, &mut neighbors.0)?.for_each_near::<K, Q>(&kernel)
+    }
+
+    /// [`for_each_near`](Self::for_each_near) with a [`NearMut`], through which the kernel also adds to a property of its
+    /// neighbours. That property is made of floats of one type, as a force or a stress is.
+    ///
+    /// What the neighbours get is added after all calls have ended, to whatever the property then holds. So a kernel can
+    /// set its own particle's share first. What goes to a ghost is taken to its particle.
+    ///
+    /// The sums have the same bits on every run, and for any threads, ranks and back end. Each term is exact to 1e-27 of
+    /// the largest on any rank. The set keeps room for a value beside each entry of the list.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, NearMut, Neighbors, Particles, Vec3, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Atom { #[position] x: Vec3, f: Vec3 }
+    ///
+    /// /// Each two bonds of an atom have their dot product as an energy, which it returns.
+    /// #[kernel]
+    /// fn straighten(atom: &mut Atom, #[near] mut first: NearMut<Vec3>) -> f64 {
+    ///     let mut energy = 0.0;
+    ///     atom.f = Vec3::ZERO;
+    ///     while first.advance() {
+    ///         let mut second = first;
+    ///         while second.advance() {
+    ///             energy += first.separation().dot(second.separation());
+    ///             first.add(second.separation());
+    ///             second.add(first.separation());
+    ///             atom.f -= first.separation() + second.separation();
+    ///         }
+    ///     }
+    ///     energy
+    /// }
+    ///
+    /// let mut atoms = Particles::new(&Config::new().local()?, Domain::open([0.0; 3], [9.0; 3]))?;
+    /// for x in [1.0, 2.0, 3.0] {
+    ///     atoms.push(Atom { x: Vec3::new(x, 1.0, 1.0), f: Vec3::ZERO })?;
+    /// }
+    /// assert_eq!(atoms.for_each_near_mut(&mut Neighbors::within(1.5), (), straighten(), Atom::F)?, -1.0);
+    /// assert!(atoms.to_vec(corpuscle::All)?.iter().all(|atom| atom.f[0] == atom.x[0] - 2.0));
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `for_each_near`, and if what a particle adds to a neighbour is not finite.
+    #[doc(alias = "three_body", alias = "scatter")]
+    pub fn for_each_near_mut<Q, K, S, const N: usize, const P: bool>(
+        &mut self,
+        neighbors: &mut Neighbors<true, P>,
+        _read: Q,
+        kernel: Kernel<'_, K>,
+        _added_to: Property<A, N>,
+    ) -> Result<K::Output>
+    where
+        A: HasProperty<N, Value = S>,
+        Q: Properties<A>,
+        S: Reduce + Planar<Scalar: Real>,
+        K: ElementKernel<NearMut<S, Q::Value, R, D>, Element = A>,
+    {
+        let pass = PairPass::<A, A, R, D, true, P>::new(&mut self.set, None, &mut neighbors.0)?;
+        pass.for_each_near_mut::<K, Q, S>(&kernel, N)
     }
 }

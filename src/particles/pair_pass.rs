@@ -1,19 +1,19 @@
-//! One pass over the pairs: from the preparation, through the ghosts, to the launch. Sums go on in `pair_sum`.
+//! One pass over the pairs: from the preparation, through the ghosts, to the launch. Sums go on in `pair_sum`,
+//! and loops with a cursor in `near_loops`.
 
 use super::limits::check_range;
 use super::neighbors::{ListUse, SearchState};
 use super::prepare::{LoopRequest, Participant, Participants, Prepared};
 use super::set::Set;
-use crate::error::{Result, require};
+use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
-use crate::kernel::masks::{IdReads, PairIdReads, PairReads, Reads, StaticMask as _, Writes};
-use crate::kernel::property::Properties;
+use crate::kernel::masks::{PairIdReads, PairReads, StaticMask as _};
 use crate::kernel::reduce::Reduce;
-use crate::kernel::{ElementKernel, Kernel, PairKernel};
+use crate::kernel::{Kernel, PairKernel};
 use crate::math::{Real, VecN};
 use crate::parallel::Total;
-use crate::search::{Near, PairSearch};
-use crate::storage::{ColumnMask, Replacement};
+use crate::search::PairSearch;
+use crate::storage::ColumnMask;
 use std::marker::PhantomData;
 
 const REDUCE: &str = "`reduce_pairs`";
@@ -36,7 +36,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     }
 
     /// Notes the properties that the kernel reads of a particle, and of its neighbour.
-    fn declare_reads(&mut self, of_particle: u64, of_neighbor: u64) {
+    pub fn declare_reads(&mut self, of_particle: u64, of_neighbor: u64) {
         let Participants { own, others } = &mut self.sets;
         own.own_reads = ColumnMask::from(of_particle) | own.keys.tested();
         let neighbors = others.as_mut().unwrap_or(own);
@@ -94,12 +94,6 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         (search, total)
     }
 
-    fn begin_replacing(&mut self) -> Result<Replacement> {
-        let own = &mut self.sets.own;
-        let reads = own.reads();
-        Replacement::begin(&mut own.set.store.table, reads, own.writes, own.neighbor_reads)
-    }
-
     /// Combines the ranks' parts of a reduction.
     ///
     /// Collective.
@@ -140,46 +134,5 @@ impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTIC
         let (mut search, total) = self.search();
         let own = search.reduce_within(kernel, total);
         self.finish(REDUCE, own)
-    }
-}
-
-impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'_, A, A, R, D, true, PER_PARTICLE> {
-    /// Makes a list and no more.
-    ///
-    /// Collective.
-    pub fn list_only(mut self) -> Result<()> {
-        self.declare_reads(0, 0);
-        self.prepare("the precompiling of a search", ListUse::NeedsFull, false).map(drop)
-    }
-
-    /// Collective.
-    pub fn for_each_near<K, Q>(mut self, kernel: &Kernel<'_, K>) -> Result<K::Output>
-    where
-        Q: Properties<A>,
-        K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
-    {
-        const OPERATION: &str = "`for_each_near`";
-        self.declare_reads(Reads::<K, Near<Q::Value, R, D>>::bits(), Q::MASK);
-        let own = &mut self.sets.own;
-        own.own_reads |= own.set.store.columns.image_among(IdReads::<K, Near<Q::Value, R, D>>::bits());
-        own.writes = Writes::<K, Near<Q::Value, R, D>>::bits().into();
-        // The items of a list have no second copy.
-        let table = &own.set.store.table;
-        let contested = table.selected(own.neighbor_reads & own.writes & table.nested_columns()).next();
-        let contested = contested.map(|column| column.info.name);
-        require!(
-            contested.is_none(),
-            "kernel `{}` writes the lists of `{}` while it reads its neighbours'",
-            kernel.label,
-            contested.unwrap_or_default()
-        );
-        let prepared = self.prepare(OPERATION, ListUse::NeedsFull, false)?;
-        self.refresh_ghosts(prepared.stale_ghosts)?;
-        let own = self.begin_replacing().and_then(|replacement| {
-            let (mut search, total) = self.search();
-            let outcome = search.for_each_near::<K, Q>(kernel, &replacement, total);
-            self.sets.own.set.end_replacing(replacement, outcome)
-        });
-        self.finish(OPERATION, own)
     }
 }

@@ -5,7 +5,9 @@ use crate::backend::Device;
 use crate::context::Context;
 use crate::error::Result;
 use crate::parallel::{Merge, Sort, merge_sorted};
-use crate::storage::{Buffer, ColumnMask, RowMap, RowMoves, Table, View, copy_between, copy_within, packed_row_bytes};
+use crate::storage::{
+    Buffer, Column, ColumnMask, RowMap, RowMoves, Table, View, copy_between, copy_within, packed_row_bytes,
+};
 use corpuscle_macros::kernel;
 use std::sync::Arc;
 
@@ -66,10 +68,18 @@ struct WayBack {
     /// The plan's rows in ascending order, so that all that return to one row lie together.
     sort: Sort,
     is_sorted: bool,
-    /// Where the rows arrive. It has the columns in `columns`.
+    /// Where the rows arrive.
     inbox: Table,
-    /// The columns that every rank is ready for.
-    columns: Option<ColumnMask>,
+    /// Whether every rank has one for the same columns.
+    has_inbox: bool,
+}
+
+impl WayBack {
+    /// Whether the inbox has columns of these types.
+    fn takes(&self, table: &Table, columns: ColumnMask) -> bool {
+        let type_of = |column: &Column| (column.info.type_id)();
+        self.has_inbox && self.inbox.columns.iter().map(type_of).eq(table.selected(columns).map(type_of))
+    }
 }
 
 #[kernel(index)]
@@ -96,7 +106,7 @@ impl Plan {
             left_to_user: 0,
             mailbox: Mailbox::new(device),
             reserved_row_bytes: 0,
-            way_back: WayBack { sort: Sort::new(device), is_sorted: false, inbox, columns: None },
+            way_back: WayBack { sort: Sort::new(device), is_sorted: false, inbox, has_inbox: false },
         }
     }
 
@@ -186,12 +196,12 @@ impl Plan {
     /// must be current on the device.
     ///
     /// Collective.
-    pub(super) fn put(&mut self, context: &Context, table: &mut Table, rule: Merge, columns: ColumnMask) -> Result<()> {
-        if !self.way_back.is_sorted || self.way_back.columns != Some(columns) {
+    pub fn put(&mut self, context: &Context, table: &mut Table, rule: Merge, columns: ColumnMask) -> Result<()> {
+        if !self.way_back.is_sorted || !self.way_back.takes(table, columns) {
             let prepared = self.prepare_way_back(context, table, columns);
             let prepared = context.comm.all_reduce(RESERVING, prepared);
             self.way_back.is_sorted = prepared.is_ok();
-            self.way_back.columns = prepared.is_ok().then_some(columns);
+            self.way_back.has_inbox = prepared.is_ok();
             prepared?;
         }
         let Self { traffic, targets, mailbox, way_back: WayBack { sort, inbox, .. }, .. } = self;
@@ -207,7 +217,7 @@ impl Plan {
     fn prepare_way_back(&mut self, context: &Context, table: &Table, columns: ColumnMask) -> Result<()> {
         let count = self.departures();
         let way_back = &mut self.way_back;
-        if way_back.columns != Some(columns) {
+        if !way_back.takes(table, columns) {
             way_back.inbox = Table::new(&context.device, table.selected(columns).map(|column| column.info));
         }
         self.mailbox.reserve(context, self.traffic.homeward(), packed_row_bytes(table, columns))?;

@@ -96,14 +96,14 @@ unsafe fn collect_shares<T: Reduce>(
 }
 
 /// Memory for what the pairs of a half list contribute to their neighbours.
-pub(super) struct Shares {
+pub(super) struct HalfShares {
     values: Buffer<u8>,
     /// The list's slots in the order of the rows that they hold a share for.
     by_receiver: Sort,
     is_sorted: bool,
 }
 
-impl Shares {
+impl HalfShares {
     pub fn new(device: &Arc<Device>) -> Self {
         Self { values: Buffer::new(device), by_receiver: Sort::new(device), is_sorted: false }
     }

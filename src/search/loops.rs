@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::mixed::{round_positions, step_for};
+use super::shares::ShareMemory;
 use super::skin::{Gate, Measurement, SkinCheck};
 use super::staged::Staged;
 use super::traversal::{Candidates, Keys, Pair, PairTest, Pairs, Partners, Visitor};
@@ -53,11 +54,17 @@ pub(crate) struct LoopMemory {
     steps: Buffer<u32>,
     /// Each particle's sum, for a kernel that follows in a pass of its own.
     pub(super) sums: Buffer<u8>,
+    pub shares: ShareMemory,
 }
 
 impl LoopMemory {
     pub fn new(device: &Arc<Device>) -> Self {
-        Self { skin_check: SkinCheck::new(device), steps: Buffer::new(device), sums: Buffer::new(device) }
+        Self {
+            skin_check: SkinCheck::new(device),
+            steps: Buffer::new(device),
+            sums: Buffer::new(device),
+            shares: ShareMemory::new(device),
+        }
     }
 }
 

@@ -31,7 +31,8 @@ impl<'a, K: Data> Kernel<'a, K> {
     ///
     /// The separation is right to 1e-6 of the cutoff, wherever the box is, and the cutoff is tested in `f32`. The kernel's
     /// results are combined in the type that it returns, so return a total of all pairs, such as an energy, as `f64`.
-    /// Kernels of both precisions can share one [`Neighbors`](crate::Neighbors).
+    /// Kernels of both precisions can share one [`Neighbors`](crate::Neighbors). If the kernel has the precision of the
+    /// positions, this changes nothing, so generic code can always call it.
     ///
     /// ```
     /// use corpuscle::{Aggregate, Config, Domain, Neighbors, Particles, Vec2, kernel};
@@ -48,7 +49,7 @@ impl<'a, K: Data> Kernel<'a, K> {
     ///     discs.push(Disc { x: Vec2::new(1e9 + x, 1e9), force: Vec2::ZERO })?;
     /// }
     /// discs.sum_pairs(&mut Neighbors::within(1.0), spring().mixed(), Disc::FORCE)?;
-    /// assert!(discs.to_vec()?.iter().all(|disc| disc.force[0].abs() == 0.5));
+    /// assert!(discs.to_vec(corpuscle::All)?.iter().all(|disc| disc.force[0].abs() == 0.5));
     /// # Ok::<(), corpuscle::Error>(())
     /// ```
     ///
@@ -60,20 +61,20 @@ impl<'a, K: Data> Kernel<'a, K> {
 }
 
 #[helper]
-impl<K, A: Aggregate, B: Aggregate, R: Real, const D: usize> PairKernel<A, B> for Mixed<K, R>
+impl<K, A: Aggregate, B: Aggregate, F: Real, R: Real, const D: usize> PairKernel<A, B> for Mixed<K, R>
 where
-    K: PairKernel<A, B, Separation = VecN<f32, D>>,
+    K: PairKernel<A, B, Separation = VecN<F, D>>,
 {
     type Separation = VecN<R, D>;
     type Output = K::Output;
     const HAS_SYMMETRY: bool = K::HAS_SYMMETRY;
-    const IS_MIXED: bool = true;
+    const IS_MIXED: bool = K::IS_MIXED || size_of::<F>() < size_of::<R>();
 
     fn swapped(output: K::Output) -> K::Output {
         K::swapped(output)
     }
 
-    // The separation was an `f32` before, so compilers drop both conversions.
+    // The separation was an `F` before, so compilers drop both conversions.
     fn call(
         &self,
         separation: VecN<R, D>,
@@ -82,7 +83,7 @@ where
         this_id: IdAndImage,
         other_id: IdAndImage,
     ) -> K::Output {
-        self.kernel.call(separation.cast::<f32>(), this, other, this_id, other_id)
+        self.kernel.call(separation.cast::<F>(), this, other, this_id, other_id)
     }
 }
 

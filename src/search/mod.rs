@@ -11,6 +11,7 @@
 //! | learn whether they still suffice, without a wait | `skin` |
 //! | pass over the candidates, stored or not, and pick those within the cutoff | `traversal`, `mixed` |
 //! | do something with each pair | `loops`, with `staged` and `half` for sums; `composed`; `near`; `symmetry` |
+//! | add to the neighbours | `near_mut`, `shares` |
 //!
 //! The inner loops read rows without a check each time. That rests on two things. `CellList` and `VerletList` know above
 //! which row their entries end, and `PairSearch` compares that with the tables before each launch.
@@ -23,6 +24,8 @@ mod listing;
 mod loops;
 mod mixed;
 mod near;
+mod near_mut;
+mod shares;
 mod skin;
 mod staged;
 mod symmetry;
@@ -35,6 +38,8 @@ pub(crate) use cells::{Cells, Reach};
 pub(crate) use loops::{KeyColumns, LoopMemory, PairSearch, SearchedSet, Subset, SumLaunch};
 pub use mixed::Mixed;
 pub use near::Near;
+pub use near_mut::NearMut;
+pub(crate) use shares::Round;
 pub(crate) use skin::{Measurement, gauged_displacement, is_within_skin};
 pub(crate) use symmetry::{Sample, SymmetryFinding};
 pub(crate) use verlet::{MOST_NEIGHBORS, Pairing, VerletList};

@@ -71,7 +71,7 @@ impl<T: Aggregate, R: Real, const D: usize> Copy for Near<T, R, D> {}
 
 #[helper]
 impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
-    unsafe fn start(properties: Rows<T>, test: PairTest<R, D>, list: RawList, row: usize) -> Self {
+    pub(super) unsafe fn start(properties: Rows<T>, test: PairTest<R, D>, list: RawList, row: usize) -> Self {
         let position = test.own.positions.get(row);
         let first_quad = list.first_quad(row);
         let entries = list.counts.get(row) as usize;
@@ -99,6 +99,27 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
         }
         self.other = self.row as u32;
         false
+    }
+
+    /// Does an `advance` over a list whose entries are all neighbours.
+    pub(super) fn take_next_entry(&mut self) -> bool {
+        if self.passed == self.entries {
+            self.other = self.row as u32;
+            return false;
+        }
+        // SAFETY: as in `advance`.
+        unsafe {
+            self.other = self.list.entries.get(self.list.slot(self.first_quad, self.passed));
+            self.separation = self.position - self.test.own.positions.get(self.other as usize);
+        }
+        self.passed += 1;
+        true
+    }
+
+    /// What `RawList::place_of_share` gives for the neighbour's entry.
+    pub(super) fn place_of_share(&self) -> usize {
+        self.index();
+        self.list.place_of_share(self.row, self.first_quad, self.passed - 1)
     }
 
     /// The neighbour's place on this rank. Those from [`Particles::len`](crate::Particles::len) on are ghosts.
@@ -162,6 +183,15 @@ where
 }
 
 impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch<'_, A, A, R, D, true, PER_PARTICLE> {
+    /// Where a kernel must write, if it reads the properties `Q` of its neighbours.
+    pub(super) fn rows_after_near<Q: Properties<A>>(&self, replacement: &Replacement, written: u64) -> Rows<A> {
+        let written = ColumnMask::from(written);
+        let read_of_other_rows = ColumnMask::from(Q::MASK) | self.own.columns.tested();
+        let table = &*self.own.table;
+        assert!(self.list.pairing() == Pairing::Full && written & read_of_other_rows & table.nested_columns() == 0);
+        replacement.rows_of::<A, All>(table, written, read_of_other_rows)
+    }
+
     /// Runs a kernel on each particle, with a `Near` over the properties `Q`. Returns this rank's part of its total.
     pub(crate) fn for_each_near<K, Q>(
         &mut self,
@@ -173,12 +203,9 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch
         Q: Properties<A>,
         K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
     {
-        let written = ColumnMask::from(Writes::<K, Near<Q::Value, R, D>>::bits());
-        let read_of_other_rows = ColumnMask::from(Q::MASK) | self.own.columns.tested();
+        let after = self.rows_after_near::<Q>(replacement, Writes::<K, Near<Q::Value, R, D>>::bits());
         let table = &*self.own.table;
-        assert!(self.list.pairing() == Pairing::Full && written & read_of_other_rows & table.nested_columns() == 0);
         let pairs = self.listed_pairs();
-        let after = replacement.rows_of::<A, All>(table, written, read_of_other_rows);
         let Partners { own: before, own_ids, .. } = &pairs.partners;
         // SAFETY: the pairs have been checked. Each call writes its own row, of planes that no other reads.
         let each = unsafe {

@@ -11,7 +11,7 @@
 
 #![allow(unsafe_code)]
 
-use super::half::Shares;
+use super::half::HalfShares;
 use super::listing::list_neighbors;
 use super::traversal::{Batch, Candidates};
 use super::walk::CellSearch;
@@ -56,6 +56,17 @@ pub(super) struct RawList {
     rows: u32,
 }
 
+impl RawList {
+    /// Another list, in which each particle has the same room.
+    pub fn with_entries(self, entries: Raw<u32>, counts: Raw<u32>) -> Self {
+        Self { entries, counts, ..self }
+    }
+
+    pub fn has_room_of(self, other: Self) -> bool {
+        self.starts.planes.base == other.starts.planes.base
+    }
+}
+
 #[helper]
 impl RawList {
     pub unsafe fn first_quad(&self, row: usize) -> usize {
@@ -71,6 +82,13 @@ impl RawList {
     /// Where a particle's `k`th entry is, given its first quad.
     pub fn slot(&self, first_quad: usize, k: usize) -> usize {
         4 * self.quad(first_quad, k / 4) + k % 4
+    }
+
+    /// Where a value for a particle's `k`th entry is, in a plane with as many as the list has slots. Those of one slice
+    /// alternate singly.
+    pub fn place_of_share(&self, row: usize, first_quad: usize, k: usize) -> usize {
+        let lane = row & ((1 << self.slice_bits) - 1);
+        4 * (first_quad - lane) + (k << self.slice_bits) + lane
     }
 
     /// The quads that a particle has room for.
@@ -171,7 +189,7 @@ pub(crate) struct VerletList {
     /// The entries that the slices have room for, and about how many of those are used.
     pub(super) slots: usize,
     used_slots: usize,
-    pub(super) shares: Shares,
+    pub(super) shares: HalfShares,
     pub device: Arc<Device>,
 }
 
@@ -189,7 +207,7 @@ impl VerletList {
             bound: None,
             slots: 0,
             used_slots: 0,
-            shares: Shares::new(device),
+            shares: HalfShares::new(device),
             device: device.clone(),
         }
     }

@@ -4,12 +4,29 @@
 pub(super) const FEWEST_SAMPLES: usize = 4;
 
 /// The coefficients of the cubic on each interval, from the constant term on, in the distance from its start.
-pub(super) fn cubics(samples: &[f64]) -> impl Iterator<Item = [f64; 4]> {
+pub(super) fn smooth_cubics(samples: &[f64]) -> Vec<[f64; 4]> {
     let curvatures = curvatures(samples);
-    (0..samples.len() - 1).map(move |k| {
-        let slope = samples[k + 1] - samples[k] - (2.0 * curvatures[k] + curvatures[k + 1]) / 6.0;
-        [samples[k], slope, curvatures[k] / 2.0, (curvatures[k + 1] - curvatures[k]) / 6.0]
-    })
+    (0..samples.len() - 1)
+        .map(move |k| {
+            let slope = samples[k + 1] - samples[k] - (2.0 * curvatures[k] + curvatures[k + 1]) / 6.0;
+            [samples[k], slope, curvatures[k] / 2.0, (curvatures[k + 1] - curvatures[k]) / 6.0]
+        })
+        .collect()
+}
+
+/// The same for Hermite's cubics, whose slope at a sample is a central difference of as many as five.
+pub(super) fn local_cubics(samples: &[f64]) -> Vec<[f64; 4]> {
+    let last = samples.len() - 1;
+    let slope = |k: usize| match k.min(last - k) {
+        0 => samples[k.max(1)] - samples[k.max(1) - 1],
+        1 => 0.5 * (samples[k + 1] - samples[k - 1]),
+        _ => (8.0 * (samples[k + 1] - samples[k - 1]) - (samples[k + 2] - samples[k - 2])) / 12.0,
+    };
+    let cubic = |k: usize| {
+        let rise = samples[k + 1] - samples[k];
+        [samples[k], slope(k), 3.0 * rise - 2.0 * slope(k) - slope(k + 1), slope(k) + slope(k + 1) - 2.0 * rise]
+    };
+    (0..last).map(cubic).collect()
 }
 
 /// The second derivative `c` at each sample.

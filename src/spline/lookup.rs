@@ -20,8 +20,8 @@ pub(super) struct Knots<R> {
 /// A place among the knots.
 #[derive(Clone, Copy, Data)]
 pub(super) struct Place<R> {
-    /// The position in the table of its interval's first coefficient.
-    pub first: usize,
+    /// The number of its interval among those of all curves.
+    pub cubic: usize,
     /// How far it is through that interval, from 0 to 1.
     pub fraction: R,
 }
@@ -37,8 +37,8 @@ impl<R: Real> Knots<R> {
         let spacings = (x - self.start) * self.inverse_spacing;
         // The end belongs to the last interval.
         let interval = (spacings.to_f64() as u32).min(self.intervals - 1);
-        let first = TERMS * (curve * self.intervals as usize + interval as usize);
-        Place { first, fraction: spacings - R::of(interval as f64) }
+        let cubic = curve * self.intervals as usize + interval as usize;
+        Place { cubic, fraction: spacings - R::of(interval as f64) }
     }
 
     /// The value and the derivative of an interval's cubic.
@@ -67,6 +67,12 @@ impl<R: Real> SplineView<R> {
         self.knots.contains(x)
     }
 
+    /// The place in the range of the spline that is nearest to `x`. NaN stays NaN.
+    pub fn clamp(&self, x: R) -> R {
+        let below_end = if x > self.knots.end { self.knots.end } else { x };
+        if below_end < self.knots.start { self.knots.start } else { below_end }
+    }
+
     /// The value and the derivative at `x`.
     ///
     /// It is a fault if `x` is out of range or NaN, or if the spline has several curves.
@@ -83,12 +89,6 @@ impl<R: Real> SplineView<R> {
         assert!(curve < knots.curves, "curve {curve} is out of bounds for a spline of {} curves", knots.curves);
         assert!(knots.contains(x), "{x} is outside the range of the spline, {} to {}", knots.start, knots.end);
         let place = knots.place(curve, x);
-        let mut cubic = [R::ZERO; TERMS];
-        // With the last one first, its check of the bounds covers the others.
-        for from_end in 0..TERMS {
-            let power = TERMS - 1 - from_end;
-            cubic[power] = self.coefficients.get(place.first + power);
-        }
-        knots.evaluate(cubic, place.fraction)
+        knots.evaluate(self.coefficients.quad(place.cubic), place.fraction)
     }
 }

@@ -10,7 +10,7 @@ use crate::error::{Result, require};
 use crate::kernel::property::All;
 use crate::math::Real;
 use crate::storage::{Lent, Vector};
-use fit::{FEWEST_SAMPLES, cubics};
+use fit::{FEWEST_SAMPLES, local_cubics, smooth_cubics};
 use lookup::{Knots, TERMS};
 use std::ops::RangeInclusive;
 
@@ -89,6 +89,26 @@ impl<R: Real> Spline<R> {
     /// # Errors
     /// It fails if there is no curve or their lengths differ, and where [`from_samples`](Self::from_samples) does.
     pub fn from_curves(context: &Context, range: RangeInclusive<f64>, curves: &[impl AsRef<[f64]>]) -> Result<Self> {
+        Self::fit(context, range, curves, smooth_cubics)
+    }
+
+    /// Does a [`from_curves`](Self::from_curves) with the interpolation that LAMMPS has for the tables of EAM.
+    ///
+    /// The slope at a sample is a difference of the five around it, or of fewer at the ends. So a kink in a table stays
+    /// local, but the second derivative jumps at each sample.
+    ///
+    /// # Errors
+    /// It fails where `from_curves` does.
+    pub fn hermite(context: &Context, range: RangeInclusive<f64>, curves: &[impl AsRef<[f64]>]) -> Result<Self> {
+        Self::fit(context, range, curves, local_cubics)
+    }
+
+    fn fit(
+        context: &Context,
+        range: RangeInclusive<f64>,
+        curves: &[impl AsRef<[f64]>],
+        cubics: fn(&[f64]) -> Vec<[f64; TERMS]>,
+    ) -> Result<Self> {
         require!(!curves.is_empty(), "a spline needs at least one curve");
         let count = curves[0].as_ref().len();
         let knots = Knots { curves: curves.len(), ..check_mesh(&range, count)? };
@@ -99,7 +119,7 @@ impl<R: Real> Spline<R> {
                 let x = position(&range, count, k);
                 require!(sample.is_finite(), "sample {k} of curve {curve} of a spline, at {x}, is {sample}");
             }
-            coefficients.extend(cubics(samples).flatten().map(R::of));
+            coefficients.extend(cubics(samples).into_iter().flatten().map(R::of));
         }
         let precision = std::any::type_name::<R>();
         require!(
@@ -138,7 +158,7 @@ impl<R: Real> Spline<R> {
         let place = self.knots.place(curve, x);
         let mut cubic = [R::ZERO; TERMS];
         for (power, term) in cubic.iter_mut().enumerate() {
-            *term = self.coefficients.get(place.first + power)?;
+            *term = self.coefficients.get(TERMS * place.cubic + power)?;
         }
         Ok(self.knots.evaluate(cubic, place.fraction))
     }

@@ -3,10 +3,13 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod additions;
 mod beads;
 mod boundaries;
+mod box_changes;
 mod checkpoints;
 mod columns;
+mod composition;
 mod dots;
 mod dynamics;
 mod failures;
@@ -16,6 +19,7 @@ mod images;
 mod marks;
 mod messages;
 mod mix_ups;
+mod mixed_precision;
 mod neighbors;
 mod pair_loops;
 mod population;
@@ -28,6 +32,10 @@ fn main() -> std::process::ExitCode {
     boundaries::add(&mut suite);
     neighbors::add(&mut suite);
     pair_loops::add(&mut suite);
+    composition::add(&mut suite);
+    mixed_precision::add(&mut suite);
+    additions::add(&mut suite);
+    box_changes::add(&mut suite);
     marks::add(&mut suite);
     images::add(&mut suite);
     supplied::add(&mut suite);

@@ -3,7 +3,7 @@
 use crate::common::{BACKENDS, Dice, Suite, assert_close, can_run, job};
 use crate::dots::cube;
 use crate::named;
-use corpuscle::{Aggregate, Backend, Context, Neighbors, Particles, Result, Vec3, kernel};
+use corpuscle::{Aggregate, Backend, Context, Neighbors, Particles, Reduce, Result, Vec3, helper, kernel};
 
 const SIDE: f64 = 10.0;
 const CUTOFF: f64 = 1.5;
@@ -77,6 +77,39 @@ fn force_and_virial(r: Vec3) -> (Vec3, f64) {
     (r * 2.0, r.dot(r * 2.0))
 }
 
+#[kernel(pair, antisymmetric(0), symmetric(1))]
+fn marked_by_member(r: Vec3) -> (Vec3, f64) {
+    (r * 2.0, r.dot(r * 2.0))
+}
+
+#[derive(Aggregate, Clone, Copy)]
+struct Terms {
+    virial: f64,
+    force: Vec3,
+}
+
+#[helper]
+impl Reduce for Terms {
+    fn identity() -> Self {
+        Self { virial: 0.0, force: Vec3::ZERO }
+    }
+
+    fn combine(self, other: Self) -> Self {
+        Self { virial: self.virial + other.virial, force: self.force + other.force }
+    }
+}
+
+#[kernel(pair, symmetric(virial), antisymmetric(force))]
+fn marked_by_name(r: Vec3) -> Terms {
+    Terms { virial: r.norm_squared(), force: r }
+}
+
+#[kernel]
+fn add_terms(blob: &mut Blob, #[sum] terms: Terms) {
+    blob.density += terms.virial;
+    blob.force += terms.force;
+}
+
 /// The mark is right, although the two results round differently.
 #[kernel(pair, antisymmetric)]
 fn attract(r: Vec3, (own, other): (&Blob, &Blob)) -> Vec3 {
@@ -131,6 +164,9 @@ fn a_right_mark(context: &Context) -> Result<()> {
         let mut fluid = Fluid::new(context, |k| 1.0 + (k % 7) as f64 / 3.0)?;
         fluid.blobs.sum_pairs(&mut near, attract(), Blob::FORCE)?;
         fluid.assert_sums(|blob| blob.force[0], |r, own, other| r[0] * own.mass * other.mass)?;
+        fluid.blobs.sum_pairs(&mut near, marked_by_member(), (Blob::FORCE, Blob::DENSITY))?;
+        fluid.blobs.sum_pairs_then(&mut near, marked_by_name(), add_terms())?;
+        fluid.assert_sums(|blob| blob.density + blob.force[1], |r, _, _| 3.0 * (r.norm_squared() + r[1]))?;
         assert_eq!(near.builds(), 1);
     }
     Ok(())

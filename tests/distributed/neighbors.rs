@@ -95,7 +95,7 @@ pub fn jump<const D: usize>(id: u64, step: u64) -> VecN<f64, D> {
 }
 
 #[kernel]
-fn jiggle<R: Real, const D: usize>(dot: &mut Dot<R, D>, #[id] id: u64, step: u64) {
+pub fn jiggle<R: Real, const D: usize>(dot: &mut Dot<R, D>, #[id] id: u64, step: u64) {
     dot.x += jump::<D>(id, step).cast();
 }
 
@@ -151,6 +151,20 @@ fn on_a_line(context: &Context) -> Result<()> {
     lists_equal_all_pairs::<f64, 1>(context, 300..308)
 }
 
+/// Each particle has more neighbours than a build can queue at once.
+fn in_a_crowd(context: &Context) -> Result<()> {
+    let dice = &mut Dice::new(7);
+    let positions = (0..1800).map(|_| VecN([(); 3].map(|()| dice.between(0.0, 2.0)))).collect();
+    let scene = Scene { domain: Domain::open([0.0; 3], [2.0; 3]), cutoff: 1.4, positions };
+    let mut dots = dots(context, scene.domain, &scene.stored::<f64>())?;
+    for entry in recorded(&mut dots, &mut Neighbors::within(scene.cutoff))? {
+        let expected = scene.neighbors(entry.id, scene.cutoff);
+        assert_eq!(entry.particle.tags, expected.iter().map(|(id, _)| tag_of(*id)).sum::<u64>());
+    }
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     suite.collective(true, named![in_space, in_single_precision, in_the_plane, on_a_line]);
+    suite.local(named![in_a_crowd]);
 }

@@ -10,6 +10,7 @@ mod examples;
 mod fields;
 mod kept_checkpoints;
 mod md;
+mod metals;
 mod peers;
 mod reproducible;
 mod restarts;
@@ -40,6 +41,7 @@ fn main() -> std::process::ExitCode {
     reproducible::add(&mut suite);
     cache::add(&mut suite);
     examples::add(&mut suite);
+    metals::add(&mut suite);
     fields::add(&mut suite);
     bench::add(&mut suite);
     suite.run()

@@ -19,7 +19,7 @@ fn assert_matches_lammps(lines: &[Value], tolerance: f64) {
 }
 
 fn matches_lammps(backend: Backend, ranks: usize) {
-    for (precision, tolerance) in [("f64", 1e-9), ("f32", 1e-3)] {
+    for (precision, tolerance) in [("f64", 1e-9), ("mixed", 1e-4), ("f32", 1e-3)] {
         let lines = corpuscle(backend, ranks, &format!("{MELT} --precision {precision}")).json();
         assert_matches_lammps(&lines, tolerance);
         let last = &lines[lines.len() - 1];

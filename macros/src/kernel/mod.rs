@@ -12,15 +12,16 @@ mod form;
 mod index;
 mod mark;
 mod pair;
+mod symmetry;
 
 use crate::names::{method_twin, runtime};
 use crate::parse::{Declaration, Parameter, generic_names, refuse};
 use crate::twin::{self, Scope};
 use crate::{advice, derive, helper};
 use form::{Form, Origin};
-use pair::Symmetry;
 use proc_macro2::TokenStream;
 use quote::quote;
+use symmetry::{KernelOption, Symmetry};
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::{
@@ -52,18 +53,27 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
 
 /// Reads the options in `#[kernel(..)]`. The form rewrites what is not plain Rust in the signature.
 fn parse_form(options: TokenStream, signature: &mut Signature) -> Result<Form> {
-    let options: Vec<Ident> = Punctuated::<Ident, Token![,]>::parse_terminated.parse2(options)?.into_iter().collect();
-    let words: Vec<_> = options.iter().map(Ident::to_string).collect();
+    let options: Vec<_> =
+        Punctuated::<KernelOption, Token![,]>::parse_terminated.parse2(options)?.into_iter().collect();
+    let words: Vec<_> = options.iter().map(KernelOption::shape).collect();
     match words.join(", ").as_str() {
         "" => element::form(signature),
         "index" => index::form(signature),
         "pair" => pair::form(signature, Symmetry::Unknown),
         "pair, symmetric" => pair::form(signature, Symmetry::Symmetric),
         "pair, antisymmetric" => pair::form(signature, Symmetry::Antisymmetric),
+        "pair, antisymmetric(..), symmetric(..)" => {
+            pair::form(signature, Symmetry::by_member(&options[1], &options[2]))
+        }
+        "pair, symmetric(..), antisymmetric(..)" => {
+            pair::form(signature, Symmetry::by_member(&options[2], &options[1]))
+        }
         _ => {
             let message = "write `#[kernel]`, `#[kernel(index)]`, `#[kernel(pair)]`, `#[kernel(pair, symmetric)]` or \
-                           `#[kernel(pair, antisymmetric)]`";
-            refuse(quote!(#(#options)*), message)
+                           `#[kernel(pair, antisymmetric)]`, or name the members of a result as in \
+                           `#[kernel(pair, antisymmetric(0), symmetric(1, 2))]`";
+            let names = options.iter().map(|option| &option.name);
+            refuse(quote!(#(#names)*), message)
         }
     }
 }

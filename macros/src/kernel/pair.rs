@@ -2,19 +2,11 @@
 
 use super::form::{Form, Origin, first_parameter};
 use super::mark::Mark;
+use super::symmetry::Symmetry;
 use crate::names::runtime;
 use crate::parse::{Declaration, Parameter, refuse, short_name, without_groups};
-use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{FnArg, Generics, Pat, PatType, Result, Signature, Type, parse_quote};
-
-/// What the user says becomes of the result when the two particles swap.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Symmetry {
-    Unknown,
-    Symmetric,
-    Antisymmetric,
-}
 
 /// The types of a pair's particles.
 struct ParticleTypes {
@@ -48,7 +40,7 @@ pub fn form(signature: &mut Signature, symmetry: Symmetry) -> Result<Form> {
         origins.push(origin(parameter)?);
     }
     let runtime = runtime();
-    let symmetry_items = symmetry_items(symmetry, &declaration.output());
+    let symmetry_items = symmetry.items(&declaration.output())?;
     Ok(Form {
         generics,
         kernel_trait: quote!(PairKernel<#this, #other>),
@@ -85,20 +77,6 @@ fn origin(parameter: &mut PatType) -> Result<Origin> {
     }
     let runtime = runtime();
     Ok(Origin::Launch(quote!((#runtime::HasId::#method(&this_id), #runtime::HasId::#method(&other_id)))))
-}
-
-/// The items that tell a launch whether and how it can get the neighbour's result from the particle's.
-fn symmetry_items(symmetry: Symmetry, output_type: &Type) -> TokenStream {
-    let runtime = runtime();
-    let has_symmetry = symmetry != Symmetry::Unknown;
-    let swapped = match symmetry {
-        Symmetry::Unknown | Symmetry::Symmetric => quote!(output),
-        Symmetry::Antisymmetric => quote!(#runtime::negate(output)),
-    };
-    quote! {
-        const HAS_SYMMETRY: bool = #has_symmetry;
-        fn swapped(output: #output_type) -> #output_type { #swapped }
-    }
 }
 
 /// Refuses `(a: &Atom, ..)` and `(r: Vec3, a: &Atom, b: &Atom)`. The latter would compile, with two arguments to bind.

@@ -8,19 +8,11 @@ use crate::grid::dense::Field;
 use crate::grid::extent::{ends, starts};
 use crate::grid::strides::Strides;
 use crate::math::{Real, VecN};
+use crate::parallel::fixed_point::{ROUNDER, whole_number_in};
 use corpuscle_macros::{Aggregate, helper};
 
 /// How far a particle may be from the middle of its points, in spacings. What is over a half allows for rounding.
 const FARTHEST_FROM_MIDDLE: f64 = 0.6;
-
-/// In a sum with this, a float below 2^51 is rounded to a whole number, which the lowest bits then hold.
-pub(super) const ROUNDER: f64 = (3_u64 << 51) as f64;
-
-/// The whole number in a sum with `ROUNDER`. A GPU finds it several times as fast as it rounds and casts.
-#[helper]
-pub(super) fn whole_number_in(sum: f64) -> i64 {
-    sum.to_bits() as i64 - const { ROUNDER.to_bits() as i64 }
-}
 
 /// The points of a cloud along an axis.
 pub(super) const fn points_along(axis: usize, dimensions: usize, points: usize) -> usize {

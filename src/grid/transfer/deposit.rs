@@ -7,7 +7,7 @@
 
 use super::alignment::TransferSettings;
 use super::scheme::Scheme;
-use super::shares::{Batch, LIMB, LIMBS, MOST_COMPONENTS, add_shares};
+use super::shares::{Batch, LIMBS, MOST_COMPONENTS, add_shares};
 use crate::backend::{Plain, Side, Work};
 use crate::error::{Result, require};
 use crate::grid::dense::{Field, Grid};
@@ -15,6 +15,7 @@ use crate::kernel::aggregate::{Aggregate, HasProperty, Particle};
 use crate::kernel::primitives::Planar;
 use crate::kernel::property::Property;
 use crate::math::{Max, Min, Real, VecN};
+use crate::parallel::fixed_point::{Limbs, join};
 use crate::parallel::{LIMB_BITS, Merge, exponent_above, powers_of_two};
 use crate::particles::{Particles, Store};
 use crate::storage::{Buffer, SubColumn, View};
@@ -25,9 +26,6 @@ const OPERATION: &str = "`deposit`";
 const NO_ID: u64 = u64::MAX;
 /// The only column of the grid of sums.
 const SUMS: usize = 0;
-
-/// A point of the grid of sums: the high limb, and then the low one.
-type Limbs = [i64; LIMBS];
 
 /// The memory that a grid keeps for its deposits.
 pub(in crate::grid) struct DepositScratch<const D: usize> {
@@ -66,12 +64,7 @@ fn pick_limbs(row: usize, batch: &Batch, component: usize, limbs: &View<i64>) ->
 /// The factors undo those of `add_shares`.
 #[kernel(index)]
 fn round_sum<S: Real>(row: usize, sums: &View<Limbs>, factors: [f64; 2]) -> S {
-    let [high, low] = sums.at(row);
-    // Carrying to the nearest leaves the smallest low limb, so that no bits are lost where the two cancel.
-    let carry = (low + (1 << (LIMB_BITS - 1))) >> LIMB_BITS;
-    let whole = (high + carry) as f64;
-    let fraction = (low - (carry << LIMB_BITS)) as f64 / LIMB;
-    S::of((whole + fraction) * factors[0] * factors[1])
+    S::of(join::<LIMB_BITS>(sums.at(row)) * factors[0] * factors[1])
 }
 
 /// For each component of a batch, the exponent of a power of two that is above its magnitude in every particle. `ready`

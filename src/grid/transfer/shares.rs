@@ -3,21 +3,20 @@
 //! The limbs of all components of a point lie side by side, so a line of a cloud along the first axis is one stretch of
 //! memory. That matters on a GPU, where atomic additions cost by the 32 bytes that a warp touches, and not by their number.
 
-use super::cloud::{ROUNDER, Spread, points_along, whole_number_in};
+use super::cloud::{Spread, points_along};
 use super::scheme::{Scheme, with_points};
 use crate::backend::{Plain, Work};
 use crate::error::Result;
 use crate::grid::dense::Field;
 use crate::math::{Real, VecN};
 use crate::parallel::LIMB_BITS;
+use crate::parallel::fixed_point::{split, whole_number_in};
 use crate::particles::Store;
 use crate::storage::{Atomic, Buffer, Table, View};
 use corpuscle_macros::{Aggregate, helper, kernel};
 
 /// The integers that hold one sum.
 pub(super) const LIMBS: usize = 2;
-/// What 1 in the high limb is in the low one.
-pub(super) const LIMB: f64 = (1 << LIMB_BITS) as f64;
 /// A property with more components goes in several batches. That bounds the memory for limbs, and costs little time.
 pub(super) const MOST_COMPONENTS: usize = 8;
 /// How many consecutive particles a call takes where calls run in step.
@@ -55,7 +54,7 @@ impl Batch {
     }
 }
 
-/// For each component, two factors that bring every value below `LIMB`.
+/// For each component, two factors that bring every value below `1 << LIMB_BITS`.
 type Factors = [[f64; 2]; MOST_COMPONENTS];
 
 /// What both kernels know of a deposit.
@@ -65,13 +64,6 @@ struct Deposit<const D: usize, const POINTS: usize> {
     batch: Batch,
     factors: Factors,
     particles: usize,
-}
-
-/// The high and the low limb of a share, each in a sum with `ROUNDER`.
-#[helper]
-fn split(share: f64) -> [f64; LIMBS] {
-    let high = share + ROUNDER;
-    [high, (share - (high - ROUNDER)) * LIMB + ROUNDER]
 }
 
 /// Each call adds all shares of one particle. `is_alone` says that no two calls run at once.
@@ -93,7 +85,8 @@ fn deposit_by_particle<R: Real, S: Real, const D: usize, const POINTS: usize>(
             for j in 0..const { points_along(1, D, POINTS) } {
                 let first = cloud.corner + deposit.spread.rows_to_line(j, k);
                 for i in 0..POINTS {
-                    let share = split(cloud.weights[0][i] * cloud.weights[1][j] * cloud.weights[2][k] * value);
+                    let share =
+                        split::<LIMB_BITS>(cloud.weights[0][i] * cloud.weights[1][j] * cloud.weights[2][k] * value);
                     for limb in 0..LIMBS {
                         let place = (first + i) * limbs_per_point + LIMBS * component + limb;
                         if is_alone {
@@ -145,7 +138,7 @@ fn deposit_by_limb<R: Real, S: Real, const D: usize, const POINTS: usize>(
         }
         for k in 0..const { points_along(2, D, POINTS) } {
             for j in 0..const { points_along(1, D, POINTS) } {
-                let [high, low] = split(own_weight * cloud.weights[1][j] * cloud.weights[2][k] * value);
+                let [high, low] = split::<LIMB_BITS>(own_weight * cloud.weights[1][j] * cloud.weights[2][k] * value);
                 sums[k][j] += whole_number_in(if is_high { high } else { low });
             }
         }

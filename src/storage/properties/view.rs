@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::bounds::ViewBounds;
+use crate::kernel::aggregate::Planes;
 use crate::kernel::aggregate::{Aggregate, HasProperty};
 use crate::kernel::data::{Data, for_each_tuple};
 use crate::kernel::fault::check_index;
@@ -10,6 +11,7 @@ use crate::kernel::masks::Every;
 use crate::kernel::property::Property;
 use crate::kernel::raw::Rows;
 use crate::kernel::view::Whole;
+use crate::math::Real;
 use corpuscle_macros::{Data, helper};
 
 /// The elements of a [`Vector`](crate::Vector) on the device, which a kernel takes as `&View<A>` and may read anywhere.
@@ -59,6 +61,22 @@ impl<A: Aggregate> View<A> {
     pub fn planes(&self, property: usize) -> Option<(usize, usize)> {
         self.rows.columns.as_ref().get(property).map(|planes| (planes.base, planes.stride))
     }
+}
+
+#[helper]
+impl<R: Real> View<R> {
+    /// The four numbers from `4 * index` on, which a GPU fetches 16 bytes at a time. No launch may be writing them.
+    pub(crate) fn quad(&self, index: usize) -> [R; 4] {
+        check_index(4 * index + 3, self.bounds.readable_here());
+        // SAFETY: the last of them was just checked.
+        unsafe { load_floats::<R>(self.rows.column(0), index) }
+    }
+}
+
+#[helper]
+#[unsafe_cuda("return load_quads<$0>(planes.m_base, index);")]
+unsafe fn load_floats<R: Real>(planes: Planes, index: usize) -> [R; 4] {
+    planes.pointer::<[R; 4]>(index).read()
 }
 
 #[helper]

@@ -1,10 +1,10 @@
 //! The Lennard-Jones melt, against LAMMPS. All rates are in millions of atom-steps a second.
 
-use super::Bench;
 use super::process::{Summary, command_on_ranks, in_temporary_folder, number_after, output_if_installed};
 use super::published::Published;
 use super::table::{Baseline, Limit};
 use super::timing::{median, median_if_any};
+use super::{Bench, barostat};
 use corpuscle::Result;
 
 const UNIT: &str = "M atom-steps/s";
@@ -36,9 +36,9 @@ struct CpuCase {
 
 const CPU_CASES: [CpuCase; 4] = [
     CpuCase { name: "one core", ranks: 1, threads: 1, lammps_flags: "", target: 1.0 },
-    CpuCase { name: "one core", ranks: 1, threads: 1, lammps_flags: "-sf opt", target: 1.3 },
-    CpuCase { name: "two threads", ranks: 1, threads: 2, lammps_flags: "-sf opt", target: 1.3 },
-    CpuCase { name: "two ranks", ranks: 2, threads: 1, lammps_flags: "-sf opt", target: 1.3 },
+    CpuCase { name: "one core", ranks: 1, threads: 1, lammps_flags: "-sf opt", target: 1.8 },
+    CpuCase { name: "two threads", ranks: 1, threads: 2, lammps_flags: "-sf opt", target: 1.8 },
+    CpuCase { name: "two ranks", ranks: 2, threads: 1, lammps_flags: "-sf opt", target: 1.8 },
 ];
 
 /// Runs `corpuscle md` once.
@@ -87,7 +87,7 @@ impl GpuCase {
     fn against_lammps(&self, bench: &mut Bench<'_>) -> Result<Summary> {
         let summary = self.run("--rebuild-every 20")?;
         let case = format!("melt of {}, {UNIT}", self.atoms());
-        let lammps = bench.published("LAMMPS with Kokkos", self.lammps, 2.0);
+        let lammps = bench.published("LAMMPS with Kokkos", self.lammps, 3.0);
         bench.print_rate(&case, summary.million_atom_steps_per_second(), lammps)?;
         Ok(summary)
     }
@@ -100,8 +100,7 @@ pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
     bench.print_cost("melt of 1048576, bytes an atom", bytes_per_atom, Limit::of(1024.0))?;
     let large = LARGE.against_lammps(bench)?;
 
-    reproducible_on_gpu(bench, million.million_atom_steps_per_second())?;
-    skin_check_on_gpu(bench)?;
+    skin_checked_on_gpu(bench)?;
     // The largest melt needs 50 GB, which the known cards have.
     if bench.card().is_some() {
         let rate = md_rate(1, "--backend cuda --cells 252 --steps 100 --rebuild-every 20")?;
@@ -112,21 +111,22 @@ pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
     Ok(())
 }
 
-fn reproducible_on_gpu(bench: &mut Bench<'_>, default_rate: f64) -> Result<()> {
-    let rate = MILLION.run("--rebuild-every 20 --reproducible")?.million_atom_steps_per_second();
-    let baseline = Baseline { name: "the default", rate: Some(default_rate), target: 0.85 };
-    bench.print_rate(&format!("melt of 1048576, reproducible, {UNIT}"), rate, baseline)
-}
+/// The list is rebuilt whenever the skin demands, as in a real run.
+fn skin_checked_on_gpu(bench: &mut Bench<'_>) -> Result<()> {
+    let mut checked = |case: &GpuCase, flags: &str, h100: f64, target: f64| -> Result<f64> {
+        let rate = case.run(flags)?.million_atom_steps_per_second();
+        let name = format!("melt of {}, skin checked{}, {UNIT}", case.atoms(), flags.replace("--precision", ","));
+        let lammps = bench.published("LAMMPS with Kokkos", Published::on_h100_only(h100), target);
+        bench.print_rate(&name, rate, lammps).map(|()| rate)
+    };
+    checked(&SMALL, "", 137.0, 5.1)?;
+    checked(&MILLION, "--precision mixed", 656.0, 4.57)?;
+    let default_rate = checked(&MILLION, "", 656.0, 3.66)?;
 
-/// What checking the skin costs, against a run that rebuilds the list as often without checking.
-fn skin_check_on_gpu(bench: &mut Bench<'_>) -> Result<()> {
-    let checked = MILLION.run("")?;
-    let rebuilds = checked.number("list_builds") - 1.0;
-    let flags = format!("--rebuild-every {}", (f64::from(MILLION.steps) / rebuilds).round());
-    let unchecked = MILLION.run(&flags)?;
-    let baseline = Baseline { name: &flags, rate: Some(unchecked.million_atom_steps_per_second()), target: 0.9 };
-    let case = format!("melt of 1048576, skin checked, {UNIT}");
-    bench.print_rate(&case, checked.million_atom_steps_per_second(), baseline)
+    let rate = MILLION.run("--reproducible")?.million_atom_steps_per_second();
+    let baseline = Baseline { name: "the default", rate: Some(default_rate), target: 0.9 };
+    bench.print_rate(&format!("melt of 1048576, reproducible, {UNIT}"), rate, baseline)?;
+    barostat::run(bench)
 }
 
 /// All cores, as threads and as ranks, against that many times one core.

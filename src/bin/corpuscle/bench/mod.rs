@@ -4,6 +4,7 @@
 
 #[cfg(feature = "cuda")]
 mod bare_cuda;
+mod barostat;
 mod dynamics;
 mod examples;
 mod files;

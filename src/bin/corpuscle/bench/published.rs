@@ -10,6 +10,12 @@ pub struct Published {
     pub h200: f64,
 }
 
+impl Published {
+    pub const fn on_h100_only(h100: f64) -> Self {
+        Self { h100, h200: f64::NAN }
+    }
+}
+
 pub enum Card {
     H100,
     H200,
@@ -37,7 +43,7 @@ impl Bench<'_> {
             Card::H100 => figures.h100,
             Card::H200 => figures.h200,
         });
-        Baseline { name, rate, target }
+        Baseline { name, rate: rate.filter(|rate| !rate.is_nan()), target }
     }
 
     /// The bandwidth of a plain copy within this card's memory, as a baseline.

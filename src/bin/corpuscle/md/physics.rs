@@ -1,8 +1,7 @@
 //! Lennard-Jones atoms under velocity Verlet, in any precision. Sums over all atoms are in `f64`.
 
 use corpuscle::{
-    Aggregate, Context, Domain, Kernel, Lattice, Min, Neighbors, PairKernel, Particles, Random, Real, Result, Shape,
-    Vec3, helper, kernel,
+    Aggregate, Context, Domain, Lattice, Min, Neighbors, Particles, Random, Real, Result, Shape, Vec3, helper, kernel,
 };
 use serde::Serialize;
 
@@ -160,16 +159,14 @@ impl<R: Real> Dynamics<R> {
     fn find_forces(&mut self, then: Then) -> Result<()> {
         // The first test is a constant, which spares `f32` the compilation of a second force.
         if const { size_of::<R>() > size_of::<f32>() } && self.is_mixed {
-            self.apply(force::<f32>().mixed(), then)
+            self.find_forces_in::<f32>(then)
         } else {
-            self.apply(force::<R>(), then)
+            self.find_forces_in::<R>(then)
         }
     }
 
-    fn apply<F: Real, K>(&mut self, force: Kernel<'_, K>, then: Then) -> Result<()>
-    where
-        K: PairKernel<Atom<R>, Separation = Vec3<R>, Output = Vec3<F>>,
-    {
+    fn find_forces_in<F: Real>(&mut self, then: Then) -> Result<()> {
+        let force = force::<F>().mixed();
         let Self { atoms, neighbors, dt, is_begun, .. } = self;
         match then {
             Then::Pause => atoms.sum_pairs_then(neighbors, force, end_step::<R, F>(*dt, *is_begun))?,

@@ -1,0 +1,108 @@
+//! The passes in which the user's kernel drives a cursor over the neighbours.
+
+use super::neighbors::ListUse;
+use super::pair_pass::PairPass;
+use super::set::Set;
+use crate::error::{Result, require};
+use crate::kernel::aggregate::Aggregate;
+use crate::kernel::data::Data;
+use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
+use crate::kernel::primitives::Planar;
+use crate::kernel::property::Properties;
+use crate::kernel::reduce::Reduce;
+use crate::kernel::{ElementKernel, Kernel};
+use crate::math::{Max, Real};
+use crate::parallel::{Merge, Total};
+use crate::search::{Near, NearMut, PairSearch, Round};
+use crate::storage::Replacement;
+
+impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'_, A, A, R, D, true, PER_PARTICLE> {
+    /// Makes a list and no more.
+    ///
+    /// Collective.
+    pub fn list_only(mut self) -> Result<()> {
+        self.declare_reads(0, 0);
+        self.prepare("the precompiling of a search", ListUse::NeedsFull, false).map(drop)
+    }
+
+    /// Readies the list and the ghosts for a kernel whose cursor is an `N`, and reads these properties of its neighbours.
+    ///
+    /// Collective.
+    fn prepare_near<K, N: Data>(&mut self, operation: &str, kernel: &Kernel<'_, K>, of_neighbors: u64) -> Result<()>
+    where
+        K: ElementKernel<N, Element = A>,
+    {
+        self.declare_reads(Reads::<K, N>::bits(), of_neighbors);
+        let own = &mut self.sets.own;
+        own.own_reads |= own.set.store.columns.image_among(IdReads::<K, N>::bits());
+        own.writes = Writes::<K, N>::bits().into();
+        // The items of a list have no second copy.
+        let table = &own.set.store.table;
+        let contested = table.selected(own.neighbor_reads & own.writes & table.nested_columns()).next();
+        let contested = contested.map(|column| column.info.name);
+        require!(
+            contested.is_none(),
+            "kernel `{}` writes the lists of `{}` while it reads its neighbours'",
+            kernel.label,
+            contested.unwrap_or_default()
+        );
+        let prepared = self.prepare(operation, ListUse::NeedsFull, false)?;
+        self.refresh_ghosts(prepared.stale_ghosts)
+    }
+
+    /// Makes the launch that has been prepared, and lets what it writes count.
+    fn launch_near<T>(
+        &mut self,
+        launch: impl FnOnce(PairSearch<'_, A, A, R, D, true, PER_PARTICLE>, &Replacement, &mut Total) -> Result<T>,
+    ) -> Result<T> {
+        let own = &mut self.sets.own;
+        let reads = own.reads();
+        let replacement = Replacement::begin(&mut own.set.store.table, reads, own.writes, own.neighbor_reads)?;
+        let (search, total) = self.search();
+        let outcome = launch(search, &replacement, total);
+        self.sets.own.set.end_replacing(replacement, outcome)
+    }
+
+    /// Collective.
+    pub fn for_each_near<K, Q>(mut self, kernel: &Kernel<'_, K>) -> Result<K::Output>
+    where
+        Q: Properties<A>,
+        K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
+    {
+        const OPERATION: &str = "`for_each_near`";
+        self.prepare_near(OPERATION, kernel, Q::MASK)?;
+        let own =
+            self.launch_near(|mut search, replacement, total| search.for_each_near::<K, Q>(kernel, replacement, total));
+        self.finish(OPERATION, own)
+    }
+
+    /// What the kernel adds goes to a column of `S`s.
+    ///
+    /// Collective.
+    pub fn for_each_near_mut<K, Q, S>(mut self, kernel: &Kernel<'_, K>, column: usize) -> Result<K::Output>
+    where
+        Q: Properties<A>,
+        S: Reduce + Planar<Scalar: Real>,
+        K: ElementKernel<NearMut<S, Q::Value, R, D>, Element = A>,
+    {
+        let operation = &format!("`for_each_near_mut` into `{}`", A::PROPERTIES[column].name);
+        self.prepare_near(operation, kernel, Q::MASK)?;
+        let own = self.launch_near(|mut search, replacement, total| {
+            search.for_each_near_mut::<K, Q, S>(kernel, replacement, total)
+        });
+        let Set { store, ghosts, loop_memory, scratch, .. } = &mut *self.sets.own.set;
+        let context = &store.context;
+        let (output, Max(largest)) = scratch.total.finish(&context.comm, operation, own)?;
+
+        let list = self.state.list_on(&context.device);
+        let shares = &mut loop_memory.shares;
+        let mut outcome = Ok(());
+        for round in Round::all_of::<S>(largest) {
+            let summed = outcome.and_then(|()| shares.sum::<S::Scalar>(list, round));
+            context.comm.all_reduce(operation, summed.and_then(|()| context.wait_before_messages()))?;
+            ghosts.exchange.plan.put(context, &mut shares.sums, Merge::Add, 1)?;
+            outcome = shares.add_sums_to::<S::Scalar>(&mut store.table, column, round);
+        }
+        outcome.map(|()| output)
+    }
+}
