@@ -5,6 +5,7 @@
 //! | run a program | [`run`], [`Config`], [`Context`] |
 //! | describe an element, and compute with it | [`derive@Aggregate`], [`macro@kernel`], [`helper`], [`Reduce`] |
 //! | use matrices, quaternions, splines or `erfc` | [`numerics`] |
+//! | let threads share fast memory | [`teams`] |
 //! | hold elements on one rank | [`Vector`], [`Array`] |
 //! | spread them over ranks | [`Particles`] and [`Neighbors`], [`Grid`], [`SparseGrid`] |
 //! | read, write and restart | [`Reader`], [`Writer`], [`Checkpoint`] |
@@ -59,6 +60,11 @@ pub use storage::{Atomic, BoundedList, HostOnly, List, Vector, View};
 pub mod numerics {
     pub use crate::math::{Cholesky, Lu, Mat2, Mat3, MatN, Quaternion, Svd, SymmetricEigen, erf, erfc};
     pub use crate::spline::{Spline, SplineView};
+}
+
+#[doc = include_str!("../docs/teams.md")]
+pub mod teams {
+    pub use crate::kernel::team::{Lane, Lanes, Team, TeamKernel, TeamOutput};
 }
 
 /// The traits that the bounds of methods name, and the types that they lend. Only generic code needs to spell them.
@@ -200,6 +206,11 @@ pub mod __private {
         pub use crate::kernel::sequences::item_at;
         pub use crate::math::iterators::{count_between, count_on, count_steps, count_through};
         pub use crate::math::iterators::{empty_product, empty_sum, fewer};
+    }
+
+    pub mod team {
+        pub use crate::kernel::team::{TeamKernel, callee_of_team, lane_in, position_in, publish};
+        pub use crate::kernel::team_totals::{total, totals_before};
     }
 
     pub mod methods {

@@ -1,4 +1,4 @@
-//! Loops, reducers, arrays, scans and sorts.
+//! Loops, reducers, arrays, scans, sorts and teams.
 
 #![forbid(unsafe_code)]
 
@@ -7,9 +7,11 @@ mod common;
 mod parallel {
     pub mod arrays;
     pub mod diagnostics;
+    pub mod histograms;
     pub mod orders;
     pub mod ranges;
     pub mod reducers;
+    pub mod teams;
 }
 
 fn main() -> std::process::ExitCode {
@@ -18,6 +20,8 @@ fn main() -> std::process::ExitCode {
     parallel::reducers::add(&mut suite);
     parallel::arrays::add(&mut suite);
     parallel::orders::add(&mut suite);
+    parallel::histograms::add(&mut suite);
+    parallel::teams::add(&mut suite);
     parallel::diagnostics::add(&mut suite);
     suite.run()
 }

@@ -75,6 +75,8 @@ pub struct Device {
     pub(super) profile: Option<Profile>,
     /// The names that `precompile` has seen.
     precompiled: Mutex<HashSet<TypeId>>,
+    /// The team kernels that have passed their check.
+    pub(super) team_kernels: Mutex<HashSet<TypeId>>,
 }
 
 /// Opens the GPU that the settings ask for, if they ask for one.
@@ -115,6 +117,7 @@ impl Device {
             executor,
             profile: settings.profiled_rank.map(Profile::new),
             precompiled: Mutex::default(),
+            team_kernels: Mutex::default(),
         }
     }
 

@@ -53,8 +53,9 @@ pub(super) trait Executor: Send + Sync {
         Ok(())
     }
 
-    /// Starts a user's CUDA C++, with the bytes of each of its arguments.
-    fn start_cuda(&self, launch: &LaunchRequest<'_>, _arguments: &[Vec<u8>]) -> Result<()> {
+    /// Starts a user's CUDA C++, with the bytes of each of its arguments. Its work counts the threads, or the blocks if
+    /// those are given.
+    fn start_cuda(&self, launch: &LaunchRequest<'_>, _arguments: &[Vec<u8>], _blocks: Option<Blocks>) -> Result<()> {
         Err(error!(Device, "`{}` is CUDA C++, so it needs the cuda back end", launch.program.label))
     }
 
@@ -137,6 +138,14 @@ pub(super) struct LaunchRequest<'a> {
     pub number: u64,
     pub faults: &'a Faults,
     pub profile: Option<&'a Profile>,
+}
+
+/// What each block of a user's CUDA C++ has.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+pub(crate) struct Blocks {
+    pub threads: usize,
+    pub shared_bytes: usize,
 }
 
 /// A copy between ranges that are allocated and apart, and that the host leaves alone until it has ended.

@@ -59,7 +59,7 @@ impl Device {
         self.run_erased(work, ErasedKernel::of_loop(&kernel), &task)
     }
 
-    fn run_erased<T: Reduce>(&self, work: Work, kernel: ErasedKernel<'_>, task: &Task<'_, T>) -> Result<T> {
+    pub(super) fn run_erased<T: Reduce>(&self, work: Work, kernel: ErasedKernel<'_>, task: &Task<'_, T>) -> Result<T> {
         let mut reduction = TypedReduction::new(kernel.label, task);
         self.with_request(kernel, work, |launch| self.executor.run(launch, &mut reduction))?;
         Ok(reduction.into_total())

@@ -24,6 +24,8 @@ pub(super) enum Harness {
     Loop { unroll: usize },
     /// cuda/scan.cuh, whose blocks take this many indices.
     Scan { tile: usize },
+    /// cuda/launch_teams.cuh, whose blocks have this many threads and take one index.
+    Teams { lanes: usize },
 }
 
 impl Harness {
@@ -38,6 +40,7 @@ impl Harness {
         match self {
             Self::Loop { unroll } => unroll,
             Self::Scan { tile } => tile / SCAN_BLOCK,
+            Self::Teams { .. } => 1,
         }
     }
 }

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 use super::device::Device;
+use super::executor::Blocks;
 use super::launch::check_arguments;
 use super::program::{ErasedKernel, Harness, Program, define_loop, scan_tile};
 use super::work::Work;
@@ -94,13 +95,16 @@ impl Device {
         self.with_request(scan, count.into(), |launch| self.executor.start_scan(launch, state.planes))
     }
 
+    /// Launches `count` threads, or that many of the given blocks.
+    ///
     /// # Safety
     /// As for `Context::launch_cuda`.
     pub(crate) unsafe fn launch_cuda(
         &self,
         source: &str,
         name: &'static str,
-        threads: usize,
+        count: usize,
+        blocks: Option<Blocks>,
         arguments: &[&dyn CudaArgument],
     ) -> Result<()> {
         let mut packed = vec![Vec::new(); arguments.len()];
@@ -110,6 +114,6 @@ impl Device {
         }
         check_arguments(name, packed.iter().map(Vec::len).sum(), has_own_views)?;
         let program = Program::of_text(name, source);
-        self.executor.start_cuda(&self.request(&program, &[], threads.into())?, &packed)
+        self.executor.start_cuda(&self.request(&program, &[], count.into())?, &packed, blocks)
     }
 }

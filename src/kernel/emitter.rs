@@ -32,6 +32,10 @@ pub struct Emitter {
     tables: HashMap<Vec<u8>, String>,
     /// The user's types among those that implement `Deref`.
     types_with_deref: Vec<String>,
+    /// The size of each tile that the lanes of a team share.
+    pub(crate) shared_bytes: HashMap<TypeId, usize>,
+    /// Whether a team kernel has a side effect outside its phases.
+    pub(crate) acts_between_phases: bool,
 }
 
 /// Defines a type or a function if that is still to do, and returns its name.

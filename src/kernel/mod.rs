@@ -53,6 +53,9 @@ pub mod forms;
 pub mod masks;
 
 pub mod raw;
+pub mod team;
+
+pub mod team_totals;
 
 pub use bound::Kernel;
 pub use forms::{ElementKernel, IndexKernel, PairKernel};

@@ -4,12 +4,13 @@
 //! |---|---|
 //! | launch an index kernel | `index_set`, `indices`, `walk`, `tiling` |
 //! | launch an element kernel | `rows`, `vector_loops`, `array` |
+//! | launch a team kernel | `teams`, `array::tiles` |
 //! | combine results | `histogram`, `total`, `fixed_point`, and `partials` for the memory that they work in |
 //! | find an order of rows | `scan`, `sort`, `search` |
 //! | move rows | `reorder`, `merge` |
 //!
-//! The kernels that skip bounds checks are in `rows`, `partials`, `scan`, `sort`, `merge::columns`, `array::launch` and
-//! `array::view`. The functions that launch them check their inputs first.
+//! The kernels that skip bounds checks are in `rows`, `partials`, `scan`, `sort`, `teams`, `histogram`, `merge::columns`,
+//! `array::launch` and `array::view`. The functions that launch them check their inputs first.
 
 mod array;
 pub(crate) mod fixed_point;
@@ -24,6 +25,7 @@ mod rows;
 mod scan;
 mod search;
 mod sort;
+mod teams;
 mod tiling;
 mod total;
 mod vector_loops;

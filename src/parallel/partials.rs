@@ -162,7 +162,7 @@ unsafe fn fold_bins<T: Reduce>(row: usize, private: Raw<T>, kept: usize, rows: u
 }
 
 #[kernel(index)]
-unsafe fn store_bins<T: Reduce>(bin: usize, private: Raw<T>, bins: &Rows<T>) {
+pub(super) unsafe fn store_bins<T: Reduce>(bin: usize, private: Raw<T>, bins: &Rows<T>) {
     bins.store::<Every>(bin, &private.get(bin));
 }
 

@@ -25,6 +25,8 @@ impl<A: Aggregate> Vector<A> {
     /// Sorts the elements by the number that a kernel returns. Equal ones keep their order, and floats have the order of
     /// `total_cmp`.
     ///
+    /// For the next sort, the vector keeps a second copy of its elements and 26 bytes for each, until its capacity changes.
+    ///
     /// ```
     /// use corpuscle::{Config, Vector, kernel};
     ///
@@ -42,10 +44,10 @@ impl<A: Aggregate> Vector<A> {
     /// # Errors
     /// As for [`reduce`](Self::reduce), and if there are 2^32 elements or more, or memory runs out.
     pub fn sort_by_key<K: ElementKernel<Element = A, Output: Number>>(&mut self, key: Kernel<'_, K>) -> Result<()> {
-        let table = self.table_mut();
-        let mut sort = Sort::new(&table.device);
-        RowLoop::without_ids(table, key).sort(&mut sort)?;
-        gather_rows(table, sort.order())
+        self.table_mut().with_workspace(Sort::new, |table, sort| {
+            RowLoop::without_ids(table, key).sort(sort)?;
+            gather_rows(table, sort.order())
+        })
     }
 
     /// The rows for which a kernel returns true.

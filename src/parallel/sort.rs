@@ -1,16 +1,30 @@
 //! The sort, which finds an order of rows and moves none.
+//!
+//! For each digit, a team counts the keys of one chunk, a scan of the counts tells it where they go, and it moves them. The
+//! lanes of a GPU's team rank their keys by votes within a warp, which the kernel language lacks: see cuda/sort.cuh.
 
 #![allow(unsafe_code)]
 
 use super::Scan;
-use crate::backend::{Device, Work};
+use crate::backend::{Device, Plain, Work};
 use crate::error::{Result, require};
 use crate::kernel::raw::Raw;
 use crate::kernel::{IndexKernel, Kernel};
 use crate::math::{And, Number, Or};
 use crate::storage::{Buffer, Distinct};
 use corpuscle_macros::{Data, kernel};
+use std::ops::Range;
 use std::sync::Arc;
+
+/// The values of a digit. A GPU's team has a lane for each.
+const DIGITS: usize = 256;
+
+/// The keys that a team takes. A GPU holds them in shared memory.
+const GPU_CHUNK: usize = 4096;
+const CPU_CHUNK: usize = 16384;
+
+/// The most keys that `sort_runs` compares with each other.
+const LONGEST_RUN: usize = 32;
 
 /// Keys, each with the row that it came from.
 #[derive(Clone, Copy, Data)]
@@ -19,12 +33,18 @@ struct KeyedRows {
     rows: Raw<u32>,
 }
 
-/// How the keys are shared out: each call takes one chunk.
+/// How the keys are shared out: each team takes one chunk.
 #[derive(Clone, Copy, Data)]
 struct Chunks {
     len: usize,
     keys: usize,
     count: usize,
+}
+
+impl Chunks {
+    fn places(self, chunk: usize) -> Range<usize> {
+        chunk * self.len..self.keys.min((chunk + 1) * self.len)
+    }
 }
 
 /// Returns the bits that all keys have, and those that any has.
@@ -38,36 +58,74 @@ unsafe fn store_key<K: IndexKernel<Output: Number>>(row: usize, key_of: &K, to: 
 
 /// The counts lie digit by digit, so that their scan gives each chunk its place for each digit.
 #[kernel(index)]
-unsafe fn count_digits<const RADIX: usize>(chunk: usize, chunks: Chunks, shift: u32, keys: Raw<u64>, counts: Raw<u32>) {
-    let mut found = [0u32; RADIX];
-    for place in chunk * chunks.len..chunks.keys.min((chunk + 1) * chunks.len) {
-        found[(keys.get(place) >> shift) as usize % RADIX] += 1;
+#[unsafe_cuda(
+    "u64 first = chunk * $1;
+    u32 found = corpuscle::count_digits<$1>((u64*)keys.m_planes.m_base + first, min($1, chunks.m_keys - first), shift);
+    store_planes(counts.m_planes, threadIdx.x * chunks.m_count + chunk, found);",
+    GPU_CHUNK
+)]
+unsafe fn count_digits(chunk: usize, chunks: Chunks, shift: u32, keys: Raw<u64>, counts: Raw<u32>) {
+    let mut found = [0u32; DIGITS];
+    for place in chunks.places(chunk) {
+        found[(keys.get(place) >> shift) as usize % DIGITS] += 1;
     }
-    for digit in 0..RADIX {
+    for digit in 0..DIGITS {
         counts.set(digit * chunks.count + chunk, found[digit]);
     }
 }
 
 #[kernel(index)]
-unsafe fn place_by_digit<const RADIX: usize>(
-    chunk: usize,
-    chunks: Chunks,
-    shift: u32,
-    starts: Raw<u32>,
-    from: KeyedRows,
-    to: KeyedRows,
-) {
-    let mut next = [0u32; RADIX];
-    for digit in 0..RADIX {
-        next[digit] = starts.get(digit * chunks.count + chunk);
-    }
-    for place in chunk * chunks.len..chunks.keys.min((chunk + 1) * chunks.len) {
+#[unsafe_cuda(
+    "u64 first = chunk * $1;
+    corpuscle::place_by_digit<$1>(
+        (u64*)from.m_keys.m_planes.m_base + first, (u32*)from.m_rows.m_planes.m_base + first,
+        min($1, chunks.m_keys - first), shift, load_planes<u32>(starts.m_planes, threadIdx.x * chunks.m_count + chunk),
+        (u64*)to.m_keys.m_planes.m_base, (u32*)to.m_rows.m_planes.m_base);",
+    GPU_CHUNK
+)]
+unsafe fn place_by_digit(chunk: usize, chunks: Chunks, shift: u32, starts: Raw<u32>, from: KeyedRows, to: KeyedRows) {
+    let mut next: [u32; DIGITS] = std::array::from_fn(|digit| starts.get(digit * chunks.count + chunk));
+    for place in chunks.places(chunk) {
         let key = from.keys.get(place);
-        let digit = (key >> shift) as usize % RADIX;
+        let digit = (key >> shift) as usize % DIGITS;
         to.keys.set(next[digit] as usize, key);
         to.rows.set(next[digit] as usize, from.rows.get(place));
         next[digit] += 1;
     }
+}
+
+/// Sorts each short *run* of keys that agree from bit `shift` up, by counting those that come before each. A long run stays
+/// as it is. Returns whether that leaves a key out of order.
+#[kernel(index)]
+unsafe fn sort_runs(place: usize, count: usize, shift: u32, from: KeyedRows, to: KeyedRows) -> bool {
+    let key = from.keys.get(place);
+    let mut target = place;
+    let mut first = place;
+    let mut end = place + 1;
+    while first > 0 && end - first <= LONGEST_RUN && (from.keys.get(first - 1) ^ key) >> shift == 0 {
+        first -= 1;
+        target -= (from.keys.get(first) > key) as usize;
+    }
+    while end < count && end - first <= LONGEST_RUN && (from.keys.get(end) ^ key) >> shift == 0 {
+        target += (from.keys.get(end) < key) as usize;
+        end += 1;
+    }
+    let is_long = end - first > LONGEST_RUN;
+    if is_long {
+        target = place;
+    }
+    to.keys.set(target, key);
+    to.rows.set(target, from.rows.get(place));
+    is_long && first < place && from.keys.get(place - 1) > key
+}
+
+/// The shift of each digit that has some of these bits, from the highest down.
+fn digits_with(mut bits: u64) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        let shift = bits.checked_ilog2()?.saturating_sub(DIGITS.ilog2() - 1);
+        bits &= (1 << shift) - 1;
+        Some(shift)
+    })
 }
 
 /// A stable radix sort. It takes one digit at a time from the lowest on, and skips the bits that all keys share.
@@ -118,37 +176,68 @@ impl Sort {
         let store = unsafe { store_key(&key_of.body, KeyedRows { keys, rows }) };
         let (And(in_all), Or(in_any)) = self.keys.device.run(Work::heavy(count), store.labelled(key_of.label))?;
         let differing_bits = in_any & !in_all;
-        // Each call has a counter for each digit. Calls that run in step must be many, and so can afford only few.
-        if self.keys.device.runs_in_lockstep() {
-            self.sort_digits::<16>(32, differing_bits)?;
-        } else {
-            self.sort_digits::<256>(16384, differing_bits)?;
+        if !self.sort_by_leading_digits(differing_bits)? {
+            self.sort_by_bits(differing_bits)?;
         }
         // SAFETY: each pass has only permuted `0..count`.
         unsafe { self.order.close(count) };
         Ok(())
     }
 
-    fn sort_digits<const RADIX: usize>(&mut self, chunk_len: usize, mut unsorted_bits: u64) -> Result<()> {
-        const KEYS_PER_TASK: usize = 8192;
-        let keys = self.keys.len();
-        let chunks = Chunks { len: chunk_len, keys, count: keys.div_ceil(chunk_len) };
-        let work = Work { count: chunks.count, grain: KEYS_PER_TASK.div_ceil(chunk_len) };
-        let counts = self.counts.reserve(RADIX * chunks.count)?;
-        while unsorted_bits != 0 {
-            let shift = unsorted_bits.trailing_zeros();
-            unsorted_bits &= !((RADIX as u64 - 1) << shift);
-            let from = KeyedRows { keys: self.keys.raw(), rows: self.order.raw() };
-            let to = KeyedRows { keys: self.spare_keys.raw(), rows: self.spare_order.raw() };
-            // SAFETY: each call has counts of its own, and after their scan places of its own.
-            unsafe {
-                self.keys.device.run(work, count_digits::<RADIX>(chunks, shift, from.keys, counts))?;
-                self.scan.exclusive(counts, RADIX * chunks.count)?;
-                self.keys.device.run(work, place_by_digit::<RADIX>(chunks, shift, counts, from, to))?;
-            }
-            std::mem::swap(&mut self.keys, &mut self.spare_keys);
-            std::mem::swap(self.order.open(), &mut self.spare_order);
+    /// Most long keys differ in their leading digits already. This sorts by those, and then within the runs that are left.
+    /// Returns whether that has been enough. Equal keys keep their order either way.
+    fn sort_by_leading_digits(&mut self, differing_bits: u64) -> Result<bool> {
+        // The sign and the exponent of a float tell few keys apart.
+        const SPARE_BITS: u32 = 12;
+        let count = self.keys.len();
+        let wanted_bits = count.max(1).ilog2() + SPARE_BITS;
+        let mut digits = digits_with(differing_bits);
+        let shift = digits.find(|shift| (differing_bits >> shift).count_ones() >= wanted_bits);
+        // Sorting the runs costs about as much as one digit.
+        let Some(shift) = shift.filter(|_| digits.count() > 1) else { return Ok(false) };
+        self.sort_by_bits(differing_bits >> shift << shift)?;
+        let (from, to) = self.current_and_spare();
+        // SAFETY: all keys of a run agree on whether it is long, and so each gets a place of its own in the run.
+        let is_unsorted = self.keys.device.run(Work::heavy(count), unsafe { sort_runs(count, shift, from, to) })?;
+        self.swap_with_spares();
+        Ok(!is_unsorted)
+    }
+
+    /// Sorts by each digit that has some of these bits, from the lowest on.
+    fn sort_by_bits(&mut self, bits: u64) -> Result<()> {
+        let mut shifts = [None; size_of::<u64>()];
+        for (entry, shift) in shifts.iter_mut().zip(digits_with(bits)) {
+            *entry = Some(shift);
         }
+        shifts.into_iter().rev().flatten().try_for_each(|shift| self.sort_by_digit(shift))
+    }
+
+    fn sort_by_digit(&mut self, shift: u32) -> Result<()> {
+        let keys = self.keys.len();
+        let len = if self.keys.device.runs_in_lockstep() { GPU_CHUNK } else { CPU_CHUNK };
+        let chunks = Chunks { len, keys, count: keys.div_ceil(len) };
+        let teams = Work { count: chunks.count, grain: 1 };
+        let counts = self.counts.reserve(DIGITS * chunks.count)?;
+        let (from, to) = self.current_and_spare();
+        let device = &self.keys.device;
+        // SAFETY: each team has counts of its own, and after their scan places of its own.
+        unsafe {
+            device.run_teams(DIGITS, teams, count_digits(chunks, shift, from.keys, counts), Plain)?;
+            self.scan.exclusive(counts, DIGITS * chunks.count)?;
+            device.run_teams(DIGITS, teams, place_by_digit(chunks, shift, counts, from, to), Plain)?;
+        }
+        self.swap_with_spares();
         Ok(())
+    }
+
+    fn current_and_spare(&self) -> (KeyedRows, KeyedRows) {
+        let current = KeyedRows { keys: self.keys.raw(), rows: self.order.raw() };
+        let spare = KeyedRows { keys: self.spare_keys.raw(), rows: self.spare_order.raw() };
+        (current, spare)
+    }
+
+    fn swap_with_spares(&mut self) {
+        std::mem::swap(&mut self.keys, &mut self.spare_keys);
+        std::mem::swap(self.order.open(), &mut self.spare_order);
     }
 }

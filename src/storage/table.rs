@@ -10,6 +10,7 @@ use super::spares::Spares;
 use crate::backend::{Device, Side};
 use crate::error::{ErrorKind, Result, error, lock, require};
 use crate::kernel::aggregate::PropertyInfo;
+use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// One bit for each column: an aggregate's properties, and after them any of the library's own.
@@ -31,6 +32,8 @@ pub(crate) struct Table {
     lent_for_writing: ColumnMask,
     /// For operations that need memory for a moment, and should not allocate it every time.
     pub scratch: Buffer<u8>,
+    /// The same for an operation that needs several buffers.
+    workspace: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Table {
@@ -43,6 +46,7 @@ impl Table {
             spares: Spares::default(),
             lent_for_writing: 0,
             scratch: Buffer::new(device),
+            workspace: None,
         }
     }
 
@@ -94,6 +98,19 @@ impl Table {
         Ok(())
     }
 
+    /// Lends the working memory of an operation. The table keeps that of the last one until its capacity changes.
+    pub fn with_workspace<W: Any + Send + Sync, T>(
+        &mut self,
+        new: impl FnOnce(&Arc<Device>) -> W,
+        work: impl FnOnce(&mut Self, &mut W) -> Result<T>,
+    ) -> Result<T> {
+        let kept = self.workspace.take().and_then(|kept| kept.downcast().ok());
+        let mut workspace: Box<W> = kept.unwrap_or_else(|| Box::new(new(&self.device)));
+        let result = work(self, &mut workspace)?;
+        self.workspace = Some(workspace);
+        Ok(result)
+    }
+
     /// Reallocates. It keeps the rows below the length on both sides, and changes nothing if it fails.
     pub fn set_capacity(&mut self, rows: usize) -> Result<()> {
         let capacity = aligned_capacity(rows.max(self.len));
@@ -101,6 +118,7 @@ impl Table {
             return Ok(());
         }
         self.spares.free();
+        self.workspace = None;
         let reallocations: Vec<_> =
             self.columns.iter_mut().map(|column| column.reallocate(capacity)).collect::<Result<_>>()?;
         for (column, reallocation) in self.columns.iter_mut().zip(reallocations) {

@@ -119,6 +119,12 @@ impl Table {
         self.target_in(Rows::within(self.raw::<T>(part).planes), rows)
     }
 
+    /// A `target` of all properties of a table of `A`s.
+    pub fn target_of<A: Aggregate>(&mut self, rows: Interval) -> Target<'_, A> {
+        const { assert!(A::IS_FLAT) };
+        self.target_in(self.rows(), rows)
+    }
+
     /// A view of a column that ends at the length, and a `target` of rows past that.
     pub fn split<T: Aggregate>(&mut self, column: usize, past_end: Interval) -> (Lent<'_, View<T>>, Target<'_, T>) {
         assert!(past_end.start >= self.len());

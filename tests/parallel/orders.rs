@@ -129,6 +129,28 @@ fn sorts_are_stable(context: &Context) -> Result<()> {
 }
 
 #[kernel]
+fn first_member(pair: &(u64, u32)) -> u64 {
+    pair.0
+}
+
+/// Keys that agree in their leading bits come in runs, around the length up to which those are sorted on their own.
+fn long_keys_with_ties_are_sorted(context: &Context) -> Result<()> {
+    let mut dice = Dice::new(8);
+    for run in [1, 2, 31, 32, 33, 34, 500] {
+        for low_bits in [0, 0xf0f0_f00f] {
+            let leading: Vec<_> = (0..9000 / run).map(|_| dice.0.bits()).collect();
+            let key = |place: usize| leading[place % leading.len()] ^ dice.0.bits() & low_bits;
+            let mut pairs: Vec<_> = (0..leading.len() * run).map(key).zip(0..).collect();
+            let mut vector = Vector::from_slice(context, &pairs)?;
+            vector.sort_by_key(first_member())?;
+            pairs.sort_by_key(|pair| pair.0);
+            assert!(vector.to_vec()? == pairs, "runs of {run} that differ in {low_bits:#x}");
+        }
+    }
+    Ok(())
+}
+
+#[kernel]
 fn mark(row: &mut Row) -> usize {
     row.real = 1.0;
     row.place
@@ -190,6 +212,7 @@ pub fn add(suite: &mut Suite) {
         a_scan_of_floats_repeats,
         a_fault_ends_a_scan,
         sorts_are_stable,
+        long_keys_with_ties_are_sorted,
         selections_match_a_filter,
         nothing_goes_stale_in_between,
     ]);

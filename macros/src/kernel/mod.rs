@@ -13,6 +13,7 @@ mod index;
 mod mark;
 mod pair;
 mod symmetry;
+mod team;
 
 use crate::names::{method_twin, runtime};
 use crate::parse::{Declaration, Parameter, generic_names, refuse};
@@ -30,8 +31,10 @@ use syn::{
 
 pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
     let ItemFn { mut attrs, vis, mut sig, block } = function;
+    let is_team = options.to_string() == "team";
     let form = parse_form(options, &mut sig)?;
-    let declaration = Declaration::parse(&sig)?;
+    let mut declaration = Declaration::parse(&sig)?;
+    let team_impl = is_team.then(|| team::declare(&mut declaration));
     let arguments = arguments(&declaration, &form)?;
 
     let arguments_struct = arguments_struct(&sig, &vis, &arguments);
@@ -43,6 +46,7 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
         #arguments_struct
         #data_impl
         #kernel_impl
+        #team_impl
         #body_impl
 
         #(#attrs)*
@@ -59,6 +63,7 @@ fn parse_form(options: TokenStream, signature: &mut Signature) -> Result<Form> {
     match words.join(", ").as_str() {
         "" => element::form(signature),
         "index" => index::form(signature),
+        "team" => team::form(signature),
         "pair" => pair::form(signature, Symmetry::Unknown),
         "pair, symmetric" => pair::form(signature, Symmetry::Symmetric),
         "pair, antisymmetric" => pair::form(signature, Symmetry::Antisymmetric),
@@ -69,9 +74,9 @@ fn parse_form(options: TokenStream, signature: &mut Signature) -> Result<Form> {
             pair::form(signature, Symmetry::by_member(&options[2], &options[1]))
         }
         _ => {
-            let message = "write `#[kernel]`, `#[kernel(index)]`, `#[kernel(pair)]`, `#[kernel(pair, symmetric)]` or \
-                           `#[kernel(pair, antisymmetric)]`, or name the members of a result as in \
-                           `#[kernel(pair, antisymmetric(0), symmetric(1, 2))]`";
+            let message = "write `#[kernel]`, `#[kernel(index)]`, `#[kernel(team)]`, `#[kernel(pair)]`, \
+                           `#[kernel(pair, symmetric)]` or `#[kernel(pair, antisymmetric)]`, or name the members of a \
+                           result as in `#[kernel(pair, antisymmetric(0), symmetric(1, 2))]`";
             let names = options.iter().map(|option| &option.name);
             refuse(quote!(#(#names)*), message)
         }

@@ -38,6 +38,9 @@ impl Lowering {
     }
 
     pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Value> {
+        if let Some(phase) = self.phase(call)? {
+            return Ok(phase);
+        }
         if call.method == "map" && call.args.len() == 1 && self.is_function(&call.args[0]) {
             return self.map(&call.receiver, &call.args[0]);
         }

@@ -10,8 +10,8 @@ use quote::{quote, quote_spanned};
 use syn::{Expr as Syntax, ExprCall, ExprClosure, Ident, Result, ReturnType};
 
 pub const WHERE_CLOSURES_GO: &str = "in a kernel, a closure is only given to an iterator's method, to `map` of an \
-                                     array or an `Option`, or to `from_fn`: write a `#[helper]` function or a \
-                                     `match`";
+                                     array or an `Option`, to `from_fn`, or to a phase in the body of a \
+                                     `#[kernel(team)]`: write a `#[helper]` function or a `match`";
 
 /// The call of a closure, or of a function by its name, with generated locals.
 pub fn apply(function: &Syntax, arguments: &[&Ident]) -> Result<TokenStream> {
@@ -80,7 +80,7 @@ impl Lowering {
         self.mapping(MappingSource::Positions { from_fn }, function)
     }
 
-    fn mapping(&mut self, source: MappingSource, function: &Syntax) -> Result<Value> {
+    pub(super) fn mapping(&mut self, source: MappingSource, function: &Syntax) -> Result<Value> {
         let name = self.new_local(hidden_at(function));
         let call = syn::parse2(apply(function, &[&name])?)?;
         self.in_scope(|lowering| {

@@ -20,6 +20,7 @@ mod state;
 mod statement;
 mod stream;
 mod syntax;
+mod team;
 
 use crate::parse::Parameter;
 use crate::tree::Function;
@@ -32,8 +33,10 @@ pub fn function(own_name: Option<Ident>, parameters: &[Parameter], mut body: Blo
     for parameter in parameters {
         lowering.copies.add_parameter(parameter.value_type());
     }
-    let parameters =
+    let has_team = parameters.first().is_some_and(|first| first.is_team);
+    let parameters: Vec<_> =
         parameters.iter().map(|parameter| lowering.declare(&parameter.name, parameter.is_mutable)).collect();
+    lowering.teams.team = has_team.then(|| parameters[0].clone());
     let items = take_items(&mut body);
     let body = lowering.block(&body)?;
     Ok(Function { parameters, facts: lowering.into_facts(), items, body })

@@ -2,6 +2,7 @@
 
 use super::copies::CopyState;
 use super::syntax::GENERATED_PREFIX;
+use super::team::TeamState;
 use crate::parse::refuse;
 use crate::tree::{Binding, Constant, Fact, Label, Local, Pattern, Rounds, Slot, Unroll};
 use proc_macro2::{Span, TokenStream};
@@ -26,6 +27,7 @@ pub struct Lowering {
     /// The numbers of the locals that have been used, other than to make a float or to count on.
     used_locals: HashSet<usize>,
     pub(super) copies: CopyState,
+    pub(super) teams: TeamState,
     /// The slot for the type of each place whose `len` has been asked for.
     measured_types: HashMap<String, Slot>,
     generated_count: usize,
@@ -63,6 +65,7 @@ impl Lowering {
             counters: HashSet::new(),
             used_locals: HashSet::new(),
             copies: CopyState::default(),
+            teams: TeamState::default(),
             measured_types: HashMap::new(),
             generated_count: 0,
             last_label: Label::BODY,
@@ -88,7 +91,7 @@ impl Lowering {
     }
 
     pub fn callee_slot(&mut self) -> Slot {
-        self.slot(Fact::Callee)
+        self.slot(self.teams.callee())
     }
 
     pub fn loop_slot(&mut self, rounds: Rounds, unroll: Unroll) -> Slot {

@@ -21,6 +21,8 @@ pub struct Parameter {
     pub ty: Type,
     /// Whether its name has `mut` before it.
     pub is_mutable: bool,
+    /// Whether it is the team of a `#[kernel(team)]`.
+    pub is_team: bool,
 }
 
 impl Declaration {
@@ -38,12 +40,17 @@ impl Declaration {
             let parameter = match input {
                 FnArg::Receiver(receiver) => {
                     let is_mutable = receiver.reference.is_none() && receiver.mutability.is_some();
-                    Parameter { name: receiver.self_token.into(), ty: (*receiver.ty).clone(), is_mutable }
+                    Parameter {
+                        name: receiver.self_token.into(),
+                        ty: (*receiver.ty).clone(),
+                        is_mutable,
+                        is_team: false,
+                    }
                 }
                 FnArg::Typed(typed) => {
                     let name = give_plain_name(typed, position, &mut prologue);
                     let is_mutable = matches!(&*typed.pat, Pat::Ident(plain) if plain.mutability.is_some());
-                    Parameter { name, ty: (*typed.ty).clone(), is_mutable }
+                    Parameter { name, ty: (*typed.ty).clone(), is_mutable, is_team: false }
                 }
             };
             parameter.check_type()?;

@@ -17,6 +17,8 @@ pub enum Fact {
     Constant(TokenStream),
     /// The function that a call or an operator resolves to.
     Callee,
+    /// The same, between the phases of a team kernel.
+    CalleeOfTeam,
     /// What decides whether a loop is unrolled.
     Loop {
         rounds: Rounds,

@@ -79,6 +79,7 @@ fn fact_in_slot(fact: &Fact, slot: Slot) -> TokenStream {
         Fact::Type => quote!(#runtime::Fact::type_in(#slot)),
         Fact::Constant(value) => quote!(#runtime::Fact::constant(#slot, &const { #value })),
         Fact::Callee => quote!(#runtime::Fact::Name(#runtime::callee(#slot))),
+        Fact::CalleeOfTeam => quote!(#runtime::Fact::Name(#runtime::team::callee_of_team(#slot))),
         Fact::Loop { rounds, unroll } => {
             let unroll = match unroll {
                 Unroll::Automatic { uses_counter } => {

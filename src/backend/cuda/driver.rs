@@ -114,6 +114,11 @@ impl Stream {
         Ok(10 * major + minor)
     }
 
+    /// The shared memory that one block can have if it asks.
+    pub fn most_shared_bytes(&self) -> Result<usize> {
+        Ok(self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize)
+    }
+
     pub fn synchronize(&self) -> Result<Idle> {
         self.bind()?;
         // SAFETY: the stream is alive.

@@ -5,7 +5,7 @@ use super::driver::{CudaMemory, Idle, Stream};
 use super::messages::KernelMessages;
 use super::module::{EntryArguments, Module};
 use super::precompiler::Precompiler;
-use crate::backend::executor::LaunchRequest;
+use crate::backend::executor::{Blocks, LaunchRequest};
 use crate::backend::faults::Faults;
 use crate::backend::profile::KernelInfo;
 use crate::backend::program::{Program, ProgramKey};
@@ -101,8 +101,17 @@ impl Launcher {
         self.start_in_one_round(launch, harness_arguments(launch, state))
     }
 
-    pub fn start_text(&mut self, launch: &LaunchRequest<'_>, arguments: &[Vec<u8>]) -> Result<()> {
-        self.start_in_one_round(launch, EntryArguments::Text(arguments))
+    pub fn start_text(
+        &mut self,
+        launch: &LaunchRequest<'_>,
+        arguments: &[Vec<u8>],
+        blocks: Option<Blocks>,
+    ) -> Result<()> {
+        let arguments = EntryArguments::Text { arguments, blocks };
+        let Some(blocks) = blocks else { return self.start_in_one_round(launch, arguments) };
+        let position = self.find_or_load(launch.program)?;
+        self.kernels[position].module.allow(&self.stream, blocks)?;
+        self.enqueue(launch, position, launch.work.count, arguments)
     }
 
     fn start_in_one_round(&mut self, launch: &LaunchRequest<'_>, arguments: EntryArguments<'_>) -> Result<()> {

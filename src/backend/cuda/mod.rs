@@ -14,7 +14,7 @@ pub(super) use driver::gpus;
 
 use super::choice::Backend;
 use super::executor::{
-    Allocation, Capabilities, ClearRequest, CopyQueue, CopyRequest, DeviceMemory, Executor, LaunchRequest,
+    Allocation, Blocks, Capabilities, ClearRequest, CopyQueue, CopyRequest, DeviceMemory, Executor, LaunchRequest,
 };
 use super::faults::Faults;
 use super::profile::KernelInfo;
@@ -108,8 +108,8 @@ impl Executor for Cuda {
         lock(&self.launcher).start_scan(launch, state)
     }
 
-    fn start_cuda(&self, launch: &LaunchRequest<'_>, arguments: &[Vec<u8>]) -> Result<()> {
-        lock(&self.launcher).start_text(launch, arguments)
+    fn start_cuda(&self, launch: &LaunchRequest<'_>, arguments: &[Vec<u8>], blocks: Option<Blocks>) -> Result<()> {
+        lock(&self.launcher).start_text(launch, arguments, blocks)
     }
 
     fn wait(&self, faults: &Faults) -> Result<()> {

@@ -4,9 +4,10 @@
 
 use super::driver::{Stream, check};
 use super::messages::MessagesVariable;
+use crate::backend::executor::Blocks;
 use crate::backend::profile::KernelInfo;
 use crate::backend::program::{Harness, Program, ProgramKey, SCAN_BLOCK};
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::kernel::aggregate::Planes;
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUresult};
 use std::ffi::{CString, c_void};
@@ -23,8 +24,8 @@ const LARGEST_REDUCING_BLOCK: i32 = 256;
 pub(super) enum EntryArguments<'a> {
     /// Those of a harness. `planes` takes the totals of a loop's blocks, or is the state of a scan.
     Harness { kernel: &'a [u8], count: usize, planes: Planes },
-    /// The bytes of each argument of a user's function.
-    Text(&'a [Vec<u8>]),
+    /// The bytes of each argument of a user's function, and the blocks if the user has chosen them.
+    Text { arguments: &'a [Vec<u8>], blocks: Option<Blocks> },
 }
 
 pub(super) struct Module {
@@ -74,11 +75,13 @@ impl Module {
         }
         let block_size = match program.key {
             ProgramKey::Kernel { harness: Harness::Scan { .. }, .. } => SCAN_BLOCK,
+            ProgramKey::Kernel { harness: Harness::Teams { lanes }, .. } => lanes,
             _ => best_block as usize,
         };
-        let indices_per_thread = match program.key {
-            ProgramKey::Kernel { harness, .. } => harness.indices_per_thread(),
-            ProgramKey::Text { .. } => 1,
+        let indices_per_block = match program.key {
+            ProgramKey::Kernel { harness: Harness::Teams { .. }, .. } => 1,
+            ProgramKey::Kernel { harness, .. } => block_size * harness.indices_per_thread(),
+            ProgramKey::Text { .. } => block_size,
         };
         Ok(Self {
             info: KernelInfo {
@@ -88,7 +91,7 @@ impl Module {
                 block_size,
             },
             resident_blocks: resident_blocks as usize,
-            indices_per_block: block_size * indices_per_thread,
+            indices_per_block,
             handle,
             entry,
         })
@@ -99,15 +102,59 @@ impl Module {
         count.div_ceil(self.indices_per_block)
     }
 
+    fn attribute(&self, attribute: Attribute) -> Result<usize> {
+        let mut value = 0;
+        // SAFETY: the function is loaded.
+        check(unsafe { sys::cuFuncGetAttribute(&mut value, attribute, self.entry) }, "query a kernel")?;
+        Ok(value as usize)
+    }
+
+    /// Makes the function ready for a user's blocks, or says why the GPU cannot run them.
+    pub fn allow(&self, stream: &Stream, blocks: Blocks) -> Result<()> {
+        let Blocks { threads, shared_bytes } = blocks;
+        let name = self.info.name;
+        let most_threads = self.attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        require!(
+            (1..=most_threads).contains(&threads),
+            "kernel `{name}` cannot have {threads} threads in a block: choose 1 to {most_threads}"
+        );
+        let limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        if shared_bytes > self.attribute(limit)? {
+            let most = stream.most_shared_bytes()? - self.attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+            require!(
+                shared_bytes <= most,
+                "kernel `{name}` asks for {shared_bytes} bytes of shared memory, over this GPU's limit of {most}"
+            );
+            // SAFETY: the function is loaded.
+            check(unsafe { sys::cuFuncSetAttribute(self.entry, limit, shared_bytes as i32) }, "reserve shared memory")?;
+        }
+        Ok(())
+    }
+
     /// Queues a launch. The stream's context must be current.
     pub fn launch(&self, stream: &Stream, blocks: u32, arguments: EntryArguments<'_>) -> Result<()> {
-        let threads = self.info.block_size as u32;
+        let (threads, shared) = match arguments {
+            EntryArguments::Text { blocks: Some(chosen), .. } => (chosen.threads as u32, chosen.shared_bytes as u32),
+            _ => (self.info.block_size as u32, 0),
+        };
         let launch_with = |pointers: &mut [*const c_void]| {
             let pointers = pointers.as_mut_ptr().cast();
             // SAFETY: a harness has these three parameters, and its source asserts the size of the first. Whoever called
             // `launch_cuda` answers for those of a text.
             unsafe {
-                sys::cuLaunchKernel(self.entry, blocks, 1, 1, threads, 1, 1, 0, stream.handle, pointers, null_mut())
+                sys::cuLaunchKernel(
+                    self.entry,
+                    blocks,
+                    1,
+                    1,
+                    threads,
+                    1,
+                    1,
+                    shared,
+                    stream.handle,
+                    pointers,
+                    null_mut(),
+                )
             }
         };
         let result = match arguments {
@@ -115,7 +162,7 @@ impl Module {
                 let planes = [planes.base, planes.stride];
                 launch_with(&mut [kernel.as_ptr().cast(), (&raw const count).cast(), planes.as_ptr().cast()])
             }
-            EntryArguments::Text(arguments) => {
+            EntryArguments::Text { arguments, .. } => {
                 launch_with(&mut arguments.iter().map(|bytes| bytes.as_ptr().cast()).collect::<Vec<_>>())
             }
         };

@@ -11,6 +11,14 @@ const VIEW: &str = include_str!("../../../cuda/view.cuh");
 const WARP: &str = include_str!("../../../cuda/warp.cuh");
 const LOOP_HARNESS: &str = include_str!("../../../cuda/launch.cuh");
 const SCAN_HARNESS: &str = include_str!("../../../cuda/scan.cuh");
+const TEAM_HARNESS: &str = include_str!("../../../cuda/launch_teams.cuh");
+
+/// What the kernels of teams call.
+const TEAM_PRELUDE: &str = concat!(
+    include_str!("../../../cuda/team.cuh"),
+    include_str!("../../../cuda/sort.cuh"),
+    include_str!("../../../cuda/bins.cuh")
+);
 
 /// The whole text that NVRTC compiles.
 pub(super) fn source_of(program: &Program) -> String {
@@ -22,6 +30,11 @@ pub(super) fn source_of(program: &Program) -> String {
             let harness = match harness {
                 Harness::Loop { .. } => LOOP_HARNESS,
                 Harness::Scan { .. } => SCAN_HARNESS,
+                Harness::Teams { lanes } => {
+                    return format!(
+                        "{PRELUDE}{WARP}{TEAM_PRELUDE}{definitions}#define TEAM_LANES {lanes}\n{TEAM_HARNESS}"
+                    );
+                }
             };
             // Without its harness, the text also compiles for the host, where tests compare it with Rust.
             format!("{PRELUDE}{definitions}#ifdef __CUDACC__\n{WARP}{harness}#endif\n")

@@ -23,7 +23,7 @@ use crate::storage::{ColumnMask, Table, Vector, host_columns};
 use corpuscle_macros::{helper, kernel};
 
 /// Runs launches that read the columns `reads`, and write the columns `writes` in the rows of a place.
-fn write_place<T: Aggregate, R, const D: usize>(
+pub(super) fn write_place<T: Aggregate, R, const D: usize>(
     vector: &mut Vector<T>,
     place: &Place<D>,
     reads: ColumnMask,

@@ -7,6 +7,7 @@ mod loops;
 mod ndarray;
 mod place;
 mod storage;
+mod tiles;
 mod view;
 
 pub use layout::Layout;

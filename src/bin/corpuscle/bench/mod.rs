@@ -14,6 +14,7 @@ mod particle_mesh;
 mod primitives;
 mod process;
 mod published;
+mod sorts;
 mod stencils;
 mod table;
 mod timing;
@@ -49,6 +50,7 @@ const GROUPS: &[Group] = &[
     Group { name: "transfers", backend: Backend::Cuda, run: transfers::run },
     #[cfg(feature = "cuda")]
     Group { name: "primitives", backend: Backend::Cuda, run: primitives::run },
+    Group { name: "sorts", backend: Backend::Cuda, run: sorts::run },
     Group { name: "stencils", backend: Backend::Cuda, run: stencils::on_gpu },
     Group { name: "md", backend: Backend::Cuda, run: dynamics::on_gpu },
     Group { name: "particle-mesh", backend: Backend::Cuda, run: particle_mesh::run },

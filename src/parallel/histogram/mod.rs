@@ -1,7 +1,11 @@
 //! Reductions into an array whose length is known only at run time.
 //!
 //! Each worker fills bins of its own from its share of the indices, and the workers' bins are then combined in order.
-//! So floats repeat from run to run, as they would not with atomics.
+//! So floats repeat from run to run, as they would not with atomics. A GPU needs very many workers, and so has two
+//! other ways: `counts` for sums of integers, and `sorted` for other values in many bins.
+
+mod counts;
+mod sorted;
 
 use super::index_set::IndexSet;
 use super::partials::{Workers, fill_histogram};
@@ -48,9 +52,14 @@ impl<T: Reduce, const N: usize> Binned for [(usize, T); N] {
     }
 }
 
+/// The memory for the bins of all workers.
+const MOST_PRIVATE_BYTES: usize = 256 << 20;
+
+/// With room for fewer workers than this, a GPU is faster if it sorts.
+const FEWEST_WORKERS_ON_GPU: usize = 8192;
+
 /// Chooses enough workers to keep the device busy, but not so many that their bins cost more than they save.
 fn choose_workers(device: &Device, work: Work, bytes_per_worker: usize) -> Workers {
-    const MOST_PRIVATE_BYTES: usize = 256 << 20;
     const FEWEST_BATCHES: usize = 8;
     let batch = if device.has_many_resident_calls() { 1 } else { work.grain };
     let with_room = MOST_PRIVATE_BYTES / bytes_per_worker.max(1);
@@ -70,14 +79,23 @@ impl<I: Data, K: IndexKernel<I, Output: Binned<Value = T>>, T: Reduce> Loop<I> f
     fn over<W: Walk<Index = I>>(self, device: &Device, work: Work, walk: &W) -> Result<()> {
         let table = self.bins.table_mut();
         table.check_device(device, "the vector of bins")?;
-        let workers = choose_workers(device, work, table.len() * T::BYTES);
-        fill_histogram(walk, self.kernel, workers, self.bins)
+        let bytes = table.len() * T::BYTES;
+        if device.runs_in_lockstep() && counts::is_count::<T>() {
+            counts::fill(walk, work.count, self.kernel, self.bins)
+        } else if device.runs_in_lockstep() && bytes > MOST_PRIVATE_BYTES / FEWEST_WORKERS_ON_GPU {
+            sorted::fill(walk, work.count, self.kernel, self.bins)
+        } else {
+            fill_histogram(walk, self.kernel, choose_workers(device, work, bytes), self.bins)
+        }
     }
 }
 
 impl Context {
     /// Calls an index kernel that returns `(bin, value)`, or an array of those, and sets each element of `bins` to the
-    /// combination of its values. It does not wait for a GPU, and floats repeat bit for bit from run to run.
+    /// combination of its values. Floats repeat bit for bit from run to run.
+    ///
+    /// A GPU is fastest with sums of 32-bit or 64-bit integers. If the values are anything else and the bins take over
+    /// 32 KiB, it sorts them, and the call waits for that. Otherwise it does not wait.
     ///
     /// ```
     /// use corpuscle::{Config, Vector, kernel};
