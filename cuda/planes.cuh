@@ -8,16 +8,18 @@ template <class T> constexpr bool is_array = false;
 template <class T, u64 N> constexpr bool is_array<array<T, N>> = true;
 template <class T> constexpr bool is_record = __is_class(T) && !is_array<T>;
 
-// Visits each scalar of a value, in the order of its planes.
-template <class T, class F> INLINE void each_scalar(T& value, F visit) {
-    if constexpr (is_record<T>) value.each([&](auto& member) { each_scalar(member, visit); });
-    else visit(value);
-}
-
-template <class T, u64 N, class F> INLINE void each_scalar(array<T, N>& values, F visit) {
-    if constexpr (N > 0) {
+// Visits each scalar of a value, in the order of its planes. With `keeps_lists`, it visits a `BoundedList` as one.
+template <bool keeps_lists = false, class T, class F> INLINE void each_scalar(T& value, F visit) {
+    if constexpr (is_array<T>) {
+        if constexpr (!is_same<decltype(value.items), unit>) {
 #pragma unroll
-        for (u64 k = 0; k < N; ++k) each_scalar(values.items[k], visit);
+            for (u64 k = 0; k < sizeof value.items / sizeof value.items[0]; ++k)
+                each_scalar<keeps_lists>(value.items[k], visit);
+        }
+    } else if constexpr (is_record<T> && !(keeps_lists && corpuscle::is_list<T>)) {
+        value.each([&](auto& member) { each_scalar<keeps_lists>(member, visit); });
+    } else {
+        visit(value);
     }
 }
 
@@ -46,47 +48,117 @@ struct Planes { u8* m_base; u64 m_stride; };
 // The plane at an address, with the type of the first argument.
 template <class T> INLINE T* plane_of(T&, u8* address) { return (T*)address; }
 
+namespace corpuscle {
+
+// Returns the planes of a value at the front, and moves past them.
+template <class T> INLINE Planes take_planes(Planes& planes, T& value) {
+    Planes front = planes;
+    planes.m_base += plane_bytes(value) * planes.m_stride;
+    return front;
+}
+
+// The planes of item `k` of an array.
+template <class T, u64 N> INLINE Planes planes_of_item(Planes planes, array<T, N>& values, u64 k) {
+    return {planes.m_base + k * (plane_bytes(values) / N) * planes.m_stride, planes.m_stride};
+}
+
+// The length of a list in its plane. A file or a merge may have set it to anything.
+template <u64 N> INLINE u32 stored_length(Planes lengths, u64 index) {
+    u32 length = ((u32*)lengths.m_base)[index];
+    return length < N ? length : N;
+}
+
+template <class T, u64 N> INLINE void load_list(bounded_list<T, N>& list, Planes lengths, Planes items, u64 index);
+
+template <bool streamed, class T, u64 N>
+INLINE void store_list(bounded_list<T, N>& list, Planes lengths, Planes items, u64 index, bool holds_list);
+
+}
+
+template <class T> INLINE void load_into(T& value, Planes planes, u64 index) {
+    each_scalar<true>(value, [&](auto& part) {
+        if constexpr (corpuscle::is_list<decltype(part)>) {
+            Planes lengths = corpuscle::take_planes(planes, part.m_len);
+            corpuscle::load_list(part, lengths, corpuscle::take_planes(planes, part.m_items), index);
+        } else {
+            part = plane_of(part, planes.m_base)[index];
+            planes.m_base += sizeof part * planes.m_stride;
+        }
+    });
+}
+
 template <class T> INLINE T load_planes(Planes planes, u64 index) {
     T value;
-    each_scalar(value, [&](auto& scalar) {
-        scalar = plane_of(scalar, planes.m_base)[index];
-        planes.m_base += sizeof scalar * planes.m_stride;
-    });
+    load_into(value, planes, index);
     return value;
 }
 
 // A streamed store tells the cache that the value will not be needed soon.
 template <bool streamed = false, class T> INLINE void store_planes(Planes planes, u64 index, T& value) {
-    each_scalar(value, [&](auto& scalar) {
-        if constexpr (streamed && sizeof scalar >= 4) __stcs(plane_of(scalar, planes.m_base) + index, scalar);
-        else plane_of(scalar, planes.m_base)[index] = scalar;
-        planes.m_base += sizeof scalar * planes.m_stride;
+    each_scalar<true>(value, [&](auto& part) {
+        if constexpr (corpuscle::is_list<decltype(part)>) {
+            Planes lengths = corpuscle::take_planes(planes, part.m_len);
+            corpuscle::store_list<streamed>(part, lengths, corpuscle::take_planes(planes, part.m_items), index, true);
+        } else {
+            if constexpr (streamed && sizeof part >= 4) __stcs(plane_of(part, planes.m_base) + index, part);
+            else plane_of(part, planes.m_base)[index] = part;
+            planes.m_base += sizeof part * planes.m_stride;
+        }
     });
 }
 
-template <class T> INLINE void load_into(T& value, Planes planes, u64 index) {
-    value = load_planes<T>(planes, index);
+namespace corpuscle {
+
+template <class T, u64 N> INLINE void load_list(bounded_list<T, N>& list, Planes lengths, Planes items, u64 index) {
+    list.m_len = stored_length<N>(lengths, index);
+    if constexpr (N > 0)
+        list.each_position([&](u32 k) { load_into(list.m_items.items[k], planes_of_item(items, list.m_items, k), index); });
 }
 
-// Loads the properties whose bits are in `mask`. The others are zero.
+// It clears what the row held beyond the new length. That is every spare item, unless the row `holds_list` already.
+template <bool streamed, class T, u64 N>
+INLINE void store_list(bounded_list<T, N>& list, Planes lengths, Planes items, u64 index, bool holds_list) {
+    u32 old_length = holds_list ? stored_length<N>(lengths, index) : N;
+    store_planes<streamed>(lengths, index, list.m_len);
+    if constexpr (N > 0) {
+        auto store_item = [&](u32 k, T& item) { store_planes<streamed>(planes_of_item(items, list.m_items, k), index, item); };
+        list.each_position([&](u32 k) { store_item(k, list.m_items.items[k]); });
+        T zero{};
+#pragma unroll 1
+        for (u32 k = list.m_len; k < old_length; ++k) store_item(k, zero);
+    }
+}
+
+}
+
+// Loads the properties whose bits are in `mask`. The others are zero. A list that is a whole row has two columns.
 template <class T, u64 mask, class Columns> INLINE T load_row(Columns& columns, u64 index) {
     T row{};
-    u64 column = 0;
-    each_property(row, [&](auto& property) {
-        if (mask >> column & 1) load_into(property, at(columns, column), index);
-        ++column;
-    });
+    if constexpr (corpuscle::is_list<T>) {
+        if (mask) corpuscle::load_list(row, at(columns, 0), at(columns, 1), index);
+    } else {
+        u64 column = 0;
+        each_property(row, [&](auto& property) {
+            if (mask >> column & 1) load_into(property, at(columns, column), index);
+            ++column;
+        });
+    }
     return row;
 }
 
-// Stores the properties whose bits are in `mask`.
+// Stores the properties whose bits are in `mask` and not in `skipped`. `is_update` says that all columns are current in
+// that row.
 template <u64 mask, bool streamed = false, class T, class Columns>
-INLINE void store_row(Columns& columns, u64 index, T& row) {
-    u64 column = 0;
-    each_property(row, [&](auto& property) {
-        if (mask >> column & 1) store_planes<streamed>(at(columns, column), index, property);
-        ++column;
-    });
+INLINE void store_row(Columns& columns, u64 index, T& row, bool is_update = false, u64 skipped = 0) {
+    if constexpr (corpuscle::is_list<T>) {
+        if (mask) corpuscle::store_list<streamed>(row, at(columns, 0), at(columns, 1), index, is_update);
+    } else {
+        u64 column = 0;
+        each_property(row, [&](auto& property) {
+            if ((mask & ~skipped) >> column & 1) store_planes<streamed>(at(columns, column), index, property);
+            ++column;
+        });
+    }
 }
 
 // The columns of a value whose planes follow one another. `columns` comes as those of a single row at address 0, so
@@ -129,9 +201,11 @@ template <class T, class Columns> INLINE void prefetch_row(Columns& columns, u64
     u64 column = 0;
     each_property(row, [&](auto& property) {
         Planes planes = at(columns, column++);
-        each_scalar(property, [&](auto& scalar) {
-            asm volatile("prefetch.L2 [%0];" : : "l"(plane_of(scalar, planes.m_base) + index));
-            planes.m_base += sizeof scalar * planes.m_stride;
+        each_scalar<true>(property, [&](auto& part) {
+            // Of a list, only the length is known to be needed.
+            u64 bytes = corpuscle::is_list<decltype(part)> ? sizeof(u32) : sizeof part;
+            asm volatile("prefetch.L2 [%0];" : : "l"(planes.m_base + index * bytes));
+            corpuscle::take_planes(planes, part);
         });
     });
 #endif

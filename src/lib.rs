@@ -182,7 +182,7 @@ pub mod __private {
     pub use crate::kernel::copies::{
         NotAStencil, copies_on_cpu, cost_within, repeat_round, repeat_round_for_array, take_round,
     };
-    pub use crate::kernel::data::{Data, Operand, bind, duplicate, largest, size_of_record};
+    pub use crate::kernel::data::{Data, Operand, bind, duplicate, estimate_of, largest, size_of_record};
     pub use crate::kernel::emitter::{
         Definition, DerefProbe, Emitter, Fact, Parameter, Receiver, Traits, WithoutDeref,
     };
@@ -217,7 +217,7 @@ pub mod __private {
         pub use crate::Reduce as _;
         pub use crate::kernel::option::OptionMethods as _;
         pub use crate::kernel::sequences::{Map as _, Sequence as _, SliceMethods as _};
-        pub use crate::math::iterators::IntoIter as _;
+        pub use crate::math::iterators::{IntoIter as _, OwnItems as _};
         pub use crate::math::{Integer as _, Number as _, Real as _, Widen as _};
     }
 }

@@ -39,8 +39,8 @@ impl KernelInfo {
             format!(
                 "kernel `{name}` keeps {spilled_bytes} bytes for each thread in the GPU's slow local memory. An array goes \
                  there if any index into it is not a constant: give its loops constant bounds or `#[unroll]`, read a \
-                 table from a const, an argument or a view without copying it, or split the kernel. A `BoundedList` \
-                 is there with its whole capacity"
+                 table from a const, an argument or a view without copying it, or split the kernel. A long `BoundedList` \
+                 has its room there, but costs only the items that it holds"
             )
         })
     }

@@ -59,6 +59,10 @@ pub unsafe trait Aggregate: Data {
     #[doc(hidden)]
     const IS_FLAT: bool = true;
 
+    /// Whether it has a `BoundedList` in it, so that fresh planes must be cleared before a store.
+    #[doc(hidden)]
+    const HAS_BOUNDED_LIST: bool = false;
+
     /// An array with the planes of each property.
     #[doc(hidden)]
     type Columns: Data + Copy + AsRef<[Planes]> + AsMut<[Planes]>;
@@ -77,6 +81,14 @@ pub unsafe trait Aggregate: Data {
     /// Stores the properties of the mask, which must have room at `index`.
     #[doc(hidden)]
     unsafe fn store(&self, columns: &Self::Columns, index: usize, mask: u64);
+
+    /// Does a `store` to columns that together hold one value at `index`, of which it may keep what need not change.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn update(&self, columns: &Self::Columns, index: usize, mask: u64) {
+        // SAFETY: the caller's promise.
+        unsafe { self.store(columns, index, mask) }
+    }
 
     /// Loads from the host's columns, where a property that is not flat is an array of its values.
     #[doc(hidden)]
@@ -213,6 +225,7 @@ pub struct PropertyInfo {
     /// The bytes of one row, in all planes together.
     pub(crate) bytes: usize,
     pub(crate) is_flat: bool,
+    pub(crate) has_bounded_list: bool,
     pub(crate) scalars: fn(&mut dyn FnMut(Scalar)),
     pub(crate) signature: fn() -> String,
     /// Stores `zero()` in row 0, for which the planes must have room.
@@ -232,6 +245,7 @@ impl PropertyInfo {
             type_id: TypeId::of::<T>,
             bytes: T::BYTES,
             is_flat: T::IS_FLAT,
+            has_bounded_list: T::HAS_BOUNDED_LIST,
             scalars: T::scalars,
             signature: T::signature,
             store_zero,
@@ -278,11 +292,12 @@ impl Planes {
     /// Stores one row.
     ///
     /// # Safety
-    /// The planes must have room for a `T` at `index`, in host memory that nothing else is using.
+    /// The planes must have room for a `T` at `index`, in host memory that nothing else is using. If it has a
+    /// `BoundedList`, they must hold a value or zeros there.
     #[inline(always)]
     pub unsafe fn store<T: Aggregate>(self, index: usize, value: &T) {
         // SAFETY: the caller's promise.
-        unsafe { value.store(&T::split(self), index, !0) }
+        unsafe { value.update(&T::split(self), index, !0) }
     }
 
     /// Loads one row of the host's column, which is an array of `T` if that is not flat.

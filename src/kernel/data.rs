@@ -6,8 +6,9 @@ use super::bound::Kernel;
 use super::emitter::{Emitter, Literal};
 use super::format::Text;
 use super::packer::Packer;
+use super::unrolling::Estimate;
 use std::marker::PhantomData;
-use std::mem::needs_drop;
+use std::mem::{ManuallyDrop, needs_drop, transmute_copy};
 
 /// A value that a kernel can hold.
 ///
@@ -16,7 +17,8 @@ use std::mem::needs_drop;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be used in a kernel",
     note = "kernels hold numbers, `bool`, arrays, tuples, and types with `#[derive(Aggregate)]`",
-    note = "for a `Vector`, take a `&View<T>` and pass `&*vector.to_kernel(All)?`"
+    note = "for a `Vector`, take a `&View<T>` and pass `&*vector.to_kernel(All)?`",
+    note = "to give a helper to `map` or the like, write a closure, as in `|x| speed(x)`"
 )]
 pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     /// The alignment in C++.
@@ -27,6 +29,8 @@ pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     const HAS_REFERENCE: bool = false;
     /// The most rounds of a loop over it, if the type tells.
     const MOST_ITEMS: Option<u64> = None;
+    /// Whether it is a signed integer, if it is an integer at all.
+    const IS_SIGNED: Option<bool> = None;
     /// Whether it is a `HostOnly`, which a kernel may hold but not name.
     const IS_HOST_ONLY: bool = false;
 
@@ -142,6 +146,26 @@ pub const fn size_of_record(fields: &[(usize, usize)]) -> usize {
     largest(&[end, 1]).next_multiple_of(alignment)
 }
 
+/// What is known of a const in the bounds of a loop: its value if it is an integer, and else nothing.
+pub const fn estimate_of<T: Data>(constant: T) -> Estimate {
+    let constant = ManuallyDrop::new(constant);
+    // SAFETY: each arm reads an integer as one of its own size and sign.
+    let value = unsafe {
+        match (T::IS_SIGNED, size_of::<T>()) {
+            (Some(true), 1) => transmute_copy::<_, i8>(&constant) as i128,
+            (Some(true), 2) => transmute_copy::<_, i16>(&constant) as i128,
+            (Some(true), 4) => transmute_copy::<_, i32>(&constant) as i128,
+            (Some(true), 8) => transmute_copy::<_, i64>(&constant) as i128,
+            (Some(false), 1) => transmute_copy::<_, u8>(&constant) as i128,
+            (Some(false), 2) => transmute_copy::<_, u16>(&constant) as i128,
+            (Some(false), 4) => transmute_copy::<_, u32>(&constant) as i128,
+            (Some(false), 8) => transmute_copy::<_, u64>(&constant) as i128,
+            _ => return Estimate::UNKNOWN,
+        }
+    };
+    Estimate::exactly(value)
+}
+
 /// Copies a borrowed argument into the struct of a kernel.
 ///
 /// # Safety
@@ -208,6 +232,11 @@ macro_rules! scalars {
         unsafe impl Data for $ty {
             const ALIGN: usize = size_of::<Self>();
             const SIZE: usize = size_of::<Self>();
+            const IS_SIGNED: Option<bool> = match $name.as_bytes()[0] {
+                b'i' => Some(true),
+                b'u' => Some(false),
+                _ => None,
+            };
 
             fn cuda_type(_: &mut Emitter) -> String {
                 $name.into()

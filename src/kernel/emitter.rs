@@ -3,9 +3,10 @@
 //! Asking for the name of a type or a function defines it. A definition first asks for the names in it, so they end up
 //! above it.
 
+use super::stored::StoredForms;
 use super::unrolling::{Code, Loop, Unroller};
 use std::any::TypeId;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
 use std::ops::Deref;
 
@@ -14,7 +15,9 @@ pub(crate) const PRELUDE: &str = concat!(
     include_str!("../../cuda/language.cuh"),
     include_str!("../../cuda/sequences.cuh"),
     include_str!("../../cuda/indexing.cuh"),
-    include_str!("../../cuda/planes.cuh")
+    include_str!("../../cuda/lists.cuh"),
+    include_str!("../../cuda/planes.cuh"),
+    include_str!("../../cuda/stored.cuh")
 );
 
 /// The only calls by which C++ acts beyond its element and its result.
@@ -30,6 +33,9 @@ pub struct Emitter {
     statements: HashMap<String, u64>,
     /// The name of each table of constants, by its content.
     tables: HashMap<Vec<u8>, String>,
+    stored_forms: StoredForms,
+    /// The names of the structs and tuples that have a reference in them.
+    records_with_reference: HashSet<String>,
     /// The user's types among those that implement `Deref`.
     types_with_deref: Vec<String>,
     /// The size of each tile that the lanes of a team share.
@@ -92,6 +98,10 @@ pub enum Fact<'a> {
     Constant(&'a dyn Literal),
     /// What decides whether a loop is unrolled.
     Loop(Loop),
+    /// Whether the function returns the row that its two parameters name, which nothing writes during the launch.
+    ReturnsRow(bool),
+    /// The parameter at this position is an element, which may come with its origin. cuda/stored.cuh has that type.
+    KeepsOrigin(usize),
 }
 
 /// A value that can be written as a C++ expression.
@@ -163,6 +173,9 @@ impl Emitter {
         let fields: String = members.iter().map(|(member, ty)| format!("{} {member}; ", ty(self))).collect();
         let visits: String = members.iter().map(|(member, _)| format!("visit({member}); ")).collect();
         let name = self.unique_name(key, name);
+        if self.has_reference(&fields) {
+            self.records_with_reference.insert(name.clone());
+        }
         self.source +=
             &format!("struct {name} {{ {fields}template <class F> INLINE void each(F visit) {{ {visits}}} }};\n");
         name
@@ -178,22 +191,46 @@ impl Emitter {
         let body = self.body_of(definition);
         let name = self.unique_name(key, definition.name);
         if definition.receiver != Receiver::None {
-            self.define_receiver(&name, &types[0], definition.receiver);
+            self.define_receiver(&name, &types, &output, definition.receiver);
         }
         let declare = |(ty, parameter): (&String, &Parameter)| {
             format!("corpuscle::read<{ty}, {}> {}", !parameter.is_mutable, parameter.name)
         };
-        let parameters: Vec<_> = types.iter().zip(definition.parameters).map(declare).collect();
-        self.source += &format!("INLINE {output} {name}({}) {{\n{}}}\n", parameters.join(", "), body.text);
+        let mut parameters: Vec<_> = types.iter().zip(definition.parameters).map(declare).collect();
+        let element = definition.facts.iter().find_map(|fact| match fact {
+            Fact::KeepsOrigin(position) => Some(*position),
+            _ => None,
+        });
+        if let Some(position) = element {
+            parameters[position] = format!("Element {}", definition.parameters[position].name);
+            self.source += "template <class Element> ";
+        }
+        let parameters = parameters.join(", ");
+        self.source += &format!("INLINE {output} {name}({parameters}) {{\n{}}}\n", body.text);
+        if definition.facts.iter().any(|fact| matches!(fact, Fact::ReturnsRow(true))) {
+            self.stored_forms.add_reader(&name, &output);
+        } else if element.is_none() {
+            self.stored_forms.add_caller(&name, &parameters, &body.text);
+        }
         self.statements.insert(name.clone(), body.statements);
         name
     }
 
     /// A macro cannot know how a method takes `self`. So a call takes these from beside the method: the type that a
-    /// place becomes to be the receiver, and whether the method changes it.
-    fn define_receiver(&mut self, method: &str, ty: &str, receiver: Receiver) {
+    /// place becomes to be the receiver, whether the method changes it, and whether it neither changes it nor can hand
+    /// out a reference to it.
+    fn define_receiver(&mut self, method: &str, parameters: &[String], output: &str, receiver: Receiver) {
+        let ty = &parameters[0];
         let changes = receiver == Receiver::Changed;
-        self.source += &format!("typedef {ty} {method}_receiver;\nconstexpr bool {method}_changes = {changes};\n");
+        let has_way_out = self.has_reference(output) || parameters[1..].iter().any(|other| self.has_reference(other));
+        let may_lend = self.has_reference(ty) && has_way_out;
+        let only_reads = !changes && !may_lend;
+        self.source += &format!("typedef {ty} {method}_receiver;\n");
+        self.source += &format!("constexpr bool {method}_changes = {changes}, {method}_only_reads = {only_reads};\n");
+    }
+
+    fn has_reference(&self, ty: &str) -> bool {
+        words(ty).any(|word| word == "ref" || self.records_with_reference.contains(word))
     }
 
     /// Fills the holes of a body, and settles which of its loops are unrolled.
@@ -208,17 +245,40 @@ impl Emitter {
             } else if line == "@end" {
                 unroller.end_loop();
             } else {
-                let line = fill_holes(line, &facts);
+                let line = self.fill_holes(line, &facts);
                 unroller.line(&line, self.statements_in(&line));
             }
         }
         unroller.finish()
     }
 
+    /// Replaces each `$N` in a line with fact `N`, and `$?N` with the stored form of that function if it has one.
+    fn fill_holes(&mut self, line: &str, facts: &[String]) -> String {
+        let mut pieces = line.split('$');
+        let mut filled = String::from_iter(pieces.next());
+        for piece in pieces {
+            let hole = piece.strip_prefix('?').unwrap_or(piece);
+            let rest = hole.trim_start_matches(|c: char| c.is_ascii_digit());
+            let number = &hole[..hole.len() - rest.len()];
+            match number.parse().ok().and_then(|number: usize| facts.get(number)) {
+                Some(function) if piece.starts_with('?') => filled += &self.stored_form(function),
+                Some(fact) => filled += fact,
+                None => filled += "$",
+            }
+            filled += rest;
+        }
+        filled
+    }
+
+    fn stored_form(&mut self, function: &str) -> String {
+        let Some(form) = self.stored_forms.define(function, &mut self.source) else { return function.into() };
+        self.statements.insert(form.clone(), self.statements[function]);
+        form
+    }
+
     /// The size of a line, with the functions that it calls.
     fn statements_in(&self, line: &str) -> u64 {
-        let is_separator = |c: char| !c.is_alphanumeric() && c != '_';
-        let callees = line.split(is_separator).filter_map(|word| self.statements.get(word));
+        let callees = words(line).filter_map(|word| self.statements.get(word));
         callees.fold(1, |total, &statements| total.saturating_add(statements))
     }
 
@@ -227,7 +287,7 @@ impl Emitter {
             Fact::Name(namer) => namer(self),
             Fact::Value(value) => value.text(self),
             Fact::Constant(value) => value.in_place(self),
-            Fact::Loop(_) => String::new(),
+            Fact::Loop(_) | Fact::ReturnsRow(_) | Fact::KeepsOrigin(_) => String::new(),
         }
     }
 
@@ -272,16 +332,7 @@ impl Emitter {
     }
 }
 
-/// Replaces each `$N` in a body with fact `N`.
-fn fill_holes(body: &str, facts: &[String]) -> String {
-    let mut pieces = body.split('$');
-    let mut filled = String::from_iter(pieces.next());
-    for piece in pieces {
-        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
-        let number = &piece[..piece.len() - rest.len()];
-        let fact = number.parse().ok().and_then(|hole: usize| facts.get(hole));
-        filled += fact.map_or("$", String::as_str);
-        filled += rest;
-    }
-    filled
+/// The names and the numbers in some C++.
+fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_')
 }

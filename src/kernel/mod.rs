@@ -13,6 +13,7 @@ pub mod format;
 pub mod nested;
 pub mod packer;
 pub mod scalar;
+pub mod stored;
 pub mod task;
 pub mod unrolling;
 

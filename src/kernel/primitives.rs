@@ -111,6 +111,7 @@ numbers!(f32 F32, f64 F64);
 unsafe impl<T: Aggregate, const N: usize> Aggregate for [T; N] {
     const BYTES: usize = N * T::BYTES;
     const IS_FLAT: bool = T::IS_FLAT;
+    const HAS_BOUNDED_LIST: bool = T::HAS_BOUNDED_LIST;
     const PROPERTIES: &'static [PropertyInfo] = &[PropertyInfo::of::<Self>("value")];
     type Columns = [Planes; 1];
 

@@ -176,6 +176,14 @@ impl<A: Aggregate> Rows<A> {
         mask
     };
 
+    /// Follows a store, whose value is dropped next. A GPU runs no `Drop`, so here one must not write through the lists.
+    #[inline(always)]
+    fn end_turn(stored: u64) {
+        if !A::IS_FLAT && stored & Self::NESTED != 0 {
+            Turn::end();
+        }
+    }
+
     /// Asks `column` for the planes of the property at each position.
     pub(crate) fn new(mut column: impl FnMut(usize) -> Planes) -> Self {
         let mut columns = A::split(Planes::default());
@@ -227,10 +235,23 @@ impl<A: Aggregate> Rows<A> {
     #[unsafe_cuda("store_row<$1>(self.target->m_columns, index, *value.target);", M::bits())]
     pub(crate) unsafe fn store<M: StaticMask>(&self, index: usize, value: &A) {
         value.store(&self.columns, index, M::bits());
-        // The value is dropped next. A GPU runs no `Drop`, so here one must not write through the lists either.
-        if !A::IS_FLAT && M::bits() & Self::NESTED != 0 {
-            Turn::end();
+        Self::end_turn(M::bits());
+    }
+
+    /// Does a `store` to the row from which the properties `Loaded` have come. `in_planes` is what `lend_row` has set.
+    #[unsafe_cuda(
+        "store_row<$1>(self.target->m_columns, index, *value.target, $2, in_planes);",
+        M::bits(),
+        Loaded::bits() & A::ALL == A::ALL
+    )]
+    pub(crate) unsafe fn store_back<Loaded: StaticMask, M: StaticMask>(&self, index: usize, value: &A, in_planes: u64) {
+        debug_assert!(in_planes == 0, "a CPU works on the copy");
+        if A::HAS_BOUNDED_LIST && Loaded::bits() & A::ALL == A::ALL {
+            value.update(&self.columns, index, M::bits());
+        } else {
+            value.store(&self.columns, index, M::bits());
         }
+        Self::end_turn(M::bits());
     }
 
     /// Stores past a GPU's cache, for a launch that needs it for what it reads.

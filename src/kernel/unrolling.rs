@@ -39,6 +39,17 @@ pub enum Unroll {
     By(u32),
 }
 
+impl Unroll {
+    /// `#[unroll(n)]` for a const `n`. With `usize::MAX` it is `#[unroll]`.
+    pub const fn by(copies: usize) -> Self {
+        match copies {
+            1..=1024 => Self::By(copies as u32),
+            usize::MAX => Self::Fully,
+            _ => panic!("`#[unroll(n)]` takes a number from 1 to 1024, or `usize::MAX` for all rounds"),
+        }
+    }
+}
+
 /// The lowest and the highest value that an integer expression in the header of a loop can have.
 #[derive(Clone, Copy)]
 pub struct Estimate {
@@ -56,6 +67,9 @@ const fn max(a: i128, b: i128) -> i128 {
 
 /// Nothing here can fail, since a loop that is never reached may have any bounds.
 impl Estimate {
+    /// Any value.
+    pub const UNKNOWN: Self = Self { low: i128::MIN, high: i128::MAX };
+
     /// One value.
     pub const fn exactly(value: i128) -> Self {
         Self { low: value, high: value }

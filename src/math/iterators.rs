@@ -205,6 +205,44 @@ impl<T: Data> Iter<'_, T> {
     }
 }
 
+/// What a `for` calls, with the names that [`OwnItems`] has.
+#[helper]
+#[allow(missing_docs)]
+impl<'a, T: Data> Iter<'a, T> {
+    pub fn len_of_array_or_slice(&self) -> usize {
+        self.count
+    }
+
+    pub fn item_of_chain(&self, k: usize) -> &'a T {
+        &self.items[self.position(k)]
+    }
+
+    pub fn copied_item_of_chain(&self, k: usize) -> T
+    where
+        T: Copy,
+    {
+        *self.item_of_chain(k)
+    }
+}
+
+/// The twins that a `for` calls if a chain was made of a user's own helpers, and has returned an array.
+#[allow(missing_docs)]
+pub trait OwnItems<T> {
+    fn item_of_chain_as_helper(&self, k: usize) -> Call<T, impl Reflect + use<Self, T>>;
+    fn copied_item_of_chain_as_helper(&self, k: usize) -> Call<T, impl Reflect + use<Self, T>>;
+}
+
+#[helper]
+impl<T: Data + Copy, const N: usize> OwnItems<T> for [T; N] {
+    fn item_of_chain(&self, k: usize) -> T {
+        self[k]
+    }
+
+    fn copied_item_of_chain(&self, k: usize) -> T {
+        self[k]
+    }
+}
+
 /// No type has this. Its message is what a user sees for a method that [`Iter`] lacks.
 #[diagnostic::on_unimplemented(
     message = "an iterator in a kernel does not have this method",
@@ -223,4 +261,14 @@ macro_rules! refused {
     };
 }
 
-refused!(min_as_helper max_as_helper last_as_helper next_as_helper);
+refused!(min_as_helper max_as_helper last_as_helper next_as_helper enumerate_as_helper);
+
+#[allow(missing_docs)]
+impl<T> Iter<'_, T> {
+    pub fn zip_as_helper<Other>(self, _: Other) -> Call<Self, op::Add>
+    where
+        Self: HasEveryMethod,
+    {
+        Call::of(self)
+    }
+}

@@ -14,6 +14,7 @@ use crate::error::{Result, require};
 use crate::kernel::aggregate::{Aggregate, Planes};
 use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
 use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::stored::lend_row;
 use crate::kernel::supplied::IdAndImage;
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
 use crate::math::{Min, Number, Real};
@@ -29,12 +30,11 @@ unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
     ids: &Rows<IdAndImage>,
 ) -> K::Output {
     let mut element = rows.load::<Reads<K>>(row);
-    let output = if HAS_IDS {
-        body.call(&mut element, row, ids.load::<IdReads<K>>(row))
-    } else {
-        body.call(&mut element, row, row as u64)
-    };
-    rows.store::<Writes<K>>(row, &element);
+    let mut in_planes = 0;
+    let lent = lend_row(rows, row, &mut element, &mut in_planes);
+    let output =
+        if HAS_IDS { body.call(lent, row, ids.load::<IdReads<K>>(row)) } else { body.call(lent, row, row as u64) };
+    rows.store_back::<Reads<K>, Writes<K>>(row, &element, in_planes);
     output
 }
 

@@ -51,6 +51,10 @@ impl<T: Aggregate> Buffer<T> {
             // The old memory goes first, so that there need not be room for both.
             *self = Self::new(&self.device);
             self.memory = Memory::new(&self.device, Side::Device, capacity, T::BYTES)?;
+            if T::HAS_BOUNDED_LIST {
+                // SAFETY: it is all of the new memory.
+                unsafe { self.device.set_zero(Side::Device, self.memory.address(), capacity * T::BYTES) }?;
+            }
             self.capacity = capacity;
         }
         self.len = rows;

@@ -231,6 +231,10 @@ fn upload_in_stages<A: Aggregate>(table: &mut Table, elements: &[A]) -> Result<(
     let device = table.device.clone();
     device.wait()?;
     device.with_staging(2 * stage_bytes, |address| {
+        if A::HAS_BOUNDED_LIST {
+            // SAFETY: it is all of the two stages.
+            unsafe { device.set_zero(Side::Host, address, 2 * stage_bytes) }?;
+        }
         table.set_len(0);
         for (turn, part) in elements.chunks(stage_rows).enumerate() {
             let stage = A::split(Planes { base: address + turn % 2 * stage_bytes, stride: stage_rows });

@@ -74,6 +74,10 @@ impl PlaneMemory {
     /// Allocates other planes for the same property.
     pub fn allocate_like(&self, side: Side, capacity: usize) -> Result<Self> {
         let memory = Memory::new(self.device(), side, capacity, self.info.bytes)?;
+        if self.info.has_bounded_list {
+            // SAFETY: it is all of the new memory.
+            unsafe { self.device().set_zero(side, memory.address(), capacity * self.info.bytes) }?;
+        }
         Ok(Self { memory, capacity, info: self.info, scalars: self.scalars.clone() })
     }
 

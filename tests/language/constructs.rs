@@ -328,7 +328,7 @@ constructs! { |a, b, x, y|
         let mut n = 0;
         let mapped = half.map(|h| tick(&mut n) as f64 + h as f64).unwrap_or(y);
         let large = LARGE[(a & 1) as usize].map(|mixed| mixed.digest()).unwrap_or(tick(&mut n));
-        all([matched, by_const, sure as u64, best.is_none() as u64, bits(mapped), large, n, code_of(quartered(a)), code_of(half.map(halved).unwrap_or(NO_LIMIT))])
+        all([matched, by_const, sure as u64, best.is_none() as u64, bits(mapped), large, n, code_of(quartered(a)), code_of(half.map(|h| halved(h)).unwrap_or(NO_LIMIT))])
     }
     conditional_lets {
         let mut hash = if let Some(h) = halved(a) { h as u64 } else if let Some(h) = halved(b) && h > 0 { 2 } else { 3 };
@@ -377,6 +377,10 @@ constructs! { |a, b, x, y|
             }
         }
         for k in (0..b % 11).step_by(3).rev() { hash = mix(hash, k as u64); }
+        for value in values.iter().rev().skip((a & 3) as usize) { hash = all([hash, bits(*value)]); }
+        for weight in WEIGHTS.iter().step_by(2).copied() { hash = all([hash, bits(weight)]); }
+        for row in [[a, b], [b, a], [1, 2]].iter().cloned().take(2) { hash = all([hash, row[0] as u64]); }
+        for &value in values[1..].iter().take(9) { hash = all([hash, bits(value)]); }
         for (value, k) in values.into_iter().skip(1).zip(7_u8..) { hash = all([hash, bits(value), k as u64]); }
         mix(hash, reals(values))
     }
@@ -418,7 +422,7 @@ constructs! { |a, b, x, y|
         std::mem::swap(&mut grid[1], &mut other);
         let borrowed = &mut other;
         let shifted = borrowed.map(|value| { borrowed[1] = 0.5; value + 1.0 });
-        let halves = [a, b].map(halved).map(code_of);
+        let halves = [a, b].map(|v| halved(v)).map(|half| code_of(half));
         all([all(grid.map(|row| reals(row))), reals(other), reals(shifted), all(halves), reals(WEIGHTS.map(|w| w as f32)), n])
     }
     slice_patterns_copy {

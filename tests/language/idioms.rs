@@ -176,10 +176,16 @@ fn helpers_keep_the_names_of_std(context: &Context) -> Result<()> {
 }
 
 #[kernel(index)]
-fn six_short_loops(i: usize, table: &[f64; 9]) -> f64 {
+fn eight_short_loops(i: usize, table: &[f64; 9]) -> f64 {
     let mut values: [f64; 9] = std::array::from_fn(|k| (i + k) as f64).map(|value| value + 1.0);
     for (value, weight) in values.iter_mut().zip(&table[1..]) {
         *value *= weight;
+    }
+    for weight in table.iter().skip(1) {
+        values[0] += weight;
+    }
+    for weight in table[i..].iter().copied().take(3) {
+        values[1] += weight;
     }
     for k in 1..values.len() {
         values[k] += values[k - 1];
@@ -196,7 +202,7 @@ fn chains_over_short_arrays_are_unrolled() {
     // The prelude has some of its own.
     let unrolled = |source: String| source.lines().filter(|line| *line == "#pragma unroll").count();
     let in_prelude = unrolled(each_index().cuda_source());
-    assert_eq!(unrolled(six_short_loops(&[0.0; 9]).cuda_source()), in_prelude + 6);
+    assert_eq!(unrolled(eight_short_loops(&[0.0; 9]).cuda_source()), in_prelude + 8);
     assert_eq!(unrolled(long_loops(&[0.0; 900]).cuda_source()), in_prelude);
 }
 

@@ -15,8 +15,10 @@ mod layers;
 mod meaning;
 mod numerics;
 mod outside;
+mod planes;
 mod portable;
 mod refusals;
+mod release_spellings;
 mod released;
 mod unrolling;
 
@@ -29,11 +31,13 @@ fn main() -> std::process::ExitCode {
     by_hand::add(&mut suite);
     deref::add(&mut suite);
     access::add(&mut suite);
+    planes::add(&mut suite);
     portable::add(&mut suite);
     numerics::add(&mut suite);
     attacks::add(&mut suite);
     refusals::add(&mut suite);
     released::add(&mut suite);
+    release_spellings::add(&mut suite);
     layers::add(&mut suite);
     suite.run()
 }

@@ -1,18 +1,16 @@
 //! Blocks, assignments, branches and jumps. Every jump is a `goto`, since C++ cannot `break` out of several loops.
 
+use super::expression::Form;
 use super::pattern::condition_of_match;
 use super::printer::{Destination, Printer, break_label, continue_label};
-use crate::tree::{Arm, Block, BlockPrefix, Control, Expr, Kind, Statement};
+use crate::tree::{Arm, Binding, Block, BlockPrefix, Control, Expr, Kind, Pattern, Statement};
 
 impl Printer {
     pub(super) fn block(&mut self, block: &Block, destination: &Destination) {
         self.line("{");
         for statement in &block.statements {
             match statement {
-                Statement::Let { pattern, value, .. } => {
-                    let value = self.evaluate(value);
-                    self.bind(pattern, &value);
-                }
+                Statement::Let { pattern, value, .. } => self.let_statement(pattern, value),
                 Statement::LetElse { pattern, value, otherwise, .. } => {
                     let value = self.evaluate(value);
                     self.line(format!("if (!{})", condition_of_match(pattern, &value)));
@@ -29,12 +27,37 @@ impl Printer {
         self.line("}");
     }
 
+    fn let_statement(&mut self, pattern: &Pattern, value: &Expr) {
+        match (pattern, value.as_call()) {
+            // The copy of a `BoundedList` is a loop, which the compiler would not leave out.
+            (Pattern::Binding(Binding { local, is_mutable: true }), Some(call)) => {
+                let call = self.call(call, Form::Value);
+                self.line(format!("auto {local} = {call};"));
+            }
+            _ if self.binds_indexed_local(pattern) => {
+                let (value, origin) = self.evaluate_with_origin(value);
+                self.bind(pattern, &value);
+                if let Some(origin) = origin {
+                    self.bind_origin(pattern, &origin);
+                }
+            }
+            _ => {
+                let value = self.evaluate(value);
+                self.bind(pattern, &value);
+            }
+        }
+    }
+
     /// Computes an expression, and sends its value to the destination.
     pub(super) fn deliver(&mut self, expression: &Expr, destination: &Destination) {
         if let Kind::Control(control) = &expression.kind {
             return self.control(control, destination);
         }
-        let value = self.evaluate(expression);
+        // C++ makes no copy of a call's result that is returned as it is.
+        let value = match (destination, expression.as_call()) {
+            (Destination::Return, Some(call)) => self.call(call, Form::Value),
+            _ => self.evaluate(expression),
+        };
         match destination {
             Destination::Discard => {}
             Destination::Variable(variable) => self.line(format!("{variable} = {value};")),

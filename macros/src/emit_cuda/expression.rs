@@ -6,6 +6,14 @@ use crate::tree::{Expr, Field, Kind, Slot, Value};
 use quote::ToTokens;
 use syn::BinOp;
 
+/// What a call gives.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Value,
+    /// Where the value is stored, if the callee reads it from a view, and else the value. `origin` explains this.
+    Stored,
+}
+
 impl Printer {
     /// Computes an expression. Returns the name of a variable that holds its value, and that nothing else changes.
     pub(super) fn evaluate(&mut self, expression: &Expr) -> String {
@@ -30,16 +38,15 @@ impl Printer {
             Value::Constant(constant) => return self.define("auto&&", constant.slot),
             Value::Borrow { place, is_mutable: false } => format!("borrow({})", self.locate(place).text),
             Value::Borrow { place, is_mutable: true } => format!("borrow({})", self.place_to_change(place)),
-            Value::Unary { operand, callee, .. } => call(*callee, &[self.evaluate(operand)]),
-            Value::Binary { left, right, callee, .. } => call(*callee, &[self.evaluate(left), self.evaluate(right)]),
+            Value::Unary { operand, callee, .. } => apply(*callee, &[self.evaluate(operand)]),
+            Value::Binary { left, right, callee, .. } => apply(*callee, &[self.evaluate(left), self.evaluate(right)]),
             Value::Compare { operator, left, right } => {
                 let left = self.evaluate(left);
                 let right = self.evaluate(right);
                 format!("{left} {} {right}", operator.to_token_stream())
             }
             Value::Cast { value, ty, .. } => format!("cast<{ty}>({})", self.evaluate(value)),
-            Value::Call { arguments, callee, .. } => call(*callee, &self.evaluate_all(arguments)),
-            Value::MethodCall { receiver, arguments, callee, .. } => self.method_call(receiver, arguments, *callee),
+            Value::Call { .. } | Value::MethodCall { .. } => self.call(value, Form::Value),
             Value::Array { items, ty } => {
                 let items = self.evaluate_all(items).join(", ");
                 // The outer braces are for the struct `array`, and the inner ones for the C array in it.
@@ -56,10 +63,20 @@ impl Printer {
         self.define("auto", formula)
     }
 
-    fn method_call(&mut self, receiver: &Expr, arguments: &[Expr], callee: Slot) -> String {
-        let mut values = vec![self.receiver(receiver, &callee.to_string())];
+    /// Computes the arguments of a call, and returns the text of the call.
+    pub(super) fn call(&mut self, call: &Value, form: Form) -> String {
+        let (mut values, arguments, callee) = match call {
+            Value::Call { arguments, callee, .. } => (Vec::new(), arguments, callee),
+            Value::MethodCall { receiver, arguments, callee, .. } => {
+                (vec![self.receiver(receiver, *callee)], arguments, callee)
+            }
+            _ => unreachable!("the value is a call"),
+        };
         values.extend(self.evaluate_all(arguments));
-        call(callee, &values)
+        match form {
+            Form::Value => apply(*callee, &values),
+            Form::Stored => format!("$?{}({})", callee.0, values.join(", ")),
+        }
     }
 
     fn short_circuit(&mut self, operator: &BinOp, left: &Expr, right: &Expr) -> String {
@@ -94,6 +111,6 @@ impl Printer {
     }
 }
 
-fn call(callee: Slot, arguments: &[String]) -> String {
+fn apply(callee: Slot, arguments: &[String]) -> String {
     format!("{callee}({})", arguments.join(", "))
 }

@@ -13,7 +13,7 @@ impl Printer {
         let advance = self.open_loop(header, facts).unwrap_or_default();
         self.block(body, &Destination::Discard);
         self.line(format!("{}:; {advance} }}", continue_label(label)));
-        self.line("@end");
+        self.end_loop();
         self.line(format!("}} {}:;", break_label(label)));
     }
 
@@ -21,6 +21,13 @@ impl Printer {
     pub(super) fn open_for(&mut self, facts: Slot, header: &str) {
         self.line(format!("@loop {facts}"));
         self.line(format!("for ({header}) {{"));
+        self.loop_depth += 1;
+    }
+
+    /// Follows the closing brace of a `for`.
+    pub(super) fn end_loop(&mut self) {
+        self.line("@end");
+        self.loop_depth -= 1;
     }
 
     /// Prints the `for` with its opening brace, and the statements that begin each round.

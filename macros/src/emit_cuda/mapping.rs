@@ -24,7 +24,7 @@ impl Printer {
         self.bind(parameter, &argument);
         let item = self.evaluate(body);
         self.line(format!("corpuscle::put({result}, {index}, {item}); }}"));
-        self.line("@end");
+        self.end_loop();
         result
     }
 }

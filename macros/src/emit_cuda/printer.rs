@@ -1,9 +1,10 @@
 //! The text of a body as it grows, and the names in it.
 
+use super::element::Element;
 use super::place::Steadiness;
 use crate::names::cuda_name;
 use crate::tree::{Label, Local, Slot};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 
 #[derive(Default)]
@@ -14,6 +15,14 @@ pub struct Printer {
     pub break_destinations: HashMap<Label, Destination>,
     /// The locals that never change, by their numbers.
     pub steady_locals: HashMap<usize, Steadiness>,
+    /// The numbers of the locals in which something is indexed at run time.
+    pub indexed_locals: HashSet<usize>,
+    /// The variable with the origin of each of those that may have one.
+    pub origins: HashMap<usize, String>,
+    /// The element, in a kernel that indexes it at run time.
+    pub element: Option<Element>,
+    /// How many loops are open.
+    pub loop_depth: usize,
 }
 
 /// Where the value of a block, a branch or a loop goes. In C++ these are statements, so each of their ends delivers it.

@@ -32,6 +32,7 @@ use syn::{
 pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
     let ItemFn { mut attrs, vis, mut sig, block } = function;
     let is_team = options.to_string() == "team";
+    let scope = if options.is_empty() { Scope::ElementKernel } else { Scope::Free };
     let form = parse_form(options, &mut sig)?;
     let mut declaration = Declaration::parse(&sig)?;
     let team_impl = is_team.then(|| team::declare(&mut declaration));
@@ -39,8 +40,8 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
 
     let arguments_struct = arguments_struct(&sig, &vis, &arguments);
     let data_impl = derive::data(&arguments_struct)?;
-    let body_impl = body_impl(&declaration, &mut attrs, &block)?;
-    let kernel_impl = kernel_impl(&declaration, &form)?;
+    let body_impl = body_impl(&declaration, &mut attrs, &block, scope)?;
+    let kernel_impl = kernel_impl(&declaration, &form, scope)?;
     let binding_function = binding_function(&sig, &arguments);
     Ok(quote! {
         #arguments_struct
@@ -122,9 +123,14 @@ fn arguments_struct(signature: &Signature, visibility: &Visibility, arguments: &
 }
 
 /// The impl that holds the twin of the user's body.
-fn body_impl(declaration: &Declaration, attributes: &mut Vec<Attribute>, body: &Block) -> Result<TokenStream> {
+fn body_impl(
+    declaration: &Declaration,
+    attributes: &mut Vec<Attribute>,
+    body: &Block,
+    scope: Scope,
+) -> Result<TokenStream> {
     let Signature { ident: name, generics, .. } = &declaration.signature;
-    let twin_body = twin::body(declaration, attributes, body, Scope::Free)?;
+    let twin_body = twin::body(declaration, attributes, body, scope)?;
 
     // The generic parameters move from the function to the impl.
     let mut method = declaration.clone();
@@ -141,7 +147,7 @@ fn body_impl(declaration: &Declaration, attributes: &mut Vec<Attribute>, body: &
 }
 
 /// The impl of the kernel trait. It is a helper itself, so its `call` exists in C++ too.
-fn kernel_impl(declaration: &Declaration, form: &Form) -> Result<TokenStream> {
+fn kernel_impl(declaration: &Declaration, form: &Form, scope: Scope) -> Result<TokenStream> {
     let Form { generics, kernel_trait, other_items, call_generics, call_parameters, .. } = form;
     let runtime = runtime();
     let name = &declaration.signature.ident;
@@ -157,10 +163,12 @@ fn kernel_impl(declaration: &Declaration, form: &Form) -> Result<TokenStream> {
             Origin::Argument => quote!(self.#field),
         }
     });
+    let mark = (scope == Scope::ElementKernel).then(|| quote!(#[passes_element_on]));
     helper::expand(parse_quote! {
         impl #generics #runtime::#kernel_trait for #name #type_arguments #bounds {
             type Output = #output;
             #other_items
+            #mark
             #[allow(unused_variables)]
             fn call #call_generics(&self, #call_parameters) -> #output { #unsafety { Self::body(#(#values),*) } }
         }

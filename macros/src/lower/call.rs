@@ -1,17 +1,15 @@
 //! Calls. Each goes to the callee's twin, so rustc refuses a callee that is not a helper.
 
+use super::closure::is_surely_function;
+use super::lengths::MEASURE;
 use super::state::Lowering;
-use super::syntax::{is_capitalised, without_parentheses};
+use super::syntax::{is_capitalised, is_primitive, without_parentheses};
 use crate::names::{free_twin, method_twin, runtime};
 use crate::parse::refuse;
 use crate::tree::Value;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{ExprPath, PathSegment, Result};
-
-/// The types whose names have no capital.
-const PRIMITIVES: [&str; 13] =
-    ["f32", "f64", "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "bool"];
 
 impl Lowering {
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Result<Value> {
@@ -26,7 +24,8 @@ impl Lowering {
         if is_capitalised(name) {
             return self.numbered_record(Some(function.path.clone()), &call.args);
         }
-        if name == "from_fn" && call.args.len() == 1 && self.is_function(&call.args[0]) {
+        if name == "from_fn" && call.args.len() == 1 && (is_in_std(&function.path) || is_surely_function(&call.args[0]))
+        {
             return self.array_from_fn(&function.path, &call.args[0]);
         }
         if segments.len() == 1 && self.is_own_name(name) {
@@ -41,7 +40,11 @@ impl Lowering {
         if let Some(phase) = self.phase(call)? {
             return Ok(phase);
         }
-        if call.method == "map" && call.args.len() == 1 && self.is_function(&call.args[0]) {
+        if call.method == MEASURE {
+            let nothing = self.numbered_record(None, [])?;
+            return Ok(self.measured(call, nothing));
+        }
+        if call.method == "map" && call.args.len() == 1 && is_surely_function(&call.args[0]) {
             return self.map(&call.receiver, &call.args[0]);
         }
         let name = method_twin(&call.method);
@@ -52,6 +55,10 @@ impl Lowering {
         let lowered = Value::MethodCall { receiver, twin, arguments, callee: self.callee_slot() };
         Ok(self.measured(call, lowered))
     }
+}
+
+fn is_in_std(path: &syn::Path) -> bool {
+    path.segments[0].ident == "std" || path.segments[0].ident == "core"
 }
 
 /// The library's twin of `std::mem::swap`, if the path is that or `mem::swap`. rustc checks that it is really std's.
@@ -84,8 +91,7 @@ fn path_of_twin(function: &ExprPath) -> ExprPath {
 
 /// Whether the path names a function of a type or a trait, and not one of a module.
 fn belongs_to_type(function: &ExprPath) -> bool {
-    let is_type =
-        |owner: &PathSegment| is_capitalised(&owner.ident) || PRIMITIVES.iter().any(|name| owner.ident == name);
+    let is_type = |owner: &PathSegment| is_capitalised(&owner.ident) || is_primitive(&owner.ident);
     let owner = function.path.segments.iter().nth_back(1);
     function.qself.is_some() || owner.is_some_and(is_type)
 }

@@ -2,9 +2,9 @@
 //!
 //! A macro sees no types, so `x.iter().sum()` may as well call a user's own helpers of those names. Such a chain is
 //! left as it is, and over an array it finds the methods of the library's `Iter`. Only a chain that must be std's is
-//! rewritten: one that has a closure, begins with a range, counts pairs, or follows `for .. in`.
+//! rewritten: one that has a closure or a range, or that follows `for .. in` and does not end as a user's own may.
 
-use super::closure::apply;
+use super::closure::{apply, is_surely_function};
 use super::state::Lowering;
 use super::stream::library;
 use super::syntax::{hidden_at, without_parentheses};
@@ -81,6 +81,27 @@ impl<'a> Chain<'a> {
         matches!(self.source, Source::Range(ExprRange { start: Some(_), end: Some(_), .. }))
             && matches!(names.join(" ").as_str(), "" | "rev" | "step_by" | "rev step_by")
     }
+
+    /// Whether it has something that no helper can be given: a function or a range.
+    fn must_be_std(&self) -> bool {
+        let is_of_std =
+            |argument| is_surely_function(argument) || Self::parse(argument).is_some_and(|c| c.must_be_std());
+        matches!(self.source, Source::Range(_))
+            || self.adapters.iter().any(|adapter| adapter.args.iter().any(is_of_std))
+    }
+
+    /// Whether a `for` over it stays a chain of calls, which are a user's own or those of the library's `Iter`.
+    ///
+    /// Release 0.1.0 let a `for` go over a call of a user's helper, unless that had the name of some other adapter.
+    fn stays_in_loop(&self) -> bool {
+        let has = |names: &[&str], adapter: &ExprMethodCall| names.iter().any(|name| adapter.method == name);
+        let may_end_own = |last: &&ExprMethodCall| has(&["filter", "copied", "cloned", "skip", "take"], last);
+        let has_pairs = self.adapters.iter().any(|adapter| has(&["zip", "enumerate"], adapter));
+        matches!(self.source, Source::Shared(_))
+            && self.adapters.last().is_some_and(may_end_own)
+            && !has_pairs
+            && !self.must_be_std()
+    }
 }
 
 fn is_adapter(call: &ExprMethodCall) -> bool {
@@ -92,7 +113,10 @@ impl Lowering {
     pub(super) fn loop_over_chain(&mut self, syntax: &ExprForLoop) -> Result<Option<TokenStream>> {
         let Some(chain) = Chain::parse(&syntax.expr).filter(|chain| !chain.is_counted_loop()) else { return Ok(None) };
         let ExprForLoop { attrs, label, pat, body, .. } = syntax;
-        let stream = self.stream(&chain)?;
+        let stream = match chain.source {
+            Source::Shared(sequence) if chain.stays_in_loop() => self.stream_of_calls(sequence, &chain.adapters),
+            _ => self.stream(&chain)?,
+        };
         let item = &stream.item;
         let round = quote!(let #pat = #item; let () = #body;);
         Ok(Some(stream.into_loop(quote!(#(#attrs)* #label), round, None)))
@@ -100,7 +124,8 @@ impl Lowering {
 
     /// Rewrites a method call if it ends a chain that must be std's.
     pub(super) fn end_of_chain(&mut self, call: &ExprMethodCall) -> Result<Option<TokenStream>> {
-        let Some(chain) = Chain::parse(&call.receiver).filter(|chain| self.is_of_std(chain, call)) else {
+        let has_function = call.args.iter().any(is_surely_function);
+        let Some(chain) = Chain::parse(&call.receiver).filter(|chain| has_function || chain.must_be_std()) else {
             return Ok(None);
         };
         if is_adapter(call) {
@@ -155,14 +180,5 @@ impl Lowering {
         };
         stream.before_loop(quote_spanned!(span=> let mut #result = #initial;));
         Ok(Some(stream.into_loop(quote!(), round, Some(result))))
-    }
-
-    /// Whether no helpers of a user's could be meant by a chain and the call that follows it.
-    fn is_of_std(&self, chain: &Chain<'_>, last: &ExprMethodCall) -> bool {
-        let mut calls = chain.adapters.iter().copied().chain([last]);
-        let has_function = calls.any(|call| call.args.iter().any(|argument| self.is_function(argument)));
-        // The library's `Iter` has no pairs.
-        let has_pairs = chain.adapters.iter().any(|adapter| adapter.method == "zip" || adapter.method == "enumerate");
-        matches!(chain.source, Source::Range(_)) || has_function || (has_pairs && last.method == "count")
     }
 }

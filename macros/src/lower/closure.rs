@@ -1,7 +1,7 @@
 //! Closures. One can only be given to a method of std, and its body goes where that method would call it.
 
 use super::state::{Lowering, TargetKind};
-use super::syntax::{hidden_at, is_capitalised, is_generated, without_parentheses};
+use super::syntax::{hidden_at, is_capitalised, is_generated, is_primitive, without_parentheses};
 use crate::names::runtime;
 use crate::parse::refuse;
 use crate::tree::{Binding, BlockPrefix, Control, Mapping, MappingSource, Pattern, Rounds, Unroll, Value};
@@ -41,18 +41,20 @@ pub fn applied_closure(call: &ExprCall) -> Option<&ExprClosure> {
     (!call.args.is_empty() && call.args.iter().all(is_generated)).then_some(closure)
 }
 
-impl Lowering {
-    /// Whether an argument is a closure or names a function. A name with a capital is taken for a const.
-    pub(super) fn is_function(&self, argument: &Syntax) -> bool {
-        match without_parentheses(argument) {
-            Syntax::Closure(_) => true,
-            Syntax::Path(syn::ExprPath { path, .. }) => {
-                self.find_local(path).is_none() && path.segments.last().is_some_and(|last| !is_capitalised(&last.ident))
-            }
+/// Whether an argument is a closure, or a method of a number such as `f64::abs`. Any other name may be that of a const,
+/// which a user's own helper takes.
+pub fn is_surely_function(argument: &Syntax) -> bool {
+    match without_parentheses(argument) {
+        Syntax::Closure(_) => true,
+        Syntax::Path(syn::ExprPath { path, .. }) => match Vec::from_iter(&path.segments)[..] {
+            [owner, name] => is_primitive(&owner.ident) && !is_capitalised(&name.ident),
             _ => false,
-        }
+        },
+        _ => false,
     }
+}
 
+impl Lowering {
     /// A block that binds the closure's parameters and runs its body. A `return` in there leaves the block.
     pub(super) fn inlined_closure(&mut self, closure: &ExprClosure, call: &ExprCall) -> Result<Control> {
         let parameters = closure.inputs.iter();

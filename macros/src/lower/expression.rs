@@ -105,6 +105,9 @@ impl Lowering {
             let lowered = self.boxed_operand(&index.index)?;
             let is_counter = lowered.as_local().is_some_and(|local| self.is_counter(local));
             let may_vary = !is_counter && self.estimate(&index.index).is_none();
+            if may_vary && let Some(local) = base.root().as_local() {
+                self.mark_as_indexed(local);
+            }
             return Ok(Place::Index { base, index: lowered, may_vary });
         };
         // All threads of a GPU share a constant. Behind a `&`, rustc refuses a change to a slice of it.

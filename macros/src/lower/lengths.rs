@@ -15,6 +15,9 @@ use syn::{Attribute, Expr as Syntax, ExprMethodCall, Result, Token, UnOp};
 /// The `len` that a chain calls, since a user's trait may give arrays another.
 pub const LEN_OF_SEQUENCE: &str = "len_of_array_or_slice";
 
+/// A method that only a rewrite calls. It does nothing but tie a slot to its receiver, which may have no `len`.
+pub const MEASURE: &str = "measure_for_rounds_of_chain";
+
 /// The attribute by which the loop of a chain lists expressions that its rounds do not exceed.
 pub const AT_MOST: &str = "rounds_of_chain_at_most";
 
@@ -45,7 +48,7 @@ impl Lowering {
     }
 
     fn receiver_of_len(&self, call: &ExprMethodCall) -> Option<Receiver> {
-        let is_len = (call.method == "len" || call.method == LEN_OF_SEQUENCE) && call.args.is_empty();
+        let is_len = ["len", LEN_OF_SEQUENCE, MEASURE].iter().any(|name| call.method == name) && call.args.is_empty();
         if is_len { self.receiver(&call.receiver) } else { None }
     }
 

@@ -39,7 +39,8 @@ pub fn function(own_name: Option<Ident>, parameters: &[Parameter], mut body: Blo
     lowering.teams.team = has_team.then(|| parameters[0].clone());
     let items = take_items(&mut body);
     let body = lowering.block(&body)?;
-    Ok(Function { parameters, facts: lowering.into_facts(), items, body })
+    let indexed_locals = std::mem::take(&mut lowering.indexed_locals);
+    Ok(Function { parameters, facts: lowering.into_facts(), items, body, indexed_locals })
 }
 
 /// Takes out the `const` and `use` items. They go around the whole twin, since its C++ needs the constants too.

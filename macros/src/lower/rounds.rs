@@ -10,7 +10,7 @@ use crate::parse::{find_attribute, refuse};
 use crate::tree::{Local, Unroll};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
-use syn::{Attribute, BinOp, Expr as Syntax, ExprRange, Lit, LitInt, Meta, RangeLimits, Result, UnOp};
+use syn::{Attribute, BinOp, Expr as Syntax, ExprRange, Lit, Meta, RangeLimits, Result, UnOp};
 
 /// Longer ones are given up, since a chain of `let`s can double their length with each.
 const MOST_ESTIMATE_CHARACTERS: usize = 4000;
@@ -38,9 +38,14 @@ impl Lowering {
                 let value: i128 = integer.base10_parse().ok()?;
                 exactly(quote!(#value))
             }
-            constant if self.is_const(constant) => exactly(quote!((#constant) as i128)),
+            // It may be a struct, of which a user's operator makes a number.
+            constant if self.is_const(constant) => {
+                let runtime = runtime();
+                quote!(#runtime::estimate_of(#constant))
+            }
             Syntax::Path(path) => self.estimate_of(&self.find_local(&path.path)?)?,
             Syntax::MethodCall(call) => self.estimate_length(call)?,
+            Syntax::Cast(syn::ExprCast { expr, .. }) if self.is_const(expr) => exactly(quote!((#expr) as i128)),
             Syntax::Cast(cast) => self.estimate(&cast.expr)?,
             Syntax::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
                 let zero = exactly(quote!(0));
@@ -92,7 +97,7 @@ impl Lowering {
         let counter = self.find_local(&path.path)?;
         let first = self.first_estimate_of(&counter)?;
         let last = self.estimate(&comparison.right)?;
-        // Only a literal shows that these are integers, and a const of a generic type cannot be cast.
+        // Only a literal shows that these are integers.
         if !has_integer_literal(quote!(#first #last)) {
             return None;
         }
@@ -120,8 +125,8 @@ pub fn requested_unrolling(attributes: &[Attribute]) -> Result<Option<Unroll>> {
     if let Meta::Path(_) = attribute.meta {
         return Ok(Some(Unroll::Fully));
     }
-    match attribute.parse_args::<LitInt>().and_then(|copies| copies.base10_parse()) {
-        Ok(copies @ 1..=1024) => Ok(Some(Unroll::By(copies))),
-        _ => refuse(attribute, "write `#[unroll]`, or `#[unroll(n)]` with a number from 1 to 1024"),
+    match attribute.parse_args::<Syntax>() {
+        Ok(copies) => Ok(Some(Unroll::By(quote!(#copies)))),
+        Err(_) => refuse(attribute, "write `#[unroll]`, or `#[unroll(n)]` with a number or a const from 1 to 1024"),
     }
 }

@@ -8,6 +8,7 @@ use crate::tree::{Binding, Constant, Fact, Label, Local, Pattern, Rounds, Slot, 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use std::collections::{HashMap, HashSet};
+use std::iter::successors;
 use syn::{Ident, Lifetime, Result};
 
 pub struct Lowering {
@@ -26,6 +27,10 @@ pub struct Lowering {
     counters: HashSet<usize>,
     /// The numbers of the locals that have been used, other than to make a float or to count on.
     used_locals: HashSet<usize>,
+    /// The numbers of the locals in which something is indexed at run time.
+    pub(super) indexed_locals: HashSet<usize>,
+    /// For each local that a `let` has made of a part of another, the number of that.
+    sources: HashMap<usize, usize>,
     pub(super) copies: CopyState,
     pub(super) teams: TeamState,
     /// The slot for the type of each place whose `len` has been asked for.
@@ -64,6 +69,8 @@ impl Lowering {
             first_estimates: HashMap::new(),
             counters: HashSet::new(),
             used_locals: HashSet::new(),
+            indexed_locals: HashSet::new(),
+            sources: HashMap::new(),
             copies: CopyState::default(),
             teams: TeamState::default(),
             measured_types: HashMap::new(),
@@ -182,6 +189,14 @@ impl Lowering {
 
     pub fn is_counter(&self, local: &Local) -> bool {
         self.counters.contains(&local.number)
+    }
+
+    pub fn add_source(&mut self, pattern: &Pattern, source: &Local) {
+        self.sources.extend(pattern.bindings().iter().map(|name| (name.local.number, source.number)));
+    }
+
+    pub fn mark_as_indexed(&mut self, local: &Local) {
+        self.indexed_locals.extend(successors(Some(local.number), |number| self.sources.get(number).copied()));
     }
 
     pub fn mark_as_used(&mut self, local: &Local) {

@@ -68,6 +68,9 @@ impl Lowering {
         let estimate = self.estimate(&initializer.expr);
         let pattern = self.pattern(pattern)?;
         self.add_estimate(&pattern, estimate);
+        if let Some(source) = value.root().as_local() {
+            self.add_source(&pattern, source);
+        }
         if let Pattern::Binding(binding) = &pattern
             && is_signed_literal(&initializer.expr)
         {

@@ -12,9 +12,9 @@
 
 use super::chain::{Chain, Source};
 use super::closure::apply;
-use super::lengths::{AT_MOST, LEN_OF_SEQUENCE};
+use super::lengths::{AT_MOST, LEN_OF_SEQUENCE, MEASURE};
 use super::state::Lowering;
-use super::syntax::hidden_at;
+use super::syntax::{hidden_at, without_parentheses};
 use crate::names::{relocate, runtime};
 use crate::parse::refuse;
 use proc_macro2::{Span, TokenStream};
@@ -109,6 +109,38 @@ impl Lowering {
             self.adapt(&mut stream, adapter)?;
         }
         Ok(stream)
+    }
+
+    /// The items of what `sequence.iter()` and the adapters return when they are called: the library's `Iter`, or the
+    /// array of a user's own helper.
+    pub(super) fn stream_of_calls(&mut self, sequence: &Syntax, adapters: &[&ExprMethodCall]) -> Stream {
+        let span = hidden_at(sequence);
+        let mut setup = Vec::new();
+        let mut receiver = quote!(#sequence);
+        // Only a place can tell its length.
+        if matches!(without_parentheses(sequence), Syntax::Call(_) | Syntax::MethodCall(_) | Syntax::Array(_)) {
+            let name = self.new_local(span);
+            let value = std::mem::replace(&mut receiver, quote!(#name));
+            setup.push(Setup::Sequence { name, value: quote_spanned!(span=> (#value)) });
+        }
+        let measure = Ident::new(MEASURE, span);
+        let mut bounds = vec![quote_spanned!(span=> (#receiver).#measure())];
+        setup.push(Setup::Statement(quote!(#(#bounds;)*)));
+
+        let mut calls = quote_spanned!(span=> (#receiver).iter());
+        for ExprMethodCall { method, turbofish, args, .. } in adapters {
+            calls = quote_spanned!(span=> #calls.#method #turbofish(#args));
+            if method == "take" {
+                bounds.extend(args.first().map(|wanted| quote!(#wanted)));
+            }
+        }
+        let is_copied = adapters.iter().any(|adapter| adapter.method == "copied" || adapter.method == "cloned");
+        let item = Ident::new(if is_copied { "copied_item_of_chain" } else { "item_of_chain" }, span);
+        let mut stream =
+            self.sequence_stream(calls, span, |name, position| quote_spanned!(span=> #name.#item(#position)));
+        stream.setup.splice(..0, setup);
+        stream.bounds.extend(bounds);
+        stream
     }
 
     fn empty_stream(&mut self, span: Span) -> Stream {

@@ -19,6 +19,13 @@ pub fn is_capitalised(name: &Ident) -> bool {
     name.to_string().trim_start_matches('_').starts_with(char::is_uppercase)
 }
 
+/// Whether it names one of the types that have no capital.
+pub fn is_primitive(name: &Ident) -> bool {
+    const PRIMITIVES: [&str; 13] =
+        ["f32", "f64", "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize", "bool"];
+    PRIMITIVES.iter().any(|primitive| name == primitive)
+}
+
 /// The name of every local that a rewrite adds begins with this. Lowering finds locals by their names alone.
 pub const GENERATED_PREFIX: &str = "_generated";
 

@@ -265,11 +265,33 @@ impl Expr {
         matches!(self.kind, Kind::Value(Value::Constant(_)))
     }
 
+    /// The call of a function or a method, if it is one.
+    pub fn as_call(&self) -> Option<&Value> {
+        match &self.kind {
+            Kind::Value(call @ (Value::Call { .. } | Value::MethodCall { .. })) => Some(call),
+            _ => None,
+        }
+    }
+
+    /// What is left without the fields and the indices at its end.
+    pub fn root(&self) -> &Self {
+        match &self.kind {
+            Kind::Place(Place::Field { base, .. } | Place::Index { base, .. }) => base.root(),
+            _ => self,
+        }
+    }
+
     /// Whether it is a constant or a part of one.
     pub fn lies_in_constant(&self) -> bool {
+        self.root().is_constant()
+    }
+
+    /// Whether one of the indices after its root may vary.
+    pub fn has_varying_index(&self) -> bool {
         match &self.kind {
-            Kind::Place(Place::Field { base, .. } | Place::Index { base, .. }) => base.lies_in_constant(),
-            _ => self.is_constant(),
+            Kind::Place(Place::Index { may_vary: true, .. }) => true,
+            Kind::Place(Place::Field { base, .. } | Place::Index { base, .. }) => base.has_varying_index(),
+            _ => false,
         }
     }
 

@@ -7,7 +7,7 @@ use syn::{Ident, Member};
 ///
 /// In the Rust body a slot is a zero-sized variable, whose type rustc infers from the expression that it is tied to. In
 /// the C++ it is a hole, `$n`, which the library fills from that type before it compiles the kernel.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Slot(pub usize);
 
 /// What a slot stands for.
@@ -48,11 +48,14 @@ pub enum Copies {
 }
 
 /// The library's enum of this name explains the variants.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Unroll {
-    Automatic { uses_counter: bool },
+    Automatic {
+        uses_counter: bool,
+    },
     Fully,
-    By(u32),
+    /// It holds a constant expression.
+    By(TokenStream),
 }
 
 /// A parameter or a variable. Its number tells it from those that it shadows.

@@ -12,6 +12,8 @@ pub use leaves::{Constant, Copies, Fact, Field, Label, Local, Rounds, Slot, Unro
 pub use operator::Operator;
 pub use pattern::{Binding, Pattern};
 
+use std::collections::HashSet;
+
 pub struct Function {
     pub parameters: Vec<Local>,
     /// What each slot stands for, in the order of their numbers.
@@ -19,4 +21,6 @@ pub struct Function {
     /// The `const` and `use` items at the top level of the body.
     pub items: Vec<syn::Item>,
     pub body: Block,
+    /// The numbers of the locals in which something is indexed at run time, also by way of another `let`.
+    pub indexed_locals: HashSet<usize>,
 }

@@ -18,6 +18,8 @@ use translation::Translation;
 pub enum Scope {
     /// In a module, so that it could call itself by its bare name.
     Free,
+    /// The same, and its first parameter is the element that a launch has loaded.
+    ElementKernel,
     /// In an impl block or a trait.
     Associated,
 }
@@ -58,14 +60,29 @@ pub fn body(
     scope: Scope,
 ) -> Result<TokenStream> {
     let body = declaration.with_prologue(body);
-    let translation = match attributes.iter().position(|attribute| attribute.path().is_ident("unsafe_cuda")) {
-        Some(position) => Translation::by_hand(declaration, &attributes.remove(position), &body)?,
-        None => {
-            let own_name = (scope == Scope::Free).then(|| declaration.signature.ident.clone());
-            Translation::automatic(declaration, own_name, body)?
-        }
+    let mut translation = match take_attribute(attributes, "unsafe_cuda") {
+        Some(attribute) => Translation::by_hand(declaration, &attribute, &body)?,
+        None => Translation::automatic(declaration, scope, body)?,
     };
+    let runtime = runtime();
+    // It marks the functions through which every view reads. Nothing checks it, so the `use` keeps it to the library.
+    if let Some(attribute) = take_attribute(attributes, "returns_row_if") {
+        let condition: syn::Expr = attribute.parse_args()?;
+        translation.setup.extend(quote!(
+            use ::corpuscle::only_an_unsafe_fn_may_have_unsafe_cuda as _;
+        ));
+        translation.facts.push(quote!(#runtime::Fact::ReturnsRow(#condition)));
+    }
+    // It marks the `call` of an element kernel, whose parameter after `self` goes straight to the body.
+    if take_attribute(attributes, "passes_element_on").is_some() {
+        translation.facts.push(quote!(#runtime::Fact::KeepsOrigin(1)));
+    }
     Ok(assemble(declaration, &translation))
+}
+
+fn take_attribute(attributes: &mut Vec<Attribute>, name: &str) -> Option<Attribute> {
+    let position = attributes.iter().position(|attribute| attribute.path().is_ident(name))?;
+    Some(attributes.remove(position))
 }
 
 fn assemble(declaration: &Declaration, translation: &Translation) -> TokenStream {

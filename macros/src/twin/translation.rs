@@ -1,5 +1,6 @@
 //! Makes the parts of a twin, by running the stages on a body or from C++ that is given by hand.
 
+use super::Scope;
 use crate::names::runtime;
 use crate::parse::Declaration;
 use crate::tree::{Fact, Rounds, Slot, Unroll};
@@ -8,7 +9,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, Block, Error, Expr, Ident, LitStr, Result, Token};
+use syn::{Attribute, Block, Error, Expr, LitStr, Result, Token};
 
 pub struct Translation {
     /// The statements that come before the Rust body, and that the facts can see too.
@@ -26,8 +27,8 @@ pub struct Translation {
 }
 
 impl Translation {
-    /// `own_name` is the name by which the function could call itself.
-    pub fn automatic(declaration: &Declaration, own_name: Option<Ident>, body: Block) -> Result<Self> {
+    pub fn automatic(declaration: &Declaration, scope: Scope, body: Block) -> Result<Self> {
+        let own_name = (scope != Scope::Associated).then(|| declaration.signature.ident.clone());
         let function = lower::function(own_name, &declaration.parameters, body)?;
 
         let runtime = runtime();
@@ -36,13 +37,19 @@ impl Translation {
         let parameters = function.parameters.iter().zip(&declaration.parameters);
         let accesses =
             parameters.map(|(local, parameter)| access::chain(&function.body, local, parameter.value_type()));
+        let cuda = emit_cuda::body(&function, &declaration.parameters, scope == Scope::ElementKernel);
+        let mut facts: Vec<_> =
+            function.facts.iter().zip(&slots).map(|(fact, slot)| fact_in_slot(fact, *slot)).collect();
+        if cuda.uses_origin_of_element {
+            facts.push(quote!(#runtime::Fact::KeepsOrigin(0)));
+        }
         Ok(Self {
             setup: quote!(#(#items)* #(let #slots = #runtime::Slot::new();)*),
             rust: emit_rust::body(&function),
-            cuda: emit_cuda::body(&function, &declaration.parameters),
+            cuda: cuda.text,
             cuda_parameters: function.parameters.iter().map(ToString::to_string).collect(),
             is_by_hand: false,
-            facts: function.facts.iter().zip(slots).map(|(fact, slot)| fact_in_slot(fact, slot)).collect(),
+            facts,
             accesses: accesses.collect(),
         })
     }
@@ -59,7 +66,7 @@ impl Translation {
         let runtime = runtime();
         let output = declaration.output();
         let mut facts = vec![quote!(#runtime::Fact::Name(#runtime::namer::<#output>()))];
-        facts.extend(arguments.map(|value| quote!(#runtime::Fact::Value(&#value))));
+        facts.extend(arguments.map(|value| quote!(#runtime::Fact::Value(&(#value)))));
         Ok(Self {
             setup: demand_unsafe(declaration, attribute),
             rust: body.to_token_stream(),
@@ -86,7 +93,7 @@ fn fact_in_slot(fact: &Fact, slot: Slot) -> TokenStream {
                     quote!(#runtime::Unroll::Automatic { uses_counter: #uses_counter })
                 }
                 Unroll::Fully => quote!(#runtime::Unroll::Fully),
-                Unroll::By(copies) => quote!(#runtime::Unroll::By(#copies)),
+                Unroll::By(copies) => quote_spanned!(copies.span()=> const { #runtime::Unroll::by(#copies) }),
             };
             let option = quote!(::core::option::Option);
             match rounds {

@@ -18,6 +18,7 @@ use crate::kernel::fault::check_index;
 use crate::kernel::masks::{Reads, StaticMask, Writes};
 use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::Rows;
+use crate::kernel::stored::lend_row;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::parallel::{Total, reduce_over_box};
 use crate::storage::{Lent, Replacement, Table};
@@ -43,8 +44,10 @@ unsafe fn each_point<K: ElementKernel<Point<D>>, const D: usize>(
 ) -> K::Output {
     let row = strides.row(index);
     let mut element = rows.load::<Reads<K, Point<D>>>(row);
-    let output = body.call(&mut element, frame.point(index), frame.id(index));
-    rows.store::<Writes<K, Point<D>>>(row, &element);
+    let mut in_planes = 0;
+    let lent = lend_row(rows, row, &mut element, &mut in_planes);
+    let output = body.call(lent, frame.point(index), frame.id(index));
+    rows.store_back::<Reads<K, Point<D>>, Writes<K, Point<D>>>(row, &element, in_planes);
     output
 }
 

@@ -7,6 +7,7 @@ use crate::grid::extent::{Extent, ends, starts};
 use crate::grid::strides::Strides;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::Properties;
+use crate::parallel::Reach;
 use crate::storage::{Lent, View, Viewable};
 use corpuscle_macros::{Data, helper};
 
@@ -80,15 +81,7 @@ impl<T: Aggregate, const D: usize> GridView<T, D> {
     where
         T: Viewable,
     {
-        for axis in 0..D {
-            let along = index[axis];
-            let start = self.start[axis];
-            let end = self.end[axis];
-            assert!(
-                start <= along && along < end,
-                "index {along} is outside this rank's points {start}..{end} along axis {axis}"
-            );
-        }
+        Reach::Rank.check(index, self.start, self.end);
         self.rows.get(self.strides.row(index))
     }
 }

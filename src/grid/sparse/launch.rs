@@ -18,6 +18,7 @@ use crate::kernel::fault::check_index;
 use crate::kernel::masks::{Every, Reads, Writes};
 use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::stored::lend_row;
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
 use crate::parallel::Total;
 use crate::particles::Keep;
@@ -79,8 +80,10 @@ unsafe fn each_point<K: ElementKernel<Point<D>>, const D: usize>(
     let row = OwnRows::<D>::row(call);
     let index = own.index_unchecked(call);
     let mut element = rows.load::<Reads<K, Point<D>>>(row);
-    let output = body.call(&mut element, own.blocks.frame.point(index), own.blocks.frame.id(index));
-    rows.store::<Writes<K, Point<D>>>(row, &element);
+    let mut in_planes = 0;
+    let lent = lend_row(rows, row, &mut element, &mut in_planes);
+    let output = body.call(lent, own.blocks.frame.point(index), own.blocks.frame.id(index));
+    rows.store_back::<Reads<K, Point<D>>, Writes<K, Point<D>>>(row, &element, in_planes);
     output
 }
 

@@ -1,7 +1,7 @@
 //! The Cholesky decomposition.
 
 use super::triangle::{Triangle, are_pivots_significant};
-use super::{LARGEST_IN_REGISTERS, MatN};
+use super::{MatN, unrolling};
 use crate::math::real::Real;
 use crate::math::vector::VecN;
 use corpuscle_macros::{Aggregate, helper};
@@ -31,11 +31,7 @@ impl<R: Real, const N: usize> MatN<R, N, N> {
     pub fn cholesky(&self) -> Cholesky<R, N> {
         let is_valid = self.is_nearly_symmetric();
         let mut cholesky = Cholesky { factor: *self, inverse_diagonal: VecN::<R, N>::ZERO, is_valid };
-        if const { N <= LARGEST_IN_REGISTERS } {
-            factorize_in_registers(&mut cholesky)
-        } else {
-            factorize_in_memory(&mut cholesky)
-        }
+        factorize(&mut cholesky);
         // The root of a negative pivot is NaN, which fails this test too.
         cholesky.is_valid &= are_pivots_significant(&cholesky.factor, cholesky.upper(), cholesky.upper());
         cholesky
@@ -55,30 +51,23 @@ impl<R: Real, const N: usize> MatN<R, N, N> {
     }
 }
 
-/// Defines the function that turns the lower triangle of the matrix into its factor.
-macro_rules! factorization {
-    ($name:ident, #[$($unroll:tt)*]) => {
-        #[helper]
-        fn $name<R: Real, const N: usize>(cholesky: &mut Cholesky<R, N>) {
-            #[$($unroll)*]
-            for i in 0..N {
-                #[$($unroll)*]
-                for j in 0..i + 1 {
-                    let mut remainder = cholesky.factor[i][j];
-                    #[$($unroll)*]
-                    for k in 0..j {
-                        remainder = (-cholesky.factor[i][k]).mul_add(cholesky.factor[j][k], remainder);
-                    }
-                    cholesky.factor[i][j] = if j == i { remainder.sqrt() } else { remainder * cholesky.inverse_diagonal[j] };
-                }
-                cholesky.inverse_diagonal[i] = cholesky.factor[i][i].recip();
+/// Turns the lower triangle of the matrix into its factor.
+#[helper]
+fn factorize<R: Real, const N: usize>(cholesky: &mut Cholesky<R, N>) {
+    #[unroll(unrolling(N))]
+    for i in 0..N {
+        #[unroll(unrolling(N))]
+        for j in 0..i + 1 {
+            let mut remainder = cholesky.factor[i][j];
+            #[unroll(unrolling(N))]
+            for k in 0..j {
+                remainder = (-cholesky.factor[i][k]).mul_add(cholesky.factor[j][k], remainder);
             }
+            cholesky.factor[i][j] = if j == i { remainder.sqrt() } else { remainder * cholesky.inverse_diagonal[j] };
         }
-    };
+        cholesky.inverse_diagonal[i] = cholesky.factor[i][i].recip();
+    }
 }
-
-factorization!(factorize_in_registers, #[unroll]);
-factorization!(factorize_in_memory, #[unroll(1)]);
 
 #[helper]
 impl<R: Real, const N: usize> Cholesky<R, N> {

@@ -1,7 +1,7 @@
 //! The LU decomposition with partial pivoting.
 
 use super::triangle::{Triangle, are_pivots_significant};
-use super::{LARGEST_IN_REGISTERS, MatN};
+use super::{MatN, unrolling};
 use crate::math::real::Real;
 use crate::math::vector::VecN;
 use corpuscle_macros::{Aggregate, helper};
@@ -40,61 +40,50 @@ impl<R: Real, const N: usize> MatN<R, N, N> {
     pub fn lu(&self) -> Lu<R, N> {
         // It works in the result, since a GPU would make every copy of a large matrix.
         let mut lu = Lu { factors: *self, inverse_pivots: VecN::<R, N>::ZERO, swaps: [0; N], is_regular: false };
-        if const { N <= LARGEST_IN_REGISTERS } {
-            eliminate_in_registers(&mut lu)
-        } else {
-            eliminate_in_memory(&mut lu)
-        }
+        eliminate(&mut lu);
         lu.is_regular = are_pivots_significant(&lu.factors, Lu::<R, N>::lower(), lu.upper());
         lu
     }
 }
 
-/// Defines Gaussian elimination, which turns the matrix into its factors.
-macro_rules! elimination {
-    ($name:ident, #[$($unroll:tt)*]) => {
-        #[helper]
-        fn $name<R: Real, const N: usize>(lu: &mut Lu<R, N>) {
-            #[$($unroll)*]
-            for k in 0..N {
-                // The pivot is the largest entry of the column, from the diagonal down.
-                let mut pivot = lu.factors[k][k];
-                let mut pivot_row = k as u32;
-                #[$($unroll)*]
-                for i in k + 1..N {
-                    if lu.factors[i][k].abs() > pivot.abs() {
-                        pivot = lu.factors[i][k];
-                        pivot_row = i as u32;
-                    }
-                }
-                lu.swaps[k] = pivot_row;
-                #[$($unroll)*]
-                for i in k + 1..N {
-                    if pivot_row == i as u32 {
-                        let row = lu.factors[k];
-                        lu.factors[k] = lu.factors[i];
-                        lu.factors[i] = row;
-                    }
-                }
-
-                // Below a pivot of 0 the column is clear already, and the determinant must not become NaN.
-                lu.inverse_pivots[k] = if pivot == R::ZERO { R::ZERO } else { pivot.recip() };
-                #[$($unroll)*]
-                for i in k + 1..N {
-                    let multiplier = lu.factors[i][k] * lu.inverse_pivots[k];
-                    lu.factors[i][k] = multiplier;
-                    #[$($unroll)*]
-                    for j in k + 1..N {
-                        lu.factors[i][j] = (-multiplier).mul_add(lu.factors[k][j], lu.factors[i][j]);
-                    }
-                }
+/// Gaussian elimination, which turns the matrix into its factors.
+#[helper]
+fn eliminate<R: Real, const N: usize>(lu: &mut Lu<R, N>) {
+    #[unroll(unrolling(N))]
+    for k in 0..N {
+        // The pivot is the largest entry of the column, from the diagonal down.
+        let mut pivot = lu.factors[k][k];
+        let mut pivot_row = k as u32;
+        #[unroll(unrolling(N))]
+        for i in k + 1..N {
+            if lu.factors[i][k].abs() > pivot.abs() {
+                pivot = lu.factors[i][k];
+                pivot_row = i as u32;
             }
         }
-    };
-}
+        lu.swaps[k] = pivot_row;
+        #[unroll(unrolling(N))]
+        for i in k + 1..N {
+            if pivot_row == i as u32 {
+                let row = lu.factors[k];
+                lu.factors[k] = lu.factors[i];
+                lu.factors[i] = row;
+            }
+        }
 
-elimination!(eliminate_in_registers, #[unroll]);
-elimination!(eliminate_in_memory, #[unroll(1)]);
+        // Below a pivot of 0 the column is clear already, and the determinant must not become NaN.
+        lu.inverse_pivots[k] = if pivot == R::ZERO { R::ZERO } else { pivot.recip() };
+        #[unroll(unrolling(N))]
+        for i in k + 1..N {
+            let multiplier = lu.factors[i][k] * lu.inverse_pivots[k];
+            lu.factors[i][k] = multiplier;
+            #[unroll(unrolling(N))]
+            for j in k + 1..N {
+                lu.factors[i][j] = (-multiplier).mul_add(lu.factors[k][j], lu.factors[i][j]);
+            }
+        }
+    }
+}
 
 #[helper]
 impl<R: Real, const N: usize> Lu<R, N> {

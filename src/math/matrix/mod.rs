@@ -24,6 +24,11 @@ use corpuscle_macros::{Aggregate, helper};
 /// A thread has 255 registers, and an `f64` takes two.
 const LARGEST_IN_REGISTERS: usize = 10;
 
+/// How a decomposition's loops are unrolled: in full if that keeps the matrix in registers, and else not at all.
+const fn unrolling(size: usize) -> usize {
+    if size <= LARGEST_IN_REGISTERS { usize::MAX } else { 1 }
+}
+
 /// A matrix of `M` rows and `N` columns, for sizes up to about 20. `MatN<R, N>` is square.
 ///
 /// `m[i]` is a row, and `m[i][j]` an entry. `*` is the product with a number, a column vector or a matrix. A matrix can be

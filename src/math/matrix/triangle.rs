@@ -1,6 +1,6 @@
 //! What LU and Cholesky share: solves with a triangular factor, and the test of whether the pivots mean anything.
 
-use super::{LARGEST_IN_REGISTERS, MatN};
+use super::{MatN, unrolling};
 use crate::math::real::Real;
 use crate::math::vector::VecN;
 use corpuscle_macros::{Data, helper};
@@ -77,52 +77,31 @@ pub(super) fn are_pivots_significant<R: Real, const N: usize, const IS_MIRRORED:
     lower: Triangle<R, N, true>,
     upper: Triangle<R, N, IS_MIRRORED>,
 ) -> bool {
-    if const { N <= LARGEST_IN_REGISTERS } {
-        test_pivots_in_registers(entries, lower, upper)
-    } else {
-        test_pivots_in_memory(entries, lower, upper)
-    }
-}
-
-/// Defines the body of `are_pivots_significant`.
-macro_rules! pivot_test {
-    ($name:ident, #[$($unroll:tt)*]) => {
-        #[helper]
-        fn $name<R: Real, const N: usize, const IS_MIRRORED: bool>(
-            entries: &MatN<R, N>,
-            lower: Triangle<R, N, true>,
-            upper: Triangle<R, N, IS_MIRRORED>,
-        ) -> bool {
-            let mut are_significant = true;
-            // These become row `k` of `inverse(L)` and column `k` of `inverse(U)`, from the diagonal backwards.
-            let mut row = VecN::<R, N>::ZERO;
-            let mut column = VecN::<R, N>::ZERO;
-            #[$($unroll)*]
-            for k in 0..N {
-                row[k] = lower.inverse_diagonal[k];
-                column[k] = upper.inverse_diagonal[k];
-                let mut magnification = R::ONE;
-                #[$($unroll)*]
-                for i in (0..k).rev() {
-                    let mut left = Sum::<R>::ZERO;
-                    let mut right = Sum::<R>::ZERO;
-                    #[$($unroll)*]
-                    for j in i + 1..k + 1 {
-                        left.add_product(row[j], entries[j][i]);
-                        right.add_product(Triangle::<R, N, IS_MIRRORED>::entry(entries, i, j), column[j]);
-                    }
-                    row[i] = -left.value * lower.inverse_diagonal[i];
-                    column[i] = -right.value * upper.inverse_diagonal[i];
-                    // The term on the diagonal cancels the others, so it has the size of their sum.
-                    magnification += (left.sizes + left.value.abs()) * (right.sizes + right.value.abs());
-                }
-                let is_invertible = column[k] != R::ZERO && column[k].is_finite();
-                are_significant &= is_invertible && R::of(ROUNDING) * R::EPSILON * magnification < R::ONE;
+    let mut are_significant = true;
+    // These become row `k` of `inverse(L)` and column `k` of `inverse(U)`, from the diagonal backwards.
+    let mut row = VecN::<R, N>::ZERO;
+    let mut column = VecN::<R, N>::ZERO;
+    #[unroll(unrolling(N))]
+    for k in 0..N {
+        row[k] = lower.inverse_diagonal[k];
+        column[k] = upper.inverse_diagonal[k];
+        let mut magnification = R::ONE;
+        #[unroll(unrolling(N))]
+        for i in (0..k).rev() {
+            let mut left = Sum::<R>::ZERO;
+            let mut right = Sum::<R>::ZERO;
+            #[unroll(unrolling(N))]
+            for j in i + 1..k + 1 {
+                left.add_product(row[j], entries[j][i]);
+                right.add_product(Triangle::<R, N, IS_MIRRORED>::entry(entries, i, j), column[j]);
             }
-            are_significant
+            row[i] = -left.value * lower.inverse_diagonal[i];
+            column[i] = -right.value * upper.inverse_diagonal[i];
+            // The term on the diagonal cancels the others, so it has the size of their sum.
+            magnification += (left.sizes + left.value.abs()) * (right.sizes + right.value.abs());
         }
-    };
+        let is_invertible = column[k] != R::ZERO && column[k].is_finite();
+        are_significant &= is_invertible && R::of(ROUNDING) * R::EPSILON * magnification < R::ONE;
+    }
+    are_significant
 }
-
-pivot_test!(test_pivots_in_registers, #[unroll]);
-pivot_test!(test_pivots_in_memory, #[unroll(1)]);

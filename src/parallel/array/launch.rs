@@ -14,6 +14,7 @@ use crate::kernel::data::Data;
 use crate::kernel::masks::{Every, Reads, StaticMask as _, Writes};
 use crate::kernel::raw::Rows;
 use crate::kernel::reduce::Reduce;
+use crate::kernel::stored::lend_row;
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
 use crate::parallel::index_set::IndexSet;
 use crate::parallel::partials::ResultSlot;
@@ -75,8 +76,10 @@ unsafe fn each_element<K: ElementKernel<I>, I: ElementIndex<D>, const D: usize, 
         flat = flat * place.shape[axis] + index[axis] as usize;
     }
     let mut element = rows.load::<Reads<K, I>>(row);
-    let output = body.call(&mut element, I::of(index, flat), flat as u64);
-    rows.store::<Writes<K, I>>(row, &element);
+    let mut in_planes = 0;
+    let lent = lend_row(rows, row, &mut element, &mut in_planes);
+    let output = body.call(lent, I::of(index, flat), flat as u64);
+    rows.store_back::<Reads<K, I>, Writes<K, I>>(row, &element, in_planes);
     output
 }
 

@@ -6,6 +6,7 @@ use super::place::DevicePlace;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::Every;
 use crate::kernel::raw::Rows;
+use crate::parallel::Reach;
 use crate::storage::{ViewBounds, Viewable};
 use corpuscle_macros::{Data, helper};
 
@@ -101,15 +102,7 @@ impl<T: Aggregate, const D: usize> Window<T, D> {
 
     fn checked_row(&self, index: [i64; D]) -> usize {
         const { assert!(T::IS_FLAT, "a window cannot hold a `List` or `HostOnly`") };
-        for axis in 0..D {
-            let along = index[axis];
-            let start = self.start[axis];
-            let end = self.end[axis];
-            assert!(
-                start <= along && along < end,
-                "index {along} is outside the window {start}..{end} along axis {axis}"
-            );
-        }
+        Reach::Window.check(index, self.start, self.end);
         self.place.row(index)
     }
 

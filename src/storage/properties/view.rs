@@ -159,6 +159,7 @@ pub trait Viewable: Aggregate {
 impl<T: Whole> Viewable for T {
     type Item = T;
 
+    #[returns_row_if(true)]
     unsafe fn item(rows: &Rows<T>, index: usize) -> T {
         // A list that came out of a view by value could be written to.
         const { assert!(T::IS_FLAT, "this struct has a `List` or `HostOnly` in it: read it with `view.property(..)`") };
@@ -172,6 +173,7 @@ macro_rules! view_tuple {
         impl<$($member: Viewable),*> Viewable for ($($member,)*) {
             type Item = ($($member::Item,)*);
 
+            #[returns_row_if(Self::IS_FLAT)]
             unsafe fn item(rows: &Rows<Self>, index: usize) -> Self::Item {
                 ($($member::item(&Rows::<$member>::within(rows.column($position)), index),)*)
             }
