@@ -4,6 +4,7 @@
 //   Arguments, call_kernel   the kernel's bound arguments, and its call for one index
 //   identity, combine        the reducer of its result
 //   ITEMS                    how many indices a thread takes in each round
+//   HAS_ONE_ROUND            whether the launch has a thread for every index
 //   ENTRY                    the name that profilers show
 
 // A block is whole warps, and at most this many.
@@ -34,6 +35,8 @@ template <class T> INLINE void run_kernel(const Arguments& arguments, u64 count,
             values[k] = index + k * blockDim.x < count ? call_kernel(arguments, index + k * blockDim.x) : identity();
 #pragma unroll
         for (u32 k = 0; k < ITEMS; ++k) total = combine(total, values[k]);
+        // Around a loop, the compiler would keep the address of every plane in registers.
+        if (HAS_ONE_ROUND) break;
     }
     if constexpr (!is_same<T, unit>) {
         total = block_total(total);

@@ -194,13 +194,14 @@ template <bool streamed> INLINE void store_quad(u8* address, u64 index, array<u3
     else plane_of(quad, address)[index] = quad;
 }
 
-// Asks for every scalar of a row to be brought into the L2 cache. `row` serves only to walk over the type.
-template <class T, class Columns> INLINE void prefetch_row(Columns& columns, u64 index) {
+// Asks for the properties in `mask` to be brought into the L2 cache. `row` serves only to walk over the type.
+template <class T, u64 mask, class Columns> INLINE void prefetch_row(Columns& columns, u64 index) {
 #ifdef __CUDACC__
     T row;
     u64 column = 0;
     each_property(row, [&](auto& property) {
-        Planes planes = at(columns, column++);
+        if (!(mask >> column++ & 1)) return;
+        Planes planes = at(columns, column - 1);
         each_scalar<true>(property, [&](auto& part) {
             // Of a list, only the length is known to be needed.
             u64 bytes = corpuscle::is_list<decltype(part)> ? sizeof(u32) : sizeof part;

@@ -8,6 +8,7 @@ mod elements;
 mod fields;
 mod fluids;
 mod harness;
+mod lists;
 mod pairs;
 mod stencils;
 
@@ -38,6 +39,7 @@ fn main() -> std::process::ExitCode {
             fluids::run(&mut bench)?;
             fields::run(&mut bench)?;
             elements::run(&mut bench)?;
+            lists::run(&mut bench)?;
             pairs::run(&mut bench)
         },
     )

@@ -278,11 +278,81 @@ extern "C" __global__ void twin(View<2> old, View<2> now, int n) {
 }"#,
 };
 
+#[derive(Aggregate, Serialize)]
+struct Level {
+    distance: f64,
+}
+
+#[helper]
+impl State for Level {
+    fn start(random: &mut Random) -> Self {
+        Self { distance: random.uniform() }
+    }
+}
+
+/// Jiang and Peng's weighted slope of fifth order, from five differences that start upwind.
+#[helper]
+fn weno(v: [f64; 5]) -> f64 {
+    let slopes =
+        [2.0 * v[0] - 7.0 * v[1] + 11.0 * v[2], 5.0 * v[2] - v[1] + 2.0 * v[3], 2.0 * v[2] + 5.0 * v[3] - v[4]];
+    let tilts = [v[0] - 4.0 * v[1] + 3.0 * v[2], v[1] - v[3], 3.0 * v[2] - 4.0 * v[3] + v[4]];
+    let mut sum = 0.0;
+    let mut weights = 0.0;
+    for k in 0..3 {
+        let bend = v[k] - 2.0 * v[k + 1] + v[k + 2];
+        let roughness = 1e-6 + 13.0 / 12.0 * bend * bend + 0.25 * tilts[k] * tilts[k];
+        let weight = [0.1, 0.6, 0.3][k] / (roughness * roughness);
+        sum += weight * slopes[k];
+        weights += weight;
+    }
+    sum / (6.0 * weights)
+}
+
+#[kernel]
+fn advect(point: &mut Level, #[near] old: Stencil<f64, 3>, courant: [f64; 3]) {
+    for axis in 0..3 {
+        let mut differences = [0.0; 5];
+        for k in 0..5 {
+            differences[k] = old.along(axis, k as i64 - 2) - old.along(axis, k as i64 - 3);
+        }
+        point.distance -= courant[axis] * weno(differences);
+    }
+}
+
+const LEVEL_SET: Case = Case {
+    name: "level set by WENO5",
+    side: 384,
+    bytes: 16,
+    operations: 300,
+    twin: r#"
+extern "C" __global__ void twin(View<1> old, View<1> now, int n) {
+    THREAD(old.len);
+    Place p(i, n);
+    double distance = old.at<double>(0, i);
+    UNROLL for (int a = 0; a < 3; ++a) {
+        double v[5], sum = 0, weights = 0;
+        UNROLL for (int k = 0; k < 5; ++k) v[k] = old.at<double>(0, p.along(a, k - 2)) - old.at<double>(0, p.along(a, k - 3));
+        double slopes[] = {2 * v[0] - 7 * v[1] + 11 * v[2], 5 * v[2] - v[1] + 2 * v[3], 2 * v[2] + 5 * v[3] - v[4]};
+        double tilts[] = {v[0] - 4 * v[1] + 3 * v[2], v[1] - v[3], 3 * v[2] - 4 * v[3] + v[4]}, ideal[] = {0.1, 0.6, 0.3};
+        UNROLL for (int k = 0; k < 3; ++k) {
+            double bend = v[k] - 2 * v[k + 1] + v[k + 2];
+            double roughness = 1e-6 + 13. / 12 * bend * bend + 0.25 * tilts[k] * tilts[k];
+            double weight = ideal[k] / (roughness * roughness);
+            sum += weight * slopes[k];
+            weights += weight;
+        }
+        distance -= 0.05 * (sum / (6 * weights));
+    }
+    now.at<double>(0, i) = distance;
+}"#,
+};
+
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     bench.on_grid(&SEVEN, 1, |grid: &mut Grid<Heat, 3>| grid.stencil(Heat::U, seven_points(0.1)))?;
     bench.on_grid(&SMOOTH, 1, |grid: &mut Grid<Heat, 3>| grid.stencil(Heat::U, smooth()))?;
     bench.on_grid(&WAVE, 4, |grid: &mut Grid<Wave, 3>| grid.stencil(Wave::U, propagate()))?;
     bench.on_grid(&MEDIAN, 1, |grid: &mut Grid<Pixel, 2>| grid.stencil(Pixel::VALUE, median()))?;
     bench.on_grid(&LIFE, 1, |grid: &mut Grid<Life, 2>| grid.stencil(Life::ALIVE, live()))?;
+    bench.on_grid(&LEVEL_SET, 3, |grid: &mut Grid<Level, 3>| grid.stencil(Level::DISTANCE, advect([0.05; 3])))?;
     bench.on_grid(&EIKONAL, 1, |grid: &mut Grid<Front, 3>| grid.stencil(Front::ARRIVAL, advance_front()))
 }

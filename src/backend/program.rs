@@ -21,7 +21,7 @@ pub(super) fn scan_tile(value_bytes: usize) -> usize {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Harness {
     /// cuda/launch.cuh, whose threads take this many indices at once.
-    Loop { unroll: usize },
+    Loop { unroll: usize, has_one_round: bool },
     /// cuda/scan.cuh, whose blocks take this many indices.
     Scan { tile: usize },
     /// cuda/launch_teams.cuh, whose blocks have this many threads and take one index.
@@ -33,12 +33,14 @@ impl Harness {
     fn for_loop(work: Work, output_bytes: usize) -> Self {
         const MOST_UNROLLED_BYTES: usize = 32;
         let is_light_reduction = work.grain >= LIGHT && (1..=MOST_UNROLLED_BYTES).contains(&output_bytes);
-        Self::Loop { unroll: if is_light_reduction { 4 } else { 1 } }
+        // A launch without a result has a thread for each index, if a GPU allows so many blocks.
+        let has_one_round = output_bytes == 0 && work.count <= u32::MAX as usize;
+        Self::Loop { unroll: if is_light_reduction { 4 } else { 1 }, has_one_round }
     }
 
     pub fn indices_per_thread(self) -> usize {
         match self {
-            Self::Loop { unroll } => unroll,
+            Self::Loop { unroll, .. } => unroll,
             Self::Scan { tile } => tile / SCAN_BLOCK,
             Self::Teams { .. } => 1,
         }
@@ -131,10 +133,12 @@ impl Program {
         let bytes = self.argument_bytes;
         let entry = self.entry();
         let items = harness.indices_per_thread();
+        let has_one_round = matches!(harness, Harness::Loop { has_one_round: true, .. });
         format!(
             "{definitions}{interface}static_assert(sizeof(Arguments) == {bytes});
 #define ENTRY {entry}
 #define ITEMS {items}
+#define HAS_ONE_ROUND {has_one_round}
 "
         )
     }

@@ -58,7 +58,7 @@ impl Device {
     where
         K: IndexKernel<Output: Reduce>,
     {
-        let Some(kept) = kept else { return self.run(work, kernel) };
+        let Some(kept) = kept.filter(|_| K::Output::BYTES > 0) else { return self.run(work, kernel) };
         if self.is_addressable_by_host() {
             let total = self.run(work, kernel)?;
             // SAFETY: the caller's promise.

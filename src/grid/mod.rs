@@ -2,9 +2,9 @@
 //!
 //! | job | files |
 //! |---|---|
-//! | say where the points are, and who owns them | `mesh`, `point`, `ownership` |
+//! | say where the points are, and who owns them | `mesh`, `point`, `ownership`, `box_change` |
 //! | find the row of an index | `extent`, `strides` for a dense grid, `blocks` for a sparse one |
-//! | read the points around one, in a kernel | `stencil` |
+//! | read the points around one, in a kernel | `stencil`, `folding` |
 //! | store points, keep their halo and loop over them | `dense`, `sparse` |
 //! | move values between particles and a grid | `transfer` |
 //!
@@ -14,9 +14,11 @@
 
 mod agreement;
 mod blocks;
+mod box_change;
 mod columns;
 mod dense;
 mod extent;
+mod folding;
 mod mesh;
 mod ownership;
 mod point;

@@ -6,15 +6,17 @@
 #![allow(unsafe_code)]
 
 use super::blocks::{Blocks, SIDE_BITS, SIDE_MASK};
+use super::folding::Fold;
 use super::mesh::{Condition, Mesh};
 use super::point::{MeshFrame, Point};
-use super::strides::Strides;
+use super::strides::{Lookahead, ShortStrides, Strides};
 use crate::kernel::aggregate::Aggregate;
-use crate::kernel::raw::{Raw, Rows, is_on_gpu};
+use crate::kernel::masks::{Every, Nothing};
+use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::supplied::Surroundings;
 use crate::math::VecN;
 use crate::storage::Viewable;
-use corpuscle_macros::{Data, helper};
+use corpuscle_macros::{Aggregate, Data, helper};
 
 /// The points around one of a grid. `T` is what a kernel reads of them.
 ///
@@ -43,17 +45,32 @@ pub struct Stencil<T: Aggregate, const D: usize> {
     rows: Rows<T>,
     /// Only a dense grid has these.
     strides: Strides<D>,
+    short_strides: ShortStrides<D>,
+    folds: [Fold; D],
     frame: MeshFrame<D>,
     halo: u64,
     is_open: [bool; D],
     /// The index of the centre.
     index: [i64; D],
-    /// Each loop sets this to a constant, so that the code for the other kind of grid vanishes.
-    is_sparse: bool,
+    /// Each loop sets this to a constant, so that the code for the other kinds vanishes.
+    lookup: Lookup,
+    /// The steps along the last axis from the first point of a march to the centre.
+    marched: i32,
     /// Only a sparse grid has this.
     directory: Directory<D>,
     /// The row of the centre.
     row: usize,
+}
+
+/// How a stencil finds the row at an offset.
+#[derive(Aggregate, Clone, Copy)]
+enum Lookup {
+    /// By the strides of a dense grid, which a CPU can vectorise.
+    Strided,
+    /// By the strides, after the folds.
+    Folded,
+    /// In the directory of a sparse grid.
+    Sparse,
 }
 
 impl<T: Aggregate, const D: usize> Clone for Stencil<T, D> {
@@ -71,6 +88,14 @@ impl<T: Aggregate, const D: usize> Surroundings for Stencil<T, D> {
     fn own_index(&self) -> Point<D> {
         self.point()
     }
+}
+
+/// A CPU vectorises only a loop that the check can leave, which takes one plain comparison. With that form, NVRTC 13.0
+/// gives a wide stencil a third more registers, and the Dirac operator loses a tenth of its speed.
+#[helper]
+#[unsafe_cuda("return offset == 0 || -i64(halo) <= offset && offset <= i64(halo);")]
+fn is_within(offset: i64, halo: u64) -> bool {
+    offset.unsigned_abs() <= halo
 }
 
 /// How a stencil finds the rows of a sparse grid. Slot 0 has the background, and the rank's own blocks follow.
@@ -120,9 +145,9 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
 
     /// # Safety
     /// The strides must be those of the rows, which nothing may write while the stencil is in use. Only what
-    /// `centred_on` returns may be read.
-    pub(super) unsafe fn dense(mesh: &Mesh<D>, rows: Rows<T>, strides: Strides<D>) -> Self {
-        Self { strides, ..Self::without_centre(mesh, rows) }
+    /// `centred_on` or `marched_from` returns may be read. The folds must take the halo to rows of the table.
+    pub(super) unsafe fn dense(mesh: &Mesh<D>, rows: Rows<T>, strides: Strides<D>, folds: [Fold; D]) -> Self {
+        Self { strides, short_strides: ShortStrides::new(strides), folds, ..Self::without_centre(mesh, rows) }
     }
 
     /// # Safety
@@ -135,11 +160,14 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
         Self {
             rows,
             strides: Strides::zero(),
+            short_strides: ShortStrides::zero(),
+            folds: [Fold::NONE; D],
             frame: mesh.frame(),
             halo: mesh.halo as u64,
             is_open: std::array::from_fn(|axis| mesh.condition(axis) == Condition::Open),
             index: [0; D],
-            is_sparse: false,
+            lookup: Lookup::Strided,
+            marched: 0,
             directory: Directory { occupied: Raw::null(), slots_around: Raw::null() },
             row: 0,
         }
@@ -153,8 +181,22 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
     pub(super) unsafe fn centred_on(&self, index: [i64; D]) -> Self {
         let mut centred = *self;
         centred.index = index;
-        centred.is_sparse = false;
+        centred.lookup = Lookup::Strided;
         centred.row = self.strides.row(index);
+        centred
+    }
+
+    /// The stencil that is some steps along the last axis from the first point of a march. It reads through the folds.
+    ///
+    /// # Safety
+    /// As for `centred_on`, for both points.
+    pub(super) unsafe fn marched_from(&self, first: [i64; D], steps: u32) -> Self {
+        let mut centred = *self;
+        centred.index = first;
+        centred.index[D - 1] += steps as i64;
+        centred.lookup = Lookup::Folded;
+        centred.marched = steps as i32;
+        centred.row = self.short_strides.row(centred.index);
         centred
     }
 
@@ -163,17 +205,17 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
     pub(super) unsafe fn centred_in_block(&self, index: [i64; D], row: usize) -> Self {
         let mut centred = *self;
         centred.index = index;
-        centred.is_sparse = true;
+        centred.lookup = Lookup::Sparse;
         centred.row = row;
         centred
     }
 
-    /// Has a GPU start to load the row that is so far ahead of the centre, or else the last.
+    /// Has a GPU start to load a row that is ahead of the centre.
     ///
     /// # Safety
-    /// The table must have `last_row`.
-    pub(super) unsafe fn prefetch(&self, rows_ahead: u32, last_row: u32) {
-        self.rows.prefetch((self.row as u32 + rows_ahead).min(last_row) as usize);
+    /// `ahead` must be for the stencil's table.
+    pub(super) unsafe fn prefetch(&self, ahead: Lookahead) {
+        self.rows.prefetch::<Every, Nothing>(ahead.of(self.row));
     }
 
     /// The id of the centre.
@@ -182,25 +224,28 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
     }
 
     fn row_at(&self, offset: [i64; D]) -> usize {
+        let halo = self.halo;
         for axis in 0..D {
             let along = offset[axis];
-            let halo = self.halo as i64;
-            // A CPU vectorises only a loop that the check can leave, which takes one plain comparison. With that form,
-            // NVRTC 13.0 gives a wide stencil a third more registers, and the Dirac operator loses a tenth of its
-            // speed.
-            let is_within_halo = if is_on_gpu() {
-                along == 0 || -halo <= along && along <= halo
-            } else {
-                along.abs() as u64 <= self.halo
-            };
-            assert!(is_within_halo, "the offset {along} along axis {axis} is beyond the halo of {halo}");
+            assert!(is_within(along, halo), "the offset {along} along axis {axis} is beyond the halo of {halo}");
         }
-        if self.is_sparse {
+        match self.lookup {
+            Lookup::Strided => self.row + self.strides.distance(offset) as usize,
+            Lookup::Folded => self.folded_row_at(offset),
             // SAFETY: the centre is in one of the rank's own blocks, and a sparse grid's halo is at most a block wide.
-            unsafe { self.directory.row_at(self.row, offset) }
-        } else {
-            self.row + self.strides.distance(offset) as usize
+            Lookup::Sparse => unsafe { self.directory.row_at(self.row, offset) },
         }
+    }
+
+    fn folded_row_at(&self, offset: [i64; D]) -> usize {
+        let mut row = self.short_strides.offset;
+        for axis in 0..D {
+            // All points of a march count from its first, so that the compiler sees which of their loads are the same.
+            let marched = self.marched * (axis == D - 1) as i32;
+            let index = self.folds[axis].step(self.index[axis] as i32 - marched, offset[axis] as i32 + marched);
+            row += index as u32 * self.short_strides.steps[axis];
+        }
+        row as usize
     }
 
     /// Returns the point at this offset. Only the parts of it that the kernel uses are loaded.
@@ -240,8 +285,11 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
             is_inside &=
                 !self.is_open[axis] | (((self.index[axis] + offset[axis]) as u64) < self.frame.shape[axis] as u64);
         }
-        // SAFETY: `row_at` gives a row of the table, and no stencil changes which are occupied.
-        if self.is_sparse { unsafe { self.directory.occupied.get(row) } } else { is_inside }
+        match self.lookup {
+            Lookup::Strided | Lookup::Folded => is_inside,
+            // SAFETY: `row_at` gives a row of the table, and no stencil changes which are occupied.
+            Lookup::Sparse => unsafe { self.directory.occupied.get(row) },
+        }
     }
 
     /// [`get`](Self::get) at an offset along one axis.

@@ -46,3 +46,41 @@ impl<const D: usize> Strides<D> {
         (self.offset + self.distance(index)) as usize
     }
 }
+
+/// `Strides` in 32 bits, which a GPU computes with faster. The terms of a row may wrap, but a rank's rows fit.
+#[derive(Aggregate, Clone, Copy)]
+pub(super) struct ShortStrides<const D: usize> {
+    pub steps: [u32; D],
+    pub offset: u32,
+}
+
+impl<const D: usize> ShortStrides<D> {
+    pub fn new(strides: Strides<D>) -> Self {
+        Self { steps: strides.steps.map(|step| step as u32), offset: strides.offset as u32 }
+    }
+}
+
+#[helper]
+impl<const D: usize> ShortStrides<D> {
+    pub fn row(&self, index: [i64; D]) -> usize {
+        let mut row = self.offset;
+        for axis in 0..D {
+            row += index[axis] as u32 * self.steps[axis];
+        }
+        row as usize
+    }
+}
+
+/// Which row of a table a GPU should start to load while it works on another.
+#[derive(Aggregate, Clone, Copy)]
+pub(super) struct Lookahead {
+    pub rows: u32,
+    pub last_row: u32,
+}
+
+#[helper]
+impl Lookahead {
+    pub fn of(self, row: usize) -> usize {
+        (row as u32 + self.rows).min(self.last_row) as usize
+    }
+}

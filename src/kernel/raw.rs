@@ -84,6 +84,12 @@ pub(crate) fn is_on_gpu() -> bool {
     false
 }
 
+/// Keeps a GPU's compiler from putting off each load of a row until its use, where a thread would wait for one after the
+/// other. It applies to a kernel that changes what it reads, since that can seldom do without a load.
+#[helper]
+#[unsafe_cuda("if ($1) asm volatile(\"\" : : : \"memory\");", (M::bits() & M::writable()))]
+pub(crate) fn start_loads_now<M: StaticMask>() {}
+
 /// Copies one scalar between aligned addresses. Other calls may copy from or to either at the same time.
 #[helper]
 #[unsafe_cuda("*(decltype($1)*)to = *(decltype($1)*)from;", W::zero())]
@@ -225,9 +231,13 @@ impl<A: Aggregate> Rows<A> {
         }
     }
 
-    /// Has a GPU start to bring a row into its cache. A CPU guesses that by itself.
-    #[unsafe_cuda("prefetch_row<decltype($1)>(self.target->m_columns, index);", A::zero())]
-    pub(crate) unsafe fn prefetch(&self, index: usize) {
+    /// Has a GPU start to bring the properties of `M` that `Except` lacks into its cache. A CPU guesses that by itself.
+    #[unsafe_cuda(
+        "prefetch_row<decltype($1), $2>(self.target->m_columns, index);",
+        A::zero(),
+        (M::bits() & !Except::bits())
+    )]
+    pub(crate) unsafe fn prefetch<M: StaticMask, Except: StaticMask>(&self, index: usize) {
         let _ = index;
     }
 

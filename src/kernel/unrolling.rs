@@ -122,8 +122,8 @@ impl Estimate {
 pub(super) struct Code {
     pub text: String,
     pub statements: u64,
-    /// Whether it has a loop of its own that stays a loop. Little is gained by unrolling another around that.
-    has_rolled_loop: bool,
+    /// Those of them in its own loops that stay loops. If that is most, little is gained by unrolling another around it.
+    rolled_statements: u64,
 }
 
 /// Builds a body line by line.
@@ -163,7 +163,8 @@ impl Unroller {
             _ => 1,
         };
         self.line(body.text.trim_end(), body.statements.saturating_mul(copies));
-        self.current.has_rolled_loop |= body.has_rolled_loop || !is_unrolled;
+        let rolled = if is_unrolled { body.rolled_statements } else { body.statements };
+        self.current.rolled_statements = self.current.rolled_statements.saturating_add(rolled.saturating_mul(copies));
     }
 
     pub fn finish(self) -> Code {
@@ -176,7 +177,8 @@ impl Loop {
         match (self.unroll, self.most_rounds) {
             (Unroll::Fully, _) => true,
             (Unroll::Automatic { uses_counter }, Some(rounds)) => {
-                let budget = if uses_counter && !body.has_rolled_loop { BUDGET } else { SMALL_BUDGET };
+                let is_mostly_rolled = body.rolled_statements > body.statements / 2;
+                let budget = if uses_counter && !is_mostly_rolled { BUDGET } else { SMALL_BUDGET };
                 rounds <= MOST_ROUNDS && body.statements.saturating_mul(rounds) <= budget
             }
             (Unroll::Automatic { .. }, None) | (Unroll::By(_), _) => false,

@@ -13,7 +13,7 @@ use crate::backend::{Device, Work};
 use crate::error::{Result, require};
 use crate::kernel::aggregate::{Aggregate, Planes};
 use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
-use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::raw::{Raw, Rows, start_loads_now};
 use crate::kernel::stored::lend_row;
 use crate::kernel::supplied::IdAndImage;
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
@@ -30,6 +30,7 @@ unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
     ids: &Rows<IdAndImage>,
 ) -> K::Output {
     let mut element = rows.load::<Reads<K>>(row);
+    start_loads_now::<Reads<K>>();
     let mut in_planes = 0;
     let lent = lend_row(rows, row, &mut element, &mut in_planes);
     let output =

@@ -16,6 +16,8 @@ enum Content {
     Nothing,
     /// The values of their owners, at this version of the column.
     CopyOf(u64),
+    /// They count as a copy of this version, but nobody has needed one, so it has yet to be made.
+    Deferred(u64),
     /// What a kernel has written to them.
     Written,
 }
@@ -69,6 +71,16 @@ impl GhostExchange {
     /// The columns whose ghosts a kernel has written.
     pub fn written_columns(&self) -> ColumnMask {
         self.columns_where(|_, content| content == Content::Written)
+    }
+
+    /// The columns that were deferred, and have not changed since. They are among the stale ones.
+    pub fn deferred_columns(&self, table: &Table) -> ColumnMask {
+        self.columns_where(|column, content| content == Content::Deferred(table.columns[column].version))
+    }
+
+    /// Takes the place of a refresh, for an operation that reads the owners instead.
+    pub fn defer(&mut self, table: &Table, columns: ColumnMask) {
+        self.mark(columns, |column| Content::Deferred(table.columns[column].version));
     }
 
     pub fn invalidate(&mut self, columns: ColumnMask) {

@@ -7,6 +7,7 @@ use corpuscle::{
     Aggregate, All, Backend, Context, Domain, ErrorKind, Grid, Max, Merge, Mesh, Point, Result, Stencil, helper, kernel,
 };
 use std::f64::consts::PI;
+use std::num::Wrapping;
 use std::ops::Range;
 
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
@@ -152,6 +153,90 @@ fn halos_match_a_global_array(context: &Context) -> Result<()> {
     random::<2>(context, 20..32, 11, 4)?;
     random::<3>(context, 40..50, 7, 2)?;
     random::<4>(context, 60..65, 4, 1)
+}
+
+/// Weighs the points along each axis. It changes what the others read, and also what they do not.
+#[kernel]
+fn blend<const D: usize>(node: &mut Node, #[near] old: Stencil<u64, D>, #[id] id: u64) -> u64 {
+    let mut sum = old.get([-1; D]) + 3 * old.get([2; D]);
+    for axis in 0..D {
+        sum = 5 * sum + old.along(axis, -2) + 7 * old.along(axis, 1);
+    }
+    node.code = sum;
+    node.seen += id + old.get([0; D]);
+    1
+}
+
+/// Takes several steps with nothing between them.
+fn check_steps<const D: usize>(context: &Context, shape: [usize; D], kinds: [usize; D]) -> Result<()> {
+    let domain = Domain::open([0.0; D], [1.0; D]).with_periodic(kinds.map(|kind| kind == PERIODIC));
+    let mesh = Mesh::new(domain, shape).halo(2).zero_flux(kinds.map(|kind| kind == MIRRORED));
+    let mut grid = Grid::<Node, D>::new(context, mesh)?;
+    grid.for_each(stamp(0))?;
+    let id_of = |index: [i64; D]| (0..D).rev().fold(0, |id, axis| id * shape[axis] + index[axis] as usize);
+    let all = indices(shape.map(|len| 0..len as i64));
+    let mut expected: Vec<_> = all.iter().map(|&index| Node { code: code(index, 0), small: 1, seen: 0 }).collect();
+    for step in 0..3 {
+        // The second step keeps the values of the first.
+        let beyond = |axis: usize| 70 + axis as u64 + step / 2;
+        for axis in (0..D).filter(|&axis| kinds[axis] == OPEN && step != 1) {
+            grid.set_boundary_value(axis, Node { code: beyond(axis), small: 0, seen: 0 })?;
+        }
+        assert_eq!(grid.stencil(Node::CODE, blend())?, all.len() as u64);
+        let old = expected.clone();
+        for (id, (node, index)) in expected.iter_mut().zip(&all).enumerate() {
+            let get = |offset: [i64; D]| {
+                resolve(std::array::from_fn(|axis| index[axis] + offset[axis]), shape, kinds)
+                    .map_or_else(beyond, |at| old[id_of(at)].code)
+            };
+            let along = |axis, steps| get(std::array::from_fn(|other| if other == axis { steps } else { 0 }));
+            let mut sum = Wrapping(get([-1; D])) + Wrapping(3) * Wrapping(get([2; D]));
+            for axis in 0..D {
+                sum = Wrapping(5) * sum + Wrapping(along(axis, -2)) + Wrapping(7) * Wrapping(along(axis, 1));
+            }
+            node.seen = node.seen.wrapping_add(id as u64).wrapping_add(node.code);
+            node.code = sum.0;
+        }
+    }
+    for (index, node) in grid.entries()? {
+        assert_eq!(node, expected[id_of(index)], "{index:?} of {shape:?} with {kinds:?}");
+    }
+    Ok(())
+}
+
+fn steps_match_a_global_array(context: &Context) -> Result<()> {
+    for kinds in indices([0..3, 0..3]) {
+        for shape in [[2, 1], [2, 2], [3, 91], [61, 23]] {
+            check_steps(context, shape, kinds.map(|kind| kind as usize))?;
+        }
+    }
+    check_steps(context, [13, 9, 18], [PERIODIC; 3])?;
+    check_steps(context, [13, 9, 17], [OPEN, PERIODIC, MIRRORED])?;
+    if context.backend() == Backend::Cuda {
+        // A GPU's threads take several points only in a large grid.
+        check_steps(context, [130, 99, 111], [PERIODIC, OPEN, MIRRORED])?;
+        check_steps(context, [1201, 1003], [MIRRORED, PERIODIC])?;
+    }
+    Ok(())
+}
+
+/// On a GPU the stencil itself has no need of the copies.
+fn a_stencil_leaves_the_halo_current(context: &Context) -> Result<()> {
+    let shape = torus().shape();
+    let mut grid = Grid::<Node, 2>::new(context, torus())?;
+    for round in 0..2 {
+        grid.for_each(stamp(round))?;
+        grid.for_each_ghost(add_to_code(1 << 50))?;
+        let all = indices(shape.map(|len| 0..len as i64));
+        let sum = all.iter().map(|&index| code(index, round)).sum::<u64>();
+        assert_eq!(grid.stencil(Node::CODE, code_above())?, sum);
+        if round == 1 {
+            grid.for_each_ghost(add_to_code(0))?;
+        }
+        grid.ghost_put(Merge::Max, Node::CODE)?;
+        grid.entries()?.for_each(|(index, node)| assert_eq!(node.code, code(index, round), "{index:?}"));
+    }
+    Ok(())
 }
 
 #[derive(Aggregate)]
@@ -448,6 +533,8 @@ pub fn add(suite: &mut Suite) {
         true,
         named![
             halos_match_a_global_array,
+            steps_match_a_global_array,
+            a_stencil_leaves_the_halo_current,
             the_laplacian_converges_at_second_order,
             sub_boxes_swaps_and_traffic,
             grid_mistakes_are_named,

@@ -14,6 +14,7 @@ mod dots;
 mod dynamics;
 mod failures;
 mod ghosts;
+mod grid_boxes;
 mod grids;
 mod images;
 mod marks;
@@ -45,6 +46,7 @@ fn main() -> std::process::ExitCode {
     population::add(&mut suite);
     messages::add(&mut suite);
     grids::add(&mut suite);
+    grid_boxes::add(&mut suite);
     transfers::add(&mut suite);
     sparse::add(&mut suite);
     checkpoints::add(&mut suite);

@@ -5,6 +5,8 @@
 //!
 //! Such a kernel must find all its columns freshly copied, or it would apply twice to some. So the columns that the
 //! kernels touch are refreshed together, whenever one that they write is needed and any of them is stale.
+//!
+//! On a GPU with the whole grid, a stencil finds the images itself, as `folding` describes. It needs only the first step.
 
 use super::fetch::{WantedPoint, plan_fetch};
 use super::field::Field;
@@ -14,6 +16,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::grid::columns::ColumnUse;
 use crate::grid::extent::{indices, overlap, shell};
+use crate::grid::folding::Fold;
 use crate::grid::mesh::HaloValue;
 use crate::parallel::Merge;
 use crate::routing::{GhostQuery, Transit};
@@ -53,6 +56,11 @@ impl<const D: usize> Field<D> {
     fn boundary_columns(&self) -> ColumnUse {
         let kernels = self.boundaries.iter().filter_map(|boundary| boundary.kernel.as_ref());
         kernels.fold(ColumnUse::default(), |all, kernel| all.union(kernel.columns))
+    }
+
+    /// Has the boundaries' kernels run again when what they write is next needed.
+    pub(in crate::grid) fn outdate_boundary_kernels(&mut self) {
+        self.halo.invalidate(self.boundary_columns().writes & !self.halo.written_columns());
     }
 
     /// Readies the columns of a query and the halo's plan on every rank, and returns the columns that must be
@@ -110,16 +118,42 @@ impl<const D: usize> Field<D> {
             return Ok(Refresh { transit: None, columns });
         }
         self.halo.invalidate(columns);
-        let kernels = self.boundary_columns();
-        if columns & kernels.reads != 0 {
+        if columns & self.boundary_columns().reads != 0 {
             // What the kernels have made of the old values is out of date, even if nobody needs it yet.
-            self.halo.invalidate(kernels.writes & !self.halo.written_columns());
+            self.outdate_boundary_kernels();
         }
-        for boundary in &self.boundaries {
-            boundary.fill_fixed_rows(&mut self.table, columns)?;
-        }
+        self.fill_fixed_rows(columns)?;
         let transit = self.halo.start_refresh(context, &mut self.table, columns)?;
         Ok(Refresh { transit: Some(transit), columns })
+    }
+
+    /// The folds by which stencils over this field do without the copies in its halo, if they can.
+    pub(super) fn folds(&self) -> Option<[Fold; D]> {
+        let has_kernels = self.boundaries.iter().any(|boundary| boundary.kernel.is_some());
+        let can_fold = self.context.device.runs_in_lockstep() && self.context.ranks() == 1 && !has_kernels;
+        Fold::of_mesh(&self.mesh).filter(|_| can_fold)
+    }
+
+    /// `start_refresh`, as far as a stencil needs it.
+    ///
+    /// Collective.
+    pub(super) fn start_refresh_for_stencil<'a>(
+        &mut self,
+        context: &'a Context,
+        columns: ColumnMask,
+    ) -> Result<Refresh<'a>> {
+        if self.folds().is_none() {
+            return self.start_refresh(context, columns);
+        }
+        let unfilled = columns & !self.halo.deferred_columns(&self.table);
+        self.halo.invalidate(unfilled);
+        self.fill_fixed_rows(unfilled)?;
+        self.halo.defer(&self.table, unfilled);
+        Ok(Refresh { transit: None, columns: 0 })
+    }
+
+    fn fill_fixed_rows(&mut self, columns: ColumnMask) -> Result<()> {
+        self.boundaries.iter().try_for_each(|boundary| boundary.fill_fixed_rows(&mut self.table, columns))
     }
 
     /// Waits for the messages of a refresh, and completes it.

@@ -10,17 +10,18 @@ use super::patch::{Patch, PatchRows};
 use crate::error::Result;
 use crate::grid::columns::ColumnUse;
 use crate::grid::extent::{Extent, grown, is_within, lengths, starts, volume};
+use crate::grid::folding::Fold;
 use crate::grid::point::{MeshFrame, Point};
 use crate::grid::stencil::Stencil;
-use crate::grid::strides::Strides;
-use crate::kernel::aggregate::Aggregate;
+use crate::grid::strides::{Lookahead, ShortStrides, Strides};
+use crate::kernel::aggregate::{Aggregate, zero};
 use crate::kernel::fault::check_index;
 use crate::kernel::masks::{Reads, StaticMask, Writes};
 use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::Rows;
 use crate::kernel::stored::lend_row;
 use crate::kernel::{ElementKernel, Kernel};
-use crate::parallel::{Total, reduce_over_box};
+use crate::parallel::{BoxKernels, March, Total, reduce_over_box, reduce_over_box_with};
 use crate::storage::{Lent, Replacement, Table};
 use corpuscle_macros::{Data, helper, kernel};
 
@@ -29,6 +30,15 @@ use corpuscle_macros::{Data, helper, kernel};
 const MOST_BYTES_TO_PREFETCH: usize = 64;
 /// The prefetch stays this many rows in front of the farthest that a stencil reaches.
 const PREFETCH_LEAD: i64 = 16_384;
+
+/// The points of a march that share their loads. More would cost more in registers than they save in loads.
+const BATCH: usize = 4;
+
+/// Whether a stencil over `T`s that updates `A`s takes its points in batches. A stencil over one number is bound by its
+/// loads from the cache, and any larger one by memory.
+const fn is_batched<A: Aggregate, T: Aggregate, const D: usize>() -> bool {
+    (D == 2 || D == 3) && T::BYTES <= 8 && A::BYTES <= 48
+}
 
 fn check_box<const D: usize>(table: &Table, patch: &Patch<D>, extent: &Extent<D>) {
     assert!(is_within(extent, &patch.stored) && patch.rows <= table.len());
@@ -69,13 +79,6 @@ impl<const D: usize> PatchRows<'_, D> {
     }
 }
 
-/// The arguments of `Stencil::prefetch`.
-#[derive(Clone, Copy, Data)]
-struct Prefetch {
-    rows_ahead: u32,
-    last_row: u32,
-}
-
 /// `Shared` is what the stencil reads of the same grid. The old and the new rows differ only there.
 #[kernel(index)]
 unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, Shared: StaticMask, const D: usize>(
@@ -85,17 +88,82 @@ unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, Shared: St
     new_rows: &Rows<K::Element>,
     strides: &Strides<D>,
     stencil: &Stencil<T, D>,
-    prefetch: Prefetch,
 ) -> K::Output {
     let row = strides.row(index);
     let around = stencil.centred_on(index);
-    if const { T::BYTES <= MOST_BYTES_TO_PREFETCH } {
-        around.prefetch(prefetch.rows_ahead, prefetch.last_row);
-    }
     let mut element = old_rows.sharing::<Shared>(new_rows).load::<Reads<K, Stencil<T, D>>>(row);
     let output = body.call(&mut element, around, around.id());
-    new_rows.stream::<Writes<K, Stencil<T, D>>>(row, &element);
+    new_rows.store::<Writes<K, Stencil<T, D>>>(row, &element);
     output
+}
+
+/// Under its own name, the macros would write out a function's loops for the CPU, with a copy of the kernel in each round.
+type MarchingStencil<T, const D: usize> = Stencil<T, D>;
+
+/// What a march needs beside its stencil.
+#[derive(Data)]
+struct MarchingRows<A: Aggregate, const D: usize> {
+    old: Rows<A>,
+    new: Rows<A>,
+    strides: ShortStrides<D>,
+    ahead: Lookahead,
+    /// For the table of the stencil.
+    stencil_ahead: Lookahead,
+}
+
+#[helper]
+impl<A: Aggregate, const D: usize> MarchingRows<A, D> {
+    /// Starts to load what later marches will read. `Loaded` is what a kernel reads of its own point, and `Shared` what
+    /// its stencil reads of the same grid.
+    unsafe fn prefetch<Loaded: StaticMask, Shared: StaticMask, T: Aggregate>(&self, around: Stencil<T, D>, row: usize) {
+        if const { T::BYTES <= MOST_BYTES_TO_PREFETCH } {
+            around.prefetch(self.stencil_ahead);
+        }
+        if const { A::BYTES <= MOST_BYTES_TO_PREFETCH } {
+            self.old.prefetch::<Loaded, Shared>(self.ahead.of(row));
+        }
+    }
+}
+
+/// `each_stencil` as a GPU runs it, for the points of a march.
+#[kernel(index)]
+unsafe fn march_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, Shared: StaticMask, const D: usize>(
+    march: March<D>,
+    body: &K,
+    rows: &MarchingRows<K::Element, D>,
+    stencil: &MarchingStencil<T, D>,
+) -> K::Output {
+    let mut total = K::Output::identity();
+    if const { is_batched::<K::Element, T, D>() } {
+        if march.len == BATCH as u32 {
+            // A load cannot be shared across a prefetch or a store, so those come before and after all points.
+            for step in 0..BATCH {
+                let around = stencil.marched_from(march.first, step as u32);
+                rows.prefetch::<Reads<K, Stencil<T, D>>, Shared, T>(around, rows.strides.row(march.at(step as u32)));
+            }
+            let mut elements: [K::Element; BATCH] = std::array::from_fn(|_| zero());
+            #[unroll]
+            for step in 0..BATCH {
+                let around = stencil.marched_from(march.first, step as u32);
+                elements[step] = rows.old.load::<Reads<K, Stencil<T, D>>>(rows.strides.row(march.at(step as u32)));
+                total = total.combine(body.call(&mut elements[step], around, around.id()));
+            }
+            for step in 0..BATCH {
+                rows.new.stream::<Writes<K, Stencil<T, D>>>(rows.strides.row(march.at(step as u32)), &elements[step]);
+            }
+            return total;
+        }
+    }
+    #[unroll(1)]
+    for step in 0..march.len {
+        let around = stencil.marched_from(march.at(step), 0);
+        let row = rows.strides.row(march.at(step));
+        rows.prefetch::<Reads<K, Stencil<T, D>>, Shared, T>(around, row);
+        let mut element = rows.old.load::<Reads<K, Stencil<T, D>>>(row);
+        total = total.combine(body.call(&mut element, around, around.id()));
+        rows.new.stream::<Writes<K, Stencil<T, D>>>(row, &element);
+    }
+    total
 }
 
 /// A rank's own points, each with those around it, for other kernels to read.
@@ -130,14 +198,15 @@ impl<const D: usize> Field<D> {
         if volume(extent) > 0 {
             check_box(&self.table, &self.patch, &grown(extent, self.mesh.halo as i64));
         }
-        // SAFETY: the caller's promise, and the table has the halo around the box.
-        unsafe { Stencil::dense(&self.mesh, self.table.rows_of::<A, P>(), self.patch.strides) }
+        let folds = self.folds().unwrap_or([Fold::NONE; D]);
+        // SAFETY: the caller's promise, and the table has the halo around the box. With folds it has the whole grid.
+        unsafe { Stencil::dense(&self.mesh, self.table.rows_of::<A, P>(), self.patch.strides, folds) }
     }
 
-    fn prefetch(&self) -> Prefetch {
-        let farthest_reach = self.mesh.halo as i64 * self.patch.strides.steps[D - 1];
-        let last_row = self.patch.rows.saturating_sub(1) as u32;
-        Prefetch { rows_ahead: (PREFETCH_LEAD + farthest_reach) as u32, last_row }
+    /// For a kernel that reads up to so many points from its own.
+    fn lookahead(&self, reach: usize) -> Lookahead {
+        let farthest_reach = reach as i64 * self.patch.strides.steps[D - 1];
+        Lookahead { rows: (PREFETCH_LEAD + farthest_reach) as u32, last_row: self.patch.rows.saturating_sub(1) as u32 }
     }
 
     pub(in crate::grid) fn own_points<A: Aggregate, P: Properties<A>>(&self) -> Lent<'_, OwnPoints<P::Value, D>> {
@@ -174,14 +243,24 @@ impl<const D: usize> Field<D> {
         });
 
         let source = source.unwrap_or(self);
-        let prefetch = source.prefetch();
         // SAFETY: the loop stays within the box, and `new_rows` has second copies of whatever the stencil reads.
         let stencil = unsafe { source.stencil_over::<B, P>(extent) };
-        // SAFETY: both fields have the box and stay borrowed. Each call writes its own row, of planes that no other
+        let strides = &self.patch.strides;
+        // SAFETY: both fields have the box and stay borrowed. Each call writes its own rows, of planes that no other
         // reads.
-        let each = unsafe {
-            each_stencil::<K, _, Shared, D>(&kernel.body, &old_rows, &new_rows, &self.patch.strides, &stencil, prefetch)
+        let at_point =
+            unsafe { each_stencil::<K, _, Shared, D>(&kernel.body, &old_rows, &new_rows, strides, &stencil) };
+        let rows = MarchingRows {
+            old: old_rows,
+            new: new_rows,
+            strides: ShortStrides::new(*strides),
+            ahead: self.lookahead(0),
+            stencil_ahead: source.lookahead(source.mesh.halo),
         };
-        reduce_over_box(&self.context.device, Some(&mut self.total), extent, &each.labelled(kernel.label))
+        // SAFETY: as for `at_point`.
+        let on_march = unsafe { march_stencil::<K, _, Shared, D>(&kernel.body, &rows, &stencil) };
+        let batch = is_batched::<K::Element, P::Value, D>().then_some(BATCH);
+        let kernels = BoxKernels { label: kernel.label, at_point: &at_point.body, on_march: &on_march.body, batch };
+        reduce_over_box_with(&self.context.device, Some(&mut self.total), extent, kernels)
     }
 }

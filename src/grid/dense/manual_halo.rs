@@ -12,6 +12,7 @@ use crate::kernel::property::{All, Properties};
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::parallel::Merge;
+use crate::storage::ColumnMask;
 
 impl<const D: usize> Field<D> {
     /// Runs a kernel on each point of the rank's halo, waits for it, and combines what it returns on this rank.
@@ -85,7 +86,10 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// current value of a property.
     pub fn ghost_put<P: Properties<A>>(&mut self, rule: Merge, _properties: P) -> Result<()> {
         let field = &mut *self.field;
-        let ready = field.halo.check_put(&field.table, P::MASK.into());
-        field.put_halo("`ghost_put`", rule, P::MASK.into(), ready)
+        let columns = ColumnMask::from(P::MASK);
+        // Only a lone rank defers any, so no other waits for this refresh.
+        let deferred = field.halo.deferred_columns(&field.table) & columns;
+        let ready = field.refresh(deferred).and_then(|()| field.halo.check_put(&field.table, columns));
+        field.put_halo("`ghost_put`", rule, columns, ready)
     }
 }

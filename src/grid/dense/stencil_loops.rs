@@ -58,7 +58,7 @@ impl<const D: usize> Field<D> {
         query.partner = partner;
         let stale = source.find_stale(query, ready)?;
         let replacement = replacement?;
-        let refresh = source.start_refresh(&context, stale)?;
+        let refresh = source.start_refresh_for_stencil(&context, stale)?;
 
         let local = self.run_during_refresh::<K, B, P, Shared>(other, refresh, &replacement, &kernel);
         // A column that is swapped for its second copy leaves its halo behind.

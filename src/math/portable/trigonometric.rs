@@ -73,7 +73,13 @@ pub fn tan<R: Real>(x: R) -> R {
 /// The sine of an angle that is not negative, plus some right angles.
 #[helper]
 fn shifted_sine(x: f64, right_angles: u32) -> f64 {
-    let reduced = reduce(x);
+    // With no branch before it, the sine and the cosine of one angle share this work.
+    let usual = sine_of_reduced(reduce_moderate(x), right_angles);
+    if is_large(x) { sine_of_reduced(reduce_large(x), right_angles) } else { usual }
+}
+
+#[helper]
+fn sine_of_reduced(reduced: ReducedAngle, right_angles: u32) -> f64 {
     let quadrant = reduced.right_angles + right_angles;
     let (sine, cosine) = sine_and_cosine(reduced.rest);
     let size = if quadrant & 1 == 0 { sine.rounded() } else { cosine.rounded() };
@@ -92,12 +98,20 @@ fn sine_and_cosine<R: Real>(r: DoubleDouble<R>) -> (DoubleDouble<R>, DoubleDoubl
     (DoubleDouble { high: r.high, low: rest_of_sine }, DoubleDouble { high: rough_cosine.high, low: rest_of_cosine })
 }
 
-/// Subtracts a multiple of pi / 2 from an angle that is not negative, one part of pi / 2 at a time.
+#[helper]
+fn is_large(x: f64) -> bool {
+    x > LARGE_ANGLE && x < f64::INFINITY
+}
+
+/// Subtracts a multiple of pi / 2 from an angle that is not negative.
 #[helper]
 fn reduce(x: f64) -> ReducedAngle {
-    if x > LARGE_ANGLE && x < f64::INFINITY {
-        return reduce_large(x);
-    }
+    if is_large(x) { reduce_large(x) } else { reduce_moderate(x) }
+}
+
+/// The reduction of an angle that is not large, by one part of pi / 2 at a time.
+#[helper]
+fn reduce_moderate(x: f64) -> ReducedAngle {
     let right_angles = Rounded::product(x, FRAC_2_PI);
     let rough = right_angles.float.mul_add(-FRAC_PI_2, x);
     let correction = DoubleDouble::of(-right_angles.float).times(FRAC_PI_2_REST);

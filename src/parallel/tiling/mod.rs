@@ -11,7 +11,7 @@
 mod narrow;
 mod wide;
 
-pub(crate) use narrow::reduce_over_box;
+pub(crate) use narrow::{BoxKernels, March, reduce_over_box, reduce_over_box_with};
 pub(super) use wide::WideWalk;
 
 use super::Order;
@@ -35,9 +35,9 @@ enum RunLayout {
 enum GridTraversal {
     /// Each call runs along the first axis, which a CPU can vectorise.
     Lines,
-    /// Calls that run in step cover a tile, and each marches a few points along the last axis. They then find most of
-    /// their neighbours in the cache.
-    Marching,
+    /// Calls that run in step cover a tile, and each marches up to so many points along the last axis. They then find
+    /// most of their neighbours in the cache.
+    Marching { longest: usize },
     /// The tiles of `Marching` with one point for each call, so that each point's result can be kept.
     Points,
 }
@@ -94,7 +94,10 @@ impl<const D: usize> Tiling<D> {
         let run_axis = if traversal == GridTraversal::Lines { 0 } else { D - 1 };
         let longest_run = match traversal {
             GridTraversal::Lines => LIGHT,
-            GridTraversal::Marching => (extents.iter().product::<usize>() / SMALL_BOX).clamp(1, LONGEST_MARCH[D - 1]),
+            GridTraversal::Marching { longest } => {
+                let enough_calls = ROUNDS_OF_CALLS * device.resident_calls();
+                (extents.iter().product::<usize>() / enough_calls).clamp(1, longest)
+            }
             GridTraversal::Points => 1,
         };
         let run_len = longest_run.min(extents[run_axis]).max(1);
@@ -126,7 +129,10 @@ impl<const D: usize> Tiling<D> {
     }
 }
 
-/// For grids of 1 to 4 dimensions, the most points that a call marches through.
+/// Marches are kept so short that the calls fill the device this many times.
+const ROUNDS_OF_CALLS: usize = 2;
+
+/// For grids of 1 to 4 dimensions, the most points that a call marches through, if it takes them one by one.
 const LONGEST_MARCH: [usize; 4] = [1, 2, 2, 1];
 
 /// For grids of 1 to 4 dimensions, the logarithms of a tile's calls along each axis. In four dimensions a tile extends

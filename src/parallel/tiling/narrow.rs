@@ -1,12 +1,11 @@
 //! A grid's tiling on the device, in 32 bits, and the loop over it.
 //!
-//! A GPU thread takes only one or two points of a grid, so finding them is a large part of its work. A rank's indices
+//! A GPU thread takes only a few points of a grid, so finding them is a large part of its work. A rank's indices
 //! fit 32 bits, which a GPU computes with much faster, and tiles of a power of two of runs turn divisions into shifts.
 
-use super::{GridTraversal, Tiling};
+use super::{GridTraversal, LONGEST_MARCH, Tiling};
 use crate::backend::{Copied, Device, Plain};
 use crate::error::Result;
-use crate::kernel::aggregate::Aggregate;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{IndexKernel, Kernel};
 use crate::math::Divisor;
@@ -68,30 +67,70 @@ impl<const D: usize> NarrowWalk<D> {
     }
 }
 
-/// Combines what `body` returns for one run, which is along the last axis if it `MARCHES` and else along the first.
+/// Consecutive points along the last axis, which one call visits. There is at least one.
+#[derive(Clone, Copy, Data)]
+pub(crate) struct March<const D: usize> {
+    pub first: [i64; D],
+    pub len: u32,
+}
+
+#[helper]
+impl<const D: usize> March<D> {
+    pub fn at(self, step: u32) -> [i64; D] {
+        let mut index = self.first;
+        index[D - 1] = (index[D - 1] as i32 + step as i32) as i64;
+        index
+    }
+}
+
+/// Combines what `body` returns for one run along the first axis.
 #[kernel(index)]
-fn fold_points<K: IndexKernel<[i64; D], Output: Reduce>, const D: usize, const MARCHES: bool>(
+fn fold_line<K: IndexKernel<[i64; D], Output: Reduce>, const D: usize>(
     call: usize,
     walk: &NarrowWalk<D>,
     body: &K,
 ) -> K::Output {
-    let axis = if MARCHES { D - 1 } else { 0 };
-    let (first, len) = walk.run(call, axis);
-    let mut total = K::Output::identity();
-    if const { !MARCHES } {
-        // The first point makes the checks that are the same for all. Only a loop without them is vectorised.
-        if len == 0 {
-            return total;
-        }
-        total = body.call(first);
+    let (first, len) = walk.run(call, 0);
+    if len == 0 {
+        return K::Output::identity();
     }
-    let points_done = !MARCHES as u32;
-    for step in points_done..len {
+    // The first point makes the checks that are the same for all. Only a loop without them is vectorised.
+    let mut total = body.call(first);
+    for step in 1..len {
         let mut index = first;
-        index[axis] = if MARCHES { (first[axis] as i32 + step as i32) as i64 } else { first[axis] + step as i64 };
+        index[0] += step as i64;
         total = total.combine(body.call(index));
     }
     total
+}
+
+/// Calls `body` for one run along the last axis.
+#[kernel(index)]
+fn take_march<K: IndexKernel<March<D>, Output: Reduce>, const D: usize>(
+    call: usize,
+    walk: &NarrowWalk<D>,
+    body: &K,
+) -> K::Output {
+    let (first, len) = walk.run(call, D - 1);
+    if len == 0 { K::Output::identity() } else { body.call(March { first, len }) }
+}
+
+#[kernel(index)]
+fn one_by_one<K: IndexKernel<[i64; D], Output: Reduce>, const D: usize>(march: March<D>, body: &K) -> K::Output {
+    let mut total = K::Output::identity();
+    for step in 0..march.len {
+        total = total.combine(body.call(march.at(step)));
+    }
+    total
+}
+
+/// One job in two forms. Calls that run in step always march, and others do for an exact sum.
+pub(crate) struct BoxKernels<'a, AtPoint, OnMarch> {
+    pub label: &'static str,
+    pub at_point: &'a AtPoint,
+    pub on_march: &'a OnMarch,
+    /// The most points of a march, if `on_march` takes them together.
+    pub batch: Option<usize>,
 }
 
 /// Calls a kernel once for each index of a box of a grid, and combines the results. The indices and their number must
@@ -107,24 +146,39 @@ pub(crate) fn reduce_over_box<K, const D: usize>(
 where
     K: IndexKernel<[i64; D], Output: Reduce>,
 {
-    let exact_total = total.filter(|total| total.is_exact::<K::Output>());
+    let on_march = one_by_one::<K, D>(&kernel.body);
+    let kernels = BoxKernels { label: kernel.label, at_point: &kernel.body, on_march: &on_march.body, batch: None };
+    reduce_over_box_with(device, total, ranges, kernels)
+}
+
+/// `reduce_over_box` for a job that has its own way to march.
+pub(crate) fn reduce_over_box_with<AtPoint, OnMarch, T: Reduce, const D: usize>(
+    device: &Device,
+    total: Option<&mut Total>,
+    ranges: &[Range<i64>; D],
+    kernels: BoxKernels<'_, AtPoint, OnMarch>,
+) -> Result<T>
+where
+    AtPoint: IndexKernel<[i64; D], Output = T>,
+    OnMarch: IndexKernel<March<D>, Output = T>,
+{
+    let exact_total = total.filter(|total| total.is_exact::<T>());
     let traversal = if exact_total.is_some() {
         GridTraversal::Points
     } else if device.runs_in_lockstep() {
-        GridTraversal::Marching
+        GridTraversal::Marching { longest: kernels.batch.unwrap_or(LONGEST_MARCH[D - 1]) }
     } else {
         GridTraversal::Lines
     };
     let tiling = Tiling::for_grid(device, ranges, traversal);
     let walk = NarrowWalk::new(&tiling);
     if traversal == GridTraversal::Lines {
-        let each_line = fold_points::<K, D, false>(&walk, &kernel.body).labelled(kernel.label);
-        return device.run_with(tiling.work(), each_line, Copied);
+        return device.run_with(tiling.work(), fold_line(&walk, kernels.at_point).labelled(kernels.label), Copied);
     }
-    let each_run = fold_points::<K, D, true>(&walk, &kernel.body).labelled(kernel.label);
+    let each_march = take_march(&walk, kernels.on_march).labelled(kernels.label);
     match exact_total {
         // The guard is a constant, which spares kernels without a result the compilation of this arm.
-        Some(total) if K::Output::BYTES > 0 => total.record(tiling.work(), each_run),
-        _ => device.run_with(tiling.work(), each_run, Plain),
+        Some(total) if T::BYTES > 0 => total.record(tiling.work(), each_march),
+        _ => device.run_with(tiling.work(), each_march, Plain),
     }
 }
