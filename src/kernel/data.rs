@@ -27,6 +27,8 @@ pub unsafe trait Data: Operand<Erased = Self> + Send + Sync + Sized + 'static {
     const SIZE: usize;
     /// Whether it stands for a reference, or for a type with one in it.
     const HAS_REFERENCE: bool = false;
+    /// Whether it is a view, or has one in it.
+    const HAS_VIEW: bool = false;
     /// The most rounds of a loop over it, if the type tells.
     const MOST_ITEMS: Option<u64> = None;
     /// Whether it is a signed integer, if it is an integer at all.

@@ -1,25 +1,71 @@
 //! The CPU's form of the sum over a list. Over a full list it gives the same bits in under half the time.
 //!
-//! It takes a particle's candidates in three stages. It gathers their positions side by side, runs the test and the
-//! kernel over them in a loop that the compiler can vectorise, and then combines the results in the list's order.
+//! It takes a particle's candidates in three stages. It gathers their positions side by side, runs the kernel over them
+//! in a loop that the compiler can vectorise, and then combines the results.
+//!
+//! A *light* kernel runs for all candidates, and those beyond the cutoff are masked out. For any other they are dropped in
+//! the first stage, without a branch, since each would cost loads or a wrong guess.
+//!
+//! Clusters of consecutive rows would need no gathers. But under half of their pairs are within the cutoff, and with AVX2
+//! they took a quarter longer than these stages.
 
 #![allow(unsafe_code)]
 
 use super::loops::sum;
-use super::traversal::{Pair, Pairs, Place};
+use super::traversal::{Keys, Pair, Pairs, Place};
 use super::verlet::RawList;
 use crate::backend::TaskLoop;
 use crate::kernel::PairKernel;
 use crate::kernel::aggregate::Aggregate;
-use crate::kernel::masks::Every;
+use crate::kernel::masks::{Every, PairReads, StaticMask as _};
 use crate::kernel::reduce::Reduce;
 use crate::math::{Real, VecN};
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 /// The candidates that are staged at once. It is a multiple of twice `VECTOR`.
 const STAGE: usize = 128;
 /// The `f64`s of the widest vector instructions.
 const VECTOR: usize = 8;
+
+/// Whether the separation is all that a kernel loads for a pair.
+#[inline(always)]
+fn is_light<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>() -> bool {
+    !K::HAS_VIEW && PairReads::<K, A, B, 1>::bits() == 0
+}
+
+/// The results of a stage, with the first word of all before the second. So vectors of them are stored without shuffles.
+///
+/// `Planes` would do the same, but the compiler cannot tell that their addresses differ from those that a kernel reads.
+struct Outputs<T>([MaybeUninit<T>; STAGE]);
+
+impl<T: Copy> Outputs<T> {
+    const WORD: usize = align_of::<T>();
+
+    #[inline(always)]
+    unsafe fn set(&mut self, k: usize, value: T) {
+        for word in 0..size_of::<T>() / Self::WORD {
+            // SAFETY: the caller passes a `k` below `STAGE`.
+            unsafe {
+                let to = self.0.as_mut_ptr().cast::<u8>().add((word * STAGE + k) * Self::WORD);
+                to.copy_from_nonoverlapping((&raw const value).cast::<u8>().add(word * Self::WORD), Self::WORD);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, k: usize) -> T {
+        let mut value = MaybeUninit::<T>::uninit();
+        // SAFETY: the caller passes a `k` that has been set.
+        unsafe {
+            for word in 0..size_of::<T>() / Self::WORD {
+                let from = self.0.as_ptr().cast::<u8>().add((word * STAGE + k) * Self::WORD);
+                from.copy_to_nonoverlapping(value.as_mut_ptr().cast::<u8>().add(word * Self::WORD), Self::WORD);
+            }
+            value.assume_init()
+        }
+    }
+}
 
 /// Asks for the list of a row some time before its use, since the unused room between lists misleads the processor.
 #[inline(always)]
@@ -37,34 +83,39 @@ unsafe fn prefetch(list: RawList, row: usize) {
     }
 }
 
-/// The first stage: fetches `count` candidates from a quad on. It gets their positions axis by axis, or else their steps.
-#[inline(always)]
-unsafe fn gather<A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool>(
-    pairs: &Pairs<A, B, R, D, RawList, PER_PARTICLE>,
-    is_mixed: bool,
-    first_quad: usize,
-    count: usize,
-    others: &mut [u32; STAGE],
-    positions: &mut [[R; STAGE]; D],
-    steps: &mut [[u32; 4]; STAGE],
-) {
-    let list = pairs.candidates;
-    // SAFETY: the caller passes entries of one particle, and the pairs have been checked.
-    unsafe {
-        for quad in 0..count.div_ceil(4) {
-            let rows = list.entries.quad(list.quad(first_quad, quad));
-            for k in 0..4 {
-                others[4 * quad + k] = rows[k];
-                if is_mixed {
-                    steps[4 * quad + k] = pairs.test.others.steps.quad(rows[k] as usize);
-                    continue;
-                }
-                let mut planes = pairs.test.others.positions.planes;
-                for axis in positions.iter_mut() {
-                    // Volatile reads do not become gather instructions, which are slower.
-                    axis[4 * quad + k] = planes.take::<R>().pointer::<R>(rows[k] as usize).read_volatile();
-                }
+/// The places of a stage's candidates: their positions axis by axis, or else their steps.
+struct Places<'a, R, const D: usize> {
+    positions: &'a mut [[R; STAGE]; D],
+    steps: &'a mut [[u32; 4]; STAGE],
+}
+
+impl<R: Real, const D: usize> Places<'_, R, D> {
+    /// Fetches the place of a row, as that of candidate `k`.
+    #[inline(always)]
+    unsafe fn fetch(&mut self, keys: &Keys<R, D>, is_mixed: bool, row: u32, k: usize) {
+        // SAFETY: the caller passes a row of the keys, and a `k` below `STAGE`.
+        unsafe {
+            if is_mixed {
+                *self.steps.get_unchecked_mut(k) = keys.steps.quad(row as usize);
+                return;
             }
+            let mut planes = keys.positions.planes;
+            for axis in self.positions.iter_mut() {
+                // Volatile reads do not become gather instructions, which are slower.
+                *axis.get_unchecked_mut(k) = planes.take::<R>().pointer::<R>(row as usize).read_volatile();
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn get(&self, k: usize) -> Place<R, D> {
+        // SAFETY: the caller passes a `k` below `STAGE`.
+        unsafe {
+            let mut place = Place { position: VecN::ZERO, steps: *self.steps.get_unchecked(k) };
+            for axis in 0..D {
+                place.position[axis] = *self.positions[axis].get_unchecked(k);
+            }
+            place
         }
     }
 }
@@ -95,7 +146,9 @@ where
         let mut others = [0; STAGE];
         let mut positions = [[R::ZERO; STAGE]; D];
         let mut steps = [[0; 4]; STAGE];
-        let mut outputs = [K::Output::identity(); STAGE];
+        let mut places = Places { positions: &mut positions, steps: &mut steps };
+        let mut outputs = Outputs([MaybeUninit::<K::Output>::uninit(); STAGE]);
+        let is_light = is_light::<K, A, B>();
         // SAFETY: whoever bound the kernel answers for the same accesses, and a task touches only its own shares. A
         // count that is rounded up to whole vectors stays within `STAGE`.
         unsafe {
@@ -106,51 +159,57 @@ where
                 prefetch(*list, (row + 4).min(rows.end - 1));
                 let particle = partners.particle::<K>(row);
                 let place = test.own.place(K::IS_MIXED, row);
+                let separation_from = |other| test.separation(K::IS_MIXED, place, other);
+                let is_near = |other, separation| test.is_near(PER_PARTICLE, K::IS_MIXED, row, other, separation);
+                let is_listed_once = |other: u32| other.wrapping_sub(row as u32) < (rows.end - row) as u32;
                 // The lower rows of the block have left their shares by now.
                 let mut total = shares.map_or(K::Output::identity(), |shares| shares.add(row).read());
                 let entries = list.counts.get(row) as usize;
                 for first in (0..entries).step_by(STAGE) {
-                    let count = (entries - first).min(STAGE);
-                    let quad = list.quad(list.first_quad(row), first / 4);
-                    gather(pairs, K::IS_MIXED, quad, count, &mut others, &mut positions, &mut steps);
+                    let candidates = (entries - first).min(STAGE);
+                    let first_quad = list.quad(list.first_quad(row), first / 4);
+                    let mut count = if is_light { candidates } else { 0 };
+                    for quad in 0..candidates.div_ceil(4) {
+                        for (k, other) in (4 * quad..).zip(list.entries.quad(list.quad(first_quad, quad))) {
+                            let slot = if is_light { k } else { count };
+                            *others.get_unchecked_mut(slot) = other;
+                            places.fetch(&test.others, K::IS_MIXED, other, slot);
+                            if !is_light {
+                                count +=
+                                    (is_near(other, separation_from(places.get(slot))) & (k < candidates)) as usize;
+                            }
+                        }
+                    }
 
                     // Whole vectors leave no scalar remainder, but a check of `k` would bring one back.
                     for k in 0..count.next_multiple_of(if K::IS_MIXED { 2 * VECTOR } else { VECTOR }) {
                         let other = *others.get_unchecked(k);
-                        let mut its_place = Place { position: VecN::ZERO, steps: *steps.get_unchecked(k) };
-                        for axis in 0..D {
-                            its_place.position[axis] = *positions[axis].get_unchecked(k);
-                        }
-                        let separation = test.separation(K::IS_MIXED, place, its_place);
-                        let counts = test.is_near(PER_PARTICLE, K::IS_MIXED, row, other, separation) & (k < count);
-                        *outputs.get_unchecked_mut(k) = if counts {
-                            let pair = Pair { row, other, separation, slot: 0, is_listed_once: false };
-                            partners.call_on(kernel, &particle, pair)
-                        } else {
-                            K::Output::identity()
-                        };
+                        let separation = separation_from(places.get(k));
+                        let counts = (!is_light || is_near(other, separation)) & ((k as u32) < count as u32);
+                        let pair = Pair { row, other, separation, slot: 0, is_listed_once: false };
+                        let output =
+                            if counts { partners.call_on(kernel, &particle, pair) } else { K::Output::identity() };
+                        outputs.set(k, output);
                     }
 
                     let Some(shares) = shares else {
-                        total = outputs[..count].iter().fold(total, |total, output| total.combine(*output));
+                        total = (0..count).fold(total, |total, k| total.combine(outputs.get(k)));
                         continue;
                     };
-                    for (&output, &other) in outputs[..count].iter().zip(&others) {
-                        total = total.combine(output);
-                        let is_listed_once = (other as usize).wrapping_sub(row) < rows.end - row;
-                        if K::HAS_SYMMETRY {
-                            // The particle's own place has been read, so it can take the shares that are not wanted.
-                            let share =
-                                shares.add(std::hint::select_unpredictable(is_listed_once, other as usize, row));
-                            share.write(share.read().combine(K::swapped(output)));
-                        } else if is_listed_once {
-                            let its_place = test.own.place(K::IS_MIXED, other as usize);
-                            let separation = test.separation(K::IS_MIXED, place, its_place);
-                            if test.is_near(PER_PARTICLE, K::IS_MIXED, row, other, separation) {
-                                let pair = Pair { row, other, separation, slot: 0, is_listed_once };
-                                let share = shares.add(other as usize);
-                                share.write(share.read().combine(partners.share(kernel, pair, output)));
-                            }
+                    if K::HAS_SYMMETRY {
+                        // The particle's own place has been read, so it can take the shares that are not wanted.
+                        let receiver =
+                            |other| std::hint::select_unpredictable(is_listed_once(other), other, row as u32);
+                        total = total.combine(share_out::<K, A, B>(&outputs, &others, count, receiver, shares));
+                        continue;
+                    }
+                    for (k, &other) in others[..count].iter().enumerate() {
+                        total = total.combine(outputs.get(k));
+                        let separation = separation_from(places.get(k));
+                        if is_listed_once(other) && is_near(other, separation) {
+                            let pair = Pair { row, other, separation, slot: 0, is_listed_once: true };
+                            let share = shares.add(other as usize);
+                            share.write(share.read().combine(partners.call(kernel, pair.reversed())));
                         }
                     }
                 }
@@ -158,4 +217,32 @@ where
             }
         }
     }
+}
+
+/// Gives each neighbour its share of a kernel with a symmetry, and returns the total of the particle's own.
+///
+/// # Safety
+/// The outputs must have been set up to a whole quad, with the identity past `count`. Each receiver must have a share.
+#[inline(always)]
+unsafe fn share_out<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>(
+    outputs: &Outputs<K::Output>,
+    others: &[u32; STAGE],
+    count: usize,
+    receiver: impl Fn(u32) -> u32,
+    shares: *mut K::Output,
+) -> K::Output {
+    // With one total, each addition would wait for the last.
+    let mut totals = [K::Output::identity(); 4];
+    for (quad, others) in others.as_chunks::<4>().0.iter().enumerate().take(count.div_ceil(4)) {
+        for k in 0..4 {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let output = outputs.get(4 * quad + k);
+                totals[k] = totals[k].combine(output);
+                let share = shares.add(receiver(others[k]) as usize);
+                share.write(share.read().combine(K::swapped(output)));
+            }
+        }
+    }
+    totals[0].combine(totals[1]).combine(totals[2].combine(totals[3]))
 }

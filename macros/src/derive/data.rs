@@ -38,6 +38,7 @@ pub fn impls(record: &Record, field_bound: FieldBound) -> TokenStream {
             const ALIGN: usize = #runtime::largest(&[1, #(<#types as #data>::ALIGN),*]);
             const SIZE: usize = #runtime::size_of_record(&[#((<#types as #data>::ALIGN, <#types as #data>::SIZE)),*]);
             const HAS_REFERENCE: bool = false #(|| <#types as #data>::HAS_REFERENCE)*;
+            const HAS_VIEW: bool = false #(|| <#types as #data>::HAS_VIEW)*;
 
             fn cuda_type(emitter: &mut #runtime::Emitter) -> ::std::string::String {
                 #[allow(unused_imports)]

@@ -44,6 +44,7 @@ impl Operand for ViewBounds {
 unsafe impl Data for ViewBounds {
     const ALIGN: usize = 8;
     const SIZE: usize = 24;
+    const HAS_VIEW: bool = true;
 
     fn cuda_type(emitter: &mut Emitter) -> String {
         emitter.record::<Self>(
