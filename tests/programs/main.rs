@@ -29,6 +29,12 @@ fn number(line: &serde_json::Value, key: &str) -> f64 {
     line[key].as_f64().unwrap_or_else(|| panic!("no number `{key}` in {line}"))
 }
 
+fn gzipped(text: &str) -> Vec<u8> {
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut packed, text.as_bytes()).unwrap();
+    packed.finish().unwrap()
+}
+
 fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::default();
     md::add(&mut suite);

@@ -2,11 +2,9 @@
 
 use crate::common::{BACKENDS, Dice, Outcome, Suite, assert_close, can_run, is_installed};
 use crate::examples::example;
-use crate::{named, number};
+use crate::{gzipped, named, number};
 use corpuscle::Backend;
-use flate2::{Compression, write::GzEncoder};
 use serde_json::Value;
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -61,9 +59,7 @@ fn prepare(name: &str, folder: &Path) -> (String, &'static str) {
         let model = "pair_style sw\npair_coeff * * potential Si\ntimestep 0.001";
         (crystal(5.431, &[0.0, 0.25]), SILICON.into(), String::new(), model)
     };
-    let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-    packed.write_all(data.as_bytes()).unwrap();
-    std::fs::write(folder.join("start.data.gz"), packed.finish().unwrap()).unwrap();
+    std::fs::write(folder.join("start.data.gz"), gzipped(&data)).unwrap();
     std::fs::write(folder.join("start.data"), data).unwrap();
     std::fs::write(folder.join("potential"), potential).unwrap();
     (format!("--json {flags} --input {at}/start.data.gz --replicate 2 1 1"), model)

@@ -2,7 +2,7 @@
 
 use crate::common::{Dice, Shared, Suite, assert_close, assert_error, reference};
 use crate::data_files::{self, Atom};
-use crate::named;
+use crate::{gzipped, named};
 use corpuscle::{Aggregate, Context, Domain, Entry, ErrorKind, Particles, Reader, Result, Vec3, Writer, inspect};
 
 const CLEAN: &str = "2
@@ -50,6 +50,10 @@ fn xyz_as_people_save_it(context: &Context) -> Result<()> {
         let mut atoms = read(context, "A.EXTXYZ", &text)?;
         assert_eq!((entries(&mut atoms)?, atoms.domain()), (entries(&mut clean)?, clean.domain()), "{text}");
     }
+    // Archives that have been joined by `cat` are one file.
+    let (header, atoms) = CLEAN.split_at(CLEAN.find("Na").unwrap());
+    let mut unpacked = read(context, "a.xyz.GZ", [gzipped(header), gzipped(atoms)].concat())?;
+    assert_eq!(entries(&mut unpacked)?, entries(&mut clean)?);
     let mut plain = read(context, "a.xyz", "1\nLattice=\"4 0 0 0 5 0 0 0 6\"\nAr 1 2 3")?;
     assert!(
         plain.domain() == Domain::periodic([0.0; 3], [4.0, 5.0, 6.0])

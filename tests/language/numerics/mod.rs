@@ -51,6 +51,7 @@ pub fn add(suite: &mut Suite) {
         numerics::rotations::eigenvectors_and_svd_rebuild_the_matrix,
         numerics::rotations::quaternions_rotate_as_rodrigues_says,
         numerics::splines::converge_and_match_the_host,
+        numerics::splines::keep_a_kink_local_in_hermite_form,
         numerics::splines::refuse_bad_input,
     ]);
     // On `mirror` this would only add NVRTC's longest run.

@@ -68,6 +68,28 @@ pub fn converge_and_match_the_host(context: &Context) -> Result<()> {
     Ok(())
 }
 
+#[kernel(index)]
+fn clamped(_: usize, spline: &SplineView, x: f64) -> f64 {
+    spline.at(spline.clamp(x)).0
+}
+
+pub fn keep_a_kink_local_in_hermite_form(context: &Context) -> Result<()> {
+    let kinked = |x: f64| x * x * x + (x - 10.0).max(0.0);
+    let samples: Vec<_> = (0..=20).map(|k| kinked(k.into())).collect();
+    let spline = Spline::hermite(context, 0.0..=20.0, &[samples])?;
+    // A difference of five samples is exact for a cubic.
+    for Lookup { x, value, slope } in look_up_all(context, &spline, 0, &[2.0, 4.3, 7.99, 12.01, 17.5])? {
+        assert_close(value, kinked(x), 1e-11, x);
+        assert_close(slope, 3.0 * x * x + f64::from(x > 10.0), 1e-11, x);
+    }
+    let view = spline.to_kernel()?;
+    for (x, inside) in [(-3.0, 0.0), (5.0, 5.0), (f64::INFINITY, 20.0)] {
+        assert_close(context.reduce(1, clamped(&view, x))?, kinked(inside), 1e-11, x);
+    }
+    assert_error(context.reduce(1, clamped(&view, f64::NAN)), ErrorKind::Kernel, "outside the range of the spline");
+    Ok(())
+}
+
 pub fn refuse_bad_input(context: &Context) -> Result<()> {
     let line = [0.0, 1.0, 2.0, 3.0];
     let refused = |spline: Result<Spline>, text| assert_error(spline, ErrorKind::Input, text);

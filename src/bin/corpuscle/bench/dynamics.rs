@@ -1,5 +1,6 @@
 //! The Lennard-Jones melt, against LAMMPS. All rates are in millions of atom-steps a second.
 
+use super::metals::potentials_folder;
 use super::process::{Summary, command_on_ranks, in_temporary_folder, number_after, output_if_installed};
 use super::published::Published;
 use super::table::{Baseline, Limit};
@@ -58,15 +59,19 @@ fn median_md_run(ranks: usize, flags: &str) -> Result<Summary> {
     Ok(median)
 }
 
-/// It is `None` if LAMMPS is not installed.
-fn lammps_rate(ranks: usize, flags: &str, steps: u32) -> Result<Option<f64>> {
+/// The seconds of a script's time loop, or `None` if LAMMPS is not installed.
+pub fn lammps_seconds(ranks: usize, flags: &str, script: &str) -> Result<Option<f64>> {
     let output = in_temporary_folder(|folder| {
-        let script = folder.join("melt.in");
-        std::fs::write(&script, include_str!("melt.in"))?;
-        let arguments = format!("-log none -var steps {steps} {flags} -in");
-        output_if_installed(command_on_ranks(ranks, "lmp", &arguments).arg(script))
+        let path = folder.join("in");
+        std::fs::write(&path, script)?;
+        let mut lammps = command_on_ranks(ranks, "lmp", &format!("-log none {flags} -in"));
+        output_if_installed(lammps.arg(path).env("LAMMPS_POTENTIALS", potentials_folder()))
     })?;
-    let seconds = output.and_then(|output| number_after("Loop time of ", &output));
+    Ok(output.and_then(|output| number_after("Loop time of ", &output)))
+}
+
+fn lammps_rate(ranks: usize, flags: &str, steps: u32) -> Result<Option<f64>> {
+    let seconds = lammps_seconds(ranks, &format!("-var steps {steps} {flags}"), include_str!("melt.in"))?;
     Ok(seconds.map(|seconds| CPU_ATOMS * f64::from(steps) / seconds / 1e6))
 }
 

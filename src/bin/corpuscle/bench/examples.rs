@@ -2,7 +2,6 @@
 
 use super::Bench;
 use super::process::{Summary, command, in_temporary_folder, seconds_of_output, seconds_to_run};
-use super::published::Published;
 use super::table::{Baseline, Limit};
 use super::timing::median_of_three;
 use corpuscle::Result;
@@ -14,7 +13,7 @@ use std::{env, fs};
 const NUMBER_IN_PAIR_KERNEL: &str = "48.0";
 
 /// The path of an example, or `None` and a note if it has not been built.
-fn find_example(name: &str) -> Result<Option<PathBuf>> {
+pub fn find_example(name: &str) -> Result<Option<PathBuf>> {
     let path = env::current_exe()?.with_file_name("examples").join(name);
     if !path.is_file() {
         eprintln!("note: the example {name} is left out: in a checkout, run `cargo build --release --examples` first");
@@ -59,45 +58,11 @@ fn md_start(bench: &mut Bench<'_>, example: &Path) -> Result<()> {
     })
 }
 
-/// The path of LAMMPS's table for copper, or `None` and a note.
-fn find_copper() -> Option<PathBuf> {
-    let folder = env::var_os("LAMMPS_POTENTIALS").unwrap_or("/usr/share/lammps/potentials".into());
-    let path = Path::new(&folder).join("Cu_u3.eam");
-    if !path.is_file() {
-        eprintln!("note: the example eam is left out: set LAMMPS_POTENTIALS to a folder with Cu_u3.eam");
-        return None;
-    }
-    Some(path)
-}
-
-fn many_body(bench: &mut Bench<'_>) -> Result<()> {
-    const FLAGS: &str = "--steps 300 --thermo 0 --cells";
-    let rate = |command: &dyn Fn() -> Command| {
-        median_of_three(|_| Ok(Summary::of(&mut command())?.million_atom_steps_per_second()))
-    };
-    if let Some((eam, copper)) = find_example("eam")?.zip(find_copper()) {
-        let rate = rate(&|| {
-            let mut command = on_gpu(&eam, &format!("{FLAGS} 64 --potential"));
-            command.arg(&copper);
-            command
-        })?;
-        let lammps = bench.published("LAMMPS with Kokkos", Published::on_h100_only(330.0), 3.03);
-        bench.print_rate("eam, 1048576, M atom-steps/s", rate, lammps)?;
-    }
-    if let Some(silicon) = find_example("silicon")? {
-        let rate = rate(&|| on_gpu(&silicon, &format!("{FLAGS} 50")))?;
-        let lammps = bench.published("LAMMPS with Kokkos", Published::on_h100_only(548.0), 2.0);
-        bench.print_rate("silicon, 1000000, M atom-steps/s", rate, lammps)?;
-    }
-    Ok(())
-}
-
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     if let Some(md) = find_example("md")? {
         md_speed(bench, &md)?;
         md_start(bench, &md)?;
     }
-    many_body(bench)?;
     if let Some(dirac) = find_example("dirac")? {
         let summary = Summary::of(&mut on_gpu(&dirac, "--lattice 64 64 64 64"))?;
         bench.print_rate("Dirac operator on 64^4, GB/s", summary.number("gb_per_second"), bench.device_copy(0.6))?;

@@ -9,6 +9,7 @@ mod dynamics;
 mod examples;
 mod files;
 mod loops;
+mod metals;
 mod particle_mesh;
 #[cfg(feature = "cuda")]
 mod primitives;
@@ -53,12 +54,14 @@ const GROUPS: &[Group] = &[
     Group { name: "sorts", backend: Backend::Cuda, run: sorts::run },
     Group { name: "stencils", backend: Backend::Cuda, run: stencils::on_gpu },
     Group { name: "md", backend: Backend::Cuda, run: dynamics::on_gpu },
+    Group { name: "metals", backend: Backend::Cuda, run: metals::on_gpu },
     Group { name: "particle-mesh", backend: Backend::Cuda, run: particle_mesh::run },
     Group { name: "examples", backend: Backend::Cuda, run: examples::run },
     Group { name: "dam-break", backend: Backend::Cuda, run: examples::dam_break },
     Group { name: "loops", backend: Backend::Cpu, run: loops::run },
     Group { name: "stencils", backend: Backend::Cpu, run: stencils::on_cpu },
     Group { name: "md", backend: Backend::Cpu, run: dynamics::on_cpu },
+    Group { name: "metals", backend: Backend::Cpu, run: metals::on_cpu },
     Group { name: "scaling", backend: Backend::Cpu, run: dynamics::scaling },
     Group { name: "files", backend: Backend::Cpu, run: files::run },
     Group { name: "rebuild", backend: Backend::Cpu, run: examples::rebuild },
