@@ -180,7 +180,7 @@ pub mod __private {
     pub use crate::kernel::access::Access;
     pub use crate::kernel::aggregate::{Exporter as Sink, Importer as Source, Planes, PropertyInfo};
     pub use crate::kernel::copies::{
-        NotAStencil, copies_on_cpu, cost_within, repeat_round, repeat_round_for_array, take_round,
+        NotAStencil, copies_beyond, copies_on_cpu, cost_within, repeat_round, repeat_round_for_array, take_round,
     };
     pub use crate::kernel::data::{Data, Operand, bind, duplicate, estimate_of, largest, size_of_record};
     pub use crate::kernel::emitter::{

@@ -60,7 +60,7 @@ impl<T: Reduce> Reduction for TypedReduction<'_, T> {
         let task = self.task;
         let total = with_scratch(|bytes| {
             bytes.resize(tasks * T::BYTES, 0);
-            let totals = Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: tasks };
+            let totals = Planes::at(bytes.as_mut_ptr().expose_provenance(), tasks);
             threads.try_divide(work.count, grain, &|range| {
                 let row = range.start / size;
                 let total = task(range);
@@ -84,7 +84,7 @@ impl<T: Reduce> Reduction for TypedReduction<'_, T> {
 
     fn combine_blocks(&mut self, totals: &[u8], blocks: usize) -> Result<(), Fault> {
         assert!(blocks * T::BYTES <= totals.len());
-        let totals = Planes { base: totals.as_ptr().expose_provenance(), stride: blocks };
+        let totals = Planes::at(totals.as_ptr().expose_provenance(), blocks);
         // SAFETY: the bytes have a row for each block.
         let total_of = |block| unsafe { totals.load::<T>(block) };
         self.total = Some(fault::catch(|| (0..blocks).map(total_of).fold(T::identity(), T::combine))?);

@@ -62,6 +62,10 @@ pub struct Stencil<T: Aggregate, const D: usize> {
     row: usize,
 }
 
+/// For the library's own loops. Under the other name, the macros would write them out for the CPU, with a copy of the
+/// user's kernel in each round.
+pub(super) type LibraryStencil<T, const D: usize> = Stencil<T, D>;
+
 /// How a stencil finds the row at an offset.
 #[derive(Aggregate, Clone, Copy)]
 enum Lookup {
@@ -139,9 +143,10 @@ impl<const D: usize> Directory<D> {
 }
 
 impl<T: Aggregate, const D: usize> Stencil<T, D> {
-    /// About the numbers in a point, by which the macros decide how far a CPU's loops are written out.
+    /// About the numbers that a read gives, by which the macros decide how far a CPU's loops are written out. A loop
+    /// seldom takes more than one item of an array from each point.
     #[doc(hidden)]
-    pub const COST_OF_READ: u64 = 1 + (T::BYTES.saturating_sub(1) / size_of::<f64>()) as u64;
+    pub const COST_OF_READ: u64 = T::PROPERTIES.len() as u64;
 
     /// # Safety
     /// The strides must be those of the rows, which nothing may write while the stencil is in use. Only what

@@ -264,18 +264,52 @@ impl PropertyInfo {
 /// Where one column is. The plane of a scalar starts at `stride` times the bytes of the scalars before it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Planes {
-    /// The address of the first plane. Its provenance is exposed.
-    pub(crate) base: usize,
+    /// The first plane. As a pointer and not an address, it lets the compiler see that planes on the stack overlap no others.
+    first: *mut u8,
     /// The rows that each plane has room for.
     pub(crate) stride: usize,
 }
 
+// SAFETY: it only names memory, and every use of that is `unsafe`.
+unsafe impl Send for Planes {}
+// SAFETY: the same.
+unsafe impl Sync for Planes {}
+
 impl Planes {
+    /// The planes from an address on, whose provenance is exposed.
+    #[inline(always)]
+    pub(crate) const fn at(address: usize, stride: usize) -> Self {
+        Self::starting_at(address as *mut u8, stride)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn starting_at(first: *mut u8, stride: usize) -> Self {
+        Self { first, stride }
+    }
+
+    /// That of the first plane.
+    #[inline(always)]
+    pub(crate) fn address(self) -> usize {
+        self.first.expose_provenance()
+    }
+
+    /// The planes that start so many bytes further on.
+    #[inline(always)]
+    pub(crate) fn shifted(self, bytes: usize) -> Self {
+        Self { first: self.first.wrapping_add(bytes), ..self }
+    }
+
+    /// The planes that follow those of scalars with so many bytes together.
+    #[inline(always)]
+    pub(crate) fn after(self, bytes_in_row: usize) -> Self {
+        self.shifted(bytes_in_row * self.stride)
+    }
+
     /// Returns the planes of a `T` at the front, and moves past them.
     #[inline(always)]
     pub fn take<T: Aggregate>(&mut self) -> Self {
         let front = *self;
-        self.base += T::BYTES * self.stride;
+        *self = self.after(T::BYTES);
         front
     }
 
@@ -323,7 +357,7 @@ impl Planes {
     /// Points at an entry of the first plane, whose scalars have the type `S`.
     #[inline(always)]
     pub(crate) fn pointer<S>(self, index: usize) -> *mut S {
-        std::ptr::with_exposed_provenance_mut::<S>(self.base).wrapping_add(index)
+        self.first.cast::<S>().wrapping_add(index)
     }
 }
 
@@ -341,12 +375,12 @@ unsafe impl Data for Planes {
     }
 
     fn cuda_value(&self, _: &mut Emitter) -> String {
-        format!("(Planes{{(u8*){}ull, {}ull}})", self.base, self.stride)
+        format!("(Planes{{(u8*){}ull, {}ull}})", self.address(), self.stride)
     }
 
     #[inline]
     fn pack(&self, packer: &mut Packer<'_>) {
-        [self.base, self.stride].pack(packer);
+        [self.address(), self.stride].pack(packer);
     }
 }
 
@@ -360,7 +394,7 @@ fn has_row<T: Aggregate>(bytes: &[u8], stride: usize, row: usize) -> bool {
 pub(crate) fn store_in<T: Aggregate>(bytes: &mut [u8], stride: usize, row: usize, value: &T) {
     assert!(has_row::<T>(bytes, stride, row));
     // SAFETY: the planes were just checked.
-    unsafe { Planes { base: bytes.as_mut_ptr().expose_provenance(), stride }.store(row, value) }
+    unsafe { Planes::at(bytes.as_mut_ptr().expose_provenance(), stride).store(row, value) }
 }
 
 /// Loads one row of the planes at the start of `bytes`. It panics if they do not fit, or if `T` is not flat.
@@ -368,7 +402,7 @@ pub(crate) fn store_in<T: Aggregate>(bytes: &mut [u8], stride: usize, row: usize
 pub(crate) fn load_from<T: Aggregate>(bytes: &[u8], stride: usize, row: usize) -> T {
     assert!(T::IS_FLAT && has_row::<T>(bytes, stride, row));
     // SAFETY: the planes were just checked, and any bits load as a valid value of a flat type.
-    unsafe { Planes { base: bytes.as_ptr().expose_provenance(), stride }.load(row) }
+    unsafe { Planes::at(bytes.as_ptr().expose_provenance(), stride).load(row) }
 }
 
 /// Adds the scalars of a value, one after another. The items of its lists are left out.

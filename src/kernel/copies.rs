@@ -7,7 +7,7 @@ use super::reflect::Slot;
 const MOST_ROUNDS: u64 = 31;
 
 /// The most that the copies of nested loops may cost together, in reads of one number. It has room for a stencil of
-/// 5 x 5 x 5. The time to compile grows faster than this: lattice Boltzmann, at 19 x 19, would take a minute.
+/// 5 x 5 x 5. The time to compile grows faster than this.
 const BUDGET: u64 = 128;
 
 /// A user's own type may be called `Stencil` too. The library's has a const of this name, which comes first.
@@ -22,6 +22,11 @@ impl<T: ?Sized> NotAStencil for T {}
 pub const fn copies_on_cpu(rounds: u64, cost: u64) -> u64 {
     // A debug build does not vectorise.
     if !cfg!(debug_assertions) && rounds <= MOST_ROUNDS && rounds * cost <= BUDGET { rounds } else { 0 }
+}
+
+/// The same for a loop that the compiler unrolls by itself if it has only so `few` rounds.
+pub const fn copies_beyond(few: u64, rounds: u64) -> u64 {
+    if rounds > few { copies_on_cpu(rounds, 1) } else { 0 }
 }
 
 /// The cost of a copy within a loop that has so many itself.

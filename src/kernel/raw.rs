@@ -34,7 +34,7 @@ impl<T> Raw<T> {
 
     /// Stands for a column that a launch does not have.
     pub(crate) const fn null() -> Self {
-        Self::new(Planes { base: 0, stride: 0 })
+        Self::new(Planes::at(0, 0))
     }
 }
 
@@ -42,19 +42,19 @@ impl<T> Raw<T> {
 impl<T: Aggregate> Raw<T> {
     #[unsafe_cuda("return !self.m_planes.m_base;")]
     pub(crate) fn is_null(self) -> bool {
-        self.planes.base == 0
+        self.planes.pointer::<u8>(0).is_null()
     }
 
     /// The column whose planes start at this address, and lie `stride` rows apart.
     #[unsafe_cuda("return {{(u8*)address, stride}};")]
     pub(crate) fn at(address: usize, stride: usize) -> Self {
-        Self::new(Planes { base: address, stride })
+        Self::new(Planes::at(address, stride))
     }
 
     /// The same memory, `bytes` further on, as another type.
     #[unsafe_cuda("return {{self.m_planes.m_base + bytes, self.m_planes.m_stride}};")]
     pub(crate) fn cast<U: Aggregate>(self, bytes: usize) -> Raw<U> {
-        Raw::new(Planes { base: self.planes.base + bytes, ..self.planes })
+        Raw::new(self.planes.shifted(bytes))
     }
 
     /// One plane of a column whose scalars all have the type `T`.
@@ -203,7 +203,7 @@ impl<A: Aggregate> Rows<A> {
 #[helper]
 impl<A: Aggregate> Rows<A> {
     /// The properties of the values in one column.
-    #[unsafe_cuda("return {split_planes(planes, $1)};", A::split(Planes { base: 0, stride: 1 }))]
+    #[unsafe_cuda("return {split_planes(planes, $1)};", A::split(Planes::at(0, 1)))]
     pub(crate) fn within(planes: Planes) -> Self {
         Self { columns: A::split(planes) }
     }

@@ -43,5 +43,5 @@ pub(crate) use rows::RowLoop;
 pub(crate) use scan::{Scan, Selection};
 pub(crate) use search::lower_bound;
 pub(crate) use sort::Sort;
-pub(crate) use tiling::{BoxKernels, March, reduce_over_box, reduce_over_box_with};
+pub(crate) use tiling::{BoxKernels, Line, March, fold_line, reduce_over_box, reduce_over_box_with};
 pub(crate) use total::{LIMB_BITS, Total, exponent_above, powers_of_two};

@@ -10,7 +10,7 @@ use super::Binned;
 use super::walk::{Run, Walk};
 use crate::backend::{Device, PARTIAL_RESULTS, Plain, Work};
 use crate::error::Result;
-use crate::kernel::aggregate::{Aggregate, Planes};
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::fault::check_index;
 use crate::kernel::masks::Every;
 use crate::kernel::raw::{Raw, Rows};
@@ -103,7 +103,7 @@ impl Terms {
     {
         assert!(offset + R::BYTES <= T::BYTES);
         let all = self.bytes.reserve_as::<T>(self.count)?.planes;
-        let floats = Raw::<R>::new(Planes { base: all.base + offset * all.stride, ..all });
+        let floats = Raw::<R>::new(all.after(offset));
         // SAFETY: the plane lies within the buffer and has `count` rows, and any bits are a float.
         let each = unsafe { each_term(&kernel.body, floats) };
         self.device().run(self.count, each.labelled(kernel.label))

@@ -115,7 +115,7 @@ impl HalfShares {
     /// The address of an array of `T`, in which a CPU adds up the shares of each row as they come.
     pub fn room_for_each_row<T>(&mut self, rows: usize) -> Result<usize> {
         // The extra byte gives an address to an array that has none.
-        Ok(self.values.reserve(rows * size_of::<T>() + 1)?.planes.base)
+        Ok(self.values.reserve(rows * size_of::<T>() + 1)?.planes.address())
     }
 
     /// # Safety

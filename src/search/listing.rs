@@ -96,9 +96,13 @@ unsafe fn fill_queue(
             if queue.len() == QUEUED_BATCHES {
                 return false;
             }
-            let mut hits = search.test(walk);
+            let mut hits = walk.points_of_run();
             if left_out.count > 1 || left_out.count == 1 && walk.passes_centre() {
                 hits &= !search.among(walk, left_out.first, left_out.count);
+            }
+            // In a half list, nearly half of the runs are left out whole.
+            if hits != 0 {
+                hits &= search.test(walk);
             }
             if hits != 0 {
                 queue.push(batches, walk.start, hits);

@@ -5,7 +5,7 @@
 use super::mixed::{round_positions, step_for};
 use super::shares::ShareMemory;
 use super::skin::{Gate, Measurement, SkinCheck};
-use super::staged::Staged;
+use super::staged::{SPARE_SHARES, Staged};
 use super::traversal::{Candidates, Keys, Pair, PairTest, Pairs, Partners, Visitor};
 use super::verlet::RawList;
 use super::walk::{CellSearch, Unlisted};
@@ -404,12 +404,11 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
             if self.device().runs_in_lockstep() {
                 return self.list.shares.sum(self.list.slots, work.count, kernel, &pairs, &sums);
             }
-            let shares = self.list.shares.room_for_each_row::<K::Output>(work.count)?;
-            self.device().run_or_on_threads(
-                Work { grain: rows_per_block as usize, ..work },
-                sum,
-                Staged::OverHalfList { shares },
-            )
+            let rows_per_block = rows_per_block as usize;
+            let spares = work.count.div_ceil(rows_per_block) * SPARE_SHARES;
+            let shares = self.list.shares.room_for_each_row::<K::Output>(work.count + spares)?;
+            let blocks = Work { grain: rows_per_block, ..work };
+            self.device().run_or_on_threads(blocks, sum, Staged::OverHalfList { shares, rows_per_block })
         }
     }
 

@@ -28,6 +28,10 @@ const STAGE: usize = 128;
 /// The `f64`s of the widest vector instructions.
 const VECTOR: usize = 8;
 
+/// The shares of a block are followed by these, which take what nobody wants, in place of a branch. With just one, each
+/// addition would wait for the last.
+pub(super) const SPARE_SHARES: usize = 16;
+
 /// Whether the separation is all that a kernel loads for a pair.
 #[inline(always)]
 fn is_light<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>() -> bool {
@@ -35,8 +39,7 @@ fn is_light<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>() -> bool {
 }
 
 /// The results of a stage, with the first word of all before the second. So vectors of them are stored without shuffles.
-///
-/// `Planes` would do the same, but the compiler cannot tell that their addresses differ from those that a kernel reads.
+#[repr(align(64))]
 struct Outputs<T>([MaybeUninit<T>; STAGE]);
 
 impl<T: Copy> Outputs<T> {
@@ -77,11 +80,16 @@ unsafe fn prefetch(list: RawList, row: usize) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         const CACHE_LINE: usize = 64;
         let first = list.entries.planes.pointer::<[u32; 4]>(list.first_quad(row)).cast::<i8>();
-        for line in 0..=(list.counts.get(row) as usize).div_ceil(CACHE_LINE / size_of::<u32>()) {
+        // Past these lines the processor has found the way itself.
+        for line in 0..4 {
             _mm_prefetch::<_MM_HINT_T0>(first.wrapping_add(CACHE_LINE * line));
         }
     }
 }
+
+/// Keeps vectors from lying across two cache lines.
+#[repr(align(64))]
+struct Aligned<T>(T);
 
 /// The places of a stage's candidates: their positions axis by axis, or else their steps.
 struct Places<'a, R, const D: usize> {
@@ -123,9 +131,11 @@ impl<R: Real, const D: usize> Places<'_, R, D> {
 #[derive(Clone, Copy)]
 pub(super) enum Staged {
     OverFullList,
-    /// Each task must be one block of the list. `shares` is the address of room for an output for each row.
+    /// Each task must be one block of the list. `shares` is the address of room for an output for each row, and for
+    /// the spares of each block.
     OverHalfList {
         shares: usize,
+        rows_per_block: usize,
     },
 }
 
@@ -140,20 +150,23 @@ where
         let Pairs { partners, test, candidates: list } = pairs;
         let shares = match self {
             Self::OverFullList => None,
-            Self::OverHalfList { shares } => Some(std::ptr::with_exposed_provenance_mut::<K::Output>(shares)),
+            Self::OverHalfList { shares, rows_per_block } => {
+                let earlier_spares = rows.start / rows_per_block * SPARE_SHARES;
+                Some(std::ptr::with_exposed_provenance_mut::<K::Output>(shares).wrapping_add(earlier_spares))
+            }
         };
         // As fields of one struct these might overlap, for all that the vectoriser can tell.
-        let mut others = [0; STAGE];
-        let mut positions = [[R::ZERO; STAGE]; D];
-        let mut steps = [[0; 4]; STAGE];
-        let mut places = Places { positions: &mut positions, steps: &mut steps };
+        let Aligned(others) = &mut Aligned([0; STAGE]);
+        let Aligned(positions) = &mut Aligned([[R::ZERO; STAGE]; D]);
+        let Aligned(steps) = &mut Aligned([[0; 4]; STAGE]);
+        let mut places = Places { positions, steps };
         let mut outputs = Outputs([MaybeUninit::<K::Output>::uninit(); STAGE]);
         let is_light = is_light::<K, A, B>();
         // SAFETY: whoever bound the kernel answers for the same accesses, and a task touches only its own shares. A
         // count that is rounded up to whole vectors stays within `STAGE`.
         unsafe {
             if let Some(shares) = shares {
-                rows.clone().for_each(|row| shares.add(row).write(K::Output::identity()));
+                (rows.start..rows.end + SPARE_SHARES).for_each(|row| shares.add(row).write(K::Output::identity()));
             }
             for row in rows.clone().filter(|&row| filter.has(row)) {
                 prefetch(*list, (row + 4).min(rows.end - 1));
@@ -162,6 +175,7 @@ where
                 let separation_from = |other| test.separation(K::IS_MIXED, place, other);
                 let is_near = |other, separation| test.is_near(PER_PARTICLE, K::IS_MIXED, row, other, separation);
                 let is_listed_once = |other: u32| other.wrapping_sub(row as u32) < (rows.end - row) as u32;
+                let spare = |other: u32| rows.end as u32 + other % SPARE_SHARES as u32;
                 // The lower rows of the block have left their shares by now.
                 let mut total = shares.map_or(K::Output::identity(), |shares| shares.add(row).read());
                 let entries = list.counts.get(row) as usize;
@@ -197,10 +211,9 @@ where
                         continue;
                     };
                     if K::HAS_SYMMETRY {
-                        // The particle's own place has been read, so it can take the shares that are not wanted.
                         let receiver =
-                            |other| std::hint::select_unpredictable(is_listed_once(other), other, row as u32);
-                        total = total.combine(share_out::<K, A, B>(&outputs, &others, count, receiver, shares));
+                            |other| std::hint::select_unpredictable(is_listed_once(other), other, spare(other));
+                        total = total.combine(share_out::<K, A, B>(&outputs, others, count, receiver, shares));
                         continue;
                     }
                     for (k, &other) in others[..count].iter().enumerate() {
@@ -231,18 +244,22 @@ unsafe fn share_out<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>(
     receiver: impl Fn(u32) -> u32,
     shares: *mut K::Output,
 ) -> K::Output {
-    // With one total, each addition would wait for the last.
-    let mut totals = [K::Output::identity(); 4];
-    for (quad, others) in others.as_chunks::<4>().0.iter().enumerate().take(count.div_ceil(4)) {
-        for k in 0..4 {
-            // SAFETY: the caller's promise.
-            unsafe {
-                let output = outputs.get(4 * quad + k);
-                totals[k] = totals[k].combine(output);
-                let share = shares.add(receiver(others[k]) as usize);
-                share.write(share.read().combine(K::swapped(output)));
+    let quads = count.div_ceil(4);
+    // SAFETY: the caller's promise.
+    unsafe {
+        for (quad, others) in others.as_chunks::<4>().0.iter().enumerate().take(quads) {
+            for (k, receiver) in (4 * quad..).zip(others.map(&receiver)) {
+                let share = shares.add(receiver as usize);
+                share.write(share.read().combine(K::swapped(outputs.get(k))));
             }
         }
+        // With one total, each addition would wait for the last.
+        let mut totals = [K::Output::identity(); 4];
+        for quad in 0..quads {
+            for (k, total) in (4 * quad..).zip(&mut totals) {
+                *total = total.combine(outputs.get(k));
+            }
+        }
+        totals[0].combine(totals[1]).combine(totals[2].combine(totals[3]))
     }
-    totals[0].combine(totals[1]).combine(totals[2].combine(totals[3]))
 }

@@ -63,7 +63,7 @@ impl RawList {
     }
 
     pub fn has_room_of(self, other: Self) -> bool {
-        self.starts.planes.base == other.starts.planes.base
+        self.starts.planes.address() == other.starts.planes.address()
     }
 }
 

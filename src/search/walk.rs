@@ -69,6 +69,12 @@ impl CellWalk {
         self.y == self.centre.cell[1] && self.z == self.centre.cell[2]
     }
 
+    /// A bit for each point of the batch that belongs to the present run.
+    pub fn points_of_run(&self) -> u32 {
+        let before_run = self.first.max(self.start) - self.start;
+        (u32::MAX << before_run) & (u32::MAX >> (TESTED_AT_ONCE - self.batch_len()))
+    }
+
     fn batch_len(&self) -> u32 {
         (self.end - self.start).min(TESTED_AT_ONCE)
     }
@@ -128,6 +134,29 @@ fn gap(within: f32, offset: i32) -> f32 {
 #[unsafe_cuda("return i32(floor(value));")]
 unsafe fn floor_to_integer(value: f32) -> i32 {
     f32::floor(value).to_int_unchecked()
+}
+
+/// A bit for each value that is at most the limit. Left to itself, a CPU's compiler vectorises neither this nor what leads
+/// up to it.
+#[helper]
+#[unsafe_cuda(
+    "u32 bits = 0; for (u32 k = 0; k < $1; ++k) bits |= values.items[k] <= limit ? 1 << k : 0; return bits;",
+    POINTS_PER_GROUP
+)]
+fn bits_up_to(values: [f32; POINTS_PER_GROUP as usize], limit: f32) -> u32 {
+    let mut bits = 0;
+    for (quad, values) in values.as_chunks::<4>().0.iter().enumerate() {
+        // SAFETY: every x86-64 has SSE, and the load has its four values.
+        #[cfg(target_arch = "x86_64")]
+        let of_quad = unsafe {
+            use std::arch::x86_64::{_mm_cmple_ps, _mm_loadu_ps, _mm_movemask_ps, _mm_set1_ps};
+            _mm_movemask_ps(_mm_cmple_ps(_mm_loadu_ps(values.as_ptr()), _mm_set1_ps(limit))) as u32
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let of_quad = (0..4).map(|k| u32::from(values[k] <= limit) << k).sum::<u32>();
+        bits |= of_quad << (4 * quad);
+    }
+    bits
 }
 
 #[helper]
@@ -203,8 +232,7 @@ impl CellSearch {
             hits |= self.test_group(walk.position, (walk.start + tested) as usize / 4) << tested;
             tested += POINTS_PER_GROUP;
         }
-        let before_run = walk.first.max(walk.start) - walk.start;
-        hits & (u32::MAX << before_run) & (u32::MAX >> (TESTED_AT_ONCE - len))
+        hits & walk.points_of_run()
     }
 
     unsafe fn test_group(&self, centre: Vec3<f32>, first_quad: usize) -> u32 {
@@ -219,25 +247,25 @@ impl CellSearch {
                 }
             }
         }
-        let mut hits = 0u32;
-        for k in 0..POINTS_PER_GROUP {
-            hits |= if squares[k as usize] <= self.tested_squared { 1 << k } else { 0 };
-        }
-        hits
+        bits_up_to(squares, self.tested_squared)
     }
 
     /// Returns a bit for each point of the batch whose row is one of `count` from `first` on.
     pub unsafe fn among(&self, walk: &CellWalk, first: u32, count: u32) -> u32 {
         let mut bits = 0u32;
+        let mut tested = 0;
         #[unroll(1)]
-        for quad in 0..walk.batch_len().div_ceil(4) {
-            let rows = self.rows.quad((walk.start / 4 + quad) as usize);
-            let mut of_quad = 0u32;
-            for k in 0..4 {
-                // A lower row wraps around to a large difference.
-                of_quad |= if rows[k] - first < count { 1 << k } else { 0 };
+        while tested < walk.batch_len() {
+            let mut are_outside = [0.0; POINTS_PER_GROUP as usize];
+            for quad in 0..POINTS_PER_GROUP as usize / 4 {
+                let rows = self.rows.quad((walk.start + tested) as usize / 4 + quad);
+                for k in 0..4 {
+                    // A lower row wraps around to a large difference.
+                    are_outside[4 * quad + k] = if rows[k] - first < count { 0.0 } else { 1.0 };
+                }
             }
-            bits |= of_quad << (4 * quad);
+            bits |= bits_up_to(are_outside, 0.0) << tested;
+            tested += POINTS_PER_GROUP;
         }
         bits
     }

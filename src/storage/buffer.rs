@@ -40,7 +40,7 @@ impl<T: Aggregate> Buffer<T> {
     }
 
     pub fn raw(&self) -> Raw<T> {
-        Raw::new(Planes { base: self.memory.address(), stride: self.capacity })
+        Raw::new(Planes::at(self.memory.address(), self.capacity))
     }
 
     /// Sets the length. If the buffer has to grow for that, its content is lost.
@@ -98,7 +98,7 @@ impl<T: Aggregate> Buffer<T> {
     pub fn upload(&mut self, values: &[T]) -> Result<()> {
         self.reserve(values.len())?;
         let mut bytes = vec![0; values.len() * T::BYTES];
-        let planes = Planes { base: bytes.as_mut_ptr().expose_provenance(), stride: values.len() };
+        let planes = Planes::at(bytes.as_mut_ptr().expose_provenance(), values.len());
         for (row, value) in values.iter().enumerate() {
             // SAFETY: the planes have a row for each value.
             unsafe { planes.store(row, value) };
@@ -109,7 +109,7 @@ impl<T: Aggregate> Buffer<T> {
     pub fn download(&self) -> Result<Vec<T>> {
         let mut bytes = vec![0; self.len * T::BYTES];
         self.transfer(Side::Host, &mut bytes)?;
-        let planes = Planes { base: bytes.as_ptr().expose_provenance(), stride: self.len };
+        let planes = Planes::at(bytes.as_ptr().expose_provenance(), self.len);
         // SAFETY: the planes have just been filled.
         Ok((0..self.len).map(|row| unsafe { planes.load(row) }).collect())
     }
@@ -142,8 +142,8 @@ impl Buffer<u8> {
     /// Makes room for `rows` of a type that only the caller knows. The same `rows` give the same planes again.
     pub fn reserve_as<T: Aggregate>(&mut self, rows: usize) -> Result<Raw<T>> {
         let stride = aligned_capacity(rows);
-        let base = self.reserve(stride * T::BYTES)?.planes.base;
-        Ok(Raw::new(Planes { base, stride }))
+        let base = self.reserve(stride * T::BYTES)?.planes.address();
+        Ok(Raw::new(Planes::at(base, stride)))
     }
 }
 

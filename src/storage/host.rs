@@ -139,7 +139,7 @@ fn read_plane<T: Planar>(table: &mut Table, column: usize, component: usize) -> 
     require!(component < components, "component {component} is out of bounds: property `{name}` has {components}");
     table.columns[column].read(Side::Host)?;
     let planes = table.planes_of(Side::Host, column.into(), T::scalars);
-    Ok(planes.base + component * planes.stride * T::Scalar::BYTES)
+    Ok(planes.after(component * T::Scalar::BYTES).address())
 }
 
 /// One component of a column of `T`s, in all rows.
@@ -237,7 +237,7 @@ fn upload_in_stages<A: Aggregate>(table: &mut Table, elements: &[A]) -> Result<(
         }
         table.set_len(0);
         for (turn, part) in elements.chunks(stage_rows).enumerate() {
-            let stage = A::split(Planes { base: address + turn % 2 * stage_bytes, stride: stage_rows });
+            let stage = A::split(Planes::at(address + turn % 2 * stage_bytes, stage_rows));
             // SAFETY: the stage has a row for each element, and the last wait ended its last copy.
             device.threads().divide(part.len(), grain, &|rows| unsafe { transpose(part, rows, stage) });
             device.wait()?;

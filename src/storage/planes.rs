@@ -46,7 +46,7 @@ pub(super) struct PlaneGroup {
 impl PlaneGroup {
     /// Where a row of the group is among the planes of the whole property.
     pub fn place(self, planes: Planes, row: usize) -> StripPlace {
-        let address = planes.base + self.bytes_before * planes.stride + row * self.scalar_bytes;
+        let address = planes.after(self.bytes_before).address() + row * self.scalar_bytes;
         StripPlace { address, pitch: self.scalar_bytes * planes.stride }
     }
 }
@@ -94,7 +94,7 @@ impl PlaneMemory {
     }
 
     pub fn planes(&self) -> Planes {
-        Planes { base: self.memory.address(), stride: self.capacity }
+        Planes::at(self.memory.address(), self.capacity)
     }
 
     pub fn at(&self, row: usize) -> PlanesAt {
@@ -170,7 +170,7 @@ impl PlaneMemory {
         assert!(rows.end <= self.capacity);
         let side = self.memory.side();
         let mut zero = vec![0u8; self.info.bytes];
-        let one_row = Planes { base: zero.as_mut_ptr().expose_provenance(), stride: 1 };
+        let one_row = Planes::at(zero.as_mut_ptr().expose_provenance(), 1);
         // SAFETY: the vector has room for a row.
         unsafe { (self.info.store_zero)(one_row) };
         if rows.is_empty() || zero.iter().all(|&byte| byte == 0) {
@@ -317,6 +317,6 @@ impl HostImage {
     }
 
     fn planes(&mut self) -> Planes {
-        Planes { base: self.plane_bytes.as_mut_ptr().expose_provenance(), stride: self.rows }
+        Planes::at(self.plane_bytes.as_mut_ptr().expose_provenance(), self.rows)
     }
 }

@@ -24,7 +24,7 @@ impl Readout {
     }
 
     fn raw(&self) -> Raw<u64> {
-        Raw::new(Planes { base: self.memory.address(), stride: self.capacity() })
+        Raw::new(Planes::at(self.memory.address(), self.capacity()))
     }
 
     /// Makes room for this many words. If it has to grow for that, all are zero.

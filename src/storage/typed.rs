@@ -50,7 +50,7 @@ impl Table {
         wanted(&mut |scalar| assert!(column.values.is_none() && rest.next() == Some(&scalar)));
         let bytes_before: usize = before.iter().map(|scalar| scalar.bytes()).sum();
         let planes = column.planes(side);
-        Planes { base: planes.base + bytes_before * planes.stride, ..planes }
+        planes.after(bytes_before)
     }
 
     pub fn raw<T: Aggregate>(&self, part: impl Into<SubColumn>) -> Raw<T> {

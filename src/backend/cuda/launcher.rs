@@ -77,7 +77,7 @@ impl Launcher {
         // The blocks that the rounding adds store the identity.
         let blocks = module.blocks_for(launch.work.count).min(module.resident_blocks).next_multiple_of(ALIGNED_ROWS);
         let most_blocks = module.resident_blocks.next_multiple_of(ALIGNED_ROWS);
-        let totals = Planes { base: self.reserve_block_totals(most_blocks * reduction.bytes())?, stride: blocks };
+        let totals = Planes::at(self.reserve_block_totals(most_blocks * reduction.bytes())?, blocks);
         self.enqueue(launch, position, blocks, harness_arguments(launch, totals))?;
         if launch.work.count == 0 {
             return Ok(());

@@ -159,7 +159,7 @@ impl Module {
         };
         let result = match arguments {
             EntryArguments::Harness { kernel, count, planes } => {
-                let planes = [planes.base, planes.stride];
+                let planes = [planes.address(), planes.stride];
                 launch_with(&mut [kernel.as_ptr().cast(), (&raw const count).cast(), planes.as_ptr().cast()])
             }
             EntryArguments::Text { arguments, .. } => {

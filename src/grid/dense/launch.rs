@@ -1,4 +1,4 @@
-//! The kernels that loop over a box of a dense grid, without checks.
+//! The kernels that loop over a box of a dense grid, without checks. Those of stencils are in `line` and `march`.
 //!
 //! They rest on one fact, which each function here checks first: the table has a row for every index of the box, and
 //! for a stencil also of the halo around it.
@@ -6,6 +6,8 @@
 #![allow(unsafe_code)]
 
 use super::field::Field;
+use super::line::{each_stencil, stencil_on_line};
+use super::march::{BATCH, MarchingRows, PREFETCH_LEAD, is_batched, march_stencil};
 use super::patch::{Patch, PatchRows};
 use crate::error::Result;
 use crate::grid::columns::ColumnUse;
@@ -14,31 +16,16 @@ use crate::grid::folding::Fold;
 use crate::grid::point::{MeshFrame, Point};
 use crate::grid::stencil::Stencil;
 use crate::grid::strides::{Lookahead, ShortStrides, Strides};
-use crate::kernel::aggregate::{Aggregate, zero};
+use crate::kernel::aggregate::Aggregate;
 use crate::kernel::fault::check_index;
 use crate::kernel::masks::{Reads, StaticMask, Writes};
 use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::Rows;
 use crate::kernel::stored::lend_row;
 use crate::kernel::{ElementKernel, Kernel};
-use crate::parallel::{BoxKernels, March, Total, reduce_over_box, reduce_over_box_with};
+use crate::parallel::{BoxKernels, Total, reduce_over_box, reduce_over_box_with};
 use crate::storage::{Lent, Replacement, Table};
 use corpuscle_macros::{Data, helper, kernel};
-
-/// Without a prefetch, a GPU thread would wait for memory once for each property. Points larger than this have enough
-/// loads in flight anyway.
-const MOST_BYTES_TO_PREFETCH: usize = 64;
-/// The prefetch stays this many rows in front of the farthest that a stencil reaches.
-const PREFETCH_LEAD: i64 = 16_384;
-
-/// The points of a march that share their loads. More would cost more in registers than they save in loads.
-const BATCH: usize = 4;
-
-/// Whether a stencil over `T`s that updates `A`s takes its points in batches. A stencil over one number is bound by its
-/// loads from the cache, and any larger one by memory.
-const fn is_batched<A: Aggregate, T: Aggregate, const D: usize>() -> bool {
-    (D == 2 || D == 3) && T::BYTES <= 8 && A::BYTES <= 48
-}
 
 fn check_box<const D: usize>(table: &Table, patch: &Patch<D>, extent: &Extent<D>) {
     assert!(is_within(extent, &patch.stored) && patch.rows <= table.len());
@@ -77,93 +64,6 @@ impl<const D: usize> PatchRows<'_, D> {
         let each = unsafe { each_point(&kernel.body, &rows, &self.patch.strides, &frame) };
         reduce_over_box(&self.table.device, total, extent, &each.labelled(kernel.label))
     }
-}
-
-/// `Shared` is what the stencil reads of the same grid. The old and the new rows differ only there.
-#[kernel(index)]
-unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, Shared: StaticMask, const D: usize>(
-    index: [i64; D],
-    body: &K,
-    old_rows: &Rows<K::Element>,
-    new_rows: &Rows<K::Element>,
-    strides: &Strides<D>,
-    stencil: &Stencil<T, D>,
-) -> K::Output {
-    let row = strides.row(index);
-    let around = stencil.centred_on(index);
-    let mut element = old_rows.sharing::<Shared>(new_rows).load::<Reads<K, Stencil<T, D>>>(row);
-    let output = body.call(&mut element, around, around.id());
-    new_rows.store::<Writes<K, Stencil<T, D>>>(row, &element);
-    output
-}
-
-/// Under its own name, the macros would write out a function's loops for the CPU, with a copy of the kernel in each round.
-type MarchingStencil<T, const D: usize> = Stencil<T, D>;
-
-/// What a march needs beside its stencil.
-#[derive(Data)]
-struct MarchingRows<A: Aggregate, const D: usize> {
-    old: Rows<A>,
-    new: Rows<A>,
-    strides: ShortStrides<D>,
-    ahead: Lookahead,
-    /// For the table of the stencil.
-    stencil_ahead: Lookahead,
-}
-
-#[helper]
-impl<A: Aggregate, const D: usize> MarchingRows<A, D> {
-    /// Starts to load what later marches will read. `Loaded` is what a kernel reads of its own point, and `Shared` what
-    /// its stencil reads of the same grid.
-    unsafe fn prefetch<Loaded: StaticMask, Shared: StaticMask, T: Aggregate>(&self, around: Stencil<T, D>, row: usize) {
-        if const { T::BYTES <= MOST_BYTES_TO_PREFETCH } {
-            around.prefetch(self.stencil_ahead);
-        }
-        if const { A::BYTES <= MOST_BYTES_TO_PREFETCH } {
-            self.old.prefetch::<Loaded, Shared>(self.ahead.of(row));
-        }
-    }
-}
-
-/// `each_stencil` as a GPU runs it, for the points of a march.
-#[kernel(index)]
-unsafe fn march_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, Shared: StaticMask, const D: usize>(
-    march: March<D>,
-    body: &K,
-    rows: &MarchingRows<K::Element, D>,
-    stencil: &MarchingStencil<T, D>,
-) -> K::Output {
-    let mut total = K::Output::identity();
-    if const { is_batched::<K::Element, T, D>() } {
-        if march.len == BATCH as u32 {
-            // A load cannot be shared across a prefetch or a store, so those come before and after all points.
-            for step in 0..BATCH {
-                let around = stencil.marched_from(march.first, step as u32);
-                rows.prefetch::<Reads<K, Stencil<T, D>>, Shared, T>(around, rows.strides.row(march.at(step as u32)));
-            }
-            let mut elements: [K::Element; BATCH] = std::array::from_fn(|_| zero());
-            #[unroll]
-            for step in 0..BATCH {
-                let around = stencil.marched_from(march.first, step as u32);
-                elements[step] = rows.old.load::<Reads<K, Stencil<T, D>>>(rows.strides.row(march.at(step as u32)));
-                total = total.combine(body.call(&mut elements[step], around, around.id()));
-            }
-            for step in 0..BATCH {
-                rows.new.stream::<Writes<K, Stencil<T, D>>>(rows.strides.row(march.at(step as u32)), &elements[step]);
-            }
-            return total;
-        }
-    }
-    #[unroll(1)]
-    for step in 0..march.len {
-        let around = stencil.marched_from(march.at(step), 0);
-        let row = rows.strides.row(march.at(step));
-        rows.prefetch::<Reads<K, Stencil<T, D>>, Shared, T>(around, row);
-        let mut element = rows.old.load::<Reads<K, Stencil<T, D>>>(row);
-        total = total.combine(body.call(&mut element, around, around.id()));
-        rows.new.stream::<Writes<K, Stencil<T, D>>>(row, &element);
-    }
-    total
 }
 
 /// A rank's own points, each with those around it, for other kernels to read.
@@ -250,6 +150,8 @@ impl<const D: usize> Field<D> {
         // reads.
         let at_point =
             unsafe { each_stencil::<K, _, Shared, D>(&kernel.body, &old_rows, &new_rows, strides, &stencil) };
+        // SAFETY: as for `at_point`.
+        let on_line = unsafe { stencil_on_line(&at_point.body) };
         let rows = MarchingRows {
             old: old_rows,
             new: new_rows,
@@ -260,7 +162,7 @@ impl<const D: usize> Field<D> {
         // SAFETY: as for `at_point`.
         let on_march = unsafe { march_stencil::<K, _, Shared, D>(&kernel.body, &rows, &stencil) };
         let batch = is_batched::<K::Element, P::Value, D>().then_some(BATCH);
-        let kernels = BoxKernels { label: kernel.label, at_point: &at_point.body, on_march: &on_march.body, batch };
+        let kernels = BoxKernels { label: kernel.label, on_line: &on_line.body, on_march: &on_march.body, batch };
         reduce_over_box_with(&self.context.device, Some(&mut self.total), extent, kernels)
     }
 }

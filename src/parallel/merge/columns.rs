@@ -34,7 +34,7 @@ struct Moves {
 }
 
 fn raw_slice<T>(values: &[T]) -> Raw<T> {
-    Raw::new(Planes { base: values.as_ptr().expose_provenance(), stride: values.len() })
+    Raw::new(Planes::at(values.as_ptr().expose_provenance(), values.len()))
 }
 
 impl Moves {
@@ -150,8 +150,8 @@ unsafe fn merge_column(
             Scalar::F64 => merge_as!(f64),
         }
         let bytes_per_row = stretch.len() * scalar.bytes();
-        from.base += bytes_per_row * from.stride;
-        to.base += bytes_per_row * to.stride;
+        from = from.after(bytes_per_row);
+        to = to.after(bytes_per_row);
     }
     Ok(())
 }

@@ -11,7 +11,7 @@
 mod narrow;
 mod wide;
 
-pub(crate) use narrow::{BoxKernels, March, reduce_over_box, reduce_over_box_with};
+pub(crate) use narrow::{BoxKernels, Line, March, fold_line, reduce_over_box, reduce_over_box_with};
 pub(super) use wide::WideWalk;
 
 use super::Order;

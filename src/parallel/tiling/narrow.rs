@@ -83,25 +83,50 @@ impl<const D: usize> March<D> {
     }
 }
 
-/// Combines what `body` returns for one run along the first axis.
+/// Consecutive points along the first axis, which one call visits. There is at least one.
+#[derive(Clone, Copy, Data)]
+pub(crate) struct Line<const D: usize> {
+    pub first: [i64; D],
+    pub len: u32,
+}
+
+#[helper]
+impl<const D: usize> Line<D> {
+    pub fn at(self, step: u32) -> [i64; D] {
+        let mut index = self.first;
+        index[0] += step as i64;
+        index
+    }
+}
+
+/// Calls `body` for one run along the first axis.
 #[kernel(index)]
-fn fold_line<K: IndexKernel<[i64; D], Output: Reduce>, const D: usize>(
+fn take_line<K: IndexKernel<Line<D>, Output: Reduce>, const D: usize>(
     call: usize,
     walk: &NarrowWalk<D>,
     body: &K,
 ) -> K::Output {
     let (first, len) = walk.run(call, 0);
-    if len == 0 {
-        return K::Output::identity();
-    }
+    if len == 0 { K::Output::identity() } else { body.call(Line { first, len }) }
+}
+
+/// Combines what `body` returns for the points of a line.
+#[helper]
+pub(crate) fn fold_line<K: IndexKernel<[i64; D], Output: Reduce>, const D: usize>(
+    line: Line<D>,
+    body: &K,
+) -> K::Output {
     // The first point makes the checks that are the same for all. Only a loop without them is vectorised.
-    let mut total = body.call(first);
-    for step in 1..len {
-        let mut index = first;
-        index[0] += step as i64;
-        total = total.combine(body.call(index));
+    let mut total = body.call(line.first);
+    for step in 1..line.len {
+        total = total.combine(body.call(line.at(step)));
     }
     total
+}
+
+#[kernel(index)]
+fn along_line<K: IndexKernel<[i64; D], Output: Reduce>, const D: usize>(line: Line<D>, body: &K) -> K::Output {
+    fold_line(line, body)
 }
 
 /// Calls `body` for one run along the last axis.
@@ -125,9 +150,9 @@ fn one_by_one<K: IndexKernel<[i64; D], Output: Reduce>, const D: usize>(march: M
 }
 
 /// One job in two forms. Calls that run in step always march, and others do for an exact sum.
-pub(crate) struct BoxKernels<'a, AtPoint, OnMarch> {
+pub(crate) struct BoxKernels<'a, OnLine, OnMarch> {
     pub label: &'static str,
-    pub at_point: &'a AtPoint,
+    pub on_line: &'a OnLine,
     pub on_march: &'a OnMarch,
     /// The most points of a march, if `on_march` takes them together.
     pub batch: Option<usize>,
@@ -147,19 +172,20 @@ where
     K: IndexKernel<[i64; D], Output: Reduce>,
 {
     let on_march = one_by_one::<K, D>(&kernel.body);
-    let kernels = BoxKernels { label: kernel.label, at_point: &kernel.body, on_march: &on_march.body, batch: None };
+    let on_line = along_line::<K, D>(&kernel.body);
+    let kernels = BoxKernels { label: kernel.label, on_line: &on_line.body, on_march: &on_march.body, batch: None };
     reduce_over_box_with(device, total, ranges, kernels)
 }
 
-/// `reduce_over_box` for a job that has its own way to march.
-pub(crate) fn reduce_over_box_with<AtPoint, OnMarch, T: Reduce, const D: usize>(
+/// `reduce_over_box` for a job that has its own ways to take a line and a march.
+pub(crate) fn reduce_over_box_with<OnLine, OnMarch, T: Reduce, const D: usize>(
     device: &Device,
     total: Option<&mut Total>,
     ranges: &[Range<i64>; D],
-    kernels: BoxKernels<'_, AtPoint, OnMarch>,
+    kernels: BoxKernels<'_, OnLine, OnMarch>,
 ) -> Result<T>
 where
-    AtPoint: IndexKernel<[i64; D], Output = T>,
+    OnLine: IndexKernel<Line<D>, Output = T>,
     OnMarch: IndexKernel<March<D>, Output = T>,
 {
     let exact_total = total.filter(|total| total.is_exact::<T>());
@@ -173,7 +199,7 @@ where
     let tiling = Tiling::for_grid(device, ranges, traversal);
     let walk = NarrowWalk::new(&tiling);
     if traversal == GridTraversal::Lines {
-        return device.run_with(tiling.work(), fold_line(&walk, kernels.at_point).labelled(kernels.label), Copied);
+        return device.run_with(tiling.work(), take_line(&walk, kernels.on_line).labelled(kernels.label), Copied);
     }
     let each_march = take_march(&walk, kernels.on_march).labelled(kernels.label);
     match exact_total {

@@ -97,7 +97,7 @@ impl Column {
     /// of its values, as `Aggregate::read_host` expects.
     pub fn planes(&self, side: Side) -> Planes {
         match &self.values {
-            Some(values) if side == Side::Host => Planes { base: values.address(), stride: self.on_device.capacity() },
+            Some(values) if side == Side::Host => Planes::at(values.address(), self.on_device.capacity()),
             _ => self.memory(side).planes(),
         }
     }

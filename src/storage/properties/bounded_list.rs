@@ -371,6 +371,6 @@ unsafe fn clear_row<T: Aggregate>(mut planes: Planes, index: usize) {
         let bytes = scalar.bytes();
         // SAFETY: the caller's promise.
         unsafe { planes.pointer::<u8>(index * bytes).write_bytes(0, bytes) };
-        planes.base += bytes * planes.stride;
+        planes = planes.after(bytes);
     });
 }

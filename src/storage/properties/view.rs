@@ -59,7 +59,7 @@ impl<A: Aggregate> View<A> {
     /// # Ok::<(), corpuscle::Error>(())
     /// ```
     pub fn planes(&self, property: usize) -> Option<(usize, usize)> {
-        self.rows.columns.as_ref().get(property).map(|planes| (planes.base, planes.stride))
+        self.rows.columns.as_ref().get(property).map(|planes| (planes.address(), planes.stride))
     }
 }
 
