@@ -124,6 +124,10 @@ template <class T> INLINE auto& base(ref<T>& reference) { return base(*reference
 // be made in local memory, which is slow.
 namespace corpuscle {
 
+// It follows a loop, and makes the threads of a warp meet again there. If a loop leads straight to the next round of an
+// outer one, NVRTC 13.0 lets those with different counts run apart to the end of both, at several times the cost.
+INLINE void rejoin() { asm volatile(""); }
+
 // Whether a place that is reached from a `T` may lie outside it, where others can change it.
 template <class T> constexpr bool is_reference = false;
 template <class T> constexpr bool is_reference<ref<T>> = true;
@@ -172,9 +176,26 @@ INLINE u64 checked_step(u64 step) {
 
 // ---- Casts and operators ----
 
+#ifdef __CUDACC__
+namespace corpuscle {
+INLINE i32 toward_zero(i32, f32 value) { return __float2int_rz(value); }
+INLINE u32 toward_zero(u32, f32 value) { return __float2uint_rz(value); }
+INLINE i64 toward_zero(i64, f32 value) { return __float2ll_rz(value); }
+INLINE u64 toward_zero(u64, f32 value) { return __float2ull_rz(value); }
+INLINE i32 toward_zero(i32, f64 value) { return __double2int_rz(value); }
+INLINE u32 toward_zero(u32, f64 value) { return __double2uint_rz(value); }
+INLINE i64 toward_zero(i64, f64 value) { return __double2ll_rz(value); }
+INLINE u64 toward_zero(u64, f64 value) { return __double2ull_rz(value); }
+}
+#endif
+
 // Rust's `as`. From a float to an integer it saturates, and NaN gives zero.
 template <class To, class From> INLINE To cast(From value) {
     if constexpr (is_float<From> && !is_float<To>) {
+#ifdef __CUDACC__
+        // These saturate as Rust does, without a branch.
+        if constexpr (sizeof(To) >= 4) return value != value ? 0 : corpuscle::toward_zero(To(), value);
+#endif
         if (value != value) return 0;
         if (value <= From(lowest<To>)) return lowest<To>;
         if (value >= From(highest<To>)) return highest<To>;

@@ -53,6 +53,10 @@ template <class T> constexpr bool is_list = false;
 template <class T, u64 N> constexpr bool is_list<bounded_list<T, N>> = true;
 template <class T> constexpr bool is_list<T&> = is_list<T>;
 
+template <class T> constexpr bool is_long_list = false;
+template <class T, u64 N> constexpr bool is_long_list<bounded_list<T, N>> = N > 0 && !is_short<T, N>;
+template <class T> constexpr bool is_long_list<T&> = is_long_list<T>;
+
 // The bytes of one row in all planes together. It folds to a constant.
 template <class T> INLINE u64 plane_bytes(T& value);
 

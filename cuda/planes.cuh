@@ -63,7 +63,7 @@ template <class T, u64 N> INLINE Planes planes_of_item(Planes planes, array<T, N
 }
 
 // The length of a list in its plane. A file or a merge may have set it to anything.
-template <u64 N> INLINE u32 stored_length(Planes lengths, u64 index) {
+template <class T, u64 N> INLINE u32 stored_length(bounded_list<T, N>&, Planes lengths, u64 index) {
     u32 length = ((u32*)lengths.m_base)[index];
     return length < N ? length : N;
 }
@@ -109,16 +109,21 @@ template <bool streamed = false, class T> INLINE void store_planes(Planes planes
 
 namespace corpuscle {
 
-template <class T, u64 N> INLINE void load_list(bounded_list<T, N>& list, Planes lengths, Planes items, u64 index) {
-    list.m_len = stored_length<N>(lengths, index);
+// For a list that has its length.
+template <class T, u64 N> INLINE void load_items(bounded_list<T, N>& list, Planes items, u64 index) {
     if constexpr (N > 0)
         list.each_position([&](u32 k) { load_into(list.m_items.items[k], planes_of_item(items, list.m_items, k), index); });
+}
+
+template <class T, u64 N> INLINE void load_list(bounded_list<T, N>& list, Planes lengths, Planes items, u64 index) {
+    list.m_len = stored_length(list, lengths, index);
+    load_items(list, items, index);
 }
 
 // It clears what the row held beyond the new length. That is every spare item, unless the row `holds_list` already.
 template <bool streamed, class T, u64 N>
 INLINE void store_list(bounded_list<T, N>& list, Planes lengths, Planes items, u64 index, bool holds_list) {
-    u32 old_length = holds_list ? stored_length<N>(lengths, index) : N;
+    u32 old_length = holds_list ? stored_length(list, lengths, index) : N;
     store_planes<streamed>(lengths, index, list.m_len);
     if constexpr (N > 0) {
         auto store_item = [&](u32 k, T& item) { store_planes<streamed>(planes_of_item(items, list.m_items, k), index, item); };
@@ -132,14 +137,27 @@ INLINE void store_list(bounded_list<T, N>& list, Planes lengths, Planes items, u
 }
 
 // Loads the properties whose bits are in `mask`. The others are zero. A list that is a whole row has two columns.
-template <class T, u64 mask, class Columns> INLINE T load_row(Columns& columns, u64 index) {
-    T row{};
+// With `defers_items`, a property that is a long list gets only its length.
+template <class T, u64 mask, bool defers_items = false, class Columns> INLINE T load_row(Columns& columns, u64 index) {
+    T row;
+    if constexpr (__is_trivially_constructible(T)) {
+        row = {};
+    } else {
+        // There is a list in it, whose spare items `{}` would clear too.
+        each_scalar<true>(row, [](auto& part) {
+            if constexpr (!corpuscle::is_list<decltype(part)>) part = {};
+        });
+    }
     if constexpr (corpuscle::is_list<T>) {
         if (mask) corpuscle::load_list(row, at(columns, 0), at(columns, 1), index);
     } else {
         u64 column = 0;
         each_property(row, [&](auto& property) {
-            if (mask >> column & 1) load_into(property, at(columns, column), index);
+            if (mask >> column & 1) {
+                if constexpr (defers_items && corpuscle::is_long_list<decltype(property)>)
+                    property.m_len = corpuscle::stored_length(property, at(columns, column), index);
+                else load_into(property, at(columns, column), index);
+            }
             ++column;
         });
     }

@@ -90,18 +90,37 @@ template <class T> INLINE bool store_at(stored<T> part, T& value) {
 
 // ---- The element of a kernel ----
 
-// A reference to the copy that a launch has loaded. The kernel sets the bits of the properties that it writes in their
-// planes, and the launch does not store those.
-template <class T, class Columns> struct lent_row : ref<T> {
+// The copy that a launch has loaded. The kernel sets the bits of the properties that it writes in their planes, and the
+// launch does not store those.
+template <class T, class Columns> struct lent_row {
+    T* copy;
     stored_row<T, Columns> origin;
     u64* written;
+
+    // This happens once in each call. Only now is it known which long lists need their items.
+    INLINE operator ref<T>() const {
+        u64 column = 0;
+        if constexpr (!is_list<T>) {
+            each_property(*copy, [&](auto& property) {
+                if constexpr (is_long_list<decltype(property)>) {
+                    Columns columns = origin.columns;
+                    Planes planes = at(columns, column);
+                    take_planes(planes, property.m_len);
+                    if (!(*written >> column & 1)) load_items(property, planes, origin.index);
+                }
+                ++column;
+            });
+        }
+        return borrow(*copy);
+    }
 };
 
 template <class Rows, class T> INLINE auto lend_row(ref<Rows> rows, u64 index, ref<T> copy, ref<u64> written) {
-    return lent_row<T, decltype(rows.target->m_columns)>{copy, {rows.target->m_columns, index}, written.target};
+    return lent_row<T, decltype(rows.target->m_columns)>{copy.target, {rows.target->m_columns, index}, written.target};
 }
 
 template <class T> INLINE ref<T> without_origin(ref<T> element) { return element; }
+template <class T, class Columns> INLINE ref<T> without_origin(lent_row<T, Columns> element) { return element; }
 
 // The origin of an element, or of the property that `select` gives. Not every launch tells it.
 template <bool may_stay, bool is_written, class T, class... F> INLINE nowhere leave_in_planes(ref<T>, F...) { return {}; }
@@ -117,7 +136,7 @@ template <bool may_stay, bool is_written, class T, class Columns> INLINE auto le
 
 template <bool may_stay, bool is_written, class T, class Columns, class F>
 INLINE auto leave_in_planes(lent_row<T, Columns> row, F select) {
-    if constexpr (may_stay && is_worth_leaving<read<decltype(select(*row.target)), false>>) {
+    if constexpr (may_stay && is_worth_leaving<read<decltype(select(*row.copy)), false>>) {
         if (is_written) *row.written |= 1ull << column_of<T>(select);
         return origin_of_field(row.origin, select);
     } else {

@@ -32,8 +32,8 @@ impl KernelInfo {
     /// What to try if the kernel keeps much outside its registers.
     #[cfg(feature = "cuda")]
     pub(super) fn advice(&self) -> Option<String> {
-        /// Less than this mostly stays in a GPU's first cache.
-        const LARGE_STACK: usize = 256;
+        /// Less than this mostly stays in a GPU's first cache. The library's own listing of neighbours takes 256.
+        const LARGE_STACK: usize = 300;
         let Self { name, spilled_bytes, .. } = self;
         (*spilled_bytes >= LARGE_STACK).then(|| {
             format!(

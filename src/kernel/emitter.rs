@@ -4,7 +4,7 @@
 //! above it.
 
 use super::stored::StoredForms;
-use super::unrolling::{Code, Loop, Unroller};
+use super::unrolling::{Code, Loop, STATEMENTS_OF_READ, Unroller};
 use std::any::TypeId;
 use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
@@ -17,7 +17,8 @@ pub(crate) const PRELUDE: &str = concat!(
     include_str!("../../cuda/indexing.cuh"),
     include_str!("../../cuda/lists.cuh"),
     include_str!("../../cuda/planes.cuh"),
-    include_str!("../../cuda/stored.cuh")
+    include_str!("../../cuda/stored.cuh"),
+    include_str!("../../cuda/lists_in_planes.cuh")
 );
 
 /// The only calls by which C++ acts beyond its element and its result.
@@ -212,7 +213,8 @@ impl Emitter {
         } else if element.is_none() {
             self.stored_forms.add_caller(&name, &parameters, &body.text);
         }
-        self.statements.insert(name.clone(), body.statements);
+        let most_statements = if self.stored_forms.has(&name) { STATEMENTS_OF_READ } else { u64::MAX };
+        self.statements.insert(name.clone(), body.statements.min(most_statements));
         name
     }
 

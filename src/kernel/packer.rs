@@ -25,8 +25,11 @@ impl<'a> Packer<'a> {
         self.has_foreign_view
     }
 
+    /// The alignment is a power of two. A division for each scalar would be a fifth of the time of a launch.
     pub(super) fn align(&mut self, alignment: usize) {
-        self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
+        while self.bytes.len() & (alignment - 1) != 0 {
+            self.bytes.push(0);
+        }
     }
 
     /// Adds a scalar, aligned to its own size.

@@ -248,6 +248,12 @@ impl<A: Aggregate> Rows<A> {
         Self::end_turn(M::bits());
     }
 
+    /// Does a `load` for `lend_row`, which must follow. On a GPU it leaves the items of long lists to that.
+    #[unsafe_cuda("return load_row<$0, $1, true>(self.target->m_columns, index);", M::bits())]
+    pub(crate) unsafe fn load_to_lend<M: StaticMask>(&self, index: usize) -> A {
+        self.load::<M>(index)
+    }
+
     /// Does a `store` to the row from which the properties `Loaded` have come. `in_planes` is what `lend_row` has set.
     #[unsafe_cuda(
         "store_row<$1>(self.target->m_columns, index, *value.target, $2, in_planes);",

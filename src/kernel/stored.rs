@@ -77,6 +77,10 @@ impl StoredForms {
         self.0.insert(name.into(), StoredForm { definition, callee: Some(callee.into()) });
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     /// Defines a function's stored form if that is still to do, and returns its name. Without one, it returns `None`.
     pub fn define(&mut self, name: &str, source: &mut String) -> Option<String> {
         let form = self.0.get_mut(name)?;

@@ -9,9 +9,11 @@
 /// No longer array fits in registers.
 const MOST_ROUNDS: u64 = 128;
 
-/// The statements that a loop may become, with all that it calls. Most of them are checks that fold away: one read of a
-/// stencil is some 150.
+/// The statements that a loop may become, with all that it calls. Most of them are checks that fold away.
 const BUDGET: u64 = 60_000;
+
+/// The most that a read of a view or a stencil counts for. The code for all kinds of grid is in it, and little remains.
+pub(super) const STATEMENTS_OF_READ: u64 = 150;
 
 /// The budget of a loop that has little to gain.
 const SMALL_BUDGET: u64 = 1_500;
@@ -163,6 +165,9 @@ impl Unroller {
             _ => 1,
         };
         self.line(body.text.trim_end(), body.statements.saturating_mul(copies));
+        if !is_unrolled {
+            self.line("corpuscle::rejoin();", 0);
+        }
         let rolled = if is_unrolled { body.rolled_statements } else { body.statements };
         self.current.rolled_statements = self.current.rolled_statements.saturating_add(rolled.saturating_mul(copies));
     }

@@ -6,11 +6,11 @@
 //! | launch an element kernel | `rows`, `vector_loops`, `array` |
 //! | launch a team kernel | `teams`, `array::tiles` |
 //! | combine results | `histogram`, `total`, `fixed_point`, and `partials` for the memory that they work in |
-//! | find an order of rows | `scan`, `sort`, `search` |
+//! | find an order of rows | `scan`, `selection`, `sort`, `search` |
 //! | move rows | `reorder`, `merge` |
 //!
-//! The kernels that skip bounds checks are in `rows`, `partials`, `scan`, `sort`, `teams`, `histogram`, `merge::columns`,
-//! `array::launch` and `array::view`. The functions that launch them check their inputs first.
+//! The kernels that skip bounds checks are in `rows`, `partials`, `scan`, `selection`, `sort`, `teams`, `histogram`,
+//! `merge::columns`, `array::launch` and `array::view`. The functions that launch them check their inputs first.
 
 mod array;
 pub(crate) mod fixed_point;
@@ -25,6 +25,7 @@ mod reorder;
 mod rows;
 mod scan;
 mod search;
+mod selection;
 mod sort;
 mod teams;
 mod tiling;
@@ -40,8 +41,9 @@ pub use merge::{Merge, Placement};
 pub(crate) use merge::{append, merge_sorted};
 pub(crate) use reach::Reach;
 pub(crate) use rows::RowLoop;
-pub(crate) use scan::{Scan, Selection};
+pub(crate) use scan::Scan;
 pub(crate) use search::lower_bound;
+pub(crate) use selection::{Among, Selection};
 pub(crate) use sort::Sort;
 pub(crate) use tiling::{BoxKernels, Line, March, fold_line, reduce_over_box, reduce_over_box_with};
 pub(crate) use total::{LIMB_BITS, Total, exponent_above, powers_of_two};

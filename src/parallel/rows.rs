@@ -29,7 +29,7 @@ unsafe fn each<K: ElementKernel, const HAS_IDS: bool>(
     rows: &Rows<K::Element>,
     ids: &Rows<IdAndImage>,
 ) -> K::Output {
-    let mut element = rows.load::<Reads<K>>(row);
+    let mut element = rows.load_to_lend::<Reads<K>>(row);
     start_loads_now::<Reads<K>>();
     let mut in_planes = 0;
     let lent = lend_row(rows, row, &mut element, &mut in_planes);

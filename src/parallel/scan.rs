@@ -1,4 +1,4 @@
-//! Prefix sums, and the compaction that rests on them.
+//! Prefix sums.
 //!
 //! CPU threads scan in three passes: each adds up a chunk, one thread scans those totals, and each then scans its chunk
 //! from the total before it. A GPU has a twin in cuda/scan.cuh, which moves two thirds of the bytes in one launch.
@@ -6,14 +6,14 @@
 #![allow(unsafe_code)]
 
 use crate::backend::{Device, Scanned, Work};
-use crate::error::{Result, require};
+use crate::error::Result;
+use crate::kernel::IndexKernel;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::Every;
 use crate::kernel::property::Properties;
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::reduce::Reduce;
-use crate::kernel::{IndexKernel, Kernel};
-use crate::storage::{Buffer, ColumnMask, Distinct, Table};
+use crate::storage::{Buffer, ColumnMask, Table};
 use corpuscle_macros::{helper, kernel};
 use std::sync::Arc;
 
@@ -122,87 +122,5 @@ impl Scan {
     pub unsafe fn exclusive<T: Reduce>(&mut self, values: Raw<T>, count: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { scan_rows::<T>(&Rows::within(values.planes), count, ScanKind::Exclusive, &mut self.scratch) }
-    }
-}
-
-/// The indices that one call of a compaction tests. More would make a GPU's reads less regular.
-const GROUP: usize = 8;
-
-/// Keeps a bit for each index of a group, and the number of bits that are set.
-#[kernel(index)]
-unsafe fn select_flags<K: IndexKernel<Output = bool>>(
-    group: usize,
-    count: usize,
-    test: &K,
-    flags: Raw<u8>,
-    counts: Raw<u32>,
-) -> usize {
-    let mut bits = 0u32;
-    for k in 0..GROUP {
-        let index = group * GROUP + k;
-        if index < count {
-            bits |= (test.call(index) as u32) << k;
-        }
-    }
-    flags.set(group, bits as u8);
-    counts.set(group, bits.count_ones());
-    bits.count_ones() as usize
-}
-
-#[kernel(index)]
-unsafe fn select_indices(group: usize, flags: Raw<u8>, starts: Raw<u32>, indices: Raw<u32>) {
-    let mut bits = flags.get(group);
-    let mut next = starts.get(group) as usize;
-    while bits != 0 {
-        indices.set(next, (group * GROUP) as u32 + bits.trailing_zeros());
-        bits &= bits - 1;
-        next += 1;
-    }
-}
-
-/// The memory for a compaction, which lists the indices at which a test holds.
-///
-/// Each group of indices counts those that pass. A scan of the counts tells each group where in the list to write them.
-pub(crate) struct Selection {
-    flags: Buffer<u8>,
-    counts: Buffer<u32>,
-    scan: Scan,
-}
-
-impl Selection {
-    pub fn new(device: &Arc<Device>) -> Self {
-        Self { flags: Buffer::new(device), counts: Buffer::new(device), scan: Scan::new(device) }
-    }
-
-    /// Calls `test` once for each of `0..count`, lists those that pass in ascending order, and returns how many they are.
-    pub fn select<K: IndexKernel<Output = bool>>(
-        &mut self,
-        count: usize,
-        test: Kernel<'_, K>,
-        indices: &mut Distinct,
-    ) -> Result<usize> {
-        require!(
-            count <= u32::MAX as usize,
-            "cannot select among {count} elements: the limit on one rank is {}",
-            u32::MAX
-        );
-        let groups = count.div_ceil(GROUP);
-        let flags = self.flags.reserve(groups)?;
-        let counts = self.counts.reserve(groups)?;
-        let device = &self.flags.device;
-        // SAFETY: each call has its own row of `flags` and of `counts`.
-        let flag = unsafe { select_flags(count, &test.body, flags, counts) };
-        let selected = device.run(Work::heavy(groups), flag.labelled(test.label))?;
-
-        // Launches without calls cost next to nothing, but have their kernels compiled.
-        let groups = if selected == 0 { 0 } else { groups };
-        // SAFETY: after the scan each call has its own part of the list, whose indices ascend.
-        unsafe {
-            self.scan.exclusive(counts, groups)?;
-            let list = indices.open().reserve(selected)?;
-            device.run(groups, select_indices(flags, counts, list))?;
-            indices.close(count);
-        }
-        Ok(selected)
     }
 }

@@ -11,9 +11,9 @@ use crate::domain::{Geometry, GhostRoute, Region, lift, lower};
 use crate::error::Result;
 use crate::kernel::aggregate::{Aggregate, from_bytes, to_bytes};
 use crate::math::{Real, VecN};
-use crate::parallel::{Selection, lower_bound};
+use crate::parallel::{Among, Selection};
 use crate::routing::{GhostExchange, Packed, Segment, Traffic, Transit};
-use crate::storage::{Buffer, ColumnMask, Distinct, Readout, View};
+use crate::storage::{Buffer, ColumnMask, Distinct, View};
 use corpuscle_macros::{Aggregate, helper, kernel};
 
 /// With up to this many routes times particles, a GPU tests them all sooner than it could pick out those near the border.
@@ -37,42 +37,10 @@ fn is_near_border(row: usize, coordinates: &View<[i64; 3]>, interior: &Region) -
     !interior.contains(coordinates.at(row))
 }
 
-/// A candidate is a route and a particle that may be near the border, with the particle counting fastest.
-#[derive(Aggregate, Clone, Copy)]
-struct Candidates {
-    particles: u32,
-    /// Whether those are all particles, and not the ones in a list.
-    has_all_rows: bool,
-}
-
-#[helper]
-impl Candidates {
-    fn row(&self, candidate: u32, border: &View<u32>) -> u32 {
-        let particle = candidate % self.particles;
-        if self.has_all_rows { particle } else { border.at(particle as usize) }
-    }
-}
-
 #[kernel(index)]
-fn is_on_route(
-    candidate: usize,
-    candidates: Candidates,
-    border: &View<u32>,
-    coordinates: &View<[i64; 3]>,
-    regions: &View<Region>,
-) -> bool {
-    let route = candidate as u32 / candidates.particles;
-    regions.at(route as usize).contains(coordinates.at(candidates.row(candidate as u32, border) as usize))
-}
-
-#[kernel(index)]
-fn route_start(route: usize, candidates: Candidates, chosen: &View<u32>) -> u64 {
-    lower_bound(chosen, route as u64 * candidates.particles as u64) as u64
-}
-
-#[kernel(index)]
-fn chosen_row(k: usize, candidates: Candidates, border: &View<u32>, chosen: &View<u32>) -> u32 {
-    candidates.row(chosen.at(k), border)
+fn is_on_route(candidate: [usize; 2], coordinates: &View<[i64; 3]>, regions: &View<Region>) -> bool {
+    let [route, row] = candidate;
+    regions.at(route).contains(coordinates.at(row))
 }
 
 #[kernel(index)]
@@ -128,11 +96,9 @@ fn unshift_image(image: &mut [i32; 3], #[index] ghost: usize, shifts: &View<[i32
 struct PlanningScratch {
     selection: Selection,
     border: Distinct,
-    chosen: Distinct,
     /// The regions of the routes, and the routes that they were uploaded for.
     regions: Buffer<Region>,
     uploaded_routes: Vec<GhostRoute>,
-    starts: Readout,
 }
 
 pub(super) struct Ghosts {
@@ -157,10 +123,8 @@ impl Ghosts {
         let scratch = PlanningScratch {
             selection: Selection::new(device),
             border: Distinct::new(device),
-            chosen: Distinct::new(device),
             regions: Buffer::new(device),
             uploaded_routes: Vec::new(),
-            starts: Readout::new(device),
         };
         let mut exchange = GhostExchange::new(device, store.table.columns.len());
         // One launch both copies and shifts these, and a steady step has no other for its ghosts.
@@ -199,7 +163,7 @@ impl Ghosts {
 
     /// Gives the plan its rows, route by route, and returns how many each route has.
     fn select(&mut self, coordinates: &Buffer<[i64; 3]>, routes: &[GhostRoute]) -> Result<Vec<u32>> {
-        let PlanningScratch { selection, border, chosen, regions, uploaded_routes, starts } = &mut self.scratch;
+        let PlanningScratch { selection, border, regions, uploaded_routes } = &mut self.scratch;
         let device = &coordinates.device;
         let coordinates = coordinates.view();
         if uploaded_routes != routes {
@@ -207,24 +171,14 @@ impl Ghosts {
             regions.upload(&routes.iter().map(|route| route.region).collect::<Vec<_>>())?;
             uploaded_routes.extend(routes);
         }
-        let mut particles = if routes.is_empty() { 0 } else { coordinates.len() };
-        let has_all_rows = device.runs_in_lockstep() && routes.len() * particles <= FEW_CANDIDATES;
+        let particles = coordinates.len();
+        let has_few = routes.is_empty() || device.runs_in_lockstep() && routes.len() * particles <= FEW_CANDIDATES;
         // A selection among none costs next to nothing, but has its kernels compiled.
-        let tested = if has_all_rows { 0 } else { particles };
-        let near_border = selection.select(tested, is_near_border(&coordinates, &self.interior), border)?;
-        if !has_all_rows {
-            particles = near_border;
-        }
-
-        let candidates = Candidates { particles: particles as u32, has_all_rows };
-        let border = border.view();
+        let tested = if has_few { 0 } else { particles };
+        selection.select(tested, is_near_border(&coordinates, &self.interior), border)?;
+        let among = if has_few { Among::Below(particles) } else { Among::Listed(border) };
         let regions = regions.view();
-        let is_on_route = is_on_route(candidates, &border, &coordinates, &regions);
-        let count = selection.select(routes.len() * particles, is_on_route, chosen)?;
-        starts.target(routes.len() + 1)?.fill(route_start(candidates, &chosen.view()))?;
-        self.exchange.plan.rows.target(count)?.fill(chosen_row(candidates, &border, &chosen.view()))?;
-        device.wait()?;
-        Ok((0..routes.len()).map(|route| (starts.get(route + 1) - starts.get(route)) as u32).collect())
+        selection.select_lists(routes.len(), among, is_on_route(&coordinates, &regions), &mut self.exchange.plan.rows)
     }
 
     /// Makes room for the ghosts that the messages announce, and notes their images.

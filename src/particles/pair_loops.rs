@@ -220,7 +220,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// What the neighbours get is added after all calls have ended, to whatever the property then holds. So a kernel can
     /// set its own particle's share first. What goes to a ghost is taken to its particle.
     ///
-    /// The sums have the same bits on every run, and for any threads, ranks and back end. Each term is exact to 1e-27 of
+    /// The sums have the same bits on every run, and for any threads, ranks and back end. Each term is exact to 1e-24 of
     /// the largest on any rank. The set keeps room for a value beside each entry of the list.
     ///
     /// Collective.

@@ -2,7 +2,7 @@
 //!
 //! A call first copies the entries that are within the cutoff into a short list. Its kernel then goes over those, and
 //! leaves what it adds to a neighbour in a *share* beside the entry. So no two calls write to one place. `shares` takes
-//! them to the neighbours afterwards.
+//! them to the neighbours.
 
 #![allow(unsafe_code)]
 
@@ -159,6 +159,7 @@ where
         }
     }
     assert!(is_finite, "what particle {} adds to a neighbour is not finite", test.own.ids.get(row));
+    shares.hand_over(row);
     (output, Max(largest))
 }
 
@@ -181,11 +182,12 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch
         let Partners { own: before, own_ids, .. } = &pairs.partners;
         let properties = self.own.table.rows_of::<A, Q>();
         // SAFETY: the pairs have been checked. Each call writes its own row and shares, of planes that no other reads.
+        // It adds to the sums atomically, if others may run at once.
         let each = unsafe {
             each_near_mut(&kernel.body, before, &after, own_ids, properties, pairs.test, pairs.candidates, shares)
         };
         let outcome = total.run(self.work(), each.labelled(kernel.label))?;
-        self.own.memory.shares.mark_as_filled();
+        self.own.memory.shares.mark_as_summed(shares);
         Ok(outcome)
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! The sums are of integers (`parallel/fixed_point.rs`), so they depend neither on the order of their terms nor on which
 //! of those have gone to a ghost first.
+//!
+//! Their scale follows from the largest share, which is known only after the loop. But it seldom changes. So the loop sums
+//! its shares at once, at the last scale, and a pass of its own follows only if that was not the right one.
 
 #![allow(unsafe_code)]
 
@@ -21,6 +24,8 @@ use std::sync::Arc;
 
 /// A limb of this size has room for the shares of four times `MOST_NEIGHBORS`.
 const BITS: i32 = 45;
+/// The exponent of a scale is a multiple of this.
+const SCALE_STEP: i32 = 8;
 /// The components that are summed at once. A value with more takes several rounds.
 const COMPONENTS: usize = 3;
 /// The only column of the table of sums.
@@ -33,6 +38,11 @@ pub(super) struct Shares<F: Real> {
     pub list: RawList,
     /// The plane of the first component.
     pub scalars: Raw<F>,
+    round: Round,
+    /// The first plane of the sums.
+    limbs: Raw<i64>,
+    /// Whether no two calls run at once.
+    is_alone: bool,
 }
 
 #[helper]
@@ -40,29 +50,63 @@ impl<F: Real> Shares<F> {
     pub unsafe fn get(&self, place: usize, component: usize) -> f64 {
         self.scalars.plane(component).get(place).to_f64()
     }
+
+    /// Adds a particle's shares in the round to the sums of its neighbours.
+    pub unsafe fn hand_over(&self, row: usize) {
+        let Self { list, round, .. } = *self;
+        let first_quad = list.first_quad(row);
+        for k in 0..list.counts.get(row) as usize {
+            let other = list.entries.get(list.slot(first_quad, k)) as usize;
+            for component in 0..COMPONENTS {
+                if component < round.components {
+                    let share = self.get(list.place_of_share(row, first_quad, k), round.first + component);
+                    let parts = split::<BITS>(share * round.to_limbs[0] * round.to_limbs[1]);
+                    for limb in 0..2 {
+                        self.add_to_limb(2 * component + limb, other, whole_number_in(parts[limb]));
+                    }
+                }
+            }
+        }
+    }
+
+    unsafe fn add_to_limb(&self, plane: usize, row: usize, term: i64) {
+        let sums = self.limbs.plane(plane);
+        if self.is_alone {
+            sums.set(row, sums.get(row) + term);
+        } else if term != 0 {
+            sums.add_atomically(row, term);
+        }
+    }
 }
 
 /// Consecutive components of the shares, with their scale.
-#[derive(Aggregate, Clone, Copy)]
+#[derive(Aggregate, Clone, Copy, PartialEq)]
 pub(crate) struct Round {
     first: usize,
     components: usize,
+    /// Two to this power is above every share.
+    exponent: i32,
     /// Each pair of factors makes one power of two.
     to_limbs: [f64; 2],
     from_limbs: [f64; 2],
 }
 
 impl Round {
-    /// Those that cover an `S`, given the largest magnitude in the shares of all ranks.
-    pub fn all_of<S: Planar>(largest: f64) -> impl Iterator<Item = Self> {
-        let all = S::BYTES / S::Scalar::BYTES;
-        let exponent = exponent_above(largest.max(0.0));
-        (0..all).step_by(COMPONENTS).map(move |first| Self {
+    fn new<S: Planar>(first: usize, exponent: i32) -> Self {
+        Self {
             first,
-            components: COMPONENTS.min(all - first),
+            components: COMPONENTS.min(S::BYTES / S::Scalar::BYTES - first),
+            exponent,
             to_limbs: powers_of_two(BITS - exponent),
             from_limbs: powers_of_two(exponent - BITS),
-        })
+        }
+    }
+
+    /// Those that cover an `S`, given the largest magnitude in the shares of all ranks.
+    pub fn all_of<S: Planar>(largest: f64) -> impl Iterator<Item = Self> {
+        let least_exponent = exponent_above(largest.max(0.0));
+        let exponent = least_exponent + (-least_exponent).rem_euclid(SCALE_STEP);
+        (0..S::BYTES / S::Scalar::BYTES).step_by(COMPONENTS).map(move |first| Self::new::<S>(first, exponent))
     }
 }
 
@@ -71,28 +115,9 @@ fn no_sums(_row: usize) -> [Limbs; COMPONENTS] {
     [[0; 2]; COMPONENTS]
 }
 
-/// `is_alone` says that no two calls run at once.
 #[kernel(index)]
-unsafe fn add_shares<F: Real>(row: usize, shares: Shares<F>, round: Round, limbs: Raw<i64>, is_alone: bool) {
-    let list = shares.list;
-    let first_quad = list.first_quad(row);
-    for k in 0..list.counts.get(row) as usize {
-        let other = list.entries.get(list.slot(first_quad, k)) as usize;
-        for component in 0..COMPONENTS {
-            if component < round.components {
-                let share = shares.get(list.place_of_share(row, first_quad, k), round.first + component);
-                let parts = split::<BITS>(share * round.to_limbs[0] * round.to_limbs[1]);
-                for limb in 0..2 {
-                    let sums = limbs.plane(2 * component + limb);
-                    if is_alone {
-                        sums.set(other, sums.get(other) + whole_number_in(parts[limb]));
-                    } else {
-                        sums.add_atomically(other, whole_number_in(parts[limb]));
-                    }
-                }
-            }
-        }
-    }
+unsafe fn add_shares<F: Real>(row: usize, shares: Shares<F>) {
+    shares.hand_over(row);
 }
 
 #[kernel(index)]
@@ -116,7 +141,8 @@ struct Layout {
     components: usize,
     /// The rows that get shares, ghosts included.
     receivers: usize,
-    is_filled: bool,
+    /// The round that `sums` has, once the loop has ended.
+    summed: Option<Round>,
 }
 
 /// The memory that a set keeps for its loops that add to neighbours.
@@ -125,6 +151,7 @@ pub(crate) struct ShareMemory {
     counts: Buffer<u32>,
     values: Buffer<u8>,
     layout: Option<Layout>,
+    last_exponent: i32,
     /// The sums of one round. Those of the ghosts follow its last row.
     pub sums: Table,
 }
@@ -136,11 +163,13 @@ impl ShareMemory {
             counts: Buffer::new(device),
             values: Buffer::new(device),
             layout: None,
+            last_exponent: 0,
             sums: Table::new(device, [PropertyInfo::of::<[Limbs; COMPONENTS]>("sums for neighbours")]),
         }
     }
 
     /// Makes room for a share beside each slot of a list of so many `rows`, whose entries are below `receivers`.
+    /// The sums are cleared, for the loop to `hand_over` its shares.
     pub(super) fn reserve<S: Planar<Scalar: Real>>(
         &mut self,
         list: &VerletList,
@@ -156,36 +185,51 @@ impl ShareMemory {
         let list_of_shares = list.raw().with_entries(self.entries.reserve(list.slots)?, self.counts.reserve(rows)?);
         let values = self.values.reserve_as::<S>(list.slots)?;
         let scalar_bytes = S::Scalar::BYTES;
-        self.layout = Some(Layout {
+        let layout = Layout {
             list: list_of_shares,
             scalars: values.cast(0),
             scalar_bytes,
             components: S::BYTES / scalar_bytes,
             receivers,
-            is_filled: false,
-        });
-        Ok(Shares { list: list_of_shares, scalars: values.cast(0) })
+            summed: None,
+        };
+        self.layout = Some(layout);
+        self.begin_round(layout, Round::new::<S>(0, self.last_exponent))
     }
 
-    /// Comes after a launch has written every row's short list and shares.
-    pub(super) fn mark_as_filled(&mut self) {
-        self.layout = self.layout.map(|layout| Layout { is_filled: true, ..layout });
+    /// Clears the sums.
+    fn begin_round<F: Real>(&mut self, layout: Layout, round: Round) -> Result<Shares<F>> {
+        let rows = 0..self.sums.len();
+        self.sums.launch(0, 1 << SUMS, rows, |sums| sums.target(SUMS, 0..layout.receivers).fill(no_sums()))?;
+        let device = &self.sums.device;
+        Ok(Shares {
+            list: layout.list,
+            scalars: layout.scalars.cast(0),
+            round,
+            limbs: self.sums.raw_scalars::<i64>(SUMS).0,
+            is_alone: !device.runs_in_lockstep() && device.threads().count == 1,
+        })
+    }
+
+    /// Comes after a launch has written every row's short list and shares, and has handed those over.
+    pub(super) fn mark_as_summed<F: Real>(&mut self, shares: Shares<F>) {
+        self.layout = self.layout.map(|layout| Layout { summed: Some(shares.round), ..layout });
     }
 
     /// Sets `sums` to what each row gets from this rank's particles. `list` must be as it was in the loop.
     pub fn sum<F: Real>(&mut self, list: &VerletList, round: Round) -> Result<()> {
-        let layout = self.layout.filter(|layout| layout.is_filled).expect("a loop has left shares");
+        let layout = self.layout.filter(|layout| layout.summed.is_some()).expect("a loop has left shares");
         assert!(layout.scalar_bytes == F::BYTES && round.first + round.components <= layout.components);
         assert!(list.fits(self.sums.len(), layout.receivers) && list.raw().has_room_of(layout.list));
-        let shares = Shares::<F> { list: layout.list, scalars: layout.scalars.cast(0) };
-        let device = self.sums.device.clone();
-        let is_alone = !device.runs_in_lockstep() && device.threads().count == 1;
-        self.sums.launch(0, 1 << SUMS, 0..self.sums.len(), |sums| {
-            sums.target(SUMS, 0..layout.receivers).fill(no_sums())?;
-            // SAFETY: each entry is a row of the sums, and calls that may run at once add to those atomically.
-            let add = unsafe { add_shares(shares, round, sums.raw_scalars::<i64>(SUMS).0, is_alone) };
-            device.run_with(Work::heavy(sums.len()), add, Plain)
-        })
+        self.last_exponent = round.exponent;
+        if layout.summed == Some(round) {
+            return Ok(());
+        }
+        let shares = self.begin_round::<F>(layout, round)?;
+        // SAFETY: each entry is a row of the sums, and calls that may run at once add to those atomically.
+        self.sums.device.run_with(Work::heavy(self.sums.len()), unsafe { add_shares(shares) }, Plain)?;
+        self.mark_as_summed(shares);
+        Ok(())
     }
 
     /// Adds the sums to a column of `F`s.

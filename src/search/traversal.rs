@@ -259,16 +259,16 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const P
             separations[k] = self.test.separation(K::IS_MIXED, centre.place, other);
         }
         for k in 0..C::BATCH {
-            if (k as i32) < batch.count {
-                let other = batch.rows[k];
-                // A lower row wraps around to a large difference.
-                let is_listed_once = other - (row as u32) < centre.listed_once;
-                let pair = Pair { row, other, separation: separations[k], slot: batch.first_slot + k, is_listed_once };
-                if self.test.is_near(PER_PARTICLE, K::IS_MIXED, row, other, pair.separation) {
-                    visitor.neighbor(kernel, &self.partners, particle, pair);
-                } else {
-                    visitor.miss(pair);
-                }
+            let other = batch.rows[k];
+            // A lower row wraps around to a large difference.
+            let is_listed_once = other - (row as u32) < centre.listed_once;
+            let pair = Pair { row, other, separation: separations[k], slot: batch.first_slot + k, is_listed_once };
+            let counts = (k as i32) < batch.count;
+            // One branch for both conditions.
+            if counts & self.test.is_near(PER_PARTICLE, K::IS_MIXED, row, other, pair.separation) {
+                visitor.neighbor(kernel, &self.partners, particle, pair);
+            } else if counts {
+                visitor.miss(pair);
             }
         }
     }

@@ -136,24 +136,25 @@ unsafe fn floor_to_integer(value: f32) -> i32 {
     f32::floor(value).to_int_unchecked()
 }
 
-/// A bit for each value that is at most the limit. Left to itself, a CPU's compiler vectorises neither this nor what leads
-/// up to it.
+/// The sign bit of each value. Left to itself, a CPU's compiler vectorises neither this nor what leads up to it.
 #[helper]
 #[unsafe_cuda(
-    "u32 bits = 0; for (u32 k = 0; k < $1; ++k) bits |= values.items[k] <= limit ? 1 << k : 0; return bits;",
+    "u32 bits = 0;
+    for (u32 k = $1; k-- > 0;) bits = (u64(bits) << 32 | same_bits<u32>(values.items[k])) >> 31;
+    return bits;",
     POINTS_PER_GROUP
 )]
-fn bits_up_to(values: [f32; POINTS_PER_GROUP as usize], limit: f32) -> u32 {
+fn sign_bits(values: [f32; POINTS_PER_GROUP as usize]) -> u32 {
     let mut bits = 0;
     for (quad, values) in values.as_chunks::<4>().0.iter().enumerate() {
         // SAFETY: every x86-64 has SSE, and the load has its four values.
         #[cfg(target_arch = "x86_64")]
         let of_quad = unsafe {
-            use std::arch::x86_64::{_mm_cmple_ps, _mm_loadu_ps, _mm_movemask_ps, _mm_set1_ps};
-            _mm_movemask_ps(_mm_cmple_ps(_mm_loadu_ps(values.as_ptr()), _mm_set1_ps(limit))) as u32
+            use std::arch::x86_64::{_mm_loadu_ps, _mm_movemask_ps};
+            _mm_movemask_ps(_mm_loadu_ps(values.as_ptr())) as u32
         };
         #[cfg(not(target_arch = "x86_64"))]
-        let of_quad = (0..4).map(|k| u32::from(values[k] <= limit) << k).sum::<u32>();
+        let of_quad = (0..4).map(|k| u32::from(values[k].is_sign_negative()) << k).sum::<u32>();
         bits |= of_quad << (4 * quad);
     }
     bits
@@ -236,18 +237,18 @@ impl CellSearch {
     }
 
     unsafe fn test_group(&self, centre: Vec3<f32>, first_quad: usize) -> u32 {
-        let mut squares = [0.0_f32; POINTS_PER_GROUP as usize];
+        // By how much the square of each distance exceeds that of the reach.
+        let mut excesses = [-self.tested_squared; POINTS_PER_GROUP as usize];
         for axis in 0..3 {
             for quad in 0..POINTS_PER_GROUP as usize / 4 {
                 let words = self.positions[axis].quad(first_quad + quad);
                 for k in 0..4 {
                     let difference = centre[axis] - f32::from_bits(words[k]);
-                    let square = difference * difference;
-                    squares[4 * quad + k] = if axis == 0 { square } else { squares[4 * quad + k] + square };
+                    excesses[4 * quad + k] = difference.mul_add(difference, excesses[4 * quad + k]);
                 }
             }
         }
-        bits_up_to(squares, self.tested_squared)
+        sign_bits(excesses)
     }
 
     /// Returns a bit for each point of the batch whose row is one of `count` from `first` on.
@@ -256,15 +257,15 @@ impl CellSearch {
         let mut tested = 0;
         #[unroll(1)]
         while tested < walk.batch_len() {
-            let mut are_outside = [0.0; POINTS_PER_GROUP as usize];
+            let mut signs = [0.0; POINTS_PER_GROUP as usize];
             for quad in 0..POINTS_PER_GROUP as usize / 4 {
                 let rows = self.rows.quad((walk.start + tested) as usize / 4 + quad);
                 for k in 0..4 {
                     // A lower row wraps around to a large difference.
-                    are_outside[4 * quad + k] = if rows[k] - first < count { 0.0 } else { 1.0 };
+                    signs[4 * quad + k] = if rows[k] - first < count { -0.0 } else { 0.0 };
                 }
             }
-            bits |= bits_up_to(are_outside, 0.0) << tested;
+            bits |= sign_bits(signs) << tested;
             tested += POINTS_PER_GROUP;
         }
         bits

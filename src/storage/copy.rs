@@ -100,11 +100,12 @@ impl GroupCopy {
 /// Each of the `rows` is a source and its target. `W` has the size of the scalars.
 #[helper]
 unsafe fn copy_group<W: Aggregate, const BATCH: usize>(group: &GroupCopy, rows: &[[usize; 2]; BATCH], count: usize) {
-    for k in 0..count {
-        let source = group.from.base + rows[k][0] * group.from.row_step;
-        let target = group.to.base + rows[k][1] * group.to.row_step;
-        for plane in 0..group.planes {
-            copy_word::<W>(source + plane * group.from.plane_step, target + plane * group.to.plane_step);
+    let GroupCopy { from, to, planes, .. } = *group;
+    for plane in 0..planes {
+        let source = from.base + plane * from.plane_step;
+        let target = to.base + plane * to.plane_step;
+        for k in 0..count {
+            copy_word::<W>(source + rows[k][0] * from.row_step, target + rows[k][1] * to.row_step);
         }
     }
 }

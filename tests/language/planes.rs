@@ -133,7 +133,7 @@ on_both_sides! {
         probe.history[k] += 1.0;
         probe.history[0] = kept[k] + probe.history[k];
         probe.samples[k % 5].bump();
-        probe.samples[k % 3].flag += probe.samples[k % 5].flag;
+        probe.samples[k % 3].flag ^= probe.samples[k % 5].flag;
         let count = &mut probe.counts[k % 33];
         *count += 2;
         probe.counts[k % 7] += probe.counts[k % 33];
@@ -161,6 +161,31 @@ on_both_sides! {
             grain.recent[side] = BoundedList::new();
         }
         grain.recent[side].push(old.len() as u16);
+    }
+
+    a_list_that_is_only_called_stays_in_its_planes: age(grain: Grain, k) from grain, in_registers: true {
+        let mut position = 0;
+        while position < grain.contacts.len() {
+            let Contact { other, stretch } = grain.contacts.get(position);
+            if (other as usize + k) % 4 == 0 {
+                grain.load += grain.contacts.swap_remove(position).stretch;
+            } else {
+                grain.contacts.set(position, Contact { other: other + 1, stretch: 0.5 * stretch });
+                position += 1;
+            }
+        }
+        if grain.contacts.len() % 7 == 6 {
+            grain.contacts.clear();
+        }
+        if grain.contacts.is_empty() || k % 2 == 0 {
+            grain.contacts.push(Contact { other: grain.contacts.len() as u32, stretch: grain.load });
+        }
+    }
+
+    a_list_that_is_only_read_stays_in_its_planes: weigh(grain: Grain, k) from grain, in_registers: true {
+        if k < grain.contacts.len() {
+            grain.load += grain.contacts.get(k).stretch;
+        }
     }
 
     a_list_is_an_element: halve(list: BoundedList<u64, 40>, k) from |row| list_of(0..row as u64), in_registers: false {
@@ -252,6 +277,19 @@ fn an_index_into_planes_is_checked(context: &Context) -> Result<()> {
     Ok(())
 }
 
+#[kernel]
+fn touch(grain: &mut Grain, position: usize) {
+    grain.contacts.push(grain.contacts.get(position));
+}
+
+fn a_list_in_its_planes_is_checked(context: &Context) -> Result<()> {
+    for (row, message) in [(3, "index 5 is out of bounds for length 3"), (24, "a `BoundedList` is full at 24 items")] {
+        let mut grains = Vector::from_slice(context, &[grain(row)])?;
+        assert_error(grains.for_each(touch(5)).and_then(|()| context.wait()), ErrorKind::Kernel, message);
+    }
+    Ok(())
+}
+
 /// The rows that were found, in any order.
 #[derive(Aggregate, Clone, Copy)]
 struct Found(BoundedList<u64, 20>);
@@ -298,6 +336,9 @@ pub fn add(suite: &mut Suite) {
         an_element_is_one_copy_if_it_is_lent_or_looped_over,
         an_index_into_planes_is_checked,
         lists_shrink_and_grow,
+        a_list_that_is_only_called_stays_in_its_planes,
+        a_list_that_is_only_read_stays_in_its_planes,
+        a_list_in_its_planes_is_checked,
         a_list_is_an_element,
         a_short_list_stays_in_registers,
         lists_are_viewed_passed_and_reduced

@@ -1,5 +1,6 @@
 //! Values.
 
+use super::element::Action;
 use super::printer::{Destination, Printer};
 use crate::names::cuda_member;
 use crate::tree::{Expr, Field, Kind, Slot, Value};
@@ -65,17 +66,20 @@ impl Printer {
 
     /// Computes the arguments of a call, and returns the text of the call.
     pub(super) fn call(&mut self, call: &Value, form: Form) -> String {
-        let (mut values, arguments, callee) = match call {
-            Value::Call { arguments, callee, .. } => (Vec::new(), arguments, callee),
-            Value::MethodCall { receiver, arguments, callee, .. } => {
-                (vec![self.receiver(receiver, *callee)], arguments, callee)
+        let text = |callee: Slot, values: &[String]| match form {
+            Form::Value => apply(callee, values),
+            Form::Stored => format!("$?{}({})", callee.0, values.join(", ")),
+        };
+        match call {
+            Value::Call { arguments, callee, .. } => text(*callee, &self.evaluate_all(arguments)),
+            Value::MethodCall { receiver, twin, arguments, callee } => {
+                let action = Action::of_call(receiver, twin, *callee);
+                self.note_use(receiver, action);
+                let mut values = vec![self.receiver(receiver, *callee)];
+                values.extend(self.evaluate_all(arguments));
+                self.call_on_list(receiver, action, &values[1..], text(*callee, &values))
             }
             _ => unreachable!("the value is a call"),
-        };
-        values.extend(self.evaluate_all(arguments));
-        match form {
-            Form::Value => apply(*callee, &values),
-            Form::Stored => format!("$?{}({})", callee.0, values.join(", ")),
         }
     }
 

@@ -13,8 +13,8 @@ impl Printer {
         let advance = self.open_loop(header, facts).unwrap_or_default();
         self.block(body, &Destination::Discard);
         self.line(format!("{}:; {advance} }}", continue_label(label)));
-        self.end_loop();
         self.line(format!("}} {}:;", break_label(label)));
+        self.end_loop();
     }
 
     /// Prints a `for` with its opening brace. The library replaces the mark before it by any `#pragma unroll`.
@@ -24,7 +24,7 @@ impl Printer {
         self.loop_depth += 1;
     }
 
-    /// Follows the closing brace of a `for`.
+    /// Comes where every way out of a `for` leads.
     pub(super) fn end_loop(&mut self) {
         self.line("@end");
         self.loop_depth -= 1;

@@ -40,7 +40,7 @@ pub struct Body {
 /// `has_element` says that the first parameter is the element of a kernel.
 pub fn body(function: &Function, parameters: &[Parameter], has_element: bool) -> Body {
     let mut printer = printer_for(function, parameters);
-    if has_element && !parameters[0].is_mutable && function.indexed_locals.contains(&function.parameters[0].number) {
+    if has_element && !parameters[0].is_mutable {
         printer.element = Some(Element::new(function.parameters[0].clone(), parameters[0].is_mutable_reference()));
     }
     printer.block(&function.body, &Destination::Return);

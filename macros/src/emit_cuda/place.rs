@@ -188,7 +188,6 @@ impl Printer {
     /// Returns a variable with what a method takes as `self`. The library defines `_receiver`, `_changes` and
     /// `_only_reads` beside it.
     pub(super) fn receiver(&mut self, expression: &Expr, method: Slot) -> String {
-        self.note_use(expression, Action::Call(method));
         // A reference into a copy would not outlive this block.
         let may_be_copy = format!("{method}_only_reads");
         let Located { mut text, is_steady, .. } =

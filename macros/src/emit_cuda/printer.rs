@@ -19,7 +19,7 @@ pub struct Printer {
     pub indexed_locals: HashSet<usize>,
     /// The variable with the origin of each of those that may have one.
     pub origins: HashMap<usize, String>,
-    /// The element, in a kernel that indexes it at run time.
+    /// The element, in a kernel that has one.
     pub element: Option<Element>,
     /// How many loops are open.
     pub loop_depth: usize,

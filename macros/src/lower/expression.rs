@@ -104,7 +104,9 @@ impl Lowering {
         let Syntax::Range(range) = without_parentheses(&index.index) else {
             let lowered = self.boxed_operand(&index.index)?;
             let is_counter = lowered.as_local().is_some_and(|local| self.is_counter(local));
-            let may_vary = !is_counter && self.estimate(&index.index).is_none();
+            let is_bounded = is_counter || self.estimate(&index.index).is_some();
+            // If a loop is too long to be unrolled, `old.get(offset)[k]` must still load only one item.
+            let may_vary = !is_bounded || !lowered.is_constant() && is_read_of_container(&index.expr);
             if may_vary && let Some(local) = base.root().as_local() {
                 self.mark_as_indexed(local);
             }
@@ -209,4 +211,15 @@ pub(super) fn is_signed_literal(expression: &Syntax) -> bool {
 fn is_literal(expression: &Syntax) -> bool {
     let Syntax::Lit(literal) = without_parentheses(expression) else { return false };
     matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_))
+}
+
+/// Whether an expression is spelled as a read of a view or a stencil, or as a part of one.
+fn is_read_of_container(expression: &Syntax) -> bool {
+    match without_parentheses(expression) {
+        Syntax::MethodCall(call) => call.method == "get" || call.method == "along",
+        Syntax::Field(syn::ExprField { base, .. }) | Syntax::Index(syn::ExprIndex { expr: base, .. }) => {
+            is_read_of_container(base)
+        }
+        _ => false,
+    }
 }

@@ -74,9 +74,10 @@ impl Launcher {
     pub fn reduce(&mut self, launch: &LaunchRequest<'_>, reduction: &mut dyn Reduction) -> Result<()> {
         let position = self.find_or_load(launch.program)?;
         let module = &self.kernels[position].module;
+        // A block more than the GPU holds would start once the others end, and take as long again.
+        let most_blocks = (module.resident_blocks / ALIGNED_ROWS).max(1) * ALIGNED_ROWS;
         // The blocks that the rounding adds store the identity.
-        let blocks = module.blocks_for(launch.work.count).min(module.resident_blocks).next_multiple_of(ALIGNED_ROWS);
-        let most_blocks = module.resident_blocks.next_multiple_of(ALIGNED_ROWS);
+        let blocks = module.blocks_for(launch.work.count).next_multiple_of(ALIGNED_ROWS).min(most_blocks);
         let totals = Planes::at(self.reserve_block_totals(most_blocks * reduction.bytes())?, blocks);
         self.enqueue(launch, position, blocks, harness_arguments(launch, totals))?;
         if launch.work.count == 0 {

@@ -40,7 +40,7 @@ unsafe fn each_point<K: ElementKernel<Point<D>>, const D: usize>(
     frame: &MeshFrame<D>,
 ) -> K::Output {
     let row = strides.row(index);
-    let mut element = rows.load::<Reads<K, Point<D>>>(row);
+    let mut element = rows.load_to_lend::<Reads<K, Point<D>>>(row);
     let mut in_planes = 0;
     let lent = lend_row(rows, row, &mut element, &mut in_planes);
     let output = body.call(lent, frame.point(index), frame.id(index));

@@ -79,7 +79,7 @@ unsafe fn each_point<K: ElementKernel<Point<D>>, const D: usize>(
     }
     let row = OwnRows::<D>::row(call);
     let index = own.index_unchecked(call);
-    let mut element = rows.load::<Reads<K, Point<D>>>(row);
+    let mut element = rows.load_to_lend::<Reads<K, Point<D>>>(row);
     let mut in_planes = 0;
     let lent = lend_row(rows, row, &mut element, &mut in_planes);
     let output = body.call(lent, own.blocks.frame.point(index), own.blocks.frame.id(index));

@@ -75,7 +75,7 @@ unsafe fn each_element<K: ElementKernel<I>, I: ElementIndex<D>, const D: usize, 
         row += index[axis] as usize * if k == D - 1 { 1 } else { place.strides[axis] };
         flat = flat * place.shape[axis] + index[axis] as usize;
     }
-    let mut element = rows.load::<Reads<K, I>>(row);
+    let mut element = rows.load_to_lend::<Reads<K, I>>(row);
     let mut in_planes = 0;
     let lent = lend_row(rows, row, &mut element, &mut in_planes);
     let output = body.call(lent, I::of(index, flat), flat as u64);
