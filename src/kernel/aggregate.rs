@@ -63,6 +63,10 @@ pub unsafe trait Aggregate: Data {
     #[doc(hidden)]
     const HAS_BOUNDED_LIST: bool = false;
 
+    /// The sizes of its scalars, joined by `|`. It has all bits if it is more than plain scalars.
+    #[doc(hidden)]
+    const SCALAR_SIZES: usize = !0;
+
     /// An array with the planes of each property.
     #[doc(hidden)]
     type Columns: Data + Copy + AsRef<[Planes]> + AsMut<[Planes]>;
@@ -224,6 +228,7 @@ pub struct PropertyInfo {
     pub(crate) type_id: fn() -> TypeId,
     /// The bytes of one row, in all planes together.
     pub(crate) bytes: usize,
+    pub(crate) scalar_sizes: usize,
     pub(crate) is_flat: bool,
     pub(crate) has_bounded_list: bool,
     pub(crate) scalars: fn(&mut dyn FnMut(Scalar)),
@@ -244,6 +249,7 @@ impl PropertyInfo {
             name,
             type_id: TypeId::of::<T>,
             bytes: T::BYTES,
+            scalar_sizes: T::SCALAR_SIZES,
             is_flat: T::IS_FLAT,
             has_bounded_list: T::HAS_BOUNDED_LIST,
             scalars: T::scalars,

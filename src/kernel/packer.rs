@@ -26,10 +26,16 @@ impl<'a> Packer<'a> {
     }
 
     /// The alignment is a power of two. A division for each scalar would be a fifth of the time of a launch.
+    #[inline]
     pub(super) fn align(&mut self, alignment: usize) {
-        while self.bytes.len() & (alignment - 1) != 0 {
-            self.bytes.push(0);
+        if self.bytes.len() & (alignment - 1) != 0 {
+            self.pad(alignment);
         }
+    }
+
+    #[cold]
+    fn pad(&mut self, alignment: usize) {
+        self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
     }
 
     /// Adds a scalar, aligned to its own size.

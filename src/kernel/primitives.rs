@@ -38,6 +38,7 @@ macro_rules! scalar {
         // SAFETY: it has one plane, of its own size.
         unsafe impl Aggregate for $ty {
             const BYTES: usize = size_of::<Self>();
+            const SCALAR_SIZES: usize = size_of::<Self>();
             const PROPERTIES: &'static [PropertyInfo] = &[PropertyInfo::of::<Self>("value")];
             type Columns = [Planes; 1];
 
@@ -110,6 +111,7 @@ numbers!(f32 F32, f64 F64);
 // SAFETY: the planes of each item follow those of the one before.
 unsafe impl<T: Aggregate, const N: usize> Aggregate for [T; N] {
     const BYTES: usize = N * T::BYTES;
+    const SCALAR_SIZES: usize = T::SCALAR_SIZES;
     const IS_FLAT: bool = T::IS_FLAT;
     const HAS_BOUNDED_LIST: bool = T::HAS_BOUNDED_LIST;
     const PROPERTIES: &'static [PropertyInfo] = &[PropertyInfo::of::<Self>("value")];

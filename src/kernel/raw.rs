@@ -90,6 +90,21 @@ pub(crate) fn is_on_gpu() -> bool {
 #[unsafe_cuda("if ($1) asm volatile(\"\" : : : \"memory\");", (M::bits() & M::writable()))]
 pub(crate) fn start_loads_now<M: StaticMask>() {}
 
+/// The bytes that a CPU's cache loads at once.
+pub(crate) const CACHE_LINE: usize = 64;
+
+/// Has a CPU start to load some lines into its cache. The address may be any.
+#[inline(always)]
+#[allow(unused_variables)]
+pub(crate) fn prefetch_on_host(first: *const u8, lines: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..lines {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 has SSE, and a prefetch cannot fault.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(first.wrapping_add(CACHE_LINE * line).cast()) };
+    }
+}
+
 /// Copies one scalar between aligned addresses. Other calls may copy from or to either at the same time.
 #[helper]
 #[unsafe_cuda("*(decltype($1)*)to = *(decltype($1)*)from;", W::zero())]

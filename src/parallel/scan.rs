@@ -63,12 +63,18 @@ unsafe fn scan_chunks<T: Reduce>(chunk: usize, chunk_len: usize, count: usize, v
 /// Replaces each value with its total.
 ///
 /// # Safety
-/// `values` must have `count` rows, which nothing else uses.
-unsafe fn scan_rows<T: Reduce>(values: &Rows<T>, count: usize, kind: ScanKind, scratch: &mut Buffer<u8>) -> Result<()> {
+/// `values` must have `count` rows, which nothing else uses. `zeros` must be null, or as `Scan::exclusive_with` says.
+unsafe fn scan_rows<T: Reduce>(
+    values: &Rows<T>,
+    count: usize,
+    kind: ScanKind,
+    scratch: &mut Buffer<u8>,
+    zeros: Raw<u8>,
+) -> Result<()> {
     // SAFETY: the caller's promise.
     let values = unsafe { scan(values, kind == ScanKind::Inclusive) };
     let state_bytes = scratch.device.scan_state_bytes::<T>(count);
-    let state = scratch.zeroed(state_bytes.unwrap_or(0))?;
+    let state = if zeros.is_null() { scratch.zeroed(state_bytes.unwrap_or(0))? } else { zeros };
     // A device without a scan in one pass gets the call too, since it may be checking that kernels compile.
     // SAFETY: the state is as many zeros as the device asked for, and each index has a row of its own.
     unsafe { scratch.device.scan_in_one_pass(count, &values, state) }?;
@@ -101,7 +107,7 @@ where
     table.launch(columns, columns, 0..table.len(), |table| {
         let values = table.rows_of::<A, P>();
         // SAFETY: the rows are the table's, which is borrowed mutably.
-        unsafe { scan_rows(&values, table.len(), kind, &mut table.scratch) }
+        unsafe { scan_rows(&values, table.len(), kind, &mut table.scratch, Raw::null()) }
     })
 }
 
@@ -121,6 +127,20 @@ impl Scan {
     /// `values` must have `count` rows, which nothing else uses.
     pub unsafe fn exclusive<T: Reduce>(&mut self, values: Raw<T>, count: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { scan_rows::<T>(&Rows::within(values.planes), count, ScanKind::Exclusive, &mut self.scratch) }
+        unsafe { self.exclusive_with(values, count, Raw::null()) }
+    }
+
+    /// The bytes that `exclusive_with` needs.
+    pub fn zeros_needed<T: Reduce>(&self, count: usize) -> usize {
+        self.scratch.device.scan_state_bytes::<T>(count).unwrap_or(0)
+    }
+
+    /// Does an `exclusive` in memory that the caller has cleared along with its own, which saves a GPU a launch.
+    ///
+    /// # Safety
+    /// As for `exclusive`. `zeros` must be `zeros_needed` bytes that nothing else uses, aligned for a `u64`.
+    pub unsafe fn exclusive_with<T: Reduce>(&mut self, values: Raw<T>, count: usize, zeros: Raw<u8>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { scan_rows::<T>(&Rows::within(values.planes), count, ScanKind::Exclusive, &mut self.scratch, zeros) }
     }
 }

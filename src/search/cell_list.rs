@@ -145,7 +145,8 @@ pub(crate) struct CellList {
     /// The fixed-point coordinate of each row. That of a periodic image lies outside `0..UNIT`.
     coordinates: Buffer<[i64; 3]>,
     pub(super) cells: Cells,
-    /// Where each bucket starts among the points, and where the last ends. The heads of the chains follow.
+    /// Where each bucket starts among the points, and where the last ends. The heads of the chains follow, and then
+    /// the memory of the scan.
     pub(super) buckets: Buffer<u32>,
     links: Buffer<Link>,
     scan: Scan,
@@ -187,14 +188,15 @@ impl CellList {
         self.stored_rows = None;
         self.cells = cells;
         let ends = cells.bucket_count() + 1;
-        let starts = self.buckets.zeroed(2 * ends)?;
+        let starts = self.buckets.zeroed(2 * ends + self.scan.zeros_needed::<u32>(ends).div_ceil(size_of::<u32>()))?;
+        let zeros_for_scan = starts.cast(2 * ends * size_of::<u32>());
         let chains = Chains { starts, heads: starts.cast(ends * size_of::<u32>()), links: self.links.reserve(rows)? };
         let coordinates = self.coordinates.reserve(rows)?;
-        // SAFETY: each call has a row of its own, and keeps to the buckets.
+        // SAFETY: each call has a row of its own, and keeps to the buckets. The scan has what it asked for.
         unsafe {
             let join = join_bucket::<R, D>(geometry, &cells, positions, owned, ghost_images, chains, coordinates);
             self.links.device.run(rows, join)?;
-            self.scan.exclusive(starts, ends)?;
+            self.scan.exclusive_with(starts, ends, zeros_for_scan)?;
         }
         Ok(chains)
     }

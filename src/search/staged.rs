@@ -18,6 +18,7 @@ use crate::backend::TaskLoop;
 use crate::kernel::PairKernel;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{Every, PairReads, StaticMask as _};
+use crate::kernel::raw::prefetch_on_host;
 use crate::kernel::reduce::Reduce;
 use crate::math::{Real, VecN};
 use std::mem::MaybeUninit;
@@ -72,19 +73,12 @@ impl<T: Copy> Outputs<T> {
 
 /// Asks for the list of a row some time before its use, since the unused room between lists misleads the processor.
 #[inline(always)]
-#[allow(unused_variables)]
 unsafe fn prefetch(list: RawList, row: usize) {
-    // SAFETY: the caller passes a row of the list, and a prefetch may name any address.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        const CACHE_LINE: usize = 64;
-        let first = list.entries.planes.pointer::<[u32; 4]>(list.first_quad(row)).cast::<i8>();
-        // Past these lines the processor has found the way itself.
-        for line in 0..4 {
-            _mm_prefetch::<_MM_HINT_T0>(first.wrapping_add(CACHE_LINE * line));
-        }
-    }
+    // Past these lines the processor has found the way itself.
+    const LINES: usize = 4;
+    // SAFETY: the caller passes a row of the list.
+    let first_quad = unsafe { list.first_quad(row) };
+    prefetch_on_host(list.entries.planes.pointer::<[u32; 4]>(first_quad).cast(), LINES);
 }
 
 /// Keeps vectors from lying across two cache lines.

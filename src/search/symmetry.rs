@@ -18,6 +18,8 @@ use corpuscle_macros::{Aggregate, Data, helper, kernel};
 
 /// The size of results is judged from this many pairs, or from as many rows if those have fewer.
 const PAIRS_FOR_SCALE: usize = 32;
+/// A sample has few rows, and each is slow to check.
+const ROWS_PER_TASK: usize = 8;
 
 /// Every `stride`th row, from `first` on.
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
@@ -150,7 +152,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         assert!(self.others.is_none());
         self.round_positions_for::<K>()?;
         let rows = self.own.table.len();
-        let work = Work { count: rows.saturating_sub(sample.first).div_ceil(sample.stride), ..self.work() };
+        let work = Work { count: rows.saturating_sub(sample.first).div_ceil(sample.stride), grain: ROWS_PER_TASK };
         let scalars = scalar_count::<K::Output>();
         let is_broken = with_pairs!(self, |pairs| {
             // SAFETY: the pairs have been checked, both particles are of one table, and nothing is written.

@@ -40,6 +40,7 @@ fn aggregate_impl(record: &Record) -> TokenStream {
         unsafe #impl_aggregate {
             const BYTES: usize = 0 #(+ <#types as #aggregate>::BYTES)*;
             const PROPERTIES: &'static [#runtime::PropertyInfo] = &[#(#runtime::PropertyInfo::of::<#types>(#names)),*];
+            const SCALAR_SIZES: usize = 0 #(| <#types as #aggregate>::SCALAR_SIZES)*;
             const IS_FLAT: bool = true #(&& <#types as #aggregate>::IS_FLAT)*;
             const HAS_BOUNDED_LIST: bool = false #(|| <#types as #aggregate>::HAS_BOUNDED_LIST)*;
             type Columns = [#runtime::Planes; #count];

@@ -76,6 +76,7 @@ fn aggregate_impl(name: &Ident, variants: &[&Ident]) -> TokenStream {
         #[allow(clippy::undocumented_unsafe_blocks)]
         unsafe impl ::corpuscle::Aggregate for #name {
             const BYTES: usize = 4;
+            const SCALAR_SIZES: usize = 4;
             const PROPERTIES: &'static [#runtime::PropertyInfo] = &[#runtime::PropertyInfo::of::<Self>("value")];
             type Columns = [#runtime::Planes; 1];
 

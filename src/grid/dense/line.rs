@@ -2,7 +2,8 @@
 //! first.
 //!
 //! The compiler must know that no store of the loop overlaps a load. With few planes it tests that as the loop begins.
-//! With many it gives up, so their results first go to a *stage* on the stack, which overlaps nothing.
+//! With many it gives up, so their results first go to a *stage* on the stack, which overlaps nothing. A stage
+//! has few points, so that its stores reach memory while the next is computed.
 
 #![allow(unsafe_code)]
 
@@ -11,7 +12,7 @@ use crate::grid::strides::Strides;
 use crate::kernel::ElementKernel;
 use crate::kernel::aggregate::{Aggregate, Planes};
 use crate::kernel::masks::{Reads, StaticMask, Writes};
-use crate::kernel::raw::Rows;
+use crate::kernel::raw::{CACHE_LINE, Rows, prefetch_on_host};
 use crate::parallel::{Line, fold_line};
 use corpuscle_macros::{helper, kernel};
 use std::mem::MaybeUninit;
@@ -21,13 +22,24 @@ const STAGE_BYTES: usize = 16 << 10;
 /// The `f32`s of the widest vector instructions.
 const VECTOR: usize = 16;
 
+const STAGES_AHEAD: usize = 2;
+
 #[repr(align(64))]
 struct Stage([MaybeUninit<u8>; STAGE_BYTES]);
 
-/// The points that a stage has room for, or 0 if such points are not staged.
+/// The points of a stage, or 0 if such points are not staged.
 const fn staged_points<A: Aggregate>() -> usize {
+    let mut position = 0;
+    while position < A::PROPERTIES.len() {
+        // `copy_out` takes all planes of a property to be alike.
+        if !A::PROPERTIES[position].scalar_sizes.is_power_of_two() {
+            return 0;
+        }
+        position += 1;
+    }
     let has_few_planes = A::BYTES <= 8 || A::BYTES <= 16 && A::PROPERTIES.len() == 2;
-    if has_few_planes || A::HAS_BOUNDED_LIST { 0 } else { STAGE_BYTES / A::BYTES / VECTOR * VECTOR }
+    let points = if A::BYTES <= 32 { 4 * VECTOR } else { VECTOR };
+    if has_few_planes || points * A::BYTES > STAGE_BYTES { 0 } else { points }
 }
 
 /// `Shared` is what the stencil reads of the same grid. The old and the new rows differ only there.
@@ -84,30 +96,32 @@ unsafe fn stage_line<K: ElementKernel<Stencil<T, D>>, T: Aggregate, Shared: Stat
             total = total.combine(body.call(&mut element, around, around.id()));
             staged.store::<Writes<K, Stencil<T, D>>>(k, &element);
         }
-        copy_out(&stage, new_rows, Writes::<K, Stencil<T, D>>::bits(), first_row, count);
+        // With a constant count, each plane is a few vector instructions.
+        if count == points {
+            copy_out::<K::Element, Writes<K, Stencil<T, D>>>(&stage, new_rows, first_row, points);
+        } else {
+            copy_out::<K::Element, Writes<K, Stencil<T, D>>>(&stage, new_rows, first_row, count);
+        }
     }
     total
 }
 
 /// Copies the first rows of some properties from a stage, to the rows from `first_row` on.
-#[inline(never)]
-unsafe fn copy_out<A: Aggregate>(stage: &Stage, target: &Rows<A>, properties: u64, first_row: usize, count: usize) {
+#[inline(always)]
+unsafe fn copy_out<A: Aggregate, M: StaticMask>(stage: &Stage, target: &Rows<A>, first_row: usize, count: usize) {
     let points = const { staged_points::<A>() };
     let mut bytes_before = 0;
     for (position, property) in A::PROPERTIES.iter().enumerate() {
-        if properties >> position & 1 != 0 {
-            let mut sizes = [0_u8; STAGE_BYTES / VECTOR];
-            let mut planes = 0;
-            (property.scalars)(&mut |scalar| {
-                sizes[planes] = scalar.bytes() as u8;
-                planes += 1;
-            });
-            // If the callback saw the stage, the compiler would have to assume that other pointers lead there.
+        if M::bits() >> position & 1 != 0 {
             let mut from = stage.0.as_ptr().cast::<u8>().wrapping_add(bytes_before * points);
             let mut to = target.column(position);
-            for bytes in sizes[..planes].iter().map(|&size| usize::from(size)) {
+            let bytes = property.scalar_sizes;
+            for _ in 0..property.bytes / bytes {
                 // SAFETY: the caller passes rows that both have, and a stage overlaps no table.
                 unsafe { from.copy_to_nonoverlapping(to.pointer(first_row * bytes), count * bytes) };
+                // The processor does not follow so many planes by itself.
+                let later = to.pointer((first_row + STAGES_AHEAD * points) * bytes);
+                prefetch_on_host(later, (points * bytes).div_ceil(CACHE_LINE));
                 from = from.wrapping_add(bytes * points);
                 to = to.after(bytes);
             }
