@@ -216,7 +216,7 @@ pub mod __private {
     pub mod methods {
         pub use crate::Reduce as _;
         pub use crate::kernel::option::OptionMethods as _;
-        pub use crate::kernel::sequences::{Map as _, Sequence as _, SliceMethods as _};
+        pub use crate::kernel::sequences::{Map as _, MapAdvice as _, Sequence as _, SliceMethods as _};
         pub use crate::math::iterators::{IntoIter as _, OwnItems as _};
         pub use crate::math::{Integer as _, Number as _, Real as _, Widen as _};
     }

@@ -34,7 +34,7 @@ fn number(word: &str) -> Result<f64, String> {
 }
 
 fn parse(text: &str) -> Result<Tables, String> {
-    let mut lines = text.lines().skip(1).map(|line| line.split('#').next().unwrap_or("").trim());
+    let mut lines = text.split(['\n', '\r']).skip(1).map(|line| line.split('#').next().unwrap_or("").trim());
     let mut header = |count: usize| {
         let line = lines.find(|line| !line.is_empty()).unwrap_or("");
         line.split_whitespace().take(count).map(number).collect::<Result<Vec<_>, _>>()

@@ -105,7 +105,7 @@ pub(super) struct Program {
     /// Whether the calls return anything.
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub reduces: bool,
-    argument_bytes: usize,
+    pub argument_bytes: usize,
     /// It gives the emitter the kernel's definitions, and returns the functions that the harness calls.
     define: Namer,
 }

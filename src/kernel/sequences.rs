@@ -63,6 +63,27 @@ impl<T> IndexMut<Cut> for [T] {
     }
 }
 
+/// Nothing implements it. It is here for its message.
+#[diagnostic::on_unimplemented(
+    message = "in a kernel, `map` cannot take the name of a helper",
+    note = "write a closure, as in `|x| helper(x)`"
+)]
+pub trait Closure {
+    /// Stands for any result.
+    fn result<R>(self) -> R;
+}
+
+/// Where a `map` without a closure ends up, if it is not a user's own helper.
+#[allow(missing_docs)]
+pub trait MapAdvice {
+    fn map_as_helper<R>(&self, function: impl Closure) -> R {
+        function.result()
+    }
+}
+
+impl<T> MapAdvice for [T] {}
+impl<T> MapAdvice for Option<T> {}
+
 /// The twins of the methods of slices. Arrays get them last of all, so a user's own trait for arrays comes first.
 #[allow(missing_docs)]
 pub trait SliceMethods<T> {

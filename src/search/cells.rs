@@ -9,7 +9,7 @@ use crate::math::{Real, Vec3};
 use corpuscle_macros::{Aggregate, helper};
 use std::array::from_fn;
 
-const CELLS_PER_REACH: [f64; 3] = [4.0, 1.0, 1.0];
+const CELLS_PER_REACH: [f64; 3] = [6.0, 1.0, 1.0];
 const MOST_CELLS_PER_AXIS: f64 = (1 << 22) as f64;
 const MOST_BUCKETS: usize = 1 << 30;
 

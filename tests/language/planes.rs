@@ -167,7 +167,7 @@ on_both_sides! {
         let mut position = 0;
         while position < grain.contacts.len() {
             let Contact { other, stretch } = grain.contacts.get(position);
-            if (other as usize + k) % 4 == 0 {
+            if (other as usize + k) % 4 == 1 {
                 grain.load += grain.contacts.swap_remove(position).stretch;
             } else {
                 grain.contacts.set(position, Contact { other: other + 1, stretch: 0.5 * stretch });
@@ -251,7 +251,7 @@ fn single_items_of_a_view_are_read(context: &Context) -> Result<()> {
 
     let borrowed = |k: usize| {
         let path = probe(k).path;
-        path[if k % 2 == 0 { k % 9 } else { k % 4 }][0] + if k % 3 == 0 { path[k % 9][0] } else { 0.5 }
+        path[if k % 2 == 1 { k % 4 } else { k % 9 }][0] + if k.is_multiple_of(3) { path[k % 9][0] } else { 0.5 }
     };
     let total = context.reduce(ROWS, borrow_items(&*probes.to_kernel(Probe::PATH)?))?;
     assert_eq!(total, (0..ROWS).map(borrowed).sum::<f64>());
@@ -328,6 +328,20 @@ fn lists_are_viewed_passed_and_reduced(context: &Context) -> Result<()> {
     Ok(())
 }
 
+#[kernel]
+fn look_up(value: &mut u64, #[index] k: usize, table: &[u64; 400]) {
+    *value += table[k % 400];
+}
+
+/// A GPU takes wider blocks for these.
+fn large_arguments_reach_every_element(context: &Context) -> Result<()> {
+    let table = from_fn(|k| (k * k) as u64);
+    let mut values = Vector::<u64>::zeros(context, 1_500_001)?;
+    values.for_each(look_up(&table))?;
+    assert!(values.to_vec()?.iter().zip(table.iter().cycle()).all(|(found, expected)| found == expected));
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     suite.local(named![
         single_items_of_an_element_are_read_and_written,
@@ -341,6 +355,7 @@ pub fn add(suite: &mut Suite) {
         a_list_in_its_planes_is_checked,
         a_list_is_an_element,
         a_short_list_stays_in_registers,
-        lists_are_viewed_passed_and_reduced
+        lists_are_viewed_passed_and_reduced,
+        large_arguments_reach_every_element
     ]);
 }

@@ -125,8 +125,14 @@ pub fn requested_unrolling(attributes: &[Attribute]) -> Result<Option<Unroll>> {
     if let Meta::Path(_) = attribute.meta {
         return Ok(Some(Unroll::Fully));
     }
+    let advice = "write `#[unroll]`, or `#[unroll(n)]` with a number or a const from 1 to 1024";
+    if let Ok(number) = attribute.parse_args::<syn::LitInt>()
+        && !number.base10_parse().is_ok_and(|copies: u32| (1..=1024).contains(&copies))
+    {
+        return refuse(&number, advice);
+    }
     match attribute.parse_args::<Syntax>() {
         Ok(copies) => Ok(Some(Unroll::By(quote!(#copies)))),
-        Err(_) => refuse(attribute, "write `#[unroll]`, or `#[unroll(n)]` with a number or a const from 1 to 1024"),
+        Err(_) => refuse(attribute, advice),
     }
 }

@@ -19,6 +19,12 @@ const LARGEST_BLOCK: i32 = 128;
 /// Larger blocks leave fewer totals to combine.
 const LARGEST_REDUCING_BLOCK: i32 = 256;
 
+/// Arguments of more bytes than this do not stay in the cache for constants. The warps of one block pass through them at
+/// about the same time, and so share their misses. Such a kernel gets the widest blocks, if they fill the GPU many times.
+const CACHED_ARGUMENT_BYTES: usize = 2048;
+const WIDEST_BLOCK: i32 = 1024;
+const ROUNDS_FOR_WIDE_BLOCKS: usize = 4;
+
 /// What a module's entry is called with. The `LaunchRequest` that they come from vouches for them.
 #[derive(Clone, Copy)]
 pub(super) enum EntryArguments<'a> {
@@ -28,11 +34,31 @@ pub(super) enum EntryArguments<'a> {
     Text { arguments: &'a [Vec<u8>], blocks: Option<Blocks> },
 }
 
+#[derive(Clone, Copy)]
+struct WideBlocks {
+    threads: usize,
+    /// The fewest indices that they are used for.
+    least_count: usize,
+}
+
+/// The block size of at most `limit` with which most threads fit on the GPU, and how many such blocks do.
+///
+/// # Safety
+/// The function must be loaded.
+unsafe fn best_blocks(entry: sys::CUfunction, limit: i32) -> Result<(usize, usize)> {
+    let mut blocks = 0;
+    let mut threads = 0;
+    // SAFETY: the caller's promise, and it writes to locals.
+    let sizing = unsafe { sys::cuOccupancyMaxPotentialBlockSize(&mut blocks, &mut threads, entry, None, 0, limit) };
+    check(sizing, "size a launch").map(|()| (threads as usize, blocks as usize))
+}
+
 pub(super) struct Module {
     pub info: KernelInfo,
     /// The blocks that fill the GPU once.
     pub resident_blocks: usize,
     indices_per_block: usize,
+    wide_blocks: Option<WideBlocks>,
     handle: sys::CUmodule,
     entry: sys::CUfunction,
 }
@@ -61,22 +87,27 @@ impl Module {
         }
 
         let limit = if program.reduces { LARGEST_REDUCING_BLOCK } else { LARGEST_BLOCK };
-        let mut resident_blocks = 0;
-        let mut best_block = 0;
+        // SAFETY: the function is loaded.
+        let (best_block, resident_blocks) = unsafe { best_blocks(entry, limit) }?;
+        let is_plain_loop = !program.reduces
+            && matches!(program.key, ProgramKey::Kernel { harness: Harness::Loop { unroll: 1, .. }, .. });
+        let mut wide_blocks = None;
+        if is_plain_loop && program.argument_bytes > CACHED_ARGUMENT_BYTES {
+            // SAFETY: the same.
+            let (threads, blocks) = unsafe { best_blocks(entry, WIDEST_BLOCK) }?;
+            wide_blocks = Some(WideBlocks { threads, least_count: ROUNDS_FOR_WIDE_BLOCKS * blocks * threads });
+        }
         let mut registers = 0;
         let mut spilled_bytes = 0;
         // SAFETY: the function is loaded, and each call writes to locals.
         unsafe {
-            let sizing =
-                sys::cuOccupancyMaxPotentialBlockSize(&mut resident_blocks, &mut best_block, entry, None, 0, limit);
-            check(sizing, "size a launch")?;
             sys::cuFuncGetAttribute(&mut registers, Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS, entry);
             sys::cuFuncGetAttribute(&mut spilled_bytes, Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, entry);
         }
         let block_size = match program.key {
             ProgramKey::Kernel { harness: Harness::Scan { .. }, .. } => SCAN_BLOCK,
             ProgramKey::Kernel { harness: Harness::Teams { lanes }, .. } => lanes,
-            _ => best_block as usize,
+            _ => best_block,
         };
         let indices_per_block = match program.key {
             ProgramKey::Kernel { harness: Harness::Teams { .. }, .. } => 1,
@@ -90,8 +121,9 @@ impl Module {
                 spilled_bytes: spilled_bytes as usize,
                 block_size,
             },
-            resident_blocks: resident_blocks as usize,
+            resident_blocks,
             indices_per_block,
+            wide_blocks,
             handle,
             entry,
         })
@@ -99,7 +131,11 @@ impl Module {
 
     /// The blocks that cover this many indices in one round.
     pub fn blocks_for(&self, count: usize) -> usize {
-        count.div_ceil(self.indices_per_block)
+        count.div_ceil(self.wide_block_for(count).unwrap_or(self.indices_per_block))
+    }
+
+    fn wide_block_for(&self, count: usize) -> Option<usize> {
+        self.wide_blocks.filter(|wide| count >= wide.least_count).map(|wide| wide.threads)
     }
 
     fn attribute(&self, attribute: Attribute) -> Result<usize> {
@@ -135,7 +171,10 @@ impl Module {
     pub fn launch(&self, stream: &Stream, blocks: u32, arguments: EntryArguments<'_>) -> Result<()> {
         let (threads, shared) = match arguments {
             EntryArguments::Text { blocks: Some(chosen), .. } => (chosen.threads as u32, chosen.shared_bytes as u32),
-            _ => (self.info.block_size as u32, 0),
+            EntryArguments::Text { blocks: None, .. } => (self.info.block_size as u32, 0),
+            EntryArguments::Harness { count, .. } => {
+                (self.wide_block_for(count).unwrap_or(self.info.block_size) as u32, 0)
+            }
         };
         let launch_with = |pointers: &mut [*const c_void]| {
             let pointers = pointers.as_mut_ptr().cast();

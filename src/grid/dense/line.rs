@@ -22,6 +22,7 @@ const STAGE_BYTES: usize = 16 << 10;
 /// The `f32`s of the widest vector instructions.
 const VECTOR: usize = 16;
 
+/// How long before their stores the rows are asked for.
 const STAGES_AHEAD: usize = 2;
 
 #[repr(align(64))]
