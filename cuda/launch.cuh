@@ -5,6 +5,7 @@
 //   identity, combine        the reducer of its result
 //   ITEMS                    how many indices a thread takes in each round
 //   HAS_ONE_ROUND            whether the launch has a thread for every index
+//   LAUNCH_BOUNDS            any limits on its blocks, from which the compiler knows its registers
 //   ENTRY                    the name that profilers show
 
 // A block is whole warps, and at most this many.
@@ -45,6 +46,6 @@ template <class T> INLINE void run_kernel(const Arguments& arguments, u64 count,
 }
 
 // With `__grid_constant__`, a reference to the arguments does not make each thread copy them.
-extern "C" __global__ void ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes partials) {
+extern "C" __global__ void LAUNCH_BOUNDS ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes partials) {
     run_kernel(arguments, count, partials, identity());
 }

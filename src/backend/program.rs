@@ -21,7 +21,7 @@ pub(super) fn scan_tile(value_bytes: usize) -> usize {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Harness {
     /// cuda/launch.cuh, whose threads take this many indices at once.
-    Loop { unroll: usize, has_one_round: bool },
+    Loop { unroll: usize, has_one_round: bool, has_few_threads: bool },
     /// cuda/scan.cuh, whose blocks take this many indices.
     Scan { tile: usize },
     /// cuda/launch_teams.cuh, whose blocks have this many threads and take one index.
@@ -30,12 +30,13 @@ pub(super) enum Harness {
 
 impl Harness {
     /// A light reduction is unrolled, so that the loads of several calls are in flight together.
-    fn for_loop(work: Work, output_bytes: usize) -> Self {
+    fn for_loop(work: Work, output_bytes: usize, wants_few_threads: bool) -> Self {
         const MOST_UNROLLED_BYTES: usize = 32;
         let is_light_reduction = work.grain >= LIGHT && (1..=MOST_UNROLLED_BYTES).contains(&output_bytes);
         // A launch without a result has a thread for each index, if a GPU allows so many blocks.
         let has_one_round = output_bytes == 0 && work.count <= u32::MAX as usize;
-        Self::Loop { unroll: if is_light_reduction { 4 } else { 1 }, has_one_round }
+        let has_few_threads = wants_few_threads && has_one_round;
+        Self::Loop { unroll: if is_light_reduction { 4 } else { 1 }, has_one_round, has_few_threads }
     }
 
     pub fn indices_per_thread(self) -> usize {
@@ -63,6 +64,7 @@ pub(super) struct ErasedKernel<'a> {
     pub arguments: &'a dyn CudaArgument,
     type_id: TypeId,
     output_bytes: usize,
+    wants_few_threads: bool,
     /// It is `None` for a loop, whose harness depends on its work.
     harness: Option<Harness>,
     define: Namer,
@@ -75,6 +77,7 @@ impl<'a> ErasedKernel<'a> {
             arguments: &kernel.body,
             type_id: TypeId::of::<K>(),
             output_bytes: K::Output::BYTES,
+            wants_few_threads: kernel.wants_few_threads,
             harness: None,
             define: define_loop::<K>,
         }
@@ -86,7 +89,8 @@ impl<'a> ErasedKernel<'a> {
     }
 
     pub fn program(self, argument_bytes: usize, work: Work) -> Program {
-        let harness = self.harness.unwrap_or_else(|| Harness::for_loop(work, self.output_bytes));
+        let harness =
+            self.harness.unwrap_or_else(|| Harness::for_loop(work, self.output_bytes, self.wants_few_threads));
         Program {
             key: ProgramKey::Kernel { type_id: self.type_id, harness },
             label: self.label,
@@ -134,11 +138,14 @@ impl Program {
         let entry = self.entry();
         let items = harness.indices_per_thread();
         let has_one_round = matches!(harness, Harness::Loop { has_one_round: true, .. });
+        let has_few_threads = matches!(harness, Harness::Loop { has_few_threads: true, .. });
+        let bounds = if has_few_threads { "__launch_bounds__(128, 3)" } else { "" };
         format!(
             "{definitions}{interface}static_assert(sizeof(Arguments) == {bytes});
 #define ENTRY {entry}
 #define ITEMS {items}
 #define HAS_ONE_ROUND {has_one_round}
+#define LAUNCH_BOUNDS {bounds}
 "
         )
     }

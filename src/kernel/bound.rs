@@ -25,13 +25,15 @@ pub struct Kernel<'a, K> {
     pub(crate) label: &'static str,
     /// The struct of arguments that `#[kernel]` has declared.
     pub(crate) body: K,
+    /// Whether a GPU should run few threads of it at once, each with many registers.
+    pub(crate) wants_few_threads: bool,
     arguments: PhantomData<&'a ()>,
 }
 
 impl<'a, K> Kernel<'a, K> {
     #[inline]
     pub(super) fn new(label: &'static str, body: K) -> Self {
-        Self { label, body, arguments: PhantomData }
+        Self { label, body, wants_few_threads: false, arguments: PhantomData }
     }
 
     /// Puts the kernel inside another, which keeps its name and what it borrows.
@@ -42,6 +44,10 @@ impl<'a, K> Kernel<'a, K> {
     /// Gives a loop of the library the name of the kernel that it runs.
     pub(crate) fn labelled(self, label: &'static str) -> Self {
         Self { label, ..self }
+    }
+
+    pub(crate) fn with_few_threads_if(self, wants_few_threads: bool) -> Self {
+        Self { wants_few_threads, ..self }
     }
 }
 

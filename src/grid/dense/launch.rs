@@ -7,7 +7,7 @@
 
 use super::field::Field;
 use super::line::{each_stencil, stencil_on_line};
-use super::march::{BATCH, MarchingRows, PREFETCH_LEAD, is_batched, march_stencil};
+use super::march::{BATCH, MarchingRows, PREFETCH_LEAD, is_batched, march_stencil, wants_few_threads};
 use super::patch::{Patch, PatchRows};
 use crate::error::Result;
 use crate::grid::columns::ColumnUse;
@@ -162,7 +162,14 @@ impl<const D: usize> Field<D> {
         // SAFETY: as for `at_point`.
         let on_march = unsafe { march_stencil::<K, _, Shared, D>(&kernel.body, &rows, &stencil) };
         let batch = is_batched::<K::Element, P::Value, D>().then_some(BATCH);
-        let kernels = BoxKernels { label: kernel.label, on_line: &on_line.body, on_march: &on_march.body, batch };
+        let wants_few_threads = wants_few_threads::<P::Value>();
+        let kernels = BoxKernels {
+            label: kernel.label,
+            on_line: &on_line.body,
+            on_march: &on_march.body,
+            batch,
+            wants_few_threads,
+        };
         reduce_over_box_with(&self.context.device, Some(&mut self.total), extent, kernels)
     }
 }

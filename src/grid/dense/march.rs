@@ -26,6 +26,12 @@ pub(super) const fn is_batched<A: Aggregate, T: Aggregate, const D: usize>() -> 
     (D == 2 || D == 3) && T::BYTES <= 8 && A::BYTES <= 48
 }
 
+/// Whether a stencil over `T`s is faster on few threads with many registers. The Dirac operator gains an eighth. In `f64`
+/// such a stencil may need more registers than that allows.
+pub(super) const fn wants_few_threads<T: Aggregate>() -> bool {
+    T::BYTES > 256 && T::ALIGN <= size_of::<f32>()
+}
+
 /// What a march needs beside its stencil.
 #[derive(Data)]
 pub(super) struct MarchingRows<A: Aggregate, const D: usize> {

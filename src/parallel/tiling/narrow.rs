@@ -156,6 +156,8 @@ pub(crate) struct BoxKernels<'a, OnLine, OnMarch> {
     pub on_march: &'a OnMarch,
     /// The most points of a march, if `on_march` takes them together.
     pub batch: Option<usize>,
+    /// As for a `Kernel`.
+    pub wants_few_threads: bool,
 }
 
 /// Calls a kernel once for each index of a box of a grid, and combines the results. The indices and their number must
@@ -173,7 +175,13 @@ where
 {
     let on_march = one_by_one::<K, D>(&kernel.body);
     let on_line = along_line::<K, D>(&kernel.body);
-    let kernels = BoxKernels { label: kernel.label, on_line: &on_line.body, on_march: &on_march.body, batch: None };
+    let kernels = BoxKernels {
+        label: kernel.label,
+        on_line: &on_line.body,
+        on_march: &on_march.body,
+        batch: None,
+        wants_few_threads: false,
+    };
     reduce_over_box_with(device, total, ranges, kernels)
 }
 
@@ -201,7 +209,8 @@ where
     if traversal == GridTraversal::Lines {
         return device.run_with(tiling.work(), take_line(&walk, kernels.on_line).labelled(kernels.label), Copied);
     }
-    let each_march = take_march(&walk, kernels.on_march).labelled(kernels.label);
+    let each_march =
+        take_march(&walk, kernels.on_march).labelled(kernels.label).with_few_threads_if(kernels.wants_few_threads);
     match exact_total {
         // The guard is a constant, which spares kernels without a result the compilation of this arm.
         Some(total) if T::BYTES > 0 => total.record(tiling.work(), each_march),
