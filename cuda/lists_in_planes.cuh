@@ -4,7 +4,7 @@
 
 namespace corpuscle {
 
-// Its methods are the twins of `BoundedList`'s. The planes are right after each of them, with zeros for the spare items.
+// Its methods are the twins of `BoundedList`'s. Each leaves the planes up to date, with zeros for the spare items.
 template <class T, u64 N> struct list_in_planes {
     Planes lengths, items;
     u64 row;

@@ -199,9 +199,9 @@ impl Printer {
         arguments: &[String],
         on_copy: String,
     ) -> String {
+        let Action::CallOnList(_, ListMethod { name, .. }) = action else { return on_copy };
         let element = self.element.as_ref().filter(|element| element.is_root_of(receiver));
-        let list = element.and_then(|element| element.lists.get(&property_of(receiver)?));
-        let (Some(list), Action::CallOnList(_, ListMethod { name, .. })) = (list, action) else { return on_copy };
+        let Some(list) = element.and_then(|element| element.lists.get(&property_of(receiver)?)) else { return on_copy };
         let in_planes = format!("[&](auto& list) {{ return list.{name}({}); }}", arguments.join(", "));
         format!("corpuscle::on_list({list}, {in_planes}, [&] {{ return {on_copy}; }})")
     }
