@@ -1,13 +1,13 @@
 //! Discs fall on a floor and pile up, by the discrete element method.
 //!
 //! Two discs that overlap push each other apart with a damped spring. A second spring along the contact remembers how
-//! far they have slid, which gives static friction up to Coulomb's limit. Each disc keeps that history in a list of its
-//! own. The mass of a disc, the largest diameter and gravity are all 1, and discs do not turn.
+//! far they have slid, which gives static friction up to Coulomb's limit. That history is data on the pair.
+//! The mass of a disc, the largest diameter and gravity are all 1, and discs do not turn.
 
 use corpuscle::cli::{self, Options, Report};
 use corpuscle::{
-    Aggregate, BoundedList, Context, Digest, Domain, Lattice, Max, Near, Neighbors, Particles, Random, Result, Shape,
-    Vec2, helper, kernel,
+    Aggregate, Context, Digest, Domain, Lattice, Max, Neighbors, PairData, Particles, Random, Result, Shape, Vec2,
+    helper, kernel,
 };
 
 #[derive(clap::Parser)]
@@ -28,7 +28,6 @@ const FRICTION: f64 = 0.5;
 
 const SMALLEST_DIAMETER: f64 = 0.7;
 const DIAMETER_SPREAD: f64 = 0.3;
-const MAX_CONTACTS: usize = 10;
 
 /// The box is periodic sideways, and the floor is at the height 0.
 const BOX_WIDTH: f64 = 33.0;
@@ -36,27 +35,16 @@ const BOX_TOP: f64 = 20.0;
 /// The discs start on a square lattice with this spacing, up to this height.
 const POUR_SPACING: f64 = 1.1;
 const POUR_TOP: f64 = 10.0;
-/// The id that stands for the floor in a contact. No disc has it.
-const FLOOR: u64 = 0;
-
-#[derive(Aggregate, Clone, Copy)]
-struct Contact {
-    /// The id of the other disc.
-    other: u64,
-    /// How far the spring along the contact is stretched.
-    stretch: f64,
-}
-
-type Contacts = BoundedList<Contact, MAX_CONTACTS>;
 
 #[derive(Aggregate)]
 struct Disc {
     #[position]
     x: Vec2,
     v: Vec2,
-    force: Vec2,
     diameter: f64,
-    contacts: Contacts,
+    /// How far the spring along its contact with the floor is stretched.
+    floor_stretch: f64,
+    contacts: usize,
 }
 
 #[kernel]
@@ -66,49 +54,41 @@ fn pour(disc: &mut Disc, #[id] id: u64) {
     disc.v = Vec2::new(random.uniform() - 0.5, 0.0);
 }
 
-/// Adds the force of one contact to a disc, and lists the contact, with its history from the `old` list.
+/// The force of one contact on a disc. `stretch` is that of the spring along the contact.
 ///
 /// `normal` points from the other body to the disc, and `velocity` is the disc's relative to that body.
 #[helper]
-fn touch(disc: &mut Disc, old: &Contacts, other: u64, normal: Vec2, overlap: f64, velocity: Vec2) {
+fn touch(stretch: &mut f64, normal: Vec2, overlap: f64, velocity: Vec2) -> Vec2 {
     let tangent = Vec2::new(-normal[1], normal[0]);
-    let mut stretch = velocity.dot(tangent) * DT;
-    for k in 0..old.len() {
-        stretch += if old.get(k).other == other { old.get(k).stretch } else { 0.0 };
-    }
     // A contact never pulls.
     let push = (STIFFNESS * overlap - DAMPING * velocity.dot(normal)).max(0.0);
     // Beyond Coulomb's limit the contact slips, and the spring stretches no further.
     let max_stretch = FRICTION * push / STIFFNESS;
-    stretch = stretch.clamp(-max_stretch, max_stretch);
-    let drag = (STIFFNESS * stretch + DAMPING * velocity.dot(tangent)).clamp(-FRICTION * push, FRICTION * push);
-    disc.force += normal * push - tangent * drag;
-    disc.contacts.push(Contact { other, stretch });
+    *stretch = (*stretch + velocity.dot(tangent) * DT).clamp(-max_stretch, max_stretch);
+    let drag = (STIFFNESS * *stretch + DAMPING * velocity.dot(tangent)).clamp(-FRICTION * push, FRICTION * push);
+    normal * push - tangent * drag
 }
 
-/// Sets a disc's force and contacts. `near` gives the velocity and the diameter of each disc that it overlaps.
-#[kernel]
-fn collide(disc: &mut Disc, #[near] mut near: Near<(Vec2, f64), f64, 2>) {
-    let old = disc.contacts;
-    let v = disc.v;
-    let radius = disc.diameter / 2.0;
-    disc.contacts.clear();
-    disc.force = Vec2::new(0.0, -GRAVITY);
-    while near.advance() {
-        let (other_v, other_diameter) = near.get();
-        let r = near.separation();
-        let overlap = radius + other_diameter / 2.0 - r.norm();
-        touch(disc, &old, near.id(), r.normalized(), overlap, v - other_v);
-    }
-    if disc.x[1] < radius {
-        touch(disc, &old, FLOOR, Vec2::new(0.0, 1.0), radius - disc.x[1], v);
-    }
+/// Returns the force, and counts the contact.
+#[kernel(pair)]
+fn collide(r: Vec2, (disc, other): (&Disc, &Disc), #[pair_data] stretch: &mut f64) -> (Vec2, usize) {
+    let overlap = (disc.diameter + other.diameter) / 2.0 - r.norm();
+    (touch(stretch, r.normalized(), overlap, disc.v - other.v), 1)
 }
 
-/// A leapfrog step, so velocities are half a step behind positions.
+/// Adds the floor and gravity, and takes a leapfrog step, so velocities are half a step behind positions.
 #[kernel]
-fn leap(disc: &mut Disc) {
-    disc.v += disc.force * DT;
+fn leap(disc: &mut Disc, #[sum] (of_discs, contacts): (Vec2, usize)) {
+    let mut force = of_discs + Vec2::new(0.0, -GRAVITY);
+    let overlap = disc.diameter / 2.0 - disc.x[1];
+    disc.contacts = contacts;
+    if overlap > 0.0 {
+        force += touch(&mut disc.floor_stretch, Vec2::new(0.0, 1.0), overlap, disc.v);
+        disc.contacts += 1;
+    } else {
+        disc.floor_stretch = 0.0;
+    }
+    disc.v += force * DT;
     disc.x += disc.v * DT;
 }
 
@@ -116,7 +96,7 @@ fn leap(disc: &mut Disc) {
 #[kernel]
 fn measure(disc: &Disc, #[id] id: u64) -> (usize, f64, Max<f64>, Digest) {
     let load = STIFFNESS * (disc.diameter / 2.0 - disc.x[1]).max(0.0);
-    (disc.contacts.len(), load, Max(disc.v.norm()), Digest::of(id).with(disc.x).with(disc.v))
+    (disc.contacts, load, Max(disc.v.norm()), Digest::of(id).with(disc.x).with(disc.v))
 }
 
 fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Result<()> {
@@ -126,9 +106,9 @@ fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Re
 
     // Two discs are neighbours if they are closer than the mean of their diameters, which are at most 1.
     let mut near = Neighbors::within(1.0).skin(0.3).per_particle(Disc::DIAMETER);
+    let mut stretches = PairData::new();
     for _ in 0..arguments.steps {
-        discs.for_each_near(&mut near, (Disc::V, Disc::DIAMETER), collide())?;
-        discs.for_each(leap())?;
+        discs.sum_pairs_then(&mut near, collide(&mut stretches), leap())?;
     }
 
     let (contacts, floor_load, Max(speed), hash) = discs.reduce(measure())?;

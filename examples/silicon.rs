@@ -147,5 +147,5 @@ fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Re
 }
 
 fn main() -> std::process::ExitCode {
-    cli::run(|arguments: &Arguments| &arguments.flags.options, simulate)
+    cli::run(|arguments: &Arguments| &arguments.flags.run.options, simulate)
 }

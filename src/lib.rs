@@ -8,6 +8,7 @@
 //! | let threads share fast memory | [`teams`] |
 //! | hold elements on one rank | [`Vector`], [`Array`] |
 //! | spread them over ranks | [`Particles`] and [`Neighbors`], [`Grid`], [`SparseGrid`] |
+//! | keep data on pairs; sum gravity; add walls | [`PairData`], [`far_field`], [`walls`] |
 //! | read, write and restart | [`Reader`], [`Writer`], [`Checkpoint`] |
 //!
 //! The pages under docs/ in the crate's source are the manual, and docs/tutorial.md is the way in.
@@ -51,8 +52,8 @@ pub use kernel::{ElementKernel, IndexKernel, Kernel, PairKernel};
 pub use math::{Aabb, Complex, Digest, Number, Random, Real, Vec2, Vec3, VecN};
 pub use math::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};
 pub use parallel::{Array, ArrayView, Indices, Layout, Merge, Order, Window};
-pub use particles::{Balancer, Entry, Neighbors, Particles};
-pub use search::{Near, NearMut};
+pub use particles::{Balancer, Entry, Neighbors, PairData, PairEntry, Particles};
+pub use search::{CutoffRule, Near, NearMut, PairValues};
 pub use storage::{Atomic, BoundedList, HostOnly, List, Vector, View};
 
 // These are not at the root, where `use corpuscle::*` would make them clash with a program's own `Mat3` or `erfc`.
@@ -65,6 +66,17 @@ pub mod numerics {
 #[doc = include_str!("../docs/teams.md")]
 pub mod teams {
     pub use crate::kernel::team::{Lane, Lanes, Team, TeamKernel, TeamOutput};
+}
+
+/// Sums over all particles by a tree, as gravity needs. [`Particles::sum_far_field`] has an example.
+pub mod far_field {
+    pub use crate::particles::{FarField, Tree};
+    pub use crate::search::Node;
+}
+
+/// Walls made of triangles, as from an STL file. [`Neighbors::boxes`] has an example.
+pub mod walls {
+    pub use crate::math::Facet;
 }
 
 /// The traits that the bounds of methods name, and the types that they lend. Only generic code needs to spell them.
@@ -192,6 +204,7 @@ pub mod __private {
     pub use crate::kernel::operators::{Binary, Unary, negate, op};
     pub use crate::kernel::option::none_pattern;
     pub use crate::kernel::packer::Packer;
+    pub use crate::kernel::pair_slot::PairSlot;
     pub use crate::kernel::reflect::{Call, Reflect, Slot, call, callee, namer, of_parameter, operand, value};
     pub use crate::kernel::scalar::Scalar;
     pub use crate::kernel::sequences::{Cut, fewest_rounds, from_fn, items, length_in, same_function, swap};
@@ -199,6 +212,8 @@ pub mod __private {
     pub use crate::kernel::unrolling::{Estimate, Loop, Unroll};
     pub use crate::kernel::view::Whole;
     pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};
+    pub use crate::particles::bind_pair_data;
+    pub use crate::search::values_of_pairs;
 
     pub use corpuscle_macros::kernels_can_call_only_functions_and_impls_marked_helper;
 

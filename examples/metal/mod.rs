@@ -2,14 +2,19 @@
 //!
 //! The units are LAMMPS's `metal`: Angstrom, picosecond, electronvolt, gram per mole, kelvin and bar.
 
-use corpuscle::cli::{Options, Report};
+#[path = "../flags/mod.rs"]
+mod flags;
+
+pub use flags::Precision;
+
+use corpuscle::cli::Report;
 use corpuscle::{
     Aggregate, Checkpoint, CheckpointWriter, Context, Digest, Domain, Error, ErrorKind, Lattice, Neighbors, Particles,
     Random, Reader, Real, Result, Shape, Vec3, helper, kernel,
 };
+use flags::RunFlags;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::path::PathBuf;
 use std::time::Instant;
 
 const BOLTZMANN: f64 = 8.617343e-5;
@@ -23,39 +28,11 @@ const UNTIMED_STEPS: u64 = 2;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// A LAMMPS data file or extended XYZ, perhaps gzipped (default: a hot crystal)
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["cells", "restart"])]
-    input: Option<PathBuf>,
-    /// The cells along each edge of the crystal
-    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..))]
+    /// Without an input, which is a LAMMPS data file or extended XYZ: the cells along each edge of a hot crystal
+    #[arg(long, default_value_t = 8, conflicts_with_all = ["input", "restart"], value_parser = clap::value_parser!(u32).range(1..))]
     cells: u32,
-    /// The copies of the system along each edge
-    #[arg(long, num_args = 3, value_names = ["X", "Y", "Z"], conflicts_with = "restart", action = clap::ArgAction::Set)]
-    replicate: Option<Vec<usize>>,
-    /// The steps of this run
-    #[arg(long, default_value_t = 100)]
-    steps: u64,
-    /// Report every so many steps, and at the first and the last
-    #[arg(long, default_value_t = 50)]
-    thermo: u64,
-    /// With mixed, the atoms are in f64 and their forces in f32 (default: that of the restart, else f64)
-    #[arg(long)]
-    precision: Option<Precision>,
-    /// Write a checkpoint at the end
-    #[arg(long, value_name = "DIR")]
-    checkpoint: Option<PathBuf>,
-    /// Go on from the newest checkpoint there
-    #[arg(long, value_name = "DIR", conflicts_with = "cells")]
-    restart: Option<PathBuf>,
     #[command(flatten)]
-    pub options: Options,
-}
-
-#[derive(Clone, Copy, Deserialize, Serialize, clap::ValueEnum)]
-pub enum Precision {
-    F64,
-    F32,
-    Mixed,
+    pub run: RunFlags,
 }
 
 /// Its velocity is half a step behind its position.
@@ -169,7 +146,8 @@ struct State {
 
 pub struct Run<'a> {
     context: &'a Context,
-    flags: &'a Flags,
+    flags: &'a RunFlags,
+    cells: u32,
     material: Material,
     restart: Option<Checkpoint>,
     state: State,
@@ -177,6 +155,7 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(context: &'a Context, flags: &'a Flags, material: Material) -> Result<Self> {
+        let Flags { cells, run: flags } = flags;
         let restart = flags.restart.as_ref().map(|folder| Checkpoint::open(context, folder)).transpose()?;
         let mut state = match &restart {
             Some(checkpoint) => checkpoint.state("run")?,
@@ -187,7 +166,7 @@ impl<'a> Run<'a> {
             return Err(Error::new(ErrorKind::Input, message));
         }
         state.precision = flags.precision.unwrap_or(state.precision);
-        Ok(Self { context, flags, material, restart, state })
+        Ok(Self { context, flags, cells: *cells, material, restart, state })
     }
 
     pub fn precision(&self) -> Precision {
@@ -199,7 +178,7 @@ impl<'a> Run<'a> {
         let mut atoms = match (&self.restart, &self.flags.input) {
             (Some(checkpoint), _) => checkpoint.load("atoms")?,
             (None, Some(path)) => Reader::new(path).fallback(Atom::<R>::MASS, self.material.mass).read(self.context)?,
-            (None, None) => crystal(self.context, &self.material, self.flags.cells)?,
+            (None, None) => crystal(self.context, &self.material, self.cells)?,
         };
         if let Some(&[x, y, z]) = self.flags.replicate.as_deref() {
             atoms.replicate([x, y, z])?;

@@ -145,6 +145,19 @@ impl Geometry {
         fraction
     }
 
+    /// How much of each edge lies between a point and the farthest that is within `radius` of a Cartesian box around it.
+    pub fn edges_spanned(&self, half_widths: Vec3, radius: f64) -> Vec3 {
+        let mut spanned = Vec3::ZERO;
+        for axis in 0..3 {
+            let mut height = radius;
+            for component in 0..3 {
+                height += self.normals[axis][component].abs() * half_widths[component];
+            }
+            spanned[axis] = height / self.heights[axis];
+        }
+        spanned
+    }
+
     /// The fixed-point fraction, `0..UNIT`, of the nearest place in the box. Ownership and cells both follow from it.
     pub fn coordinate(&self, position: Vec3) -> [i64; 3] {
         let fraction = self.fraction(position);

@@ -28,10 +28,19 @@ impl Region {
         }
         inside
     }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let mut overlaps = true;
+        for axis in 0..3 {
+            overlaps &= (self.low[axis] < other.high[axis]) & (other.low[axis] < self.high[axis]);
+        }
+        overlaps
+    }
 }
 
 impl Region {
     pub const WHOLE: Self = Self { low: [0; 3], high: [UNIT; 3] };
+    pub const EMPTY: Self = Self { low: [0; 3], high: [0; 3] };
 
     pub(super) fn width(&self, axis: usize) -> i64 {
         self.high[axis] - self.low[axis]
@@ -39,10 +48,6 @@ impl Region {
 
     pub(super) fn is_empty(&self) -> bool {
         (0..3).any(|axis| self.width(axis) <= 0)
-    }
-
-    pub(super) fn overlaps(&self, other: &Self) -> bool {
-        (0..3).all(|axis| self.low[axis] < other.high[axis] && other.low[axis] < self.high[axis])
     }
 
     /// The region with each face moved outward, or inward by a negative amount.

@@ -60,7 +60,7 @@ impl Contents {
         match kind {
             ItemKind::Particles { domain, .. } => contents.in_box(domain),
             ItemKind::Grid { mesh, .. } | ItemKind::SparseGrid { mesh, .. } => contents.in_box(mesh.domain),
-            ItemKind::State | ItemKind::Vector => contents,
+            ItemKind::State | ItemKind::Vector | ItemKind::PairData { .. } => contents,
         }
     }
 

@@ -1,4 +1,4 @@
-//! Files: checkpoints, VTK, LAMMPS data and extended XYZ.
+//! Files: checkpoints, VTK, LAMMPS data, extended XYZ and STL.
 //!
 //! The code of a format knows no container and no particle type. To read, it turns `lines` into a `frame`, from which
 //! `reader` fills the properties. To write, `writable` turns a container into a `snapshot`, which a text format turns
@@ -17,6 +17,7 @@ mod names;
 mod ordered;
 mod reader;
 mod snapshot;
+mod stl;
 mod vtk;
 mod writable;
 mod writer;

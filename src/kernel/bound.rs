@@ -1,7 +1,8 @@
 //! A kernel together with its arguments.
 
+use std::any::Any;
 use std::fmt;
-use std::marker::PhantomData;
+use std::panic::AssertUnwindSafe;
 
 /// A [`kernel`](macro@crate::kernel) with its arguments bound, ready to launch. It borrows the views among them.
 ///
@@ -27,18 +28,27 @@ pub struct Kernel<'a, K> {
     pub(crate) body: K,
     /// Whether a GPU should run few threads of it at once, each with many registers.
     pub(crate) wants_few_threads: bool,
-    arguments: PhantomData<&'a ()>,
+    /// What its `#[pair_data]` comes from. The wrapper keeps a kernel as safe to unwind past as its arguments are.
+    pair_data: Option<AssertUnwindSafe<&'a mut (dyn Any + Send + Sync)>>,
 }
 
 impl<'a, K> Kernel<'a, K> {
     #[inline]
     pub(super) fn new(label: &'static str, body: K) -> Self {
-        Self { label, body, wants_few_threads: false, arguments: PhantomData }
+        Self { label, body, wants_few_threads: false, pair_data: None }
     }
 
     /// Puts the kernel inside another, which keeps its name and what it borrows.
     pub(crate) fn wrapped<L>(self, wrap: impl FnOnce(K) -> L) -> Kernel<'a, L> {
-        Kernel::new(self.label, wrap(self.body))
+        Kernel { pair_data: self.pair_data, ..Kernel::new(self.label, wrap(self.body)) }
+    }
+
+    pub(crate) fn with_pair_data(self, data: &'a mut (dyn Any + Send + Sync)) -> Self {
+        Self { pair_data: Some(AssertUnwindSafe(data)), ..self }
+    }
+
+    pub(crate) fn take_pair_data(&mut self) -> Option<&'a mut (dyn Any + Send + Sync)> {
+        self.pair_data.take().map(|AssertUnwindSafe(data)| data)
     }
 
     /// Gives a loop of the library the name of the kernel that it runs.

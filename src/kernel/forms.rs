@@ -2,6 +2,7 @@
 
 use super::aggregate::Aggregate;
 use super::data::Data;
+use super::pair_slot::PairSlot;
 use super::reduce::Reduce;
 use super::supplied::{HasId, IdAndImage};
 use corpuscle_macros::helper;
@@ -35,6 +36,10 @@ pub trait ElementKernel<I: Data = usize>: Data {
     /// Whether a parameter is marked `#[sum]`.
     #[doc(hidden)]
     const TAKES_SUM: bool = false;
+
+    /// Whether one is marked `#[pair_data]`.
+    #[doc(hidden)]
+    const TAKES_PAIR_DATA: bool = false;
 
     #[doc(hidden)]
     fn call<Id: HasId>(&self, element: &mut Self::Element, index: I, id: Id) -> Self::Output;
@@ -100,6 +105,12 @@ pub trait PairKernel<A: Aggregate, B: Aggregate = A>: Data {
     #[doc(hidden)]
     const IS_MIXED: bool = false;
 
+    /// Whether a parameter is marked `#[pair_data]`, and whether that is a `&mut`.
+    #[doc(hidden)]
+    const TAKES_PAIR_DATA: bool = false;
+    #[doc(hidden)]
+    const WRITES_PAIR_DATA: bool = false;
+
     /// Turns the particle's share into the neighbour's, if the kernel has such a mark.
     #[doc(hidden)]
     fn swapped(output: Self::Output) -> Self::Output;
@@ -112,5 +123,6 @@ pub trait PairKernel<A: Aggregate, B: Aggregate = A>: Data {
         other: &B,
         this_id: IdAndImage,
         other_id: IdAndImage,
+        slot: PairSlot,
     ) -> Self::Output;
 }

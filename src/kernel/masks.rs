@@ -42,6 +42,9 @@ pub struct Nothing;
 /// The properties `P` of `A`.
 pub struct Chosen<A, P>(PhantomData<(A, P)>);
 
+/// The properties that are in either of two masks.
+pub struct Either<M, N>(PhantomData<(M, N)>);
+
 /// What an element kernel reads.
 pub struct Reads<K, I = usize>(PhantomData<(K, I)>);
 
@@ -75,6 +78,13 @@ impl<A: Aggregate, P: Properties<A>> StaticMask for Chosen<A, P> {
     #[inline(always)]
     fn bits() -> u64 {
         P::MASK
+    }
+}
+
+impl<M: StaticMask, N: StaticMask> StaticMask for Either<M, N> {
+    #[inline(always)]
+    fn bits() -> u64 {
+        M::bits() | N::bits()
     }
 }
 
@@ -136,7 +146,8 @@ fn element_access<K: ElementKernel<I>, I: Data, T: Data>(position: usize) -> Acc
 #[inline(always)]
 fn pair_access<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, T: Data>(position: usize) -> Access {
     let body = Slot::new();
-    let _ = |kernel: &K, r, this: &A, other: &B, id| call(body, kernel.call_as_helper(r, this, other, id, id));
+    let _ =
+        |kernel: &K, r, this: &A, other: &B, id, slot| call(body, kernel.call_as_helper(r, this, other, id, id, slot));
     body.access::<T>(position)
 }
 
@@ -146,10 +157,14 @@ pub fn reads_id<K: ElementKernel>() -> bool {
     IdReads::<K>::bits() & IdAndImage::ID_BIT != 0
 }
 
-/// Whether a pair kernel prints or writes to an `Atomic`, so that it matters how often it runs.
+/// Whether a pair kernel prints, writes to an `Atomic` or takes pair data, so that it matters how often it runs.
 pub(crate) fn has_side_effects<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>() -> bool {
+    if K::TAKES_PAIR_DATA {
+        return true;
+    }
     let body = Slot::new();
-    let _ = |kernel: &K, r, this: &A, other: &B, id| call(body, kernel.call_as_helper(r, this, other, id, id));
+    let _ =
+        |kernel: &K, r, this: &A, other: &B, id, slot| call(body, kernel.call_as_helper(r, this, other, id, id, slot));
     let mut emitter = Emitter::default();
     callee(body)(&mut emitter);
     emitter.has_side_effects()

@@ -47,13 +47,15 @@ pub mod sequences;
 pub mod values;
 
 // Kernels, and the rows that they run on.
+pub mod raw;
 pub mod supplied;
+
+pub mod pair_slot;
 
 pub mod forms;
 
 pub mod masks;
 
-pub mod raw;
 pub mod team;
 
 pub mod team_totals;

@@ -154,6 +154,12 @@ impl Raw<u32> {
         AtomicU32::from_ptr(self.planes.pointer(index)).swap(value, Relaxed)
     }
 
+    /// Sets some bits of a value atomically.
+    #[unsafe_cuda("atomicOr((u32*)self.m_planes.m_base + index, bits);")]
+    pub(crate) unsafe fn set_bits(self, index: usize, bits: u32) {
+        AtomicU32::from_ptr(self.planes.pointer(index)).fetch_or(bits, Relaxed);
+    }
+
     /// Adds 1 atomically, and returns the value from before.
     #[unsafe_cuda("return atomicAdd((u32*)self.m_planes.m_base + index, 1u);")]
     pub(crate) unsafe fn increment(self, index: usize) -> u32 {

@@ -1,7 +1,7 @@
 //! Floats as integers, whose sums are the same in any order.
 //!
-//! Terms are scaled by a power of two, so that the largest is below `1 << BITS`. Each then becomes two *limbs*: its whole
-//! part, and the next `BITS` bits of its fraction. The rest of each `i64` is room for the carries.
+//! Terms are scaled by a power of two, so that the largest is below `1 << bits`. Each then becomes two *limbs*: its whole
+//! part, and the next `bits` of its fraction. The rest of each `i64` is room for the carries.
 
 use corpuscle_macros::helper;
 
@@ -17,19 +17,24 @@ pub(crate) fn whole_number_in(sum: f64) -> i64 {
     sum.to_bits() as i64 - const { ROUNDER.to_bits() as i64 }
 }
 
+#[helper]
+fn two_to_the(exponent: i32) -> f64 {
+    f64::from_bits(((1023 + exponent) as u64) << 52)
+}
+
 /// The limbs of a scaled term, each in a sum with `ROUNDER`.
 #[helper]
-pub(crate) fn split<const BITS: i32>(term: f64) -> [f64; 2] {
+pub(crate) fn split(term: f64, bits: i32) -> [f64; 2] {
     let high = term + ROUNDER;
-    [high, (term - (high - ROUNDER)) * const { (1_u64 << BITS) as f64 } + ROUNDER]
+    [high, (term - (high - ROUNDER)) * two_to_the(bits) + ROUNDER]
 }
 
 /// The scaled sum that the sums of limbs stand for.
 #[helper]
-pub(crate) fn join<const BITS: i32>(sums: Limbs) -> f64 {
+pub(crate) fn join(sums: Limbs, bits: i32) -> f64 {
     let [high, low] = sums;
     // Carrying to the nearest leaves the smallest low limb, so that no bits are lost where the two cancel.
-    let carry = (low + (1 << (BITS - 1))) >> BITS;
-    let fraction = (low - (carry << BITS)) as f64 / const { (1_u64 << BITS) as f64 };
+    let carry = (low + (1 << (bits - 1))) >> bits;
+    let fraction = (low - (carry << bits)) as f64 * two_to_the(-bits);
     (high + carry) as f64 + fraction
 }

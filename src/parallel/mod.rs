@@ -6,7 +6,7 @@
 //! | launch an element kernel | `rows`, `vector_loops`, `array` |
 //! | launch a team kernel | `teams`, `array::tiles` |
 //! | combine results | `histogram`, `total`, `fixed_point`, and `partials` for the memory that they work in |
-//! | find an order of rows | `scan`, `selection`, `sort`, `search` |
+//! | find an order of rows | `scan`, `selection`, `sort`, `sort_by_keys`, `search` |
 //! | move rows | `reorder`, `merge` |
 //!
 //! The kernels that skip bounds checks are in `rows`, `partials`, `scan`, `selection`, `sort`, `teams`, `histogram`,
@@ -27,6 +27,7 @@ mod scan;
 mod search;
 mod selection;
 mod sort;
+mod sort_by_keys;
 mod teams;
 mod tiling;
 mod total;
@@ -45,5 +46,6 @@ pub(crate) use scan::Scan;
 pub(crate) use search::lower_bound;
 pub(crate) use selection::{Among, Selection};
 pub(crate) use sort::Sort;
+pub(crate) use sort_by_keys::SortByKeys;
 pub(crate) use tiling::{BoxKernels, Line, March, fold_line, reduce_over_box, reduce_over_box_with};
 pub(crate) use total::{LIMB_BITS, Total, exponent_above, powers_of_two};

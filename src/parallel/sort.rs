@@ -165,6 +165,11 @@ impl Sort {
         self.order.into_list()
     }
 
+    /// Hands over the order, and takes other memory for the next.
+    pub fn trade_order(&mut self, other: &mut Distinct) {
+        std::mem::swap(&mut self.order, other);
+    }
+
     /// Sorts the rows `0..count`. It calls `key_of` once for each.
     pub fn sort<K: IndexKernel<Output: Number>>(&mut self, count: usize, key_of: Kernel<'_, K>) -> Result<()> {
         require!(count <= u32::MAX as usize, "cannot sort {count} elements: the limit on one rank is {}", u32::MAX);

@@ -5,7 +5,7 @@
 
 use super::store::{Store, check_rows};
 use crate::backend::Side;
-use crate::comm::Message;
+use crate::comm::{Comm, Message};
 use crate::context::Context;
 use crate::domain::{Geometry, GhostRoute, Region, lift, lower};
 use crate::error::Result;
@@ -15,6 +15,8 @@ use crate::parallel::{Among, Selection};
 use crate::routing::{GhostExchange, Packed, Segment, Traffic, Transit};
 use crate::storage::{Buffer, ColumnMask, Distinct, View};
 use corpuscle_macros::{Aggregate, helper, kernel};
+
+pub(super) const OPERATION: &str = "the planning of ghosts";
 
 /// With up to this many routes times particles, a GPU tests them all sooner than it could pick out those near the border.
 const FEW_CANDIDATES: usize = 1 << 20;
@@ -28,8 +30,44 @@ struct GhostRun {
     ghosts: u32,
 }
 
-fn runs_in(message: &Message) -> impl Iterator<Item = GhostRun> {
-    message.bytes.chunks(GhostRun::BYTES).filter_map(from_bytes)
+/// Consecutive rows that go to a rank, or come from it, as one periodic image.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub peer: usize,
+    pub image: [i32; 3],
+    pub rows: u32,
+}
+
+impl Run {
+    /// Those of the routes that have any rows. A route is a peer and an image.
+    pub fn all_of(routes: impl Iterator<Item = (usize, [i32; 3])>, counts: Vec<u32>) -> Vec<Self> {
+        let runs = routes.zip(counts).map(|((peer, image), rows)| Self { peer, image, rows });
+        runs.filter(|run| run.rows > 0).collect()
+    }
+}
+
+/// Tells each peer of its runs, and returns those that will arrive. In both, the runs of one peer follow one another, and
+/// this rank's own come last.
+///
+/// Collective.
+pub(super) fn announce(comm: &Comm, sent: &[Run]) -> Result<(Traffic, Vec<Run>)> {
+    let message = |runs: &[Run]| {
+        let mut bytes = Vec::new();
+        runs.iter().for_each(|run| to_bytes(&GhostRun { image: run.image, ghosts: run.rows }, &mut bytes));
+        Message { peer: runs[0].peer, bytes }
+    };
+    let have_one_peer = |a: &Run, b: &Run| a.peer == b.peer;
+    let mut messages = comm.announce(OPERATION, sent.chunk_by(have_one_peer).map(message).collect())?;
+    messages.sort_by_key(|message| message.peer == comm.rank);
+    let mut received = Vec::new();
+    for Message { peer, bytes } in messages {
+        let runs = bytes.chunks(GhostRun::BYTES).filter_map(from_bytes);
+        received.extend(runs.map(|GhostRun { image, ghosts }| Run { peer, image, rows: ghosts }));
+    }
+
+    let segment = |runs: &[Run]| Segment { peer: runs[0].peer, rows: runs.iter().map(|run| run.rows as usize).sum() };
+    let segments = |runs: &[Run]| runs.chunk_by(have_one_peer).map(segment).collect();
+    Ok((Traffic::with_own_last(comm.rank, segments(sent), segments(&received)), received))
 }
 
 #[kernel(index)]
@@ -103,6 +141,8 @@ struct PlanningScratch {
 
 pub(super) struct Ghosts {
     pub exchange: GhostExchange,
+    /// The runs of the plan's rows.
+    pub sent: Vec<Run>,
     /// The periodic image of each ghost.
     pub images: Buffer<[i32; 3]>,
     /// The part of this rank's region that no ghost is within reach of.
@@ -129,7 +169,7 @@ impl Ghosts {
         let mut exchange = GhostExchange::new(device, store.table.columns.len());
         // One launch both copies and shifts these, and a steady step has no other for its ghosts.
         exchange.plan.left_to_user = 1 << store.columns.position;
-        Self { exchange, images: Buffer::new(device), interior: Region::WHOLE, scratch }
+        Self { exchange, sent: Vec::new(), images: Buffer::new(device), interior: Region::WHOLE, scratch }
     }
 
     pub fn len(&self) -> usize {
@@ -141,24 +181,24 @@ impl Ghosts {
     ///
     /// Collective.
     pub fn plan(&mut self, store: &mut Store, coordinates: Result<&Buffer<[i64; 3]>>, reach: [i64; 3]) -> Result<()> {
-        const OPERATION: &str = "the planning of ghosts";
-        let comm = store.context.comm.clone();
-        let routes = store.decomposition.routes(comm.rank, reach, store.geometry.periodic);
+        let routes = store.decomposition.routes(store.context.rank(), reach, store.geometry.periodic);
         self.interior = store.region().grown(reach.map(|units| -units));
         let counts = coordinates.and_then(|coordinates| self.select(coordinates, &routes));
+        self.adopt(
+            store,
+            counts.map(|counts| Run::all_of(routes.iter().map(|route| (route.peer, route.image)), counts)),
+        )
+    }
 
-        // The routes to one peer follow one another, and those to this rank come last.
-        let mut sent: Vec<Message> = Vec::new();
-        for (route, &ghosts) in routes.iter().zip(counts.iter().flatten()).filter(|(_, ghosts)| **ghosts > 0) {
-            let begun = sent.pop_if(|last| last.peer == route.peer);
-            let mut message = begun.unwrap_or(Message { peer: route.peer, bytes: Vec::new() });
-            to_bytes(&GhostRun { image: route.image, ghosts }, &mut message.bytes);
-            sent.push(message);
-        }
-        let mut received = comm.announce(OPERATION, sent.clone())?;
-        received.sort_by_key(|message| message.peer == comm.rank);
-        let accepted = self.accept(store, &sent, &received);
-        comm.all_reduce(OPERATION, counts.and(accepted))
+    /// Makes ghosts of the plan's rows, which come in these runs, unless this rank has failed to choose them.
+    ///
+    /// Collective.
+    pub fn adopt(&mut self, store: &mut Store, runs: Result<Vec<Run>>) -> Result<()> {
+        let comm = store.context.comm.clone();
+        self.sent = runs.clone().unwrap_or_default();
+        let (traffic, received) = announce(&comm, &self.sent)?;
+        let accepted = self.accept(store, traffic, &received);
+        comm.all_reduce(OPERATION, runs.and(accepted))
     }
 
     /// Gives the plan its rows, route by route, and returns how many each route has.
@@ -181,21 +221,18 @@ impl Ghosts {
         selection.select_lists(routes.len(), among, is_on_route(&coordinates, &regions), &mut self.exchange.plan.rows)
     }
 
-    /// Makes room for the ghosts that the messages announce, and notes their images.
-    fn accept(&mut self, store: &mut Store, sent: &[Message], received: &[Message]) -> Result<()> {
-        let segment = |message: &Message| Segment {
-            peer: message.peer,
-            rows: runs_in(message).map(|run| run.ghosts as usize).sum(),
-        };
-        let sends = sent.iter().map(segment).collect();
-        let receives = received.iter().map(segment).collect();
-        self.exchange.plan.set_traffic(Traffic::with_own_last(store.context.rank(), sends, receives));
+    /// Makes room for the ghosts that will arrive, and notes their images.
+    fn accept(&mut self, store: &mut Store, traffic: Traffic, received: &[Run]) -> Result<()> {
+        if self.sent.is_empty() {
+            self.exchange.plan.rows.reserve(0)?;
+        }
+        self.exchange.plan.set_traffic(traffic);
         self.exchange.invalidate(!0);
         let count = self.len();
         check_rows(store.table.len() + count)?;
 
         self.images.reserve(count)?;
-        let runs: Vec<_> = received.iter().flat_map(runs_in).collect();
+        let runs: Vec<_> = received.iter().map(|run| GhostRun { image: run.image, ghosts: run.rows }).collect();
         let mut first = 0;
         for some in runs.chunks(RUNS_PER_LAUNCH) {
             let end = first + some.iter().map(|run| run.ghosts as usize).sum::<usize>();

@@ -9,8 +9,9 @@
 use super::pair_pass::PairPass;
 use super::pair_sum::{Begun, Sum};
 use super::schedule::Expiry;
+use super::search_state::Role;
 use super::set::Set;
-use super::validity::Distance;
+use super::validity::{Distance, Method};
 use crate::backend::Side;
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
@@ -45,15 +46,19 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         let table = &own.set.store.table;
         let is_measuring = matches!(settings.expiry(), Expiry::Skin(_))
             && !matches!(own.set.recorded_displacement(), Some(Distance::Known(_)));
+        let has_list = self.state.has_list(&table.device, true, self.sets.arrangements());
+        let sizes = self.state.survey(Role::Own, own.size_version());
         table.device.runs_in_lockstep()
             && is_measuring
             && self.sets.others.is_none()
             && table.len() > 0
-            && settings.check().is_ok()
+            && settings.check::<R>().is_ok()
             && own.has_references(settings)
             && own.set.has_box_of_references()
             && !self.wants_half()
-            && (!LISTED || self.state.has_list(&table.device, true, self.sets.arrangements()))
+            && (has_list || !LISTED && own.set.validity.method() == Method::Cells && self.state.tree.is_none())
+            && (own.keys.sizes() == 0 || sizes.is_some_and(|survey| survey.growth.0 == 0.0))
+            && self.pair_data.as_ref().is_none_or(|data| data.is_beside(self.state.list.as_ref()))
     }
 
     /// Whether a launch that turns out not to count would leave no trace. That of a single rank has then done nothing.
@@ -87,6 +92,9 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         } else {
             subset = Subset::Inside(ghosts.interior);
             packed = ghosts.exchange.plan.pack_ahead(&store.context, &store.table, stale)?;
+        }
+        if let Some(data) = &mut self.pair_data {
+            data.begin_loop(store.geometry)?;
         }
         let begun = self.begin_sum(sum, subset, Some(measurement))?;
         if begun.outcome.is_ok() {

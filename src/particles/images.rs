@@ -6,6 +6,7 @@
 use super::store::Store;
 use crate::domain::Geometry;
 use crate::error::Result;
+use crate::storage::Table;
 use corpuscle_macros::kernel;
 use std::array::from_fn;
 
@@ -49,12 +50,15 @@ fn flip(old: &Geometry, new: &Geometry) -> Option<Recount> {
     (volume.abs() == 1).then(|| from_fn(|old| from_fn(|along| edges[old][along] * i64::from(new.periodic[along]))))
 }
 
-fn apply(store: &mut Store, edges: Recount) -> Result<()> {
-    let column = store.columns.image;
-    let rows = 0..store.table.len();
-    store
-        .table
-        .launch(1 << column, 1 << column, rows.clone(), |table| table.target(column, rows).reduce(recount(edges)))
+fn apply(table: &mut Table, column: usize, edges: Recount) -> Result<()> {
+    let rows = 0..table.len();
+    table.launch(1 << column, 1 << column, rows.clone(), |table| table.target(column, rows).reduce(recount(edges)))
+}
+
+/// Counts the images in a column anew if a box has been flipped, or has had an axis opened.
+pub(super) fn recount_between(old: &Geometry, new: &Geometry, table: &mut Table, column: usize) -> Result<()> {
+    let edges = flip(old, new).unwrap_or_else(|| unchanged(new));
+    if edges == unchanged(old) { Ok(()) } else { apply(table, column, edges) }
 }
 
 /// Gives the images the meaning that they need in another box, and returns whether they keep theirs. Particles that are
@@ -66,12 +70,13 @@ pub(super) fn recount_for(store: &mut Store, new: &Geometry, is_carried: bool) -
     if (0..3).all(|axis| !old.periodic[axis] || keeps_its_image(axis)) {
         return Ok(old.periodic == new.periodic);
     }
-    apply(store, edges)?;
+    apply(&mut store.table, store.columns.image, edges)?;
     Ok(false)
 }
 
 /// For particles that were stored with images along an open axis.
 pub(crate) fn clear_open_images(store: &mut Store) -> Result<()> {
     let geometry = store.geometry;
-    if geometry.periodic[..geometry.dimensions].contains(&false) { apply(store, unchanged(&geometry)) } else { Ok(()) }
+    let has_open_axis = geometry.periodic[..geometry.dimensions].contains(&false);
+    if has_open_axis { apply(&mut store.table, store.columns.image, unchanged(&geometry)) } else { Ok(()) }
 }

@@ -2,7 +2,7 @@
 
 use super::limits::check_size;
 use super::rebuild::RebuildColumns;
-use super::{Particles, Set};
+use super::{Method, Particles, Set};
 use crate::comm::Fingerprint;
 use crate::error::{Result, error, require};
 use crate::kernel::aggregate::{Aggregate, Particle};
@@ -46,6 +46,13 @@ fn find_stale(set: &mut Set, query: GhostQuery<'_>, ready: Result<()>) -> Result
     set.ghosts.exchange.find_stale(&set.store.context, &mut set.store.table, query, ready)
 }
 
+/// Collective.
+fn rebuild_for_ghosts<R: Real, const D: usize>(set: &mut Set, distance: f64) -> Result<()> {
+    check_size::<R>(&set.store.geometry, distance, 0, 0)?;
+    let columns = RebuildColumns { for_ghosts: 1 << set.store.columns.position, overwritten: 0, cutoff: None };
+    set.rebuild::<R, D>(distance, Method::Cells, columns)
+}
+
 /// Does a `find_stale` before the ghosts are used afresh. A pair loop may have wrapped the particles into a new box and kept
 /// its plan, whose ghosts are then on the wrong side for some. So the plan is made again.
 ///
@@ -53,8 +60,7 @@ fn find_stale(set: &mut Set, query: GhostQuery<'_>, ready: Result<()>) -> Result
 fn renew_and_find_stale<R: Real, const D: usize>(set: &mut Set, query: GhostQuery<'_>) -> Result<ColumnMask> {
     let stale = find_stale(set, query, Ok(()))?;
     let Some(last) = set.validity.last_rebuild.filter(|last| last.is_wrapped) else { return Ok(stale) };
-    let for_ghosts = 1 << set.store.columns.position;
-    set.rebuild::<R, D>(last.distance, RebuildColumns { for_ghosts, overwritten: 0 })?;
+    rebuild_for_ghosts::<R, D>(set, last.distance)?;
     find_stale(set, query, Ok(()))
 }
 
@@ -73,8 +79,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Migrates the particles, and makes a ghost of each that is within `distance` of another rank's part of the box or
     /// of a periodic border.
     ///
-    /// Pair loops make such a plan themselves, and the methods below can use theirs. After this, the next one rebuilds
-    /// its list.
+    /// Pair loops make a plan of the ghosts that they need themselves, and the methods below can use theirs. After this, the
+    /// next one rebuilds its list.
     ///
     /// Collective.
     ///
@@ -107,8 +113,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
             distance >= 0.0 && distance.is_finite(),
             "the ghosts' distance is {distance}: it must be finite and not negative"
         );
-        check_size::<R>(&set.store.geometry, distance, 0)?;
-        set.rebuild::<R, D>(distance, RebuildColumns { for_ghosts: 1 << A::POSITION, overwritten: 0 })
+        rebuild_for_ghosts::<R, D>(set, distance)
     }
 
     /// The number of ghosts on this rank, or 0 without a plan.

@@ -1,9 +1,9 @@
 //! Sums whose kernel is marked `symmetric` or `antisymmetric`: the choice of their list, and the check of the mark.
 
-use super::neighbors::ListUse;
 use super::pair_pass::PairPass;
 use super::pair_sum::SUM;
 use super::set::Set;
+use super::settings::ListUse;
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{PairIdReads, PairReads, StaticMask as _, has_side_effects};

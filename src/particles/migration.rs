@@ -10,6 +10,7 @@ use crate::parallel::Selection;
 use crate::routing::{Plan, Segment, Traffic};
 use crate::storage::{Buffer, ColumnMask, Distinct, SubColumn, View, adopt_rows_with, swap_remove_rows};
 use corpuscle_macros::{Aggregate, helper, kernel};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 pub(super) const OPERATION: &str = "a migration";
@@ -130,6 +131,11 @@ fn destination<R: Real, const D: usize>(
     ownership.owner(cuts, references.at(rows.at(k) as usize))
 }
 
+#[kernel(index)]
+fn leaving_id(k: usize, ids: &View<u64>, rows: &View<u32>) -> u64 {
+    ids.at(rows.at(k) as usize)
+}
+
 /// The particles that leave this rank.
 struct Departures {
     /// Ascending, with those that are removed.
@@ -140,12 +146,15 @@ struct Departures {
 pub(crate) struct Migration {
     /// The particles of all ranks that have left through an open face, unless that is an error.
     pub escaped: Option<u64>,
+    /// The rank that each id has gone to in the last exchange. It is kept once pair data has asked for it.
+    pub(super) addresses: Option<HashMap<u64, usize>>,
     /// The decomposition on the device, and the one that it is a copy of.
     cuts: Buffer<Cut>,
     uploaded_cuts: Option<Arc<[Cut]>>,
     selection: Selection,
     leavers: Distinct,
     destinations: Buffer<u32>,
+    leaving_ids: Buffer<u64>,
     plan: Plan,
 }
 
@@ -153,11 +162,13 @@ impl Migration {
     pub(super) fn new(device: &Arc<Device>) -> Self {
         Self {
             escaped: None,
+            addresses: None,
             cuts: Buffer::new(device),
             uploaded_cuts: None,
             selection: Selection::new(device),
             leavers: Distinct::new(device),
             destinations: Buffer::new(device),
+            leaving_ids: Buffer::new(device),
             plan: Plan::new(device),
         }
     }
@@ -241,6 +252,12 @@ impl Migration {
         by_owner.retain(|&(owner, _)| owner != NOBODY);
         by_owner.sort_unstable();
         self.plan.rows.upload(&by_owner.iter().map(|&(_, row)| row).collect::<Vec<_>>())?;
+        if let Some(addresses) = &mut self.addresses {
+            let ids = store.table.view(store.columns.id);
+            self.leaving_ids.target(by_owner.len())?.fill(leaving_id(&ids, &self.plan.rows.view()))?;
+            let owners = by_owner.iter().map(|&(owner, _)| owner as usize);
+            *addresses = self.leaving_ids.download()?.into_iter().zip(owners).collect();
+        }
         let segments = by_owner.chunk_by(|a, b| a.0 == b.0);
         let sends = segments.map(|same| Segment { peer: same[0].0 as usize, rows: same.len() }).collect();
         Ok(Departures { rows, sends })

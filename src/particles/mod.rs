@@ -7,6 +7,9 @@
 //! | what a rebuild does | `rebuild`, and for its steps `migration` and `ghosts` |
 //! | how a pair loop runs | `pair_pass`; for a sum `pair_sum` and `head_start`; and then the module `search` |
 //! | how a list outlasts a change of the box | `displacement` |
+//! | what differs where cells will not do | `tree_search`, and for its ghosts `probes` |
+//! | how data stays with a pair | `pair_data` |
+//! | how all particles act on each | `far_field` |
 
 mod balance;
 mod box_change;
@@ -14,6 +17,7 @@ mod columns;
 mod creation;
 mod displacement;
 mod element_loops;
+mod far_field;
 mod ghosts;
 mod head_start;
 mod host;
@@ -25,31 +29,39 @@ mod marks;
 mod migration;
 mod near_loops;
 mod neighbors;
+mod pair_data;
 mod pair_loops;
 mod pair_pass;
 mod pair_sum;
 mod population;
 mod precompile;
 mod prepare;
+mod probes;
 mod rebuild;
 mod replication;
 mod schedule;
+mod search_state;
 mod set;
+mod settings;
 mod store;
+mod tree_search;
 mod trust;
 mod validity;
 
 pub use balance::Balancer;
 pub use creation::Keep;
 pub(crate) use creation::{Candidate, Creation, Maker, create};
+pub use far_field::{FarField, Tree};
 pub use host::Entry;
 pub(crate) use ids::ID_LIMIT;
 pub(crate) use images::clear_open_images;
 pub use manual_ghosts::Own;
 pub use neighbors::Neighbors;
+pub use pair_data::{PairData, PairEntry, bind_pair_data};
+pub(crate) use rebuild::Settling;
 pub(crate) use set::Set;
 pub(crate) use store::{Columns, Store, check_rows};
-pub(crate) use validity::LastRebuild;
+pub(crate) use validity::{LastRebuild, Method};
 
 use crate::context::Context;
 use crate::domain::{Domain, Geometry};

@@ -1,8 +1,9 @@
 //! The passes in which the user's kernel drives a cursor over the neighbours.
 
-use super::neighbors::ListUse;
+use super::pair_data::Loan;
 use super::pair_pass::PairPass;
 use super::set::Set;
+use super::settings::ListUse;
 use crate::error::{Result, require};
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::data::Data;
@@ -16,7 +17,9 @@ use crate::parallel::{Merge, Total};
 use crate::search::{Near, NearMut, PairSearch, Round};
 use crate::storage::Replacement;
 
-impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'_, A, A, R, D, true, PER_PARTICLE> {
+impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool>
+    PairPass<'a, A, B, R, D, true, PER_PARTICLE>
+{
     /// Makes a list and no more.
     ///
     /// Collective.
@@ -53,7 +56,7 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'
     /// Makes the launch that has been prepared, and lets what it writes count.
     fn launch_near<T>(
         &mut self,
-        launch: impl FnOnce(PairSearch<'_, A, A, R, D, true, PER_PARTICLE>, &Replacement, &mut Total) -> Result<T>,
+        launch: impl FnOnce(PairSearch<'_, A, B, R, D, true, PER_PARTICLE>, &Replacement, &mut Total) -> Result<T>,
     ) -> Result<T> {
         let own = &mut self.sets.own;
         let reads = own.reads();
@@ -64,18 +67,22 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'
     }
 
     /// Collective.
-    pub fn for_each_near<K, Q>(mut self, kernel: &Kernel<'_, K>) -> Result<K::Output>
+    pub fn for_each_near<K, Q>(mut self, mut kernel: Kernel<'a, K>) -> Result<K::Output>
     where
-        Q: Properties<A>,
+        Q: Properties<B>,
         K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
     {
         const OPERATION: &str = "`for_each_near`";
+        self.pair_data = Loan::from(&mut kernel, true);
+        let kernel = &kernel;
         self.prepare_near(OPERATION, kernel, Q::MASK)?;
         let own =
             self.launch_near(|mut search, replacement, total| search.for_each_near::<K, Q>(kernel, replacement, total));
         self.finish(OPERATION, own)
     }
+}
 
+impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'_, A, A, R, D, true, PER_PARTICLE> {
     /// What the kernel adds goes to a column of `S`s.
     ///
     /// Collective.
@@ -85,6 +92,7 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'
         S: Reduce + Planar<Scalar: Real>,
         K: ElementKernel<NearMut<S, Q::Value, R, D>, Element = A>,
     {
+        const { assert!(!K::TAKES_PAIR_DATA, "`#[pair_data]` goes with a `Near`, and not with a `NearMut`") };
         let operation = &format!("`for_each_near_mut` into `{}`", A::PROPERTIES[column].name);
         self.prepare_near(operation, kernel, Q::MASK)?;
         let own = self.launch_near(|mut search, replacement, total| {
@@ -92,12 +100,14 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'
         });
         let Set { store, ghosts, loop_memory, scratch, .. } = &mut *self.sets.own.set;
         let context = &store.context;
-        let (output, Max(largest)) = scratch.total.finish(&context.comm, operation, own)?;
+        let (output, Max(largest), Max(most_left)) = scratch.total.finish(&context.comm, operation, own)?;
+        // A particle gets as many shares as it leaves, if its neighbours all have it too.
+        let most_shares = if self.state.settings.criterion().is_one_sided() { usize::MAX } else { most_left };
 
-        let list = self.state.list_on(&context.device);
+        let (list, _) = self.state.parts();
         let shares = &mut loop_memory.shares;
         let mut outcome = Ok(());
-        for round in Round::all_of::<S>(largest) {
+        for round in Round::all_of::<S>(largest, most_shares) {
             let summed = outcome.and_then(|()| shares.sum::<S::Scalar>(list, round));
             context.comm.all_reduce(operation, summed.and_then(|()| context.wait_before_messages()))?;
             ghosts.exchange.plan.put(context, &mut shares.sums, Merge::Add, 1)?;

@@ -1,21 +1,14 @@
-//! The settings of a neighbour search, and the list that it keeps.
+//! The neighbour search that users hold.
 
-use super::schedule::Expiry;
-use crate::backend::Device;
-use crate::error::{Result, require};
+use super::search_state::SearchState;
+use super::settings::{Halving, Settings, SizeProperty};
 use crate::kernel::aggregate::HasProperty;
 use crate::kernel::property::Property;
-use crate::math::Real;
-use crate::search::{Pairing, VerletList};
-use std::any::{TypeId, type_name};
+use crate::math::{Real, VecN};
+use crate::search::CutoffRule;
 use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
-/// A half list has a block of rows for each CPU thread, up to this many.
-const MOST_BLOCKS: usize = 512;
-
-/// The pairs of particles that are closer than a cutoff, over all periodic images.
+/// The pairs of particles that are closer than a cutoff, or each particle's nearest, over all periodic images.
 ///
 /// It keeps a list of them, which pair loops such as [`Particles::sum_pairs`](crate::Particles::sum_pairs) rebuild once a
 /// particle has moved half the [`skin`](Self::skin). So they do after particles have been added, removed, migrated or
@@ -51,69 +44,48 @@ const MOST_BLOCKS: usize = 512;
 #[must_use]
 pub struct Neighbors<const LISTED: bool = true, const PER_PARTICLE: bool = false>(pub(super) Box<SearchState>);
 
-/// Whether a pair within one set is listed only once.
-#[derive(Clone, Copy, Debug, Default, Hash, PartialEq)]
-enum Halving {
-    /// Undecided, and lists are full meanwhile. It becomes `Always` on the CPU once a kernel gains by it, and
-    /// `Never` once one cannot use it.
-    #[default]
-    IfFaster,
-    Always,
-    Never,
-}
-
-/// What a pair loop asks of the list.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum ListUse {
-    /// It searches the cells itself.
-    None,
-    NeedsFull,
-    TakesEither,
-    /// Its kernel can run once for both particles.
-    GainsByHalf,
-}
-
-/// The property that holds the cutoffs of one type of particle.
-struct CutoffProperty {
-    particle: TypeId,
-    column: usize,
-    value: TypeId,
-}
-
-#[derive(Default)]
-pub(super) struct Settings {
-    pub cutoff: f64,
-    pub skin: f64,
-    interval: Option<u64>,
-    halving: Halving,
-    pub overlaps: bool,
-    cutoff_properties: Vec<CutoffProperty>,
-}
-
-/// A `Neighbors` without its const parameters.
-#[derive(Default)]
-pub(super) struct SearchState {
-    pub settings: Settings,
-    list: Option<VerletList>,
-    /// The arrangements of the particles and of their neighbours that the list was built from.
-    pub built_from: Option<(u64, u64)>,
-    pub builds: u64,
-}
-
 impl Neighbors {
     /// The pairs whose distance is less than `cutoff`.
     ///
     /// Without a [`skin`](Self::skin), the list is rebuilt whenever a particle has moved.
     pub fn within(cutoff: f64) -> Self {
-        let settings = Settings { cutoff, ..Settings::default() };
-        Self(Box::new(SearchState { settings, ..SearchState::default() }))
+        Self(Box::new(SearchState::new(Settings { cutoff, ..Settings::default() })))
+    }
+
+    /// The `count` nearest other particles of each, however far they are. Loops take them from the nearest on, and those at
+    /// one distance by their ids.
+    ///
+    /// A particle need not be among the nearest of its own nearest. In a periodic box each image counts as a particle. The
+    /// list is rebuilt whenever a particle has moved, so it takes no [`skin`](Self::skin). A pair loop fails if there are
+    /// fewer particles than are asked for.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Max, Neighbors, Particles, Vec2, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Star { #[position] x: Vec2, radius: Max<f64> }
+    ///
+    /// #[kernel(pair)]
+    /// fn distance(r: Vec2) -> Max<f64> { Max(r.norm()) }
+    ///
+    /// let mut stars = Particles::new(&Config::new().local()?, Domain::open([0.0; 2], [99.0; 2]))?;
+    /// for (id, x) in [(1, 1.0), (2, 2.0), (3, 5.0), (4, 90.0)] {
+    ///     stars.push_with_id(id, Star { x: Vec2::new(x, 1.0), radius: Max(0.0) })?;
+    /// }
+    /// stars.sum_pairs(&mut Neighbors::nearest(2), distance(), Star::RADIUS)?;
+    /// assert!(stars.entries()?.all(|star| star.particle.radius.0 == [4.0, 3.0, 4.0, 88.0][star.id as usize - 1]));
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    #[doc(alias = "knn")]
+    pub fn nearest(count: usize) -> Self {
+        Self(Box::new(SearchState::new(Settings { nearest: Some(count), ..Settings::default() })))
     }
 }
 
 impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICLE> {
     fn with<const L: bool, const P: bool>(mut self, change: impl FnOnce(&mut Settings)) -> Neighbors<L, P> {
         change(&mut self.0.settings);
-        self.0.built_from = None;
+        self.0.forget_list();
         Neighbors(self.0)
     }
 
@@ -128,7 +100,7 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
         self.with(|settings| settings.interval = Some(steps))
     }
 
-    /// Keeps no list: each pair loop searches the cells again.
+    /// Keeps no list: each pair loop searches again.
     ///
     /// That needs no memory for pairs, and can be faster when a list would last only a few loops.
     #[doc(alias = "CellList")]
@@ -138,9 +110,11 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
 
     /// Takes each particle's own cutoff from a property, which has the type of the positions' components.
     ///
-    /// Two particles are a pair within the mean of their cutoffs, so for spheres it is the diameter. A value above that
-    /// of [`within`](Neighbors::within) is an error in the pair loop. For pairs between two types of particles, call this
-    /// with the property of each.
+    /// Two particles are a pair within the mean of their cutoffs, so for spheres it is the diameter, unless you choose
+    /// another [`rule`](Self::rule). For pairs between two types of particles, call this with the property of each.
+    ///
+    /// A value above that of [`within`](Neighbors::within) is an error in the pair loop. That bound may be generous, since
+    /// the cost follows the pairs that there are. Cutoffs may change, and growth uses up the skin as motion does.
     ///
     /// ```
     /// use corpuscle::{Aggregate, Config, Domain, Neighbors, Particles, Vec2, kernel};
@@ -163,8 +137,52 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
         self,
         _property: Property<A, N>,
     ) -> Neighbors<LISTED, true> {
-        let property = CutoffProperty { particle: TypeId::of::<A>(), column: N, value: TypeId::of::<A::Value>() };
-        self.with(|settings| settings.cutoff_properties.push(property))
+        self.with(|settings| settings.cutoff_properties.push(SizeProperty::of::<A, N>()))
+    }
+
+    /// Says how the cutoff of a pair follows from those that [`per_particle`](Self::per_particle) names. Under
+    /// [`CutoffRule::Own`], neighbours of another type need none.
+    pub fn rule(self, rule: CutoffRule) -> Self {
+        self.with(|settings| settings.rule = rule)
+    }
+
+    /// Takes each particle of one type as a box around its position, whose half widths along the axes are in a property.
+    ///
+    /// The cutoff then applies to the distance from that box. A kernel's separation is still that of the positions. Boxes
+    /// need no cutoffs of their own beside particles that have some, and then count as having 0.
+    ///
+    /// ```
+    /// use corpuscle::walls::Facet;
+    /// use corpuscle::{Aggregate, Config, Domain, Neighbors, Particles, Vec3, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Grain { #[position] x: Vec3, diameter: f64, force: Vec3 }
+    ///
+    /// #[kernel(pair)]
+    /// fn push_off(r: Vec3, (grain, facet): (&Grain, &Facet)) -> Vec3 {
+    ///     // The grain touches the facet's box, and perhaps the facet.
+    ///     let gap = facet.gap(r);
+    ///     gap.normalized() * (0.5 * grain.diameter - gap.norm()).max(0.0)
+    /// }
+    ///
+    /// let context = Config::new().local()?;
+    /// let domain = Domain::open([0.0; 3], [9.0; 3]);
+    /// let mut wall = Particles::new(&context, domain)?;
+    /// wall.push(Facet::new([Vec3::new(0.0, 0.0, 1.0), Vec3::new(8.0, 0.0, 1.0), Vec3::new(0.0, 8.0, 1.0)]))?;
+    /// let mut grains = Particles::new(&context, domain)?;
+    /// grains.push(Grain { x: Vec3::new(1.0, 1.0, 1.25), diameter: 1.0, force: Vec3::ZERO })?;
+    ///
+    /// let mut touching = Neighbors::within(1.0).per_particle(Grain::DIAMETER).boxes(Facet::<f64>::HALF_WIDTHS);
+    /// grains.sum_pairs_with(&mut wall, &mut touching, push_off(), Grain::FORCE)?;
+    /// assert_eq!(grains.get(0)?.force, Vec3::new(0.0, 0.0, 0.25));
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    #[doc(alias = "aabb", alias = "bvh")]
+    pub fn boxes<A: HasProperty<N, Value = VecN<R, D>>, R: Real, const D: usize, const N: usize>(
+        self,
+        _half_widths: Property<A, N>,
+    ) -> Neighbors<LISTED, true> {
+        self.with(|settings| settings.box_properties.push(SizeProperty::of::<A, N>()))
     }
 
     /// Says whether a pair of two of a rank's own particles is listed once, so that a symmetric or antisymmetric kernel
@@ -174,8 +192,8 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
     ///
     /// The default is half lists for such kernels on the `cpu` back end, and full lists elsewhere: a GPU must store each
     /// pair's result, which pays only for very costly kernels. These always take full lists: reproducible mode, pairs
-    /// between two sets, [`for_each_near`](crate::Particles::for_each_near), and a kernel whose mark has proved wrong.
-    /// After either of the last two, this search keeps full lists.
+    /// between two sets, the nearest, the rule `Own`, pair data, [`for_each_near`](crate::Particles::for_each_near), and a
+    /// kernel whose mark has proved wrong. After any of the last three, this search keeps full lists.
     pub fn half(self, is_half: bool) -> Self {
         self.with(|settings| settings.halving = if is_half { Halving::Always } else { Halving::Never })
     }
@@ -192,88 +210,6 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
     /// How often the list has been built.
     pub fn builds(&self) -> u64 {
         self.0.builds
-    }
-}
-
-impl Settings {
-    pub fn check(&self) -> Result<()> {
-        let Self { cutoff, skin, interval, .. } = *self;
-        require!(cutoff > 0.0 && cutoff.is_finite(), "the cutoff is {cutoff}: it must be positive and finite");
-        require!(skin >= 0.0 && skin.is_finite(), "the skin is {skin}: it must be finite and not negative");
-        require!(interval != Some(0), "the list cannot be rebuilt every 0 steps");
-        Ok(())
-    }
-
-    /// Pairs within this are listed.
-    pub fn distance(&self) -> f64 {
-        self.cutoff + self.skin
-    }
-
-    pub fn expiry(&self) -> Expiry {
-        self.interval.map_or(Expiry::Skin(self.skin), Expiry::Every)
-    }
-
-    /// The column of `A`'s cutoffs, if particles have their own.
-    pub fn cutoff_column<A: 'static, R: 'static>(&self) -> Result<Option<usize>> {
-        let fits =
-            |property: &&CutoffProperty| property.particle == TypeId::of::<A>() && property.value == TypeId::of::<R>();
-        let found = self.cutoff_properties.iter().rfind(fits);
-        require!(
-            found.is_some() || self.cutoff_properties.is_empty(),
-            "`per_particle` names no property of `{}` that is an `{}`",
-            type_name::<A>(),
-            type_name::<R>()
-        );
-        Ok(found.map(|property| property.column))
-    }
-
-    /// The choice lasts, so that loops that take turns with one list do not rebuild it for each other.
-    pub fn choose_halving(&mut self, device: &Device, list_use: ListUse, is_one_set: bool) {
-        let half_is_faster = list_use == ListUse::GainsByHalf && is_one_set && !device.runs_in_lockstep();
-        if list_use == ListUse::NeedsFull {
-            self.halving = Halving::Never;
-        } else if half_is_faster && self.halving == Halving::IfFaster {
-            self.halving = Halving::Always;
-        }
-    }
-
-    /// Half lists add in an order that depends on the threads and the ranks.
-    pub fn wants_half(&self, device: &Device, is_one_set: bool) -> bool {
-        self.halving == Halving::Always && is_one_set && !device.is_reproducible
-    }
-
-    pub fn pairing(&self, device: &Device, is_one_set: bool, rows: usize) -> Pairing {
-        let blocks = if device.runs_in_lockstep() { 1 } else { device.threads().count.min(MOST_BLOCKS) };
-        let rows_per_block = rows.div_ceil(blocks) as u32;
-        if !is_one_set {
-            Pairing::BetweenSets
-        } else if self.wants_half(device, is_one_set) && rows_per_block > 1 {
-            Pairing::Half { rows_per_block }
-        } else {
-            Pairing::Full
-        }
-    }
-}
-
-/// What every rank must share. The columns of the cutoffs are among those that a loop reads.
-impl Hash for Settings {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        // Naming every field has rustc ask about a new one.
-        let Self { cutoff, skin, interval, halving, overlaps, cutoff_properties: _ } = self;
-        (cutoff.to_bits(), skin.to_bits(), interval, halving, overlaps).hash(hasher);
-    }
-}
-
-impl SearchState {
-    /// Whether the list is of these arrangements, and of a kind that the settings allow.
-    pub fn has_list(&self, device: &Device, is_one_set: bool, arrangements: Option<(u64, u64)>) -> bool {
-        let is_allowed = |list: &VerletList| !list.is_half() || self.settings.wants_half(device, is_one_set);
-        arrangements.is_some() && self.built_from == arrangements && self.list.as_ref().is_some_and(is_allowed)
-    }
-
-    pub fn list_on(&mut self, device: &Arc<Device>) -> &mut VerletList {
-        self.list.take_if(|list| list.device.id != device.id);
-        self.list.get_or_insert_with(|| VerletList::new(device))
     }
 }
 

@@ -41,18 +41,20 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     ///
     /// # Errors
     /// Those of [`migrate`](Self::migrate). It also fails if the settings of `neighbors` are out of range or differ among
-    /// the ranks, if a particle has over 32,768 neighbours, if memory runs out, or if the kernel faults.
+    /// the ranks, if a particle's size is out of range, if memory cannot hold the list, or if the kernel faults.
     pub fn sum_pairs<K, Q, const L: bool, const P: bool>(
         &mut self,
         neighbors: &mut Neighbors<L, P>,
-        kernel: Kernel<'_, K>,
+        mut kernel: Kernel<'_, K>,
         _into: Q,
     ) -> Result<()>
     where
         K: PairKernel<A, Separation = VecN<R, D>, Output = Q::Value>,
         Q: Properties<A, Value: Reduce>,
     {
-        PairPass::<A, A, R, D, L, P>::new(&mut self.set, None, &mut neighbors.0)?.sum::<K, Q>(&kernel)
+        PairPass::<A, A, R, D, L, P>::new(&mut self.set, None, &mut neighbors.0)?
+            .with_data_of(&mut kernel)
+            .sum::<K, Q>(&kernel)
     }
 
     /// Sums a pair kernel over each particle's neighbours, and hands the sum to an element kernel, as its parameter
@@ -95,7 +97,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     pub fn sum_pairs_then<K, E, const L: bool, const P: bool>(
         &mut self,
         neighbors: &mut Neighbors<L, P>,
-        pair_kernel: Kernel<'_, K>,
+        mut pair_kernel: Kernel<'_, K>,
         element_kernel: Kernel<'_, E>,
     ) -> Result<E::Output>
     where
@@ -104,7 +106,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     {
         const { assert!(E::TAKES_SUM, "the second kernel must take the sum, as in `#[sum] force: Vec3`") };
         let pass = PairPass::<A, A, R, D, L, P>::new(&mut self.set, None, &mut neighbors.0)?;
-        pass.sum_then(&pair_kernel, &element_kernel)
+        pass.with_data_of(&mut pair_kernel).sum_then(&pair_kernel, &element_kernel)
     }
 
     /// [`sum_pairs`](Self::sum_pairs) over the neighbours in another set with the same box.
@@ -141,7 +143,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         &mut self,
         others: &mut Particles<B>,
         neighbors: &mut Neighbors<L, P>,
-        kernel: Kernel<'_, K>,
+        mut kernel: Kernel<'_, K>,
         _into: Q,
     ) -> Result<()>
     where
@@ -149,12 +151,15 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         K: PairKernel<A, B, Separation = VecN<R, D>, Output = Q::Value>,
         Q: Properties<A, Value: Reduce>,
     {
-        PairPass::<A, B, R, D, L, P>::new(&mut self.set, Some(&mut others.set), &mut neighbors.0)?.sum::<K, Q>(&kernel)
+        PairPass::<A, B, R, D, L, P>::new(&mut self.set, Some(&mut others.set), &mut neighbors.0)?
+            .with_data_of(&mut kernel)
+            .sum::<K, Q>(&kernel)
     }
 
     /// Combines what the kernel returns for every pair on all ranks, each pair once. [`Neighbors`] has an example.
     ///
-    /// The kernel's first particle is the one with the lower id.
+    /// The kernel's first particle is the one with the lower id. Among the nearest and under the rule `Own`, it runs for each
+    /// particle and each of its neighbours instead.
     ///
     /// Collective.
     ///
@@ -163,12 +168,20 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     pub fn reduce_pairs<K, const L: bool, const P: bool>(
         &mut self,
         neighbors: &mut Neighbors<L, P>,
-        kernel: Kernel<'_, K>,
+        mut kernel: Kernel<'_, K>,
     ) -> Result<K::Output>
     where
         K: PairKernel<A, Separation = VecN<R, D>>,
     {
-        PairPass::<A, A, R, D, L, P>::new(&mut self.set, None, &mut neighbors.0)?.reduce_within(&kernel)
+        const {
+            assert!(
+                !K::WRITES_PAIR_DATA,
+                "`reduce_pairs` runs for only one of a pair's two particles, so it takes `#[pair_data]` only by `&`"
+            )
+        };
+        PairPass::<A, A, R, D, L, P>::new(&mut self.set, None, &mut neighbors.0)?
+            .with_data_of(&mut kernel)
+            .reduce_within(&kernel)
     }
 
     /// Combines what the kernel returns for every pair of one of these particles and one of another set.
@@ -181,20 +194,21 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         &mut self,
         others: &mut Particles<B>,
         neighbors: &mut Neighbors<L, P>,
-        kernel: Kernel<'_, K>,
+        mut kernel: Kernel<'_, K>,
     ) -> Result<K::Output>
     where
         B: Particle<Position = VecN<R, D>>,
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
         PairPass::<A, B, R, D, L, P>::new(&mut self.set, Some(&mut others.set), &mut neighbors.0)?
+            .with_data_of(&mut kernel)
             .reduce_between(&kernel)
     }
 
     /// Runs a kernel on each particle, with a [`Near`] over these properties of its neighbours, and combines what it
     /// returns over all ranks. `Near` has an example.
     ///
-    /// It is for what a pair kernel cannot say. examples/dem.rs keeps a history of contacts with it.
+    /// It is for what a pair kernel cannot say, such as terms of three bodies or a second pass over the neighbours.
     ///
     /// Collective.
     ///
@@ -211,7 +225,56 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         Q: Properties<A>,
         K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
     {
-        PairPass::<A, A, R, D, true, P>::new(&mut self.set, None, &mut neighbors.0)?.for_each_near::<K, Q>(&kernel)
+        PairPass::<A, A, R, D, true, P>::new(&mut self.set, None, &mut neighbors.0)?.for_each_near::<K, Q>(kernel)
+    }
+
+    /// [`for_each_near`](Self::for_each_near) over the neighbours in another set with the same box, whose properties it names.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Near, Neighbors, Particles, Vec3, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Probe { #[position] x: Vec3, reading: f64 }
+    /// #[derive(Aggregate)]
+    /// struct Drop { #[position] x: Vec3, temperature: f64 }
+    ///
+    /// #[kernel]
+    /// fn read_nearest(probe: &mut Probe, #[near] mut near: Near<f64>) {
+    ///     near.advance();
+    ///     probe.reading = near.get();
+    /// }
+    ///
+    /// let context = Config::new().local()?;
+    /// let domain = Domain::open([0.0; 3], [9.0; 3]);
+    /// let mut probes = Particles::new(&context, domain)?;
+    /// probes.push(Probe { x: Vec3::new(6.0, 1.0, 1.0), reading: 0.0 })?;
+    /// let mut drops = Particles::new(&context, domain)?;
+    /// for x in [1.0, 8.0] {
+    ///     drops.push(Drop { x: Vec3::new(x, 1.0, 1.0), temperature: 10.0 * x })?;
+    /// }
+    /// probes.for_each_near_with(&mut drops, &mut Neighbors::nearest(1), Drop::TEMPERATURE, read_nearest())?;
+    /// assert_eq!(probes.get(0)?.reading, 80.0);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`sum_pairs_with`](Self::sum_pairs_with).
+    pub fn for_each_near_with<B, Q, K, const P: bool>(
+        &mut self,
+        others: &mut Particles<B>,
+        neighbors: &mut Neighbors<true, P>,
+        _read: Q,
+        kernel: Kernel<'_, K>,
+    ) -> Result<K::Output>
+    where
+        B: Particle<Position = VecN<R, D>>,
+        Q: Properties<B>,
+        K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
+    {
+        PairPass::<A, B, R, D, true, P>::new(&mut self.set, Some(&mut others.set), &mut neighbors.0)?
+            .for_each_near::<K, Q>(kernel)
     }
 
     /// [`for_each_near`](Self::for_each_near) with a [`NearMut`], through which the kernel also adds to a property of its
@@ -221,7 +284,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// set its own particle's share first. What goes to a ghost is taken to its particle.
     ///
     /// The sums have the same bits on every run, and for any threads, ranks and back end. Each term is exact to 1e-24 of
-    /// the largest on any rank. The set keeps room for a value beside each entry of the list.
+    /// the largest on any rank. That is 1e-16 among the nearest, under the rule `Own`, and where a particle has over 131,072
+    /// neighbours. The set keeps room for a value beside each entry of the list.
     ///
     /// Collective.
     ///

@@ -1,10 +1,11 @@
 //! One pass over the pairs: from the preparation, through the ghosts, to the launch. Sums go on in `pair_sum`,
 //! and loops with a cursor in `near_loops`.
 
-use super::limits::check_range;
-use super::neighbors::{ListUse, SearchState};
+use super::pair_data::Loan;
 use super::prepare::{LoopRequest, Participant, Participants, Prepared};
+use super::search_state::SearchState;
 use super::set::Set;
+use super::settings::ListUse;
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{PairIdReads, PairReads, StaticMask as _};
@@ -22,6 +23,7 @@ const REDUCE: &str = "`reduce_pairs`";
 pub(super) struct PairPass<'a, A, B, R, const D: usize, const LISTED: bool, const PER_PARTICLE: bool> {
     pub sets: Participants<'a>,
     pub state: &'a mut SearchState,
+    pub pair_data: Option<Loan<'a>>,
     types: PhantomData<(A, B, R)>,
 }
 
@@ -29,10 +31,24 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     PairPass<'a, A, B, R, D, LISTED, PER_PARTICLE>
 {
     pub fn new(own: &'a mut Set, others: Option<&'a mut Set>, state: &'a mut SearchState) -> Result<Self> {
-        let own = Participant::new(own, state.settings.cutoff_column::<A, R>()?);
-        let their_cutoffs = state.settings.cutoff_column::<B, R>()?;
-        let others = others.map(|set| Participant::new(set, their_cutoffs));
-        Ok(Self { sets: Participants { own, others }, state, types: PhantomData })
+        let mut own_keys = own.store.key_columns();
+        let mut other_keys = others.as_deref().unwrap_or(own).store.key_columns();
+        state.settings.add_sizes::<A, B, R, D>(&mut own_keys, &mut other_keys)?;
+        state.move_to(&own.store.context.device);
+        let own = Participant::new(own, own_keys);
+        let others = others.map(|set| Participant::new(set, other_keys));
+        Ok(Self { sets: Participants { own, others }, state, pair_data: None, types: PhantomData })
+    }
+
+    /// Takes over the pair data that a pair kernel has borrowed, if any.
+    pub fn with_data_of<'k: 'a, K: PairKernel<A, B>>(self, kernel: &mut Kernel<'k, K>) -> Self {
+        const {
+            assert!(
+                LISTED || !K::TAKES_PAIR_DATA,
+                "`#[pair_data]` lies beside a list, so the search cannot be `unlisted`"
+            )
+        };
+        Self { pair_data: Loan::from(kernel, K::WRITES_PAIR_DATA), ..self }
     }
 
     /// Notes the properties that the kernel reads of a particle, and of its neighbour.
@@ -42,12 +58,19 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         let neighbors = others.as_mut().unwrap_or(own);
         neighbors.neighbor_reads = ColumnMask::from(of_neighbor) | neighbors.keys.tested();
         neighbors.reads_places = of_neighbor >> neighbors.keys.position & 1 != 0;
+        if self.pair_data.is_some() {
+            // The images tell which pair is which.
+            neighbors.neighbor_reads |= 1 << neighbors.set.store.columns.image;
+            neighbors.reads_places = true;
+            self.sets.own.own_reads |= 1 << self.sets.own.set.store.columns.image;
+            self.sets.own.reads_places = true;
+        }
     }
 
     /// Does a `declare_reads` for a pair kernel, which may take the images too.
     pub fn declare_reads_of<K: PairKernel<A, B>>(&mut self) -> Result<()> {
-        if K::IS_MIXED && self.state.settings.check().is_ok() {
-            check_range::<f32>(self.state.settings.cutoff)?;
+        if K::IS_MIXED {
+            self.state.settings.check::<f32>()?;
         }
         self.declare_reads(PairReads::<K, A, B, 0>::bits(), PairReads::<K, A, B, 1>::bits());
         let marks = PairIdReads::<K, A, B>::bits();
@@ -62,8 +85,24 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
 
     /// Collective.
     pub fn prepare(&mut self, operation: &str, list_use: ListUse, checks_symmetry: bool) -> Result<Prepared> {
+        let has_pair_data = self.pair_data.as_ref().map(|data| data.is_beside(self.state.list.as_ref()));
+        let list_use = if has_pair_data.is_some() { ListUse::NeedsFull } else { list_use };
         let list_use = if LISTED { list_use } else { ListUse::None };
-        self.sets.prepare::<R, D>(self.state, LoopRequest { operation, list_use, checks_symmetry })
+        let request = LoopRequest { operation, list_use, checks_symmetry, has_pair_data };
+        let mut prepared = self.sets.prepare::<R, D>(self.state, request)?;
+        if has_pair_data.is_some() && prepared.is_new_to_pair_data {
+            self.refresh_ghosts(std::mem::take(&mut prepared.stale_ghosts))?;
+        }
+        if let Some(data) = &mut self.pair_data {
+            let Participants { own, others } = &mut self.sets;
+            if prepared.is_new_to_pair_data {
+                data.store.carry_over(own.set, others.as_ref().map(|others| &*others.set), self.state.parts().0)?;
+            }
+            if prepared.is_new_to_pair_data || !own.has_head_start {
+                data.begin_loop(own.set.store.geometry)?;
+            }
+        }
+        Ok(prepared)
     }
 
     /// Makes the neighbours ready to be read, given the columns whose ghosts are stale.
@@ -81,11 +120,14 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         let Participants { own, others } = &mut self.sets;
         let geometry = own.set.store.reference_geometry;
         let (own, total) = own.set.searched(own.keys);
+        let criterion = self.state.settings.criterion();
+        let (list, tree) = self.state.parts();
         let search = PairSearch {
             geometry,
-            cutoff: self.state.settings.cutoff,
-            skin: self.state.settings.skin,
-            list: self.state.list_on(&own.table.device),
+            criterion,
+            list,
+            tree: tree.map(|tree| &*tree),
+            pair_data: self.pair_data.as_ref().and_then(|data| data.store.slots()),
             own,
             others: others.as_mut().map(Participant::searched),
             step: 0.0,

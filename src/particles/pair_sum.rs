@@ -1,10 +1,10 @@
 //! Sums over pairs, alone or with an element kernel after them: the order of their launches, agreements and messages.
 
 use super::head_start::HeadStart;
-use super::neighbors::ListUse;
 use super::pair_pass::PairPass;
 use super::schedule::Expiry;
 use super::set::Set;
+use super::settings::ListUse;
 use super::validity::Distance;
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
@@ -64,7 +64,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
     }
 
     fn is_marked<K: PairKernel<A, B>>(&self) -> bool {
-        K::HAS_SYMMETRY && self.sets.others.is_none()
+        K::HAS_SYMMETRY && self.sets.others.is_none() && !self.state.settings.criterion().is_one_sided()
     }
 
     fn declare_sum_of<K: PairKernel<A, B>>(&mut self) -> Result<()> {

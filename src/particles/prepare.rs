@@ -2,17 +2,21 @@
 //!
 //! For each set, the ranks pool their `Status`, `decide` what is due, and do it. Then the list is built if it must be.
 
-use super::limits::{check_range, check_size};
-use super::neighbors::{ListUse, SearchState, Settings};
+use super::limits::check_size;
 use super::rebuild::RebuildColumns;
 use super::schedule::{Demand, Due, Expiry, Status, decide};
+use super::search_state::{Role, SearchState, SizeVersion};
 use super::set::Set;
+use super::settings::{ListUse, Settings};
+use super::validity::{LastRebuild, Method};
 use crate::backend::Side;
 use crate::error::{Result, require};
-use crate::math::{Max, Min, Or, Real};
-use crate::search::{KeyColumns, Reach, SearchedSet};
-use crate::storage::{ColumnMask, View};
-use corpuscle_macros::kernel;
+use crate::kernel::reduce::Reduce;
+use crate::math::{Max, Or, Real};
+use crate::search::{KeyColumns, Reach, SearchedSet, SizeSurvey, TreeSearch};
+use crate::storage::ColumnMask;
+
+const LISTING: &str = "the listing of neighbours";
 
 /// One set in a pair loop, with the columns that the loop uses.
 pub(super) struct Participant<'a> {
@@ -33,7 +37,15 @@ pub(super) struct Participant<'a> {
 struct Remainder {
     stale_ghosts: ColumnMask,
     needs_list: bool,
-    checks_symmetry: bool,
+}
+
+/// What the ranks have found of both sets together.
+#[derive(Clone, Copy)]
+struct Findings {
+    method: Method,
+    sizes: SizeSurvey,
+    /// About how many particles on each rank look for neighbours.
+    searching: u64,
 }
 
 /// What a pair loop asks, whichever the set.
@@ -43,6 +55,8 @@ pub(super) struct LoopRequest<'a> {
     pub list_use: ListUse,
     /// Whether this rank wants to check the kernel's mark.
     pub checks_symmetry: bool,
+    /// If the kernel takes pair data, whether that is beside the search's last list.
+    pub has_pair_data: Option<bool>,
 }
 
 /// What the loop itself must still do.
@@ -51,18 +65,13 @@ pub(super) struct Prepared {
     pub stale_ghosts: ColumnMask,
     /// Whether any rank wants to check the kernel's mark, so that all must.
     pub checks_symmetry: bool,
-}
-
-/// The lowest id whose cutoff is not allowed.
-#[kernel(index)]
-fn check_cutoff<R: Real>(row: usize, cutoffs: &View<R>, ids: &View<u64>, most: R) -> Min<u64> {
-    Min(if R::ZERO <= cutoffs.at(row) && cutoffs.at(row) <= most { u64::MAX } else { ids.at(row) })
+    /// Whether the list is another than any rank's pair data was last used with.
+    pub is_new_to_pair_data: bool,
 }
 
 impl<'a> Participant<'a> {
     /// One of which nothing is read or written yet.
-    pub fn new(set: &'a mut Set, cutoff: Option<usize>) -> Self {
-        let keys = KeyColumns { position: set.store.columns.position, id: set.store.columns.id, cutoff };
+    pub fn new(set: &'a mut Set, keys: KeyColumns) -> Self {
         Self { set, keys, own_reads: 0, neighbor_reads: 0, writes: 0, reads_places: false, has_head_start: false }
     }
 
@@ -79,27 +88,52 @@ impl<'a> Participant<'a> {
         let validity = &self.set.validity;
         // An unchecked list cannot tell what a new box means for it.
         let is_overtaken = validity.must_wrap && matches!(settings.expiry(), Expiry::Every(_));
-        validity.last_rebuild.is_some_and(|last| settings.distance() <= last.distance) && !is_overtaken
+        let serves = |last: LastRebuild| last.method == Method::Tree || settings.distance() <= last.distance;
+        validity.last_rebuild.is_some_and(serves) && !is_overtaken
     }
 
-    fn check_cutoffs<R: Real>(&self, most: f64) -> Result<()> {
-        let Some(column) = self.keys.cutoff else { return Ok(()) };
-        let table = &self.set.store.table;
-        let Min(id) =
-            table.device.run(table.len(), check_cutoff(&table.view(column), &table.view(self.keys.id), R::of(most)))?;
-        require!(id == u64::MAX, "the cutoff of particle {id} is not between 0 and that of the search, {most}");
-        Ok(())
+    pub fn size_version(&self) -> Option<SizeVersion> {
+        let version = |column: usize| self.set.store.table.columns[column].version;
+        let columns = [self.keys.cutoff.map(version), self.keys.half_widths.map(version)];
+        self.set.validity.arrangement.map(|arrangement| SizeVersion { arrangement, columns })
+    }
+
+    /// Checks the particles' sizes, unless they are as they were in the last loop. If the search `has_list`, it also
+    /// compares them with those that its tree was made for.
+    fn survey_sizes<R: Real, const D: usize>(
+        &self,
+        state: &mut SearchState,
+        role: Role,
+        has_list: bool,
+    ) -> Result<SizeSurvey> {
+        if self.keys.sizes() == 0 {
+            return Ok(SizeSurvey::identity());
+        }
+        let version = self.size_version();
+        if let Some(survey) = state.survey(role, version) {
+            return Ok(survey);
+        }
+        let tree = state.tree.as_deref().filter(|_| has_list);
+        let listed = tree.map(|search| if role == Role::Own { search.own() } else { &search.others });
+        let survey = SizeSurvey::of::<R, D>(&self.set.store.table, self.keys, state.settings.criterion(), listed)?;
+        state.surveys[role as usize] = version.map(|version| (version, survey));
+        Ok(survey)
     }
 
     /// Makes what the loop reads current on the device, and looks at this rank's part of the set.
     fn status<R: Real, const D: usize>(
         &mut self,
-        settings: &Settings,
+        state: &mut SearchState,
+        role: Role,
         request: LoopRequest<'_>,
         lacks_list: bool,
     ) -> Result<Status> {
-        settings.check()?;
-        check_range::<R>(settings.cutoff)?;
+        let settings = &state.settings;
+        settings.check::<R>()?;
+        require!(
+            settings.nearest.is_none() || request.list_use != ListUse::None,
+            "a search for the nearest cannot be `unlisted`"
+        );
         let reads = self.reads() | 1 << self.keys.id;
         let lacks_references = !self.has_references(settings);
         let store = &mut self.set.store;
@@ -109,55 +143,62 @@ impl<'a> Participant<'a> {
         }
         let references = if lacks_references { 0 } else { 1 << store.columns.reference };
         store.table.read(Side::Device, reads | references)?;
-        self.check_cutoffs::<R>(settings.cutoff)?;
+        let sizes = self.survey_sizes::<R, D>(state, role, !lacks_list)?;
 
+        let settings = &state.settings;
         let set = &mut *self.set;
         let checks_skin = !lacks_references && matches!(settings.expiry(), Expiry::Skin(_));
         if checks_skin && set.validity.must_wrap {
             set.wrap_keeping_references::<R, D>()?;
             set.reserve_unwrapped()?;
         }
-        let has_list = request.list_use != ListUse::None;
+        let form_of_loop = (request.list_use != ListUse::None, request.has_pair_data.is_some());
         Ok(Status {
             lacks_references,
             lacks_arrangement: set.validity.arrangement.is_none(),
             lacks_list,
+            lacks_pair_data: request.has_pair_data == Some(false),
             has_moved: set.validity.seen_positions != Some(set.store.position_version()),
             is_wrapped: set.validity.is_wrapped(),
             displacement: Max(if checks_skin { set.displacement::<R, D>()? } else { 0.0 }),
+            sizes,
             stale_ghosts: Or(set.ghosts.exchange.stale_columns(&set.store.table) as u64),
             checks_symmetry: request.checks_symmetry,
             particles: set.store.table.len() as u64,
-            settings: set.store.fingerprint((settings, self.neighbor_reads, self.reads_places, has_list)),
+            settings: set.store.fingerprint((settings, self.neighbor_reads, self.reads_places, form_of_loop)),
         })
     }
 
     fn rebuild_columns(&self) -> RebuildColumns {
-        RebuildColumns { for_ghosts: self.neighbor_reads, overwritten: self.writes & !self.reads() }
+        RebuildColumns {
+            for_ghosts: self.neighbor_reads,
+            overwritten: self.writes & !self.reads(),
+            cutoff: self.keys.cutoff,
+        }
     }
 
     /// Rebuilds the set if its cells are those of an earlier box.
     ///
-    /// Collective, after `agree_and_update`.
+    /// Collective, after `update`.
     fn catch_up_with_box<R: Real, const D: usize>(&mut self) -> Result<()> {
         let is_behind = self.set.store.reference_geometry != self.set.store.geometry;
         let Some(last) = self.set.validity.last_rebuild.filter(|_| is_behind) else { return Ok(()) };
-        self.set.rebuild::<R, D>(last.distance, self.rebuild_columns())?;
-        self.set.validity.ask_for(last.asked);
+        self.set.rebuild::<R, D>(last.distance, last.method, self.rebuild_columns())?;
+        self.set.validity.ask_for(last.asked, last.asked_method);
         Ok(())
     }
 
-    /// Agrees with the other ranks on what is due, and rebuilds or rearranges the set if that is.
+    /// Returns the status of all ranks.
     ///
     /// Collective.
-    fn agree_and_update<R: Real, const D: usize>(
+    fn agree<R: Real, const D: usize>(
         &mut self,
-        settings: &Settings,
+        state: &mut SearchState,
+        role: Role,
         request: LoopRequest<'_>,
         lacks_list: bool,
-    ) -> Result<Remainder> {
-        let own = self.status::<R, D>(settings, request, lacks_list);
-        let columns = self.rebuild_columns();
+    ) -> Result<Status> {
+        let own = self.status::<R, D>(state, role, request, lacks_list);
         let set = &mut *self.set;
         let status = set.store.context.comm.all_reduce(request.operation, own)?;
         status.settings.check("their box, neighbours or pair kernel")?;
@@ -166,26 +207,50 @@ impl<'a> Participant<'a> {
             last.age += u64::from(status.has_moved);
             last.is_wrapped = status.is_wrapped;
         }
+        Ok(status)
+    }
 
+    /// Rebuilds or rearranges the set if that is due.
+    ///
+    /// Collective.
+    fn update<R: Real, const D: usize>(
+        &mut self,
+        settings: &Settings,
+        status: &Status,
+        findings: Findings,
+    ) -> Result<Remainder> {
+        let columns = self.rebuild_columns();
+        let set = &mut *self.set;
+        let Max(widest_box) = findings.sizes.widest_box;
         let expiry = match settings.expiry() {
-            Expiry::Skin(skin) => Expiry::Skin(set.skin_left(settings.cutoff, skin)),
+            // Any strain may change who is nearest.
+            Expiry::Skin(_) if settings.nearest.is_some() && !set.has_box_of_references() => Expiry::Skin(-1.0),
+            Expiry::Skin(skin) => Expiry::Skin(set.skin_left(settings.cutoff + 2.0 * widest_box, skin)),
             unchecked @ Expiry::Every(_) => unchecked,
         };
-        let reads_places = self.reads_places;
-        let demand = Demand { distance: settings.distance(), expiry, ghost_columns: columns.for_ghosts, reads_places };
-        let due = decide(&status, set.validity.last_rebuild, demand);
-        if let Due::Rebuild { distance } | Due::Rearrange { distance } = due {
-            check_size::<R>(&set.store.geometry, distance, status.particles)?;
-            set.check_resolution::<R>("the cutoff", settings.cutoff);
+        let demand = Demand {
+            distance: settings.distance(),
+            method: findings.method,
+            expiry,
+            ghost_columns: columns.for_ghosts,
+            reads_places: self.reads_places,
+        };
+        let due = decide(status, set.validity.last_rebuild, demand);
+        if let Due::Rebuild { distance, method } | Due::Rearrange { distance, method } = due {
+            if method == Method::Cells {
+                check_size::<R>(&set.store.geometry, distance, status.particles, findings.searching)?;
+            }
+            if settings.nearest.is_none() {
+                set.check_resolution::<R>("the cutoff", settings.cutoff);
+            }
         }
         let stale_ghosts = match due {
             Due::RefreshGhosts { stale } | Due::Relist { stale } => stale,
-            Due::Rearrange { distance } => set.rearrange::<R, D>(distance, columns).map(|()| 0)?,
-            Due::Rebuild { distance } => set.rebuild::<R, D>(distance, columns).map(|()| 0)?,
+            Due::Rearrange { distance, method } => set.rearrange::<R, D>(distance, method, columns).map(|()| 0)?,
+            Due::Rebuild { distance, method } => set.rebuild::<R, D>(distance, method, columns).map(|()| 0)?,
         };
-        set.validity.ask_for(demand.distance);
-        let needs_list = !matches!(due, Due::RefreshGhosts { .. });
-        Ok(Remainder { stale_ghosts, needs_list, checks_symmetry: status.checks_symmetry })
+        set.validity.ask_for(demand.distance, demand.method);
+        Ok(Remainder { stale_ghosts, needs_list: !matches!(due, Due::RefreshGhosts { .. }) })
     }
 }
 
@@ -235,10 +300,19 @@ impl Participants<'_> {
         state.settings.choose_halving(&device, request.list_use, is_one_set);
         let lacks_list = !state.has_list(&device, is_one_set, self.arrangements());
 
-        let mut remainder = self.own.agree_and_update::<R, D>(&state.settings, request, lacks_list)?;
-        if let Some(others) = &mut self.others {
+        let status = self.own.agree::<R, D>(state, Role::Own, request, lacks_list)?;
+        let agree_on_others =
+            |others: &mut Participant<'_>| others.agree::<R, D>(state, Role::Others, request, lacks_list);
+        let of_others = self.others.as_mut().map(agree_on_others).transpose()?;
+        let findings = self.findings::<R>(&state.settings, &status, of_others.as_ref());
+
+        let of_own = Findings { searching: if is_one_set { findings.searching } else { 0 }, ..findings };
+        let mut remainder = self.own.update::<R, D>(&state.settings, &status, of_own)?;
+        if let Some((others, status)) = self.others.as_mut().zip(of_others) {
             // A new arrangement of either set needs a new list. Only the neighbours' ghosts are read.
-            remainder = others.agree_and_update::<R, D>(&state.settings, request, remainder.needs_list)?;
+            let own_needs_list = remainder.needs_list;
+            remainder = others.update::<R, D>(&state.settings, &status, findings)?;
+            remainder.needs_list |= own_needs_list;
             // One set is looked up in the other's cells, so both must be of one box.
             if self.own.set.store.reference_geometry != others.set.store.reference_geometry {
                 self.own.catch_up_with_box::<R, D>()?;
@@ -246,25 +320,78 @@ impl Participants<'_> {
                 remainder.needs_list = true;
             }
         }
-        if remainder.needs_list && request.list_use != ListUse::None {
-            self.build_list::<R>(state)?;
+        let Remainder { mut stale_ghosts, needs_list } = remainder;
+        if needs_list && self.neighbors().validity.method() == Method::Tree {
+            self.build_by_tree::<R, D>(state, request.list_use)?;
+            stale_ghosts = 0;
+        } else if needs_list {
+            self.build_by_cells::<R>(state, request.list_use)?;
         }
-        Ok(Prepared { stale_ghosts: remainder.stale_ghosts, checks_symmetry: remainder.checks_symmetry })
+        let is_new_to_pair_data = needs_list || status.lacks_pair_data;
+        Ok(Prepared { stale_ghosts, checks_symmetry: status.checks_symmetry, is_new_to_pair_data })
+    }
+
+    /// The statuses are those of all ranks, so all choose one method.
+    fn findings<R: Real>(&self, settings: &Settings, status: &Status, of_others: Option<&Status>) -> Findings {
+        let store = &self.own.set.store;
+        let sizes = of_others.map_or(status.sizes, |others| status.sizes.combine(others.sizes));
+        let distance = settings.distance();
+        let needs_tree = settings.nearest.is_some()
+            || settings.criterion().has_boxes
+            || sizes.is_uneven()
+            || Reach::new::<R>(&store.geometry, distance).is_blurred(distance);
+        let method = if needs_tree { Method::Tree } else { Method::Cells };
+        Findings { method, sizes, searching: status.particles.div_ceil(store.context.ranks() as u64) }
     }
 
     /// Collective.
-    fn build_list<R: Real>(&self, state: &mut SearchState) -> Result<()> {
+    fn build_by_cells<R: Real>(&self, state: &mut SearchState, list_use: ListUse) -> Result<()> {
+        if state.tree.take().is_some() || list_use != ListUse::None {
+            state.forget_list();
+        }
+        if list_use == ListUse::None {
+            return Ok(());
+        }
         let Set { store, cells, .. } = &*self.own.set;
-        let device = &store.context.device;
         let rows = store.table.len();
         let geometry = &store.reference_geometry;
         let reach = Reach::new::<R>(geometry, state.settings.distance());
-        let pairing = state.settings.pairing(device, self.others.is_none(), rows);
-        state.built_from = None;
-        let built = state.list_on(device).build(geometry, reach, cells, rows, &self.neighbors().cells, pairing);
-        store.context.comm.all_reduce("the listing of neighbours", built)?;
+        let pairing = state.settings.pairing(&store.context.device, self.others.is_none(), rows);
+        let built = state.parts().0.build(geometry, reach, cells, rows, &self.neighbors().cells, pairing);
+        self.finish_build(state, list_use, built)
+    }
+
+    /// It also refreshes the ghosts.
+    ///
+    /// Collective.
+    fn build_by_tree<R: Real, const D: usize>(&mut self, state: &mut SearchState, list_use: ListUse) -> Result<()> {
+        state.forget_list();
+        let criterion = state.settings.criterion();
+        let context = self.own.set.store.context.clone();
+        if let Some(wanted) = state.settings.nearest {
+            let particles = context.comm.all_reduce(LISTING, Ok(self.neighbors().store.table.len()))?;
+            let others = particles.saturating_sub(usize::from(self.others.is_none()));
+            require!(
+                wanted <= others || particles == 0 && self.others.is_none(),
+                "each particle has only {others} others, so not {wanted} nearest"
+            );
+        }
+        let rows = self.own.set.store.table.len();
+        let pairing = state.settings.pairing(&context.device, self.others.is_none(), rows);
+        let mut search = state.tree.take().unwrap_or_else(|| Box::new(TreeSearch::new(&context.device)));
+        let mut built = self.plant_tree::<R, D>(&mut search, criterion)?;
+        if list_use != ListUse::None {
+            built = built.and_then(|()| search.list(state.parts().0, criterion, rows, pairing));
+        }
+        state.tree = Some(search);
+        self.finish_build(state, list_use, built)
+    }
+
+    /// Collective.
+    fn finish_build(&self, state: &mut SearchState, list_use: ListUse, built: Result<()>) -> Result<()> {
+        self.own.set.store.context.comm.all_reduce(LISTING, built)?;
         state.built_from = self.arrangements();
-        state.builds += 1;
+        state.builds += u64::from(list_use != ListUse::None);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use super::Set;
 use super::migration::{self, Ownership, References};
 use super::store::Store;
-use super::validity::{Distance, LastRebuild};
+use super::validity::{Distance, LastRebuild, Method};
 use crate::backend::Side;
 use crate::comm::Fingerprint;
 use crate::error::{Result, require};
@@ -19,21 +19,35 @@ pub(super) struct RebuildColumns {
     pub for_ghosts: ColumnMask,
     /// Those that are about to be overwritten, and so may be invalid.
     pub overwritten: ColumnMask,
+    /// That of the particles' own cutoffs, if they have any.
+    pub cutoff: Option<usize>,
 }
 
-/// Lends the particles' reference positions and ids for a sort, with the cells for them and so many ghosts.
-fn with_members<R: Real, const D: usize, T>(
+/// An operation that needs the particles near their ranks' regions, but has no list.
+#[derive(Clone, Copy)]
+pub(crate) struct Settling<'a> {
+    pub operation: &'a str,
+    /// What the ranks must share for it, in the user's words.
+    pub settings_name: &'a str,
+    /// How far outside its region a particle may be.
+    pub slack: f64,
+}
+
+/// Lends the reference positions and the ids of the particles, and of the ghosts that have these images.
+pub(super) fn members<R: Real, const D: usize, T>(
     store: &Store,
     ghost_images: &View<[i32; 3]>,
-    ghosts: usize,
-    reach: Reach,
-    sort: impl FnOnce(Cells, &Members<'_, R, D>) -> T,
+    work: impl FnOnce(&Members<'_, R, D>) -> T,
 ) -> T {
     let Store { table, columns, reference_geometry: geometry, .. } = store;
     let positions = &table.view(columns.reference);
     let ids = &table.view(columns.id);
-    let cells = Cells::new(geometry, &store.region(), reach, table.len() + ghosts);
-    sort(cells, &Members { geometry, positions, ids, owned: table.len(), ghost_images })
+    work(&Members { geometry, positions, ids, owned: table.len(), ghost_images })
+}
+
+/// The cells for a rank's particles and so many ghosts.
+fn cells_for(store: &Store, ghosts: usize, reach: Reach) -> Cells {
+    Cells::new(&store.reference_geometry, &store.region(), reach, store.table.len() + ghosts)
 }
 
 impl Set {
@@ -71,10 +85,15 @@ impl Set {
     /// Takes the positions as the new references, and arranges the particles for pairs within this distance.
     ///
     /// Collective.
-    pub(super) fn rebuild<R: Real, const D: usize>(&mut self, distance: f64, columns: RebuildColumns) -> Result<()> {
+    pub(super) fn rebuild<R: Real, const D: usize>(
+        &mut self,
+        distance: f64,
+        method: Method,
+        columns: RebuildColumns,
+    ) -> Result<()> {
         self.migrate::<R, D>(References::Reset, columns.overwritten)?;
-        self.arrange::<R, D>(distance, columns.for_ghosts)?;
-        self.validity.last_rebuild = Some(LastRebuild { distance, ..LastRebuild::default() });
+        self.arrange::<R, D>(distance, method, columns)?;
+        self.validity.last_rebuild = Some(LastRebuild { distance, method, ..LastRebuild::default() });
         self.record_displacement(Distance::Known(0.0));
         Ok(())
     }
@@ -83,16 +102,38 @@ impl Set {
     /// the ranks' regions.
     ///
     /// Collective.
-    pub(super) fn rearrange<R: Real, const D: usize>(&mut self, distance: f64, columns: RebuildColumns) -> Result<()> {
+    pub(super) fn rearrange<R: Real, const D: usize>(
+        &mut self,
+        distance: f64,
+        method: Method,
+        columns: RebuildColumns,
+    ) -> Result<()> {
         self.migrate::<R, D>(References::Keep, columns.overwritten)?;
         self.validity.displacement = None;
-        self.arrange::<R, D>(distance, columns.for_ghosts)
+        self.arrange::<R, D>(distance, method, columns)
     }
 
-    /// Sorts the particles by cell, makes their ghosts, and puts both into the cell list.
-    ///
     /// Collective, after a migration.
-    fn arrange<R: Real, const D: usize>(&mut self, distance: f64, ghost_columns: ColumnMask) -> Result<()> {
+    fn arrange<R: Real, const D: usize>(
+        &mut self,
+        distance: f64,
+        method: Method,
+        columns: RebuildColumns,
+    ) -> Result<()> {
+        match method {
+            Method::Tree => self.arrange_along_curve::<R, D>(columns.cutoff)?,
+            Method::Cells => while self.arrange_by_cell::<R, D>(distance, columns.for_ghosts)? {},
+        }
+        self.validity.record_arrangement();
+        self.validity.seen_positions = Some(self.store.position_version());
+        Ok(())
+    }
+
+    /// Sorts the particles by cell, makes their ghosts, and puts both into the cell list. Returns whether that must be
+    /// repeated, because a rank has come upon a crowd.
+    ///
+    /// Collective.
+    fn arrange_by_cell<R: Real, const D: usize>(&mut self, distance: f64, ghost_columns: ColumnMask) -> Result<bool> {
         let reach = Reach::new::<R>(&self.store.reference_geometry, distance);
         let sorted = self.sort_by_cell::<R, D>(reach);
         let Self { store, ghosts, cells, .. } = self;
@@ -100,38 +141,34 @@ impl Set {
         ghosts.plan(store, sorted.map(|()| cells.coordinates()), reach_units)?;
         ghosts.refresh::<R, D>(store, ghost_columns | 1 << store.columns.reference | 1 << store.columns.id)?;
 
-        let images = ghosts.images.view();
-        let stored = with_members::<R, D, _>(store, &images, ghosts.len(), reach, |grid, all| cells.store(grid, all));
-        store.context.comm.all_reduce("the sorting into cells", stored)?;
-        self.validity.record_arrangement();
-        self.validity.seen_positions = Some(store.position_version());
-        Ok(())
+        let grid = cells_for(store, ghosts.len(), reach);
+        let stored = members::<R, D, _>(store, &ghosts.images.view(), |all| cells.store(grid, all));
+        store.context.comm.all_reduce("the sorting into cells", stored)
     }
 
     /// Neighbours in space become neighbours in memory. It leaves the cell list with the coordinates in the new order.
     fn sort_by_cell<R: Real, const D: usize>(&mut self, reach: Reach) -> Result<()> {
         let Self { store, ghosts, cells, .. } = self;
-        let images = ghosts.images.view();
-        let order = with_members::<R, D, _>(store, &images, 0, reach, |grid, own| cells.sort(grid, own))?;
+        let grid = cells_for(store, 0, reach);
+        let order = members::<R, D, _>(store, &ghosts.images.view(), |own| cells.sort(grid, own))?;
         gather_rows(&mut store.table, order)
     }
 
-    /// Migrates the particles if any may be more than `slack` outside its rank's region. It is for transfers to and from
-    /// grids, whose `settings` every rank must share. The `overwritten` columns may be invalid.
+    /// Migrates the particles if any may be too far outside its rank's region. Every rank must share the `settings`. The
+    /// `overwritten` columns may be invalid.
     ///
     /// Collective.
     pub(crate) fn settle<R: Real, const D: usize>(
         &mut self,
-        slack: f64,
+        Settling { operation, settings_name, slack }: Settling<'_>,
         overwritten: ColumnMask,
         settings: impl Hash,
     ) -> Result<()> {
         let own = self.has_strayed::<R, D>(slack);
         let own = own.map(|has_strayed| (has_strayed, !self.validity.is_placed, self.store.fingerprint(settings)));
         let comm = &self.store.context.comm;
-        let (any_has_strayed, any_is_misplaced, settings) =
-            comm.all_reduce("a transfer between particles and a grid", own)?;
-        settings.check("their box, or the grid, the scheme or the properties of a transfer")?;
+        let (any_has_strayed, any_is_misplaced, settings) = comm.all_reduce(operation, own)?;
+        settings.check(settings_name)?;
         if any_has_strayed || any_is_misplaced {
             self.migrate::<R, D>(if any_has_strayed { References::Reset } else { References::Keep }, overwritten)?;
             // These references serve no distance, so the next pair loop makes its own.

@@ -3,11 +3,11 @@
 //! A list holds the pairs within the cutoff plus the skin at the time of the last rebuild. Two particles can close in by
 //! the skin only if one has moved half of it. Until then the list has every pair, and only the ghosts need new values.
 
-use super::validity::LastRebuild;
+use super::validity::{LastRebuild, Method};
 use crate::comm::Fingerprint;
 use crate::kernel::reduce::Reduce;
 use crate::math::{Max, Or};
-use crate::search::is_within_skin;
+use crate::search::{SizeSurvey, is_within_skin};
 use crate::storage::ColumnMask;
 use corpuscle_macros::{Aggregate, helper};
 
@@ -20,12 +20,15 @@ pub(super) struct Status {
     pub lacks_arrangement: bool,
     /// Whether this search has no list of the present arrangement, or none of the kind that the loop needs.
     pub lacks_list: bool,
+    /// Whether the loop's pair data is not beside that list.
+    pub lacks_pair_data: bool,
     /// Whether the positions have been written since the last pair loop.
     pub has_moved: bool,
     /// Whether they have been wrapped into a new box since the last rebuild.
     pub is_wrapped: bool,
     /// The farthest that a particle is from its reference position. It is measured only if the skin is checked.
     pub displacement: Max<f64>,
+    pub sizes: SizeSurvey,
     /// The columns whose ghosts may differ from their owners.
     pub stale_ghosts: Or<u64>,
     pub checks_symmetry: bool,
@@ -41,9 +44,11 @@ impl Reduce for Status {
             lacks_references: false,
             lacks_arrangement: false,
             lacks_list: false,
+            lacks_pair_data: false,
             has_moved: false,
             is_wrapped: false,
             displacement: Max(0.0),
+            sizes: SizeSurvey::identity(),
             stale_ghosts: Or(0),
             checks_symmetry: false,
             particles: 0,
@@ -56,9 +61,11 @@ impl Reduce for Status {
             lacks_references: self.lacks_references | other.lacks_references,
             lacks_arrangement: self.lacks_arrangement | other.lacks_arrangement,
             lacks_list: self.lacks_list | other.lacks_list,
+            lacks_pair_data: self.lacks_pair_data | other.lacks_pair_data,
             has_moved: self.has_moved | other.has_moved,
             is_wrapped: self.is_wrapped | other.is_wrapped,
             displacement: self.displacement.combine(other.displacement),
+            sizes: self.sizes.combine(other.sizes),
             stale_ghosts: self.stale_ghosts.combine(other.stale_ghosts),
             checks_symmetry: self.checks_symmetry | other.checks_symmetry,
             particles: self.particles + other.particles,
@@ -81,6 +88,7 @@ pub(super) enum Expiry {
 pub(super) struct Demand {
     /// The cutoff and the skin.
     pub distance: f64,
+    pub method: Method,
     pub expiry: Expiry,
     /// The columns that it reads of neighbours, and so of ghosts.
     pub ghost_columns: ColumnMask,
@@ -93,33 +101,40 @@ pub(super) struct Demand {
 pub(super) enum Due {
     /// Keep the list, and refresh these columns of the ghosts, if any.
     RefreshGhosts { stale: ColumnMask },
-    /// The same, but build the list again from the cells as they are.
+    /// The same, but build the list again from the arrangement as it is.
     Relist { stale: ColumnMask },
     /// Keep the reference positions. From them, make the placement, the arrangement and the list again.
-    Rearrange { distance: f64 },
+    Rearrange { distance: f64, method: Method },
     /// Wrap the positions, take them as the new references, and make everything again for pairs within this distance.
-    Rebuild { distance: f64 },
+    Rebuild { distance: f64, method: Method },
 }
 
 /// `status` is that of all ranks, so all decide alike. `last` has been aged for this loop already.
 pub(super) fn decide(status: &Status, last: Option<LastRebuild>, demand: Demand) -> Due {
     let Some(last) = last.filter(|_| !status.lacks_references) else {
-        return Due::Rebuild { distance: demand.distance };
+        return Due::Rebuild { distance: demand.distance, method: demand.method };
     };
     // A displacement that is NaN fails this test, and the rebuild then names the particle.
     let is_fresh = match demand.expiry {
         Expiry::Skin(skin) => is_within_skin(status.displacement.0, skin),
         Expiry::Every(steps) => last.age < steps,
     };
+    // A particle that grows comes closer as one that moves does. That calls only for a new list, so the steps at which
+    // the references are reset, and with them the order of any sum, do not depend on when lists were made.
+    let Max(growth) = status.sizes.growth;
+    let is_outgrown = match demand.expiry {
+        Expiry::Skin(skin) => !is_within_skin(status.displacement.0 + growth, skin),
+        Expiry::Every(_) => growth > 0.0,
+    };
     // A status tells of 64 columns. The images may come after those, and then count as stale.
     let current = ColumnMask::from(!status.stale_ghosts.0);
     let stale = demand.ghost_columns & !current;
-    if !is_fresh || status.is_wrapped && demand.reads_places {
+    if !is_fresh || demand.method > last.method || status.is_wrapped && demand.reads_places {
         // Searches that take turns share one arrangement, which serves the widest.
-        Due::Rebuild { distance: demand.distance.max(last.asked) }
+        Due::Rebuild { distance: demand.distance.max(last.asked), method: demand.method.max(last.asked_method) }
     } else if status.lacks_arrangement {
-        Due::Rearrange { distance: last.distance }
-    } else if status.lacks_list {
+        Due::Rearrange { distance: last.distance, method: last.method }
+    } else if status.lacks_list || is_outgrown {
         Due::Relist { stale }
     } else {
         Due::RefreshGhosts { stale }
@@ -128,11 +143,13 @@ pub(super) fn decide(status: &Status, last: Option<LastRebuild>, demand: Demand)
 
 #[cfg(test)]
 mod tests {
+    use super::Method::{Cells, Tree};
     use super::*;
 
-    const LAST: Option<LastRebuild> = Some(LastRebuild { distance: 3.0, asked: 3.0, age: 4, is_wrapped: false });
+    const LAST: Option<LastRebuild> =
+        Some(LastRebuild { distance: 3.0, asked: 3.0, method: Cells, asked_method: Cells, age: 4, is_wrapped: false });
     const DEMAND: Demand =
-        Demand { distance: 2.5, expiry: Expiry::Skin(0.5), ghost_columns: 0b011, reads_places: false };
+        Demand { distance: 2.5, method: Cells, expiry: Expiry::Skin(0.5), ghost_columns: 0b011, reads_places: false };
 
     fn moved(distance: f64) -> Status {
         Status { has_moved: true, displacement: Max(distance), stale_ghosts: Or(0b110), ..Status::identity() }
@@ -141,15 +158,27 @@ mod tests {
     #[test]
     fn a_list_lasts_for_half_the_skin() {
         assert_eq!(decide(&moved(0.25), LAST, DEMAND), Due::RefreshGhosts { stale: 0b010 });
-        assert_eq!(decide(&moved(0.26), LAST, DEMAND), Due::Rebuild { distance: 3.0 });
-        assert_eq!(decide(&moved(f64::NAN), LAST, DEMAND), Due::Rebuild { distance: 3.0 });
+        assert_eq!(decide(&moved(0.26), LAST, DEMAND), Due::Rebuild { distance: 3.0, method: Cells });
+        assert_eq!(decide(&moved(f64::NAN), LAST, DEMAND), Due::Rebuild { distance: 3.0, method: Cells });
     }
 
     #[test]
     fn a_fixed_interval_ignores_the_displacement() {
         let every = |steps| Demand { expiry: Expiry::Every(steps), ..DEMAND };
         assert_eq!(decide(&moved(9.0), LAST, every(5)), Due::RefreshGhosts { stale: 0b010 });
-        assert_eq!(decide(&moved(0.0), LAST, every(4)), Due::Rebuild { distance: 3.0 });
+        assert_eq!(decide(&moved(0.0), LAST, every(4)), Due::Rebuild { distance: 3.0, method: Cells });
+    }
+
+    #[test]
+    fn growth_calls_for_a_list_and_a_tree_for_a_rebuild() {
+        let grown = |growth| {
+            let mut status = moved(0.1);
+            status.sizes.growth = Max(growth);
+            decide(&status, LAST, DEMAND)
+        };
+        assert_eq!([grown(0.1), grown(9.0)], [Due::RefreshGhosts { stale: 0b010 }, Due::Relist { stale: 0b010 }]);
+        let by_tree = Demand { method: Tree, ..DEMAND };
+        assert_eq!(decide(&moved(0.0), LAST, by_tree), Due::Rebuild { distance: 3.0, method: Tree });
     }
 
     #[test]
@@ -157,8 +186,8 @@ mod tests {
         let status = Status { lacks_list: true, ..moved(0.1) };
         assert_eq!(decide(&status, LAST, DEMAND), Due::Relist { stale: 0b010 });
         let status = Status { lacks_arrangement: true, ..status };
-        assert_eq!(decide(&status, LAST, DEMAND), Due::Rearrange { distance: 3.0 });
+        assert_eq!(decide(&status, LAST, DEMAND), Due::Rearrange { distance: 3.0, method: Cells });
         let status = Status { lacks_references: true, ..status };
-        assert_eq!(decide(&status, LAST, DEMAND), Due::Rebuild { distance: 2.5 });
+        assert_eq!(decide(&status, LAST, DEMAND), Due::Rebuild { distance: 2.5, method: Cells });
     }
 }

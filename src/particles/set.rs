@@ -4,6 +4,7 @@ use super::ghosts::Ghosts;
 use super::ids::{ID_LIMIT, Ids};
 use super::migration::Migration;
 use super::store::{Store, check_rows};
+use super::tree_search::AlongCurve;
 use super::trust::Trust;
 use super::validity::Validity;
 use crate::context::Context;
@@ -25,6 +26,8 @@ pub(crate) struct Set {
     pub migration: Migration,
     pub(super) ghosts: Ghosts,
     pub(super) cells: CellList,
+    /// It is there from the first search by a tree on.
+    pub(super) along_curve: Option<Box<AlongCurve>>,
     pub(super) loop_memory: LoopMemory,
     /// The positions that pair loops take after a wrap without a rebuild.
     pub(super) unwrapped: Option<Table>,
@@ -58,6 +61,7 @@ impl Set {
             migration: Migration::new(&device),
             ghosts: Ghosts::new(&store),
             cells: CellList::new(&device),
+            along_curve: None,
             loop_memory: LoopMemory::new(&device),
             unwrapped: None,
             trust: Trust::default(),

@@ -5,7 +5,9 @@ use crate::context::Context;
 use crate::domain::{Decomposition, Geometry, Region};
 use crate::error::{Result, require};
 use crate::kernel::aggregate::{Particle, PropertyInfo};
-use crate::storage::{ColumnMask, Table};
+use crate::kernel::supplied::IdAndImage;
+use crate::search::KeyColumns;
+use crate::storage::{ColumnMask, Lent, Table, View};
 use std::hash::Hash;
 
 /// Rows, ghosts included, are numbered in 32 bits.
@@ -88,9 +90,17 @@ impl Store {
 
     /// Makes room for rows past the end, with enough to spare that the counts can drift.
     pub(super) fn make_room(&mut self, more: usize) -> Result<()> {
-        let rows = self.table.len() + more;
-        check_rows(rows)?;
-        if rows > self.table.capacity() { self.table.set_capacity(rows + rows / 16) } else { Ok(()) }
+        check_rows(self.table.len() + more)?;
+        self.table.make_room_for(more).map(drop)
+    }
+
+    /// Those of a search that takes no sizes.
+    pub(super) fn key_columns(&self) -> KeyColumns {
+        KeyColumns { position: self.columns.position, id: self.columns.id, cutoff: None, half_widths: None }
+    }
+
+    pub(super) fn identities(&self) -> Lent<'_, View<IdAndImage>> {
+        self.table.view_from(self.columns.id)
     }
 
     /// That of the box and its decomposition, together with other settings that every rank must share.

@@ -7,6 +7,16 @@
 use crate::search::Measurement;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+/// How a set is arranged for its searches. A tree can serve any search, so it wins where they differ.
+#[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Method {
+    /// By cell, with ghosts up to one distance.
+    #[default]
+    Cells,
+    /// Along a curve, with the ghosts that its searches have asked for.
+    Tree,
+}
+
 /// What is known of the last rebuild. Ranks that have it have the same, but one may lose it alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct LastRebuild {
@@ -15,6 +25,9 @@ pub(crate) struct LastRebuild {
     /// The largest cutoff and skin of any pair loop since. When the list expires, the next rebuild serves at least this,
     /// so that a narrow search does not take a wide one's ghosts away.
     pub asked: f64,
+    /// The same two for the method.
+    pub method: Method,
+    pub asked_method: Method,
     /// How often pair loops have found since that the particles moved.
     pub age: u64,
     /// Whether the positions have been wrapped into a new box since, so that some may be across it from their references.
@@ -60,11 +73,16 @@ impl Validity {
         self.forget_placement();
     }
 
-    /// Notes that a pair loop has needed this cutoff and skin.
-    pub(super) fn ask_for(&mut self, distance: f64) {
+    /// Notes that a pair loop has needed this cutoff and skin, and this method.
+    pub(super) fn ask_for(&mut self, distance: f64, method: Method) {
         if let Some(last) = &mut self.last_rebuild {
             last.asked = last.asked.max(distance);
+            last.asked_method = last.asked_method.max(method);
         }
+    }
+
+    pub(super) fn method(&self) -> Method {
+        self.last_rebuild.map_or(Method::Cells, |last| last.method)
     }
 
     pub(super) fn is_wrapped(&self) -> bool {

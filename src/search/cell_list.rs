@@ -1,24 +1,28 @@
 //! The rows of a table, sorted into cells.
 //!
 //! Each row counts itself in its bucket, and joins that bucket's chain. A scan of the counts gives each bucket its start.
-//! A row's place then follows from how many in its chain come before it, by id.
+//! A row's place then follows from how many in its chain come before it, by id. That takes the square of a bucket's size,
+//! so where buckets are crowded a radix sort finds the same places.
 
 #![allow(unsafe_code)]
 
 use super::Cells;
+use super::curve::id_of;
 use crate::backend::{Device, Work};
 use crate::domain::{Geometry, UNIT, lift};
-use crate::error::{Result, require};
+use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::raw::Raw;
 use crate::math::{Max, Real, VecN};
-use crate::parallel::Scan;
+use crate::parallel::{Scan, SortByKeys};
 use crate::storage::{Buffer, Distinct, View};
 use corpuscle_macros::{Aggregate, Data, helper, kernel};
 use std::sync::Arc;
 
-/// Ordering a bucket takes the square of its size.
-const LARGEST_BUCKET: u32 = 1 << 15;
+/// The chain of a larger bucket is not followed.
+const LARGEST_BUCKET: u32 = 2048;
+/// A larger one is a crowd. The margin covers buckets that differ between `sort` and `store`, where they are folded.
+const LARGEST_UNCROWDED: u32 = LARGEST_BUCKET / 4;
 
 /// A search reads whole groups of points, and so up to this many past the last.
 pub(super) const POINTS_PER_GROUP: u32 = 8;
@@ -58,7 +62,7 @@ impl Chains {
         self.starts.get(bucket + 1) - self.starts.get(bucket)
     }
 
-    /// A row's place by bucket, id and row. A bucket that is too large stays in the order of arrival.
+    /// A row's place by bucket, id and row. In a bucket that is too large it goes by the arrivals.
     unsafe fn place(&self, ids: &View<u64>, row: usize) -> usize {
         let link = self.links.get(row);
         let mut place = self.starts.get(link.bucket as usize);
@@ -77,6 +81,35 @@ impl Chains {
     }
 }
 
+#[helper]
+fn coordinate_of<R: Real, const D: usize>(
+    row: usize,
+    geometry: &Geometry,
+    positions: &View<VecN<R, D>>,
+    owned: usize,
+    ghost_images: &View<[i32; 3]>,
+) -> [i64; 3] {
+    let mut coordinate = geometry.coordinate(lift(positions.at(row)));
+    if row >= owned {
+        let image = ghost_images.at(row - owned);
+        for axis in 0..3 {
+            coordinate[axis] += image[axis] as i64 * UNIT;
+        }
+    }
+    coordinate
+}
+
+#[kernel(index)]
+fn coordinate<R: Real, const D: usize>(
+    row: usize,
+    geometry: &Geometry,
+    positions: &View<VecN<R, D>>,
+    owned: usize,
+    ghost_images: &View<[i32; 3]>,
+) -> [i64; 3] {
+    coordinate_of(row, geometry, positions, owned, ghost_images)
+}
+
 /// Also stores the coordinates of the ghosts.
 #[kernel(index)]
 unsafe fn join_bucket<R: Real, const D: usize>(
@@ -89,12 +122,8 @@ unsafe fn join_bucket<R: Real, const D: usize>(
     chains: Chains,
     coordinates: Raw<[i64; 3]>,
 ) {
-    let mut coordinate = geometry.coordinate(lift(positions.at(row)));
+    let coordinate = coordinate_of(row, geometry, positions, owned, ghost_images);
     if row >= owned {
-        let image = ghost_images.at(row - owned);
-        for axis in 0..3 {
-            coordinate[axis] += image[axis] as i64 * UNIT;
-        }
         coordinates.set(row, coordinate);
     }
     // A row is outside the cells only if a fault has spoilt its position. The launches that follow must still be sound.
@@ -102,6 +131,28 @@ unsafe fn join_bucket<R: Real, const D: usize>(
     let arrival = chains.starts.increment(bucket as usize);
     let previous = chains.heads.exchange(bucket as usize, row as u32 + 1);
     chains.links.set(row, Link { bucket, arrival, previous });
+}
+
+#[kernel(index)]
+fn bucket_of_row(row: usize, links: &View<Link>) -> u64 {
+    links.at(row).bucket as u64
+}
+
+/// Numbers the arrivals in each bucket anew, in an order of all rows by their buckets.
+#[kernel(index)]
+unsafe fn arrive_in_order(place: usize, order: &View<u32>, chains: Chains) {
+    let row = order.at(place) as usize;
+    let link = chains.links.get(row);
+    chains.links.set(row, Link { arrival: place as u32 - chains.starts.get(link.bucket as usize), ..link });
+}
+
+/// Comes after the chains have been made.
+fn order_crowds(sort: &mut SortByKeys, links: &Buffer<Link>, ids: &View<u64>, chains: Chains) -> Result<()> {
+    sort.begin(links.len(), id_of(ids))?;
+    sort.sort_again(bucket_of_row(&links.view()))?;
+    let order = sort.order().view();
+    // SAFETY: the order has each row once, and those of a bucket from its start on.
+    links.device.run(links.len(), unsafe { arrive_in_order(&order, chains) })
 }
 
 /// Also stores the coordinates, in the new order.
@@ -153,8 +204,12 @@ pub(crate) struct CellList {
     order: Distinct,
     /// Four words for each row, by bucket: its test position, and its number.
     pub(super) points: Buffer<[u32; 4]>,
-    /// How many rows `points` has, or `None` unless they are those of the coordinates and the buckets.
+    /// How many rows are stored, or `None` while they are not.
     stored_rows: Option<usize>,
+    /// Without them there are only coordinates, for a set that is searched by a tree.
+    pub(super) has_points: bool,
+    /// It is there while buckets are crowded.
+    crowd_sort: Option<SortByKeys>,
 }
 
 impl CellList {
@@ -168,6 +223,8 @@ impl CellList {
             order: Distinct::new(device),
             points: Buffer::new(device),
             stored_rows: None,
+            has_points: false,
+            crowd_sort: None,
         }
     }
 
@@ -198,6 +255,9 @@ impl CellList {
             self.links.device.run(rows, join)?;
             self.scan.exclusive_with(starts, ends, zeros_for_scan)?;
         }
+        if let Some(sort) = &mut self.crowd_sort {
+            order_crowds(sort, &self.links, ids, chains)?;
+        }
         Ok(chains)
     }
 
@@ -216,7 +276,10 @@ impl CellList {
     }
 
     /// Sorts the particles and their ghosts, and keeps them for searches.
-    pub fn store<R: Real, const D: usize>(&mut self, cells: Cells, members: &Members<'_, R, D>) -> Result<()> {
+    ///
+    /// It returns whether it has come upon a crowd that it was not ready for. The order is then arbitrary, and so was that
+    /// of the last `sort`. Both will be right if they are repeated.
+    pub fn store<R: Real, const D: usize>(&mut self, cells: Cells, members: &Members<'_, R, D>) -> Result<bool> {
         let Members { geometry, positions, ids, owned, ghost_images } = *members;
         let rows = owned + ghost_images.len();
         let chains = self.chain(cells, members, rows)?;
@@ -225,10 +288,24 @@ impl CellList {
         // SAFETY: the strict order within a bucket gives each row a place of its own.
         let put = unsafe { store_point::<R, D>(geometry, &cells, positions, owned, ids, chains, coordinates, points) };
         let Max(crowd) = self.links.device.run(Work::heavy(rows), put)?;
-        require!(
-            crowd <= LARGEST_BUCKET,
-            "{crowd} particles lie within one cutoff, over the limit of {LARGEST_BUCKET}"
-        );
+        self.stored_rows = Some(rows);
+        self.has_points = true;
+        let kept = self.crowd_sort.take();
+        let is_crowded = crowd > LARGEST_UNCROWDED;
+        let is_surprised = is_crowded && kept.is_none();
+        if is_crowded {
+            self.crowd_sort = Some(kept.unwrap_or_else(|| SortByKeys::new(&self.links.device)));
+        }
+        Ok(is_surprised)
+    }
+
+    /// Keeps only the coordinates of the particles and their ghosts.
+    pub fn store_coordinates<R: Real, const D: usize>(&mut self, members: &Members<'_, R, D>) -> Result<()> {
+        let Members { geometry, positions, owned, ghost_images, .. } = *members;
+        let rows = owned + ghost_images.len();
+        self.stored_rows = None;
+        self.has_points = false;
+        self.coordinates.target(rows)?.fill(coordinate::<R, D>(geometry, positions, owned, ghost_images))?;
         self.stored_rows = Some(rows);
         Ok(())
     }

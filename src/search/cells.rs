@@ -30,6 +30,11 @@ impl Reach {
         Self { tested: distance + padding, covered: distance + 3.0 * padding }
     }
 
+    /// Whether rounding adds so much to the distance, as in a vast box, that cells would hold too many candidates.
+    pub fn is_blurred(self, distance: f64) -> bool {
+        self.covered > 1.1 * distance
+    }
+
     /// As a difference of fixed-point coordinates along each axis.
     pub fn units(self, geometry: &Geometry) -> [i64; 3] {
         from_fn(|axis| {

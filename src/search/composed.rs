@@ -109,7 +109,7 @@ impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTIC
         E: ElementKernel<Summed<K::Output>, Element = A>,
     {
         assert!(self.others.is_none() && !(LISTED && self.list.is_half()));
-        self.round_positions_for::<K>()?;
+        self.ready_for::<K>()?;
         let filter = self.filter(launch)?;
         let written = Writes::<E, Summed<K::Output>>::bits().into();
         let update = self.update(launch.replacement, written, self.read_of_other_rows::<K>());
@@ -123,7 +123,11 @@ impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTIC
             let both = unsafe {
                 sum_and_update(&pair_kernel.body, &element_kernel.body, &pairs, &filter, &update, new_positions, &gauge)
             };
-            total.run_with(self.work(), both.labelled(joint_label(pair_kernel.label, element_kernel.label)), Plain)
+            total.run_with(
+                self.work(),
+                both.labelled(joint_label(pair_kernel.label, "then", element_kernel.label)),
+                Plain,
+            )
         })
     }
 
@@ -156,7 +160,7 @@ impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTIC
 }
 
 /// The name that errors and profiles give to a pass of two kernels. A program has few, so they are kept for good.
-fn joint_label(first: &'static str, second: &'static str) -> &'static str {
-    static LABELS: Mutex<BTreeMap<[&str; 2], &str>> = Mutex::new(BTreeMap::new());
-    lock(&LABELS).entry([first, second]).or_insert_with(|| format!("{first}, then {second}").leak())
+pub(super) fn joint_label(first: &'static str, word: &'static str, second: &'static str) -> &'static str {
+    static LABELS: Mutex<BTreeMap<[&str; 3], &str>> = Mutex::new(BTreeMap::new());
+    lock(&LABELS).entry([first, word, second]).or_insert_with(|| format!("{first}, {word} {second}").leak())
 }

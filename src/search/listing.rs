@@ -6,7 +6,8 @@
 
 #![allow(unsafe_code)]
 
-use super::verlet::RawList;
+use super::room::{Attempt, Counted};
+use super::verlet::{LeftOut, RawList};
 use super::walk::{CellSearch, CellWalk, take_hit};
 use crate::kernel::raw::Raw;
 use crate::math::Max;
@@ -30,7 +31,7 @@ unsafe fn unset_batches() -> Batches {
 /// Whether a condition holds for any of the calls that are in step with this one. No result may depend on it.
 #[helper]
 #[unsafe_cuda("return __any_sync(__activemask(), condition);")]
-fn holds_for_any_lane(condition: bool) -> bool {
+pub(super) fn holds_for_any_lane(condition: bool) -> bool {
     condition
 }
 
@@ -75,13 +76,6 @@ impl Queue {
     }
 }
 
-/// The rows that a particle does not list: itself and, in a half list, the lower rows of its block.
-#[derive(Clone, Copy, Data)]
-struct LeftOut {
-    first: u32,
-    count: u32,
-}
-
 /// Walks on until the queue should be emptied, and returns whether the walk has ended.
 #[helper]
 unsafe fn fill_queue(
@@ -118,19 +112,22 @@ unsafe fn fill_queue(
     }
 }
 
-/// Counts a particle's neighbours, and stores those that there is room for. It returns the most quads of any particle,
-/// those of all together, and whether any particle lacked room.
+/// Counts a particle's neighbours, and stores those that there is room for.
 #[kernel(index)]
 pub(super) unsafe fn list_neighbors(
-    row: usize,
+    call: usize,
+    attempt: Attempt,
     search: &CellSearch,
     coordinates: Raw<[i64; 3]>,
     list: RawList,
-) -> (Max<u32>, u64, bool) {
-    let room = list.room(row);
+) -> Counted {
+    let row = attempt.row(call);
+    if attempt.skips(&list, row) {
+        return (Max(0), 0, false);
+    }
+    let room = attempt.room(&list, row);
     let first_quad = list.first_quad(row);
-    let first = list.first_of_block(row);
-    let left_out = LeftOut { first, count: row as u32 - first + list.is_one_set as u32 };
+    let left_out = list.left_out(row);
     let mut walk = search.walk(coordinates.get(row));
     let mut batches = unset_batches();
     let mut queue = Queue { pushed: 0, popped: 0, start: 0, hits: 0, point: 0, found: 0 };

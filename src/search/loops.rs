@@ -4,17 +4,20 @@
 
 use super::mixed::{round_positions, step_for};
 use super::shares::ShareMemory;
+use super::sizes::Sizes;
 use super::skin::{Gate, Measurement, SkinCheck};
 use super::staged::{SPARE_SHARES, Staged};
 use super::traversal::{Candidates, Keys, Pair, PairTest, Pairs, Partners, Visitor};
+use super::tree::InTree;
 use super::verlet::RawList;
 use super::walk::{CellSearch, Unlisted};
-use super::{CellList, Pairing, Reach, VerletList};
+use super::{CellList, Criterion, Pairing, Reach, SlotData, TreeSearch, VerletList};
 use crate::backend::{Device, InOrder, Work};
 use crate::domain::{Geometry, Region};
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{Every, PairReads, StaticMask as _};
+use crate::kernel::pair_slot::PairSlots;
 use crate::kernel::property::Properties;
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::reduce::Reduce;
@@ -34,6 +37,8 @@ pub(crate) struct KeyColumns {
     pub id: usize,
     /// Only if particles have their own cutoffs.
     pub cutoff: Option<usize>,
+    /// Only if they are boxes.
+    pub half_widths: Option<usize>,
 }
 
 impl KeyColumns {
@@ -43,7 +48,11 @@ impl KeyColumns {
 
     /// Those that every pair loop reads of both particles.
     pub fn tested(self) -> ColumnMask {
-        1 << self.position | self.cutoff.map_or(0, |column| 1 << column)
+        1 << self.position | self.sizes()
+    }
+
+    pub fn sizes(self) -> ColumnMask {
+        self.cutoff.into_iter().chain(self.half_widths).fold(0, |mask, column| mask | 1 << column)
     }
 }
 
@@ -85,7 +94,7 @@ impl SearchedSet<'_> {
         Keys {
             positions: self.unwrapped.map_or_else(|| self.table.raw(self.columns.position), |table| table.raw(0)),
             steps: self.memory.steps.raw(),
-            cutoffs: self.columns.cutoff.map_or(Raw::null(), |column| self.table.raw(column)),
+            sizes: Sizes::of(self.table, self.columns),
             ids: self.table.raw(self.columns.id),
         }
     }
@@ -95,13 +104,16 @@ impl SearchedSet<'_> {
 pub(crate) struct PairSearch<'a, A, B, R, const D: usize, const LISTED: bool, const PER_PARTICLE: bool> {
     /// The box that the cells were made in.
     pub geometry: Geometry,
-    pub cutoff: f64,
-    pub skin: f64,
+    pub criterion: Criterion,
     pub own: SearchedSet<'a>,
     /// The neighbours' set, if it is another.
     pub others: Option<SearchedSet<'a>>,
     /// Without `LISTED` it is not used.
     pub list: &'a mut VerletList,
+    /// It takes the place of the neighbours' cells, if they have none.
+    pub tree: Option<&'a TreeSearch>,
+    /// The data on the pairs, if the kernel takes any.
+    pub pair_data: Option<&'a SlotData>,
     /// The length of the steps that the positions have been rounded to, if they have.
     pub step: f32,
     pub types: PhantomData<(A, B, R)>,
@@ -161,11 +173,13 @@ where
 }
 
 /// Adds up the pairs within one set that this particle answers for, so that all particles together have each pair once.
+/// Where a neighbour need not have it in turn, it answers for all.
 #[derive(Data)]
 struct OnceAdder<T: Reduce> {
     total: T,
     ids: Raw<u64>,
     coordinates: Raw<[i64; 3]>,
+    is_one_sided: bool,
 }
 
 #[helper]
@@ -191,7 +205,7 @@ where
     K: PairKernel<A, B, Separation = VecN<R, D>>,
 {
     unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, _particle: &A, pair: Pair<R, D>) {
-        let is_first = self.is_first(pair.row, pair.other);
+        let is_first = self.is_one_sided || self.is_first(pair.row, pair.other);
         if is_first || pair.is_listed_once {
             let in_order = if is_first { pair } else { pair.reversed() };
             self.total = self.total.combine(partners.call(kernel, in_order));
@@ -256,19 +270,22 @@ unsafe fn reduce_within<K, A: Aggregate, R: Real, const D: usize, C: Candidates,
 where
     K: PairKernel<A, A, Separation = VecN<R, D>>,
 {
-    let mut adder = OnceAdder { total: K::Output::identity(), ids: pairs.test.own.ids, coordinates };
+    let is_one_sided = pairs.test.criterion.is_one_sided();
+    let mut adder = OnceAdder { total: K::Output::identity(), ids: pairs.test.own.ids, coordinates, is_one_sided };
     pairs.visit(kernel, row, &mut adder);
     adder.total
 }
 
-/// Evaluates `$body` with `$pairs` from the list or from the cells. Only the form that `LISTED` names is compiled.
+/// Evaluates `$body` with `$pairs` from the list, or else from the tree or the cells. `LISTED` says which is compiled.
 macro_rules! with_pairs {
     ($search:expr, |$pairs:ident| $body:expr) => {
         if const { LISTED } {
             let $pairs = $search.listed_pairs();
             $body
+        } else if let Some($pairs) = $search.pairs_in_tree() {
+            $body
         } else {
-            let $pairs = $search.unlisted_pairs();
+            let $pairs = $search.pairs_in_cells();
             $body
         }
     };
@@ -279,7 +296,7 @@ pub(super) use with_pairs;
 impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTICLE: bool>
     PairSearch<'a, A, B, R, D, LISTED, PER_PARTICLE>
 {
-    fn neighbors(&self) -> &SearchedSet<'a> {
+    pub(super) fn neighbors(&self) -> &SearchedSet<'a> {
         self.others.as_ref().unwrap_or(&self.own)
     }
 
@@ -293,9 +310,10 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     }
 
     /// Comes before every loop of a pair kernel.
-    pub(super) fn round_positions_for<K: PairKernel<A, B>>(&mut self) -> Result<()> {
+    pub(super) fn ready_for<K: PairKernel<A, B>>(&mut self) -> Result<()> {
+        assert!(K::TAKES_PAIR_DATA == self.pair_data.is_some());
         if const { K::IS_MIXED } {
-            let step = step_for::<R>(&self.geometry, self.cutoff, self.skin)?;
+            let step = step_for::<R>(&self.geometry, self.criterion)?;
             self.step = step as f32;
             for set in std::iter::once(&mut self.own).chain(&mut self.others) {
                 let positions = set.keys::<R, D>().positions;
@@ -311,18 +329,20 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         let own = &self.own;
         let others = self.neighbors();
         assert!(own.table.device.id == others.table.device.id);
-        assert!(!PER_PARTICLE || own.columns.cutoff.is_some() && others.columns.cutoff.is_some());
+        let Criterion { cutoff, nearest, .. } = self.criterion;
         Pairs {
             partners: Partners {
                 own: own.table.rows(),
                 others: others.table.rows(),
                 own_ids: own.table.rows_from(own.columns.id),
                 other_ids: others.table.rows_from(others.columns.id),
+                pair_data: self.pair_data.map_or(PairSlots::null(), |data| data.slots_beside(self.list)),
             },
             test: PairTest {
                 own: own.keys(),
                 others: others.keys(),
-                cutoff_squared: R::of(self.cutoff * self.cutoff),
+                cutoff_squared: R::of(if nearest == 0 { cutoff * cutoff } else { f64::NAN }),
+                criterion: self.criterion,
                 step: self.step,
             },
             candidates,
@@ -336,8 +356,14 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         self.pairs(self.list.raw())
     }
 
-    pub(super) fn unlisted_pairs(&self) -> Pairs<A, B, R, D, Unlisted, PER_PARTICLE> {
-        let reach = Reach::new::<R>(&self.geometry, self.cutoff + self.skin);
+    pub(super) fn pairs_in_tree(&self) -> Option<Pairs<A, B, R, D, InTree, PER_PARTICLE>> {
+        let search = self.tree?;
+        assert!(search.tree.len() <= self.neighbors().cells.rows());
+        Some(self.pairs(search.candidates(self.criterion, self.own.table.len())))
+    }
+
+    pub(super) fn pairs_in_cells(&self) -> Pairs<A, B, R, D, Unlisted, PER_PARTICLE> {
+        let reach = Reach::new::<R>(&self.geometry, self.criterion.cutoff + self.criterion.skin);
         self.pairs(Unlisted {
             search: CellSearch::new(&self.geometry, self.neighbors().cells, reach),
             coordinates: self.own.cells.coordinates().raw(),
@@ -346,7 +372,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     }
 
     pub(super) fn filter(&mut self, launch: SumLaunch<'_>) -> Result<RowFilter> {
-        let gate = self.own.memory.skin_check.gate(launch.gate, self.skin)?;
+        let gate = self.own.memory.skin_check.gate(launch.gate, self.criterion.skin)?;
         let coordinates = self.own.cells.coordinates().raw();
         Ok(match launch.subset {
             Subset::All => RowFilter { gate, coordinates: Raw::null(), region: Region::WHOLE, wants_inside: true },
@@ -385,15 +411,17 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
-        self.round_positions_for::<K>()?;
+        self.ready_for::<K>()?;
         let filter = self.filter(launch)?;
         let work = self.work();
         // SAFETY: the pairs have been checked. Each call writes its own row, of planes that no other reads.
         unsafe {
-            if const { !LISTED } {
-                let pairs = self.unlisted_pairs();
-                let sum = sum(&kernel.body, &pairs, &sums, &filter).labelled(kernel.label);
-                return self.device().run_or_on_threads(work, sum, InOrder);
+            // The stages know nothing of slots.
+            if const { !LISTED || K::TAKES_PAIR_DATA } {
+                return with_pairs!(self, |pairs| {
+                    let sum = sum(&kernel.body, &pairs, &sums, &filter).labelled(kernel.label);
+                    self.device().run_or_on_threads(work, sum, InOrder)
+                });
             }
             let pairs = self.listed_pairs();
             let sum = sum(&kernel.body, &pairs, &sums, &filter).labelled(kernel.label);
@@ -417,7 +445,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
-        self.round_positions_for::<K>()?;
+        self.ready_for::<K>()?;
         // SAFETY: the pairs have been checked, and nothing is written.
         with_pairs!(self, |pairs| total
             .run(self.work(), unsafe { reduce_between(&kernel.body, &pairs) }.labelled(kernel.label)))
@@ -433,7 +461,7 @@ impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTIC
         K: PairKernel<A, A, Separation = VecN<R, D>>,
     {
         assert!(self.others.is_none());
-        self.round_positions_for::<K>()?;
+        self.ready_for::<K>()?;
         let coordinates = self.own.cells.coordinates().raw();
         with_pairs!(self, |pairs| {
             // SAFETY: the pairs have been checked, each of their rows has a coordinate, and nothing is written.

@@ -6,11 +6,12 @@
 
 #![allow(unsafe_code)]
 
-use super::Reach;
+use super::{Criterion, Reach};
 use crate::domain::Geometry;
 use crate::error::{Result, require};
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::data::Data;
+use crate::kernel::pair_slot::PairSlot;
 use crate::kernel::raw::Raw;
 use crate::kernel::supplied::IdAndImage;
 use crate::kernel::{Kernel, PairKernel};
@@ -54,7 +55,7 @@ impl<'a, K: Data> Kernel<'a, K> {
     /// ```
     ///
     /// The loop fails if the square of the cutoff is beyond the range of `f32`, if the skin is over a hundred cutoffs,
-    /// or if the box is some hundred million cutoffs wide.
+    /// if the box is some hundred million cutoffs wide, or if the search is for the nearest or for boxes.
     pub fn mixed<R: Real>(self) -> Kernel<'a, Mixed<K, R>> {
         self.wrapped(|kernel| Mixed { kernel, positions: PhantomData })
     }
@@ -69,6 +70,8 @@ where
     type Output = K::Output;
     const HAS_SYMMETRY: bool = K::HAS_SYMMETRY;
     const IS_MIXED: bool = K::IS_MIXED || size_of::<F>() < size_of::<R>();
+    const TAKES_PAIR_DATA: bool = K::TAKES_PAIR_DATA;
+    const WRITES_PAIR_DATA: bool = K::WRITES_PAIR_DATA;
 
     fn swapped(output: K::Output) -> K::Output {
         K::swapped(output)
@@ -82,13 +85,19 @@ where
         other: &B,
         this_id: IdAndImage,
         other_id: IdAndImage,
+        slot: PairSlot,
     ) -> K::Output {
-        self.kernel.call(separation.cast::<F>(), this, other, this_id, other_id)
+        self.kernel.call(separation.cast::<F>(), this, other, this_id, other_id, slot)
     }
 }
 
 /// The length of a step, which is a power of two. It follows from the box and the search alone.
-pub(super) fn step_for<R: Real>(geometry: &Geometry, cutoff: f64, skin: f64) -> Result<f64> {
+pub(super) fn step_for<R: Real>(geometry: &Geometry, criterion: Criterion) -> Result<f64> {
+    let Criterion { cutoff, skin, .. } = criterion;
+    require!(
+        criterion.nearest == 0 && !criterion.has_boxes,
+        "a kernel in mixed precision cannot take the nearest or boxes, whose separations no cutoff bounds"
+    );
     // Rounding by half of this at both ends and along three axes leaves a separation right to 1e-6 of the cutoff.
     let coarsest = cutoff * 2_f64.powi(-21);
     // Candidates have moved since they were listed, and their box may have been stretched.

@@ -2,12 +2,13 @@
 
 #![allow(unsafe_code)]
 
-use super::traversal::{PairTest, Partners};
+use super::PairSearch;
+use super::traversal::{Candidates, PairTest, Partners};
 use super::verlet::RawList;
-use super::{PairSearch, Pairing};
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
+use crate::kernel::pair_slot::{PairSlot, PairSlots};
 use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::Rows;
 use crate::kernel::supplied::{IdAndImage, Surroundings};
@@ -16,6 +17,8 @@ use crate::math::{Real, VecN};
 use crate::parallel::Total;
 use crate::storage::{ColumnMask, Replacement, Viewable};
 use corpuscle_macros::{Data, helper, kernel};
+
+const NOBODY: u32 = u32::MAX;
 
 /// A cursor over a particle's neighbours. `T` is what it reads of them.
 ///
@@ -50,13 +53,14 @@ pub struct Near<T: Aggregate = (), R: Real = f64, const D: usize = 3> {
     properties: Rows<T>,
     test: PairTest<R, D>,
     list: RawList,
+    pair_data: PairSlots,
     row: usize,
     position: VecN<R, D>,
     first_quad: usize,
     /// The particle's entries that have been passed, and all of them.
     passed: usize,
     entries: usize,
-    /// The particle's own row while there is no neighbour.
+    /// It is `NOBODY` while there is no neighbour.
     other: u32,
     separation: VecN<R, D>,
 }
@@ -71,17 +75,35 @@ impl<T: Aggregate, R: Real, const D: usize> Copy for Near<T, R, D> {}
 
 #[helper]
 impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
-    pub(super) unsafe fn start(properties: Rows<T>, test: PairTest<R, D>, list: RawList, row: usize) -> Self {
+    pub(super) unsafe fn start(
+        properties: Rows<T>,
+        test: PairTest<R, D>,
+        list: RawList,
+        pair_data: PairSlots,
+        row: usize,
+    ) -> Self {
         let position = test.own.positions.get(row);
         let first_quad = list.first_quad(row);
         let entries = list.counts.get(row) as usize;
         let separation = VecN::<R, D>::ZERO;
-        Self { properties, test, list, row, position, first_quad, passed: 0, entries, other: row as u32, separation }
+        Self {
+            properties,
+            test,
+            list,
+            pair_data,
+            row,
+            position,
+            first_quad,
+            passed: 0,
+            entries,
+            other: NOBODY,
+            separation,
+        }
     }
 
     /// Moves to the next neighbour, and returns whether there is one.
     pub fn advance(&mut self) -> bool {
-        let positions = self.test.own.positions;
+        let positions = self.test.others.positions;
         // SAFETY: only `each_near` hands out a `Near`, for a row of pairs that have been checked.
         unsafe {
             // NVRTC 13.0 merges this loop with the user's, so that calls in step stay at one entry. With a 32-bit counter,
@@ -90,27 +112,27 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
                 let other = self.list.entries.get(self.list.slot(self.first_quad, self.passed));
                 let separation = self.position - positions.get(other as usize);
                 self.passed += 1;
-                if self.test.is_near(!self.test.own.cutoffs.is_null(), false, self.row, other, separation) {
+                if self.test.is_near(self.test.has_sizes(), false, self.row, other, separation) {
                     self.separation = separation;
                     self.other = other;
                     return true;
                 }
             }
         }
-        self.other = self.row as u32;
+        self.other = NOBODY;
         false
     }
 
     /// Does an `advance` over a list whose entries are all neighbours.
     pub(super) fn take_next_entry(&mut self) -> bool {
         if self.passed == self.entries {
-            self.other = self.row as u32;
+            self.other = NOBODY;
             return false;
         }
         // SAFETY: as in `advance`.
         unsafe {
             self.other = self.list.entries.get(self.list.slot(self.first_quad, self.passed));
-            self.separation = self.position - self.test.own.positions.get(self.other as usize);
+            self.separation = self.position - self.test.others.positions.get(self.other as usize);
         }
         self.passed += 1;
         true
@@ -122,11 +144,32 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
         self.list.place_of_share(self.row, self.first_quad, self.passed - 1)
     }
 
-    /// The neighbour's place on this rank. Those from [`Particles::len`](crate::Particles::len) on are ghosts.
+    pub(super) fn pair_slot(&self) -> PairSlot {
+        let other = self.index() as u32;
+        self.pair_data.at(self.list.slot(self.first_quad, self.passed - 1), other)
+    }
+
+    /// Drops the data of the pairs that have ended.
+    unsafe fn end_pairs(&self) {
+        let mut cursor = self.list.start(self.row);
+        while self.list.has_more(&cursor) {
+            let batch = self.list.next(&mut cursor);
+            for k in 0..4 {
+                let other = batch.rows[k];
+                let separation = self.position - self.test.others.positions.get(other as usize);
+                let is_near = self.test.is_near(self.test.has_sizes(), false, self.row, other, separation);
+                if ((k as i32) < batch.count) & !is_near {
+                    self.pair_data.at(batch.first_slot + k, other).end();
+                }
+            }
+        }
+    }
+
+    /// The neighbour's place in its set on this rank. Those from [`Particles::len`](crate::Particles::len) on are ghosts.
     ///
     /// Like the methods below, it is a fault unless the last [`advance`](Self::advance) returned true.
     pub fn index(&self) -> usize {
-        assert!(self.other != self.row as u32, "there is no neighbour until `advance` returns true");
+        assert!(self.other != NOBODY, "there is no neighbour until `advance` returns true");
         self.other as usize
     }
 
@@ -139,7 +182,7 @@ impl<T: Aggregate, R: Real, const D: usize> Near<T, R, D> {
     /// The neighbour's id.
     pub fn id(&self) -> u64 {
         // SAFETY: the index is an entry of the list.
-        unsafe { self.test.own.ids.get(self.index()) }
+        unsafe { self.test.others.ids.get(self.index()) }
     }
 
     /// The neighbour's properties, as they were before the loop.
@@ -171,24 +214,33 @@ unsafe fn each_near<K, T: Aggregate, R: Real, const D: usize>(
     properties: Rows<T>,
     test: PairTest<R, D>,
     list: RawList,
+    pair_data: PairSlots,
 ) -> K::Output
 where
     K: ElementKernel<Near<T, R, D>>,
 {
     let mut particle = before.load::<Reads<K, Near<T, R, D>>>(row);
     let id = ids.load::<IdReads<K, Near<T, R, D>>>(row);
-    let output = kernel.call(&mut particle, Near::<T, R, D>::start(properties, test, list, row), id);
+    let near = Near::<T, R, D>::start(properties, test, list, pair_data, row);
+    // Each of the nearest is a neighbour for as long as it is listed.
+    if K::TAKES_PAIR_DATA && test.criterion.nearest == 0 {
+        near.end_pairs();
+    }
+    let output = kernel.call(&mut particle, near, id);
     after.store::<Writes<K, Near<T, R, D>>>(row, &particle);
     output
 }
 
-impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch<'_, A, A, R, D, true, PER_PARTICLE> {
+impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool>
+    PairSearch<'_, A, B, R, D, true, PER_PARTICLE>
+{
     /// Where a kernel must write, if it reads the properties `Q` of its neighbours.
-    pub(super) fn rows_after_near<Q: Properties<A>>(&self, replacement: &Replacement, written: u64) -> Rows<A> {
+    pub(super) fn rows_after_near<Q: Properties<B>>(&self, replacement: &Replacement, written: u64) -> Rows<A> {
         let written = ColumnMask::from(written);
-        let read_of_other_rows = ColumnMask::from(Q::MASK) | self.own.columns.tested();
+        let read_of_neighbors = ColumnMask::from(Q::MASK) | self.own.columns.tested();
+        let read_of_other_rows = if self.others.is_some() { 0 } else { read_of_neighbors };
         let table = &*self.own.table;
-        assert!(self.list.pairing() == Pairing::Full && written & read_of_other_rows & table.nested_columns() == 0);
+        assert!(!self.list.is_half() && written & read_of_other_rows & table.nested_columns() == 0);
         replacement.rows_of::<A, All>(table, written, read_of_other_rows)
     }
 
@@ -200,16 +252,17 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch
         total: &mut Total,
     ) -> Result<K::Output>
     where
-        Q: Properties<A>,
+        Q: Properties<B>,
         K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
     {
         let after = self.rows_after_near::<Q>(replacement, Writes::<K, Near<Q::Value, R, D>>::bits());
-        let table = &*self.own.table;
+        assert!(K::TAKES_PAIR_DATA == self.pair_data.is_some());
+        let properties = self.neighbors().table.rows_of::<B, Q>();
         let pairs = self.listed_pairs();
-        let Partners { own: before, own_ids, .. } = &pairs.partners;
+        let Partners { own: before, own_ids, pair_data, .. } = &pairs.partners;
         // SAFETY: the pairs have been checked. Each call writes its own row, of planes that no other reads.
         let each = unsafe {
-            each_near(&kernel.body, before, &after, own_ids, table.rows_of::<A, Q>(), pairs.test, pairs.candidates)
+            each_near(&kernel.body, before, &after, own_ids, properties, pairs.test, pairs.candidates, *pair_data)
         };
         total.run(self.work(), each.labelled(kernel.label))
     }

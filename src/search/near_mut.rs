@@ -13,6 +13,7 @@ use super::{Near, PairSearch};
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
+use crate::kernel::pair_slot::PairSlots;
 use crate::kernel::primitives::Planar;
 use crate::kernel::property::Properties;
 use crate::kernel::raw::{Raw, Rows, is_on_gpu};
@@ -105,7 +106,7 @@ unsafe fn shorten<R: Real, const D: usize>(test: &PairTest<R, D>, list: RawList,
         let mut are_near = [false; 4];
         for k in 0..4 {
             let separation = position - positions.get(batch.rows[k] as usize);
-            let is_near = test.is_near(!test.own.cutoffs.is_null(), false, row, batch.rows[k], separation);
+            let is_near = test.is_near(test.has_sizes(), false, row, batch.rows[k], separation);
             are_near[k] = is_near & ((k as i32) < batch.count);
         }
         for k in 0..4 {
@@ -120,7 +121,7 @@ unsafe fn shorten<R: Real, const D: usize>(test: &PairTest<R, D>, list: RawList,
     kept
 }
 
-/// Returns the largest magnitude in its shares, beside the kernel's result.
+/// Returns the largest magnitude in its shares, and their number, beside the kernel's result.
 #[kernel(index)]
 unsafe fn each_near_mut<K, S: Reduce + Planar<Scalar: Real>, T: Aggregate, R: Real, const D: usize>(
     row: usize,
@@ -132,7 +133,8 @@ unsafe fn each_near_mut<K, S: Reduce + Planar<Scalar: Real>, T: Aggregate, R: Re
     test: PairTest<R, D>,
     list: RawList,
     shares: Shares<S::Scalar>,
-) -> (K::Output, Max<f64>)
+    no_data: PairSlots,
+) -> (K::Output, Max<f64>, Max<usize>)
 where
     K: ElementKernel<NearMut<S, T, R, D>>,
 {
@@ -145,7 +147,7 @@ where
 
     let mut particle = before.load::<Reads<K, NearMut<S, T, R, D>>>(row);
     let id = ids.load::<IdReads<K, NearMut<S, T, R, D>>>(row);
-    let near = Near::<T, R, D>::start(properties, test, shares.list, row);
+    let near = Near::<T, R, D>::start(properties, test, shares.list, no_data, row);
     let output = kernel.call(&mut particle, NearMut { near, shares: values }, id);
     after.store::<Writes<K, NearMut<S, T, R, D>>>(row, &particle);
 
@@ -160,17 +162,18 @@ where
     }
     assert!(is_finite, "what particle {} adds to a neighbour is not finite", test.own.ids.get(row));
     shares.hand_over(row);
-    (output, Max(largest))
+    (output, Max(largest), Max(neighbors))
 }
 
 impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch<'_, A, A, R, D, true, PER_PARTICLE> {
-    /// Does a `for_each_near` whose kernel leaves shares. It also returns the largest magnitude in this rank's.
+    /// Does a `for_each_near` whose kernel leaves shares. It also returns the largest magnitude in this rank's, and
+    /// the most that a particle has left.
     pub(crate) fn for_each_near_mut<K, Q, S>(
         &mut self,
         kernel: &Kernel<'_, K>,
         replacement: &Replacement,
         total: &mut Total,
-    ) -> Result<(K::Output, Max<f64>)>
+    ) -> Result<(K::Output, Max<f64>, Max<usize>)>
     where
         Q: Properties<A>,
         S: Reduce + Planar<Scalar: Real>,
@@ -184,7 +187,17 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairSearch
         // SAFETY: the pairs have been checked. Each call writes its own row and shares, of planes that no other reads.
         // It adds to the sums atomically, if others may run at once.
         let each = unsafe {
-            each_near_mut(&kernel.body, before, &after, own_ids, properties, pairs.test, pairs.candidates, shares)
+            each_near_mut(
+                &kernel.body,
+                before,
+                &after,
+                own_ids,
+                properties,
+                pairs.test,
+                pairs.candidates,
+                shares,
+                PairSlots::null(),
+            )
         };
         let outcome = total.run(self.work(), each.labelled(kernel.label))?;
         self.own.memory.shares.mark_as_summed(shares);

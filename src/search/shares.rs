@@ -22,8 +22,10 @@ use crate::storage::{Buffer, Table};
 use corpuscle_macros::{Aggregate, Data, helper, kernel};
 use std::sync::Arc;
 
-/// A limb of this size has room for the shares of four times `MOST_NEIGHBORS`.
+/// A limb of this size has room for so many shares, and one of the coarse size for one from every row.
 const BITS: i32 = 45;
+const MOST_FINE_SHARES: usize = 1 << 17;
+const COARSE_BITS: i32 = 31;
 /// The exponent of a scale is a multiple of this.
 const SCALE_STEP: i32 = 8;
 /// The components that are summed at once. A value with more takes several rounds.
@@ -60,7 +62,7 @@ impl<F: Real> Shares<F> {
             for component in 0..COMPONENTS {
                 if component < round.components {
                     let share = self.get(list.place_of_share(row, first_quad, k), round.first + component);
-                    let parts = split::<BITS>(share * round.to_limbs[0] * round.to_limbs[1]);
+                    let parts = split(share * round.to_limbs[0] * round.to_limbs[1], round.bits);
                     for limb in 0..2 {
                         self.add_to_limb(2 * component + limb, other, whole_number_in(parts[limb]));
                     }
@@ -86,27 +88,31 @@ pub(crate) struct Round {
     components: usize,
     /// Two to this power is above every share.
     exponent: i32,
+    /// The size of a limb.
+    bits: i32,
     /// Each pair of factors makes one power of two.
     to_limbs: [f64; 2],
     from_limbs: [f64; 2],
 }
 
 impl Round {
-    fn new<S: Planar>(first: usize, exponent: i32) -> Self {
+    fn new<S: Planar>(first: usize, exponent: i32, bits: i32) -> Self {
         Self {
             first,
             components: COMPONENTS.min(S::BYTES / S::Scalar::BYTES - first),
             exponent,
-            to_limbs: powers_of_two(BITS - exponent),
-            from_limbs: powers_of_two(exponent - BITS),
+            bits,
+            to_limbs: powers_of_two(bits - exponent),
+            from_limbs: powers_of_two(exponent - bits),
         }
     }
 
-    /// Those that cover an `S`, given the largest magnitude in the shares of all ranks.
-    pub fn all_of<S: Planar>(largest: f64) -> impl Iterator<Item = Self> {
+    /// Those that cover an `S`, given the largest magnitude in the shares of all ranks, and the most that a row can get.
+    pub fn all_of<S: Planar>(largest: f64, most_shares: usize) -> impl Iterator<Item = Self> {
+        let bits = if most_shares <= MOST_FINE_SHARES { BITS } else { COARSE_BITS };
         let least_exponent = exponent_above(largest.max(0.0));
         let exponent = least_exponent + (-least_exponent).rem_euclid(SCALE_STEP);
-        (0..S::BYTES / S::Scalar::BYTES).step_by(COMPONENTS).map(move |first| Self::new::<S>(first, exponent))
+        (0..S::BYTES / S::Scalar::BYTES).step_by(COMPONENTS).map(move |first| Self::new::<S>(first, exponent, bits))
     }
 }
 
@@ -125,7 +131,7 @@ unsafe fn add_sums<F: Real>(row: usize, sums: Raw<[Limbs; COMPONENTS]>, round: R
     let sums = sums.get(row);
     for component in 0..COMPONENTS {
         if component < round.components {
-            let sum = join::<BITS>(sums[component]) * round.from_limbs[0] * round.from_limbs[1];
+            let sum = join(sums[component], round.bits) * round.from_limbs[0] * round.from_limbs[1];
             let plane = values.plane(round.first + component);
             plane.set(row, F::of(plane.get(row).to_f64() + sum));
         }
@@ -152,6 +158,7 @@ pub(crate) struct ShareMemory {
     values: Buffer<u8>,
     layout: Option<Layout>,
     last_exponent: i32,
+    last_bits: i32,
     /// The sums of one round. Those of the ghosts follow its last row.
     pub sums: Table,
 }
@@ -164,6 +171,7 @@ impl ShareMemory {
             values: Buffer::new(device),
             layout: None,
             last_exponent: 0,
+            last_bits: BITS,
             sums: Table::new(device, [PropertyInfo::of::<[Limbs; COMPONENTS]>("sums for neighbours")]),
         }
     }
@@ -178,8 +186,7 @@ impl ShareMemory {
     ) -> Result<Shares<S::Scalar>> {
         self.layout = None;
         if receivers > self.sums.capacity() {
-            self.sums.resize(0)?;
-            self.sums.set_capacity(receivers + receivers / 16)?;
+            self.sums.clear_with_room_for(receivers)?;
         }
         self.sums.resize(rows)?;
         let list_of_shares = list.raw().with_entries(self.entries.reserve(list.slots)?, self.counts.reserve(rows)?);
@@ -194,7 +201,7 @@ impl ShareMemory {
             summed: None,
         };
         self.layout = Some(layout);
-        self.begin_round(layout, Round::new::<S>(0, self.last_exponent))
+        self.begin_round(layout, Round::new::<S>(0, self.last_exponent, self.last_bits))
     }
 
     /// Clears the sums.
@@ -222,6 +229,7 @@ impl ShareMemory {
         assert!(layout.scalar_bytes == F::BYTES && round.first + round.components <= layout.components);
         assert!(list.fits(self.sums.len(), layout.receivers) && list.raw().has_room_of(layout.list));
         self.last_exponent = round.exponent;
+        self.last_bits = round.bits;
         if layout.summed == Some(round) {
             return Ok(());
         }

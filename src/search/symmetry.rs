@@ -150,7 +150,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
         assert!(self.others.is_none());
-        self.round_positions_for::<K>()?;
+        self.ready_for::<K>()?;
         let rows = self.own.table.len();
         let work = Work { count: rows.saturating_sub(sample.first).div_ceil(sample.stride), grain: ROWS_PER_TASK };
         let scalars = scalar_count::<K::Output>();

@@ -1,6 +1,6 @@
 //! The one way over a particle's neighbours.
 //!
-//! It has three parts. `Candidates` hand out rows that may be neighbours, from a list or from the cells. `PairTest` picks
+//! It has three parts. `Candidates` hand out rows that may be neighbours, from a list, the cells or a tree. `PairTest` picks
 //! those that are. A `Visitor` does something with each pair. `Pairs::visit` joins the three. The CPU's staged sum drives
 //! the first two itself, since it works on many pairs at once. `Near` is a user's loop, which takes one entry of a list at
 //! a time, and shares only the `PairTest`.
@@ -9,10 +9,12 @@
 
 #![allow(unsafe_code)]
 
+use super::sizes::{Criterion, CutoffRule, Sizes};
 use crate::kernel::PairKernel;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::data::Data;
 use crate::kernel::masks::{PairIdReads, PairReads};
+use crate::kernel::pair_slot::PairSlots;
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::supplied::IdAndImage;
 use crate::math::{Real, VecN};
@@ -60,8 +62,7 @@ pub(super) struct Keys<R: Real, const D: usize> {
     pub positions: Raw<VecN<R, D>>,
     /// The same in whole steps, with a quad for each row. Only a kernel in mixed precision has them.
     pub steps: Raw<u32>,
-    /// Null unless particles have their own.
-    pub cutoffs: Raw<R>,
+    pub sizes: Sizes<R, D>,
     pub ids: Raw<u64>,
 }
 
@@ -71,7 +72,9 @@ pub(super) struct PairTest<R: Real, const D: usize> {
     pub own: Keys<R, D>,
     /// Those of the set that the neighbours are in, which may be the same.
     pub others: Keys<R, D>,
+    /// It is NaN if every candidate is a neighbour.
     pub cutoff_squared: R,
+    pub criterion: Criterion,
     /// The length of a step.
     pub step: f32,
 }
@@ -108,19 +111,48 @@ impl<R: Real, const D: usize> PairTest<R, D> {
         separation.cast::<R>()
     }
 
+    /// Whether the particles' sizes matter.
+    pub fn has_sizes(&self) -> bool {
+        self.criterion.has_cutoffs | self.criterion.has_boxes
+    }
+
+    unsafe fn cutoff_of_pair(&self, row: usize, other: u32) -> R {
+        let own = self.own.sizes.cutoff(row);
+        if self.criterion.rule == CutoffRule::Own {
+            return own;
+        }
+        let of_other = self.others.sizes.cutoff(other as usize);
+        if self.criterion.rule == CutoffRule::Mean { (own + of_other) * R::of(0.5) } else { own.max(of_other) }
+    }
+
+    /// How far apart the boxes of a pair are along each axis.
+    unsafe fn gaps(&self, row: usize, other: u32, separation: VecN<R, D>) -> VecN<R, D> {
+        let half_widths = self.own.sizes.half_widths(row) + self.others.sizes.half_widths(other as usize);
+        let mut gaps = separation;
+        for axis in 0..D {
+            gaps[axis] = (separation[axis].abs() - half_widths[axis]).max(R::ZERO);
+        }
+        gaps
+    }
+
     /// A distance that is NaN counts as near, so that it shows in the result.
     pub unsafe fn is_near(
         &self,
-        per_particle: bool,
+        has_sizes: bool,
         is_mixed: bool,
         row: usize,
         other: u32,
-        separation: VecN<R, D>,
+        mut separation: VecN<R, D>,
     ) -> bool {
         let mut limit = self.cutoff_squared;
-        if per_particle {
-            let mean = (self.own.cutoffs.get(row) + self.others.cutoffs.get(other as usize)) * R::of(0.5);
-            limit = mean * mean;
+        if has_sizes {
+            if self.criterion.has_cutoffs {
+                let cutoff = self.cutoff_of_pair(row, other);
+                limit = cutoff * cutoff;
+            }
+            if self.criterion.has_boxes {
+                separation = self.gaps(row, other, separation);
+            }
         }
         if is_mixed {
             !(separation.cast::<f32>().norm_squared() >= limit.to_f64() as f32)
@@ -158,6 +190,8 @@ pub(super) struct Partners<A: Aggregate, B: Aggregate> {
     pub others: Rows<B>,
     pub own_ids: Rows<IdAndImage>,
     pub other_ids: Rows<IdAndImage>,
+    /// Null unless the kernel takes pair data.
+    pub pair_data: PairSlots,
 }
 
 #[helper]
@@ -175,7 +209,7 @@ impl<A: Aggregate, B: Aggregate> Partners<A, B> {
         let neighbor = self.others.load::<PairReads<K, A, B, 1>>(pair.other as usize);
         let own_id = self.own_ids.load::<PairIdReads<K, A, B>>(pair.row);
         let other_id = self.other_ids.load::<PairIdReads<K, A, B>>(pair.other as usize);
-        kernel.call(pair.separation, particle, &neighbor, own_id, other_id)
+        kernel.call(pair.separation, particle, &neighbor, own_id, other_id, self.pair_data.at(pair.slot, pair.other))
     }
 
     /// What a pair contributes to its particle.
@@ -228,7 +262,7 @@ pub(super) struct Pairs<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: 
 impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const PER_PARTICLE: bool>
     Pairs<A, B, R, D, C, PER_PARTICLE>
 {
-    /// Hands each candidate of a particle to the visitor, in an order that follows from the cells and the ids alone.
+    /// Hands each candidate of a particle to the visitor, in an order that follows from their places and ids alone.
     pub unsafe fn visit<K, V>(&self, kernel: &K, row: usize, visitor: &mut V)
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
@@ -268,6 +302,9 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const P
             if counts & self.test.is_near(PER_PARTICLE, K::IS_MIXED, row, other, pair.separation) {
                 visitor.neighbor(kernel, &self.partners, particle, pair);
             } else if counts {
+                if K::TAKES_PAIR_DATA {
+                    self.partners.pair_data.at(pair.slot, other).end();
+                }
                 visitor.miss(pair);
             }
         }

@@ -13,20 +13,23 @@
 
 use super::half::HalfShares;
 use super::listing::list_neighbors;
+use super::room::{Attempt, Counted, Room};
 use super::traversal::{Batch, Candidates};
 use super::walk::CellSearch;
 use super::{CellList, Reach};
 use crate::backend::{Device, Work};
 use crate::domain::Geometry;
-use crate::error::{Result, require};
+use crate::error::{Error, Result};
 use crate::kernel::raw::Raw;
 use crate::math::Max;
-use crate::parallel::Scan;
 use crate::storage::Buffer;
-use corpuscle_macros::{Data, helper, kernel};
+use corpuscle_macros::{Data, helper};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(crate) const MOST_NEIGHBORS: u32 = 1 << 15;
+/// Before a first build that could find more pairs than this, the neighbours of some particles are counted.
+const FEW_PAIRS: usize = 1 << 28;
+const SAMPLED_ROWS: usize = 256;
 
 /// For which of its two particles a pair is listed.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,19 +47,40 @@ pub(crate) enum Pairing {
 #[derive(Clone, Copy, Data)]
 pub(super) struct RawList {
     pub entries: Raw<u32>,
-    /// For each slice, the room of those before it, in quads for one particle.
-    starts: Raw<u64>,
+    /// Where each slice starts, in quads for one particle.
+    pub starts: Raw<u64>,
     /// The number of entries of each particle.
     pub counts: Raw<u32>,
     /// A slice has `1 << slice_bits` particles.
-    slice_bits: u32,
+    pub slice_bits: u32,
     /// The `Pairing`. Unless the list is a half one, each row is a block.
     pub is_one_set: bool,
-    rows_per_block: u32,
-    rows: u32,
+    pub rows_per_block: u32,
+    pub rows: u32,
+}
+
+/// The rows that a particle does not list: itself and, in a half list, the lower rows of its block.
+#[derive(Clone, Copy, Data)]
+pub(super) struct LeftOut {
+    pub first: u32,
+    pub count: u32,
 }
 
 impl RawList {
+    /// Stands for a list that a launch does not have.
+    pub fn null() -> Self {
+        let nothing = Raw::null();
+        Self {
+            entries: nothing,
+            starts: Raw::null(),
+            counts: nothing,
+            slice_bits: 0,
+            is_one_set: false,
+            rows_per_block: 1,
+            rows: 0,
+        }
+    }
+
     /// Another list, in which each particle has the same room.
     pub fn with_entries(self, entries: Raw<u32>, counts: Raw<u32>) -> Self {
         Self { entries, counts, ..self }
@@ -91,13 +115,19 @@ impl RawList {
         4 * (first_quad - lane) + (k << self.slice_bits) + lane
     }
 
-    /// The quads that a particle has room for.
-    pub unsafe fn room(&self, row: usize) -> u32 {
-        let slice = row >> self.slice_bits;
-        (self.starts.get(slice + 1) - self.starts.get(slice)) as u32
+    /// Fills up the last quad of a particle that has so many entries, with one of them.
+    pub unsafe fn pad(&self, first_quad: usize, entries: usize, entry: u32) {
+        for k in entries..4 * entries.div_ceil(4) {
+            self.entries.set(self.slot(first_quad, k), entry);
+        }
     }
 
-    pub fn first_of_block(&self, row: usize) -> u32 {
+    pub fn left_out(&self, row: usize) -> LeftOut {
+        let first = self.first_of_block(row);
+        LeftOut { first, count: row as u32 - first + self.is_one_set as u32 }
+    }
+
+    fn first_of_block(&self, row: usize) -> u32 {
         if self.rows_per_block == 1 { row as u32 } else { row as u32 - row as u32 % self.rows_per_block }
     }
 }
@@ -148,44 +178,22 @@ impl Candidates for RawList {
     }
 }
 
-#[kernel(index)]
-unsafe fn equal_room(slice: usize, quads: u64, starts: Raw<u64>) {
-    starts.set(slice, slice as u64 * quads);
-}
-
-/// Stores the room that a slice needs, for a scan to turn into its start.
-#[kernel(index)]
-unsafe fn exact_room(slice: usize, list: RawList, rows: usize) -> u64 {
-    let mut quads = 0;
-    for row in slice << list.slice_bits..rows.min((slice + 1) << list.slice_bits) {
-        quads = list.counts.get(row).div_ceil(4).max(quads);
-    }
-    list.starts.set(slice, quads as u64);
-    quads as u64
-}
-
-/// How the memory of a list is shared out among its slices.
-#[derive(Clone, Copy, PartialEq)]
-enum Room {
-    /// This many quads for each particle. With 0, an attempt only counts.
-    Equal { quads: u64 },
-    /// What the last attempt has counted.
-    Counted,
-}
+/// Launches so many calls, each of which counts the neighbours of a particle and lists those that there is room for.
+type Lister<'a> = dyn Fn(usize, Attempt, RawList) -> Result<Counted> + 'a;
 
 pub(crate) struct VerletList {
     entries: Buffer<u32>,
-    starts: Buffer<u64>,
-    counts: Buffer<u32>,
-    scan: Scan,
-    /// The quads that each particle gets at the first attempt of the next build.
-    expected_quads: u64,
-    /// The room that `starts` hand out.
     room: Room,
+    counts: Buffer<u32>,
+    /// The quads that each particle gets at the first attempt of the next build.
+    expected_quads: u32,
+    slice_bits: u32,
     pairing: Pairing,
     rows: usize,
     /// Above every entry, or `None` unless the list is complete.
     bound: Option<usize>,
+    /// It is unique in the process, for each build.
+    serial: u64,
     /// The entries that the slices have room for, and about how many of those are used.
     pub(super) slots: usize,
     used_slots: usize,
@@ -197,14 +205,14 @@ impl VerletList {
     pub fn new(device: &Arc<Device>) -> Self {
         Self {
             entries: Buffer::new(device),
-            starts: Buffer::new(device),
+            room: Room::new(device),
             counts: Buffer::new(device),
-            scan: Scan::new(device),
             expected_quads: 0,
-            room: Room::Counted,
+            slice_bits: device.lanes().ilog2(),
             pairing: Pairing::Full,
             rows: 0,
             bound: None,
+            serial: 0,
             slots: 0,
             used_slots: 0,
             shares: HalfShares::new(device),
@@ -220,6 +228,11 @@ impl VerletList {
         self.pairing
     }
 
+    /// The serial number of its build, if that is complete.
+    pub(super) fn serial(&self) -> Option<u64> {
+        self.bound.map(|_| self.serial)
+    }
+
     /// About how many entries it has.
     pub fn len(&self) -> usize {
         self.used_slots
@@ -230,16 +243,12 @@ impl VerletList {
         self.rows == rows && self.bound.is_some_and(|bound| bound <= end)
     }
 
-    fn slice_bits(&self) -> u32 {
-        self.device.lanes().ilog2()
-    }
-
     pub(super) fn raw(&self) -> RawList {
         RawList {
             entries: self.entries.raw(),
-            starts: self.starts.raw(),
+            starts: self.room.starts.raw(),
             counts: self.counts.raw(),
-            slice_bits: self.slice_bits(),
+            slice_bits: self.slice_bits,
             is_one_set: self.pairing != Pairing::BetweenSets,
             rows_per_block: match self.pairing {
                 Pairing::Half { rows_per_block } => rows_per_block,
@@ -250,9 +259,6 @@ impl VerletList {
     }
 
     /// Lists the rows of `neighbors` that are within reach of each of the first `rows` of `particles`.
-    ///
-    /// An attempt gives each particle the room that sufficed last time, and counts what does not fit. If anything does
-    /// not, it is repeated with enough.
     pub fn build(
         &mut self,
         geometry: &Geometry,
@@ -263,7 +269,18 @@ impl VerletList {
         pairing: Pairing,
     ) -> Result<()> {
         assert!(rows <= particles.rows());
-        let bound = neighbors.rows();
+        let search = CellSearch::new(geometry, neighbors, reach);
+        let device = self.device.clone();
+        self.build_with(rows, neighbors.rows(), pairing, &|calls, attempt, list| {
+            // SAFETY: the points are stored, each row has a coordinate, and each call stays inside its own room.
+            let listing = unsafe { list_neighbors(attempt, &search, particles.coordinates().raw(), list) };
+            device.run(Work::heavy(calls), listing)
+        })
+    }
+
+    fn begin_build(&mut self, rows: usize, pairing: Pairing) -> Result<()> {
+        static SERIALS: AtomicU64 = AtomicU64::new(0);
+        self.serial = SERIALS.fetch_add(1, Ordering::Relaxed);
         self.rows = rows;
         self.pairing = pairing;
         self.bound = None;
@@ -272,57 +289,94 @@ impl VerletList {
             // The particles are other ones, so their room is counted before it is allocated.
             self.expected_quads = 0;
         }
-        self.counts.reserve(rows)?;
-        let search = CellSearch::new(geometry, neighbors, reach);
-        let mut room = Room::Equal { quads: self.expected_quads };
-        loop {
-            self.share_out(room)?;
-            // SAFETY: the points are stored, each row has a coordinate, and each call stays inside its own room.
-            let attempt = unsafe { list_neighbors(&search, particles.coordinates().raw(), self.raw()) };
-            let (Max(most_quads), all_quads, lacked_room) = self.device.run(Work::heavy(rows), attempt)?;
-            if !lacked_room {
-                self.bound = Some(bound);
-                self.used_slots = 4 * all_quads as usize;
-                return Ok(());
-            }
-            let most = 4 * most_quads;
-            require!(
-                most <= MOST_NEIGHBORS,
-                "a particle has about {most} neighbours, over the limit of {MOST_NEIGHBORS}"
-            );
-            // Equal room saves counting first next time, unless a few particles have most of the neighbours.
-            let quads = u64::from(most_quads + most_quads / 8 + 1);
-            let is_wasteful = quads * rows as u64 > 2 * all_quads + 4 * rows as u64;
-            room = if is_wasteful { Room::Counted } else { Room::Equal { quads } };
-            self.expected_quads = if is_wasteful { 0 } else { quads };
-        }
+        self.counts.reserve(rows).map(drop)
     }
 
-    /// Fills `starts`, and gives `entries` the room that they hand out.
-    fn share_out(&mut self, room: Room) -> Result<()> {
-        let slices = self.rows.div_ceil(self.device.lanes());
-        if room != Room::Counted && room == self.room && self.starts.len() == slices + 1 {
-            return Ok(());
+    /// Builds a list whose entries are below `bound`. An attempt gives each particle the room that sufficed last time, and
+    /// counts what does not fit. If anything does not, a second attempt has enough.
+    pub(super) fn build_with(&mut self, rows: usize, bound: usize, pairing: Pairing, list: &Lister<'_>) -> Result<()> {
+        self.begin_build(rows, pairing)?;
+        let quads = self.expected_quads;
+        self.share_equally(quads)?;
+        if quads == 0 && rows * bound > FEW_PAIRS && rows >= SAMPLED_ROWS {
+            self.reserve_for_sample(list)?;
         }
-        self.room = Room::Counted;
-        let starts = self.starts.reserve(slices + 1)?;
-        // SAFETY: there is a start for each call, and a count for each row.
-        let quads = unsafe {
-            match room {
-                Room::Equal { quads } => {
-                    self.device.run(slices + 1, equal_room(quads, starts))?;
-                    slices as u64 * quads
-                }
-                Room::Counted => {
-                    let quads = self.device.run(Work::heavy(slices + 1), exact_room(self.raw(), self.rows))?;
-                    self.scan.exclusive(starts, slices + 1)?;
-                    quads
-                }
-            }
-        };
-        self.slots = (4 * quads as usize) << self.slice_bits();
-        self.entries.reserve(self.slots)?;
-        self.room = room;
+        let (Max(most_quads), all_quads, lacked_room) = list(rows, Attempt::equal(quads), self.raw())?;
+        if lacked_room {
+            let attempt = self.make_room(most_quads, all_quads).map_err(|cause| at_list(cause, all_quads))?;
+            let (.., lacked_room) = list(rows, attempt, self.raw())?;
+            assert!(!lacked_room, "both attempts find the same");
+        }
+        self.bound = Some(bound);
+        self.used_slots = 4 * all_quads as usize;
         Ok(())
     }
+
+    /// Builds a list in which no particle has more than so many entries.
+    pub(super) fn build_with_room_for(
+        &mut self,
+        entries: u32,
+        rows: usize,
+        bound: usize,
+        pairing: Pairing,
+        fill: impl FnOnce(RawList) -> Result<()>,
+    ) -> Result<()> {
+        self.begin_build(rows, pairing)?;
+        let quads = entries.div_ceil(4);
+        self.share_equally(quads).map_err(|cause| at_list(cause, rows as u64 * u64::from(quads)))?;
+        fill(self.raw())?;
+        self.bound = Some(bound);
+        self.used_slots = self.slots;
+        Ok(())
+    }
+
+    /// Fails at once for a list that memory cannot hold, whose pairs could take hours to count.
+    fn reserve_for_sample(&mut self, list: &Lister<'_>) -> Result<()> {
+        let stride = self.rows / SAMPLED_ROWS;
+        let (Max(most_quads), sampled, _) = list(SAMPLED_ROWS, Attempt { stride, ..Attempt::equal(0) }, self.raw())?;
+        // A few large particles in the sample say nothing of the rest.
+        let quads = sampled.saturating_sub(8 * u64::from(most_quads)) * stride as u64;
+        self.entries.reserve(4 * quads as usize).map(drop).map_err(|cause| at_list(cause, quads))
+    }
+
+    /// Shares out the room that an attempt has counted, and returns the attempt that fills it.
+    fn make_room(&mut self, most_quads: u32, all_quads: u64) -> Result<Attempt> {
+        let rows = self.rows as u64;
+        let roomy = most_quads + most_quads / 8 + 1;
+        let padded_rows = rows.next_multiple_of(1 << self.slice_bits);
+        if u64::from(roomy) * padded_rows <= 2 * all_quads + 4 * padded_rows {
+            self.expected_quads = roomy;
+            self.share_equally(roomy)?;
+            return Ok(Attempt::equal(roomy));
+        }
+
+        let typical = (all_quads * 3 / 2 / rows + 1) as u32;
+        let tried = std::mem::replace(&mut self.expected_quads, typical);
+        let quads = if tried == 0 { typical } else { tried };
+        // SAFETY: the attempt has counted every row.
+        let (attempt, room) = unsafe { self.room.share_with_spills(self.raw(), quads) }?;
+        if self.slice_bits > 0 && room << self.slice_bits > 4 * (all_quads + padded_rows) {
+            // Most of the room is beside a few very large particles, in lanes that have no use for it.
+            self.slice_bits = 0;
+            self.expected_quads = 0;
+            return self.make_room(most_quads, all_quads);
+        }
+        let capacity = self.entries.capacity();
+        self.reserve_entries(room)?;
+        Ok(Attempt { takes_only_spills: tried != 0 && self.entries.capacity() == capacity, ..attempt })
+    }
+
+    fn share_equally(&mut self, quads: u32) -> Result<()> {
+        let room = self.room.share_equally(self.rows.div_ceil(1 << self.slice_bits), quads)?;
+        self.reserve_entries(room)
+    }
+
+    fn reserve_entries(&mut self, room: u64) -> Result<()> {
+        self.slots = (room as usize).saturating_mul(4 << self.slice_bits);
+        self.entries.reserve(self.slots).map(drop)
+    }
+}
+
+fn at_list(cause: Error, quads: u64) -> Error {
+    cause.at(format_args!("a list of about {:.1e} neighbours on one rank", 4.0 * quads as f64))
 }

@@ -99,6 +99,7 @@ pub(super) struct CellSearch {
 impl CellSearch {
     /// It finds rows below `CellList::rows`, for as long as the list stays as it is.
     pub fn new(geometry: &Geometry, list: &CellList, reach: Reach) -> Self {
+        assert!(list.has_points);
         let cells = list.cells;
         let in_cells = |axis: usize| {
             let count = reach.covered / geometry.heights[axis] * cells.per_box[axis] as f64;
@@ -144,7 +145,7 @@ unsafe fn floor_to_integer(value: f32) -> i32 {
     return bits;",
     POINTS_PER_GROUP
 )]
-fn sign_bits(values: [f32; POINTS_PER_GROUP as usize]) -> u32 {
+pub(super) fn sign_bits(values: [f32; POINTS_PER_GROUP as usize]) -> u32 {
     let mut bits = 0;
     for (quad, values) in values.as_chunks::<4>().0.iter().enumerate() {
         // SAFETY: every x86-64 has SSE, and the load has its four values.

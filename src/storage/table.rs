@@ -143,6 +143,22 @@ impl Table {
         Ok(self.len..end)
     }
 
+    /// Does a `reserve` with only a little to spare, which is enough for counts that drift.
+    pub fn make_room_for(&mut self, more: usize) -> Result<Interval> {
+        let end = self.len + more;
+        if end > self.capacity {
+            self.set_capacity(end + end / 16)?;
+        }
+        Ok(self.len..end)
+    }
+
+    /// Drops all rows, and makes room for so many that the device is about to write.
+    pub fn clear_with_room_for(&mut self, rows: usize) -> Result<()> {
+        self.end_lending();
+        self.set_len(0);
+        self.make_room_for(rows).map(drop)
+    }
+
     /// Changes the length. New rows hold `zero()`.
     pub fn resize(&mut self, len: usize) -> Result<()> {
         self.resize_except(len, 0)
@@ -229,7 +245,7 @@ impl Table {
     }
 
     /// Marks columns as written by whatever is launched until the table is next read, written or handed out.
-    pub(super) fn lend_for_writing(&mut self, mask: ColumnMask) -> Result<()> {
+    pub fn lend_for_writing(&mut self, mask: ColumnMask) -> Result<()> {
         self.read(Side::Device, mask)?;
         let rows = 0..self.len;
         let from_now_on = self.device.faults.now()..u64::MAX;
@@ -240,7 +256,7 @@ impl Table {
         Ok(())
     }
 
-    fn end_lending(&mut self) {
+    pub fn end_lending(&mut self) {
         if self.lent_for_writing != 0 {
             let mask = std::mem::take(&mut self.lent_for_writing);
             self.selected_mut(mask).for_each(Column::end_open_write);

@@ -93,6 +93,11 @@ impl Table {
         self.lend(self.rows_of::<A, P>())
     }
 
+    /// A `view` of the columns from `first` on, as an `A`.
+    pub fn view_from<A: Aggregate>(&self, first: usize) -> Lent<'_, View<A>> {
+        self.lend(self.rows_from(first))
+    }
+
     fn lend<T: Aggregate>(&self, rows: Rows<T>) -> Lent<'_, View<T>> {
         const { assert!(T::IS_FLAT) };
         // SAFETY: the planes have the capacity, any bits are a flat value, and writing them takes `&mut self`.

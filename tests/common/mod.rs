@@ -138,7 +138,9 @@ impl Suite {
         }
         let cases = self.collective.len();
         let jobs = [2, 3, 4].map(|ranks| BACKENDS.map(|backend| (backend, ranks)));
-        for (backend, ranks) in jobs.into_iter().flatten().chain([(Backend::Mirror, 8)]).filter(|_| cases > 0) {
+        for (backend, ranks) in
+            jobs.into_iter().flatten().chain([(Backend::Cpu, 5), (Backend::Mirror, 8)]).filter(|_| cases > 0)
+        {
             self.test(format!("collective_cases::{backend}::{ranks}_ranks"), can_run(backend, ranks), move || {
                 assert_eq!(job(EVERY_CASE, backend, ranks).succeeds().lines().count(), cases);
             });

@@ -1,11 +1,11 @@
 //! `#[kernel]`: a function of one element of a container.
 
-use super::form::{Form, Origin, first_parameter};
+use super::form::{Form, Origin, PairDataAccess, first_parameter, pair_data_access};
 use super::mark::Mark;
 use crate::names::runtime;
-use crate::parse::{refuse, short_name};
+use crate::parse::{refuse, short_name, without_groups};
 use quote::quote;
-use syn::{FnArg, Result, Signature, Type, parse_quote};
+use syn::{FnArg, GenericArgument, PathArguments, Result, Signature, Type, parse_quote};
 
 /// Also takes the marks off the signature's parameters.
 pub fn form(signature: &mut Signature) -> Result<Form> {
@@ -45,6 +45,7 @@ pub fn form(signature: &mut Signature) -> Result<Form> {
             }
             Some(Mark::Index | Mark::Near) => Origin::Launch(quote!(index)),
             Some(Mark::Sum) => Origin::Launch(quote!(index.total())),
+            Some(Mark::PairData) => pair_data_origin(ty, last_type_of(Mark::Near))?,
             None => Origin::Argument,
         });
     }
@@ -55,14 +56,36 @@ pub fn form(signature: &mut Signature) -> Result<Form> {
         generics.params.push(parse_quote!(AnyIndex: #runtime::Data));
     }
     let index_type = index_type.unwrap_or_else(|| parse_quote!(AnyIndex));
+    let takes_pair_data = pair_data_access(signature, &origins)?.is_some();
     Ok(Form {
         generics,
         kernel_trait: quote!(ElementKernel<#index_type>),
-        other_items: quote!(type Element = #element_type; const TAKES_SUM: bool = #takes_sum;),
+        other_items: quote! {
+            type Element = #element_type;
+            const TAKES_SUM: bool = #takes_sum;
+            const TAKES_PAIR_DATA: bool = #takes_pair_data;
+        },
         call_generics: parse_quote!(<AnyId: #runtime::HasId>),
         call_parameters: quote!(element: &mut #element_type, index: #index_type, id: AnyId),
         origins,
     })
+}
+
+fn pair_data_origin(ty: &Type, near_type: Option<Type>) -> Result<Origin> {
+    if near_type.is_none_or(|near| matches!(short_name(&near).as_str(), "NearMut<>" | "Stencil<>")) {
+        return refuse(ty, "`#[pair_data]` is for a pair kernel, or for one that takes a `Near` as `#[near]`");
+    }
+    if let Type::Path(path) = without_groups(ty)
+        && let Some(last) = path.path.segments.last().filter(|last| last.ident == "PairValues")
+        && let PathArguments::AngleBracketed(arguments) = &last.arguments
+        && let Some(GenericArgument::Type(value_type)) = arguments.args.first()
+    {
+        return Ok(Origin::PairData { value_type: Box::new(value_type.clone()), access: PairDataAccess::ByCursor });
+    }
+    refuse(
+        ty,
+        "beside a `Near`, a kernel takes the values of all its pairs, as in `#[pair_data] weights: PairValues<f64>`",
+    )
 }
 
 /// Refuses the likely wrong types. Any other may be an alias of `u64`, and is left to rustc.

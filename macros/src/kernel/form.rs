@@ -2,7 +2,7 @@
 
 use crate::parse::{Declaration, Parameter, refuse};
 use proc_macro2::TokenStream;
-use syn::{Generics, Result, Signature};
+use syn::{Generics, Result, Signature, Type};
 
 /// How a launch calls a kernel: through the method `call` of one of the library's kernel traits.
 pub struct Form {
@@ -26,6 +26,29 @@ pub enum Origin {
     Launch(TokenStream),
     /// The user passes it to the function that binds the kernel.
     Argument,
+    /// The user passes a `PairData` of this type there, and the launch supplies what that has for its pairs.
+    PairData { value_type: Box<Type>, access: PairDataAccess },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PairDataAccess {
+    /// A pair kernel takes the value of its pair by `&`, or by `&mut`.
+    Read,
+    Write,
+    /// A kernel with a `Near` takes `PairValues`.
+    ByCursor,
+}
+
+/// How a kernel takes pair data, if it does. It may take only one.
+pub fn pair_data_access(signature: &Signature, origins: &[Origin]) -> Result<Option<PairDataAccess>> {
+    let mut accesses = origins.iter().filter_map(|origin| match origin {
+        Origin::PairData { access, .. } => Some(*access),
+        _ => None,
+    });
+    match (accesses.next(), accesses.next()) {
+        (first, None) => Ok(first),
+        _ => refuse(&signature.ident, "a kernel takes one `#[pair_data]`: put the values into one struct"),
+    }
 }
 
 impl Form {

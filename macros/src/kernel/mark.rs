@@ -8,6 +8,7 @@ pub enum Mark {
     Image,
     Index,
     Near,
+    PairData,
     Sum,
 }
 
@@ -18,12 +19,17 @@ impl Mark {
         Self::of(&parameter.attrs.remove(position))
     }
 
+    pub fn is_on(parameter: &PatType) -> bool {
+        parameter.attrs.iter().any(|attribute| Self::of(attribute).is_some())
+    }
+
     fn of(attribute: &Attribute) -> Option<Self> {
         match attribute.path().get_ident()?.to_string().as_str() {
             "id" => Some(Self::Id),
             "image" => Some(Self::Image),
             "index" => Some(Self::Index),
             "near" => Some(Self::Near),
+            "pair_data" => Some(Self::PairData),
             "sum" => Some(Self::Sum),
             _ => None,
         }

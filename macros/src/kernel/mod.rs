@@ -19,7 +19,7 @@ use crate::names::{method_twin, runtime};
 use crate::parse::{Declaration, Parameter, generic_names, refuse};
 use crate::twin::{self, Scope};
 use crate::{advice, derive, helper};
-use form::{Form, Origin};
+use form::{Form, Origin, PairDataAccess};
 use proc_macro2::TokenStream;
 use quote::quote;
 use symmetry::{KernelOption, Symmetry};
@@ -42,7 +42,7 @@ pub fn expand(options: TokenStream, function: ItemFn) -> Result<TokenStream> {
     let data_impl = derive::data(&arguments_struct)?;
     let body_impl = body_impl(&declaration, &mut attrs, &block, scope)?;
     let kernel_impl = kernel_impl(&declaration, &form, scope)?;
-    let binding_function = binding_function(&sig, &arguments);
+    let binding_function = binding_function(&sig, &declaration, &form);
     Ok(quote! {
         #arguments_struct
         #data_impl
@@ -155,14 +155,33 @@ fn kernel_impl(declaration: &Declaration, form: &Form, scope: Scope) -> Result<T
     let output = declaration.output();
     // Whoever binds the arguments of an `unsafe` kernel answers for every call of its body.
     let unsafety = declaration.signature.unsafety;
-    let values = declaration.parameters.iter().enumerate().map(|(position, parameter)| {
+    let mut values = Vec::new();
+    let mut pair_value = None;
+    for (position, parameter) in declaration.parameters.iter().enumerate() {
         let field = &parameter.name;
-        match form.origin(position) {
+        values.push(match form.origin(position) {
             Origin::Launch(value) => value.clone(),
             Origin::Argument if parameter.is_reference() => quote!(&self.#field),
             Origin::Argument => quote!(self.#field),
-        }
-    });
+            Origin::PairData { value_type, access: PairDataAccess::ByCursor } => {
+                quote!(unsafe { #runtime::values_of_pairs::<#value_type>() })
+            }
+            Origin::PairData { value_type, access: PairDataAccess::Read } => quote!(&slot.get::<#value_type>()),
+            Origin::PairData { value_type, access: PairDataAccess::Write } => {
+                pair_value = Some(value_type);
+                quote!(&mut pair_value)
+            }
+        });
+    }
+    let mut body = quote!(#unsafety { Self::body(#(#values),*) });
+    if let Some(value_type) = pair_value {
+        body = quote! {
+            let mut pair_value = slot.get::<#value_type>();
+            let output = #body;
+            slot.set::<#value_type>(pair_value);
+            output
+        };
+    }
     let mark = (scope == Scope::ElementKernel).then(|| quote!(#[passes_element_on]));
     helper::expand(parse_quote! {
         impl #generics #runtime::#kernel_trait for #name #type_arguments #bounds {
@@ -170,19 +189,23 @@ fn kernel_impl(declaration: &Declaration, form: &Form, scope: Scope) -> Result<T
             #other_items
             #mark
             #[allow(unused_variables)]
-            fn call #call_generics(&self, #call_parameters) -> #output { #unsafety { Self::body(#(#values),*) } }
+            fn call #call_generics(&self, #call_parameters) -> #output { #body }
         }
     })
 }
 
 /// The function that the user calls. It copies each argument that it gets by reference. That is sound even for a view,
 /// since the copy stays inside a `Kernel`, whose lifetime keeps the original borrowed.
-fn binding_function(signature: &Signature, arguments: &[&Parameter]) -> TokenStream {
+fn binding_function(signature: &Signature, declaration: &Declaration, form: &Form) -> TokenStream {
     let runtime = runtime();
     let Signature { ident: name, unsafety, .. } = signature;
     let label = name.to_string();
 
-    let borrows = arguments.iter().any(|argument| argument.is_reference());
+    let with_origins =
+        declaration.parameters.iter().enumerate().map(|(position, parameter)| (parameter, form.origin(position)));
+    let passed: Vec<_> = with_origins.filter(|(_, origin)| !matches!(origin, Origin::Launch(_))).collect();
+    let borrows =
+        passed.iter().any(|(argument, origin)| argument.is_reference() || matches!(origin, Origin::PairData { .. }));
     let lifetime: Lifetime = if borrows { parse_quote!('arguments) } else { parse_quote!('static) };
     let mut generics = signature.generics.clone();
     if borrows {
@@ -191,10 +214,16 @@ fn binding_function(signature: &Signature, arguments: &[&Parameter]) -> TokenStr
 
     let mut parameters = Vec::new();
     let mut fields = Vec::new();
-    for argument in arguments {
+    // It is hygienic, so that a parameter may have any name.
+    let body = Ident::new("body", proc_macro2::Span::mixed_site());
+    let mut bound = quote!(unsafe { #runtime::bind(#label, #body) });
+    for (argument, origin) in passed {
         let field = &argument.name;
         let ty = argument.value_type();
-        if argument.is_reference() {
+        if let Origin::PairData { value_type, .. } = origin {
+            parameters.push(quote!(#field: &#lifetime mut ::corpuscle::PairData<#value_type>));
+            bound = quote!(#runtime::bind_pair_data(#bound, #field));
+        } else if argument.is_reference() {
             parameters.push(quote!(#field: &#lifetime #ty));
             fields.push(quote!(#field: unsafe { #runtime::duplicate(#field) }));
         } else {
@@ -207,8 +236,8 @@ fn binding_function(signature: &Signature, arguments: &[&Parameter]) -> TokenStr
     let kernel_type = quote!(::corpuscle::Kernel<#lifetime, #name #type_arguments>);
     quote! {
         #unsafety fn #name #generics(#(#parameters),*) -> #kernel_type #bounds {
-            let body = #name { #(#fields,)* generic_over: ::core::marker::PhantomData };
-            unsafe { #runtime::bind(#label, body) }
+            let #body = #name { #(#fields,)* generic_over: ::core::marker::PhantomData };
+            #bound
         }
     }
 }

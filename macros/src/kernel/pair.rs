@@ -1,6 +1,6 @@
 //! `#[kernel(pair)]`: a function of the separation of two particles, and perhaps of the particles.
 
-use super::form::{Form, Origin, first_parameter};
+use super::form::{Form, Origin, PairDataAccess, first_parameter, pair_data_access};
 use super::mark::Mark;
 use super::symmetry::Symmetry;
 use crate::names::runtime;
@@ -19,7 +19,9 @@ pub fn form(signature: &mut Signature, symmetry: Symmetry) -> Result<Form> {
     let expected = "a pair kernel's first parameter is the separation, such as `r: Vec3`";
     let separation_type = first_parameter(signature, expected)?.ty;
     let declaration = Declaration::parse(signature)?;
-    refuse_loose_particles(&declaration.parameters)?;
+    let unmarked =
+        signature.inputs.iter().take_while(|input| matches!(input, FnArg::Typed(typed) if !Mark::is_on(typed)));
+    refuse_loose_particles(&declaration.parameters[..unmarked.count()])?;
 
     let mut generics = signature.generics.clone();
     let mut origins = vec![Origin::Launch(quote!(separation))];
@@ -41,17 +43,26 @@ pub fn form(signature: &mut Signature, symmetry: Symmetry) -> Result<Form> {
     }
     let runtime = runtime();
     let symmetry_items = symmetry.items(&declaration.output())?;
+    let access = pair_data_access(signature, &origins)?;
+    let takes_pair_data = access.is_some();
+    let writes_pair_data = access == Some(PairDataAccess::Write);
     Ok(Form {
         generics,
         kernel_trait: quote!(PairKernel<#this, #other>),
-        other_items: quote!(type Separation = #separation_type; #symmetry_items),
+        other_items: quote! {
+            type Separation = #separation_type;
+            const TAKES_PAIR_DATA: bool = #takes_pair_data;
+            const WRITES_PAIR_DATA: bool = #writes_pair_data;
+            #symmetry_items
+        },
         call_generics: Generics::default(),
         call_parameters: quote! {
             separation: #separation_type,
             this: &#this,
             other: &#other,
             this_id: #runtime::IdAndImage,
-            other_id: #runtime::IdAndImage
+            other_id: #runtime::IdAndImage,
+            slot: #runtime::PairSlot
         },
         origins,
     })
@@ -63,11 +74,12 @@ fn origin(parameter: &mut PatType) -> Result<Origin> {
         None => return Ok(Origin::Argument),
         Some(Mark::Id) => quote!(id),
         Some(Mark::Image) => quote!(image),
+        Some(Mark::PairData) => return pair_data_origin(&parameter.ty),
         Some(Mark::Sum) => return refuse(&parameter.pat, "`#[sum]` is for the kernel that follows a pair kernel"),
         Some(Mark::Index | Mark::Near) => {
             return refuse(
                 &parameter.pat,
-                "a pair kernel can take `#[id]` and `#[image]`: `for_each_near` has the rest",
+                "a pair kernel can take `#[id]`, `#[image]` and `#[pair_data]`: `for_each_near` has the rest",
             );
         }
     };
@@ -77,6 +89,14 @@ fn origin(parameter: &mut PatType) -> Result<Origin> {
     }
     let runtime = runtime();
     Ok(Origin::Launch(quote!((#runtime::HasId::#method(&this_id), #runtime::HasId::#method(&other_id)))))
+}
+
+fn pair_data_origin(ty: &Type) -> Result<Origin> {
+    let Type::Reference(reference) = without_groups(ty) else {
+        return refuse(ty, "a pair kernel takes its pair's value by reference, as in `#[pair_data] shear: &mut Vec3`");
+    };
+    let access = if reference.mutability.is_some() { PairDataAccess::Write } else { PairDataAccess::Read };
+    Ok(Origin::PairData { value_type: reference.elem.clone(), access })
 }
 
 /// Refuses `(a: &Atom, ..)` and `(r: Vec3, a: &Atom, b: &Atom)`. The latter would compile, with two arguments to bind.

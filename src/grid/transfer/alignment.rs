@@ -7,7 +7,7 @@ use crate::grid::agreement::fail_together;
 use crate::grid::dense::{Field, Grid};
 use crate::kernel::aggregate::{Aggregate, Particle};
 use crate::math::{MinMax, Real, VecN};
-use crate::particles::Particles;
+use crate::particles::{Particles, Settling};
 use crate::storage::ColumnMask;
 
 /// What every rank must pass alike to a transfer.
@@ -65,7 +65,12 @@ impl<const D: usize> Field<D> {
         let slack = (self.mesh.halo - scheme.halo()) as f64 * finest_spacing;
         // The grid is among the settings, since ranks with different grids must not migrate by their different cuts.
         let settings = (self.context.comm.container_number(), scheme as u8, grid_column, particle_column);
-        particles.set.settle::<R, D>(slack, overwritten, settings)
+        let settling = Settling {
+            operation: "a transfer between particles and a grid",
+            settings_name: "their box, or the grid, the scheme or the properties of a transfer",
+            slack,
+        };
+        particles.set.settle::<R, D>(settling, overwritten, settings)
     }
 }
 

@@ -64,7 +64,7 @@ fn pick_limbs(row: usize, batch: &Batch, component: usize, limbs: &View<i64>) ->
 /// The factors undo those of `add_shares`.
 #[kernel(index)]
 fn round_sum<S: Real>(row: usize, sums: &View<Limbs>, factors: [f64; 2]) -> S {
-    S::of(join::<LIMB_BITS>(sums.at(row)) * factors[0] * factors[1])
+    S::of(join(sums.at(row), LIMB_BITS) * factors[0] * factors[1])
 }
 
 /// For each component of a batch, the exponent of a power of two that is above its magnitude in every particle. `ready`

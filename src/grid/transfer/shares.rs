@@ -86,7 +86,7 @@ fn deposit_by_particle<R: Real, S: Real, const D: usize, const POINTS: usize>(
                 let first = cloud.corner + deposit.spread.rows_to_line(j, k);
                 for i in 0..POINTS {
                     let share =
-                        split::<LIMB_BITS>(cloud.weights[0][i] * cloud.weights[1][j] * cloud.weights[2][k] * value);
+                        split(cloud.weights[0][i] * cloud.weights[1][j] * cloud.weights[2][k] * value, LIMB_BITS);
                     for limb in 0..LIMBS {
                         let place = (first + i) * limbs_per_point + LIMBS * component + limb;
                         if is_alone {
@@ -138,7 +138,7 @@ fn deposit_by_limb<R: Real, S: Real, const D: usize, const POINTS: usize>(
         }
         for k in 0..const { points_along(2, D, POINTS) } {
             for j in 0..const { points_along(1, D, POINTS) } {
-                let [high, low] = split::<LIMB_BITS>(own_weight * cloud.weights[1][j] * cloud.weights[2][k] * value);
+                let [high, low] = split(own_weight * cloud.weights[1][j] * cloud.weights[2][k] * value, LIMB_BITS);
                 sums[k][j] += whole_number_in(if is_high { high } else { low });
             }
         }

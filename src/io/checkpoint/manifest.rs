@@ -58,6 +58,10 @@ pub(in crate::io) enum ItemKind {
         #[serde(rename = "anchors")]
         search: Option<SearchState>,
     },
+    PairData {
+        /// The box of its last loop, in three dimensions, if there has been one.
+        domain: Option<StoredDomain>,
+    },
     Grid {
         mesh: StoredMesh,
         boundary_values: Vec<Vec<u8>>,
@@ -101,6 +105,11 @@ pub(in crate::io) struct SearchState {
     pub has_moved: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub box_change: Option<BoxChange>,
+    /// Whether the last rebuild served a tree, and whether one has been asked for since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_tree: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asked_tree: bool,
 }
 
 /// What a search must know if the box has been set since the last rebuild.
@@ -126,6 +135,7 @@ impl ItemKind {
             Self::State => "state",
             Self::Vector => "vector",
             Self::Particles { .. } => "particles",
+            Self::PairData { .. } => "pair data",
             Self::Grid { .. } => "grid",
             Self::SparseGrid { .. } => "sparse grid",
         }

@@ -12,6 +12,7 @@ mod grids;
 mod history;
 mod load;
 pub(super) mod manifest;
+mod pair_data;
 mod particles;
 mod save;
 

@@ -14,7 +14,7 @@ use crate::domain::Geometry;
 use crate::error::{Result, require};
 use crate::kernel::aggregate::Particle;
 use crate::math::{Max, Real, VecN};
-use crate::particles::{ID_LIMIT, LastRebuild, Particles, check_rows, clear_open_images};
+use crate::particles::{ID_LIMIT, LastRebuild, Method, Particles, check_rows, clear_open_images};
 
 const OPERATION: &str = "the writing of particles";
 
@@ -29,8 +29,10 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let own = (validity.last_rebuild.is_none(), has_moved, validity.must_wrap);
         let (any_lacks_search, has_moved, must_wrap) = context.comm.all_reduce(OPERATION, Ok(own))?;
         let Some(last) = validity.last_rebuild.filter(|_| !any_lacks_search) else { return Ok(None) };
-        let LastRebuild { distance, asked, age, is_wrapped } = last;
-        let search = SearchState { distance, asked, age, has_moved, box_change: None };
+        let LastRebuild { distance, asked, method, asked_method, age, is_wrapped } = last;
+        let by_tree = method == Method::Tree;
+        let asked_tree = asked_method == Method::Tree;
+        let search = SearchState { distance, asked, age, has_moved, box_change: None, by_tree, asked_tree };
         if store.reference_geometry == store.geometry && !is_wrapped && !must_wrap {
             return Ok(Some(search));
         }
@@ -41,7 +43,9 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
 
     fn restore_search_state(&mut self, search: &SearchState) -> Result<()> {
         let SearchState { distance, asked, age, has_moved, .. } = *search;
-        let mut last = LastRebuild { distance, asked, age, is_wrapped: false };
+        let [method, asked_method] =
+            [search.by_tree, search.asked_tree].map(|is| if is { Method::Tree } else { Method::Cells });
+        let mut last = LastRebuild { distance, asked, method, asked_method, age, is_wrapped: false };
         if let Some(change) = &search.box_change {
             let geometry = Geometry::of(&change.domain.domain::<D>()?)?;
             require!(
