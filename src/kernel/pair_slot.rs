@@ -44,10 +44,15 @@ pub struct PairSlot {
 
 #[helper]
 impl PairSlot {
+    pub(crate) fn has_value(&self) -> bool {
+        // SAFETY: the slot is the call's own.
+        unsafe { self.slots.partners.get(self.place) != 0 }
+    }
+
     /// The pair's value, which is zero until it is set.
     pub fn get<T: Aggregate>(&self) -> T {
+        let has_value = self.has_value();
         // SAFETY: the slot is the call's own. Both loads come before the test, so that a GPU waits only once.
-        let has_value = unsafe { self.slots.partners.get(self.place) } != 0;
         let value = unsafe { self.slots.values.cast::<T>(0).get(self.place) };
         if has_value { value } else { zero::<T>() }
     }
@@ -56,7 +61,7 @@ impl PairSlot {
     pub fn set<T: Aggregate>(&self, value: T) {
         // SAFETY: the slot is the call's own.
         unsafe {
-            if self.slots.partners.get(self.place) == 0 {
+            if !self.has_value() {
                 self.slots.partners.set(self.place, self.other + 1);
             }
             self.slots.values.cast::<T>(0).set(self.place, value);
@@ -65,11 +70,9 @@ impl PairSlot {
 
     /// Drops the value of a pair that is no longer one.
     pub(crate) fn end(&self) {
-        // SAFETY: the slot is the call's own.
-        unsafe {
-            if self.slots.partners.get(self.place) != 0 {
-                self.slots.partners.set(self.place, 0);
-            }
+        if self.has_value() {
+            // SAFETY: the slot is the call's own.
+            unsafe { self.slots.partners.set(self.place, 0) }
         }
     }
 }

@@ -60,8 +60,8 @@ where
         }
     }
 
-    unsafe fn miss(&mut self, pair: Pair<R, D>) {
-        self.shares.set(pair.slot, K::Output::identity());
+    unsafe fn miss(&mut self, slot: usize) {
+        self.shares.set(slot, K::Output::identity());
     }
 }
 

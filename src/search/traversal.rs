@@ -10,10 +10,11 @@
 #![allow(unsafe_code)]
 
 use super::sizes::{Criterion, CutoffRule, Sizes};
+use super::walk::take_hit;
 use crate::kernel::PairKernel;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::data::Data;
-use crate::kernel::masks::{PairIdReads, PairReads};
+use crate::kernel::masks::{PairIdReads, PairReads, StaticMask as _};
 use crate::kernel::pair_slot::PairSlots;
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::supplied::IdAndImage;
@@ -38,6 +39,7 @@ pub(super) trait Candidates: Data + Copy {
     type Cursor: Data + Copy;
     /// The most that count in a batch.
     const BATCH: usize;
+    const IS_LIST: bool;
 
     unsafe fn start(&self, row: usize) -> Self::Cursor;
 
@@ -51,6 +53,9 @@ pub(super) trait Candidates: Data + Copy {
     fn has_more(&self, cursor: &Self::Cursor) -> bool;
 
     unsafe fn next(&self, cursor: &mut Self::Cursor) -> Batch;
+
+    /// Where a list has the `k`th candidate from that in a `first_slot` on, and its row. Only a list is asked.
+    unsafe fn again(&self, first_slot: usize, k: u32) -> (usize, u32);
 
     /// How many rows, from this one on, do not have it among their own candidates. That is 0 unless the list is a half one.
     fn listed_once_after(&self, row: usize) -> u32;
@@ -116,13 +121,12 @@ impl<R: Real, const D: usize> PairTest<R, D> {
         self.criterion.has_cutoffs | self.criterion.has_boxes
     }
 
-    unsafe fn cutoff_of_pair(&self, row: usize, other: u32) -> R {
+    unsafe fn limit_of_pair(&self, row: usize, other: u32) -> R {
         let own = self.own.sizes.cutoff(row);
-        if self.criterion.rule == CutoffRule::Own {
-            return own;
-        }
         let of_other = self.others.sizes.cutoff(other as usize);
-        if self.criterion.rule == CutoffRule::Mean { (own + of_other) * R::of(0.5) } else { own.max(of_other) }
+        let largest = if (self.criterion.rule == CutoffRule::Largest) & (of_other > own) { of_other } else { own };
+        let cutoff = if self.criterion.rule == CutoffRule::Mean { (own + of_other) * R::of(0.5) } else { largest };
+        cutoff * cutoff
     }
 
     /// How far apart the boxes of a pair are along each axis.
@@ -135,30 +139,48 @@ impl<R: Real, const D: usize> PairTest<R, D> {
         gaps
     }
 
+    /// Which of some candidates are neighbours. What each step loads is on its way for all before the first is used.
+    ///
     /// A distance that is NaN counts as near, so that it shows in the result.
+    pub unsafe fn are_near<const N: usize>(
+        &self,
+        has_sizes: bool,
+        is_mixed: bool,
+        row: usize,
+        others: [u32; N],
+        mut separations: [VecN<R, D>; N],
+    ) -> [bool; N] {
+        let mut limits = [self.cutoff_squared; N];
+        if has_sizes && self.criterion.has_cutoffs {
+            for k in 0..N {
+                limits[k] = self.limit_of_pair(row, others[k]);
+            }
+        }
+        if has_sizes && self.criterion.has_boxes {
+            for k in 0..N {
+                separations[k] = self.gaps(row, others[k], separations[k]);
+            }
+        }
+        let mut are_near = [false; N];
+        for k in 0..N {
+            are_near[k] = if is_mixed {
+                !(separations[k].cast::<f32>().norm_squared() >= limits[k].to_f64() as f32)
+            } else {
+                !(separations[k].norm_squared() >= limits[k])
+            };
+        }
+        are_near
+    }
+
     pub unsafe fn is_near(
         &self,
         has_sizes: bool,
         is_mixed: bool,
         row: usize,
         other: u32,
-        mut separation: VecN<R, D>,
+        separation: VecN<R, D>,
     ) -> bool {
-        let mut limit = self.cutoff_squared;
-        if has_sizes {
-            if self.criterion.has_cutoffs {
-                let cutoff = self.cutoff_of_pair(row, other);
-                limit = cutoff * cutoff;
-            }
-            if self.criterion.has_boxes {
-                separation = self.gaps(row, other, separation);
-            }
-        }
-        if is_mixed {
-            !(separation.cast::<f32>().norm_squared() >= limit.to_f64() as f32)
-        } else {
-            !(separation.norm_squared() >= limit)
-        }
+        self.are_near::<1>(has_sizes, is_mixed, row, [other], [separation])[0]
     }
 }
 
@@ -237,8 +259,16 @@ pub(super) trait Visitor<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, R: Rea
     /// Takes a neighbour. `particle` is what the kernel reads of the pair's row.
     unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, particle: &A, pair: Pair<R, D>);
 
-    /// Takes a candidate that is not a neighbour.
-    unsafe fn miss(&mut self, _pair: Pair<R, D>) {}
+    /// Takes the slot of a candidate that is not a neighbour.
+    unsafe fn miss(&mut self, _slot: usize) {}
+}
+
+/// Whether a kernel is like those of grains, which do much for a pair, and for which most candidates are none. Calls in step
+/// would then run it at nearly every entry, each time for only a few of them.
+#[helper]
+#[unsafe_cuda("return ($1 || per_particle) && $2;", K::TAKES_PAIR_DATA, (PairReads::<K, A, B, 1>::bits().count_ones() > 1))]
+fn picks_first<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>(per_particle: bool) -> bool {
+    (K::TAKES_PAIR_DATA || per_particle) && PairReads::<K, A, B, 1>::bits().count_ones() > 1
 }
 
 /// The particle whose candidates are being visited.
@@ -272,11 +302,69 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const P
         let place = self.test.own.place(K::IS_MIXED, row);
         let centre = Centre { row, place, listed_once: self.candidates.listed_once_after(row) };
         let mut cursor = self.candidates.start(row);
+        if C::IS_LIST && picks_first::<K, A, B>(PER_PARTICLE) {
+            while self.candidates.has_more(&cursor) {
+                self.visit_picked(kernel, centre, &particle, &mut cursor, visitor);
+            }
+            return;
+        }
         while self.candidates.next_part(&mut cursor) {
             while self.candidates.has_more(&cursor) {
                 let batch = self.candidates.next(&mut cursor);
                 self.visit_batch(kernel, centre, &particle, batch, visitor);
             }
+        }
+    }
+
+    unsafe fn pair<K: PairKernel<A, B>>(&self, centre: Centre<R, D>, other: u32, slot: usize) -> Pair<R, D> {
+        let place = self.test.others.place(K::IS_MIXED, other as usize);
+        let separation = self.test.separation(K::IS_MIXED, centre.place, place);
+        // A lower row wraps around to a large difference.
+        let is_listed_once = other - (centre.row as u32) < centre.listed_once;
+        Pair { row: centre.row, other, separation, slot, is_listed_once }
+    }
+
+    /// Picks the neighbours among the next 32 entries of a list, and only then visits them.
+    unsafe fn visit_picked<K, V>(
+        &self,
+        kernel: &K,
+        centre: Centre<R, D>,
+        particle: &A,
+        cursor: &mut C::Cursor,
+        visitor: &mut V,
+    ) where
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+        V: Visitor<K, A, B, R, D>,
+    {
+        let mut picked = 0u32;
+        let mut tested = 0;
+        let mut first_slot = 0;
+        #[unroll(1)]
+        while tested < 32 && self.candidates.has_more(cursor) {
+            let batch = self.candidates.next(cursor);
+            first_slot = if tested == 0 { batch.first_slot } else { first_slot };
+            let mut separations = [VecN::<R, D>::ZERO; 4];
+            let mut have_data = [false; 4];
+            for k in 0..4 {
+                separations[k] = self.pair::<K>(centre, batch.rows[k], 0).separation;
+                have_data[k] = K::TAKES_PAIR_DATA && self.partners.pair_data.at(batch.first_slot + k, 0).has_value();
+            }
+            let are_near = self.test.are_near::<4>(PER_PARTICLE, K::IS_MIXED, centre.row, batch.rows, separations);
+            for k in 0..4 {
+                let counts = (k as i32) < batch.count;
+                picked |= ((counts & are_near[k]) as u32) << (tested + k as u32);
+                if counts & !are_near[k] {
+                    if have_data[k] {
+                        self.partners.pair_data.at(batch.first_slot + k, 0).end();
+                    }
+                    visitor.miss(batch.first_slot + k);
+                }
+            }
+            tested += 4;
+        }
+        while picked != 0 {
+            let (slot, other) = self.candidates.again(first_slot, take_hit(0, &mut picked));
+            visitor.neighbor(kernel, &self.partners, particle, self.pair::<K>(centre, other, slot));
         }
     }
 
@@ -305,7 +393,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, C: Candidates, const P
                 if K::TAKES_PAIR_DATA {
                     self.partners.pair_data.at(pair.slot, other).end();
                 }
-                visitor.miss(pair);
+                visitor.miss(pair.slot);
             }
         }
     }

@@ -145,6 +145,7 @@ pub(super) struct ListCursor {
 impl Candidates for RawList {
     type Cursor = ListCursor;
     const BATCH: usize = 4;
+    const IS_LIST: bool = true;
 
     unsafe fn start(&self, row: usize) -> ListCursor {
         let quad = self.first_quad(row);
@@ -168,6 +169,11 @@ impl Candidates for RawList {
             cursor.rows = self.entries.streamed_quad(cursor.quad);
         }
         batch
+    }
+
+    unsafe fn again(&self, first_slot: usize, k: u32) -> (usize, u32) {
+        let slot = self.slot(first_slot / 4, k as usize);
+        (slot, self.entries.get(slot))
     }
 
     fn listed_once_after(&self, row: usize) -> u32 {

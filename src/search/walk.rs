@@ -308,6 +308,7 @@ pub(super) struct WalkCursor {
 impl Candidates for Unlisted {
     type Cursor = WalkCursor;
     const BATCH: usize = 1;
+    const IS_LIST: bool = false;
 
     unsafe fn start(&self, row: usize) -> WalkCursor {
         let own_row = if self.is_one_set { row as u32 } else { u32::MAX };
@@ -332,6 +333,11 @@ impl Candidates for Unlisted {
     unsafe fn next(&self, cursor: &mut WalkCursor) -> Batch {
         let found = self.search.row(take_hit(cursor.walk.start, &mut cursor.hits));
         Batch { rows: [found; 4], count: (found != cursor.own_row) as i32, first_slot: 0 }
+    }
+
+    unsafe fn again(&self, _first_slot: usize, _k: u32) -> (usize, u32) {
+        unreachable!("candidates that are not listed cannot be had again");
+        (0, 0)
     }
 
     fn listed_once_after(&self, _row: usize) -> u32 {

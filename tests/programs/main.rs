@@ -14,6 +14,7 @@ mod metals;
 mod peers;
 mod reproducible;
 mod restarts;
+mod uneven;
 mod whole_files;
 mod workspace;
 mod xyz_files;
@@ -48,6 +49,7 @@ fn main() -> std::process::ExitCode {
     cache::add(&mut suite);
     examples::add(&mut suite);
     metals::add(&mut suite);
+    uneven::add(&mut suite);
     fields::add(&mut suite);
     bench::add(&mut suite);
     suite.run()

@@ -1,11 +1,12 @@
 //! The nearest bodies of a tree, in the order of their distances and then of their ids.
 //!
 //! A search keeps the best so far in a heap, with the worst on top. It always enters the nearest node that is pending,
-//! and passes over those that are farther than that worst.
+//! and passes over those that are farther than that worst. On a GPU the traffic of the heaps sets the pace. So an entry is
+//! one word, and has four children, which lie side by side.
 
 #![allow(unsafe_code)]
 
-use super::boxes::{BRANCHES, LEAF, Path, RawTree, square_between};
+use super::boxes::{BRANCHES, LEAF, Path, Point, RawTree, square_between};
 use super::{Bodies, Body, BoxTree, Tolerance};
 use crate::backend::{Device, Work};
 use crate::error::Result;
@@ -15,33 +16,35 @@ use crate::search::verlet::RawList;
 use crate::search::walk::{sign_bits, take_hit};
 use crate::search::{Pairing, VerletList};
 use crate::storage::Buffer;
-use corpuscle_macros::{Aggregate, Data, helper, kernel};
+use corpuscle_macros::{Data, helper, kernel};
 use std::sync::Arc;
 
 /// The entries of all heaps of one launch, where calls run in lockstep and where they should stay in a cache.
-const ENTRIES_IN_LOCKSTEP: usize = 1 << 24;
+const ENTRIES_IN_LOCKSTEP: usize = 1 << 26;
 const ENTRIES_ON_THREADS: usize = 1 << 20;
 
-/// A point of the tree, with the square of its distance.
-#[derive(Aggregate, Clone, Copy)]
-struct Found {
-    square: f64,
-    point: u32,
+const CHILDREN: u32 = 4;
+
+/// The leading half of the square of a point's distance, and then the point. The first decides nearly every comparison.
+type Entry = u64;
+
+#[helper]
+fn entry_of(square: f64, point: u32) -> Entry {
+    square.to_bits() >> 32 << 32 | point as u64
 }
 
-/// The memory of the heaps of one launch. The entries of calls that run in step alternate.
-#[derive(Clone, Copy, Data)]
-struct HeapRoom {
-    entries: Raw<Found>,
-    wanted: u32,
-    lane_bits: u32,
+/// The entries that a heap takes. The children of the top start at a multiple of their number.
+#[helper]
+fn room_for(wanted: u32) -> usize {
+    ((wanted.div_ceil(CHILDREN) + 2) * CHILDREN) as usize
 }
 
 #[derive(Data)]
 struct Heap {
-    room: HeapRoom,
-    tree: RawTree,
-    first: usize,
+    points: Raw<Point>,
+    position: Vec3,
+    entries: Raw<Entry>,
+    wanted: u32,
     /// It is in no order until it is full.
     len: u32,
     /// Nothing farther is wanted.
@@ -50,91 +53,102 @@ struct Heap {
 
 #[helper]
 impl Heap {
-    fn new(room: HeapRoom, tree: RawTree, call: usize, reach: f64) -> Self {
-        let lane = call & ((1 << room.lane_bits) - 1);
-        // What fills up the tree lies at infinity.
-        let worst_square = (reach * reach).min(f64::MAX);
-        Self { room, tree, first: (call - lane) * room.wanted as usize + lane, len: 0, worst_square }
-    }
-
-    unsafe fn get(&self, k: u32) -> Found {
-        self.room.entries.get(self.first + ((k as usize) << self.room.lane_bits))
-    }
-
-    unsafe fn set(&self, k: u32, found: Found) {
-        self.room.entries.set(self.first + ((k as usize) << self.room.lane_bits), found);
-    }
-
     fn is_full(&self) -> bool {
-        self.len == self.room.wanted
+        self.len == self.wanted
+    }
+
+    unsafe fn square_to(&self, point: u32) -> f64 {
+        (self.position - self.points.get(point as usize).body.position).norm_squared()
     }
 
     /// Periodic images of one particle go by their places on the curve.
-    unsafe fn is_worse(&self, a: Found, b: Found) -> bool {
-        if a.square != b.square {
-            return a.square > b.square;
+    unsafe fn is_worse(&self, a: Entry, b: Entry) -> bool {
+        if (a ^ b) >> 32 != 0 {
+            return a > b;
         }
-        let a_id = self.tree.points.get(a.point as usize).id;
-        let b_id = self.tree.points.get(b.point as usize).id;
-        a_id > b_id || a_id == b_id && a.point > b.point
+        let a_square = self.square_to(a as u32);
+        let b_square = self.square_to(b as u32);
+        let a_id = self.points.get(a as u32 as usize).id;
+        let b_id = self.points.get(b as u32 as usize).id;
+        a_square > b_square || a_square == b_square && (a_id > b_id || a_id == b_id && a > b)
     }
 
-    /// Puts a point in the place of entry `k`, or further down if it is better than those there.
-    unsafe fn sink(&self, mut k: u32, found: Found) {
-        while 2 * k + 1 < self.len {
-            let mut child = 2 * k + 1;
-            let mut worse = self.get(child);
-            let second = self.get((child + 1).min(self.len - 1));
-            if child + 1 < self.len && self.is_worse(second, worse) {
-                child += 1;
-                worse = second;
+    /// Puts an entry in the place of the `k`th, or further down if it is better than those there.
+    unsafe fn sink(&self, mut k: u32, entry: Entry) {
+        while CHILDREN * k + 1 < self.len {
+            let first = CHILDREN * k + 1;
+            let mut worst = entry;
+            let mut place = k;
+            let mut has_tie = false;
+            for child in 0..CHILDREN {
+                let stored = self.entries.get((first + child) as usize);
+                let exists = first + child < self.len;
+                has_tie |= exists & ((stored ^ worst) >> 32 == 0);
+                if exists & (stored > worst) {
+                    worst = stored;
+                    place = first + child;
+                }
             }
-            if !self.is_worse(worse, found) {
+            if has_tie {
+                worst = entry;
+                place = k;
+                #[unroll(1)]
+                for child in first..self.len.min(first + CHILDREN) {
+                    if self.is_worse(self.entries.get(child as usize), worst) {
+                        worst = self.entries.get(child as usize);
+                        place = child;
+                    }
+                }
+            }
+            if place == k {
                 break;
             }
-            self.set(k, worse);
-            k = child;
+            self.entries.set(k as usize, worst);
+            k = place;
         }
-        self.set(k, found);
+        self.entries.set(k as usize, entry);
     }
 
     unsafe fn put_in_order(&self) {
-        for k in (0..self.len / 2).rev() {
-            self.sink(k, self.get(k));
+        for k in (0..self.len.div_ceil(CHILDREN)).rev() {
+            self.sink(k, self.entries.get(k as usize));
         }
     }
 
-    unsafe fn offer(&mut self, found: Found) {
-        if self.is_full() {
-            if found.square < self.worst_square || self.is_worse(self.get(0), found) {
-                self.sink(0, found);
-                self.worst_square = self.get(0).square;
+    unsafe fn worst_point(&self) -> u32 {
+        self.entries.get(0) as u32
+    }
+
+    unsafe fn offer(&mut self, square: f64, point: u32) {
+        let entry = entry_of(square, point);
+        if !self.is_full() {
+            self.entries.set(self.len as usize, entry);
+            self.len += 1;
+            if !self.is_full() {
+                return;
             }
-            return;
-        }
-        self.set(self.len, found);
-        self.len += 1;
-        if self.is_full() {
             self.put_in_order();
-            self.worst_square = self.get(0).square;
+        } else if square < self.worst_square || self.is_worse(self.entries.get(0), entry) {
+            self.sink(0, entry);
         }
+        self.worst_square = self.square_to(self.worst_point());
     }
 
     /// Takes the worst off a heap that is in order, and returns its row.
     unsafe fn take_worst(&mut self) -> u32 {
-        let worst = self.get(0);
+        let worst = self.worst_point();
         self.len -= 1;
-        self.sink(0, self.get(self.len));
-        self.tree.points.get(worst.point as usize).row
+        self.sink(0, self.entries.get(self.len as usize));
+        self.points.get(worst as usize).row
     }
 
     /// Takes the nearest pending sibling that may have a better point off the path, and drops those that cannot.
-    unsafe fn take_nearest(&self, path: &mut Path, position: Vec3) -> Option<u32> {
-        let first = self.tree.first_sibling(path);
+    unsafe fn take_nearest(&self, tree: &RawTree, path: &mut Path) -> Option<u32> {
+        let first = tree.first_sibling(path);
         let mut squares = [0.0; BRANCHES];
         for k in 0..BRANCHES {
-            let node = self.tree.node(first + k);
-            squares[k] = square_between(position, position, node.low, node.high);
+            let node = tree.node(first + k);
+            squares[k] = square_between(self.position, self.position, node.low, node.high);
         }
         let mut nearest = 0;
         let mut least = f64::INFINITY;
@@ -152,48 +166,47 @@ impl Heap {
         // Without this, a crowd on one point would have to be searched whole.
         let loses_ties = least == self.worst_square
             && self.is_full()
-            && self.tree.node(first + nearest as usize).id > self.tree.points.get(self.get(0).point as usize).id;
+            && tree.node(first + nearest as usize).id > self.points.get(self.worst_point() as usize).id;
         if loses_ties { None } else { Some(nearest) }
     }
 
     /// The first point of the next leaf that may have a better one.
-    unsafe fn next_leaf(&self, path: &mut Path, position: Vec3) -> Option<usize> {
-        while path.climb_to_pending() {
-            if let Some(sibling) = self.take_nearest(path, position) {
+    unsafe fn next_leaf(&self, tree: &RawTree, path: &mut Path) -> Option<u32> {
+        let mut leaf = None;
+        while leaf.is_none() && path.climb_to_pending() {
+            if let Some(sibling) = self.take_nearest(tree, path) {
                 if path.is_at_leaves() {
-                    return Some(path.first_point(sibling));
+                    leaf = Some(path.first_point(sibling) as u32);
+                } else {
+                    path.descend(sibling);
+                    path.pending = 0xff;
                 }
-                path.descend(sibling);
-                path.pending = 0xff;
             }
         }
-        None
+        leaf
     }
 
-    unsafe fn square_to(&self, position: Vec3, point: usize) -> f64 {
-        (position - self.tree.points.get(point).body.position).norm_squared()
-    }
-
-    unsafe fn search(&mut self, position: Vec3, own_row: u32) {
-        let mut path = self.tree.path_to_top();
+    unsafe fn search(&mut self, tree: &RawTree, own_row: u32) {
+        let mut path = tree.path_to_top();
         path.pending = 0xff;
-        while let Some(first) = self.next_leaf(&mut path, position) {
+        while let Some(first) = self.next_leaf(tree, &mut path) {
             // Calls in step test their points together, and only then part ways.
             let mut hits = 0;
             #[unroll(1)]
             for half in 0..LEAF / 8 {
                 let mut verdicts = [0.0; 8];
                 for k in 0..8 {
-                    let square = self.square_to(position, first + 8 * half + k);
-                    verdicts[k] = if square <= self.worst_square { -0.0 } else { 0.0 };
+                    let position = self.points.get(first as usize + 8 * half + k).body.position;
+                    let is_near = (self.position - position).norm_squared() <= self.worst_square;
+                    verdicts[k] = if is_near { -0.0 } else { 0.0 };
                 }
                 hits |= sign_bits(verdicts) << (8 * half);
             }
             while hits != 0 {
-                let point = take_hit(first as u32, &mut hits);
-                let square = self.square_to(position, point as usize);
-                if square <= self.worst_square && self.tree.points.get(point as usize).row != own_row {
-                    self.offer(Found { square, point });
+                let point = take_hit(first, &mut hits);
+                let square = self.square_to(point);
+                if square <= self.worst_square && self.points.get(point as usize).row != own_row {
+                    self.offer(square, point);
                 }
             }
         }
@@ -205,8 +218,9 @@ impl Heap {
 unsafe fn find_nearest(
     call: usize,
     first_row: usize,
-    tree: RawTree,
-    room: HeapRoom,
+    tree: &RawTree,
+    heaps: Raw<Entry>,
+    wanted: u32,
     bodies: Raw<Body>,
     tolerance: Tolerance,
     is_one_set: bool,
@@ -214,8 +228,12 @@ unsafe fn find_nearest(
 ) {
     let row = first_row + call;
     let body = bodies.get(row);
-    let mut heap = Heap::new(room, tree, call, tolerance.widen(body.cutoff, &body));
-    heap.search(body.position, if is_one_set { row as u32 } else { u32::MAX });
+    let reach = tolerance.widen(body.cutoff, &body);
+    // What fills up the tree lies at infinity.
+    let worst_square = (reach * reach).min(f64::MAX);
+    let entries = heaps.cast::<Entry>((call * room_for(wanted) + CHILDREN as usize - 1) * const { size_of::<Entry>() });
+    let mut heap = Heap { points: tree.points, position: body.position, entries, wanted, len: 0, worst_square };
+    heap.search(tree, if is_one_set { row as u32 } else { u32::MAX });
     if heap.is_full() {
         bodies.set(row, Body { cutoff: heap.worst_square.sqrt(), ..body });
     } else {
@@ -237,7 +255,7 @@ unsafe fn find_nearest(
 
 /// The memory that searches for the nearest work in.
 pub(super) struct Heaps {
-    entries: Buffer<Found>,
+    entries: Buffer<Entry>,
 }
 
 /// One search for each of some bodies.
@@ -263,13 +281,13 @@ impl Heaps {
         assert!(wanted > 0);
         let device = tree.device();
         let all_entries = if device.runs_in_lockstep() { ENTRIES_IN_LOCKSTEP } else { ENTRIES_ON_THREADS };
-        let at_once = (all_entries / wanted as usize).min(rows).max(1).next_multiple_of(device.lanes());
-        let entries = self.entries.reserve(at_once * wanted as usize)?;
-        let room = HeapRoom { entries, wanted, lane_bits: device.lanes().ilog2() };
+        let at_once = (all_entries / room_for(wanted)).min(rows).max(1);
+        let heaps = self.entries.reserve(at_once * room_for(wanted))?;
+        let tree = tree.raw();
         for first in (0..rows).step_by(at_once) {
             // SAFETY: the caller's promise. Each call has a heap, a body and a row of the list of its own.
             let find =
-                unsafe { find_nearest(first, tree.raw(), room, bodies.first(rows), tolerance, is_one_set, list) };
+                unsafe { find_nearest(first, &tree, heaps, wanted, bodies.first(rows), tolerance, is_one_set, list) };
             device.run(Work { count: at_once.min(rows - first), grain: 64 }, find)?;
         }
         Ok(())

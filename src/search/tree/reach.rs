@@ -104,22 +104,28 @@ impl RawTree {
         sign_bits(verdicts)
     }
 
+    /// A bit for each of eight points.
     unsafe fn test_points(&self, first: usize, query: &Query) -> u32 {
         let mut verdicts = [0.0; 8];
-        if query.is_among_points {
-            for k in 0..8 {
-                let body = self.points.get(first + k).body;
-                verdicts[k] = query.verdict((query.low - body.position).norm_squared(), body.cutoff);
-            }
-        } else {
-            #[unroll(1)]
-            for k in 0..8 {
-                let Body { position, cutoff, half_widths } = self.points.get(first + k).body;
-                let square = square_between(query.low, query.high, position - half_widths, position + half_widths);
-                verdicts[k] = query.verdict(square, cutoff);
-            }
+        for k in 0..8 {
+            let body = self.points.get(first + k).body;
+            verdicts[k] = query.verdict((query.low - body.position).norm_squared(), body.cutoff);
         }
         sign_bits(verdicts)
+    }
+
+    unsafe fn test_leaf(&self, first: usize, query: &Query) -> u32 {
+        if query.is_among_points {
+            return self.test_points(first, query) | self.test_points(first + 8, query) << 8;
+        }
+        let mut hits = 0;
+        #[unroll(1)]
+        for k in 0..LEAF {
+            let Body { position, cutoff, half_widths } = self.points.get(first + k).body;
+            let square = square_between(query.low, query.high, position - half_widths, position + half_widths);
+            hits |= query.verdict(square, cutoff).to_bits() >> 31 << k;
+        }
+        hits
     }
 
     pub unsafe fn walk(&self, query: Query) -> TreeWalk {
@@ -142,11 +148,7 @@ impl RawTree {
             walk.path.descend(sibling);
             walk.path.pending = self.test_siblings(&walk.path, &walk.query);
         }
-        walk.hits = 0;
-        #[unroll(1)]
-        for half in 0..LEAF / 8 {
-            walk.hits |= self.test_points(walk.first_point as usize + 8 * half, &walk.query) << (8 * half);
-        }
+        walk.hits = self.test_leaf(walk.first_point as usize, &walk.query);
         true
     }
 
@@ -178,6 +180,7 @@ pub(in crate::search) struct TreeCursor {
 impl Candidates for InTree {
     type Cursor = TreeCursor;
     const BATCH: usize = 1;
+    const IS_LIST: bool = false;
 
     unsafe fn start(&self, row: usize) -> TreeCursor {
         let query = Query::of(&self.bodies.get(row), &self.criterion, self.tolerance);
@@ -195,6 +198,11 @@ impl Candidates for InTree {
     unsafe fn next(&self, cursor: &mut TreeCursor) -> Batch {
         let found = self.tree.take_row(&mut cursor.walk);
         Batch { rows: [found; 4], count: (found != cursor.own_row) as i32, first_slot: 0 }
+    }
+
+    unsafe fn again(&self, _first_slot: usize, _k: u32) -> (usize, u32) {
+        unreachable!("candidates that are not listed cannot be had again");
+        (0, 0)
     }
 
     fn listed_once_after(&self, _row: usize) -> u32 {

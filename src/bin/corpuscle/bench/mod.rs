@@ -21,6 +21,7 @@ mod table;
 mod timing;
 #[cfg(feature = "cuda")]
 mod transfers;
+mod uneven;
 
 use clap::Args;
 use corpuscle::cli::Report;
@@ -55,6 +56,7 @@ const GROUPS: &[Group] = &[
     Group { name: "stencils", backend: Backend::Cuda, run: stencils::on_gpu },
     Group { name: "md", backend: Backend::Cuda, run: dynamics::on_gpu },
     Group { name: "metals", backend: Backend::Cuda, run: metals::on_gpu },
+    Group { name: "uneven", backend: Backend::Cuda, run: uneven::on_gpu },
     Group { name: "particle-mesh", backend: Backend::Cuda, run: particle_mesh::run },
     Group { name: "examples", backend: Backend::Cuda, run: examples::run },
     Group { name: "dam-break", backend: Backend::Cuda, run: examples::dam_break },
@@ -62,6 +64,7 @@ const GROUPS: &[Group] = &[
     Group { name: "stencils", backend: Backend::Cpu, run: stencils::on_cpu },
     Group { name: "md", backend: Backend::Cpu, run: dynamics::on_cpu },
     Group { name: "metals", backend: Backend::Cpu, run: metals::on_cpu },
+    Group { name: "uneven", backend: Backend::Cpu, run: uneven::on_cpu },
     Group { name: "scaling", backend: Backend::Cpu, run: dynamics::scaling },
     Group { name: "files", backend: Backend::Cpu, run: files::run },
     Group { name: "rebuild", backend: Backend::Cpu, run: examples::rebuild },
