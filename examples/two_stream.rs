@@ -1,14 +1,15 @@
 //! The two-stream instability, by electrostatic particle-in-cell in one periodic dimension.
 //!
 //! Two cold beams of electrons pass through each other and a uniform background of ions, and a small ripple in them
-//! grows exponentially. Each step deposits the charge on a grid, integrates it to the electric field, interpolates that
+//! grows exponentially. Each step deposits the charge on a grid, solves for the electric field, interpolates that
 //! back to the electrons and pushes them. The plasma frequency and the beams' speed are 1. The fastest mode then has
 //! the wavenumber sqrt(3/8) and grows at the rate sqrt(1/8), and the box is one wavelength of it.
 
 use corpuscle::cli::{self, Options, Report};
+use corpuscle::solvers::Poisson;
 use corpuscle::{
     Aggregate, Complex, Context, Digest, Domain, Error, ErrorKind, Grid, Lattice, Mesh, Particles, Point, Result,
-    Scheme, Shape, VecN, kernel,
+    Scheme, Shape, Stencil, VecN, kernel,
 };
 use std::f64::consts::TAU;
 
@@ -49,6 +50,8 @@ struct Electron {
 #[derive(Aggregate)]
 struct Node {
     charge: f64,
+    /// It is that of the charge on each node, and so times the spacing.
+    potential: f64,
     field: f64,
 }
 
@@ -65,17 +68,23 @@ fn launch(electron: &mut Electron, v: f64, charge: f64, wavenumber: f64) {
     electron.charge = charge;
 }
 
-/// A leapfrog step. The field of a periodic box has no mean, so that of the integration is taken off.
 #[kernel]
-fn push(electron: &mut Electron, mean_field: f64) {
-    electron.v -= (electron.field - mean_field) * DT;
+fn find_field(node: &mut Node, #[near] potential: Stencil<f64, 1>) {
+    let spacing = potential.spacing()[0];
+    node.field = (potential.get([-1]) - potential.get([1])) / (2.0 * spacing * spacing);
+}
+
+/// A leapfrog step.
+#[kernel]
+fn push(electron: &mut Electron) {
+    electron.v -= electron.field * DT;
     electron.x[0] += electron.v * DT;
 }
 
-/// Gives the total charge, the sum of the field, and the field's Fourier sum at this wavenumber.
+/// Gives the total charge, and the field's Fourier sum at this wavenumber.
 #[kernel]
-fn measure(node: &Node, #[index] point: Point<1>, wavenumber: f64) -> (f64, f64, Complex) {
-    (node.charge, node.field, Complex::phase(wavenumber * point.position[0]) * node.field)
+fn measure(node: &Node, #[index] point: Point<1>, wavenumber: f64) -> (f64, Complex) {
+    (node.charge, Complex::phase(wavenumber * point.position[0]) * node.field)
 }
 
 #[kernel]
@@ -91,22 +100,6 @@ fn add_beams(electrons: &mut Particles<Electron>, per_beam: f64, wavenumber: f64
     electrons.fill(lattice(0.25), Shape::everywhere(), launch(BEAM_SPEED, charge, wavenumber))?;
     electrons.fill(lattice(0.75), Shape::everywhere(), launch(-BEAM_SPEED, charge, wavenumber))?;
     Ok(())
-}
-
-/// Sets the field by Gauss's law, up to a constant: at each node, it is all charge to the left and half of its own.
-///
-/// The charges are added as integers, so the field is the same for any number of ranks.
-fn solve_field(context: &Context, grid: &mut Grid<Node, 1>, ion_charge: f64) -> Result<()> {
-    const SCALE: f64 = (1u64 << 56) as f64;
-    let deposited = grid.to_vec(Node::CHARGE)?;
-    let charges: Vec<i64> = deposited.iter().map(|charge| ((charge + ion_charge) * SCALE) as i64).collect();
-    let mut charge_so_far = context.exclusive_scan(charges.iter().sum::<i64>())?;
-    let mut field = Vec::with_capacity(charges.len());
-    for charge in charges {
-        charge_so_far += charge;
-        field.push((charge_so_far - charge / 2) as f64 / SCALE);
-    }
-    grid.upload(Node::FIELD, &field)
 }
 
 /// The slope of the least-squares line through the samples.
@@ -129,14 +122,17 @@ fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Re
     // The weights reach up to two nodes beyond a rank's own.
     let mut grid = Grid::new(context, Mesh::new(domain, [arguments.cells as usize]).halo(2))?;
     add_beams(&mut electrons, (arguments.particles / 2) as f64, wavenumber)?;
+    // The ions cancel the electrons' mean.
+    let mut poisson = Poisson::periodic().remove_mean();
 
     let mut samples = Vec::new();
     let mut charge_error = 0.0_f64;
     for step in 0..MAX_STEPS {
         grid.deposit(WEIGHTS, &mut electrons, Electron::CHARGE, Node::CHARGE)?;
-        solve_field(context, &mut grid, length / cells)?;
+        poisson.solve(&mut grid, Node::CHARGE, Node::POTENTIAL)?;
+        grid.stencil(Node::POTENTIAL, find_field())?;
 
-        let (total_charge, field_sum, first_mode) = grid.reduce(measure(wavenumber))?;
+        let (total_charge, first_mode) = grid.reduce(measure(wavenumber))?;
         charge_error = charge_error.max((total_charge / length + 1.0).abs());
         let amplitude = 2.0 * first_mode.norm_squared().sqrt() / cells;
         if amplitude >= FIT_TO {
@@ -147,7 +143,7 @@ fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Re
         }
 
         grid.interpolate(WEIGHTS, Node::FIELD, &mut electrons, Electron::FIELD)?;
-        electrons.for_each(push(field_sum / cells))?;
+        electrons.for_each(push())?;
     }
     let growth_rate = growth_rate(&samples)?;
     let hash = electrons.reduce(digest())?;

@@ -64,11 +64,21 @@ pub enum ErrorKind {
     Stale,
     /// The ranks disagree, or one of them panicked. [`Error::is_panic`] tells which.
     Communication,
+    /// A solver has found no solution: the problem is singular, or the iteration has not converged.
+    Convergence,
 }
 
 impl ErrorKind {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Input, Self::Io, Self::Device, Self::OutOfMemory, Self::Kernel, Self::Stale, Self::Communication];
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Input,
+        Self::Io,
+        Self::Device,
+        Self::OutOfMemory,
+        Self::Kernel,
+        Self::Stale,
+        Self::Communication,
+        Self::Convergence,
+    ];
 }
 
 impl Error {

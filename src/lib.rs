@@ -9,6 +9,7 @@
 //! | hold elements on one rank | [`Vector`], [`Array`] |
 //! | spread them over ranks | [`Particles`] and [`Neighbors`], [`Grid`], [`SparseGrid`] |
 //! | keep data on pairs; sum gravity; add walls | [`PairData`], [`far_field`], [`walls`] |
+//! | solve for fields | [`solvers`], [`fourier`], [`boundary`] |
 //! | read, write and restart | [`Reader`], [`Writer`], [`Checkpoint`] |
 //!
 //! The pages under docs/ in the crate's source are the manual, and docs/tutorial.md is the way in.
@@ -36,6 +37,7 @@ mod parallel;
 mod particles;
 mod routing;
 mod search;
+pub mod solvers;
 mod spline;
 mod storage;
 
@@ -68,6 +70,16 @@ pub mod teams {
     pub use crate::kernel::team::{Lane, Lanes, Team, TeamKernel, TeamOutput};
 }
 
+/// Conditions for single properties on single faces of a grid. [`Grid::set_boundary`] has an example.
+pub mod boundary {
+    pub use crate::grid::{Condition, Face};
+}
+
+/// Fourier transforms of grids, and kernels on their spectra.
+pub mod fourier {
+    pub use crate::grid::{Fft, Wave, fast_length};
+}
+
 /// Sums over all particles by a tree, as gravity needs. [`Particles::sum_far_field`] has an example.
 pub mod far_field {
     pub use crate::particles::{FarField, Tree};
@@ -83,12 +95,14 @@ pub mod walls {
 ///
 /// The crate and its macros implement these traits, and any release may add to them.
 pub mod support {
+    pub use crate::grid::{Amplitudes, AnyGrid, Transformable};
     pub use crate::io::{Storable, Writable};
     pub use crate::kernel::aggregate::HasProperty;
     pub use crate::kernel::data::CudaArgument;
     pub use crate::kernel::primitives::Planar;
     pub use crate::kernel::supplied::Summed;
-    pub use crate::parallel::{Binned, IndexSet, Placement, Storage, StorageMut};
+    pub use crate::math::Linear;
+    pub use crate::parallel::{Binned, Container, IndexSet, Placement, Storage, StorageMut};
     pub use crate::particles::{Keep, Own};
     pub use crate::search::Mixed;
     pub use crate::storage::{AtomicNumber, Iter, Lent, Viewable};

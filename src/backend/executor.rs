@@ -5,6 +5,7 @@
 
 use super::choice::Backend;
 use super::faults::Faults;
+use super::fourier::{FourierPlan, FourierShape};
 use super::profile::{KernelInfo, Profile};
 use super::program::Program;
 use super::reduction::Reduction;
@@ -58,6 +59,9 @@ pub(super) trait Executor: Send + Sync {
     fn start_cuda(&self, launch: &LaunchRequest<'_>, _arguments: &[Vec<u8>], _blocks: Option<Blocks>) -> Result<()> {
         Err(error!(Device, "`{}` is CUDA C++, so it needs the cuda back end", launch.program.label))
     }
+
+    /// Plans a transform of an array that is not empty, if this back end has a library for it.
+    fn plan_fourier(&self, shape: &FourierShape) -> Result<Option<Box<dyn FourierPlan>>>;
 
     /// Waits for the main queue. A fault that it finds is recorded and returned.
     fn wait(&self, _faults: &Faults) -> Result<()> {

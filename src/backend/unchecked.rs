@@ -65,14 +65,40 @@ impl Device {
             unsafe { kept.set(0, total) };
             return Ok(total);
         }
-        let start = |kernel, work, most_blocks| {
-            self.with_request(kernel, work, |launch| self.executor.start_reduction(launch, kept.planes, most_blocks))
-        };
-        let blocks = start(ErasedKernel::of_loop(&kernel), work, PARTIAL_RESULTS)?;
-        // SAFETY: one block reads the rows that were just written, and writes row 0 after its last read.
-        let totals_of_blocks = unsafe { partial_result(kept) };
-        start(ErasedKernel::of_loop(&totals_of_blocks), blocks.into(), 1)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.combine_blocks(kept, self.start_blocks(work, &kernel, kept)?) }?;
         Ok(K::Output::identity())
+    }
+
+    /// Starts a loop whose blocks each leave their total in a row of `kept`, and returns how many those are. It is only
+    /// for a device that the host cannot address.
+    ///
+    /// # Safety
+    /// As for `run_keeping`.
+    pub(crate) unsafe fn start_blocks<K>(
+        &self,
+        work: Work,
+        kernel: &Kernel<'_, K>,
+        kept: Raw<K::Output>,
+    ) -> Result<usize>
+    where
+        K: IndexKernel<Output: Reduce>,
+    {
+        let kernel = ErasedKernel::of_loop(kernel);
+        self.with_request(kernel, work, |launch| self.executor.start_reduction(launch, kept.planes, PARTIAL_RESULTS))
+    }
+
+    /// Starts to combine what `start_blocks` has left, into row 0.
+    ///
+    /// # Safety
+    /// As for `run_keeping`.
+    pub(crate) unsafe fn combine_blocks<T: Reduce>(&self, kept: Raw<T>, blocks: usize) -> Result<()> {
+        assert!(blocks <= PARTIAL_RESULTS);
+        // SAFETY: one block reads those rows, and writes row 0 after its last read.
+        let totals_of_blocks = unsafe { partial_result(kept) };
+        let kernel = ErasedKernel::of_loop(&totals_of_blocks);
+        self.with_request(kernel, blocks.into(), |launch| self.executor.start_reduction(launch, kept.planes, 1))?;
+        Ok(())
     }
 
     /// The bytes of zeros that `scan_in_one_pass` needs, if this device has such a scan.

@@ -32,15 +32,22 @@ impl<T: Reduce> Codec<T> {
     };
 }
 
-const SUMS: Codec<Vec<u64>> = Codec {
-    write: |numbers, bytes| bytes.extend(numbers.iter().flat_map(|number| number.to_ne_bytes())),
-    read: |bytes| Some(bytes.as_chunks().0.iter().map(|&number| u64::from_ne_bytes(number)).collect()),
-    combine: |lower, higher| {
-        for (sum, more) in lower.as_chunks_mut().0.iter_mut().zip(higher.as_chunks().0) {
-            *sum = u64::from_ne_bytes(*sum).wrapping_add(u64::from_ne_bytes(*more)).to_ne_bytes();
-        }
-    },
-};
+fn values_in<T: Reduce>(bytes: &[u8]) -> Option<Vec<T>> {
+    bytes.chunks(T::BYTES.max(1)).map(from_bytes).collect()
+}
+
+impl<T: Reduce> Codec<Vec<T>> {
+    const OF_REDUCERS: Self = Self {
+        write: |values, bytes| values.iter().for_each(|value| to_bytes(value, bytes)),
+        read: values_in,
+        combine: |lower, higher| {
+            if let Some((first, second)) = values_in::<T>(lower).zip(values_in(higher)) {
+                lower.clear();
+                first.into_iter().zip(second).for_each(|(first, second)| to_bytes(&first.combine(second), lower));
+            }
+        },
+    };
+}
 
 impl Comm {
     /// Combines a value from every rank, in the order of the ranks.
@@ -50,9 +57,9 @@ impl Comm {
         self.reduce_for_container(operation, local, &Codec::OF_REDUCER)
     }
 
-    /// `all_reduce` on the sums of as many numbers from each rank.
-    pub fn all_reduce_sums(&self, operation: &str, local: Result<Vec<u64>>) -> Result<Vec<u64>> {
-        self.reduce_for_container(operation, local, &SUMS)
+    /// `all_reduce` on each of as many values from each rank.
+    pub fn all_reduce_each<T: Reduce>(&self, operation: &str, local: Result<Vec<T>>) -> Result<Vec<T>> {
+        self.reduce_for_container(operation, local, &Codec::OF_REDUCERS)
     }
 
     /// Returns this rank's own result, unless any rank has an error.

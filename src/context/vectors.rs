@@ -4,6 +4,7 @@ use super::Context;
 use crate::comm::Message;
 use crate::error::{Result, error, require};
 use crate::kernel::aggregate::Aggregate;
+use crate::kernel::reduce::Reduce;
 use crate::kernel::wire;
 use crate::storage::Vector;
 
@@ -35,6 +36,31 @@ impl<A: Aggregate> Vector<A> {
 }
 
 impl Context {
+    /// Does an [`all_reduce`](Self::all_reduce) of each element, in place.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Config, Vector};
+    ///
+    /// let context = Config::new().local()?;
+    /// let mut counts = Vector::from_slice(&context, &[1, 5])?;
+    /// context.all_reduce_vector(&mut counts)?;
+    /// assert_eq!(counts.get(1)?, 5 * context.ranks());
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if the ranks differ in the type or the length, or if a vector cannot be read.
+    pub fn all_reduce_vector<T: Reduce>(&self, vector: &mut Vector<T>) -> Result<()> {
+        const OPERATION: &str = "`all_reduce_vector`";
+        if self.ranks() == 1 || T::BYTES == 0 {
+            return Ok(());
+        }
+        self.comm.check_same(OPERATION, "the length of their vector", vector.len())?;
+        vector.upload(&self.comm.all_reduce_each(OPERATION, vector.to_vec())?)
+    }
+
     /// Does an [`exchange`](Self::exchange) of vectors.
     ///
     /// Collective.

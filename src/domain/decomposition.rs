@@ -107,7 +107,7 @@ impl Decomposition {
     }
 
     /// Calls `visit` with each rank whose region overlaps `query`, and that region, in the order of the ranks.
-    pub(super) fn visit_overlaps(&self, query: &Region, visit: &mut dyn FnMut(usize, Region)) {
+    pub fn visit_overlaps(&self, query: &Region, visit: &mut dyn FnMut(usize, Region)) {
         self.visit_overlaps_under(self.root(), query, visit);
     }
 

@@ -8,7 +8,7 @@ use crate::math::{Aabb, Real, Vec3, VecN};
 use corpuscle_macros::{Aggregate, helper};
 
 /// A box is taken to be flat if its height over a face is no more than this fraction of the edge that leaves the face.
-const FLATNESS: f64 = 1e-9;
+pub(super) const FLATNESS: f64 = 1e-9;
 
 /// A [`Domain`] that has been checked, in the form that kernels use.
 #[derive(Aggregate, Clone, Copy, PartialEq)]

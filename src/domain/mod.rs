@@ -135,6 +135,12 @@ impl<const D: usize> Domain<D> {
         self.origin == other.origin && self.edges == other.edges && self.periodic == other.periodic
     }
 
+    /// Whether it is neither flat nor inside out.
+    pub(crate) fn has_volume(&self) -> bool {
+        let unit_edges = Self { edges: self.edges.map(VecN::normalized), ..*self };
+        !self.is_reversed && unit_edges.volume() > geometry::FLATNESS
+    }
+
     /// Returns the volume, or the area or length in fewer dimensions.
     pub fn volume(&self) -> f64 {
         // Gram-Schmidt: each edge counts with its height above those before it.

@@ -59,7 +59,7 @@ impl Region {
     }
 
     /// The region's periodic image that is this many edges away along each axis.
-    pub(super) fn shifted(&self, image: [i32; 3]) -> Self {
+    pub fn shifted(&self, image: [i32; 3]) -> Self {
         let shift = |corner: [i64; 3]| std::array::from_fn(|axis| corner[axis] + i64::from(image[axis]) * UNIT);
         Self { low: shift(self.low), high: shift(self.high) }
     }

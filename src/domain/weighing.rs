@@ -81,6 +81,6 @@ pub(crate) fn rebalanced(
     };
     // A rank that fails still takes part in the sum, which tells the others.
     old.balanced(lengths, |cuts, depth, bins| {
-        context.comm.all_reduce_sums("a balancing", local_costs(cuts, depth, bins))
+        context.comm.all_reduce_each("a balancing", local_costs(cuts, depth, bins))
     })
 }

@@ -11,6 +11,7 @@ use crate::context::Context;
 use crate::domain::Domain;
 use crate::error::{Result, require};
 use crate::kernel::aggregate::Aggregate;
+use crate::math::VecN;
 
 impl<const D: usize> Mesh<D> {
     /// The same points in another box.
@@ -19,7 +20,7 @@ impl<const D: usize> Mesh<D> {
         let kind = |mesh: &Self, axis: usize| if mesh.domain.periodic_axes()[axis] { "periodic" } else { "open" };
         for axis in 0..D {
             require!(
-                new.condition(axis) == self.condition(axis),
+                new.axis_kind(axis) == self.axis_kind(axis),
                 "axis {axis} of the grid is {}, and a new box cannot make it {}: that takes a new grid",
                 kind(self, axis),
                 kind(&new, axis)
@@ -34,9 +35,8 @@ impl<const D: usize> Mesh<D> {
     /// Collective.
     fn change_box(&mut self, context: &Context, domain: Domain<D>) -> Result<()> {
         let new = self.in_domain(domain);
-        let corner_and_sides: [_; D] =
-            std::array::from_fn(|axis| [domain.origin()[axis], domain.edges()[axis][axis]].map(f64::to_bits));
-        let own_box = new.clone().map(|_| Fingerprint::of(corner_and_sides));
+        let bits = |vector: VecN<f64, D>| vector.0.map(f64::to_bits);
+        let own_box = new.clone().map(|_| Fingerprint::of((bits(domain.origin()), domain.edges().map(bits))));
         context.comm.all_reduce("`set_domain` of a grid", own_box)?.check("the new box of a grid")?;
         *self = new?;
         Ok(())
@@ -65,13 +65,14 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// ```
     ///
     /// # Errors
-    /// It fails, and changes nothing, if the box is not finite and upright, if a periodic axis would become open or an
+    /// It fails, and changes nothing, if the box has no finite, positive volume, if a periodic axis would become open or an
     /// open one periodic, or if the ranks differ in the box or the grid.
     #[doc(alias = "deform", alias = "resize")]
     pub fn set_domain(&mut self, domain: Domain<D>) -> Result<()> {
         let field = &mut *self.field;
         field.mesh.change_box(&field.context, domain)?;
         field.outdate_boundary_kernels();
+        field.halo.invalidate(field.faces.columns());
         Ok(())
     }
 }

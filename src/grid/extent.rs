@@ -38,6 +38,16 @@ pub(super) fn is_within<const D: usize>(inner: &Extent<D>, outer: &Extent<D>) ->
     volume(inner) == 0 || overlap(inner, outer) == *inner
 }
 
+/// The same box with three axes, of which those that it lacks have only the index 0.
+pub(super) fn in_three_dimensions<const D: usize>(extent: &Extent<D>) -> Extent<3> {
+    const { assert!(D <= 3, "this takes a grid of 1 to 3 dimensions") };
+    std::array::from_fn(|axis| extent.get(axis).cloned().unwrap_or(0..1))
+}
+
+pub(super) fn shifted<const D: usize>(extent: &Extent<D>, by: [i64; D]) -> Extent<D> {
+    std::array::from_fn(|axis| extent[axis].start + by[axis]..extent[axis].end + by[axis])
+}
+
 /// The box with `layers` more indices at both ends of every axis.
 pub(super) fn grown<const D: usize>(extent: &Extent<D>, layers: i64) -> Extent<D> {
     extent.each_ref().map(|range| range.start - layers..range.end + layers)

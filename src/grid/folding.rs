@@ -4,7 +4,7 @@
 //! Boltzmann, since the two ends of each line are scattered over memory. Writing the images from the stencil's own launch
 //! is as slow.
 
-use super::mesh::{Condition, Mesh};
+use super::mesh::{AxisKind, Mesh};
 use corpuscle_macros::{Aggregate, helper};
 
 /// Takes an index beyond a face of one axis to `(index ^ flip) + shift`, with a shift for each face.
@@ -27,11 +27,11 @@ impl Fold {
         let mut folds = [Self::NONE; D];
         for (axis, fold) in folds.iter_mut().enumerate() {
             let len = mesh.shape[axis] as i32;
-            *fold = match mesh.condition(axis) {
-                Condition::Open => Self::NONE,
+            *fold = match mesh.axis_kind(axis) {
+                AxisKind::Open => Self::NONE,
                 _ if mesh.halo > mesh.shape[axis] => return None,
-                Condition::Periodic => Self { len, flip: 0, shift_below: len, shift_above: -len },
-                Condition::ZeroFlux => Self { len, flip: !0, shift_below: 0, shift_above: len.wrapping_mul(2) },
+                AxisKind::Periodic => Self { len, flip: 0, shift_below: len, shift_above: -len },
+                AxisKind::ZeroFlux => Self { len, flip: !0, shift_below: 0, shift_above: len.wrapping_mul(2) },
             };
         }
         Some(folds)

@@ -4,23 +4,24 @@
 //! So a grid and particles with one decomposition are cut at the same places. A decomposition has three axes, so the
 //! first axis of a grid of four dimensions stays whole.
 
-use super::extent::Extent;
+use super::extent::{Extent, overlap, starts, volume};
 use super::mesh::Mesh;
-use crate::domain::{Decomposition, Region, UNIT};
+use crate::domain::{Cut, Decomposition, Region, UNIT};
 use corpuscle_macros::{Aggregate, helper};
+use std::sync::Arc;
 
 /// The coordinate of the middle of the box. Distances along an axis are counted in half spacings, to keep them whole.
 const HALF_UNIT: u64 = UNIT as u64 / 2;
 
 /// `Mesh::margin` and `Mesh::intervals` of one axis.
-#[derive(Aggregate, Clone, Copy)]
+#[derive(Aggregate, Clone, Copy, PartialEq)]
 pub(super) struct AxisScale {
     margin: u64,
     intervals: u64,
 }
 
 /// Turns indices into fixed-point coordinates.
-#[derive(Aggregate, Clone, Copy)]
+#[derive(Aggregate, Clone, Copy, PartialEq)]
 pub(super) struct Coordinates<const D: usize> {
     scales: [AxisScale; D],
 }
@@ -44,7 +45,45 @@ impl<const D: usize> Coordinates<D> {
     }
 }
 
+/// All that decides which rank owns which point of a grid.
+#[derive(Clone)]
+pub(super) struct Distribution<const D: usize> {
+    shape: [usize; D],
+    coordinates: Coordinates<D>,
+    cuts: Arc<[Cut]>,
+}
+
+impl<const D: usize> PartialEq for Distribution<D> {
+    fn eq(&self, other: &Self) -> bool {
+        let have_same_cuts = Arc::ptr_eq(&self.cuts, &other.cuts) || self.cuts == other.cuts;
+        self.shape == other.shape && self.coordinates == other.coordinates && have_same_cuts
+    }
+}
+
 impl<const D: usize> Mesh<D> {
+    pub(super) fn distribution(&self, decomposition: &Decomposition) -> Distribution<D> {
+        Distribution { shape: self.shape, coordinates: self.coordinates(), cuts: decomposition.cuts.clone() }
+    }
+
+    /// The smallest region that has the points of a box within the grid, which must not be empty.
+    pub(super) fn region_of(&self, extent: &Extent<D>) -> Region {
+        let last = extent.each_ref().map(|range| range.end - 1);
+        Region { low: self.coordinates().of(starts(extent)), high: self.coordinates().of(last).map(|along| along + 1) }
+    }
+
+    /// The ranks that own any of the grid's points in a box, each with its part.
+    pub(super) fn owners_of(&self, decomposition: &Decomposition, extent: &Extent<D>) -> Vec<(usize, Extent<D>)> {
+        let inside = overlap(extent, &self.extent());
+        let mut parts = Vec::new();
+        if volume(&inside) > 0 {
+            decomposition.visit_overlaps(&self.region_of(&inside), &mut |rank, region| {
+                parts.push((rank, overlap(&self.points_in(&region), &inside)));
+            });
+        }
+        parts.retain(|(_, part)| volume(part) > 0);
+        parts
+    }
+
     pub(super) fn coordinates(&self) -> Coordinates<D> {
         let scale = |axis| AxisScale { margin: self.margin(axis) as u64, intervals: self.intervals(axis) as u64 };
         Coordinates { scales: std::array::from_fn(scale) }

@@ -32,6 +32,7 @@ pub struct Point<const D: usize> {
 pub(crate) struct MeshFrame<const D: usize> {
     /// The position of point 0.
     pub origin: VecN<f64, D>,
+    pub steps: [VecN<f64, D>; D],
     pub spacing: VecN<f64, D>,
     pub shape: [i64; D],
 }
@@ -41,7 +42,7 @@ impl<const D: usize> MeshFrame<D> {
     pub fn point(&self, index: [i64; D]) -> Point<D> {
         let mut position = self.origin;
         for axis in 0..D {
-            position[axis] += index[axis] as f64 * self.spacing[axis];
+            position += self.steps[axis] * index[axis] as f64;
         }
         Point { index, position }
     }

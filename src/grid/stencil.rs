@@ -7,7 +7,7 @@
 
 use super::blocks::{Blocks, SIDE_BITS, SIDE_MASK};
 use super::folding::Fold;
-use super::mesh::{Condition, Mesh};
+use super::mesh::{AxisKind, Mesh};
 use super::point::{MeshFrame, Point};
 use super::strides::{Lookahead, ShortStrides, Strides};
 use crate::kernel::aggregate::Aggregate;
@@ -169,7 +169,7 @@ impl<T: Aggregate, const D: usize> Stencil<T, D> {
             folds: [Fold::NONE; D],
             frame: mesh.frame(),
             halo: mesh.halo as u64,
-            is_open: std::array::from_fn(|axis| mesh.condition(axis) == Condition::Open),
+            is_open: std::array::from_fn(|axis| mesh.axis_kind(axis) == AxisKind::Open),
             index: [0; D],
             lookup: Lookup::Strided,
             marched: 0,

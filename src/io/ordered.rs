@@ -47,7 +47,7 @@ fn splitters(context: &Context, rows: &[IdAndRow]) -> Result<Vec<u64>> {
     while searches.iter().any(|search| !search.is_empty()) {
         let middles = searches.iter().map(|search| search.start.midpoint(search.end));
         let own_below = middles.map(|middle| rows.partition_point(|row| row.id < middle) as u64).collect();
-        let below = context.comm.all_reduce_sums(OPERATION, Ok(own_below))?;
+        let below = context.comm.all_reduce_each(OPERATION, Ok(own_below))?;
         for (index, search) in searches.iter_mut().enumerate() {
             let wanted_below = (total * (index + 1) / context.ranks()) as u64;
             let middle = search.start.midpoint(search.end);

@@ -32,6 +32,14 @@ pub(crate) fn component_bits<T: Planar>(value: &T, k: usize) -> u64 {
     u64::from_le_bytes(bytes)
 }
 
+#[helper]
+#[unsafe_cuda("$0 scalar; memcpy(&scalar, (u8*)value.target + k * sizeof(scalar), sizeof(scalar)); return scalar;")]
+pub(crate) fn component<T: Planar<Scalar = S>, S: Aggregate + Copy>(value: &T, k: usize) -> S {
+    assert!(k < T::BYTES / S::BYTES);
+    // SAFETY: a planar value is its scalars side by side, and `k` is one of them.
+    unsafe { std::ptr::from_ref(value).cast::<S>().add(k).read() }
+}
+
 /// A scalar is loaded as the type `$stored` and then converted, so that any bits give a valid value.
 macro_rules! scalar {
     ($ty:ident, $kind:ident, |$raw:ident: $stored:ident| $convert:expr) => {

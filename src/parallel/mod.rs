@@ -5,14 +5,15 @@
 //! | launch an index kernel | `index_set`, `indices`, `walk`, `tiling` |
 //! | launch an element kernel | `rows`, `vector_loops`, `array` |
 //! | launch a team kernel | `teams`, `array::tiles` |
-//! | combine results | `histogram`, `total`, `fixed_point`, and `partials` for the memory that they work in |
+//! | combine results | `histogram`, `total`, `total_into`, `fixed_point`, and `partials` for the memory that they work in |
 //! | find an order of rows | `scan`, `selection`, `sort`, `sort_by_keys`, `search` |
-//! | move rows | `reorder`, `merge` |
+//! | move rows | `reorder`, `merge`, `container` |
 //!
 //! The kernels that skip bounds checks are in `rows`, `partials`, `scan`, `selection`, `sort`, `teams`, `histogram`,
 //! `merge::columns`, `array::launch` and `array::view`. The functions that launch them check their inputs first.
 
 mod array;
+mod container;
 pub(crate) mod fixed_point;
 mod histogram;
 mod index_set;
@@ -31,10 +32,13 @@ mod sort_by_keys;
 mod teams;
 mod tiling;
 mod total;
+mod total_into;
 mod vector_loops;
 mod walk;
 
 pub use array::{Array, ArrayView, Layout, Storage, StorageMut, Window};
+pub use container::Container;
+pub(crate) use container::{Sealed, copy_rows_from, copy_rows_to};
 pub use histogram::Binned;
 pub use index_set::IndexSet;
 pub use indices::{Indices, Order};
@@ -49,3 +53,4 @@ pub(crate) use sort::Sort;
 pub(crate) use sort_by_keys::SortByKeys;
 pub(crate) use tiling::{BoxKernels, Line, March, fold_line, reduce_over_box, reduce_over_box_with};
 pub(crate) use total::{LIMB_BITS, Total, exponent_above, powers_of_two};
+pub(crate) use total_into::{HasTotal, total_into};

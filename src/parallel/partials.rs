@@ -17,7 +17,7 @@ use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{IndexKernel, Kernel};
 use crate::math::Real;
-use crate::storage::{Buffer, Vector};
+use crate::storage::{Buffer, Table, Vector};
 use corpuscle_macros::{Data, kernel};
 use std::sync::Arc;
 
@@ -71,7 +71,7 @@ unsafe fn each_term<K: IndexKernel<R, Output: Reduce>, R: Real>(index: usize, bo
     body.call(terms.get(index))
 }
 
-/// What each call of a launch has returned.
+/// What each call of a launch has returned, or each of its blocks.
 pub(super) struct Terms {
     bytes: Buffer<u8>,
     count: usize,
@@ -93,6 +93,25 @@ impl Terms {
         // SAFETY: each call has a row of its own.
         let recording = unsafe { record(&kernel.body, terms) };
         self.device().run_with(work, recording.labelled(kernel.label), Plain)
+    }
+
+    /// Starts a launch on a GPU, and keeps the total of each block.
+    pub fn record_blocks<K: IndexKernel<Output: Reduce>>(&mut self, work: Work, kernel: Kernel<'_, K>) -> Result<()> {
+        let totals = self.bytes.reserve_as(PARTIAL_RESULTS)?;
+        // SAFETY: the buffer has those rows, and is borrowed mutably.
+        self.count = unsafe { self.device().start_blocks(work, &kernel, totals) }?;
+        Ok(())
+    }
+
+    /// Follows `record_blocks`, and starts to store the total of all blocks in a table of `T`s.
+    pub fn store_total<T: Reduce>(&mut self, table: &mut Table, index: usize) -> Result<()> {
+        assert!(index < table.len() && table.device.id == self.device().id);
+        let totals = self.bytes.reserve_as::<T>(PARTIAL_RESULTS)?;
+        // SAFETY: the buffer has those rows, and the table has the index. Both are borrowed mutably.
+        unsafe {
+            self.device().combine_blocks(totals, self.count)?;
+            self.device().run(1, store_result(totals, &table.rows(), index))
+        }
     }
 
     /// Calls a kernel with one float of each term, and combines the results. The terms have the type `T`, and the scalars

@@ -77,12 +77,14 @@ fn float_sums<T: Reduce>() -> Vec<FloatSum> {
 /// A reduction over all ranks, in two halves: `run` on each rank, and then `finish` together.
 pub(crate) struct Total {
     /// Those of this rank's last reduction, if it was exact.
-    terms: Terms,
+    pub(super) terms: Terms,
+    /// Whether a launch leaves its total among the terms, and returns the identity without a wait.
+    pub(super) stays_on_device: bool,
 }
 
 impl Total {
     pub fn new(device: &Arc<Device>) -> Self {
-        Self { terms: Terms::new(device) }
+        Self { terms: Terms::new(device), stays_on_device: false }
     }
 
     /// Whether a result of this type has sums that must be exact, so that its launch must go through `record`.
@@ -110,6 +112,8 @@ impl Total {
         // The first test is a constant, which spares kernels without a result the compilation of `record`.
         if K::Output::BYTES > 0 && self.is_exact::<K::Output>() {
             self.record(work, kernel)
+        } else if K::Output::BYTES > 0 && self.stays_on_device {
+            self.terms.record_blocks(work, kernel).map(|()| K::Output::identity())
         } else {
             self.terms.device().run_with(work, kernel, task_loop)
         }

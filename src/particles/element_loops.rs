@@ -1,13 +1,21 @@
 //! Kernels over single particles.
 
 use super::{Particles, Set};
+use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::aggregate::Particle;
 use crate::kernel::masks::reads_id;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::math::{Real, VecN};
-use crate::parallel::RowLoop;
+use crate::parallel::{HasTotal, RowLoop, Total, total_into};
+use crate::storage::Vector;
+
+impl<A> HasTotal for Particles<A> {
+    fn total(&mut self) -> (&Context, &mut Total) {
+        (&self.set.store.context, &mut self.set.scratch.total)
+    }
+}
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Runs a kernel on each of this rank's particles. It does not wait for a GPU.
@@ -29,6 +37,20 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let Set { store, scratch, .. } = &mut self.set;
         let own = RowLoop::with_ids(&mut store.table, kernel).start_total(&mut scratch.total);
         self.finish_reduction("`reduce`", reads_id::<K>(), own)
+    }
+
+    /// Does a [`reduce`](Self::reduce) into `results[at]` on the device, as [`Grid::reduce_into`](crate::Grid::reduce_into)
+    /// does.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `reduce`, and if `at` is out of bounds or `results` belongs to another context.
+    pub fn reduce_into<K>(&mut self, kernel: Kernel<'_, K>, results: &mut Vector<K::Output>, at: usize) -> Result<()>
+    where
+        K: ElementKernel<Element = A>,
+    {
+        total_into(self, results, at, |particles| particles.reduce(kernel))
     }
 
     /// [`reduce`](Self::reduce) over the particles for which `test` returns true.

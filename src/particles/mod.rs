@@ -44,6 +44,7 @@ mod search_state;
 mod set;
 mod settings;
 mod store;
+mod stored_operators;
 mod tree_search;
 mod trust;
 mod validity;

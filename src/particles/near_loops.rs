@@ -25,7 +25,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE
     /// Collective.
     pub fn list_only(mut self) -> Result<()> {
         self.declare_reads(0, 0);
-        self.prepare("the precompiling of a search", ListUse::NeedsFull, false).map(drop)
+        self.prepare("`update_neighbors`", ListUse::NeedsFull, false).map(drop)
     }
 
     /// Readies the list and the ghosts for a kernel whose cursor is an `N`, and reads these properties of its neighbours.
@@ -54,7 +54,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE
     }
 
     /// Makes the launch that has been prepared, and lets what it writes count.
-    fn launch_near<T>(
+    pub fn launch_near<T>(
         &mut self,
         launch: impl FnOnce(PairSearch<'_, A, B, R, D, true, PER_PARTICLE>, &Replacement, &mut Total) -> Result<T>,
     ) -> Result<T> {

@@ -10,16 +10,22 @@ use crate::storage::{ColumnMask, RowMap, Table, pack_rows, packed_row_bytes, unp
 use std::sync::Arc;
 
 /// The memory for messages: on the device and, if MPI cannot reach that, on the host too.
-pub(super) struct Mailbox {
+pub(crate) struct Mailbox {
     on_device: MessageBuffers,
     on_host: MessageBuffers,
 }
 
 /// The rows that one exchange sends to each peer, and those that it receives.
 #[derive(Clone, Copy)]
-pub(super) struct Flow<'a> {
+pub(crate) struct Flow<'a> {
     pub sends: &'a [Segment],
     pub receives: &'a [Segment],
+}
+
+impl Flow<'_> {
+    fn has_rows(self) -> bool {
+        total_rows(self.sends) + total_rows(self.receives) > 0
+    }
 }
 
 /// Rows that are under way.
@@ -28,6 +34,7 @@ pub(crate) struct Transit<'a> {
     posted: Option<Posted<'a>>,
     context: &'a Context,
     arriving_rows: usize,
+    row_bytes: usize,
     pub(super) columns: ColumnMask,
 }
 
@@ -79,10 +86,33 @@ impl Mailbox {
         // The plan has reserved this already, unless a fault cut the last exchange short.
         self.reserve(context, flow, row_bytes)?;
         pack_rows(table, columns, rows, leaving_rows, &mut self.on_device.outgoing)?;
-        if !context.sends_from_device {
-            self.on_host.outgoing.copy_from(&self.on_device.outgoing, leaving_rows * row_bytes)?;
+        self.stage(context, leaving_rows * row_bytes)
+    }
+
+    /// Starts to copy what has been packed to where MPI can reach it.
+    fn stage(&mut self, context: &Context, bytes: usize) -> Result<()> {
+        if context.sends_from_device {
+            Ok(())
+        } else {
+            self.on_host.outgoing.copy_from(&self.on_device.outgoing, bytes)
         }
-        Ok(())
+    }
+
+    /// Does a `post` of rows that the caller writes to the device's memory itself.
+    pub fn post_with<'a>(
+        &mut self,
+        context: &'a Context,
+        flow: Flow<'_>,
+        row_bytes: usize,
+        pack: impl FnOnce(&Memory) -> Result<()>,
+    ) -> Result<Transit<'a>> {
+        if flow.has_rows() {
+            self.reserve(context, flow, row_bytes)?;
+            pack(&self.on_device.outgoing)?;
+            self.stage(context, total_rows(flow.sends) * row_bytes)?;
+            context.wait()?;
+        }
+        self.send(context, flow, row_bytes)
     }
 
     /// Starts to send these rows and columns of a table, and to receive others. Without `rows`, an earlier `pack` has ended.
@@ -96,13 +126,18 @@ impl Mailbox {
         rows: Option<RowMap<'_>>,
     ) -> Result<Transit<'a>> {
         let row_bytes = packed_row_bytes(table, columns);
-        let arriving_rows = total_rows(flow.receives);
-        if (total_rows(flow.sends) + arriving_rows) * row_bytes == 0 {
-            return Ok(Transit { posted: None, context, arriving_rows, columns });
-        }
-        if let Some(rows) = rows {
+        if let Some(rows) = rows.filter(|_| flow.has_rows() && row_bytes > 0) {
             self.pack(context, flow, table, columns, rows)?;
             context.wait()?;
+        }
+        Ok(Transit { columns, ..self.send(context, flow, row_bytes)? })
+    }
+
+    fn send<'a>(&mut self, context: &'a Context, flow: Flow<'_>, row_bytes: usize) -> Result<Transit<'a>> {
+        let arriving_rows = total_rows(flow.receives);
+        let mut transit = Transit { posted: None, context, arriving_rows, row_bytes, columns: 0 };
+        if !flow.has_rows() || row_bytes == 0 {
+            return Ok(transit);
         }
         let buffers = if context.sends_from_device {
             std::mem::replace(&mut self.on_device, no_buffers(&context.device, Side::Device))
@@ -112,8 +147,20 @@ impl Mailbox {
         let size = |segment: &Segment| MessageSize { peer: segment.peer, bytes: segment.rows * row_bytes };
         let sends = flow.sends.iter().map(size);
         let receives = flow.receives.iter().map(size);
-        let posted = context.comm.post("an exchange of rows", buffers, sends, receives)?;
-        Ok(Transit { posted: Some(posted), context, arriving_rows, columns })
+        transit.posted = Some(context.comm.post("an exchange of rows", buffers, sends, receives)?);
+        Ok(transit)
+    }
+
+    /// Waits for the messages, and returns the device's memory that has them, if there are any.
+    pub fn receive(&mut self, transit: Transit<'_>) -> Result<Option<&Memory>> {
+        let Some(posted) = transit.posted else { return Ok(None) };
+        if transit.context.sends_from_device {
+            self.on_device = posted.complete();
+        } else {
+            self.on_host = posted.complete();
+            self.on_device.incoming.copy_from(&self.on_host.incoming, transit.arriving_rows * transit.row_bytes)?;
+        }
+        Ok(Some(&self.on_device.incoming))
     }
 
     /// Waits for the messages, and puts them into these rows and columns of a table.
@@ -124,14 +171,7 @@ impl Mailbox {
         columns: ColumnMask,
         rows: RowMap<'_>,
     ) -> Result<()> {
-        let Some(posted) = transit.posted else { return Ok(()) };
-        if transit.context.sends_from_device {
-            self.on_device = posted.complete();
-        } else {
-            self.on_host = posted.complete();
-            let bytes = transit.arriving_rows * packed_row_bytes(table, columns);
-            self.on_device.incoming.copy_from(&self.on_host.incoming, bytes)?;
-        }
-        unpack_rows(table, columns, rows, transit.arriving_rows, &self.on_device.incoming)
+        let count = transit.arriving_rows;
+        self.receive(transit)?.map_or(Ok(()), |message| unpack_rows(table, columns, rows, count, message))
     }
 }

@@ -10,6 +10,6 @@ mod plan;
 mod planning;
 
 pub(crate) use ghosts::{GhostExchange, GhostQuery};
-pub(crate) use mailbox::Transit;
+pub(crate) use mailbox::{Flow, Mailbox, Transit};
 pub(crate) use plan::{Packed, Plan, Segment, Traffic};
 pub(crate) use planning::RowRequest;

@@ -13,7 +13,7 @@
 //! | pass over the candidates, stored or not, and pick those within the cutoff | `traversal`, `mixed` |
 //! | do something with each pair | `loops`, with `staged` and `half` for sums; `composed`; `near`; `symmetry` |
 //! | add to the neighbours | `near_mut`, `shares` |
-//! | keep a value for each pair | `slot_data`, `pair_values` |
+//! | keep a value for each pair | `slot_data`, `pair_values`, `differences` |
 //! | sum over all other particles, with distant ones in clusters | `octree`, `far` |
 //!
 //! The inner loops read rows without a check each time. That rests on two things. `CellList` and `VerletList` know above
@@ -23,6 +23,7 @@ mod cell_list;
 mod cells;
 mod composed;
 mod curve;
+mod differences;
 mod far;
 mod half;
 mod listing;

@@ -152,10 +152,14 @@ impl Table {
         Ok(self.len..end)
     }
 
-    /// Drops all rows, and makes room for so many that the device is about to write.
-    pub fn clear_with_room_for(&mut self, rows: usize) -> Result<()> {
+    pub fn clear(&mut self) {
         self.end_lending();
         self.set_len(0);
+    }
+
+    /// Drops all rows, and makes room for so many that the device is about to write.
+    pub fn clear_with_room_for(&mut self, rows: usize) -> Result<()> {
+        self.clear();
         self.make_room_for(rows).map(drop)
     }
 

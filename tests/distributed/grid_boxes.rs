@@ -120,9 +120,9 @@ fn a_grid_refuses_a_bad_box(context: &Context) -> Result<()> {
     let mut grids = [Grid::<Node, 2>::new(context, mesh())?, Grid::new(context, mesh())?];
     for (domain, cause) in [
         (Domain::open([0.0; 2], [1.0; 2]), "axis 0 of the grid is periodic, and a new box cannot make it open"),
-        (Domain::tilted([0.0; 2], [[1.0, 0.0], [0.1, 1.0]]), "upright box"),
-        (Domain::periodic([0.0; 2], [1.0, 0.0]), "upright box"),
-        (Domain::periodic([0.0; 2], [f64::NAN, 1.0]), "upright box"),
+        (Domain::tilted([0.0; 2], [[1.0, 0.5], [2.0, 1.0]]), "positive volume"),
+        (Domain::periodic([0.0; 2], [1.0, 0.0]), "positive volume"),
+        (Domain::periodic([0.0; 2], [f64::NAN, 1.0]), "positive volume"),
     ] {
         let own = if context.rank() == 0 { domain } else { stretched() };
         assert_error(grids[0].set_domain(own), ErrorKind::Input, cause);

@@ -42,6 +42,11 @@ fn a_module_names_only_those_above_it() {
     assert!(findings.is_empty(), "{findings:#?}");
 }
 
+/// It has no path into the crate but the public ones.
+#[path = "../../src/solvers/mod.rs"]
+#[allow(dead_code, unused_imports)]
+mod solvers_compile_outside_the_crate;
+
 pub fn add(suite: &mut Suite) {
     let has_source = Path::new(ROOT).join("src").is_dir();
     suite.test("a_module_names_only_those_above_it", has_source, a_module_names_only_those_above_it);

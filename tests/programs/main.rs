@@ -14,6 +14,7 @@ mod metals;
 mod peers;
 mod reproducible;
 mod restarts;
+mod solvers;
 mod uneven;
 mod whole_files;
 mod workspace;
@@ -51,6 +52,7 @@ fn main() -> std::process::ExitCode {
     metals::add(&mut suite);
     uneven::add(&mut suite);
     fields::add(&mut suite);
+    solvers::add(&mut suite);
     bench::add(&mut suite);
     suite.run()
 }

@@ -1,5 +1,6 @@
 //! The back ends that run on the host's threads: `cpu`, and `mirror`, which imitates a GPU.
 
+mod fourier;
 mod heap;
 mod task_loop;
 mod translation;
@@ -10,6 +11,7 @@ pub(crate) use task_loop::{Copied, InOrder, Plain, TaskLoop};
 
 use super::choice::Backend;
 use super::executor::{Allocation, Capabilities, ClearRequest, CopyRequest, DeviceMemory, Executor, LaunchRequest};
+use super::fourier::{FourierPlan, FourierShape};
 use super::laws::ReducerCheck;
 use super::profile::Profile;
 use super::program::Program;
@@ -128,6 +130,10 @@ impl Executor for Cpu {
     fn clear(&self, request: ClearRequest) -> Result<()> {
         heap::clear(&self.threads, request);
         Ok(())
+    }
+
+    fn plan_fourier(&self, shape: &FourierShape) -> Result<Option<Box<dyn FourierPlan>>> {
+        Ok(Some(fourier::plan(shape)))
     }
 
     fn inspect(&self, program: &Program) -> Result<()> {

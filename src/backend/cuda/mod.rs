@@ -3,6 +3,7 @@
 mod cache;
 mod compiler;
 mod driver;
+mod fourier;
 mod launcher;
 mod messages;
 mod module;
@@ -17,6 +18,7 @@ use super::executor::{
     Allocation, Blocks, Capabilities, ClearRequest, CopyQueue, CopyRequest, DeviceMemory, Executor, LaunchRequest,
 };
 use super::faults::Faults;
+use super::fourier::{FourierPlan, FourierShape};
 use super::profile::KernelInfo;
 use super::program::{Program, scan_tile};
 use super::reduction::Reduction;
@@ -110,6 +112,10 @@ impl Executor for Cuda {
 
     fn start_cuda(&self, launch: &LaunchRequest<'_>, arguments: &[Vec<u8>], blocks: Option<Blocks>) -> Result<()> {
         lock(&self.launcher).start_text(launch, arguments, blocks)
+    }
+
+    fn plan_fourier(&self, shape: &FourierShape) -> Result<Option<Box<dyn FourierPlan>>> {
+        fourier::plan(&self.stream, shape)
     }
 
     fn wait(&self, faults: &Faults) -> Result<()> {

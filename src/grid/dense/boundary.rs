@@ -5,7 +5,7 @@ use crate::backend::Device;
 use crate::error::Result;
 use crate::grid::columns::{ColumnUse, set_only_row, table_of_zeros};
 use crate::grid::extent::Extent;
-use crate::grid::mesh::Condition;
+use crate::grid::mesh::AxisKind;
 use crate::kernel::aggregate::{Aggregate, to_bytes};
 use crate::storage::{Buffer, ColumnMask, RowMap, RowMoves, Table, copy_between};
 use std::hash::{Hash, Hasher};
@@ -34,8 +34,8 @@ pub(crate) struct Boundary<const D: usize> {
 }
 
 impl<const D: usize> Boundary<D> {
-    pub(super) fn new<A: Aggregate>(device: &Arc<Device>, condition: Condition) -> Result<Self> {
-        let value = table_of_zeros(device, A::PROPERTIES.iter().copied(), usize::from(condition == Condition::Open))?;
+    pub(super) fn new<A: Aggregate>(device: &Arc<Device>, kind: AxisKind) -> Result<Self> {
+        let value = table_of_zeros(device, A::PROPERTIES.iter().copied(), usize::from(kind == AxisKind::Open))?;
         Ok(Self { value, value_bytes: Vec::new(), fixed_rows: Buffer::new(device), kernel: None })
     }
 

@@ -2,14 +2,29 @@
 
 use super::Grid;
 use super::boundary::BoundaryKernel;
+use super::faces::{Face, FaceRule};
 use crate::error::{Result, require};
 use crate::grid::columns::ColumnUse;
-use crate::grid::mesh::Condition;
+use crate::grid::mesh::AxisKind;
 use crate::grid::point::Point;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::data::CudaArgument;
-use crate::kernel::property::All;
+use crate::kernel::primitives::{Planar, component};
+use crate::kernel::property::{All, Properties};
 use crate::kernel::{ElementKernel, Kernel};
+use crate::math::Real;
+
+/// What holds for a property on a face. [`Grid::set_boundary`] has an example.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Condition<T> {
+    /// It has this value.
+    #[doc(alias = "Dirichlet")]
+    Value(T),
+    /// It rises by this much for each unit of length out of the box, along the face's axis. Zero means no flux.
+    #[doc(alias = "Neumann")]
+    Gradient(T),
+}
 
 /// The bytes of a kernel's arguments, or none if they have a view, whose address differs from rank to rank.
 fn comparable_arguments(kernel: &impl CudaArgument) -> Vec<u8> {
@@ -21,6 +36,54 @@ fn comparable_arguments(kernel: &impl CudaArgument) -> Vec<u8> {
 }
 
 impl<A: Aggregate, const D: usize> Grid<A, D> {
+    /// Sets what holds for one property on one face, to second order, wherever the mesh has its points.
+    ///
+    /// Stencils and interpolations find it in the halo, and deposits into the property follow it. It takes the place of
+    /// the axis's own condition, and a [boundary kernel](Self::set_boundary_kernel) runs after it. Every rank must set
+    /// the same, or the next collective that uses the halo fails.
+    ///
+    /// ```
+    /// use corpuscle::boundary::{Condition, Face};
+    /// use corpuscle::{All, Config, Domain, Grid, Mesh, Stencil, kernel};
+    ///
+    /// #[kernel]
+    /// fn relax(heat: &mut f64, #[near] old: Stencil<f64, 1>) {
+    ///     *heat = 0.5 * (old.get([-1]) + old.get([1]));
+    /// }
+    ///
+    /// let mesh = Mesh::new(Domain::open([0.0], [3.0]), [3]).cell_centred();
+    /// let mut rod = Grid::new(&Config::new().local()?, mesh)?;
+    /// rod.set_boundary(Face::Low(0), All, Condition::Value(1.0))?;
+    /// rod.set_boundary(Face::High(0), All, Condition::Gradient(6.0))?;
+    /// rod.stencil(All, relax())?;
+    /// assert_eq!(rod.to_vec(All)?, [1.0, 0.0, 3.0]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// It fails if the grid has no such axis, if that is periodic, or if a number is not finite.
+    pub fn set_boundary<P, T>(&mut self, face: Face, _property: P, condition: Condition<T>) -> Result<()>
+    where
+        P: Properties<A, Value = T>,
+        T: Planar<Scalar: Real>,
+    {
+        const { assert!(P::POSITIONS.len() == 1, "a condition is for one property") };
+        let (Condition::Value(given) | Condition::Gradient(given)) = &condition;
+        let components = (0..T::BYTES / T::Scalar::BYTES).map(|k| component(given, k).to_f64()).collect();
+        let is_gradient = matches!(condition, Condition::Gradient(_));
+        self.field.set_face_rule(FaceRule { column: P::POSITIONS[0], face, is_gradient, components })
+    }
+
+    /// Returns whether a property has a fixed value on a face, by its own condition or by that of the axis. Otherwise it
+    /// has a fixed gradient there, or there is no such face.
+    pub fn has_fixed_value<P: Properties<A>>(&self, face: Face, _property: P) -> bool {
+        const { assert!(P::POSITIONS.len() == 1, "a condition is for one property") };
+        match self.field.faces.find(P::POSITIONS[0], face) {
+            Some(rule) => !rule.is_gradient,
+            None => face.axis() < D && self.field.mesh.axis_kind(face.axis()) == AxisKind::Open,
+        }
+    }
+
     /// Sets the value beyond both ends of an open axis. It starts as [`Aggregate::zero`]. Where two such axes meet, the
     /// value of the later one holds.
     ///
@@ -45,7 +108,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// It fails if the grid has no such axis, or if that is periodic or has zero flux.
     pub fn set_boundary_value(&mut self, axis: usize, value: A) -> Result<()> {
         let field = &mut *self.field;
-        let is_open = axis < D && field.mesh.condition(axis) == Condition::Open;
+        let is_open = axis < D && field.mesh.axis_kind(axis) == AxisKind::Open;
         require!(is_open, "axis {axis} is not open, so it has no fixed value");
         field.halo.invalidate(!0);
         field.boundaries[axis].set_value(value)

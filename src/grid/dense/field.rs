@@ -1,6 +1,7 @@
 //! The parts of a dense grid, none of which depends on the type of its points.
 
 use super::boundary::Boundary;
+use super::faces::FaceRules;
 use super::fetch::{WantedPoint, plan_fetch};
 use super::patch::{Patch, PatchRows};
 use crate::backend::Side;
@@ -11,6 +12,8 @@ use crate::error::Result;
 use crate::grid::columns::{properties_of, table_of_zeros};
 use crate::grid::extent::{Extent, indices, shell, volume};
 use crate::grid::mesh::Mesh;
+use crate::grid::recent::Recent;
+use crate::grid::resolution::{BoxWindow, Reader};
 use crate::grid::transfer::DepositScratch;
 use crate::kernel::aggregate::Aggregate;
 use crate::parallel::Total;
@@ -29,7 +32,8 @@ pub(crate) struct Field<const D: usize> {
     pub table: Table,
     /// One for each axis.
     pub boundaries: Vec<Boundary<D>>,
-    pub(super) halo: GhostExchange,
+    pub faces: FaceRules,
+    pub(in crate::grid) halo: GhostExchange,
     /// The halo's plan is made when it is first needed.
     pub(super) is_halo_planned: bool,
     /// The launches of the boundaries' kernels when they last ran.
@@ -37,6 +41,8 @@ pub(crate) struct Field<const D: usize> {
     pub(super) total: Total,
     /// It is made at the first deposit.
     pub(in crate::grid) deposit_scratch: Option<Box<DepositScratch<D>>>,
+    /// What grids of other resolutions have read of it.
+    pub(in crate::grid) windows: Recent<Reader<D>, BoxWindow<D>>,
 }
 
 /// Copies of some points of a grid.
@@ -56,7 +62,7 @@ impl<const D: usize> Field<D> {
         const { assert!(A::IS_FLAT, "a grid cannot hold a `List` or `HostOnly`: a `BoundedList` will do") };
         let device = &context.device;
         let patch = Patch::of(&mesh, &decomposition, context.rank())?;
-        let boundaries = (0..D).map(|axis| Boundary::new::<A>(device, mesh.condition(axis))).collect::<Result<_>>()?;
+        let boundaries = (0..D).map(|axis| Boundary::new::<A>(device, mesh.axis_kind(axis))).collect::<Result<_>>()?;
         let table = table_of_zeros(device, A::PROPERTIES.iter().copied(), patch.rows)?;
         Ok(Self {
             context: context.clone(),
@@ -65,11 +71,13 @@ impl<const D: usize> Field<D> {
             patch,
             table,
             boundaries,
+            faces: FaceRules::default(),
             halo: GhostExchange::new(device, A::PROPERTIES.len()),
             is_halo_planned: false,
             boundary_launches: 0..0,
             total: Total::new(device),
             deposit_scratch: None,
+            windows: Recent::default(),
         })
     }
 
@@ -107,6 +115,7 @@ impl<const D: usize> Field<D> {
         self.halo = GhostExchange::new(&context.device, self.table.columns.len());
         self.is_halo_planned = false;
         self.deposit_scratch = None;
+        self.windows = Recent::default();
         Ok(())
     }
 

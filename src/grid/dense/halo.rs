@@ -1,7 +1,8 @@
 //! Keeps the halo of a dense grid current.
 //!
 //! A refresh has three steps. The rows beyond an open axis take its fixed value. The `GhostExchange` copies all others
-//! from their owners, which may be this rank. Then the boundaries' kernels change what lies beyond their axes in place.
+//! from their owners, which may be this rank. Then the conditions of single faces, and after them the boundaries'
+//! kernels, change what lies beyond their axes in place.
 //!
 //! Such a kernel must find all its columns freshly copied, or it would apply twice to some. So the columns that the
 //! kernels touch are refreshed together, whenever one that they write is needed and any of them is stale.
@@ -47,7 +48,7 @@ impl<const D: usize> Field<D> {
         let mut query = GhostQuery::new(operation, columns);
         // A lone rank has nobody to compare with, and its steps can be short enough for the hashing to show.
         if self.context.ranks() > 1 {
-            query.settings = Fingerprint::of((&self.boundaries, rule.map(|rule| rule as u8)));
+            query.settings = Fingerprint::of((&self.boundaries, &self.faces, rule.map(|rule| rule as u8)));
         }
         query
     }
@@ -127,22 +128,24 @@ impl<const D: usize> Field<D> {
         Ok(Refresh { transit: Some(transit), columns })
     }
 
-    /// The folds by which stencils over this field do without the copies in its halo, if they can.
-    pub(super) fn folds(&self) -> Option<[Fold; D]> {
+    /// The folds by which stencils over these columns do without the copies in the halo, if they can.
+    pub(super) fn folds(&self, read: ColumnMask) -> Option<[Fold; D]> {
         let has_kernels = self.boundaries.iter().any(|boundary| boundary.kernel.is_some());
-        let can_fold = self.context.device.runs_in_lockstep() && self.context.ranks() == 1 && !has_kernels;
+        let is_plain = !has_kernels && read & self.faces.columns() == 0;
+        let can_fold = self.context.device.runs_in_lockstep() && self.context.ranks() == 1 && is_plain;
         Fold::of_mesh(&self.mesh).filter(|_| can_fold)
     }
 
-    /// `start_refresh`, as far as a stencil needs it.
+    /// `start_refresh`, as far as a stencil over the columns `read` needs it.
     ///
     /// Collective.
     pub(super) fn start_refresh_for_stencil<'a>(
         &mut self,
         context: &'a Context,
+        read: ColumnMask,
         columns: ColumnMask,
     ) -> Result<Refresh<'a>> {
-        if self.folds().is_none() {
+        if self.folds(read).is_none() {
             return self.start_refresh(context, columns);
         }
         let unfilled = columns & !self.halo.deferred_columns(&self.table);
@@ -160,6 +163,7 @@ impl<const D: usize> Field<D> {
     pub(super) fn finish_refresh(&mut self, refresh: Refresh<'_>) -> Result<()> {
         let Some(transit) = refresh.transit else { return Ok(()) };
         let mut outcome = self.halo.finish_refresh(transit, &mut self.table);
+        outcome = outcome.and_then(|()| self.impose_face_rules(refresh.columns));
         if outcome.is_ok() && refresh.columns & self.boundary_columns().writes != 0 {
             let first_launch = self.context.device.faults.now();
             outcome = self.run_boundary_kernels();

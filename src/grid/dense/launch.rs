@@ -98,7 +98,7 @@ impl<const D: usize> Field<D> {
         if volume(extent) > 0 {
             check_box(&self.table, &self.patch, &grown(extent, self.mesh.halo as i64));
         }
-        let folds = self.folds().unwrap_or([Fold::NONE; D]);
+        let folds = self.folds(P::MASK.into()).unwrap_or([Fold::NONE; D]);
         // SAFETY: the caller's promise, and the table has the halo around the box. With folds it has the whole grid.
         unsafe { Stencil::dense(&self.mesh, self.table.rows_of::<A, P>(), self.patch.strides, folds) }
     }

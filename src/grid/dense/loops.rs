@@ -3,6 +3,7 @@
 use super::Grid;
 use super::field::Field;
 use super::patch::PatchRows;
+use crate::context::Context;
 use crate::error::Result;
 use crate::grid::columns::ColumnUse;
 use crate::grid::extent::{Extent, overlap, volume};
@@ -10,7 +11,15 @@ use crate::grid::point::Point;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::All;
 use crate::kernel::{ElementKernel, Kernel};
+use crate::parallel::{HasTotal, Total, total_into};
+use crate::storage::Vector;
 use std::ops::Range;
+
+impl<const D: usize> HasTotal for Field<D> {
+    fn total(&mut self) -> (&Context, &mut Total) {
+        (&self.context, &mut self.total)
+    }
+}
 
 impl<const D: usize> Field<D> {
     /// Runs a kernel on the rank's own points in a box, and combines what it returns on this rank.
@@ -27,6 +36,12 @@ impl<const D: usize> Field<D> {
         table.launch(reads, columns.writes, 0..patch.rows, |table| {
             PatchRows { table, patch, mesh }.run::<K::Element, All, K>(&extent, &kernel, Some(total))
         })
+    }
+
+    /// Collective.
+    fn reduce_in<K: ElementKernel<Point<D>>>(&mut self, ranges: Extent<D>, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        let local = self.run_in(ranges, kernel);
+        self.total.finish(&self.context.comm, "`reduce`", local)
     }
 }
 
@@ -93,6 +108,41 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         self.reduce_in(self.field.mesh.extent(), kernel)
     }
 
+    /// Does a [`reduce`](Self::reduce) into `results[at]` on the device, for the next kernel to read.
+    ///
+    /// A lone rank does not wait for its GPU. Several ranks do, since their totals meet on the host, and so does a sum of
+    /// floats in reproducible mode.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{All, Config, Domain, Grid, Mesh, Vector, View, kernel};
+    ///
+    /// #[kernel]
+    /// fn square(value: &f64) -> f64 { *value * *value }
+    ///
+    /// #[kernel]
+    /// fn normalize(value: &mut f64, squares: &View<f64>) { *value /= squares.get(0).sqrt(); }
+    ///
+    /// let context = Config::new().local()?;
+    /// let mut ring = Grid::new(&context, Mesh::new(Domain::periodic([0.0], [1.0]), [2]))?;
+    /// ring.upload(All, &[3.0, 4.0])?;
+    /// let mut squares = Vector::zeros(&context, 1)?;
+    /// ring.reduce_into(square(), &mut squares, 0)?;
+    /// ring.for_each(normalize(&*squares.to_kernel(All)?))?;
+    /// assert_eq!(ring.to_vec(All)?, [0.6, 0.8]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `reduce`, and if `at` is out of bounds or `results` belongs to another context.
+    pub fn reduce_into<K>(&mut self, kernel: Kernel<'_, K>, results: &mut Vector<K::Output>, at: usize) -> Result<()>
+    where
+        K: ElementKernel<Point<D>, Element = A>,
+    {
+        total_into(&mut *self.field, results, at, |field| field.reduce_in(field.mesh.extent(), kernel))
+    }
+
     /// [`reduce`](Self::reduce) within a box, as for [`for_each_in`](Self::for_each_in). Each rank adds those of its
     /// points that are in the box that it passes.
     ///
@@ -105,8 +155,6 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         ranges: [Range<i64>; D],
         kernel: Kernel<'_, K>,
     ) -> Result<K::Output> {
-        let field = &mut *self.field;
-        let local = field.run_in(ranges, kernel);
-        field.total.finish(&field.context.comm, "`reduce`", local)
+        self.field.reduce_in(ranges, kernel)
     }
 }

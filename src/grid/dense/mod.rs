@@ -1,11 +1,12 @@
 //! Grids that store every point.
 //!
 //! Each rank has one box of the points, with a halo around it, in one table. `patch` lays that out and `field` owns it.
-//! `halo` keeps the halo current, with the help of `fetch` and `boundary`. `launch` has the loops, and the other files
+//! `halo` keeps the halo current, with the help of `fetch`, `faces` and `boundary`. `launch` has the loops, and the other files
 //! have the methods that users call.
 
 mod boundary;
 mod conditions;
+mod faces;
 mod fetch;
 mod field;
 mod halo;
@@ -19,6 +20,9 @@ mod patch;
 mod stencil_loops;
 mod view;
 
+pub use conditions::Condition;
+pub use faces::Face;
+pub(crate) use faces::FaceRule;
 pub(crate) use field::{Copies, Field};
 pub(super) use launch::OwnPoints;
 pub use view::GridView;
@@ -69,7 +73,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// Collective.
     ///
     /// # Errors
-    /// It fails if the ranks differ in the mesh, if its box is not finite and upright, or if memory runs out. An axis
+    /// It fails if the ranks differ in the mesh, if its box has no finite volume, or if memory runs out. An axis
     /// needs 1 to 2³⁰ points, the halo is at most 1024 wide, and a rank stores fewer than 2³² points with its halo.
     pub fn new(context: &Context, mesh: Mesh<D>) -> Result<Self> {
         let context = context.for_container::<A>("grid");

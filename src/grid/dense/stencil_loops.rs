@@ -16,18 +16,19 @@ use crate::kernel::masks::{Chosen, Nothing, StaticMask};
 use crate::kernel::property::Properties;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, Kernel};
-use crate::storage::{ColumnMask, Replacement};
+use crate::parallel::total_into;
+use crate::storage::{ColumnMask, Replacement, Vector};
 
 const OPERATION: &str = "`stencil`";
 
 impl<const D: usize> Field<D> {
-    /// The rank's points whose stencils reach nothing that comes from a message or a boundary's kernel.
+    /// The rank's points whose stencils reach nothing that comes from a message, or is set after those have arrived.
     fn interior(&self) -> Extent<D> {
         let halo = self.mesh.halo as i64;
         let whole = self.mesh.extent();
         std::array::from_fn(|axis| {
             let own = &self.patch.own[axis];
-            if *own == whole[axis] && self.boundaries[axis].kernel.is_none() {
+            if *own == whole[axis] && self.boundaries[axis].kernel.is_none() && !self.faces.has_axis(axis) {
                 return own.clone();
             }
             let start = (own.start + halo).min(own.end);
@@ -58,7 +59,7 @@ impl<const D: usize> Field<D> {
         query.partner = partner;
         let stale = source.find_stale(query, ready)?;
         let replacement = replacement?;
-        let refresh = source.start_refresh_for_stencil(&context, stale)?;
+        let refresh = source.start_refresh_for_stencil(&context, P::MASK.into(), stale)?;
 
         let local = self.run_during_refresh::<K, B, P, Shared>(other, refresh, &replacement, &kernel);
         // A column that is swapped for its second copy leaves its halo behind.
@@ -156,6 +157,25 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         K: ElementKernel<Stencil<P::Value, D>, Element = A>,
     {
         self.field.stencil::<K, A, P, Chosen<A, P>>(None, kernel)
+    }
+
+    /// [`stencil`](Self::stencil) with its total in `results[at]`, as for [`reduce_into`](Self::reduce_into).
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of both.
+    pub fn stencil_into<P: Properties<A>, K>(
+        &mut self,
+        _read: P,
+        kernel: Kernel<'_, K>,
+        results: &mut Vector<K::Output>,
+        at: usize,
+    ) -> Result<()>
+    where
+        K: ElementKernel<Stencil<P::Value, D>, Element = A>,
+    {
+        total_into(&mut *self.field, results, at, |field| field.stencil::<K, A, P, Chosen<A, P>>(None, kernel))
     }
 
     /// [`stencil`](Self::stencil) over the properties of another grid with the same points.

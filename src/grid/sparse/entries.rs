@@ -16,7 +16,7 @@ use crate::kernel::aggregate::{Aggregate, PropertyInfo};
 use crate::math::Max;
 use crate::parallel::{Merge, Selection, Sort, merge_sorted};
 use crate::routing::Plan;
-use crate::storage::{Buffer, Distinct, RowMap, RowMoves, Table, View, copy_between, values_on_host};
+use crate::storage::{Buffer, ColumnMask, Distinct, RowMap, RowMoves, Table, View, copy_between, values_on_host};
 use corpuscle_macros::kernel;
 
 const OPERATION: &str = "an insertion into a sparse grid";
@@ -75,20 +75,33 @@ impl<const D: usize> SparseField<D> {
         Table::new(&self.context.device, properties_of(&self.background).chain([PropertyInfo::of::<u64>("id")]))
     }
 
+    /// Makes some columns current on the device. Returns the table, and the rows of this rank's points, block by block.
+    pub(in crate::grid) fn rows_of_points(&mut self, columns: ColumnMask) -> Result<(&mut Table, &Distinct)> {
+        let occupied = self.occupied_column();
+        let store = &mut self.store;
+        store.table.read(Side::Device, columns | 1 << occupied)?;
+        let version = Some(store.table.columns[occupied].version);
+        if store.listed_version != version {
+            let own = store.slots.own_rows(&store.table);
+            let end_of_own = OwnRows::<D>::row(store.slots.calls());
+            Selection::new(&self.context.device).select(end_of_own, holds_point(&own), &mut store.rows_of_points)?;
+            store.listed_version = version;
+        }
+        Ok((&mut store.table, &store.rows_of_points))
+    }
+
     /// This rank's points, block by block.
     pub fn entries(&mut self) -> Result<Table> {
-        self.store.table.read(Side::Device, !0)?;
+        let count = self.rows_of_points(!0)?.1.len();
         let device = &self.context.device;
         let store = &self.store;
         let own = store.slots.own_rows(&store.table);
-        let end_of_own = OwnRows::<D>::row(store.slots.calls());
-        let mut rows = Distinct::new(device);
-        let count = Selection::new(device).select(end_of_own, holds_point(&own), &mut rows)?;
+        let rows = &store.rows_of_points;
 
         let mut entries = self.no_entries();
         entries.set_capacity(count)?;
         entries.target(self.id_column(), 0..count).fill(id_of(&self.blocks, &own, &rows.view()))?;
-        let moves = RowMoves { count, from: RowMap::listed(&rows, 0), to: RowMap::from(0) };
+        let moves = RowMoves { count, from: RowMap::listed(rows, 0), to: RowMap::from(0) };
         copy_between(&store.table, !0, &mut entries, self.property_columns(), moves)?;
         entries.adopt_rows(count);
         device.wait()?;

@@ -3,6 +3,7 @@
 use super::SparseGrid;
 use super::field::SparseField;
 use super::launch::OwnRows;
+use crate::context::Context;
 use crate::error::Result;
 use crate::grid::blocks::Blocks;
 use crate::grid::columns::ColumnUse;
@@ -11,9 +12,9 @@ use crate::grid::stencil::Stencil;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::{All, Properties};
 use crate::kernel::{ElementKernel, Kernel};
-use crate::parallel::Selection;
+use crate::parallel::{HasTotal, Selection, Total, total_into};
 use crate::routing::GhostQuery;
-use crate::storage::{ColumnMask, Distinct, Replacement};
+use crate::storage::{ColumnMask, Distinct, Replacement, Vector};
 use corpuscle_macros::kernel;
 
 #[kernel(index)]
@@ -43,7 +44,7 @@ impl<const D: usize> SparseField<D> {
     }
 
     /// The keys of the rank's blocks that have any point.
-    fn keys_in_use(&self) -> Result<Vec<u64>> {
+    pub(super) fn keys_in_use(&self) -> Result<Vec<u64>> {
         let device = &self.context.device;
         let store = &self.store;
         let own = store.slots.own_rows(&store.table);
@@ -87,6 +88,12 @@ impl<const D: usize> SparseField<D> {
     }
 }
 
+impl<A, const D: usize> HasTotal for SparseGrid<A, D> {
+    fn total(&mut self) -> (&Context, &mut Total) {
+        (&self.field.context, &mut self.field.total)
+    }
+}
+
 impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     /// Runs a kernel on each of this rank's points, as [`Grid::for_each`](crate::Grid::for_each) does.
     ///
@@ -110,6 +117,20 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
         let field = &mut *self.field;
         let local = field.run(kernel);
         field.total.finish(&field.context.comm, "`reduce`", local)
+    }
+
+    /// Does a [`reduce`](Self::reduce) into `results[at]` on the device, as [`Grid::reduce_into`](crate::Grid::reduce_into)
+    /// does.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `reduce`, and if `at` is out of bounds or `results` belongs to another context.
+    pub fn reduce_into<K>(&mut self, kernel: Kernel<'_, K>, results: &mut Vector<K::Output>, at: usize) -> Result<()>
+    where
+        K: ElementKernel<Point<D>, Element = A>,
+    {
+        total_into(self, results, at, |grid| grid.reduce(kernel))
     }
 
     /// Returns the number of points on all ranks.

@@ -13,7 +13,9 @@ mod insertion;
 mod keys;
 mod launch;
 mod loops;
+mod resolution;
 mod store;
+mod window;
 
 use super::agreement::name_of_creation;
 use super::columns::{set_only_row, table_of_zeros};
@@ -24,7 +26,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::aggregate::{Aggregate, to_bytes};
 use crate::storage::{Table, values_on_host};
-use field::SparseField;
+pub(super) use field::SparseField;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -75,7 +77,7 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     /// Collective.
     ///
     /// # Errors
-    /// It fails if the ranks differ in the mesh or the background, if the box is not finite and upright, or if the halo
+    /// It fails if the ranks differ in the mesh or the background, if the box has no finite volume, or if the halo
     /// is wider than 8. An axis needs 1 to 2³⁰ points, and the mesh has fewer than 10¹⁸.
     pub fn new(context: &Context, mesh: Mesh<D>, background: A) -> Result<Self> {
         Self::with_background(context, mesh, |table| set_only_row(table, background))

@@ -3,13 +3,16 @@
 use super::halo::HaloPlan;
 use super::keys::{BACKGROUND_SLOT, find_slot, slot_among};
 use super::launch::Slots;
+use super::window::BlockWindow;
 use crate::backend::{Device, Side};
 use crate::error::{Result, require};
 use crate::grid::blocks::{Blocks, SIDE};
 use crate::grid::columns::properties_of;
+use crate::grid::recent::Recent;
+use crate::grid::resolution::Reader;
 use crate::kernel::aggregate::PropertyInfo;
 use crate::routing::GhostExchange;
-use crate::storage::{Buffer, ColumnMask, RowMap, RowMoves, Table, View, copy_between};
+use crate::storage::{Buffer, ColumnMask, Distinct, RowMap, RowMoves, Table, View, copy_between};
 use corpuscle_macros::kernel;
 use std::sync::Arc;
 
@@ -22,6 +25,11 @@ pub(super) struct BlockStore<const D: usize> {
     pub halo: GhostExchange,
     /// The columns whose second copy also has the background wherever there is no point. A stencil writes only points.
     pub prepared_spares: ColumnMask,
+    /// Those of the rank's own, as they were at this version of the last column.
+    pub rows_of_points: Distinct,
+    pub listed_version: Option<u64>,
+    /// What grids of other resolutions have read of it.
+    pub windows: Recent<Reader<D>, BlockWindow>,
 }
 
 #[kernel(index)]
@@ -61,7 +69,16 @@ impl<const D: usize> BlockStore<D> {
         let device = &background.device;
         let table = Table::new(device, properties_of(background).chain([PropertyInfo::of::<bool>("occupied")]));
         let halo = GhostExchange::new(device, table.columns.len());
-        Self { table, keys: Vec::new(), slots: Slots::none(device, blocks), halo, prepared_spares: 0 }
+        Self {
+            table,
+            keys: Vec::new(),
+            slots: Slots::none(device, blocks),
+            halo,
+            prepared_spares: 0,
+            rows_of_points: Distinct::new(device),
+            listed_version: None,
+            windows: Recent::default(),
+        }
     }
 
     pub fn has_slots(&self) -> bool {

@@ -39,9 +39,14 @@ impl<const D: usize> Field<D> {
         self.redistribute(shared)
     }
 
-    fn check_halo(&self, scheme: Scheme) -> Result<()> {
+    fn check_halo(&self, scheme: Scheme, column: usize) -> Result<()> {
         let halo = self.mesh.halo;
         require!(halo >= scheme.halo(), "{scheme:?} needs a halo of {}, but the grid has {halo}", scheme.halo());
+        // A rank without points might lack the second point from such a face.
+        require!(
+            halo >= 2 || !self.faces.extrapolates(&self.mesh, column),
+            "a transfer needs a halo of 2 for a gradient on a face, unless the mesh is `cell_centred`"
+        );
         Ok(())
     }
 
@@ -56,15 +61,15 @@ impl<const D: usize> Field<D> {
         overwritten: ColumnMask,
     ) -> Result<()> {
         let TransferSettings { operation, scheme, grid_column, particle_column } = transfer;
-        let checked = self.check_halo(scheme).and_then(|()| self.check_particles(particles));
+        let checked = self.check_halo(scheme, grid_column).and_then(|()| self.check_particles(particles));
         fail_together(&self.context, operation, checked)?;
         self.share_decomposition(particles)?;
 
-        let finest_spacing = self.mesh.spacing().0.into_iter().fold(f64::INFINITY, f64::min);
+        let finest_spacing = self.mesh.layers().iter().map(|layers| layers.distance).fold(f64::INFINITY, f64::min);
         particles.set.check_resolution::<R>("the grid's spacing", finest_spacing);
         let slack = (self.mesh.halo - scheme.halo()) as f64 * finest_spacing;
         // The grid is among the settings, since ranks with different grids must not migrate by their different cuts.
-        let settings = (self.context.comm.container_number(), scheme as u8, grid_column, particle_column);
+        let settings = (self.context.comm.container_number(), scheme as u8, grid_column, particle_column, &self.faces);
         let settling = Settling {
             operation: "a transfer between particles and a grid",
             settings_name: "their box, or the grid, the scheme or the properties of a transfer",

@@ -3,9 +3,10 @@
 //! Every cloud has three axes, so that one nest of loops serves all dimensions. It has a single point of weight 1 along
 //! each axis that the grid lacks.
 
-use super::scheme::axis_weights;
+use super::scheme::{Scheme, axis_weights};
 use crate::grid::dense::Field;
 use crate::grid::extent::{ends, starts};
+use crate::grid::mesh::Layers;
 use crate::grid::strides::Strides;
 use crate::math::{Real, VecN};
 use crate::parallel::fixed_point::{ROUNDER, whole_number_in};
@@ -31,11 +32,13 @@ pub(super) struct Cloud<const POINTS: usize> {
     pub slopes: Weights<POINTS>,
 }
 
-/// The scheme with so many points, on one rank's part of a grid.
+/// A scheme with so many points, on one rank's part of a grid.
 #[derive(Aggregate, Clone, Copy)]
 pub(super) struct Spread<const D: usize, const POINTS: usize> {
+    scheme: Scheme,
     origin: VecN<f64, D>,
-    pub spacing: VecN<f64, D>,
+    pub layers: [Layers<D>; D],
+    is_upright: bool,
     strides: Strides<D>,
     /// The bounds on the index of a cloud's corner that keep all its points among those stored.
     lowest_corner: [f64; D],
@@ -44,15 +47,16 @@ pub(super) struct Spread<const D: usize, const POINTS: usize> {
 
 impl<const D: usize, const POINTS: usize> Spread<D, POINTS> {
     /// The field's table has every point of every cloud that this makes.
-    pub fn new(field: &Field<D>) -> Self {
+    pub fn new(field: &Field<D>, scheme: Scheme) -> Self {
         const { assert!(D <= 3) };
         let patch = &field.patch;
         assert!(patch.stored.iter().all(|range| range.end - range.start >= POINTS as i64));
         assert!(patch.rows <= field.table.len());
-        let frame = field.mesh.frame();
         Self {
-            origin: frame.origin,
-            spacing: frame.spacing,
+            scheme,
+            origin: field.mesh.frame().origin,
+            layers: field.mesh.layers(),
+            is_upright: field.mesh.is_upright(),
             strides: patch.strides,
             lowest_corner: starts(&patch.stored).map(|start| start as f64),
             highest_corner: ends(&patch.stored).map(|end| (end - POINTS as i64) as f64),
@@ -66,8 +70,12 @@ impl<const D: usize, const POINTS: usize> Spread<D, POINTS> {
         let mut weights = [[1.0; POINTS]; 3];
         let mut slopes = [[0.0; POINTS]; 3];
         let mut corner = [0; D];
+        let mut heights = position.cast::<f64>() - self.origin;
+        if !self.is_upright {
+            heights = VecN(std::array::from_fn(|axis| self.layers[axis].normal.dot(heights)));
+        }
         for axis in 0..D {
-            let in_spacings = (position[axis].to_f64() - self.origin[axis]) / self.spacing[axis];
+            let in_spacings = heights[axis] / self.layers[axis].distance;
             // The whole part of this is the corner's index, and the fraction gives the weights.
             let shifted = in_spacings + 1.0 - 0.5 * POINTS as f64;
             let mut index = shifted.floor();
@@ -87,13 +95,21 @@ impl<const D: usize, const POINTS: usize> Spread<D, POINTS> {
                 position[axis]
             );
             corner[axis] = whole_number_in(index + ROUNDER);
-            let along = axis_weights::<POINTS>(t);
+            let along = axis_weights::<POINTS>(self.scheme, t);
             for point in 0..POINTS {
                 weights[axis][point] = along.weights[point];
                 slopes[axis][point] = along.slopes[point];
             }
         }
         Cloud { corner: self.strides.row(corner), weights, slopes }
+    }
+
+    /// The gradient of a function that rises at these rates across the layers of each axis.
+    pub fn gradient(&self, rates: VecN<f64, D>) -> VecN<f64, D> {
+        if self.is_upright {
+            return rates;
+        }
+        (0..D).fold(VecN::<f64, D>::ZERO, |sum, axis| sum + self.layers[axis].normal * rates[axis])
     }
 
     /// The rows from a cloud's corner to its line of points that is `j` along the second axis and `k` along the third.

@@ -105,7 +105,9 @@ impl<const D: usize> Field<D> {
             let factors = exponents.map(|exponent| powers_of_two(LIMB_BITS - exponent));
             outcome = add_shares::<R, S, D>(self, transfer.scheme, particles, batch, factors, &mut scratch.limbs);
             for (component, &exponent) in exponents[..batch.components].iter().enumerate() {
-                scratch.complete_sums(&batch, component, outcome)?;
+                outcome = outcome.and_then(|()| scratch.pick(&batch, component));
+                outcome = outcome.and_then(|()| self.faces.reflect_shares(transfer.grid_column, &mut scratch.sums));
+                scratch.sums.put_halo(OPERATION, Merge::Add, 1 << SUMS, outcome)?;
                 let into = SubColumn { column: transfer.grid_column, first_scalar: batch.first + component };
                 outcome = self.round_sums::<S>(&scratch.sums, exponent, into);
             }
@@ -123,18 +125,12 @@ impl<const D: usize> Field<D> {
 }
 
 impl<const D: usize> DepositScratch<D> {
-    /// Gives the grid of sums what the particles of all ranks have added to one component. `ready` is how this rank's
-    /// work has gone so far.
-    ///
-    /// Collective.
-    fn complete_sums(&mut self, batch: &Batch, component: usize, ready: Result<()>) -> Result<()> {
+    /// Gives the grid of sums what this rank's particles have added to one component.
+    fn pick(&mut self, batch: &Batch, component: usize) -> Result<()> {
         let rows = 0..self.sums.patch.rows;
         let limbs = self.limbs.view();
         let pick = pick_limbs(batch, component, &limbs);
-        let table = &mut self.sums.table;
-        let picked =
-            ready.and_then(|()| table.launch(0, 1 << SUMS, rows.clone(), |table| table.target(SUMS, rows).fill(pick)));
-        self.sums.put_halo(OPERATION, Merge::Add, 1 << SUMS, picked)
+        self.sums.table.launch(0, 1 << SUMS, rows.clone(), |table| table.target(SUMS, rows).fill(pick))
     }
 }
 
@@ -143,7 +139,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// made of floats. [`Scheme`] has an example.
     ///
     /// The result is a sum, not a density. A share beyond an open axis is dropped, and one beyond a mirror is
-    /// reflected. Particles migrate as for [`interpolate`](Self::interpolate).
+    /// reflected. Where [`set_boundary`](Self::set_boundary) has fixed the property's value on a face, the share is
+    /// reflected with the opposite sign, and where it has fixed the gradient, with the same. Particles migrate as for [`interpolate`](Self::interpolate).
     ///
     /// The sums have the same bits on every run, and for any threads, ranks and back end. Each share is exact to 1e-18
     /// of the largest value that any particle has in that component.

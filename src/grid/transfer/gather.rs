@@ -7,7 +7,7 @@
 
 use super::alignment::TransferSettings;
 use super::cloud::{Spread, Weights, points_along};
-use super::scheme::{Scheme, with_points};
+use super::scheme::with_points;
 use crate::backend::{Plain, Work};
 use crate::error::Result;
 use crate::grid::dense::Field;
@@ -54,7 +54,7 @@ unsafe fn interpolate<R: Real, S: Real, const D: usize, const POINTS: usize, con
     let cloud = spread.cloud(positions.get(row));
     let mut slopes = cloud.slopes;
     for axis in 0..D {
-        let per_length = spread.spacing[axis].recip();
+        let per_length = spread.layers[axis].distance.recip();
         for point in 0..POINTS {
             slopes[axis][point] *= per_length;
         }
@@ -63,12 +63,13 @@ unsafe fn interpolate<R: Real, S: Real, const D: usize, const POINTS: usize, con
         let plane = values.plane(component);
         if IS_GRADIENT {
             // With no store among them, the sums for all axes share their loads.
-            let mut gradient = VecN::<S, D>::ZERO;
+            let mut rates = VecN::<f64, D>::ZERO;
             for axis in 0..D {
                 let mut weights = cloud.weights;
                 weights[axis] = slopes[axis];
-                gradient[axis] = S::of(weighted_sum(spread, cloud.corner, &weights, plane));
+                rates[axis] = weighted_sum(spread, cloud.corner, &weights, plane);
             }
+            let gradient = spread.gradient(rates).cast::<S>();
             for axis in 0..D {
                 results.plane(D * component + axis).set(row, gradient[axis]);
             }
@@ -92,7 +93,7 @@ pub(super) fn gather<R: Real, S: Real, const D: usize, const IS_GRADIENT: bool>(
         let (results, result_planes) = table.raw_scalars(transfer.particle_column);
         assert!(result_planes == if IS_GRADIENT { D * components } else { components });
         with_points!(transfer.scheme, |POINTS| {
-            let spread = Spread::new(field);
+            let spread = Spread::new(field, transfer.scheme);
             // SAFETY: the grid has the points of every cloud, in each of these planes. Each call writes its own row, of a
             // column that none reads.
             let kernel =

@@ -176,7 +176,8 @@ pub(super) fn add_shares<R: Real, S: Real, const D: usize>(
     let values = table.view_of_scalars::<S>(batch.column);
     let limbs = limbs.atomic_zeros(field.patch.rows * batch.limbs_per_point())?;
     with_points!(scheme, |POINTS| {
-        let deposit = Deposit::<D, POINTS> { spread: Spread::new(field), batch, factors, particles: table.len() };
+        let deposit =
+            Deposit::<D, POINTS> { spread: Spread::new(field, scheme), batch, factors, particles: table.len() };
         if device.runs_in_lockstep() {
             let calls = table.len().div_ceil(PARTICLES_PER_CALL) * POINTS * batch.limbs_per_point();
             let kernel = deposit_by_limb(&deposit, &positions, &values, &limbs);

@@ -7,11 +7,11 @@ use super::Checkpoint;
 use super::blocks::{BlockReader, PartFile, RowCopy, rows_per_block};
 use super::containers::{Storable, Stored, load_share};
 use super::geometry::{StoredMesh, per_axis};
-use super::manifest::{Block, Item, ItemKind};
+use super::manifest::{Block, Item, ItemKind, StoredCondition};
 use crate::backend::Side;
 use crate::context::Context;
-use crate::error::{Result, require};
-use crate::grid::{Extent, Grid, SparseGrid, Strides, lines, overlap, volume};
+use crate::error::{Result, error, require};
+use crate::grid::{Extent, Face, FaceRule, Grid, SparseGrid, Strides, lines, overlap, volume};
 use crate::kernel::aggregate::Aggregate;
 use crate::parallel::Merge;
 use crate::storage::Table;
@@ -57,6 +57,24 @@ fn split<const D: usize>(extent: Extent<D>, most_points: usize, boxes: &mut Vec<
     }
 }
 
+impl StoredCondition {
+    fn of(rule: &FaceRule) -> Self {
+        Self {
+            property: rule.column,
+            axis: rule.face.axis(),
+            is_high: matches!(rule.face, Face::High(_)),
+            is_gradient: rule.is_gradient,
+            components: rule.components.clone(),
+        }
+    }
+
+    fn rule(&self, column_order: &[usize]) -> Result<FaceRule> {
+        let column = column_order.get(self.property).ok_or_else(|| error!(Input, "a condition is of no property"))?;
+        let face = if self.is_high { Face::High(self.axis) } else { Face::Low(self.axis) };
+        Ok(FaceRule { column: *column, face, is_gradient: self.is_gradient, components: self.components.clone() })
+    }
+}
+
 /// An all-reduce through a grid's own context fails if the ranks have brought different grids.
 fn check_same_grid(context_of_grid: &Context) -> Result<()> {
     context_of_grid.comm.all_reduce("the writing of a grid", Ok(()))
@@ -82,12 +100,13 @@ impl<A: Aggregate, const D: usize> Stored for Grid<A, D> {
             let block = part.write_runs(columns, &rows_of_lines(&extent, &field.patch.strides))?;
             blocks.push(Block { ranges: extent.into(), ..block });
         }
-        let kind = ItemKind::Grid { mesh: StoredMesh::of(&field.mesh), boundary_values };
+        let conditions = field.faces.iter().map(StoredCondition::of).collect();
+        let kind = ItemKind::Grid { mesh: StoredMesh::of(&field.mesh), boundary_values, conditions };
         Ok(Item::unnamed(kind, A::PROPERTIES, blocks))
     }
 
     fn load(checkpoint: &Checkpoint, item: &Item) -> Result<Self> {
-        let ItemKind::Grid { mesh, boundary_values } = &item.kind else { return Err(item.is_not("grid")) };
+        let ItemKind::Grid { mesh, boundary_values, conditions } = &item.kind else { return Err(item.is_not("grid")) };
         let column_order = item.column_order(A::PROPERTIES)?;
         let mesh = mesh.mesh::<D>()?;
         mesh.check()?;
@@ -124,6 +143,9 @@ impl<A: Aggregate, const D: usize> Stored for Grid<A, D> {
         require!(filled == volume(&field.patch.own), "its blocks do not cover the grid");
         for (boundary, bytes) in field.boundaries.iter_mut().zip(per_axis::<_, D>(boundary_values)?) {
             set_value(&mut boundary.value, &column_order, &bytes)?;
+        }
+        for condition in conditions {
+            field.set_face_rule(condition.rule(&column_order)?)?;
         }
         Ok(grid)
     }

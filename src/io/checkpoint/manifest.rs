@@ -3,8 +3,9 @@
 
 use super::geometry::{StoredDomain, StoredMesh};
 use crate::error::{Error, Result, error, require};
+use crate::grid::Scheme;
 use crate::io::lines::LFS_POINTER;
-use crate::kernel::aggregate::PropertyInfo;
+use crate::kernel::aggregate::{Aggregate as _, PropertyInfo};
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::Read;
@@ -65,6 +66,8 @@ pub(in crate::io) enum ItemKind {
     Grid {
         mesh: StoredMesh,
         boundary_values: Vec<Vec<u8>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        conditions: Vec<StoredCondition>,
     },
     SparseGrid {
         mesh: StoredMesh,
@@ -77,6 +80,17 @@ pub(in crate::io) struct StoredProperty {
     pub name: String,
     #[serde(rename = "type")]
     pub signature: String,
+}
+
+/// What `Grid::set_boundary` has set.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::io) struct StoredCondition {
+    /// The place of its property among those of the item.
+    pub property: usize,
+    pub axis: usize,
+    pub is_high: bool,
+    pub is_gradient: bool,
+    pub components: Vec<f64>,
 }
 
 /// A stretch of a part.
@@ -124,6 +138,12 @@ pub(in crate::io) struct BoxChange {
 }
 
 impl StoredProperty {
+    /// The same with today's names of the library's own types.
+    fn migrated(&self) -> Self {
+        const FOUR_SCHEMES: &str = "enum {Nearest = 0, CloudInCell = 1, TriangularCloud = 2, M4Prime = 3}";
+        Self { name: self.name.clone(), signature: self.signature.replace(FOUR_SCHEMES, &Scheme::signature()) }
+    }
+
     pub fn of(info: &PropertyInfo) -> Self {
         Self { name: info.name.into(), signature: (info.signature)() }
     }
@@ -164,16 +184,17 @@ impl Item {
     /// For each stored property, its place among the program's, which may have them in another order.
     pub(super) fn column_order(&self, in_program: &[PropertyInfo]) -> Result<Vec<usize>> {
         let in_program: Vec<_> = in_program.iter().map(StoredProperty::of).collect();
+        let properties: Vec<_> = self.properties.iter().map(StoredProperty::migrated).collect();
         for StoredProperty { name, signature } in &in_program {
-            let stored = self.properties.iter().find(|stored| stored.name == *name);
+            let stored = properties.iter().find(|stored| stored.name == *name);
             let stored = &stored.ok_or_else(|| error!(Input, "it has no property `{name}`"))?.signature;
             require!(stored == signature, "its property `{name}` is `{stored}`, not `{signature}`");
         }
-        for (index, stored) in self.properties.iter().enumerate() {
-            require!(!self.properties[..index].contains(stored), "it has a property twice");
+        for (index, stored) in properties.iter().enumerate() {
+            require!(!properties[..index].contains(stored), "it has a property twice");
         }
         let mut order = Vec::new();
-        for stored in &self.properties {
+        for stored in &properties {
             let place = in_program.iter().position(|property| property == stored);
             order.push(place.ok_or_else(|| error!(Input, "the struct lacks its property `{}`", stored.name))?);
         }

@@ -8,7 +8,7 @@ use super::piece::{Piece, Structure};
 use super::{Dataset, OPERATION};
 use crate::backend::Side;
 use crate::error::{Result, require};
-use crate::grid::{Copies, Extent, Field, lines, volume};
+use crate::grid::{Copies, Extent, Field, Mesh, lines, volume};
 use crate::io::snapshot::Quantity;
 use crate::io::writable::ChosenProperties;
 use std::collections::HashMap;
@@ -80,15 +80,30 @@ fn three_axes<const D: usize>(value_along: impl Fn(usize) -> String, padding: &s
     [0, 1, 2].map(|axis| if axis < D { value_along(axis) } else { padding.into() }).join(" ")
 }
 
+/// The attributes that say where the points are.
+fn geometry<const D: usize>(mesh: &Mesh<D>) -> String {
+    let spacing = mesh.spacing();
+    let origin = three_axes::<D>(|axis| format!("{:?}", mesh.position([0; D])[axis]), "0");
+    let distances = three_axes::<D>(|axis| format!("{:?}", spacing[axis]), "1");
+    let mut attributes = format!("Origin=\"{origin}\" Spacing=\"{distances}\"");
+    if !mesh.is_upright() {
+        // The columns of this matrix are the directions of the axes.
+        let entry = |row: usize, axis: usize| match row < D && axis < D {
+            true => mesh.steps()[axis][row] / spacing[axis],
+            false => f64::from(row == axis),
+        };
+        let entries: Vec<_> = (0..9).map(|k| format!("{:?}", entry(k / 3, k % 3))).collect();
+        attributes += &format!(" Direction=\"{}\"", entries.join(" "));
+    }
+    attributes
+}
+
 fn structure<const D: usize>(field: &Field<D>, piece: &Extent<D>) -> Structure {
     let shape = field.mesh.shape();
-    let origin = field.mesh.position([0; D]);
-    let spacing = field.mesh.spacing();
     Structure::ImageData {
         whole_extent: three_axes::<D>(|axis| format!("0 {}", shape[axis] - 1), "0 0"),
         extent: three_axes::<D>(|axis| format!("{} {}", piece[axis].start, piece[axis].end - 1), "0 0"),
-        origin: three_axes::<D>(|axis| format!("{:?}", origin[axis]), "0"),
-        spacing: three_axes::<D>(|axis| format!("{:?}", spacing[axis]), "1"),
+        geometry: geometry(&field.mesh),
     }
 }
 

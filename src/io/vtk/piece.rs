@@ -23,8 +23,8 @@ const FOOTER: &[u8] = b"\n</AppendedData>\n</VTKFile>\n";
 pub(super) enum Structure {
     /// Points with positions of their own.
     PolyData,
-    /// A box of a regular grid. The members are the values of VTK's attributes.
-    ImageData { whole_extent: String, extent: String, origin: String, spacing: String },
+    /// A box of a regular grid. The extents are values of VTK's attributes, and `geometry` is all the others.
+    ImageData { whole_extent: String, extent: String, geometry: String },
 }
 
 pub(super) struct Piece<'a> {
@@ -70,9 +70,7 @@ impl Piece<'_> {
         let element = format!("P{}", self.element());
         let attributes = match &self.structure {
             Structure::PolyData => String::new(),
-            Structure::ImageData { whole_extent, origin, spacing, .. } => {
-                image_attributes(whole_extent, origin, spacing)
-            }
+            Structure::ImageData { whole_extent, geometry, .. } => image_attributes(whole_extent, geometry),
         };
         let mut xml = format!("{}<{element} GhostLevel=\"0\" {attributes}>\n", opening(&element));
         for arrays in self.groups().filter(|arrays| arrays[0].group != ArrayGroup::Verts) {
@@ -99,8 +97,8 @@ impl Piece<'_> {
             Structure::PolyData => {
                 xml += &format!("<{element} >\n<Piece NumberOfPoints=\"{points}\" NumberOfVerts=\"{points}\">\n");
             }
-            Structure::ImageData { extent, origin, spacing, .. } => {
-                xml += &format!("<{element} {}>\n", image_attributes(extent, origin, spacing));
+            Structure::ImageData { extent, geometry, .. } => {
+                xml += &format!("<{element} {}>\n", image_attributes(extent, geometry));
                 xml += &format!("<Piece {}>\n", self.extent_attribute());
             }
         }
@@ -160,6 +158,6 @@ impl Piece<'_> {
     }
 }
 
-fn image_attributes(whole_extent: &str, origin: &str, spacing: &str) -> String {
-    format!("WholeExtent=\"{whole_extent}\" Origin=\"{origin}\" Spacing=\"{spacing}\"")
+fn image_attributes(whole_extent: &str, geometry: &str) -> String {
+    format!("WholeExtent=\"{whole_extent}\" {geometry}")
 }

@@ -196,8 +196,8 @@ where
     OnLine: IndexKernel<Line<D>, Output = T>,
     OnMarch: IndexKernel<March<D>, Output = T>,
 {
-    let exact_total = total.filter(|total| total.is_exact::<T>());
-    let traversal = if exact_total.is_some() {
+    let is_exact = total.as_ref().is_some_and(|total| total.is_exact::<T>());
+    let traversal = if is_exact {
         GridTraversal::Points
     } else if device.runs_in_lockstep() {
         GridTraversal::Marching { longest: kernels.batch.unwrap_or(LONGEST_MARCH[D - 1]) }
@@ -211,9 +211,9 @@ where
     }
     let each_march =
         take_march(&walk, kernels.on_march).labelled(kernels.label).with_few_threads_if(kernels.wants_few_threads);
-    match exact_total {
+    match total {
         // The guard is a constant, which spares kernels without a result the compilation of this arm.
-        Some(total) if T::BYTES > 0 => total.record(tiling.work(), each_march),
+        Some(total) if T::BYTES > 0 => total.run_with(tiling.work(), each_march, Plain),
         _ => device.run_with(tiling.work(), each_march, Plain),
     }
 }

@@ -85,6 +85,14 @@ impl<T: Aggregate> PairData<T> {
         Self { store: PairStore { columns: PairEntry::<T>::PROPERTIES, held: None }, of: PhantomData }
     }
 
+    /// Drops all values, and keeps the memory.
+    pub fn clear(&mut self) {
+        if let Some(values) = &mut self.store.held {
+            values.slots.forget_values();
+            values.records.clear();
+        }
+    }
+
     /// Returns the values that have been set, for the particles that this rank had in the last loop. After a restart and
     /// before a loop, any rank may have any.
     ///
@@ -206,6 +214,10 @@ pub(super) struct Loan<'a> {
 impl<'a> Loan<'a> {
     pub fn from<'k: 'a, K>(kernel: &mut Kernel<'k, K>, writes: bool) -> Option<Self> {
         Some(Self { store: kernel.take_pair_data()?.downcast_mut()?, writes })
+    }
+
+    pub fn to_read(store: &'a mut PairStore) -> Self {
+        Self { store, writes: false }
     }
 
     pub fn is_beside(&self, list: Option<&VerletList>) -> bool {

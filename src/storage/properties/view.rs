@@ -85,7 +85,7 @@ impl<A: Aggregate> View<A> {
     ///
     /// # Safety
     /// The first `readable` rows must be valid until the current task ends.
-    pub(super) unsafe fn of_list(rows: Rows<A>, len: usize, readable: usize) -> Self {
+    pub(crate) unsafe fn of_list(rows: Rows<A>, len: usize, readable: usize) -> Self {
         Self { rows, bounds: ViewBounds::derived(len, readable) }
     }
 

@@ -7,6 +7,7 @@ mod bare_cuda;
 mod barostat;
 mod dynamics;
 mod examples;
+mod fields;
 mod files;
 mod loops;
 mod metals;
@@ -58,6 +59,7 @@ const GROUPS: &[Group] = &[
     Group { name: "metals", backend: Backend::Cuda, run: metals::on_gpu },
     Group { name: "uneven", backend: Backend::Cuda, run: uneven::on_gpu },
     Group { name: "particle-mesh", backend: Backend::Cuda, run: particle_mesh::run },
+    Group { name: "fields", backend: Backend::Cuda, run: fields::run },
     Group { name: "examples", backend: Backend::Cuda, run: examples::run },
     Group { name: "dam-break", backend: Backend::Cuda, run: examples::dam_break },
     Group { name: "loops", backend: Backend::Cpu, run: loops::run },
