@@ -47,6 +47,8 @@ struct Vortex {
     vorticity: Vec3,
     rates: [Vec3; 2],
     changes: [Vec3; 2],
+    /// The vorticity after a trip to the grid and back.
+    smoothed: Vec3,
 }
 
 #[derive(Aggregate)]
@@ -119,6 +121,12 @@ fn advance(vortex: &mut Vortex, stage: [f64; 2], dt: f64) {
     vortex.vorticity += vortex.changes[1] * made;
 }
 
+/// A deposit damps short waves, and an interpolation damps them as much again. So half of what both take is the deposit's.
+#[kernel]
+fn make_up_for_damping(vortex: &mut Vortex) {
+    vortex.vorticity += (vortex.vorticity - vortex.smoothed) * 0.5;
+}
+
 #[kernel]
 fn squares(node: &Node) -> (f64, f64) {
     (node.velocity.norm_squared(), node.vorticity.norm_squared())
@@ -142,6 +150,15 @@ impl Flow {
         self.fft.convolve(&mut self.grid, Node::VORTICITY, find_velocity(), Node::VELOCITY)
     }
 
+    /// The next particles start from a step's last deposit, so its errors would add up.
+    fn correct_vorticity(&mut self) -> Result<()> {
+        let Self { grid, vortices, fft, .. } = self;
+        grid.interpolate(Scheme::M4Prime, Node::VORTICITY, vortices, Vortex::SMOOTHED)?;
+        vortices.for_each(make_up_for_damping())?;
+        grid.deposit(Scheme::M4Prime, vortices, Vortex::VORTICITY, Node::VORTICITY)?;
+        fft.convolve(grid, Node::VORTICITY, remove_divergence(), Node::VORTICITY)
+    }
+
     fn step(&mut self, dt: f64) -> Result<()> {
         self.vortices.remesh(&mut self.grid, Node::VORTICITY, take_over())?;
         for (number, stage) in STAGES.into_iter().enumerate() {
@@ -151,7 +168,7 @@ impl Flow {
             self.vortices.for_each(advance(stage, dt))?;
             grid.deposit(Scheme::M4Prime, &mut self.vortices, Vortex::VORTICITY, Node::VORTICITY)?;
             if number + 1 == STAGES.len() {
-                self.fft.convolve(grid, Node::VORTICITY, remove_divergence(), Node::VORTICITY)?;
+                self.correct_vorticity()?;
             }
             self.find_velocity()?;
         }

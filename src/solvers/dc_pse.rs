@@ -9,47 +9,93 @@ use corpuscle::numerics::MatN;
 use corpuscle::support::{HasProperty, Planar};
 use corpuscle::{Aggregate, Domain, Min, Near, Neighbors, PairData, PairValues, Particle, Particles, Property, Real};
 use corpuscle::{Result, VecN, helper, kernel};
+use std::collections::HashMap;
 
 /// The Gaussian falls by `exp(-STEEPNESS)` from a particle to its farthest neighbour.
 const STEEPNESS: f64 = 4.0;
-/// Those up to degree 5 in three dimensions.
-const MOST_MONOMIALS: usize = 55;
 const HIGHEST_DERIVATIVE: usize = 4;
 const NO_ID: u64 = u64::MAX;
 
-/// The monomials of a fit, and what each of `C` operators must give for them. Those after `count` only fill up the arrays.
+/// The monomials in `D` dimensions from degree 1 on, up to the highest degree of which all fit into `N`.
+struct Monomials<const D: usize, const N: usize>;
+
+impl<const D: usize, const N: usize> Monomials<D, N> {
+    const DEGREE: usize = {
+        let (mut degree, mut with_next) = (0, D + 1);
+        while with_next <= N + 1 {
+            degree += 1;
+            with_next = with_next * (degree + 1 + D) / (degree + 1);
+        }
+        degree
+    };
+
+    /// They come in the order of [`monomials`].
+    fn exponents() -> Vec<[usize; D]> {
+        let end = Self::DEGREE + 1;
+        let all = (1..end.pow(D as u32)).map(|number| std::array::from_fn(|axis| number / end.pow(axis as u32) % end));
+        all.filter(|exponents| degree_of(exponents) < end).collect()
+    }
+}
+
+fn degree_of<const D: usize>(exponents: &[usize; D]) -> usize {
+    exponents.iter().fold(0, |sum: usize, &times| sum.saturating_add(times))
+}
+
+/// Each monomial at a place, times a factor. The power of x runs fastest.
+#[helper]
+fn monomials<const D: usize, const N: usize>(place: VecN<f64, D>, factor: f64) -> VecN<f64, N> {
+    let end = Monomials::<D, N>::DEGREE + 1;
+    let mut values = VecN::<f64, N>::ZERO;
+    let mut count = 0;
+    let mut of_z = factor;
+    #[unroll]
+    for z in 0..if D > 2 { end } else { 1 } {
+        let mut of_yz = of_z;
+        #[unroll]
+        for y in 0..if D > 1 { end - z } else { 1 } {
+            let mut of_xyz = of_yz;
+            #[unroll]
+            for x in 0..end - y - z {
+                if x + y + z > 0 {
+                    values[count] = of_xyz;
+                    count += 1;
+                }
+                of_xyz *= place[0];
+            }
+            of_yz *= place[1 % D];
+        }
+        of_z *= place[2 % D];
+    }
+    values
+}
+
+/// Which of `N` monomials a fit uses, and what each of `C` operators must give for them.
 #[derive(Aggregate)]
-struct Basis<const D: usize, const N: usize, const C: usize> {
-    count: usize,
-    exponents: [[u8; D]; N],
+struct Basis<const N: usize, const C: usize> {
+    is_used: [bool; N],
+    /// Where the product of two comes among the moments.
+    products: [[u16; N]; N],
     targets: [[f64; N]; C],
 }
 
-#[helper]
-impl<const D: usize, const N: usize, const C: usize> Basis<D, N, C> {
-    fn monomial(&self, k: usize, place: VecN<f64, D>) -> f64 {
-        let mut product = if k < self.count { 1.0 } else { 0.0 };
-        for axis in 0..D {
-            for _ in 0..self.exponents[k][axis] {
-                product *= place[axis];
-            }
-        }
-        product
-    }
-
-    fn monomials(&self, place: VecN<f64, D>) -> VecN<f64, N> {
-        VecN(std::array::from_fn(|k| self.monomial(k, place)))
-    }
-}
-
 /// Returns the particle's id if its neighbours do not settle the polynomial.
+///
+/// Many entries of the matrix are the same moment. Only the `M` that differ are summed, which a GPU can do in registers.
 #[kernel]
-fn fit_dc_pse_weights<A: Aggregate, R: Real, S: Real, const D: usize, const N: usize, const C: usize>(
+fn fit_dc_pse_weights<
+    A: Aggregate,
+    R: Real,
+    S: Real,
+    const D: usize,
+    const N: usize,
+    const M: usize,
+    const C: usize,
+>(
     _particle: &A,
     #[id] id: u64,
     #[near] start: Near<(), R, D>,
     #[pair_data] weights: PairValues<VecN<S, C>>,
-    basis: &Basis<D, N, C>,
+    basis: &Basis<N, C>,
 ) -> Min<u64> {
     let mut near = start;
     let mut farthest_square = 0.0;
@@ -59,43 +105,38 @@ fn fit_dc_pse_weights<A: Aggregate, R: Real, S: Real, const D: usize, const N: u
     // In units of the farthest neighbour, all monomials are of one size.
     let per_length = farthest_square.sqrt().recip();
 
-    let mut moments = MatN::<f64, N>::ZERO;
+    let mut moments = VecN::<f64, M>::ZERO;
     near = start;
     while near.advance() {
         let place = near.separation().cast::<f64>() * -per_length;
-        let monomials = basis.monomials(place);
-        let gaussian = (-STEEPNESS * place.norm_squared()).exp();
-        for i in 0..N {
-            let weighted = gaussian * monomials[i];
-            for j in 0..i + 1 {
-                moments[i][j] += weighted * monomials[j];
+        moments += monomials::<D, M>(place, (-STEEPNESS * place.norm_squared()).exp());
+    }
+    let mut matrix = MatN::<f64, N>::IDENTITY;
+    #[unroll(1)]
+    for i in 0..N {
+        for j in 0..N {
+            if basis.is_used[i] && basis.is_used[j] {
+                matrix[i][j] = moments[basis.products[i][j] as usize];
             }
         }
     }
-    for i in 0..N {
-        for j in 0..i {
-            moments[j][i] = moments[i][j];
-        }
-        moments[i][i] += if i < basis.count { 0.0 } else { 1.0 };
-    }
-    let cholesky = moments.cholesky();
+    let cholesky = matrix.cholesky();
     if !cholesky.is_positive_definite() {
         return Min(id);
     }
 
+    let scales = monomials::<D, N>(VecN::<f64, D>::splat(per_length), 1.0);
     let mut polynomials = [VecN::<f64, N>::ZERO; C];
     #[unroll(1)]
     for c in 0..C {
-        let targets =
-            std::array::from_fn(|k| basis.targets[c][k] * basis.monomial(k, VecN::<f64, D>::splat(per_length)));
+        let targets = std::array::from_fn(|k| if basis.is_used[k] { basis.targets[c][k] * scales[k] } else { 0.0 });
         polynomials[c] = cholesky.solve(VecN(targets));
     }
     near = start;
     while near.advance() {
         let place = near.separation().cast::<f64>() * -per_length;
-        let monomials = basis.monomials(place);
-        let gaussian = (-STEEPNESS * place.norm_squared()).exp();
-        weights.set(&near, VecN(std::array::from_fn(|c| S::of(gaussian * polynomials[c].dot(monomials)))));
+        let terms = monomials::<D, N>(place, (-STEEPNESS * place.norm_squared()).exp());
+        weights.set(&near, VecN(std::array::from_fn(|c| S::of(polynomials[c].dot(terms)))));
     }
     Min(NO_ID)
 }
@@ -176,10 +217,8 @@ impl<S: Real, const D: usize, const C: usize> DcPse<S, D, C> {
         Self { order, fitted: None, ..self }
     }
 
-    /// The exponents of the monomials of the fit, by degree.
-    fn exponents(&self) -> Result<Vec<[usize; D]>> {
-        let degree_of =
-            |exponents: &[usize; D]| exponents.iter().fold(0, |sum: usize, &times| sum.saturating_add(times));
+    /// That of the polynomial which is fitted.
+    fn degree(&self) -> Result<usize> {
         let mut highest = 0;
         for (factor, derivative) in self.components.iter().flatten() {
             if !factor.is_finite() || !(1..=HIGHEST_DERIVATIVE).contains(&degree_of(derivative)) {
@@ -196,55 +235,57 @@ impl<S: Real, const D: usize, const C: usize> DcPse<S, D, C> {
                 self.order
             ));
         }
-        let end = highest + self.order;
-        let all = (1..end.pow(D as u32)).map(|number| std::array::from_fn(|axis| number / end.pow(axis as u32) % end));
-        let mut exponents: Vec<_> = all.filter(|exponents| degree_of(exponents) < end).collect();
-        exponents.sort_by_key(degree_of);
-        Ok(exponents)
+        Ok(highest + self.order - 1)
     }
 
-    /// Returns the lowest id whose fit has failed.
-    fn fit<A, R: Real, const N: usize>(
+    /// `M` has room for the monomials up to twice the degree of those in `N`.
+    fn fit<A, R: Real, const N: usize, const M: usize>(
         &mut self,
         particles: &mut Particles<A>,
-        exponents: &[[usize; D]],
-    ) -> Result<Min<u64>>
+        degree: usize,
+    ) -> Result<()>
     where
         A: Particle<Position = VecN<R, D>>,
     {
-        let mut basis = Basis::<D, N, C> { count: exponents.len(), ..Basis::zero() };
-        for (k, exponents) in exponents.iter().enumerate() {
-            basis.exponents[k] = exponents.map(|exponent| exponent as u8);
+        let monomials = Monomials::<D, N>::exponents();
+        let moments: HashMap<_, _> = Monomials::<D, M>::exponents().into_iter().zip(0..).collect();
+        let mut basis = Basis::<N, C>::zero();
+        for (k, exponents) in monomials.iter().enumerate() {
+            basis.is_used[k] = degree_of(exponents) <= degree;
+            for (product, others) in basis.products[k].iter_mut().zip(&monomials) {
+                *product = moments[&std::array::from_fn(|axis| exponents[axis] + others[axis])];
+            }
             let factorials: usize = exponents.iter().flat_map(|&exponent| 1..=exponent).product();
             for (targets, terms) in basis.targets.iter_mut().zip(&self.components) {
                 let factors = terms.iter().filter(|(_, derivative)| derivative == exponents).map(|(factor, _)| factor);
                 targets[k] = factors.sum::<f64>() * factorials as f64;
             }
         }
-        particles.for_each_near(
-            &mut self.neighbors,
-            (),
-            fit_dc_pse_weights::<A, R, S, D, N, C>(&mut self.weights, &basis),
-        )
+        let kernel = fit_dc_pse_weights::<A, R, S, D, N, M, C>(&mut self.weights, &basis);
+        let Min(id) = particles.for_each_near(&mut self.neighbors, (), kernel)?;
+        if id != NO_ID {
+            let count = basis.is_used.iter().filter(|&&is_used| is_used).count();
+            return super::no_solution(format!(
+                "the fit of particle {id} is singular: its neighbours are too few for {count} monomials, or lie in too few planes"
+            ));
+        }
+        Ok(())
     }
 
     /// Collective.
     fn refit<A: Particle<Position = VecN<R, D>>, R: Real>(&mut self, particles: &mut Particles<A>) -> Result<()> {
-        let exponents = self.exponents()?;
+        let degree = self.degree()?;
         self.fitted = None;
         // That spares them the way to the new list.
         self.weights.clear();
-        let Min(id) = match exponents.len() {
-            ..=9 => self.fit::<A, R, 9>(particles, &exponents),
-            ..=20 => self.fit::<A, R, 20>(particles, &exponents),
-            ..=35 => self.fit::<A, R, 35>(particles, &exponents),
-            _ => self.fit::<A, R, MOST_MONOMIALS>(particles, &exponents),
-        }?;
-        if id != NO_ID {
-            return super::no_solution(format!(
-                "the fit of particle {id} is singular: its neighbours are too few for {} monomials, or lie in too few planes",
-                exponents.len()
-            ));
+        if degree <= Monomials::<D, 9>::DEGREE {
+            self.fit::<A, R, 9, 34>(particles, degree)?;
+        } else if degree <= Monomials::<D, 20>::DEGREE {
+            self.fit::<A, R, 20, 83>(particles, degree)?;
+        } else if degree <= Monomials::<D, 35>::DEGREE {
+            self.fit::<A, R, 35, 164>(particles, degree)?;
+        } else {
+            self.fit::<A, R, 55, 285>(particles, degree)?;
         }
         self.fitted = Some((self.neighbors.builds(), particles.domain()));
         Ok(())

@@ -9,6 +9,8 @@ use std::ops::Range;
 
 /// A table with fewer peers is taken if its largest pencil is at most so much larger.
 const SLACK: f64 = 1.15;
+/// It is empty along each axis, and so also for a grid that lacks some.
+const NO_PENCIL: Extent<3> = [0..0, 0..0, 0..0];
 
 #[derive(Clone, Copy)]
 pub(super) struct Pencils {
@@ -49,13 +51,13 @@ impl Pencils {
     /// The modes of a rank's pencil along an axis.
     pub fn of(self, rank: usize, along: usize) -> Extent<3> {
         if rank >= self.parts[0] * self.parts[1] {
-            return [0..0, 0..0, 0..0];
+            return NO_PENCIL;
         }
         let mut extent = self.modes.map(|len| 0..len as i64);
         let [faster, slower] = Self::others(along);
         extent[faster] = part(self.modes[faster], self.parts[0], rank % self.parts[0]);
         extent[slower] = part(self.modes[slower], self.parts[1], rank / self.parts[0]);
-        extent
+        if volume(&extent) == 0 { NO_PENCIL } else { extent }
     }
 
     /// What makes up a rank's pencil along an axis, among the pencils along the axis before.

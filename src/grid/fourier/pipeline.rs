@@ -156,7 +156,9 @@ impl Pipeline {
     /// The points that this rank transforms first.
     pub fn points(&self) -> Extent<3> {
         let mut points = self.stages[0].modes.clone();
-        points[0] = 0..self.job.shape[0] as i64;
+        if volume(&points) > 0 {
+            points[0] = 0..self.job.shape[0] as i64;
+        }
         points
     }
 
