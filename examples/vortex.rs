@@ -35,9 +35,10 @@ const REPORTS_PER_UNIT: f64 = 10.0;
 const LONGEST_STEP: f64 = 0.05;
 /// Williamson's Runge-Kutta method of third order: what each stage keeps of the last change, and how much of it it makes.
 const STAGES: [[f64; 2]; 3] = [[0.0, 1.0 / 3.0], [-5.0 / 9.0, 15.0 / 16.0], [-153.0 / 128.0, 8.0 / 15.0]];
-/// Central differences of fourth order, for the points 1 and 2 away.
-const FIRST_DERIVATIVE: [f64; 2] = [2.0 / 3.0, -1.0 / 12.0];
-const SECOND_DERIVATIVE: [f64; 2] = [4.0 / 3.0, -1.0 / 12.0];
+/// Central differences of sixth order, for the points 1 to 3 away. Those of the fourth stretch the finest vortices too little.
+const REACH: usize = 3;
+const FIRST_DERIVATIVE: [f64; REACH] = [3.0 / 4.0, -3.0 / 20.0, 1.0 / 60.0];
+const SECOND_DERIVATIVE: [f64; REACH] = [3.0 / 2.0, -3.0 / 20.0, 1.0 / 90.0];
 
 /// Its `rates` and its `changes` are those of its position and of its vorticity.
 #[derive(Aggregate)]
@@ -95,7 +96,7 @@ fn find_rates(node: &mut Node, #[near] around: Stencil<(Vec3, Vec3), 3>, viscosi
     let mut stretching = Vec3::ZERO;
     let mut diffusion = Vec3::ZERO;
     for axis in 0..3 {
-        for k in 0..2 {
+        for k in 0..REACH {
             let (vorticity_ahead, velocity_ahead) = around.along(axis, k as i64 + 1);
             let (vorticity_behind, velocity_behind) = around.along(axis, -(k as i64) - 1);
             stretching += (velocity_ahead * vorticity_ahead[axis] - velocity_behind * vorticity_behind[axis])
@@ -195,7 +196,7 @@ fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Re
     }
     let domain = Domain::periodic([0.0; 3], [TAU; 3]);
     let mut flow = Flow {
-        grid: Grid::new(context, Mesh::new(domain, [n as usize; 3]).halo(Scheme::M4Prime.halo()))?,
+        grid: Grid::new(context, Mesh::new(domain, [n as usize; 3]).halo(REACH))?,
         vortices: Particles::new(context, domain)?,
         fft: Fft::new(),
         viscosity: reynolds.recip(),

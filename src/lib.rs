@@ -9,6 +9,7 @@
 //! | hold elements on one rank | [`Vector`], [`Array`] |
 //! | spread them over ranks | [`Particles`] and [`Neighbors`], [`Grid`], [`SparseGrid`] |
 //! | keep data on pairs; sum gravity; add walls | [`PairData`], [`far_field`], [`walls`] |
+//! | connect particles by id, as molecules and meshes do | [`Tuples`] |
 //! | solve for fields | [`solvers`], [`fourier`], [`boundary`] |
 //! | read, write and restart | [`Reader`], [`Writer`], [`Checkpoint`] |
 //!
@@ -40,23 +41,25 @@ mod search;
 pub mod solvers;
 mod spline;
 mod storage;
+mod topology;
 
 pub use backend::{Backend, Hardware, KernelInfo, Side};
 pub use context::{Config, Context, Usage, run};
 pub use domain::{Domain, Lattice, Shape};
 pub use error::{Error, ErrorKind, Result};
 pub use grid::{Grid, GridView, Mesh, Point, Scheme, SparseGrid, Stencil};
-pub use io::{AtomStyle, Checkpoint, CheckpointWriter, Contents, Reader, Writer, inspect};
+pub use io::{AtomStyle, Checkpoint, CheckpointWriter, Contents, Reader, Topology, Writer, inspect};
 pub use kernel::aggregate::{Aggregate, Particle};
 pub use kernel::property::{All, Properties, Property};
 pub use kernel::reduce::Reduce;
-pub use kernel::{ElementKernel, IndexKernel, Kernel, PairKernel};
+pub use kernel::{ElementKernel, IndexKernel, Kernel, PairKernel, TupleKernel};
 pub use math::{Aabb, Complex, Digest, Number, Random, Real, Vec2, Vec3, VecN};
 pub use math::{And, ArgMax, ArgMin, ArgMinMax, Max, Min, MinMax, Or, Product};
 pub use parallel::{Array, ArrayView, Indices, Layout, Merge, Order, Window};
 pub use particles::{Balancer, Entry, Neighbors, PairData, PairEntry, Particles};
 pub use search::{CutoffRule, Near, NearMut, PairValues};
 pub use storage::{Atomic, BoundedList, HostOnly, List, Vector, View};
+pub use topology::Tuples;
 
 // These are not at the root, where `use corpuscle::*` would make them clash with a program's own `Mat3` or `erfc`.
 #[doc = include_str!("../docs/numerics.md")]
@@ -106,6 +109,7 @@ pub mod support {
     pub use crate::particles::{Keep, Own};
     pub use crate::search::Mixed;
     pub use crate::storage::{AtomicNumber, Iter, Lent, Viewable};
+    pub use crate::topology::{AnyTuples, Reading, Shares};
 }
 
 /// Makes a struct, or an enum without fields, storable in containers and usable in kernels.
@@ -225,7 +229,7 @@ pub mod __private {
     pub use crate::kernel::supplied::{HasId, IdAndImage, Summed, Surroundings};
     pub use crate::kernel::unrolling::{Estimate, Loop, Unroll};
     pub use crate::kernel::view::Whole;
-    pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel};
+    pub use crate::kernel::{ElementKernel, IndexKernel, PairKernel, TupleKernel};
     pub use crate::particles::bind_pair_data;
     pub use crate::search::values_of_pairs;
 

@@ -2,20 +2,19 @@
 //!
 //! The units are LAMMPS's `metal`: Angstrom, picosecond, electronvolt, gram per mole, kelvin and bar.
 
-#[path = "../flags/mod.rs"]
-mod flags;
+#[path = "../run/mod.rs"]
+mod run;
 
-pub use flags::Precision;
+pub use run::Precision;
 
 use corpuscle::cli::Report;
 use corpuscle::{
     Aggregate, Checkpoint, CheckpointWriter, Context, Digest, Domain, Error, ErrorKind, Lattice, Neighbors, Particles,
     Random, Reader, Real, Result, Shape, Vec3, helper, kernel,
 };
-use flags::RunFlags;
+use run::{Dynamics, Ending, RunFlags};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::time::Instant;
 
 const BOLTZMANN: f64 = 8.617343e-5;
 /// A mass times the square of a speed, in electronvolts.
@@ -23,8 +22,6 @@ const MASS_UNIT: f64 = 1.0364269e-4;
 /// An energy in a volume, in bars.
 const PRESSURE_UNIT: f64 = 1.6021765e6;
 const SKIN: f64 = 1.0;
-/// A GPU compiles its kernels in these.
-const UNTIMED_STEPS: u64 = 2;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -187,61 +184,40 @@ impl<'a> Run<'a> {
     }
 
     pub fn simulate<R: Real>(
-        mut self,
+        self,
         mut atoms: Particles<Atom<R>>,
         potential: &impl Potential<R>,
         report: &mut Report,
     ) -> Result<()> {
-        if let Some(folder) = &self.flags.checkpoint {
-            // A folder that cannot be written fails here, and not after the run.
-            drop(CheckpointWriter::new(self.context, folder)?);
-        }
-        let dt = R::of(self.material.dt);
+        let dt = self.material.dt;
         let mut near = Neighbors::within(self.material.cutoff).skin(SKIN);
         if self.restart.is_none() {
             potential.evaluate(&mut atoms, &mut near)?;
-            atoms.for_each(hold_back(dt * R::of(0.5)))?;
+            atoms.for_each(hold_back(R::of(0.5 * dt)))?;
         }
+        run::run(self.context, self.flags, Metal { atoms, near, potential, dt, state: self.state }, report)
+    }
+}
 
-        report.row(&self.measure(&mut atoms, &mut near, potential)?)?;
+struct Metal<'a, R: Real, P> {
+    atoms: Particles<Atom<R>>,
+    near: Neighbors,
+    potential: &'a P,
+    dt: f64,
+    state: State,
+}
 
-        let steps = self.flags.steps;
-        let mut start = Instant::now();
-        for taken in 1..=steps {
-            potential.step(&mut atoms, &mut near, dt)?;
-            self.state.step += 1;
-            report.progress(taken, steps);
-            if self.state.step.is_multiple_of(self.flags.thermo) || taken == steps {
-                report.row(&self.measure(&mut atoms, &mut near, potential)?)?;
-            }
-            if taken == UNTIMED_STEPS && taken < steps {
-                self.context.barrier()?;
-                start = Instant::now();
-            }
-        }
-        let timed_steps = if steps > UNTIMED_STEPS { steps - UNTIMED_STEPS } else { steps };
-        let speed = atoms.count()? as f64 * timed_steps as f64 / start.elapsed().as_secs_f64();
-
-        if let Some(folder) = &self.flags.checkpoint {
-            let writer = CheckpointWriter::new(self.context, folder)?;
-            writer.add("atoms", &mut atoms)?.add_state("run", &self.state)?.commit()?;
-        }
-        let hash = atoms.reduce(digest())?;
-        report.summary(&json!({
-            "atom_steps_per_second": speed,
-            "list_builds": near.builds(),
-            "state_hash": hash.to_string(),
-        }))
+impl<R: Real, P: Potential<R>> Dynamics for Metal<'_, R, P> {
+    fn step(&mut self) -> Result<u64> {
+        self.potential.step(&mut self.atoms, &mut self.near, R::of(self.dt))?;
+        self.state.step += 1;
+        Ok(self.state.step)
     }
 
-    fn measure<R: Real>(
-        &self,
-        atoms: &mut Particles<Atom<R>>,
-        near: &mut Neighbors,
-        potential: &impl Potential<R>,
-    ) -> Result<Value> {
-        let (potential_energy, virial) = potential.evaluate(atoms, near)?;
-        let kinetic = atoms.reduce(kinetic_energy(R::of(0.5 * self.material.dt)))?;
+    fn measure(&mut self) -> Result<Value> {
+        let atoms = &mut self.atoms;
+        let (potential_energy, virial) = self.potential.evaluate(atoms, &mut self.near)?;
+        let kinetic = atoms.reduce(kinetic_energy(R::of(0.5 * self.dt)))?;
         let count = atoms.count()?;
         if !(potential_energy + kinetic).is_finite() {
             let message = format!("the energy is not finite at step {}: atoms overlap", self.state.step);
@@ -255,5 +231,13 @@ impl<'a> Run<'a> {
             "potential_energy": potential_energy,
             "kinetic_energy": kinetic,
         }))
+    }
+
+    fn save(&mut self, writer: CheckpointWriter) -> Result<CheckpointWriter> {
+        writer.add("atoms", &mut self.atoms)?.add_state("run", &self.state)
+    }
+
+    fn ending(&mut self) -> Result<Ending> {
+        Ok(Ending { atoms: self.atoms.count()?, list_builds: self.near.builds(), hash: self.atoms.reduce(digest())? })
     }
 }

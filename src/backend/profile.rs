@@ -32,12 +32,12 @@ impl KernelInfo {
     /// What to try if the kernel keeps much outside its registers.
     #[cfg(feature = "cuda")]
     pub(super) fn advice(&self) -> Option<String> {
-        /// Less than this mostly stays in a GPU's first cache. The library's own listing of neighbours takes 256.
+        /// Less than this mostly stays in a GPU's first cache.
         const LARGE_STACK: usize = 300;
-        /// The library's kernel that solves a dense system for each particle. A user can do nothing about it.
-        const DC_PSE: &str = "fit_dc_pse_weights";
+        /// The library's kernels that are meant to take more. A user can do nothing about them.
+        const OURS: [&str; 2] = ["fit_dc_pse_weights", "list_neighbors"];
         let Self { name, spilled_bytes, .. } = self;
-        (*spilled_bytes >= LARGE_STACK && *name != DC_PSE).then(|| {
+        (*spilled_bytes >= LARGE_STACK && !OURS.contains(name)).then(|| {
             format!(
                 "kernel `{name}` keeps {spilled_bytes} bytes for each thread in the GPU's slow local memory. An array goes \
                  there if any index into it is not a constant: give its loops constant bounds or `#[unroll]`, read a \

@@ -185,3 +185,11 @@ template <class T> INLINE T combine(T left, T right) {{ return {combine}(left, r
 "
     )
 }
+
+/// How far a GPU's compiler goes in checking a program that it need not run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scrutiny {
+    /// It parses the program and checks its types, which takes a fifth of the time.
+    Syntax,
+    MachineCode,
+}

@@ -4,6 +4,7 @@ use super::names;
 use crate::domain::Domain;
 use crate::error::{Result, require};
 use crate::kernel::scalar::Value;
+use crate::particles::directory_rank;
 use std::collections::HashMap;
 
 /// Ranks share out the particles by id, so that one of them sees every row about a particle.
@@ -15,8 +16,7 @@ pub(super) struct Share {
 
 impl Share {
     pub fn takes(self, id: u64) -> bool {
-        // A multiplicative hash spreads ids with any stride evenly.
-        (id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % self.ranks == self.rank
+        directory_rank(id, self.ranks) == self.rank
     }
 }
 
@@ -43,6 +43,48 @@ impl FileColumn {
     }
 }
 
+/// The tuples that a LAMMPS data file has a section for.
+#[derive(Clone, Copy, Debug, Hash, PartialEq)]
+pub(super) enum TupleKind {
+    Bond,
+    Angle,
+    Dihedral,
+    Improper,
+}
+
+impl TupleKind {
+    pub const ALL: [Self; 4] = [Self::Bond, Self::Angle, Self::Dihedral, Self::Improper];
+
+    pub fn name(self) -> &'static str {
+        ["bond", "angle", "dihedral", "improper"][self as usize]
+    }
+
+    /// That of its section.
+    pub fn title(self) -> &'static str {
+        ["Bonds", "Angles", "Dihedrals", "Impropers"][self as usize]
+    }
+
+    pub fn size(self) -> usize {
+        [2, 3, 4, 4][self as usize]
+    }
+}
+
+/// One rank's share of the tuples of one kind.
+pub(super) struct FileTuples {
+    pub kind: TupleKind,
+    /// Their ids, tuple after tuple.
+    pub members: Vec<u64>,
+    pub types: Vec<u32>,
+    /// No type is higher.
+    pub declared_types: u32,
+}
+
+impl FileTuples {
+    pub fn new(kind: TupleKind, declared_types: u32) -> Self {
+        Self { kind, members: Vec::new(), types: Vec::new(), declared_types }
+    }
+}
+
 /// The name of the column that [`Frame::divide_momenta`] adds.
 pub(super) const MOMENTA_OVER_MASSES: &str = "momenta over masses";
 
@@ -51,6 +93,8 @@ pub(super) struct Frame {
     pub ids: Vec<u64>,
     pub images: Vec<[i32; 3]>,
     pub columns: Vec<FileColumn>,
+    /// Those of each kind that has been asked for, if the format has any.
+    pub tuples: Vec<FileTuples>,
     /// What the user should be told, such as what was left unread.
     pub notes: Vec<String>,
     /// The name of each type, from type 1 on.
@@ -66,6 +110,7 @@ impl Frame {
             ids: Vec::new(),
             images: Vec::new(),
             columns: Vec::new(),
+            tuples: Vec::new(),
             notes: Vec::new(),
             species: Vec::new(),
             rows_by_id: HashMap::new(),

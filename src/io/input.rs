@@ -1,8 +1,8 @@
 //! A text file of particles, which every rank streams for its share.
 
 use super::format::{TextFormat, is_gzipped};
-use super::frame::{Frame, Share};
-use super::lammps::{self, AtomStyle};
+use super::frame::{Frame, Share, TupleKind};
+use super::lammps::{self, AtomLayout};
 use super::lines::Lines;
 use super::xyz;
 use crate::context::Context;
@@ -17,7 +17,7 @@ pub(super) const READING: &str = "the reading of a file";
 #[derive(Debug)]
 pub(super) struct InputFile {
     pub path: PathBuf,
-    pub style: Option<AtomStyle>,
+    pub style: Option<AtomLayout>,
     pub frame: Option<usize>,
 }
 
@@ -65,12 +65,14 @@ impl InputFile {
         parsed
     }
 
-    /// This rank's share of the particles. Rank 0 notes on standard error what is skipped.
+    /// This rank's share of the particles, and of these kinds of tuples. Rank 0 notes on standard error what is skipped.
     ///
     /// Collective.
-    pub fn parse(&self, context: &Context) -> Result<Frame> {
+    pub fn parse(&self, context: &Context, kinds: &[TupleKind]) -> Result<Frame> {
         // An agreement fails if the ranks are at different operations, so this compares their settings.
-        let operation = format!("{READING} (frame {}, atom style {:?})", self.frame.unwrap_or(0), self.style);
+        let style = self.style.as_ref().map(AtomLayout::to_string);
+        let operation =
+            format!("{READING} (frame {}, atom style {style:?}, tuples {kinds:?})", self.frame.unwrap_or(0));
         context.comm.all_reduce(&operation, Ok(()))?;
         let share = Share { rank: context.rank(), ranks: context.ranks() };
         let frame = self.stream(context, |lines| match self.format() {
@@ -80,14 +82,16 @@ impl InputFile {
             }
             TextFormat::LammpsData => {
                 require!(self.frame.is_none_or(|frame| frame == 0), "a data file has only frame 0");
-                lammps::read(lines, share, self.style)
+                lammps::read(lines, share, self.style.clone(), kinds)
             }
         })?;
-        if context.rank() == 0 {
-            for note in &frame.notes {
-                eprintln!("note: {}: {note}", self.path.display());
-            }
-        }
+        self.tell(context, &frame.notes);
         Ok(frame)
+    }
+
+    pub fn tell(&self, context: &Context, notes: &[String]) {
+        for note in notes.iter().filter(|_| context.rank() == 0) {
+            eprintln!("note: {}: {note}", self.path.display());
+        }
     }
 }

@@ -3,8 +3,9 @@
 use super::checkpoint::geometry::StoredDomain;
 use super::checkpoint::manifest::{Item, ItemKind};
 use super::format::TextFormat;
-use super::frame::FileColumn;
+use super::frame::{FileColumn, TupleKind};
 use super::input::InputFile;
+use super::lammps::AtomLayout;
 use super::{AtomStyle, Checkpoint, xyz};
 use crate::context::Context;
 use crate::domain::Geometry;
@@ -30,11 +31,11 @@ use std::path::Path;
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Contents {
-    /// The name of the item, or of the file's format.
+    /// The name of the item or of the file's format, or one such as `bonds` for the tuples of a file.
     pub name: String,
-    /// One of `particles`, `vector`, `grid`, `sparse grid` and `state`.
+    /// One of `particles`, `tuples`, `pair data`, `vector`, `grid`, `sparse grid` and `state`.
     pub kind: String,
-    /// The number of particles, elements or points.
+    /// The number of particles, tuples, elements or points.
     pub count: u64,
     /// The name and type of each property or column.
     pub properties: Vec<(String, String)>,
@@ -60,13 +61,13 @@ impl Contents {
         match kind {
             ItemKind::Particles { domain, .. } => contents.in_box(domain),
             ItemKind::Grid { mesh, .. } | ItemKind::SparseGrid { mesh, .. } => contents.in_box(mesh.domain),
-            ItemKind::State | ItemKind::Vector | ItemKind::PairData { .. } => contents,
+            ItemKind::State | ItemKind::Vector | ItemKind::PairData { .. } | ItemKind::Tuples { .. } => contents,
         }
     }
 
     /// Collective.
-    fn of_file(context: &Context, input: &InputFile) -> Result<Self> {
-        let frame = input.parse(context)?;
+    fn of_file(context: &Context, input: &InputFile) -> Result<Vec<Self>> {
+        let frame = input.parse(context, &TupleKind::ALL)?;
         Geometry::of(&frame.domain).map_err(|cause| input.locate(cause))?;
         let count = context.all_reduce(frame.ids.len() as u64)?;
         let frames = match input.format() {
@@ -81,7 +82,13 @@ impl Contents {
             frames,
             ..Self::default()
         };
-        Ok(contents.in_box(StoredDomain::of(&frame.domain)))
+        let mut items = vec![contents.in_box(StoredDomain::of(&frame.domain))];
+        for tuples in &frame.tuples {
+            let count = context.all_reduce(tuples.types.len() as u64)?;
+            let name = tuples.kind.title().to_lowercase();
+            items.extend((count > 0).then(|| Self { name, kind: "tuples".into(), count, ..Self::default() }));
+        }
+        Ok(items)
     }
 }
 
@@ -127,6 +134,6 @@ pub fn inspect(
         checkpoint.verify()?;
         return Ok(checkpoint.manifest.items.into_iter().map(Contents::of_item).collect());
     }
-    let input = InputFile { path: path.into(), style, frame };
-    Ok(vec![Contents::of_file(context, &input)?])
+    let input = InputFile { path: path.into(), style: style.map(AtomLayout::of), frame };
+    Contents::of_file(context, &input)
 }

@@ -1,12 +1,13 @@
 //! The names that files and programs give to the same quantity.
 
-const SYNONYMS: [&[&str]; 6] = [
+const SYNONYMS: [&[&str]; 7] = [
     &["position", "pos", "positions"],
     &["velocity", "v", "velo", "vel", "velocities"],
     &["mass", "m", "masses"],
     &["charge", "q", "charges", "initial_charges"],
     &["force", "f", "forces"],
     &["type", "kind"],
+    &["molecule", "mol"],
 ];
 
 /// The item with this name, or else the first with a synonym of it.

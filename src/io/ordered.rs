@@ -27,6 +27,8 @@ pub(super) enum Section<'a> {
     Heading(String),
     /// A line for each particle.
     Rows(FormatRow<'a>),
+    /// This rank's part of a text, which follows that of the rank before.
+    Stretch(String),
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -35,18 +37,18 @@ struct IdAndRow {
     row: usize,
 }
 
-/// The lowest id of each rank but the first, if they are to have equal shares. `rows` ascend.
+/// The lowest id of each rank but the first, if they are to have equal shares. The `own` ids ascend.
 ///
 /// Each is found by bisection, and one sum over the ranks serves a step of all the bisections.
 ///
 /// Collective.
-fn splitters(context: &Context, rows: &[IdAndRow]) -> Result<Vec<u64>> {
-    let own_ids = rows.iter().fold(MinMax::identity(), |ids: MinMax<u64>, row| ids.combine(MinMax::of(row.id)));
-    let (ids, total) = context.comm.all_reduce(OPERATION, Ok((own_ids, rows.len())))?;
+pub(super) fn splitters(context: &Context, own: &[u64]) -> Result<Vec<u64>> {
+    let own_ids = own.iter().fold(MinMax::identity(), |ids: MinMax<u64>, &id| ids.combine(MinMax::of(id)));
+    let (ids, total) = context.comm.all_reduce(OPERATION, Ok((own_ids, own.len())))?;
     let mut searches = vec![ids.min.min(ids.max)..ids.max; context.ranks() - 1];
     while searches.iter().any(|search| !search.is_empty()) {
         let middles = searches.iter().map(|search| search.start.midpoint(search.end));
-        let own_below = middles.map(|middle| rows.partition_point(|row| row.id < middle) as u64).collect();
+        let own_below = middles.map(|middle| own.partition_point(|&id| id < middle) as u64).collect();
         let below = context.comm.all_reduce_each(OPERATION, Ok(own_below))?;
         for (index, search) in searches.iter_mut().enumerate() {
             let wanted_below = (total * (index + 1) / context.ranks()) as u64;
@@ -142,10 +144,12 @@ pub(super) fn write(snapshot: &Snapshot<'_>, sections: &[Section<'_>], destinati
     let context = snapshot.context;
     let mut rows: Vec<_> = (0..snapshot.len).map(|row| IdAndRow { id: snapshot.id(row), row }).collect();
     rows.sort_unstable();
-    let rows_by_rank = rows_by_rank(&rows, &splitters(context, &rows)?);
+    let ids: Vec<_> = rows.iter().map(|row| row.id).collect();
+    let rows_by_rank = rows_by_rank(&rows, &splitters(context, &ids)?);
     for section in sections {
         match section {
             Section::Heading(text) => on_root(context, OPERATION, || destination.put(text.as_bytes()))?,
+            Section::Stretch(text) => destination.put_stretches(context, text.as_bytes())?,
             Section::Rows(format_row) => {
                 destination.put_stretches(context, &own_stretch(context, &rows_by_rank, format_row)?)?
             }

@@ -1,9 +1,11 @@
 //! From the columns of a file to the properties of particles.
 
+use super::format::TextFormat;
 use super::frame::{FileColumn, Frame, MOMENTA_OVER_MASSES};
 use super::input::{InputFile, READING};
+use super::lammps::AtomLayout;
 use super::lines::quoted;
-use super::{AtomStyle, names};
+use super::{AtomStyle, Topology, names};
 use crate::context::Context;
 use crate::domain::{Domain, lower};
 use crate::error::{Result, error, require};
@@ -54,7 +56,7 @@ pub struct Reader<A> {
 
 /// Where the values of a property come from.
 #[derive(Clone, Copy)]
-enum PropertySource<'a> {
+pub(super) enum PropertySource<'a> {
     Column(&'a FileColumn),
     Constant(f64),
 }
@@ -82,7 +84,13 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
 
     /// Settles the style of a data file that does not tell it. [`AtomStyle`] has an example.
     pub fn atom_style(mut self, style: impl Into<Option<AtomStyle>>) -> Self {
-        self.input.style = style.into();
+        self.input.style = style.into().map(AtomLayout::of);
+        self
+    }
+
+    /// Settles that a data file has the style `hybrid` of these styles, in the order of LAMMPS's `atom_style`.
+    pub fn hybrid_of(mut self, styles: &[AtomStyle]) -> Self {
+        self.input.style = Some(AtomLayout::hybrid_of(styles));
         self
     }
 
@@ -120,16 +128,34 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     /// Fails if the file cannot be read or is not valid, with the line at fault. It also fails if a property cannot
     /// hold its column's values, a particle is outside an open face, or the ranks differ in the text or the settings.
     pub fn read(&self, context: &Context) -> Result<Particles<A>> {
+        self.read_with(context, Topology::new())
+    }
+
+    /// Does a [`read`](Self::read) of a LAMMPS data file, and replaces some tuples with those of its sections. [`Topology`]
+    /// has an example.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `read`. It also fails, with the line at fault, if a tuple is repeated or has an atom that does not exist, or if
+    /// a section has more or fewer rows than the header declares. If the file is at fault, the tuples stay as they were.
+    pub fn read_with(&self, context: &Context, topology: Topology<'_>) -> Result<Particles<A>> {
         // An agreement fails if the ranks are at different operations, so this compares their settings.
         let Self { column_names, fallbacks, periodic, .. } = self;
         let operation = format!("{READING} (columns {column_names:?}, fallbacks {fallbacks:?}, periodic {periodic:?})");
         context.comm.all_reduce(&operation, Ok(()))?;
 
-        let mut frame = self.input.parse(context)?;
+        let kinds = topology.kinds();
+        let mut frame = self.input.parse(context, &kinds)?;
+        let has_sections = self.input.format() == TextFormat::LammpsData;
+        require!(has_sections || kinds.is_empty(), "{}: an XYZ file has no bonds", self.input.path.display());
+        let tuples = std::mem::take(&mut frame.tuples);
         frame.divide_momenta();
         let particles = self.particles(context, frame).map_err(|cause| self.input.locate(cause));
         let mut particles = context.comm.fail_together(READING, particles)?;
         particles.migrate().map_err(|cause| self.input.locate(cause))?;
+        let notes = topology.take(tuples).map_err(|cause| self.input.locate(cause));
+        self.input.tell(context, &context.comm.fail_together(READING, notes)?);
         Ok(particles)
     }
 
@@ -189,7 +215,12 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
 }
 
 /// Sets a property of all particles, which have `D` dimensions.
-fn fill<const D: usize>(property: &mut Column, name: &str, values: PropertySource<'_>, ids: &[u64]) -> Result<()> {
+pub(super) fn fill<const D: usize>(
+    property: &mut Column,
+    name: &str,
+    values: PropertySource<'_>,
+    ids: &[u64],
+) -> Result<()> {
     require!(property.values.is_none(), "no column can fill `{name}`, which has a `List` or `HostOnly` in it");
     let mut planes = property.host_bytes_mut();
     let components = planes.len();

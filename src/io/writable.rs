@@ -1,6 +1,7 @@
 //! What each kind of container gives to a writer.
 
 use super::format::{Format, TextFormat};
+use super::frame::FileTuples;
 use super::ordered::{self, TextFile};
 use super::snapshot::{Quantity, Snapshot};
 use super::vtk::{self, Dataset};
@@ -48,6 +49,8 @@ pub struct TextRequest<'a> {
     pub(super) path: &'a Path,
     /// A frame of a series has one.
     pub(super) time: Option<f64>,
+    /// They are there if the user has given a topology.
+    pub(super) tuples: Option<&'a [FileTuples]>,
 }
 
 /// What a [`Writer`](crate::Writer) of `A` takes: [`Particles`], a [`Grid`] or a [`SparseGrid`].
@@ -120,7 +123,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for 
         let snapshot = self.snapshot(request.properties)?;
         let comm = &snapshot.context.comm;
         let sections = match request.format {
-            TextFormat::LammpsData => lammps::sections(&snapshot),
+            TextFormat::LammpsData => lammps::sections(&snapshot, request.tuples),
             TextFormat::Xyz => xyz::sections(&snapshot, count, request.time),
         };
         let sections = comm.fail_together(OPERATION, sections.map_err(|cause| cause.at(request.path.display())))?;

@@ -1,5 +1,6 @@
 //! From the properties of particles and grids to files that other programs read.
 
+use super::Topology;
 use super::disk::{Draft, on_root};
 use super::format::{Format, TextFormat};
 use super::lines::quoted;
@@ -9,8 +10,10 @@ use super::writable::{ChosenProperties, ChosenProperty, TextRequest, Writable};
 use super::xyz::XyzSeries;
 use crate::context::Context;
 use crate::error::{Result, error, require};
-use crate::kernel::aggregate::Aggregate;
+use crate::kernel::aggregate::{Aggregate, Particle};
 use crate::kernel::property::{Properties, Property};
+use crate::math::{Real, VecN};
+use crate::particles::Particles;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -79,6 +82,15 @@ fn series_formats<A, C: Writable<A>>() -> Vec<Format> {
     formats
 }
 
+/// Collective.
+fn replace_text<A, C: Writable<A>>(container: &mut C, request: TextRequest<'_>) -> Result<()> {
+    let context = container.context().clone();
+    let draft = Draft::on_root(&context, OPERATION, request.path)?;
+    let destination = TextFile { file: draft.as_ref().map(|draft| &draft.file), path: request.path };
+    container.write_text(request, Some(destination))?;
+    on_root(&context, OPERATION, || draft.map_or(Ok(()), Draft::publish))
+}
+
 impl<A: Aggregate> Writer<A> {
     /// Makes a writer of all properties but those with a [`List`](crate::List) or [`HostOnly`](crate::HostOnly) in
     /// them. Every rank must name the same file, and be able to write to its folder.
@@ -123,7 +135,10 @@ impl<A: Aggregate> Writer<A> {
         drop(Draft::on_root(&context, OPERATION, &self.path)?);
         // The other ranks wait until rank 0 has removed its draft.
         let Format::Text(format) = format else { return context.comm.all_reduce(OPERATION, Ok(())) };
-        container.write_text(TextRequest { properties: &properties, format, path: &self.path, time: None }, None)
+        container.write_text(
+            TextRequest { properties: &properties, format, path: &self.path, time: None, tuples: None },
+            None,
+        )
     }
 
     /// Replaces the file with the present state. If that fails, the old file stays.
@@ -138,10 +153,32 @@ impl<A: Aggregate> Writer<A> {
         let path = &self.path;
         let (format, properties) = self.agree_on_output::<C>(&context, &state_formats::<A, C>())?;
         let Format::Text(format) = format else { return container.write_vtk(&properties, path)?.replace_old() };
-        let draft = Draft::on_root(&context, OPERATION, path)?;
-        let destination = TextFile { file: draft.as_ref().map(|draft| &draft.file), path };
-        container.write_text(TextRequest { properties: &properties, format, path, time: None }, Some(destination))?;
-        on_root(&context, OPERATION, || draft.map_or(Ok(()), Draft::publish))
+        replace_text(container, TextRequest { properties: &properties, format, path, time: None, tuples: None })
+    }
+
+    /// Does a [`write`](Self::write) of a LAMMPS data file with molecules. [`Topology`] has an example.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `write`. It also fails if a tuple has a particle that does not exist, or a type below 1.
+    pub fn write_with<R: Real, const D: usize>(
+        &self,
+        particles: &mut Particles<A>,
+        topology: Topology<'_>,
+    ) -> Result<()>
+    where
+        A: Particle<Position = VecN<R, D>>,
+    {
+        let context = particles.set.store.context.clone();
+        let path = &self.path;
+        let format = TextFormat::LammpsData;
+        let (_, properties) = self.agree_on_output::<Particles<A>>(&context, &[Format::Text(format)])?;
+        let tuples = topology.to_file(&mut particles.set, OPERATION).map_err(|cause| cause.at(path.display()))?;
+        replace_text(
+            particles,
+            TextRequest { properties: &properties, format, path, time: None, tuples: Some(&tuples) },
+        )
     }
 
     /// Adds the present state to a series. The first frame replaces the file, unless the writer is
@@ -181,7 +218,7 @@ impl<A: Aggregate> Writer<A> {
         context.comm.all_reduce(OPERATION, if time.is_finite() { Ok(()) } else { Err(bad_time()) })?;
 
         if let Format::Text(format) = format {
-            let request = TextRequest { properties: &properties, format, path, time: Some(time) };
+            let request = TextRequest { properties: &properties, format, path, time: Some(time), tuples: None };
             let series = self.xyz_series.get_or_insert_with(|| XyzSeries::new(self.old_frames));
             return series.add(&context, path, time, |destination| container.write_text(request, destination));
         }

@@ -1,4 +1,4 @@
-//! The three forms of kernel. `#[kernel]` implements one of these traits for the struct of a kernel's arguments.
+//! The forms of kernel. `#[kernel]` implements one of these traits for the struct of a kernel's arguments.
 
 use super::aggregate::Aggregate;
 use super::data::Data;
@@ -125,4 +125,23 @@ pub trait PairKernel<A: Aggregate, B: Aggregate = A>: Data {
         other_id: IdAndImage,
         slot: PairSlot,
     ) -> Self::Output;
+}
+
+/// What `#[kernel(tuple)]` makes: a function of a tuple of `N` particles, which has the properties `T`.
+///
+/// [`Tuples`](crate::Tuples) has an example.
+#[helper]
+pub trait TupleKernel<T: Aggregate, const N: usize>: Data {
+    /// The type of the vector from the first member to another.
+    type Offset: Data;
+    /// What it takes of each member as `#[near]`, or `()`.
+    type Member: Aggregate;
+    /// The properties that [`Kernel::reading`](crate::Kernel::reading) has named for that, or `()`.
+    type Read;
+    /// What it returns for each tuple.
+    type Output: Data;
+
+    #[doc(hidden)]
+    fn call(&self, places: [Self::Offset; N], tuple: &mut T, members: [Self::Member; N], ids: [u64; N])
+    -> Self::Output;
 }

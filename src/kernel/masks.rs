@@ -7,7 +7,7 @@ use super::access::{Access, EVERY_PROPERTY};
 use super::aggregate::Aggregate;
 use super::data::Data;
 use super::emitter::Emitter;
-use super::forms::{ElementKernel, PairKernel};
+use super::forms::{ElementKernel, PairKernel, TupleKernel};
 use super::property::Properties;
 use super::reflect::{Slot, call, callee};
 use super::supplied::IdAndImage;
@@ -20,6 +20,8 @@ const ID: usize = 3;
 const PARTICLE: usize = 2;
 const NEIGHBOR: usize = 3;
 const PARTICLE_ID: usize = 4;
+// The same for `TupleKernel::call`.
+const TUPLE: usize = 2;
 
 /// A set of properties that is known at compile time.
 pub trait StaticMask: 'static {
@@ -59,6 +61,12 @@ pub struct IdReads<K, I = usize>(PhantomData<(K, I)>);
 
 /// What a pair kernel takes of an [`IdAndImage`], which is the same for both particles.
 pub struct PairIdReads<K, A, B>(PhantomData<(K, A, B)>);
+
+/// What a tuple kernel reads of the tuple's own properties.
+pub struct TupleReads<K, T, const N: usize>(PhantomData<(K, T)>);
+
+/// What it writes of them.
+pub struct TupleWrites<K, T, const N: usize>(PhantomData<(K, T)>);
 
 impl StaticMask for Every {
     #[inline(always)]
@@ -132,6 +140,20 @@ impl<K: PairKernel<A, B>, A: Aggregate, B: Aggregate> StaticMask for PairIdReads
     }
 }
 
+impl<K: TupleKernel<T, N>, T: Aggregate, const N: usize> StaticMask for TupleReads<K, T, N> {
+    #[inline(always)]
+    fn bits() -> u64 {
+        tuple_access::<K, T, N>().reads & T::ALL
+    }
+}
+
+impl<K: TupleKernel<T, N>, T: Aggregate, const N: usize> StaticMask for TupleWrites<K, T, N> {
+    #[inline(always)]
+    fn bits() -> u64 {
+        tuple_access::<K, T, N>().writes & T::ALL
+    }
+}
+
 /// What an element kernel does to the `T` at this position.
 #[inline(always)]
 fn element_access<K: ElementKernel<I>, I: Data, T: Data>(position: usize) -> Access {
@@ -149,6 +171,14 @@ fn pair_access<K: PairKernel<A, B>, A: Aggregate, B: Aggregate, T: Data>(positio
     let _ =
         |kernel: &K, r, this: &A, other: &B, id, slot| call(body, kernel.call_as_helper(r, this, other, id, id, slot));
     body.access::<T>(position)
+}
+
+/// What a tuple kernel does to the tuple's own properties.
+#[inline(always)]
+fn tuple_access<K: TupleKernel<T, N>, T: Aggregate, const N: usize>() -> Access {
+    let body = Slot::new();
+    let _ = |kernel: &K, r, tuple: &mut T, members, ids| call(body, kernel.call_as_helper(r, tuple, members, ids));
+    body.access::<T>(TUPLE)
 }
 
 /// Whether an element kernel takes an `#[id]`.

@@ -61,4 +61,4 @@ pub mod team;
 pub mod team_totals;
 
 pub use bound::Kernel;
-pub use forms::{ElementKernel, IndexKernel, PairKernel};
+pub use forms::{ElementKernel, IndexKernel, PairKernel, TupleKernel};

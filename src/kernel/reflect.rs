@@ -75,7 +75,8 @@ where
         closure_of_type::<D>()(emitter, TypeId::of::<D>())
     }
 
-    #[inline(always)]
+    // Forced inlining would copy the whole tree of callees before any of it is folded: millions of lines for a pair loop.
+    #[inline]
     fn access(position: usize, asked: TypeId) -> Access {
         closure_of_type::<A>()(position, asked)
     }

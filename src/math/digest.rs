@@ -58,6 +58,12 @@ impl Reduce for Digest {
     }
 }
 
+impl Digest {
+    pub(crate) fn bits(self) -> u64 {
+        self.0
+    }
+}
+
 impl fmt::Display for Digest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{:016x}", self.0)

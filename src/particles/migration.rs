@@ -146,7 +146,7 @@ struct Departures {
 pub(crate) struct Migration {
     /// The particles of all ranks that have left through an open face, unless that is an error.
     pub escaped: Option<u64>,
-    /// The rank that each id has gone to in the last exchange. It is kept once pair data has asked for it.
+    /// The rank that each id has gone to in the last exchange. It is kept once pair data or tuples have asked for it.
     pub(super) addresses: Option<HashMap<u64, usize>>,
     /// The decomposition on the device, and the one that it is a copy of.
     cuts: Buffer<Cut>,

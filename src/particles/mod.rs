@@ -9,6 +9,7 @@
 //! | how a list outlasts a change of the box | `displacement` |
 //! | what differs where cells will not do | `tree_search`, and for its ghosts `probes` |
 //! | how data stays with a pair | `pair_data` |
+//! | how a particle is found by its id | `rows_by_id` on its own rank, and `locating` from another |
 //! | how all particles act on each | `far_field` |
 
 mod balance;
@@ -17,6 +18,7 @@ mod columns;
 mod creation;
 mod displacement;
 mod element_loops;
+mod exclusions;
 mod far_field;
 mod ghosts;
 mod head_start;
@@ -24,6 +26,7 @@ mod host;
 mod ids;
 mod images;
 mod limits;
+mod locating;
 mod manual_ghosts;
 mod marks;
 mod migration;
@@ -39,6 +42,7 @@ mod prepare;
 mod probes;
 mod rebuild;
 mod replication;
+mod rows_by_id;
 mod schedule;
 mod search_state;
 mod set;
@@ -52,14 +56,18 @@ mod validity;
 pub use balance::Balancer;
 pub use creation::Keep;
 pub(crate) use creation::{Candidate, Creation, Maker, create};
+pub(crate) use exclusions::Exclusion;
 pub use far_field::{FarField, Tree};
 pub use host::Entry;
 pub(crate) use ids::ID_LIMIT;
 pub(crate) use images::clear_open_images;
+pub(crate) use locating::{Whereabouts, directory_rank};
 pub use manual_ghosts::Own;
 pub use neighbors::Neighbors;
 pub use pair_data::{PairData, PairEntry, bind_pair_data};
 pub(crate) use rebuild::Settling;
+pub(crate) use replication::Copies;
+pub(crate) use rows_by_id::{NO_ROW, row_of};
 pub(crate) use set::Set;
 pub(crate) use store::{Columns, Store, check_rows};
 pub(crate) use validity::{LastRebuild, Method};

@@ -1,5 +1,6 @@
 //! The neighbour search that users hold.
 
+use super::exclusions::Exclusion;
 use super::search_state::SearchState;
 use super::settings::{Halving, Settings, SizeProperty};
 use crate::kernel::aggregate::HasProperty;
@@ -7,6 +8,7 @@ use crate::kernel::property::Property;
 use crate::math::{Real, VecN};
 use crate::search::CutoffRule;
 use std::fmt;
+use std::sync::Arc;
 
 /// The pairs of particles that are closer than a cutoff, or each particle's nearest, over all periodic images.
 ///
@@ -87,6 +89,10 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
         change(&mut self.0.settings);
         self.0.forget_list();
         Neighbors(self.0)
+    }
+
+    pub(crate) fn with_exclusion(self, exclusion: Arc<dyn Exclusion>) -> Self {
+        self.with(|settings| settings.exclusions.push(exclusion))
     }
 
     /// Lists pairs up to `skin` further apart too, so that the list lasts until a particle has moved half as far.

@@ -7,6 +7,8 @@ use crate::domain::{Domain, Geometry};
 use crate::error::Result;
 use crate::kernel::aggregate::Particle;
 use crate::math::{Real, VecN};
+#[cfg(debug_assertions)]
+use corpuscle_macros::Aggregate;
 use std::any::TypeId;
 
 /// Has spare threads compile the search's kernels side by side, while the program sets up its particles.
@@ -21,3 +23,17 @@ pub(super) fn precompile_search<A: Particle<Position = VecN<R, D>>, R: Real, con
         PairPass::<A, A, R, D, true, false>::new(&mut particles.set, None, &mut neighbors.0)?.list_only()
     })
 }
+
+#[cfg(debug_assertions)]
+#[derive(Aggregate)]
+struct Bare<R: Real> {
+    #[position]
+    x: VecN<R, 3>,
+}
+
+/// In a debug build, a program takes over the instances of generic code that its libraries have. With these, none need compile
+/// the search in three dimensions for itself.
+#[cfg(debug_assertions)]
+#[used]
+static SHARED_INSTANCES: [fn(&Context) -> Result<()>; 2] =
+    [precompile_search::<Bare<f64>, f64, 3>, precompile_search::<Bare<f32>, f32, 3>];

@@ -134,6 +134,10 @@ impl<'a> Participant<'a> {
             settings.nearest.is_none() || request.list_use != ListUse::None,
             "a search for the nearest cannot be `unlisted`"
         );
+        require!(
+            settings.exclusions.is_empty() || request.list_use != ListUse::None && role == Role::Own,
+            "a search that is `excluding` pairs can be neither `unlisted` nor between two sets"
+        );
         let reads = self.reads() | 1 << self.keys.id;
         let lacks_references = !self.has_references(settings);
         let store = &mut self.set.store;
@@ -326,6 +330,9 @@ impl Participants<'_> {
             stale_ghosts = 0;
         } else if needs_list {
             self.build_by_cells::<R>(state, request.list_use)?;
+        }
+        if needs_list {
+            state.leave_out::<R, D>(self.own.set)?;
         }
         let is_new_to_pair_data = needs_list || status.lacks_pair_data;
         Ok(Prepared { stale_ghosts, checks_symmetry: status.checks_symmetry, is_new_to_pair_data })

@@ -15,11 +15,11 @@ const OPERATION: &str = "`replicate`";
 
 /// How the rows of a rank follow one another: all of its particles for one copy, then all for the next.
 #[derive(Aggregate, Clone, Copy)]
-struct Copies {
+pub(crate) struct Copies {
     particles: usize,
-    along: [usize; 3],
+    pub along: [usize; 3],
     /// From the id of a particle to that of its next copy.
-    id_step: u64,
+    pub id_step: u64,
 }
 
 #[kernel(index)]
@@ -87,7 +87,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     ///
     /// Each copy of the system is shifted by whole edges in its unwrapped positions, so molecules stay whole. Its ids are
     /// those of the one before, plus the span from the lowest id to the highest. The copies count fastest along the first
-    /// edge. With ids from 1, that is what LAMMPS does.
+    /// edge. With ids from 1, that is what LAMMPS does. [`replicate_with`](Self::replicate_with) also copies tuples.
     ///
     /// Collective.
     ///
@@ -109,10 +109,27 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Those of [`migrate`](Self::migrate). It also fails if a count is 0 or differs among the ranks, if memory or the ids
     /// run out, or if a rank would have over 2^31 particles. No copy is added then.
     pub fn replicate(&mut self, counts: [usize; D]) -> Result<()> {
+        self.check_copies(counts)?;
+        self.make_copies(counts)?;
+        self.migrate()
+    }
+
+    /// Returns their number.
+    ///
+    /// Collective.
+    pub(crate) fn check_copies(&mut self, counts: [usize; D]) -> Result<usize> {
         self.set.check_together(OPERATION, "their box or their counts of copies", counts, Ok(()))?;
         require!(!counts.contains(&0), "`replicate` needs at least 1 copy along each edge, and not {counts:?}");
         let count = counts.iter().fold(1_usize, |product, &along| product.saturating_mul(along));
         require!(count <= i32::MAX as usize, "{counts:?} copies are over the limit of {} in all", i32::MAX);
+        Ok(count)
+    }
+
+    /// It follows `check_copies`, and leaves the copies on the ranks of their originals.
+    ///
+    /// Collective.
+    pub(crate) fn make_copies(&mut self, counts: [usize; D]) -> Result<Copies> {
+        let count: usize = counts.iter().product();
         let old = self.domain();
         let edges: [_; D] = std::array::from_fn(|axis| old.edges()[axis] * counts[axis] as f64);
         let geometry = Geometry::of(&Domain::tilted(old.origin(), edges).with_periodic(old.periodic_axes()))?;
@@ -133,6 +150,6 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         set.ids.next += further_ids;
         set.store.geometry = geometry;
         set.store.decomposition = Decomposition::uniform(set.store.context.ranks(), geometry.lengths());
-        self.migrate()
+        Ok(copies)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::settings::Settings;
 use crate::backend::Device;
-use crate::search::{SizeSurvey, TreeSearch, VerletList};
+use crate::search::{ExcludedIds, SizeSurvey, TreeSearch, VerletList};
 use std::sync::Arc;
 
 /// It changes whenever a set's sizes or the order of its rows may have.
@@ -27,6 +27,9 @@ pub(super) struct SearchState {
     pub tree: Option<Box<TreeSearch>>,
     /// The arrangements of the particles and of their neighbours that the list and the tree were built from.
     pub built_from: Option<(u64, u64)>,
+    /// The `edits_of_exclusions` at that time, and the memory for leaving those pairs out.
+    pub listed_edits: u64,
+    pub excluded: Option<ExcludedIds>,
     pub builds: u64,
     /// The last look at the sizes of each set, by its role.
     pub surveys: [Option<(SizeVersion, SizeSurvey)>; 2],
@@ -34,7 +37,16 @@ pub(super) struct SearchState {
 
 impl SearchState {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, list: None, tree: None, built_from: None, builds: 0, surveys: [None; 2] }
+        Self {
+            settings,
+            list: None,
+            tree: None,
+            built_from: None,
+            listed_edits: 0,
+            excluded: None,
+            builds: 0,
+            surveys: [None; 2],
+        }
     }
 
     pub fn forget_list(&mut self) {
@@ -45,7 +57,8 @@ impl SearchState {
     /// Whether the list is of these arrangements, and of a kind that the settings allow.
     pub fn has_list(&self, device: &Device, is_one_set: bool, arrangements: Option<(u64, u64)>) -> bool {
         let is_allowed = |list: &VerletList| !list.is_half() || self.settings.wants_half(device, is_one_set);
-        arrangements.is_some() && self.built_from == arrangements && self.list.as_ref().is_some_and(is_allowed)
+        let is_current = self.built_from == arrangements && self.listed_edits == self.edits_of_exclusions();
+        arrangements.is_some() && is_current && self.list.as_ref().is_some_and(is_allowed)
     }
 
     /// Drops what is on another device than this.
@@ -54,6 +67,7 @@ impl SearchState {
             self.forget_list();
             self.list = Some(VerletList::new(device));
             self.tree = None;
+            self.excluded = None;
         }
     }
 

@@ -3,6 +3,7 @@
 use super::ghosts::Ghosts;
 use super::ids::{ID_LIMIT, Ids};
 use super::migration::Migration;
+use super::rows_by_id::RowsById;
 use super::store::{Store, check_rows};
 use super::tree_search::AlongCurve;
 use super::trust::Trust;
@@ -31,6 +32,7 @@ pub(crate) struct Set {
     pub(super) loop_memory: LoopMemory,
     /// The positions that pair loops take after a wrap without a rebuild.
     pub(super) unwrapped: Option<Table>,
+    pub(super) rows_by_id: RowsById,
     pub(super) trust: Trust,
     pub(super) scratch: Scratch,
     has_noted_resolution: bool,
@@ -64,6 +66,7 @@ impl Set {
             along_curve: None,
             loop_memory: LoopMemory::new(&device),
             unwrapped: None,
+            rows_by_id: RowsById::new(&device),
             trust: Trust::default(),
             scratch,
             has_noted_resolution: false,
@@ -134,6 +137,11 @@ impl Set {
             self.store.context.comm.note(note);
             self.has_noted_resolution = true;
         }
+    }
+
+    /// Lends the particles, and the memory for a reduction.
+    pub fn store_and_total(&mut self) -> (&mut Store, &mut Total) {
+        (&mut self.store, &mut self.scratch.total)
     }
 
     /// Lends the set to a search, and the memory for a reduction.

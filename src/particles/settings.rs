@@ -1,5 +1,6 @@
 //! The settings of a neighbour search, and what follows from them.
 
+use super::exclusions::Exclusion;
 use super::limits::check_range;
 use super::schedule::Expiry;
 use crate::backend::Device;
@@ -9,6 +10,7 @@ use crate::math::{Real, VecN};
 use crate::search::{Criterion, CutoffRule, KeyColumns, Pairing};
 use std::any::{TypeId, type_name};
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 /// A half list has a block of rows for each CPU thread, up to this many.
 const MOST_BLOCKS: usize = 512;
@@ -66,6 +68,7 @@ pub(super) struct Settings {
     pub rule: CutoffRule,
     pub cutoff_properties: Vec<SizeProperty>,
     pub box_properties: Vec<SizeProperty>,
+    pub exclusions: Vec<Arc<dyn Exclusion>>,
 }
 
 impl Settings {
@@ -77,6 +80,7 @@ impl Settings {
             require!(skin == 0.0, "a search for the nearest takes no skin");
             let has_sizes = !self.cutoff_properties.is_empty() || !self.box_properties.is_empty();
             require!(!has_sizes, "a search for the nearest takes neither `per_particle` nor `boxes`");
+            require!(self.exclusions.is_empty(), "a search for the nearest cannot be `excluding` pairs");
         } else {
             require!(cutoff > 0.0 && cutoff.is_finite(), "the cutoff is {cutoff}: it must be positive and finite");
             check_range::<R>(cutoff)?;
@@ -167,8 +171,20 @@ impl Settings {
 impl Hash for Settings {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         // Naming every field has rustc ask about a new one.
-        let Self { cutoff, nearest, skin, interval, halving, overlaps, rule, cutoff_properties, box_properties } = self;
+        let Self {
+            cutoff,
+            nearest,
+            skin,
+            interval,
+            halving,
+            overlaps,
+            rule,
+            cutoff_properties,
+            box_properties,
+            exclusions,
+        } = self;
         let has_no_sizes = [cutoff_properties, box_properties].map(Vec::is_empty);
         (cutoff.to_bits(), nearest, skin.to_bits(), interval, halving, overlaps, rule, has_no_sizes).hash(hasher);
+        exclusions.len().hash(hasher);
     }
 }

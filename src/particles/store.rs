@@ -104,7 +104,7 @@ impl Store {
     }
 
     /// That of the box and its decomposition, together with other settings that every rank must share.
-    pub(super) fn fingerprint(&self, settings: impl Hash) -> Fingerprint {
+    pub fn fingerprint(&self, settings: impl Hash) -> Fingerprint {
         let Geometry { origin, edges: [a, b, c], periodic, .. } = self.geometry;
         let corners = [origin, a, b, c].map(|vector| vector.0.map(f64::to_bits));
         Fingerprint::of((corners, periodic, self.decomposition.generation, settings))

@@ -59,25 +59,37 @@ impl Plan {
         let rank = context.rank();
         let mut requests = Vec::from_iter(context.comm.fail_together(OPERATION, requests)?);
         requests.sort_by_key(|(owner, _)| (*owner == rank, *owner));
-        let message = |(owner, request): &(usize, RowRequest)| Message {
-            peer: *owner,
-            bytes: request.rows.iter().flat_map(|row| row.to_ne_bytes()).collect(),
+        let wanted = requests.iter().map(|(owner, request)| Segment { peer: *owner, rows: request.rows.len() });
+        let rows: Vec<_> = requests.iter().flat_map(|(_, request)| &request.rows).copied().collect();
+        let mut plan = Self::new(&context.device);
+        plan.fetch(context, wanted.collect(), &rows)?;
+
+        let targets: Vec<_> = requests.into_iter().flat_map(|(_, request)| request.targets).collect();
+        context.comm.all_reduce(OPERATION, plan.targets.insert(Buffer::new(&context.device)).upload(&targets))?;
+        Ok(plan)
+    }
+
+    /// Becomes the plan that fetches so many rows from each owner, and returns what is asked of this rank. The owners ascend,
+    /// but the rank itself comes last. `rows` are those in their tables.
+    ///
+    /// Collective.
+    pub fn fetch(&mut self, context: &Context, wanted: Vec<Segment>, rows: &[u32]) -> Result<Vec<Segment>> {
+        let rank = context.rank();
+        let mut rows = rows.iter();
+        let message = |segment: &Segment| Message {
+            peer: segment.peer,
+            bytes: rows.by_ref().take(segment.rows).flat_map(|row| row.to_ne_bytes()).collect(),
         };
-        let mut asked = context.comm.deliver(OPERATION, Ok(requests.iter().map(message).collect()))?;
+        let mut asked = context.comm.deliver(OPERATION, Ok(wanted.iter().map(message).collect()))?;
         asked.sort_by_key(|message| message.peer == rank);
 
-        let sends = asked.iter().map(|message| Segment { peer: message.peer, rows: message.bytes.len() / 4 });
-        let receives = requests.iter().map(|(owner, request)| Segment { peer: *owner, rows: request.rows.len() });
-        let mut plan = Self::new(&context.device);
-        plan.set_traffic(Traffic::with_own_last(rank, sends.collect(), receives.collect()));
-
-        let rows = asked.iter().flat_map(|message| message.bytes.as_chunks().0);
-        let rows: Vec<_> = rows.map(|&row| u32::from_ne_bytes(row)).collect();
-        let targets: Vec<_> = requests.into_iter().flat_map(|(_, request)| request.targets).collect();
-        let on_device = plan.targets.insert(Buffer::new(&context.device));
-        let uploaded = plan.rows.upload(&rows).and_then(|()| on_device.upload(&targets));
-        context.comm.all_reduce(OPERATION, uploaded)?;
-        Ok(plan)
+        let segment = |message: &Message| Segment { peer: message.peer, rows: message.bytes.len() / 4 };
+        let sends: Vec<_> = asked.iter().map(segment).collect();
+        self.set_traffic(Traffic::with_own_last(rank, sends.clone(), wanted));
+        let asked_rows = asked.iter().flat_map(|message| message.bytes.as_chunks().0);
+        let asked_rows: Vec<_> = asked_rows.map(|&row| u32::from_ne_bytes(row)).collect();
+        context.comm.all_reduce(OPERATION, self.rows.upload(&asked_rows))?;
+        Ok(sends)
     }
 
     /// The plan that sends each row to the rank that is its key in a sort. A rank's own rows go as a message too, so

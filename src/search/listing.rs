@@ -13,19 +13,21 @@ use crate::kernel::raw::Raw;
 use crate::math::Max;
 use corpuscle_macros::{Data, helper, kernel};
 
-/// The batches that can be queued, which are enough for some 200 neighbours. With more, the queue is emptied in between.
-const QUEUED_BATCHES: u32 = 32;
-/// From this many on, it is emptied at the end of a line, where the calls are in step.
-const NEARLY_FULL: u32 = 26;
+/// The batches that can be queued, which are enough for some 200 neighbours or for 800. With more, the queue is emptied in
+/// between, which puts the calls out of step.
+pub(super) const SHORT_QUEUE: usize = 32;
+pub(super) const LONG_QUEUE: usize = 128;
+/// A GPU takes the long queue if a particle has room for more quads than this.
+pub(super) const FEW_QUADS: u32 = 64;
 
 /// For each batch, its first point and then its hits. It is apart from `Queue`, which then stays in registers.
-type Batches = [u64; QUEUED_BATCHES as usize];
+type Batches<const N: usize> = [u64; N];
 
 /// On a GPU the values are arbitrary, since to clear them would take a tenth of the build.
 #[helper]
-#[unsafe_cuda("array<u64, $1> unset; return unset;", QUEUED_BATCHES)]
-unsafe fn unset_batches() -> Batches {
-    [0; QUEUED_BATCHES as usize]
+#[unsafe_cuda("array<u64, $1> unset; return unset;", N)]
+unsafe fn unset_batches<const N: usize>() -> Batches<N> {
+    [0; N]
 }
 
 /// Whether a condition holds for any of the calls that are in step with this one. No result may depend on it.
@@ -55,16 +57,16 @@ impl Queue {
         self.pushed - self.popped
     }
 
-    fn push(&mut self, batches: &mut Batches, start: u32, hits: u32) {
-        batches[(self.pushed % QUEUED_BATCHES) as usize] = (start as u64) << 32 | hits as u64;
+    fn push<const N: usize>(&mut self, batches: &mut Batches<N>, start: u32, hits: u32) {
+        batches[(self.pushed % N as u32) as usize] = (start as u64) << 32 | hits as u64;
         self.pushed += 1;
         self.found += hits.count_ones();
     }
 
     /// The next point, or the last one again if there is none.
-    fn pop(&mut self, batches: &Batches) -> u32 {
+    fn pop<const N: usize>(&mut self, batches: &Batches<N>) -> u32 {
         if self.hits == 0 && self.popped != self.pushed {
-            let batch = batches[(self.popped % QUEUED_BATCHES) as usize];
+            let batch = batches[(self.popped % N as u32) as usize];
             self.popped += 1;
             self.start = (batch >> 32) as u32;
             self.hits = batch as u32;
@@ -78,16 +80,16 @@ impl Queue {
 
 /// Walks on until the queue should be emptied, and returns whether the walk has ended.
 #[helper]
-unsafe fn fill_queue(
+unsafe fn fill_queue<const N: usize>(
     search: &CellSearch,
     walk: &mut CellWalk,
     left_out: LeftOut,
     queue: &mut Queue,
-    batches: &mut Batches,
+    batches: &mut Batches<N>,
 ) -> bool {
     loop {
         while walk.has_batch() {
-            if queue.len() == QUEUED_BATCHES {
+            if queue.len() == N as u32 {
                 return false;
             }
             let mut hits = walk.points_of_run();
@@ -103,7 +105,8 @@ unsafe fn fill_queue(
             }
             walk.next_batch();
         }
-        if holds_for_any_lane(queue.len() >= NEARLY_FULL) {
+        // One that is nearly full is emptied here, at the end of a line, where the calls are in step.
+        if holds_for_any_lane(queue.len() >= const { N as u32 * 13 / 16 }) {
             return false;
         }
         if !search.next_run(walk) {
@@ -114,7 +117,7 @@ unsafe fn fill_queue(
 
 /// Counts a particle's neighbours, and stores those that there is room for.
 #[kernel(index)]
-pub(super) unsafe fn list_neighbors(
+pub(super) unsafe fn list_neighbors<const QUEUE: usize>(
     call: usize,
     attempt: Attempt,
     search: &CellSearch,
@@ -129,7 +132,7 @@ pub(super) unsafe fn list_neighbors(
     let first_quad = list.first_quad(row);
     let left_out = list.left_out(row);
     let mut walk = search.walk(coordinates.get(row));
-    let mut batches = unset_batches();
+    let mut batches = unset_batches::<QUEUE>();
     let mut queue = Queue { pushed: 0, popped: 0, start: 0, hits: 0, point: 0, found: 0 };
     let mut quads = 0;
     let mut has_ended = false;

@@ -9,6 +9,7 @@
 //! | find the candidates around a place | `walk` |
 //! | do the same where cells will not do | `sizes`, which tells; `curve`, `tree` |
 //! | store each particle's candidates | `verlet`, `room`, `listing` |
+//! | take bonded pairs out again | `exclusion` |
 //! | learn whether they still suffice, without a wait | `skin` |
 //! | pass over the candidates, stored or not, and pick those within the cutoff | `traversal`, `mixed` |
 //! | do something with each pair | `loops`, with `staged` and `half` for sums; `composed`; `near`; `symmetry` |
@@ -24,6 +25,7 @@ mod cells;
 mod composed;
 mod curve;
 mod differences;
+mod exclusion;
 mod far;
 mod half;
 mod listing;
@@ -48,6 +50,7 @@ mod walk;
 pub(crate) use cell_list::{CellList, Members};
 pub(crate) use cells::{Cells, Reach};
 pub(crate) use curve::{Curve, CurveSort, farthest_coordinate};
+pub(crate) use exclusion::ExcludedIds;
 pub use far::Node;
 pub(crate) use far::{Interactions, WalkedTree, summarise};
 pub(crate) use loops::{KeyColumns, LoopMemory, PairSearch, SearchedSet, Subset, SumLaunch};

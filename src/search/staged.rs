@@ -16,9 +16,9 @@ use super::traversal::{Keys, Pair, Pairs, Place};
 use super::verlet::RawList;
 use crate::backend::TaskLoop;
 use crate::kernel::PairKernel;
-use crate::kernel::aggregate::Aggregate;
-use crate::kernel::masks::{Every, PairReads, StaticMask as _};
-use crate::kernel::raw::prefetch_on_host;
+use crate::kernel::aggregate::{Aggregate, Planes};
+use crate::kernel::masks::{Every, PairIdReads, PairReads, StaticMask as _};
+use crate::kernel::raw::{Rows, prefetch_on_host};
 use crate::kernel::reduce::Reduce;
 use crate::math::{Real, VecN};
 use std::mem::MaybeUninit;
@@ -26,6 +26,8 @@ use std::ops::Range;
 
 /// The candidates that are staged at once. It is a multiple of twice `VECTOR`.
 const STAGE: usize = 128;
+/// The largest neighbour that a stage has room for.
+const STAGED_BYTES: usize = 256;
 /// The `f64`s of the widest vector instructions.
 const VECTOR: usize = 8;
 
@@ -37,6 +39,13 @@ pub(super) const SPARE_SHARES: usize = 16;
 #[inline(always)]
 fn is_light<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>() -> bool {
     !K::HAS_VIEW && PairReads::<K, A, B, 1>::bits() == 0
+}
+
+/// Whether the properties that a kernel reads of its neighbours are gathered too, so that its loop has no other loads.
+#[inline(always)]
+fn stages_properties<K: PairKernel<A, B>, A: Aggregate, B: Aggregate>() -> bool {
+    let fits = B::IS_FLAT && B::BYTES <= STAGED_BYTES;
+    fits && !K::HAS_VIEW && PairReads::<K, A, B, 1>::bits() != 0 && PairIdReads::<K, A, B>::bits() == 0
 }
 
 /// The results of a stage, with the first word of all before the second. So vectors of them are stored without shuffles.
@@ -156,6 +165,9 @@ where
         let mut places = Places { positions, steps };
         let mut outputs = Outputs([MaybeUninit::<K::Output>::uninit(); STAGE]);
         let is_light = is_light::<K, A, B>();
+        let stages_properties = stages_properties::<K, A, B>();
+        let Aligned(properties) = &mut Aligned([0_u8; STAGE * STAGED_BYTES]);
+        let staged = Rows::<B>::within(Planes::starting_at(properties.as_mut_ptr(), STAGE));
         // SAFETY: whoever bound the kernel answers for the same accesses, and a task touches only its own shares. A
         // count that is rounded up to whole vectors stays within `STAGE`.
         unsafe {
@@ -189,14 +201,32 @@ where
                         }
                     }
 
+                    if stages_properties {
+                        for k in 0..count {
+                            let neighbor =
+                                partners.others.load::<PairReads<K, A, B, 1>>(*others.get_unchecked(k) as usize);
+                            staged.store::<PairReads<K, A, B, 1>>(k, &neighbor);
+                        }
+                    }
+
                     // Whole vectors leave no scalar remainder, but a check of `k` would bring one back.
                     for k in 0..count.next_multiple_of(if K::IS_MIXED { 2 * VECTOR } else { VECTOR }) {
                         let other = *others.get_unchecked(k);
                         let separation = separation_from(places.get(k));
                         let counts = (!is_light || is_near(other, separation)) & ((k as u32) < count as u32);
                         let pair = Pair { row, other, separation, slot: 0, is_listed_once: false };
-                        let output =
-                            if counts { partners.call_on(kernel, &particle, pair) } else { K::Output::identity() };
+                        let output = if stages_properties {
+                            let neighbor = staged.load::<PairReads<K, A, B, 1>>(k);
+                            if counts {
+                                partners.call_with(kernel, &particle, &neighbor, pair)
+                            } else {
+                                K::Output::identity()
+                            }
+                        } else if counts {
+                            partners.call_on(kernel, &particle, pair)
+                        } else {
+                            K::Output::identity()
+                        };
                         outputs.set(k, output);
                     }
 

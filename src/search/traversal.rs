@@ -228,10 +228,23 @@ impl<A: Aggregate, B: Aggregate> Partners<A, B> {
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
-        let neighbor = self.others.load::<PairReads<K, A, B, 1>>(pair.other as usize);
+        self.call_with(kernel, particle, &self.others.load::<PairReads<K, A, B, 1>>(pair.other as usize), pair)
+    }
+
+    /// The same, if the caller has loaded the neighbour too.
+    pub unsafe fn call_with<K, R: Real, const D: usize>(
+        &self,
+        kernel: &K,
+        particle: &A,
+        neighbor: &B,
+        pair: Pair<R, D>,
+    ) -> K::Output
+    where
+        K: PairKernel<A, B, Separation = VecN<R, D>>,
+    {
         let own_id = self.own_ids.load::<PairIdReads<K, A, B>>(pair.row);
         let other_id = self.other_ids.load::<PairIdReads<K, A, B>>(pair.other as usize);
-        kernel.call(pair.separation, particle, &neighbor, own_id, other_id, self.pair_data.at(pair.slot, pair.other))
+        kernel.call(pair.separation, particle, neighbor, own_id, other_id, self.pair_data.at(pair.slot, pair.other))
     }
 
     /// What a pair contributes to its particle.

@@ -12,12 +12,12 @@
 #![allow(unsafe_code)]
 
 use super::half::HalfShares;
-use super::listing::list_neighbors;
+use super::listing::{FEW_QUADS, LONG_QUEUE, SHORT_QUEUE, list_neighbors};
 use super::room::{Attempt, Counted, Room};
 use super::traversal::{Batch, Candidates};
 use super::walk::CellSearch;
 use super::{CellList, Reach};
-use crate::backend::{Device, Work};
+use crate::backend::{Device, Plain, Work};
 use crate::domain::Geometry;
 use crate::error::{Error, Result};
 use crate::kernel::raw::Raw;
@@ -278,9 +278,16 @@ impl VerletList {
         let search = CellSearch::new(geometry, neighbors, reach);
         let device = self.device.clone();
         self.build_with(rows, neighbors.rows(), pairing, &|calls, attempt, list| {
+            let coordinates = particles.coordinates().raw();
+            let work = Work::heavy(calls);
             // SAFETY: the points are stored, each row has a coordinate, and each call stays inside its own room.
-            let listing = unsafe { list_neighbors(attempt, &search, particles.coordinates().raw(), list) };
-            device.run(Work::heavy(calls), listing)
+            unsafe {
+                if device.runs_in_lockstep() && attempt.quads > FEW_QUADS {
+                    device.run_with(work, list_neighbors::<LONG_QUEUE>(attempt, &search, coordinates, list), Plain)
+                } else {
+                    device.run(work, list_neighbors::<SHORT_QUEUE>(attempt, &search, coordinates, list))
+                }
+            }
         })
     }
 

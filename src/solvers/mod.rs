@@ -1,13 +1,17 @@
-//! Solvers for fields on grids and particles. docs/fields.md says which to take.
+//! Solvers for fields on grids and particles, and for molecules. docs/fields.md and docs/molecules.md say which to take.
 //!
 //! They use only what the crate offers to every program, so any of them can be copied and changed.
 
+mod constraints;
 mod dc_pse;
+mod ewald;
 mod krylov;
 mod multigrid;
 mod poisson;
 
+pub use constraints::{Cluster, Constraints};
 pub use dc_pse::DcPse;
+pub use ewald::{Ewald, Screening, Tally};
 pub use krylov::{Equation, Krylov, Preconditioner, Solution};
 pub use multigrid::Multigrid;
 pub use poisson::Poisson;

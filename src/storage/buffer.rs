@@ -89,9 +89,17 @@ impl<T: Aggregate> Buffer<T> {
     where
         T: AtomicNumber,
     {
-        let values = self.zeroed(rows)?;
+        self.zeroed(rows)?;
+        Ok(self.atomic())
+    }
+
+    /// The rows, for every call of a kernel to change.
+    pub fn atomic(&mut self) -> Lent<'_, Atomic<T>>
+    where
+        T: AtomicNumber,
+    {
         // SAFETY: there are that many rows, and `self` stays borrowed mutably.
-        Ok(Lent::new(unsafe { Atomic::new(values, ViewBounds::new(rows, self.device.id)) }))
+        Lent::new(unsafe { Atomic::new(self.raw(), ViewBounds::new(self.len, self.device.id)) })
     }
 
     /// Replaces the rows with these values, and waits.

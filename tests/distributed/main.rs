@@ -26,6 +26,7 @@ mod meshfree;
 mod messages;
 mod mix_ups;
 mod mixed_precision;
+mod molecules;
 mod nearest;
 mod neighbors;
 mod pair_data;
@@ -37,6 +38,7 @@ mod sparse;
 mod splines;
 mod supplied;
 mod transfers;
+mod tuples;
 mod uneven;
 mod walls;
 
@@ -72,6 +74,8 @@ fn main() -> std::process::ExitCode {
     resolution::add(&mut suite);
     solvers::add(&mut suite);
     meshfree::add(&mut suite);
+    tuples::add(&mut suite);
+    molecules::add(&mut suite);
     checkpoints::add(&mut suite);
     dynamics::add(&mut suite);
     failures::add(&mut suite);

@@ -5,11 +5,11 @@ use crate::outside::ROOT;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const LAYERS: &str =
-    "error kernel math backend storage comm context spline parallel domain routing search particles grid io cli";
+const LAYERS: &str = "error kernel math backend storage comm context spline parallel domain routing search particles topology grid io cli";
 
 /// Each of these crates belongs to one module.
-const OWNERS: [(&str, &str); 3] = [("cudarc", "backend"), ("rayon", "backend"), ("mpi", "comm")];
+const OWNERS: [(&str, &str); 4] =
+    [("cudarc", "backend"), ("rayon", "backend"), ("rustfft", "backend"), ("mpi", "comm")];
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

@@ -118,6 +118,6 @@ pub fn add(suite: &mut Suite) {
         a_generic_struct_carries_aggregates
     ]);
     suite.test("emitted_code_means_what_rust_does", has_compiler(), emitted_code_means_what_rust_does);
-    let is_checking = has_nvrtc() && std::env::var("CORPUSCLE_CHECK_CUDA").is_ok_and(|on| on == "1");
+    let is_checking = has_nvrtc() && std::env::var("CORPUSCLE_CHECK_CUDA").is_ok_and(|on| on == "1" || on == "syntax");
     suite.on(&[Backend::Mirror], is_checking, named![every_kernel_meets_nvrtc]);
 }

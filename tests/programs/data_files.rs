@@ -92,7 +92,7 @@ fn faults_are_named_with_their_line(context: &Context) -> Result<()> {
         ("2 atoms", "1000000000000 atoms", "line 14: the Atoms section ends after 2 rows"),
         ("2 atoms", "1 atoms", "line 12: the Atoms section has more rows"),
         (" # atomic\n\n10 2", "\n\n10 2 1 1", "line 11: 10 columns may be the atom style sphere or full"),
-        ("# atomic", "# full", "line 9: the atom style `full` is not supported"),
+        ("# atomic", "# dipole", "line 9: the atom style `dipole` is not supported"),
         ("0.25 1 0 0", "0.25", "line 12: the row has 5 columns, but the first has 8"),
         ("4.5", "4,5", "line 12: `4,5` is not a finite number"),
         ("4.5", "nan", "line 12: `nan` is not a finite number"),

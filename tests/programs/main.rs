@@ -11,6 +11,7 @@ mod fields;
 mod kept_checkpoints;
 mod md;
 mod metals;
+mod molecules;
 mod peers;
 mod reproducible;
 mod restarts;
@@ -50,6 +51,7 @@ fn main() -> std::process::ExitCode {
     cache::add(&mut suite);
     examples::add(&mut suite);
     metals::add(&mut suite);
+    molecules::add(&mut suite);
     uneven::add(&mut suite);
     fields::add(&mut suite);
     solvers::add(&mut suite);

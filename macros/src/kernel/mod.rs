@@ -14,6 +14,7 @@ mod mark;
 mod pair;
 mod symmetry;
 mod team;
+mod tuple;
 
 use crate::names::{method_twin, runtime};
 use crate::parse::{Declaration, Parameter, generic_names, refuse};
@@ -65,6 +66,7 @@ fn parse_form(options: TokenStream, signature: &mut Signature) -> Result<Form> {
         "" => element::form(signature),
         "index" => index::form(signature),
         "team" => team::form(signature),
+        "tuple" => tuple::form(signature),
         "pair" => pair::form(signature, Symmetry::Unknown),
         "pair, symmetric" => pair::form(signature, Symmetry::Symmetric),
         "pair, antisymmetric" => pair::form(signature, Symmetry::Antisymmetric),
@@ -75,9 +77,9 @@ fn parse_form(options: TokenStream, signature: &mut Signature) -> Result<Form> {
             pair::form(signature, Symmetry::by_member(&options[2], &options[1]))
         }
         _ => {
-            let message = "write `#[kernel]`, `#[kernel(index)]`, `#[kernel(team)]`, `#[kernel(pair)]`, \
-                           `#[kernel(pair, symmetric)]` or `#[kernel(pair, antisymmetric)]`, or name the members of a \
-                           result as in `#[kernel(pair, antisymmetric(0), symmetric(1, 2))]`";
+            let message = "write `#[kernel]`, `#[kernel(index)]`, `#[kernel(team)]`, `#[kernel(tuple)]`, \
+                           `#[kernel(pair)]`, `#[kernel(pair, symmetric)]` or `#[kernel(pair, antisymmetric)]`, or name \
+                           the members of a result as in `#[kernel(pair, antisymmetric(0), symmetric(1, 2))]`";
             let names = options.iter().map(|option| &option.name);
             refuse(quote!(#(#names)*), message)
         }

@@ -3,7 +3,7 @@
 mod source;
 
 use super::executor::Executor;
-use super::program::Program;
+use super::program::{Program, Scrutiny};
 use crate::error::{Result, error};
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ pub(super) fn compiler_version() -> Result<String> {
     absent()
 }
 
-pub(super) fn try_to_compile(_program: &Program) -> Result<()> {
+pub(super) fn try_to_compile(_program: &Program, _scrutiny: Scrutiny) -> Result<()> {
     absent()
 }
 

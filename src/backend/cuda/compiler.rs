@@ -6,7 +6,7 @@
 
 use super::cache;
 use super::source::source_of;
-use crate::backend::program::Program;
+use crate::backend::program::{Program, Scrutiny};
 use crate::error::{Result, error};
 use cudarc::nvrtc::sys::{self, nvrtcResult};
 use std::ffi::CString;
@@ -63,22 +63,32 @@ pub(super) fn check_architecture(architecture: i32) -> Result<()> {
 /// Returns a program's cubin, from the cache if it is there. An error has the likely cause, if one is known, in front of
 /// NVRTC's own words.
 pub(super) fn compile(program: &Program, architecture: i32) -> Result<Vec<u8>> {
-    compile_text(program.label, &source_of(program), architecture).map_err(|refusal| match program.deref_advice() {
-        Some(advice) => refusal.at(advice),
-        None => refusal,
+    compile_with(program, architecture, None)
+}
+
+fn compile_with(program: &Program, architecture: i32, option: Option<&str>) -> Result<Vec<u8>> {
+    compile_text(program.label, &source_of(program), architecture, option).map_err(|refusal| {
+        match program.deref_advice() {
+            Some(advice) => refusal.at(advice),
+            None => refusal,
+        }
     })
 }
 
 /// Finds, without a GPU, whether NVRTC refuses a program.
-pub(in crate::backend) fn try_to_compile(program: &Program) -> Result<()> {
-    compile(program, TYPICAL_ARCHITECTURE)?;
+pub(in crate::backend) fn try_to_compile(program: &Program, scrutiny: Scrutiny) -> Result<()> {
+    // Not every NVRTC 12 has the option.
+    let stops_early = scrutiny == Scrutiny::Syntax && !compiler_version()?.starts_with("12.");
+    compile_with(program, TYPICAL_ARCHITECTURE, stops_early.then_some("--fdevice-syntax-only"))?;
     Ok(())
 }
 
-fn compile_text(label: &str, source: &str, architecture: i32) -> Result<Vec<u8>> {
+fn compile_text(label: &str, source: &str, architecture: i32, option: Option<&str>) -> Result<Vec<u8>> {
     let target = format!("--gpu-architecture=sm_{architecture}");
     // Fusing a product with a sum would round differently from the CPU.
-    let options = [&target, "--std=c++17", "--device-as-default-execution-space", "--fmad=false", "--disable-warnings"];
+    let mut options =
+        vec![&target, "--std=c++17", "--device-as-default-execution-space", "--fmad=false", "--disable-warnings"];
+    options.extend(option);
     let key = format!("NVRTC {} {}\n{source}", compiler_version()?, options.join(" "));
     cache::get_or_compile(&key, || {
         run_nvrtc(source, &options).map_err(|log| error!(Device, "NVRTC refused kernel `{label}`: {log}"))

@@ -45,6 +45,9 @@ pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Resul
     if settings.input.is_dir() {
         summary["items"] = items.iter().map(describe).collect();
     } else {
+        for tuples in items.iter().filter(|item| item.kind == "tuples") {
+            summary[&tuples.name] = tuples.count.into();
+        }
         summary["format"] = main.name.into();
         summary["frames"] = if main.frames.is_empty() { json!([main.count]) } else { json!(main.frames) };
     }

@@ -222,7 +222,7 @@ impl<R: Real, const D: usize> Fft<R, D> {
     where
         K: ElementKernel<Wave<D>, Element: Amplitudes<R>>,
     {
-        self.spectrum()?.run(&kernel, K::Output::BYTES > 0)
+        self.spectrum()?.run(&kernel, true)
     }
 
     /// Sets some properties of a grid with the same shape to the fields of the first components. It uses up the spectrum.

@@ -10,8 +10,8 @@ use crate::kernel::aggregate::Aggregate;
 use crate::storage::{Table, Vector};
 use std::ops::Range;
 
-/// What a checkpoint holds: a [`Vector`], [`Particles`](crate::Particles), [`PairData`](crate::PairData), a
-/// [`Grid`](crate::Grid) or a [`SparseGrid`](crate::SparseGrid).
+/// What a checkpoint holds: a [`Vector`], [`Particles`](crate::Particles), [`PairData`](crate::PairData),
+/// [`Tuples`](crate::Tuples), a [`Grid`](crate::Grid) or a [`SparseGrid`](crate::SparseGrid).
 pub trait Storable: Stored {}
 
 /// The methods behind [`Storable`], which other crates can neither name nor implement.

@@ -63,6 +63,10 @@ pub(in crate::io) enum ItemKind {
         /// The box of its last loop, in three dimensions, if there has been one.
         domain: Option<StoredDomain>,
     },
+    Tuples {
+        members: usize,
+        is_unwrapped: bool,
+    },
     Grid {
         mesh: StoredMesh,
         boundary_values: Vec<Vec<u8>>,
@@ -156,6 +160,7 @@ impl ItemKind {
             Self::Vector => "vector",
             Self::Particles { .. } => "particles",
             Self::PairData { .. } => "pair data",
+            Self::Tuples { .. } => "tuples",
             Self::Grid { .. } => "grid",
             Self::SparseGrid { .. } => "sparse grid",
         }

@@ -15,6 +15,7 @@ pub(super) mod manifest;
 mod pair_data;
 mod particles;
 mod save;
+mod tuples;
 
 pub use containers::Storable;
 pub use load::Checkpoint;

@@ -3,6 +3,7 @@
 use super::is_title;
 use crate::domain::Domain;
 use crate::error::{Error, Result, error, require};
+use crate::io::frame::TupleKind;
 use crate::io::lines::{Lines, integer, quoted, real};
 use crate::math::Vec3;
 use std::collections::HashMap;
@@ -28,9 +29,20 @@ const KEYWORDS: [Keyword; 10] = [
     Keyword { words: "abc origin", numbers: 3 },
 ];
 
-/// The last words of the counts that we have no use for.
-const UNUSED: [&str; 10] =
-    ["bonds", "angles", "dihedrals", "impropers", "types", "atom", "ellipsoids", "lines", "triangles", "bodies"];
+/// The last words of the other counts.
+const COUNTED: [&str; 11] = [
+    "bonds",
+    "angles",
+    "dihedrals",
+    "impropers",
+    "types",
+    "atom",
+    "ellipsoids",
+    "lines",
+    "triangles",
+    "bodies",
+    "crossterms",
+];
 
 /// The numbers of each keyword that the file has, filled up with zeros.
 type Declarations = HashMap<&'static str, [f64; 3]>;
@@ -38,6 +50,9 @@ type Declarations = HashMap<&'static str, [f64; 3]>;
 pub(super) struct DataHeader {
     pub atoms: u64,
     pub types: u32,
+    /// How many there are of each `TupleKind`, and how many types of it.
+    pub tuples: [u64; 4],
+    pub tuple_types: [u32; 4],
     pub domain: Domain,
     /// A two-dimensional file may leave out the box's extent in z.
     pub has_z: bool,
@@ -70,13 +85,26 @@ pub(super) fn read(lines: &mut Lines<'_>) -> Result<DataHeader> {
     require!(lines.advance()?, "the file is empty");
     let mut atoms = None;
     let mut types = None;
+    let mut tuples = [0; 4];
+    let mut tuple_types = [0; 4];
     let mut declared = Declarations::new();
     while lines.advance_to_content()? && !is_title(lines.content()) {
         let words: Vec<_> = lines.content().split_whitespace().collect();
         let Some(Keyword { words: keyword, numbers }) = KEYWORDS.into_iter().find(|keyword| keyword.ends(&words))
         else {
-            let is_unused = words[0].parse::<u64>().is_ok() && UNUSED.contains(&words[words.len() - 1]);
-            require!(is_unused, "{} is not a line of a LAMMPS data file's header", quoted(lines.content()));
+            let count = words[0].parse::<u64>().ok().filter(|_| COUNTED.contains(&words[words.len() - 1]));
+            let count = count.ok_or_else(|| {
+                error!(Input, "{} is not a line of a LAMMPS data file's header", quoted(lines.content()))
+            })?;
+            for kind in TupleKind::ALL {
+                match words[1..] {
+                    [plural] if plural.eq_ignore_ascii_case(kind.title()) => tuples[kind as usize] = count,
+                    [name, "types"] if name == kind.name() => {
+                        tuple_types[kind as usize] = count.min(u32::MAX.into()) as u32
+                    }
+                    _ => {}
+                }
+            }
             continue;
         };
         let mut values = [0.0; 3];
@@ -97,5 +125,5 @@ pub(super) fn read(lines: &mut Lines<'_>) -> Result<DataHeader> {
     let types = types.ok_or_else(|| missing("atom types"))?;
     require!(types <= MOST_TYPES, "{types} atom types are over the limit of {MOST_TYPES}");
     let has_z = declared.contains_key("avec") || declared.contains_key("zlo zhi");
-    Ok(DataHeader { atoms, types, domain: domain(&declared)?, has_z })
+    Ok(DataHeader { atoms, types, tuples, tuple_types, domain: domain(&declared)?, has_z })
 }

@@ -2,10 +2,13 @@
 
 mod header;
 mod read;
+mod rows;
 mod style;
+mod tuples;
 mod write;
 
 pub(super) use read::read;
+pub(super) use style::AtomLayout;
 pub use style::AtomStyle;
 pub(super) use write::sections;
 

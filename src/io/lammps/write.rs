@@ -1,9 +1,12 @@
 //! Writes LAMMPS data files.
 
 use super::header::MOST_TYPES;
+use super::style::{AtomColumn, AtomLayout};
+use super::tuples::TupleText;
 use super::{AtomStyle, sphere_volume};
 use crate::domain::Domain;
 use crate::error::{Result, error, require};
+use crate::io::frame::{FileTuples, TupleKind};
 use crate::io::ordered::Section;
 use crate::io::snapshot::{Quantity, Snapshot};
 use crate::kernel::scalar::Value;
@@ -33,6 +36,7 @@ fn include(masses: &mut MassesByType, atom_type: u32, range: MassRange) {
 #[derive(Clone, Copy)]
 struct Atoms<'a> {
     snapshot: &'a Snapshot<'a>,
+    molecule: Option<&'a Quantity<'a>>,
     atom_type: Option<&'a Quantity<'a>>,
     mass: Option<&'a Quantity<'a>>,
     charge: Option<&'a Quantity<'a>>,
@@ -60,9 +64,10 @@ fn push_vector(line: &mut String, vector: Option<&Quantity<'_>>, row: usize) {
 }
 
 impl<'a> Atoms<'a> {
-    fn of(snapshot: &'a Snapshot<'a>) -> Result<Self> {
+    fn of(snapshot: &'a Snapshot<'a>, has_topology: bool) -> Result<Self> {
         Ok(Self {
             snapshot,
+            molecule: if has_topology { snapshot.quantity("molecule", 1..=1)? } else { None },
             atom_type: snapshot.quantity("type", 1..=1)?,
             mass: snapshot.quantity("mass", 1..=1)?,
             charge: snapshot.quantity("charge", 1..=1)?,
@@ -104,47 +109,51 @@ impl<'a> Atoms<'a> {
         context.broadcast(0, &all)
     }
 
-    fn style(&self, masses: &MassesByType) -> Result<AtomStyle> {
+    /// `kinds` are those of the tuples, if the atoms have a topology.
+    fn layout(&self, masses: &MassesByType, kinds: Option<&[TupleKind]>) -> AtomLayout {
+        let style = match kinds {
+            None if self.charge.is_some() => AtomStyle::Charge,
+            None => AtomStyle::Atomic,
+            Some(_) if self.charge.is_some() => AtomStyle::Full,
+            Some([] | [TupleKind::Bond]) => AtomStyle::Bond,
+            Some([.., TupleKind::Angle]) => AtomStyle::Angle,
+            Some(_) => AtomStyle::Molecular,
+        };
         // Only spheres have a mass of their own.
         let are_spheres = self.diameter.is_some() || masses.values().any(|range| range.least != range.largest);
-        if !are_spheres {
-            return Ok(if self.charge.is_some() { AtomStyle::Charge } else { AtomStyle::Atomic });
+        match (are_spheres, style) {
+            (false, _) => AtomLayout::of(style),
+            (true, AtomStyle::Atomic) => AtomLayout::of(AtomStyle::Sphere),
+            (true, _) => AtomLayout::hybrid_of(&[AtomStyle::Sphere, style]),
         }
-        require!(
-            self.charge.is_none(),
-            "no supported atom style has charges as well as diameters or masses that differ within a type: write extended XYZ instead"
-        );
-        Ok(AtomStyle::Sphere)
     }
 
-    fn write_atom(&self, style: AtomStyle, row: usize, line: &mut String) {
-        _ = write!(line, "{} {}", self.snapshot.id(row), number(self.atom_type, row).unwrap_or(1.0));
-        match style {
-            AtomStyle::Atomic => {}
-            AtomStyle::Charge => push_real(line, number(self.charge, row).unwrap_or(0.0)),
-            AtomStyle::Sphere => {
-                let diameter = number(self.diameter, row).unwrap_or(0.0);
-                let density = match number(self.density, row) {
-                    Some(density) if diameter > 0.0 => density,
-                    _ => number(self.mass, row).unwrap_or(1.0) / sphere_volume(diameter),
-                };
-                push_real(line, diameter);
-                push_real(line, density);
-            }
-        }
+    fn write_atom(&self, columns: &[AtomColumn], row: usize, line: &mut String) {
+        _ = write!(line, "{}", self.snapshot.id(row));
         let place = self.snapshot.place(row);
-        for coordinate in place.position.0 {
-            push_real(line, coordinate);
+        let diameter = number(self.diameter, row).unwrap_or(0.0);
+        for column in columns {
+            match column {
+                AtomColumn::Molecule => _ = write!(line, " {}", number(self.molecule, row).unwrap_or(0.0)),
+                AtomColumn::Type => _ = write!(line, " {}", number(self.atom_type, row).unwrap_or(1.0)),
+                AtomColumn::Charge => push_real(line, number(self.charge, row).unwrap_or(0.0)),
+                AtomColumn::Diameter => push_real(line, diameter),
+                AtomColumn::Density => {
+                    let of_mass = || number(self.mass, row).unwrap_or(1.0) / sphere_volume(diameter);
+                    push_real(line, number(self.density, row).filter(|_| diameter > 0.0).unwrap_or_else(of_mass));
+                }
+                AtomColumn::Position => place.position.0.into_iter().for_each(|coordinate| push_real(line, coordinate)),
+            }
         }
         for flag in place.image {
             _ = write!(line, " {flag}");
         }
     }
 
-    fn write_velocity(&self, style: AtomStyle, row: usize, line: &mut String) {
+    fn write_velocity(&self, are_spheres: bool, row: usize, line: &mut String) {
         _ = write!(line, "{}", self.snapshot.id(row));
         push_vector(line, self.velocity, row);
-        if style == AtomStyle::Sphere {
+        if are_spheres {
             push_vector(line, self.angular_velocity, row);
         }
     }
@@ -196,29 +205,42 @@ fn masses_section(masses: &MassesByType, types: u32, species: &[String]) -> Stri
 /// The text of the file.
 ///
 /// Collective.
-pub(in crate::io) fn sections<'a>(snapshot: &'a Snapshot<'a>) -> Result<Vec<Section<'a>>> {
-    let atoms = Atoms::of(snapshot)?;
+pub(in crate::io) fn sections<'a>(
+    snapshot: &'a Snapshot<'a>,
+    tuples: Option<&[FileTuples]>,
+) -> Result<Vec<Section<'a>>> {
+    let atoms = Atoms::of(snapshot, tuples.is_some())?;
     let masses = atoms.masses_of_all_ranks()?;
     let highest_type = masses.keys().copied().max().unwrap_or(1);
     let (count, Max(types)) = snapshot.context.all_reduce((snapshot.len, Max(highest_type)))?;
-    let style = atoms.style(&masses)?;
+    let text_of = |some| TupleText::of(snapshot.context, some);
+    let mut texts = tuples.unwrap_or_default().iter().map(text_of).collect::<Result<Vec<_>>>()?;
+    texts.retain(|text| text.count > 0);
+    let kinds: Vec<_> = texts.iter().map(|text| text.kind).collect();
+    let layout = atoms.layout(&masses, tuples.map(|_| &kinds[..]));
 
     let boundary = snapshot.domain.periodic_axes().map(|is_periodic| if is_periodic { "p" } else { "f" }).join(" ");
     let mut header = format!("LAMMPS data file from corpuscle, for boundary {boundary}\n\n");
-    header += &format!("{count} atoms\n{types} atom types\n\n");
+    header += &format!("{count} atoms\n{types} atom types\n");
+    for TupleText { kind, count, types, .. } in &texts {
+        header += &format!("{count} {name}s\n{types} {name} types\n", name = kind.name());
+    }
+    header.push('\n');
     header += &box_lines(&snapshot.domain)?;
-    if style != AtomStyle::Sphere {
+    if layout.has_masses_of_types() {
         header += &masses_section(&masses, types, snapshot.species);
     }
     let mut sections = vec![Section::Heading(header)];
     if count == 0 {
         return Ok(sections);
     }
-    sections.push(Section::Heading(format!("\nAtoms # {style}\n\n")));
-    sections.push(Section::Rows(Box::new(move |row, line| atoms.write_atom(style, row, line))));
+    sections.push(Section::Heading(format!("\nAtoms # {layout}\n\n")));
+    let are_spheres = layout.has_spheres();
+    sections.push(Section::Rows(Box::new(move |row, line| atoms.write_atom(&layout.columns, row, line))));
     if atoms.velocity.is_some() || atoms.angular_velocity.is_some() {
         sections.push(Section::Heading("\nVelocities\n\n".into()));
-        sections.push(Section::Rows(Box::new(move |row, line| atoms.write_velocity(style, row, line))));
+        sections.push(Section::Rows(Box::new(move |row, line| atoms.write_velocity(are_spheres, row, line))));
     }
+    sections.extend(texts.into_iter().flat_map(TupleText::into_sections));
     Ok(sections)
 }

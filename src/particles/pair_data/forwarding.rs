@@ -6,20 +6,18 @@
 
 use super::OPERATION;
 use crate::backend::Device;
-use crate::comm::{Comm, Message};
 use crate::context::Context;
 use crate::error::Result;
 use crate::parallel::{Selection, Sort, lower_bound};
 use crate::particles::Set;
+use crate::particles::locating::look_up;
 use crate::routing::{Plan, Segment, Traffic};
 use crate::search::RecordColumns;
 use crate::storage::{Buffer, Distinct, Table, View};
 use corpuscle_macros::kernel;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
-
-const NOWHERE: u64 = u64::MAX;
 
 #[kernel(index)]
 fn id_in_row(row: usize, ids: &View<u64>) -> u64 {
@@ -73,35 +71,6 @@ pub(super) struct Forwarder {
     plan: Plan,
 }
 
-fn directory_rank(id: u64, comm: &Comm) -> usize {
-    (id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % comm.size
-}
-
-/// The rank on which each of the `wanted` ids is among the `newcomers`, if there is one.
-///
-/// Collective.
-fn look_up(comm: &Comm, newcomers: Result<Vec<Stray>>, wanted: &[Stray]) -> Result<HashMap<u64, usize>> {
-    let entries = newcomers.map(|newcomers| {
-        let mut by_rank = BTreeMap::<usize, Vec<u64>>::new();
-        for Stray { id, .. } in newcomers {
-            by_rank.entry(directory_rank(id, comm)).or_default().push(id);
-        }
-        by_rank.into_iter().map(|(rank, ids)| Message::of_numbers(rank, ids)).collect()
-    });
-    let mut directory = HashMap::new();
-    for message in comm.deliver(OPERATION, entries)? {
-        directory.extend(message.numbers().map(|id| (id, message.peer as u64)));
-    }
-
-    let mut questions: Vec<_> = wanted.iter().map(|stray| (directory_rank(stray.id, comm), stray.id)).collect();
-    questions.sort_unstable();
-    questions.dedup();
-    let answer = |ids: &[u64]| Ok(ids.iter().map(|id| directory.get(id).copied().unwrap_or(NOWHERE)).collect());
-    let answers = comm.ask(OPERATION, &questions, answer)?;
-    let found = questions.into_iter().zip(answers).filter(|&(_, rank)| rank != NOWHERE);
-    Ok(found.map(|((_, id), rank)| (id, rank as usize)).collect())
-}
-
 impl Forwarder {
     pub fn new(device: &Arc<Device>) -> Self {
         let sieve =
@@ -125,7 +94,9 @@ impl Forwarder {
         let mut lost = self.send(&context, records, strays, addresses)?;
         lost.extend(comm.fail_together(OPERATION, self.strays(records, first_arrival))?);
         if comm.all_reduce(OPERATION, Ok(!lost.is_empty()))? {
-            let addresses = look_up(comm, self.sieve.missing(&ids, particles, &self.earlier), &lost)?;
+            let newcomers = self.sieve.missing(&ids, particles, &self.earlier);
+            let newcomers = newcomers.map(|newcomers| newcomers.iter().map(|stray| stray.id).collect());
+            let addresses = look_up(comm, newcomers, lost.iter().map(|stray| stray.id))?;
             self.send(&context, records, lost, &addresses)?;
         }
         std::mem::swap(&mut self.present, &mut self.earlier);

@@ -104,3 +104,13 @@ pub fn rebuild(bench: &mut Bench<'_>) -> Result<()> {
         bench.print_cost("examples/md.rs, rebuild with two jobs, s", seconds, Limit::of(15.0))
     })
 }
+
+/// The data file of one of LAMMPS's own benchmarks, or `None` and a note.
+pub fn find_lammps_data(name: &str) -> Option<PathBuf> {
+    let folder = PathBuf::from(std::env::var_os("LAMMPS_BENCH").unwrap_or_default());
+    let found = [folder.join(name), folder.join(format!("{name}.gz"))].into_iter().find(|path| path.is_file());
+    if found.is_none() {
+        eprintln!("note: a benchmark of LAMMPS's is left out: set LAMMPS_BENCH to a folder with {name}");
+    }
+    found
+}

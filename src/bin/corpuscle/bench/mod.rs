@@ -11,6 +11,7 @@ mod fields;
 mod files;
 mod loops;
 mod metals;
+mod molecules;
 mod particle_mesh;
 #[cfg(feature = "cuda")]
 mod primitives;
@@ -57,6 +58,7 @@ const GROUPS: &[Group] = &[
     Group { name: "stencils", backend: Backend::Cuda, run: stencils::on_gpu },
     Group { name: "md", backend: Backend::Cuda, run: dynamics::on_gpu },
     Group { name: "metals", backend: Backend::Cuda, run: metals::on_gpu },
+    Group { name: "molecules", backend: Backend::Cuda, run: molecules::run },
     Group { name: "uneven", backend: Backend::Cuda, run: uneven::on_gpu },
     Group { name: "particle-mesh", backend: Backend::Cuda, run: particle_mesh::run },
     Group { name: "fields", backend: Backend::Cuda, run: fields::run },

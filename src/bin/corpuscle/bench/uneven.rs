@@ -1,13 +1,13 @@
 //! Particles that are not a uniform liquid: the examples `chute` and `galaxy`, and searches that cells serve badly.
 
 use super::Bench;
-use super::examples::find_example;
+use super::examples::{find_example, find_lammps_data};
 use super::process::{Summary, command};
 use super::published::Published;
 use super::table::{Baseline, Limit};
 use super::timing::{median, median_of_three};
 use corpuscle::{Aggregate, Context, Domain, Neighbors, Particles, Random, Result, Vec3, kernel};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 const SCATTERED: u64 = 20_000;
 /// At this side of their cube, each has about 14 others within the cutoff and the skin.
@@ -100,16 +100,6 @@ fn sizes(bench: &mut Bench<'_>, chute: &Path, even_copies: &str, uneven_copies: 
     bench.print_rate("chute, sizes 1 to 10, M contacts/s", median(uneven), baseline)
 }
 
-/// LAMMPS's own benchmark, or `None` and a note.
-fn chute_data() -> Option<PathBuf> {
-    let folder = PathBuf::from(std::env::var_os("LAMMPS_BENCH").unwrap_or_default());
-    let found = ["data.chute", "data.chute.gz"].map(|name| folder.join(name)).into_iter().find(|path| path.is_file());
-    if found.is_none() {
-        eprintln!("note: LAMMPS's chute is left out: set LAMMPS_BENCH to a folder with data.chute");
-    }
-    found
-}
-
 fn galaxies(bench: &mut Bench<'_>, galaxy: &Path) -> Result<()> {
     let of = |stars: u32| run(bench, galaxy, &format!("--particles {stars} --precision f32 --steps 5"));
     let [million, ten_million] = [of(1_000_000)?, of(10_000_000)?];
@@ -125,7 +115,7 @@ fn galaxies(bench: &mut Bench<'_>, galaxy: &Path) -> Result<()> {
 pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
     searches(bench)?;
     if let Some(chute) = find_example("chute")? {
-        if let Some(data) = chute_data() {
+        if let Some(data) = find_lammps_data("data.chute") {
             let rate = median_of_three(|_| {
                 let mut run = command(&chute, "--backend cuda --replicate 8 4 1 --steps 1000 --thermo 0 --input");
                 Ok(Summary::of(run.arg(&data))?.million_atom_steps_per_second())

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 /// How to read a file of particles.
 #[derive(Args)]
 pub struct Reading {
-    /// The style of a data file that does not tell it: atomic, charge or sphere
+    /// The style of a data file that does not tell it: atomic, charge, sphere, bond, angle, molecular or full
     #[arg(long, value_name = "STYLE", requires = "input")]
     pub atom_style: Option<AtomStyle>,
     /// The frame of an XYZ file, counted from 0
