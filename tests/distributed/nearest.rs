@@ -97,9 +97,9 @@ fn tree_follows_the_nearest_as_they_move(context: &Context) -> Result<()> {
         pebbles.for_each_near(&mut near, (), list_nearest())?;
         check(&mut pebbles, &scene, None, 5, "moving")?;
         assert_eq!(pebbles.reduce_pairs(&mut near, note())?.0, 5 * scene.positions.len() as u64);
-        // Those of the dense cores would be many times as many.
+        // A rank that fetched every image of the dense cores would have 27 for each particle.
         let ghosts = context.all_reduce(pebbles.ghost_count())?;
-        eprintln!("GHOSTS {ghosts} {} {}", scene.positions.len(), pebbles.len());
+        assert!(ghosts < 2 * scene.positions.len() * context.ranks(), "{ghosts} ghosts");
         pebbles.for_each(scatter(0.5))?;
         scene.positions.iter_mut().for_each(|position| *position *= 0.5);
     }
