@@ -41,7 +41,7 @@ const SQUARE_OF_MINIMUM: f64 = 1.259_921_049_894_873_2;
 const TEMPERATURE: f64 = 1.0;
 const DAMPING_TIME: f64 = 10.0;
 
-/// Its velocity is half a step behind its position.
+/// Its velocity is half a step behind its position, and its force is that of its bonds and angles.
 #[derive(Aggregate)]
 struct Bead<R: Real> {
     #[position]
@@ -120,7 +120,7 @@ fn langevin<R: Real>(bead: &Bead<R>, id: u64, step: u64) -> Vec3<R> {
     noise.cast::<R>() * (friction * R::of(24.0 * TEMPERATURE / DT)).sqrt() - bead.v * friction
 }
 
-/// The bead has the force of its bonds and angles. With a step's number, the thermostat is on.
+/// With a step's number, the thermostat is on.
 #[kernel]
 fn leap<R: Real, F: Real>(bead: &mut Bead<R>, #[sum] of_pairs: Vec3<F>, #[id] id: u64, step: Option<u64>) {
     let mut force = bead.f + of_pairs.cast::<R>();
@@ -131,24 +131,19 @@ fn leap<R: Real, F: Real>(bead: &mut Bead<R>, #[sum] of_pairs: Vec3<F>, #[id] id
     bead.x += bead.v * R::of(DT);
 }
 
-#[kernel]
-fn add_force<R: Real, F: Real>(bead: &mut Bead<R>, #[sum] of_pairs: Vec3<F>) {
-    bead.f += of_pairs.cast::<R>();
-}
-
 #[helper]
-fn half_kick<R: Real>(bead: &Bead<R>) -> Vec3<R> {
-    bead.f * (R::of(0.5 * DT) / bead.mass)
+fn half_kick<R: Real, F: Real>(bead: &Bead<R>, of_pairs: Vec3<F>) -> Vec3<R> {
+    (bead.f + of_pairs.cast::<R>()) * (R::of(0.5 * DT) / bead.mass)
 }
 
 #[kernel]
-fn hold_back<R: Real>(bead: &mut Bead<R>) {
-    bead.v -= half_kick(bead);
+fn hold_back<R: Real, F: Real>(bead: &mut Bead<R>, #[sum] of_pairs: Vec3<F>) {
+    bead.v -= half_kick(bead, of_pairs);
 }
 
 #[kernel]
-fn kinetic_energy<R: Real>(bead: &Bead<R>) -> f64 {
-    0.5 * bead.mass.to_f64() * (bead.v + half_kick(bead)).cast::<f64>().norm_squared()
+fn kinetic_energy<R: Real, F: Real>(bead: &Bead<R>, #[sum] of_pairs: Vec3<F>) -> f64 {
+    0.5 * bead.mass.to_f64() * (bead.v + half_kick(bead, of_pairs)).cast::<f64>().norm_squared()
 }
 
 #[kernel]
@@ -237,30 +232,25 @@ impl<R: Real, F: Real> Melt<R, F> {
         beads.sum_tuples(bonds, stretch::<R, F>(), Bead::<R>::F)?;
         self.bending.map_or(Ok(()), |bending| beads.accumulate_tuples(angles, bend::<R, F>(bending), Bead::<R>::F))
     }
-
-    fn find_forces(&mut self) -> Result<()> {
-        self.find_bonded_forces()?;
-        self.chains.beads.sum_pairs_then(&mut self.near, repel::<F>().mixed(), add_force())
-    }
 }
 
 impl<R: Real, F: Real> Dynamics for Melt<R, F> {
     fn step(&mut self) -> Result<u64> {
-        self.find_bonded_forces()?;
         let noisy_step = (self.state.thermostat == Switch::On).then_some(self.state.step);
         self.chains.beads.sum_pairs_then(&mut self.near, repel::<F>().mixed(), leap(noisy_step))?;
+        // A report may wrap the positions, which rounds them. So the bonds come before it, and it changes no bits.
+        self.find_bonded_forces()?;
         self.state.step += 1;
         Ok(self.state.step)
     }
 
     fn measure(&mut self) -> Result<Value> {
-        self.find_forces()?;
         let Chains { beads, bonds, angles } = &mut self.chains;
         let [of_pairs, virial_of_pairs] = beads.reduce_pairs(&mut self.near, tally_pair().mixed())?;
         let [of_bonds, virial_of_bonds] = beads.reduce_tuples(bonds, tally_bond())?;
         let of_angles = beads.reduce_tuples(angles, angle_energy(self.state.bending))?;
         let potential = of_pairs + of_bonds + of_angles;
-        let kinetic = beads.reduce(kinetic_energy())?;
+        let kinetic = beads.sum_pairs_then(&mut self.near, repel::<F>().mixed(), kinetic_energy())?;
         let count = beads.count()?;
         if !(potential + kinetic).is_finite() {
             let message = format!("the energy is not finite at step {}: beads overlap", self.state.step);
@@ -301,9 +291,11 @@ impl Start<'_> {
         let near = Neighbors::within(CUTOFF).skin(SKIN).excluding(&chains.bonds);
         let bending = (chains.angles.count()? > 0).then(|| F::of(state.bending));
         let mut melt = Melt { chains, near, bending, state };
+        if restart.is_none() || arguments.bending.is_some() {
+            melt.find_bonded_forces()?;
+        }
         if restart.is_none() {
-            melt.find_forces()?;
-            melt.chains.beads.for_each(hold_back())?;
+            melt.chains.beads.sum_pairs_then(&mut melt.near, repel::<F>().mixed(), hold_back())?;
         }
         run::run(context, &arguments.run, melt, report)
     }

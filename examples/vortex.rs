@@ -39,6 +39,9 @@ const STAGES: [[f64; 2]; 3] = [[0.0, 1.0 / 3.0], [-5.0 / 9.0, 15.0 / 16.0], [-15
 const REACH: usize = 3;
 const FIRST_DERIVATIVE: [f64; REACH] = [3.0 / 4.0, -3.0 / 20.0, 1.0 / 60.0];
 const SECOND_DERIVATIVE: [f64; REACH] = [3.0 / 2.0, -3.0 / 20.0, 1.0 / 90.0];
+/// A deposit by M'4 moves waves as a difference of second order would, and damps them by a fourth difference. These undo both.
+const AGAINST_LAG: [f64; REACH] = [0.5 - FIRST_DERIVATIVE[0], -FIRST_DERIVATIVE[1], -FIRST_DERIVATIVE[2]];
+const AGAINST_DAMPING: [f64; REACH] = [-4.0, 1.0, 0.0];
 
 /// Its `rates` and its `changes` are those of its position and of its vorticity.
 #[derive(Aggregate)]
@@ -48,8 +51,6 @@ struct Vortex {
     vorticity: Vec3,
     rates: [Vec3; 2],
     changes: [Vec3; 2],
-    /// The vorticity after a trip to the grid and back.
-    smoothed: Vec3,
 }
 
 #[derive(Aggregate)]
@@ -89,22 +90,38 @@ fn remove_divergence(vorticity: &mut [Complex; 3], #[index] wave: Wave<3>) {
     *vorticity = curl(velocity_of(*vorticity, wave.gradient), wave.gradient);
 }
 
+/// How much a deposit by M'4 lags and damps, for a particle that has moved so many spacings from a point. These follow from the
+/// third and the fourth moment of its weights.
+#[helper]
+fn errors_of_deposit(spacings: f64) -> (f64, f64) {
+    let fraction = spacings - spacings.floor();
+    let bulge = fraction * (1.0 - fraction);
+    (bulge * (1.0 - 2.0 * fraction), 0.375 * bulge * bulge)
+}
+
+/// The next particles start from a step's last deposit, so its errors would add up. The vorticity's rate makes up for them.
 #[kernel]
-fn find_rates(node: &mut Node, #[near] around: Stencil<(Vec3, Vec3), 3>, viscosity: f64) {
+fn find_rates(node: &mut Node, #[near] around: Stencil<(Vec3, Vec3), 3>, viscosity: f64, dt: f64) {
     let per_length = around.spacing()[0].recip();
     let (vorticity, velocity) = around.get([0; 3]);
     let mut stretching = Vec3::ZERO;
     let mut diffusion = Vec3::ZERO;
+    let mut amends = Vec3::ZERO;
     for axis in 0..3 {
+        let (_, damping) = errors_of_deposit(velocity[axis] * dt * per_length);
         for k in 0..REACH {
-            let (vorticity_ahead, velocity_ahead) = around.along(axis, k as i64 + 1);
-            let (vorticity_behind, velocity_behind) = around.along(axis, -(k as i64) - 1);
-            stretching += (velocity_ahead * vorticity_ahead[axis] - velocity_behind * vorticity_behind[axis])
-                * FIRST_DERIVATIVE[k];
-            diffusion += (vorticity_ahead + vorticity_behind - vorticity * 2.0) * SECOND_DERIVATIVE[k];
+            for side in [-1_i64, 1] {
+                let (vorticity_there, velocity_there) = around.along(axis, side * (k as i64 + 1));
+                let (lag_there, damping_there) = errors_of_deposit(velocity_there[axis] * dt * per_length);
+                stretching += velocity_there * (vorticity_there[axis] * side as f64 * FIRST_DERIVATIVE[k]);
+                diffusion += (vorticity_there - vorticity) * SECOND_DERIVATIVE[k];
+                amends += vorticity_there * (lag_there * side as f64 * AGAINST_LAG[k]);
+                amends += (vorticity_there * damping_there - vorticity * damping) * AGAINST_DAMPING[k];
+            }
         }
     }
-    node.rates = [velocity, (stretching + diffusion * (viscosity * per_length)) * per_length];
+    let physical = (stretching + diffusion * (viscosity * per_length)) * per_length;
+    node.rates = [velocity, physical + amends * dt.recip()];
 }
 
 #[kernel]
@@ -120,12 +137,6 @@ fn advance(vortex: &mut Vortex, stage: [f64; 2], dt: f64) {
     }
     vortex.x += vortex.changes[0] * made;
     vortex.vorticity += vortex.changes[1] * made;
-}
-
-/// A deposit damps short waves, and an interpolation damps them as much again. So half of what both take is the deposit's.
-#[kernel]
-fn make_up_for_damping(vortex: &mut Vortex) {
-    vortex.vorticity += (vortex.vorticity - vortex.smoothed) * 0.5;
 }
 
 #[kernel]
@@ -151,25 +162,16 @@ impl Flow {
         self.fft.convolve(&mut self.grid, Node::VORTICITY, find_velocity(), Node::VELOCITY)
     }
 
-    /// The next particles start from a step's last deposit, so its errors would add up.
-    fn correct_vorticity(&mut self) -> Result<()> {
-        let Self { grid, vortices, fft, .. } = self;
-        grid.interpolate(Scheme::M4Prime, Node::VORTICITY, vortices, Vortex::SMOOTHED)?;
-        vortices.for_each(make_up_for_damping())?;
-        grid.deposit(Scheme::M4Prime, vortices, Vortex::VORTICITY, Node::VORTICITY)?;
-        fft.convolve(grid, Node::VORTICITY, remove_divergence(), Node::VORTICITY)
-    }
-
     fn step(&mut self, dt: f64) -> Result<()> {
         self.vortices.remesh(&mut self.grid, Node::VORTICITY, take_over())?;
         for (number, stage) in STAGES.into_iter().enumerate() {
             let grid = &mut self.grid;
-            grid.stencil((Node::VORTICITY, Node::VELOCITY), find_rates(self.viscosity))?;
+            grid.stencil((Node::VORTICITY, Node::VELOCITY), find_rates(self.viscosity, dt))?;
             grid.interpolate(Scheme::M4Prime, Node::RATES, &mut self.vortices, Vortex::RATES)?;
             self.vortices.for_each(advance(stage, dt))?;
             grid.deposit(Scheme::M4Prime, &mut self.vortices, Vortex::VORTICITY, Node::VORTICITY)?;
             if number + 1 == STAGES.len() {
-                self.correct_vorticity()?;
+                self.fft.convolve(grid, Node::VORTICITY, remove_divergence(), Node::VORTICITY)?;
             }
             self.find_velocity()?;
         }
@@ -204,9 +206,9 @@ fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Re
     flow.grid.for_each(start())?;
     flow.find_velocity()?;
 
-    // A finer grid has faster eddies, and diffusion is stable only in short steps.
+    // The errors of a deposit grow with how far the particles have come, and diffusion is stable only in short steps.
     let spacing = TAU / n as f64;
-    let longest_step = LONGEST_STEP.min(spacing).min(reynolds * spacing * spacing / 8.0);
+    let longest_step = LONGEST_STEP.min(spacing / 2.0).min(reynolds * spacing * spacing / 8.0);
     let intervals = (end * REPORTS_PER_UNIT - 1e-9).ceil() as u64;
     for interval in 0..intervals {
         let t = interval as f64 / REPORTS_PER_UNIT;

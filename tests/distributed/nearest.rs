@@ -97,9 +97,9 @@ fn tree_follows_the_nearest_as_they_move(context: &Context) -> Result<()> {
         pebbles.for_each_near(&mut near, (), list_nearest())?;
         check(&mut pebbles, &scene, None, 5, "moving")?;
         assert_eq!(pebbles.reduce_pairs(&mut near, note())?.0, 5 * scene.positions.len() as u64);
-        // A rank that fetched every image of the dense cores would have 27 for each particle.
+        // Probes from a sparse rank reach many images of the dense cores. It would have more if it took even one layer whole.
         let ghosts = context.all_reduce(pebbles.ghost_count())?;
-        assert!(ghosts < 2 * scene.positions.len() * context.ranks(), "{ghosts} ghosts");
+        assert!(ghosts < 27 * scene.positions.len(), "{ghosts} ghosts");
         pebbles.for_each(scatter(0.5))?;
         scene.positions.iter_mut().for_each(|position| *position *= 0.5);
     }

@@ -154,7 +154,8 @@ fn twist_chains(context: &Context) -> Result<()> {
 fn dihedrals_follow_lammps(backend: Backend, ranks: usize) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("start.data"), chains()).unwrap();
-    let ours: f64 = job_in(folder.path(), "twist_chains", backend, ranks).succeeds().trim().parse().unwrap();
+    let said = job_in(folder.path(), "twist_chains", backend, ranks).succeeds();
+    let ours: f64 = said.lines().last().unwrap().parse().unwrap();
     let run = |file: &str, steps: u32| {
         let script = format!(
             "atom_style molecular\nread_data {file}\n{TORSIONS}\n{THERMO}\nfix 1 all nve\nrun {steps}\n{PRINT}"

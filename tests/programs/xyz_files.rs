@@ -153,7 +153,9 @@ fn what_a_format_cannot_hold_is_refused(context: &Context) -> Result<()> {
     (1..=2).try_for_each(|mass| atoms.push(Atom { mass: mass.into(), kind: 1, ..Atom::zero() }).map(drop))?;
     let writer = |name: &str| Writer::new(folder.path.join(name));
     writer("a.data").only(Atom::MASS).write(&mut atoms)?;
-    assert_error(writer("a.data").write(&mut atoms), ErrorKind::Input, "masses that differ within a type");
+    let mut with_bad_type = Particles::new(context, atoms.domain())?;
+    with_bad_type.push(Atom { mass: 1.0, kind: 0, ..Atom::zero() })?;
+    assert_error(writer("a.data").write(&mut with_bad_type), ErrorKind::Input, "has the type 0");
     assert_close(
         Reader::<Atom>::new(folder.path.join("a.data")).read(context)?.reduce(mass())?,
         3.0 * context.ranks() as f64,

@@ -102,6 +102,8 @@ fn sizes(bench: &mut Bench<'_>, chute: &Path, even_copies: &str, uneven_copies: 
 
 fn galaxies(bench: &mut Bench<'_>, galaxy: &Path) -> Result<()> {
     let of = |stars: u32| run(bench, galaxy, &format!("--particles {stars} --precision f32 --steps 5"));
+    // This fills the cache with the kernels that the first move of the stars calls for.
+    of(1_000_000)?;
     let [million, ten_million] = [of(1_000_000)?, of(10_000_000)?];
     for (case, key, most) in [("gravity", "seconds_per_force", 0.025), ("32 nearest", "seconds_per_search", 0.05)] {
         bench.print_cost(&format!("{case} of a million, s"), million.number(key), Limit::of(most))?;
