@@ -2,7 +2,8 @@
 // A scan that reads each value once. A block of eight warps takes a tile, and the tiles are the leaves of a tree with
 // 32 children to a node. The last tile of a node publishes its total, and a tile adds up the earlier siblings of each
 // of its ancestors. So the order of combination does not depend on timing, and no chain of waits is longer than the
-// tree is high. Blocks start in order, so those that one waits for are running.
+// tree is high. Blocks may start in any order, so each takes the next tile when it does. Those that it waits for are
+// then running.
 //
 // The back end defines the names that launch.cuh lists, and these:
 //
@@ -53,8 +54,8 @@ INLINE volatile u64* slot_of(u64* slots, u32 level, u32 node) {
 }
 
 // Lane 0 gets the total of the earlier siblings of this tile's ancestor on a level.
-INLINE Total earlier_siblings(u64* slots, u32 level) {
-    u32 node = u64(blockIdx.x) >> BITS_PER_LEVEL * level;
+INLINE Total earlier_siblings(u64* slots, u32 tile, u32 level) {
+    u32 node = u64(tile) >> BITS_PER_LEVEL * level;
     u32 lane = threadIdx.x % LANES;
     bool is_earlier = lane < node % CHILDREN;
     return warp_total(is_earlier ? await(slot_of(slots, level, node - node % CHILDREN + lane)) : identity());
@@ -67,11 +68,15 @@ INLINE Total from_lane(Total value, u32 lane) {
 extern "C" __global__ void __launch_bounds__(WARPS * LANES)
 ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes planes) {
     __shared__ Total warp_totals[WARPS], level_totals[WARPS];
+    __shared__ u32 taken_tile;
+    if (threadIdx.x == 0) taken_tile = atomicAdd((u32*)planes.m_base, 1u);
+    __syncthreads();
+    u32 tile = taken_tile;
     u32 lane = threadIdx.x % LANES;
     u32 warp = threadIdx.x / LANES;
     // A warp takes `ITEMS` runs of 32 adjacent indices. This thread has one index in each run.
-    u64 first = (u64(blockIdx.x) * WARPS + warp) * LANES * ITEMS + lane;
-    u64* slots = (u64*)planes.m_base;
+    u64 first = (u64(tile) * WARPS + warp) * LANES * ITEMS + lane;
+    u64* slots = (u64*)planes.m_base + 1;
 
     // Compute the values, and the total of each warp.
     Total values[ITEMS];
@@ -89,10 +94,10 @@ ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes planes) {
     if (warp == PUBLISHING_WARP) {
         total = warp_totals[0];
         for (u32 other = 1; other < WARPS; ++other) total = combine(total, warp_totals[other]);
-        for (u32 level = 0, node = blockIdx.x;; ++level, node /= CHILDREN) {
+        for (u32 level = 0, node = tile;; ++level, node /= CHILDREN) {
             if (lane == 0) publish(slot_of(slots, level, node), total);
             if (node % CHILDREN != CHILDREN - 1) break;
-            total = combine(earlier_siblings(slots, level), total);
+            total = combine(earlier_siblings(slots, tile, level), total);
         }
     }
 
@@ -110,8 +115,8 @@ ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes planes) {
 
     // Collect the totals of the earlier tiles. The first node of a level has none before it.
     if (warp < LEVELS) {
-        u64 ancestor = u64(blockIdx.x) >> BITS_PER_LEVEL * warp;
-        total = ancestor ? earlier_siblings(slots, warp) : identity();
+        u64 ancestor = u64(tile) >> BITS_PER_LEVEL * warp;
+        total = ancestor ? earlier_siblings(slots, tile, warp) : identity();
         if (lane == 0) level_totals[warp] = total;
     }
     __syncthreads();

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A template, not tried on a real scheduler. One rank for each GPU: set the counts, the partition and the modules to your site's.
+# A template. One rank for each GPU: set the counts, the partition and the modules to your site's.
 # Build first with: cargo build --release --features mpi --bins --examples
 #SBATCH --job-name=dirac
 #SBATCH --nodes=2
@@ -9,4 +9,5 @@
 #SBATCH --time=01:00:00
 set -euo pipefail
 
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" target/release/examples/dirac --backend cuda --lattice 64 64 64 64
+# With MPICH, take pmi2 in place of pmix.
+srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" target/release/examples/dirac --backend cuda --lattice 64 64 64 64

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A template, not tried on a real scheduler. One rank for each GPU: set the counts, the partition and the modules to your site's.
+# A template. One rank for each GPU: set the counts, the partition and the modules to your site's.
 # Build first with: cargo build --release --features mpi --bins --examples
 #SBATCH --job-name=md
 #SBATCH --nodes=2
@@ -10,8 +10,10 @@
 #SBATCH --signal=TERM@120
 set -euo pipefail
 
-# SIGTERM comes two minutes before the limit, and leaves a checkpoint. Submitting the job again goes on from it.
+# SIGTERM comes two minutes before the limit, and leaves a checkpoint. Submitting the job again goes on from it,
+# up to the same step.
 start=(--cells 250)
 if compgen -G 'checkpoints/checkpoint-*' >/dev/null; then start=(--restart checkpoints); fi
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" target/release/corpuscle md --backend cuda "${start[@]}" \
-    --steps 100000 --thermo 1000 --checkpoint checkpoints --checkpoint-every 10000
+# With MPICH, take pmi2 in place of pmix.
+srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" target/release/corpuscle md --backend cuda "${start[@]}" \
+    --until 100000 --thermo 1000 --checkpoint checkpoints --checkpoint-every 10000

@@ -19,7 +19,7 @@ use std::str::FromStr;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Backend {
-    /// `Cuda` if it works, and `Cpu` otherwise.
+    /// `Cuda` if it works on every rank, and `Cpu` otherwise.
     #[default]
     Auto,
     /// CPU threads. The host's copy of the data is also the device's.

@@ -8,7 +8,7 @@ use super::faults::Faults;
 use super::profile::{KernelInfo, Profile};
 use super::side::PerSide;
 use super::threads::Threads;
-use crate::error::{Error, Result, lock};
+use crate::error::{Error, ErrorKind, Result, lock};
 use std::any::TypeId;
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -20,7 +20,8 @@ pub(crate) struct DeviceSettings {
     pub backend: Backend,
     pub threads: usize,
     pub is_reproducible: bool,
-    /// The ranks on a node take its GPUs in turn.
+    /// Unless a GPU is chosen, the ranks on a node take them in turn.
+    pub gpu: Option<usize>,
     pub rank_on_node: usize,
     /// The rank to name in a table of time per kernel, if one is wanted.
     pub profiled_rank: Option<usize>,
@@ -34,6 +35,7 @@ impl DeviceSettings {
         backend: Backend::Cpu,
         threads: 1,
         is_reproducible: false,
+        gpu: None,
         rank_on_node: 0,
         profiled_rank: None,
         limits: PerSide::both(u64::MAX),
@@ -83,8 +85,8 @@ pub struct Device {
 fn open_gpu(settings: &DeviceSettings) -> Result<Option<Arc<dyn Executor>>> {
     match settings.backend {
         Backend::Cpu | Backend::Mirror => Ok(None),
-        Backend::Auto if cuda::gpus().is_err() => Ok(None),
-        Backend::Auto | Backend::Cuda => cuda::open(settings.rank_on_node).map(Some),
+        Backend::Auto if cuda::is_absent() => Ok(None),
+        Backend::Auto | Backend::Cuda => cuda::open(settings.gpu, settings.rank_on_node).map(Some),
     }
 }
 
@@ -92,7 +94,10 @@ impl Device {
     pub(crate) fn open(settings: DeviceSettings) -> Result<Arc<Self>> {
         let (gpu, gpu_refusal) = match open_gpu(&settings) {
             Ok(gpu) => (gpu, None),
-            Err(refusal) if settings.backend == Backend::Auto => (None, Some(refusal)),
+            // A wrong setting is no reason to run elsewhere.
+            Err(refusal) if settings.backend == Backend::Auto && refusal.kind() != ErrorKind::Input => {
+                (None, Some(refusal))
+            }
             Err(refusal) => return Err(refusal),
         };
         let threads = Threads::new(settings.threads)?;

@@ -42,6 +42,7 @@ pub(crate) struct InJob {
 #[derive(Clone, Copy)]
 pub(crate) struct OnMachine {
     pub rank: usize,
+    pub ranks: usize,
     /// The ranks that may run on this one's cores, itself included.
     pub sharers: usize,
 }
@@ -77,8 +78,9 @@ struct Channel {
 
 impl Comm {
     pub fn new(link: Option<Link>, timeout: Duration) -> Self {
-        let alone = InJob { rank: 0, size: 1, node: OnMachine { rank: 0, sharers: 1 } };
+        let alone = InJob { rank: 0, size: 1, node: OnMachine { rank: 0, ranks: 1, sharers: 1 } };
         let InJob { rank, size, node } = link.as_ref().map_or(alone, Link::placement);
+        let node = launcher::among_all_processes(node);
         let channel = Channel { link, own: Contribution::default(), received: Contribution::default() };
         let channel = Arc::new(Mutex::new(channel));
         Self { rank, size, node, timeout, channel, registry: Arc::default(), container: None }

@@ -1,4 +1,4 @@
-//! The calls into MPI. Every wait polls, so that it can time out. MPI itself aborts the job on its own errors.
+//! The calls into MPI. Every wait polls, so that it can time out. An error of MPI's own ends the job.
 
 #![allow(unsafe_code)]
 
@@ -39,13 +39,28 @@ pub(crate) struct Link {
 // SAFETY: MPI's handles are plain values, and `check_thread` comes before their use.
 unsafe impl Send for Link {}
 
+/// MPI returns an error only if the program has told it not to abort. Buffers may then still be in its hands.
+fn check(code: c_int) {
+    if code != ffi::MPI_SUCCESS as c_int {
+        let mut text = [0_u8; ffi::MPI_MAX_ERROR_STRING as usize];
+        let mut len = 0;
+        // SAFETY: the buffer has the size that MPI asks for.
+        unsafe {
+            ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut len);
+            eprintln!("error: MPI has failed: {}", String::from_utf8_lossy(&text[..len as usize]));
+            ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, 1);
+        }
+        std::process::abort()
+    }
+}
+
 /// The value that an MPI call writes through a pointer.
 ///
 /// # Safety
 /// `T` must be an integer, a pointer or a C struct of those.
 unsafe fn output<T>(call: impl FnOnce(*mut T) -> c_int) -> T {
     let mut value = MaybeUninit::zeroed();
-    call(value.as_mut_ptr());
+    check(call(value.as_mut_ptr()));
     // SAFETY: any bits are a value of such a type.
     unsafe { value.assume_init() }
 }
@@ -90,6 +105,12 @@ impl Link {
         if !mpi::environment::is_initialized() || mpi::environment::is_finalized() {
             return None;
         }
+        // The question can abort MPICH 3.4, and Cray's, which stems from it.
+        let description = mpi::environment::library_version().ok()?;
+        let mut headline = description.lines().next()?.split_whitespace();
+        if description.contains("MPICH") && headline.any(|word| word.starts_with("3.4")) {
+            return None;
+        }
         // SAFETY: Open MPI and MPICH both declare it as `int (void)`.
         unsafe {
             let query = std::ptr::NonNull::new(libc::dlsym(libc::RTLD_DEFAULT, c"MPIX_Query_cuda_support".as_ptr()))?;
@@ -120,7 +141,7 @@ impl Link {
             let mut all_cores = vec![own_cores; output(|size| ffi::MPI_Comm_size(node, size)) as usize];
             let count = size_of_val(&own_cores) as c_int;
             let byte = ffi::RSMPI_UINT8_T;
-            ffi::MPI_Allgather(
+            check(ffi::MPI_Allgather(
                 own_cores.as_ptr().cast(),
                 count,
                 byte,
@@ -128,10 +149,10 @@ impl Link {
                 count,
                 byte,
                 node,
-            );
-            ffi::MPI_Comm_free(&mut node);
+            ));
+            check(ffi::MPI_Comm_free(&mut node));
             let shares_a_core = |cores: &&CoreMask| cores.iter().zip(own_cores).any(|(theirs, own)| theirs & own != 0);
-            OnMachine { rank, sharers: all_cores.iter().filter(shares_a_core).count().max(1) }
+            OnMachine { rank, ranks: all_cores.len(), sharers: all_cores.iter().filter(shares_a_core).count().max(1) }
         }
     }
 
@@ -202,7 +223,8 @@ impl Link {
             let count = output(|count| ffi::MPI_Get_count(&status, byte, count));
             bytes.resize(count as usize, 0);
             let sender = status.MPI_SOURCE;
-            ffi::MPI_Recv(bytes.as_mut_ptr().cast(), count, byte, sender, tag, self.comm, ffi::RSMPI_STATUS_IGNORE);
+            let buffer = bytes.as_mut_ptr().cast();
+            check(ffi::MPI_Recv(buffer, count, byte, sender, tag, self.comm, ffi::RSMPI_STATUS_IGNORE));
             Some(sender as usize)
         }
     }
@@ -283,14 +305,25 @@ impl Link {
     }
 
     /// Collective.
-    pub(super) fn close(mut self) {
-        // SAFETY: no request is open, and the link is not used again.
+    pub(super) fn close(self) {
+        let owns_library = self.owns_library;
+        // SAFETY: no request is open, and MPI ends after the link does.
         unsafe {
-            ffi::MPI_Barrier(self.comm);
-            ffi::MPI_Comm_free(&mut self.comm);
-            if self.owns_library {
-                ffi::MPI_Finalize();
+            check(ffi::MPI_Barrier(self.comm));
+            drop(self);
+            if owns_library {
+                check(ffi::MPI_Finalize());
             }
+        }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        // A process can have only a few thousand communicators.
+        if self.check_thread().is_ok() {
+            // SAFETY: the communicator is alive, and is this link's own.
+            check(unsafe { ffi::MPI_Comm_free(&mut self.comm) });
         }
     }
 }

@@ -24,6 +24,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 #[must_use]
 pub struct Config {
     pub(super) backend: Option<Backend>,
+    pub(super) gpu: Option<usize>,
     pub(super) threads: Option<usize>,
     pub(super) cuda_aware_mpi: Option<bool>,
     pub(super) timeout: Duration,
@@ -44,6 +45,7 @@ impl Config {
     pub fn new() -> Self {
         Self {
             backend: None,
+            gpu: None,
             threads: None,
             cuda_aware_mpi: None,
             timeout: DEFAULT_TIMEOUT,
@@ -57,6 +59,18 @@ impl Config {
     /// Sets where kernels run. The default is `CORPUSCLE_BACKEND`, or else [`Backend::Auto`].
     pub fn backend(self, backend: Backend) -> Self {
         Self { backend: Some(backend), ..self }
+    }
+
+    /// Chooses this rank's GPU among those that it can see, counted from 0. By default the ranks of a node take them in turn.
+    /// It has no effect on another back end.
+    ///
+    /// ```
+    /// let context = corpuscle::Config::new().gpu(0).local()?;
+    /// assert!(matches!(context.cuda_device(), None | Some(0)));
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    pub fn gpu(self, ordinal: usize) -> Self {
+        Self { gpu: Some(ordinal), ..self }
     }
 
     /// Sets the CPU threads of each rank. The default is `CORPUSCLE_THREADS`, or else the cores that the rank may run on,

@@ -106,6 +106,11 @@ impl Context {
         self.device.threads().count
     }
 
+    /// Whether it is in [reproducible mode](Config::reproducible).
+    pub fn is_reproducible(&self) -> bool {
+        self.device.is_reproducible
+    }
+
     /// The name of this rank's GPU, or else "CPU" and the vector instructions in use.
     pub fn device_name(&self) -> String {
         self.device.name()

@@ -3,12 +3,14 @@
 use super::Context;
 use super::config::Config;
 use super::environment::{or_switch, or_variable};
-use crate::backend::{Device, DeviceSettings};
+use crate::backend::{Backend, Device, DeviceSettings};
 use crate::comm::{Comm, Launch, Link};
-use crate::error::{Error, Result, require};
+use crate::error::{Error, Result, error, require};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::Arc;
+
+const OPERATION: &str = "the start";
 
 /// Runs a program with the default [`Config`]: on a GPU if there is one, and over MPI if mpirun started it.
 ///
@@ -36,6 +38,9 @@ impl Config {
     }
 
     /// Makes a context over a communicator, for a program that starts and ends MPI itself.
+    ///
+    /// The communicator may have only some of the job's ranks, as one member of an ensemble does. The members then share out
+    /// the GPUs and the cores of each node.
     ///
     /// Such a program must also abort the job when one rank fails outside a collective, as [`Config::run`] does.
     ///
@@ -78,9 +83,6 @@ impl Config {
             joined?;
             comm.check_launch(launch)?;
             let context = self.open_together(comm.clone())?;
-            if let Some(cause) = &context.device.gpu_refusal {
-                comm.note(format_args!("running on the CPU: {cause}"));
-            }
             program(&context)?;
             context.wait()
         };
@@ -93,8 +95,8 @@ impl Config {
 
     /// Opens a context on every rank, and checks the settings that they must share.
     fn open_together(&self, comm: Arc<Comm>) -> Result<Context> {
-        const OPERATION: &str = "the start";
         let context = comm.fail_together(OPERATION, self.open(comm.clone()))?;
+        let context = self.agree_on_gpus(context)?;
         let reproducible_ranks = comm.all_reduce(OPERATION, Ok(usize::from(context.device.is_reproducible)))?;
         require!(
             reproducible_ranks == 0 || reproducible_ranks == comm.size,
@@ -105,8 +107,30 @@ impl Config {
         Ok(context)
     }
 
+    /// If `Auto` has left any rank without a GPU that it might have had, all take the CPU, and a note says why.
+    fn agree_on_gpus(&self, context: Context) -> Result<Context> {
+        let comm = context.comm.clone();
+        let is_auto = self.wanted_backend()? == Backend::Auto;
+        let has_gpu = context.backend() == Backend::Cuda;
+        let any_has_gpu = comm.all_reduce(OPERATION, Ok(has_gpu))?;
+        let own = match &context.device.gpu_refusal {
+            Some(refusal) => Err(refusal.clone()),
+            None if is_auto && any_has_gpu && !has_gpu => Err(error!(Device, "it sees no GPU, though other ranks do")),
+            None => Ok(()),
+        };
+        let Err(cause) = comm.all_reduce(OPERATION, own) else { return Ok(context) };
+        comm.note(format_args!("running on the CPU: {cause}"));
+        let on_cpu =
+            if is_auto && has_gpu { self.clone().backend(Backend::Cpu).open(comm.clone()) } else { Ok(context) };
+        comm.fail_together(OPERATION, on_cpu)
+    }
+
+    fn wanted_backend(&self) -> Result<Backend> {
+        Ok(or_variable(self.backend, "CORPUSCLE_BACKEND")?.unwrap_or_default())
+    }
+
     fn open(&self, comm: Arc<Comm>) -> Result<Context> {
-        let backend = or_variable(self.backend, "CORPUSCLE_BACKEND")?.unwrap_or_default();
+        let backend = self.wanted_backend()?;
         let threads = or_variable(self.threads, "CORPUSCLE_THREADS")?.unwrap_or_else(|| share_of_cores(&comm));
         let cuda_aware_mpi = or_switch(self.cuda_aware_mpi, "CORPUSCLE_CUDA_AWARE_MPI")?;
         let is_profiled = or_switch(self.profile, "CORPUSCLE_PROFILE")?.unwrap_or(false);
@@ -115,11 +139,12 @@ impl Config {
             backend,
             threads,
             is_reproducible,
+            gpu: self.gpu,
             rank_on_node: comm.node.rank,
             profiled_rank: is_profiled.then_some(comm.rank),
             limits: self.limits,
         })?;
-        let sends_from_device = sends_from_device(&device, &comm, cuda_aware_mpi)?;
+        let sends_from_device = sends_from_device(&device, &comm, cuda_aware_mpi);
         Ok(Context { device, comm, sends_from_device })
     }
 }
@@ -130,16 +155,18 @@ fn share_of_cores(comm: &Comm) -> usize {
 }
 
 /// Decides whether MPI is given device memory. `wish` is the user's setting.
-fn sends_from_device(device: &Device, comm: &Comm, wish: Option<bool>) -> Result<bool> {
+fn sends_from_device(device: &Device, comm: &Comm, wish: Option<bool>) -> bool {
     if device.shares_memory_with_host() {
-        return Ok(true);
+        return true;
     }
     if device.is_addressable_by_host() {
         // Both ways work, so either can be tested.
-        return Ok(wish.unwrap_or(false));
+        return wish.unwrap_or(false);
     }
-    let Some(wish) = wish else { return Ok(Link::is_cuda_aware() == Some(true)) };
-    let would_fail = wish && comm.size > 1 && Link::is_cuda_aware() == Some(false);
-    require!(!would_fail, "CUDA-aware MPI was asked for, but this MPI library says that it is not");
-    Ok(wish)
+    let Some(wish) = wish else { return Link::is_cuda_aware() == Some(true) };
+    // Open MPI 4 does not know whether its UCX is, so its answer is no reason to refuse.
+    if wish && comm.size > 1 && Link::is_cuda_aware() == Some(false) {
+        comm.note("this MPI library says that it is not CUDA-aware: if the job crashes, do not ask for that");
+    }
+    wish
 }

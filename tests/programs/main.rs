@@ -5,6 +5,7 @@ mod common;
 
 mod bench;
 mod cache;
+mod clusters;
 mod data_files;
 mod examples;
 mod fields;
@@ -49,6 +50,7 @@ fn main() -> std::process::ExitCode {
     whole_files::add(&mut suite);
     reproducible::add(&mut suite);
     cache::add(&mut suite);
+    clusters::add(&mut suite);
     examples::add(&mut suite);
     metals::add(&mut suite);
     molecules::add(&mut suite);

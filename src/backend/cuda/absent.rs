@@ -11,6 +11,10 @@ fn absent<T>() -> Result<T> {
     Err(error!(Device, "this build has no CUDA support: turn on corpuscle's feature `cuda`"))
 }
 
+pub(super) fn is_absent() -> bool {
+    true
+}
+
 pub(super) fn gpus() -> Result<Vec<String>> {
     absent()
 }
@@ -23,6 +27,6 @@ pub(super) fn try_to_compile(_program: &Program, _scrutiny: Scrutiny) -> Result<
     absent()
 }
 
-pub(super) fn open(_rank_on_node: usize) -> Result<Arc<dyn Executor>> {
+pub(super) fn open(_chosen: Option<usize>, _rank_on_node: usize) -> Result<Arc<dyn Executor>> {
     absent()
 }

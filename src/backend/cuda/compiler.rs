@@ -1,124 +1,118 @@
-//! Compiles CUDA C++ with NVRTC, which needs neither a GPU nor a driver.
+//! Chooses an NVRTC, and compiles programs with it. That needs neither a GPU nor a driver.
 //!
 //! An architecture is a number such as 90 for sm_90, and a *cubin* is machine code for one.
 
-#![allow(unsafe_code)]
-
 use super::cache;
+use super::driver;
+use super::nvrtc::{Nvrtc, Version};
 use super::source::source_of;
 use crate::backend::program::{Program, Scrutiny};
-use crate::error::{Result, error};
-use cudarc::nvrtc::sys::{self, nvrtcResult};
-use std::ffi::CString;
-use std::ptr::{null, null_mut};
-use std::sync::OnceLock;
+use crate::error::{Error, Result, error, require};
 
 /// The first architecture with `__grid_constant__`.
 const OLDEST_ARCHITECTURE: i32 = 70;
+const OLDEST_ARCHITECTURE_OF_CUDA_13: i32 = 75;
 
 /// What kernels are checked for where there is no GPU.
 const TYPICAL_ARCHITECTURE: i32 = 90;
 
-/// NVRTC's version, or how to get NVRTC. It must succeed before any other call into the library.
-pub(in crate::backend) fn compiler_version() -> Result<String> {
-    static VERSION: OnceLock<Option<String>> = OnceLock::new();
-    VERSION.get_or_init(ask_for_version).clone().ok_or_else(|| {
-        error!(
-            Device,
-            "NVRTC (libnvrtc) is missing: install the CUDA toolkit, or run `pip install --target nvrtc nvidia-cuda-nvrtc` \
-             and add nvrtc/nvidia/cu13/lib to LD_LIBRARY_PATH"
-        )
-    })
+/// Before this version, a launch carries 4,096 bytes, of which the library needs a few.
+const FIRST_WITH_LARGE_ARGUMENTS: Version = Version { major: 12, minor: 1 };
+const MOST_SMALL_ARGUMENT_BYTES: usize = 4000;
+
+const WHEEL_OF_CUDA_12: &str = "install the CUDA 12 toolkit, or run `pip install --target nvrtc nvidia-cuda-nvrtc-cu12` and add \
+                                nvrtc/nvidia/cuda_nvrtc/lib to LD_LIBRARY_PATH";
+const WHEEL_OF_CUDA_13: &str = "install the CUDA toolkit, or run `pip install --target nvrtc nvidia-cuda-nvrtc` and add \
+                                nvrtc/nvidia/cu13/lib to LD_LIBRARY_PATH";
+
+/// An NVRTC, and what it compiles for.
+#[derive(Clone, Copy)]
+pub(super) struct Compiler {
+    nvrtc: &'static Nvrtc,
+    architecture: i32,
+    driver: Version,
 }
 
-fn ask_for_version() -> Option<String> {
-    let mut major = 0;
-    let mut minor = 0;
-    // SAFETY: the library is asked for before any call into it.
-    let has_answered =
-        unsafe { sys::is_culib_present() && sys::nvrtcVersion(&mut major, &mut minor) == nvrtcResult::NVRTC_SUCCESS };
-    has_answered.then(|| format!("{major}.{minor}"))
-}
-
-pub(super) fn check_architecture(architecture: i32) -> Result<()> {
-    let version = compiler_version()?;
-    let mut count = 0;
-    // SAFETY: the second call writes as many values as the first reports.
-    let supported = unsafe {
-        sys::nvrtcGetNumSupportedArchs(&mut count);
-        let mut supported = vec![0; count as usize];
-        sys::nvrtcGetSupportedArchs(supported.as_mut_ptr());
-        supported
+/// Says what to install.
+fn lack_of_nvrtc(driver: Version, architecture: i32) -> Error {
+    let remedy = match driver.major {
+        ..12 => "update the driver to one for CUDA 12 or 13",
+        12 => WHEEL_OF_CUDA_12,
+        _ if architecture < OLDEST_ARCHITECTURE_OF_CUDA_13 => WHEEL_OF_CUDA_12,
+        _ => WHEEL_OF_CUDA_13,
     };
-    if architecture < OLDEST_ARCHITECTURE || !supported.contains(&architecture) {
-        return Err(error!(
-            Device,
-            "this GPU is sm_{architecture}: kernels need sm_{OLDEST_ARCHITECTURE} or later, and an NVRTC for it \
-             (found {version})"
-        ));
+    let mut found: Vec<_> = Nvrtc::installed().map(|nvrtc| nvrtc.version.to_string()).collect();
+    found.dedup();
+    if found.is_empty() {
+        return error!(Device, "NVRTC (libnvrtc) is missing: {remedy}");
     }
-    Ok(())
+    let found = found.join(" or ");
+    error!(Device, "NVRTC {found} does not suit a GPU of sm_{architecture} with a driver for CUDA {driver}: {remedy}")
 }
 
-/// Returns a program's cubin, from the cache if it is there. An error has the likely cause, if one is known, in front of
-/// NVRTC's own words.
-pub(super) fn compile(program: &Program, architecture: i32) -> Result<Vec<u8>> {
-    compile_with(program, architecture, None)
-}
+impl Compiler {
+    /// Takes the first NVRTC that knows the GPU. A driver loads the cubins of any NVRTC up to its own major version.
+    pub fn for_gpu(ordinal: usize) -> Result<Self> {
+        let driver = driver::version()?;
+        let architecture = driver::architecture(ordinal)?;
+        if architecture < OLDEST_ARCHITECTURE {
+            return Err(error!(
+                Device,
+                "this GPU is sm_{architecture}: kernels need sm_{OLDEST_ARCHITECTURE} or later"
+            ));
+        }
+        let suits = |nvrtc: &&Nvrtc| nvrtc.version.major <= driver.major && nvrtc.architectures.contains(&architecture);
+        let nvrtc = Nvrtc::installed().find(suits).ok_or_else(|| lack_of_nvrtc(driver, architecture))?;
+        Ok(Self { nvrtc, architecture, driver })
+    }
 
-fn compile_with(program: &Program, architecture: i32, option: Option<&str>) -> Result<Vec<u8>> {
-    compile_text(program.label, &source_of(program), architecture, option).map_err(|refusal| {
-        match program.deref_advice() {
+    fn without_gpu() -> Result<Self> {
+        let newest_driver = Version { major: i32::MAX, minor: 0 };
+        let nvrtc = Nvrtc::installed().next().ok_or_else(|| lack_of_nvrtc(newest_driver, TYPICAL_ARCHITECTURE))?;
+        Ok(Self { nvrtc, architecture: TYPICAL_ARCHITECTURE, driver: newest_driver })
+    }
+
+    /// Returns a program's cubin, from the cache if it is there. An error has the likely cause, if one is known, in front of
+    /// NVRTC's own words.
+    pub fn compile(self, program: &Program) -> Result<Vec<u8>> {
+        self.compile_with(program, None)
+    }
+
+    fn compile_with(self, program: &Program, option: Option<&str>) -> Result<Vec<u8>> {
+        let Program { label, argument_bytes, .. } = *program;
+        let oldest = self.driver.min(self.nvrtc.version);
+        require!(
+            argument_bytes <= MOST_SMALL_ARGUMENT_BYTES || oldest >= FIRST_WITH_LARGE_ARGUMENTS,
+            "kernel `{label}` has {argument_bytes} bytes of arguments, over the limit of {MOST_SMALL_ARGUMENT_BYTES} of CUDA \
+             {oldest}: pass a view, or take an NVRTC and a driver of {FIRST_WITH_LARGE_ARGUMENTS} or later"
+        );
+        let target = format!("--gpu-architecture=sm_{}", self.architecture);
+        // Fusing a product with a sum would round differently from the CPU.
+        let mut options =
+            vec![&target, "--std=c++17", "--device-as-default-execution-space", "--fmad=false", "--disable-warnings"];
+        options.extend(option);
+        let source = source_of(program);
+        let key = format!("NVRTC {} {}\n{source}", self.nvrtc.version, options.join(" "));
+        let cubin = cache::get_or_compile(&key, || {
+            self.nvrtc.run(&source, &options).map_err(|log| error!(Device, "NVRTC refused kernel `{label}`: {log}"))
+        });
+        cubin.map_err(|refusal| match program.deref_advice() {
             Some(advice) => refusal.at(advice),
             None => refusal,
-        }
-    })
+        })
+    }
+}
+
+/// The version of the NVRTC that serves the first GPU, or of any if there is no GPU. An error says how to get one.
+pub(in crate::backend) fn compiler_version() -> Result<String> {
+    let compiler = if driver::gpus().is_ok() { Compiler::for_gpu(0) } else { Compiler::without_gpu() };
+    Ok(compiler?.nvrtc.version.to_string())
 }
 
 /// Finds, without a GPU, whether NVRTC refuses a program.
 pub(in crate::backend) fn try_to_compile(program: &Program, scrutiny: Scrutiny) -> Result<()> {
+    let compiler = Compiler::without_gpu()?;
     // Not every NVRTC 12 has the option.
-    let stops_early = scrutiny == Scrutiny::Syntax && !compiler_version()?.starts_with("12.");
-    compile_with(program, TYPICAL_ARCHITECTURE, stops_early.then_some("--fdevice-syntax-only"))?;
-    Ok(())
-}
-
-fn compile_text(label: &str, source: &str, architecture: i32, option: Option<&str>) -> Result<Vec<u8>> {
-    let target = format!("--gpu-architecture=sm_{architecture}");
-    // Fusing a product with a sum would round differently from the CPU.
-    let mut options =
-        vec![&target, "--std=c++17", "--device-as-default-execution-space", "--fmad=false", "--disable-warnings"];
-    options.extend(option);
-    let key = format!("NVRTC {} {}\n{source}", compiler_version()?, options.join(" "));
-    cache::get_or_compile(&key, || {
-        run_nvrtc(source, &options).map_err(|log| error!(Device, "NVRTC refused kernel `{label}`: {log}"))
-    })
-}
-
-/// Returns the cubin, or else NVRTC's log.
-fn run_nvrtc(source: &str, options: &[&str]) -> Result<Vec<u8>, String> {
-    let c_string = |text: &str| CString::new(text).map_err(|cause| cause.to_string());
-    let source = c_string(source)?;
-    let options = options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>, _>>()?;
-    let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-    let mut program = null_mut();
-    let mut size = 0;
-    // SAFETY: the strings outlive the program, and each buffer has the size that NVRTC reports for it.
-    unsafe {
-        sys::nvrtcCreateProgram(&mut program, source.as_ptr(), c"kernel.cu".as_ptr(), 0, null(), null());
-        let status = sys::nvrtcCompileProgram(program, options.len() as i32, options.as_ptr());
-        let outcome = if status == nvrtcResult::NVRTC_SUCCESS {
-            sys::nvrtcGetCUBINSize(program, &mut size);
-            let mut cubin = vec![0u8; size];
-            sys::nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast());
-            Ok(cubin)
-        } else {
-            sys::nvrtcGetProgramLogSize(program, &mut size);
-            let mut log = vec![0u8; size];
-            sys::nvrtcGetProgramLog(program, log.as_mut_ptr().cast());
-            Err(format!("{status:?}: {}", String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n'])))
-        };
-        sys::nvrtcDestroyProgram(&mut program);
-        outcome
-    }
+    let stops_early = scrutiny == Scrutiny::Syntax && compiler.nvrtc.version.major > 12;
+    compiler.compile_with(program, stops_early.then_some("--fdevice-syntax-only")).map(drop)
 }

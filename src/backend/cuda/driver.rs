@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use super::nvrtc::Version;
 use crate::backend::executor::{Allocation, ClearRequest, CopyRequest, Strips};
 use crate::backend::side::Side;
 use crate::error::{Result, error};
@@ -39,6 +40,36 @@ fn describe(ordinal: usize) -> Result<GpuDescription> {
     }
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
     Ok(GpuDescription { handle, name, memory_bytes })
+}
+
+/// Whether the machine has no driver or no GPU, as opposed to one that fails.
+pub(in crate::backend) fn is_absent() -> bool {
+    use CUresult::{CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY};
+    // SAFETY: the library is asked for before any call into it.
+    unsafe { !sys::is_culib_present() || matches!(sys::cuInit(0), CUDA_ERROR_NO_DEVICE | CUDA_ERROR_STUB_LIBRARY) }
+}
+
+/// The newest CUDA that the driver serves. It must have been initialised.
+pub(super) fn version() -> Result<Version> {
+    let mut number = 0;
+    // SAFETY: it writes to a local.
+    check(unsafe { sys::cuDriverGetVersion(&mut number) }, "tell its version")?;
+    Ok(Version { major: number / 1000, minor: number % 1000 / 10 })
+}
+
+fn attribute(gpu: sys::CUdevice, attribute: Attribute) -> Result<i32> {
+    let mut value = 0;
+    // SAFETY: it writes to a local.
+    check(unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, gpu) }, "query the GPU")?;
+    Ok(value)
+}
+
+/// A GPU's architecture, such as 90 for sm_90. The driver must have been initialised.
+pub(super) fn architecture(ordinal: usize) -> Result<i32> {
+    let gpu = describe(ordinal)?.handle;
+    let major = attribute(gpu, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(gpu, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    Ok(10 * major + minor)
 }
 
 /// The name and memory of each GPU. It is an error if there is none.
@@ -100,23 +131,9 @@ impl Stream {
         }
     }
 
-    fn attribute(&self, attribute: Attribute) -> Result<i32> {
-        let mut value = 0;
-        // SAFETY: the GPU exists.
-        check(unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, self.gpu) }, "query the GPU")?;
-        Ok(value)
-    }
-
-    /// The GPU's architecture, such as 90 for sm_90.
-    pub fn architecture(&self) -> Result<i32> {
-        let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        Ok(10 * major + minor)
-    }
-
     /// The shared memory that one block can have if it asks.
     pub fn most_shared_bytes(&self) -> Result<usize> {
-        Ok(self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize)
+        Ok(attribute(self.gpu, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize)
     }
 
     pub fn synchronize(&self) -> Result<Idle> {
@@ -151,8 +168,14 @@ impl Stream {
         let end = self.record_event()?;
         self.synchronize()?;
         let mut milliseconds = 0.0;
-        // SAFETY: both events are alive, and have happened.
-        check(unsafe { sys::cuEventElapsedTime_v2(&mut milliseconds, start.0, end.0) }, "time a kernel")?;
+        // SAFETY: the type is that of cuda.h. Both events are alive, and have happened.
+        unsafe {
+            // cudarc has only its successor, which drivers before 12.8 lack.
+            type Elapsed = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult;
+            let elapsed = sys::culib().get::<Elapsed>(b"cuEventElapsedTime");
+            let elapsed = elapsed.map_err(|cause| error!(Device, "CUDA cannot time a kernel: {cause}"))?;
+            check(elapsed(&mut milliseconds, start.0, end.0), "time a kernel")?;
+        }
         Ok(Duration::from_secs_f32(milliseconds.max(0.0) / 1e3))
     }
 

@@ -1,6 +1,6 @@
 //! Loads kernels, chooses the blocks of each launch, and tells which launch faulted.
 
-use super::compiler;
+use super::compiler::Compiler;
 use super::driver::{CudaMemory, Idle, Stream};
 use super::messages::KernelMessages;
 use super::module::{EntryArguments, Module};
@@ -45,16 +45,14 @@ pub(super) struct Launcher {
 }
 
 impl Launcher {
-    pub fn new(stream: &Arc<Stream>, rank_on_node: usize) -> Result<Self> {
-        let architecture = stream.architecture()?;
-        compiler::check_architecture(architecture)?;
+    pub fn new(stream: &Arc<Stream>, compiler: Compiler, rank_on_node: usize) -> Result<Self> {
         Ok(Self {
             messages: KernelMessages::new(stream)?,
             block_totals: None,
             kernels: Vec::new(),
             positions: BTreeMap::new(),
             gives_advice: rank_on_node == 0,
-            precompiler: Precompiler::new(architecture),
+            precompiler: Precompiler::new(compiler),
             stream: stream.clone(),
         })
     }

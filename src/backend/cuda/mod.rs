@@ -7,11 +7,12 @@ mod fourier;
 mod launcher;
 mod messages;
 mod module;
+mod nvrtc;
 mod precompiler;
 mod source;
 
 pub(super) use compiler::{compiler_version, try_to_compile};
-pub(super) use driver::gpus;
+pub(super) use driver::{gpus, is_absent};
 
 use super::choice::Backend;
 use super::executor::{
@@ -23,8 +24,9 @@ use super::profile::KernelInfo;
 use super::program::{Program, scan_tile};
 use super::reduction::Reduction;
 use super::side::Side;
-use crate::error::{Result, lock};
+use crate::error::{Result, lock, require};
 use crate::kernel::aggregate::Planes;
+use compiler::Compiler;
 use driver::{CudaMemory, Stream};
 use launcher::Launcher;
 use std::sync::{Arc, Mutex};
@@ -45,13 +47,15 @@ struct Cuda {
     overlapping_stream: Stream,
 }
 
-/// Opens a GPU. The ranks on a node take them in turn.
-pub(super) fn open(rank_on_node: usize) -> Result<Arc<dyn Executor>> {
-    let ordinal = rank_on_node % gpus()?.len();
-    compiler_version()?;
+/// Opens a GPU. Unless one is chosen, the ranks on a node take them in turn.
+pub(super) fn open(chosen: Option<usize>, rank_on_node: usize) -> Result<Arc<dyn Executor>> {
+    let count = gpus()?.len();
+    let ordinal = chosen.unwrap_or(rank_on_node % count);
+    require!(ordinal < count, "GPU {ordinal} was chosen, but this rank sees {count}, which count from 0");
+    let compiler = Compiler::for_gpu(ordinal)?;
     let stream = Arc::new(Stream::open(ordinal)?);
     let overlapping_stream = Stream::open(ordinal)?;
-    let launcher = Mutex::new(Launcher::new(&stream, rank_on_node)?);
+    let launcher = Mutex::new(Launcher::new(&stream, compiler, rank_on_node)?);
     Ok(Arc::new(Cuda { ordinal, launcher, stream, overlapping_stream }))
 }
 
@@ -98,12 +102,12 @@ impl Executor for Cuda {
     }
 
     /// cuda/scan.cuh keeps a total for each tile, for each warp of those, and so on up. A total takes 8 bytes for each of
-    /// its 4-byte words.
+    /// its 4-byte words. Before them lies the count of the tiles that have been taken.
     fn scan_state_bytes(&self, count: usize, value_bytes: usize) -> Option<usize> {
         const MOST_LEVELS: usize = 8;
         let tiles = count.div_ceil(scan_tile(value_bytes));
         let totals = tiles + tiles / (LANES - 1) + MOST_LEVELS;
-        Some(8 * value_bytes.div_ceil(4) * totals)
+        Some(8 + 8 * value_bytes.div_ceil(4) * totals)
     }
 
     fn start_scan(&self, launch: &LaunchRequest<'_>, state: Planes) -> Result<()> {

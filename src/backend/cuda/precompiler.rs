@@ -1,6 +1,6 @@
 //! Has spare threads compile programs before they are needed.
 
-use super::compiler;
+use super::compiler::Compiler;
 use crate::backend::program::{Program, ProgramKey};
 use crate::error::Result;
 use std::collections::BTreeMap;
@@ -14,25 +14,25 @@ const STACK_BYTES: usize = 16 << 20;
 /// A program that is compiled by whichever thread first wants it. Any other waits for that one.
 struct Compilation {
     program: Program,
-    architecture: i32,
+    compiler: Compiler,
     cubin: OnceLock<Result<Vec<u8>>>,
 }
 
 impl Compilation {
     fn cubin(&self) -> &Result<Vec<u8>> {
-        self.cubin.get_or_init(|| compiler::compile(&self.program, self.architecture))
+        self.cubin.get_or_init(|| self.compiler.compile(&self.program))
     }
 }
 
 pub(super) struct Precompiler {
-    architecture: i32,
+    compiler: Compiler,
     compilations: BTreeMap<ProgramKey, Arc<Compilation>>,
     workers: Vec<JoinHandle<()>>,
 }
 
 impl Precompiler {
-    pub fn new(architecture: i32) -> Self {
-        Self { architecture, compilations: BTreeMap::new(), workers: Vec::new() }
+    pub fn new(compiler: Compiler) -> Self {
+        Self { compiler, compilations: BTreeMap::new(), workers: Vec::new() }
     }
 
     /// Deals out the programs that are new, in turn, to at most this many threads.
@@ -41,8 +41,7 @@ impl Precompiler {
         for program in programs {
             if !self.compilations.contains_key(&program.key) {
                 let key = program.key.clone();
-                let compilation =
-                    Arc::new(Compilation { program, architecture: self.architecture, cubin: OnceLock::new() });
+                let compilation = Arc::new(Compilation { program, compiler: self.compiler, cubin: OnceLock::new() });
                 self.compilations.insert(key, compilation.clone());
                 new.push(compilation);
             }
@@ -66,7 +65,7 @@ impl Precompiler {
     pub fn cubin(&self, program: &Program) -> Result<Vec<u8>> {
         match self.compilations.get(&program.key) {
             Some(compilation) => compilation.cubin().clone(),
-            None => compiler::compile(program, self.architecture),
+            None => self.compiler.compile(program),
         }
     }
 }

@@ -4,6 +4,7 @@ mod bench;
 mod info;
 mod inspect;
 mod md;
+mod scaling;
 
 use clap::{Parser, Subcommand};
 use corpuscle::cli::{self, Options, Report};
@@ -28,6 +29,8 @@ enum Command {
     Md(Box<md::Settings>),
     /// Check a checkpoint or an input file, and show what is in it
     Inspect(inspect::Settings),
+    /// Check the bits, and measure strong and weak scaling, on the ranks that it is started on
+    Scaling(scaling::Settings),
     /// Measure each speed target against its baseline
     Bench(bench::Settings),
 }
@@ -37,6 +40,7 @@ fn run(context: &Context, arguments: &Arguments, report: &mut Report) -> Result<
         Command::Info => info::run(context, report),
         Command::Md(settings) => md::run(context, settings, report),
         Command::Inspect(settings) => inspect::run(context, settings, report),
+        Command::Scaling(settings) => scaling::run(context, settings, report),
         Command::Bench(settings) => bench::run(context, settings, report),
     }
 }

@@ -6,13 +6,13 @@ mod physics;
 mod settings;
 mod termination;
 
-pub use physics::{Atom, melt};
+pub use physics::{Atom, Dynamics, Then, melt};
 pub use settings::{Reading, Settings};
 
 use corpuscle::cli::Report;
 use corpuscle::{Backend, Checkpoint, Context, Error, ErrorKind, Max, Min, Neighbors, Particles, Reader, Real, Result};
 use files::Files;
-use physics::{Dynamics, Then, Thermo};
+use physics::Thermo;
 use serde_json::json;
 use settings::{Precision, RunState};
 use std::path::Path;
@@ -57,7 +57,8 @@ fn simulate<R: Real>(
     dynamics.step = state.step;
     let particles = report_thermo(&mut dynamics, report)?.particles;
     files.write_frame(&mut dynamics)?;
-    if context.backend() == Backend::Cuda && settings.steps > 0 {
+    let planned_steps = settings.steps_from(state.step);
+    if context.backend() == Backend::Cuda && planned_steps > 0 {
         precompile::<R>(context, is_mixed)?;
     }
 
@@ -83,7 +84,7 @@ fn simulate<R: Real>(
         "threads": context.threads(),
         "device_bytes": device_bytes,
         "list_builds": dynamics.neighbors.builds(),
-        "terminated": steps < settings.steps,
+        "terminated": steps < planned_steps,
     }))
 }
 
@@ -96,7 +97,8 @@ fn take_steps<R: Real>(
     report: &mut Report,
 ) -> Result<()> {
     let first_step = dynamics.step;
-    let last_step = first_step.saturating_add(settings.steps);
+    let steps = settings.steps_from(first_step);
+    let last_step = first_step.saturating_add(steps);
     while dynamics.step < last_step {
         let step = dynamics.step + 1;
         // All ranks stop if any has had the signal.
@@ -106,7 +108,7 @@ fn take_steps<R: Real>(
         let has_frame = settings.trajectory.is_some() && step.is_multiple_of(settings.every);
         let has_checkpoint = settings.checkpoint_every.is_some_and(|interval| step.is_multiple_of(interval));
         dynamics.advance(if reports || has_frame || has_checkpoint { Then::Pause } else { Then::GoOn })?;
-        report.progress(step - first_step, settings.steps);
+        report.progress(step - first_step, steps);
         if reports {
             report_thermo(dynamics, report)?;
         }

@@ -30,7 +30,10 @@ pub struct Settings {
     pub cells: u32,
     /// The steps to take in this run; 0 reports the start only
     #[arg(long, value_name = "N", default_value_t = 100)]
-    pub steps: u64,
+    steps: u64,
+    /// Stop at this step, however many runs it takes to get there; a job that is submitted again needs this
+    #[arg(long, value_name = "STEP", conflicts_with = "steps")]
+    until: Option<u64>,
     /// The time step [default: 0.005]
     #[arg(long, value_name = "X", value_parser = positive)]
     dt: Option<f64>,
@@ -70,6 +73,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The steps of a run that starts at this one.
+    pub fn steps_from(&self, first_step: u64) -> u64 {
+        self.until.map_or(self.steps, |last_step| last_step.saturating_sub(first_step))
+    }
+
     /// Only a run that writes checkpoints has something to save first.
     pub fn stops_on_sigterm(&self) -> bool {
         self.checkpoint.is_some()
