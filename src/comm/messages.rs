@@ -5,6 +5,7 @@ use crate::error::{Result, error, require};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::kernel::reduce::Reduce;
 use crate::math::{Max, Min};
+use std::collections::BTreeMap;
 
 /// Bytes on the host, with the rank that they are for or from.
 #[derive(Clone)]
@@ -25,6 +26,15 @@ impl Message {
 
     pub fn of_numbers(peer: usize, numbers: impl IntoIterator<Item = u64>) -> Self {
         Self { peer, bytes: numbers.into_iter().flat_map(u64::to_ne_bytes).collect() }
+    }
+
+    /// One message for each rank that gets any of these records. They keep their order.
+    pub fn by_rank<const N: usize>(records: impl IntoIterator<Item = (usize, [u64; N])>) -> Vec<Self> {
+        let mut by_rank = BTreeMap::<usize, Vec<u64>>::new();
+        for (rank, record) in records {
+            by_rank.entry(rank).or_default().extend(record);
+        }
+        by_rank.into_iter().map(|(rank, numbers)| Self::of_numbers(rank, numbers)).collect()
     }
 
     pub fn numbers(&self) -> impl ExactSizeIterator<Item = u64> {

@@ -9,7 +9,7 @@ use crate::backend::Side;
 use crate::comm::{Comm, Message};
 use crate::error::Result;
 use crate::storage::values_on_host;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 const OPERATION: &str = "the search for particles by id";
 const NOWHERE: u64 = u64::MAX;
@@ -33,13 +33,7 @@ pub(super) fn look_up(
     entered: Result<Vec<u64>>,
     wanted: impl Iterator<Item = u64>,
 ) -> Result<HashMap<u64, usize>> {
-    let entries = entered.map(|entered| {
-        let mut by_rank = BTreeMap::<usize, Vec<u64>>::new();
-        for id in entered {
-            by_rank.entry(directory_rank(id, comm.size)).or_default().push(id);
-        }
-        by_rank.into_iter().map(|(rank, ids)| Message::of_numbers(rank, ids)).collect()
-    });
+    let entries = entered.map(|ids| Message::by_rank(ids.into_iter().map(|id| (directory_rank(id, comm.size), [id]))));
     let mut directory = HashMap::new();
     for message in comm.deliver(OPERATION, entries)? {
         directory.extend(message.numbers().map(|id| (id, message.peer as u64)));

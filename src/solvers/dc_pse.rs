@@ -21,7 +21,9 @@ struct Monomials<const D: usize, const N: usize>;
 
 impl<const D: usize, const N: usize> Monomials<D, N> {
     const DEGREE: usize = {
-        let (mut degree, mut with_next) = (0, D + 1);
+        let mut degree = 0;
+        // The monomials up to the next degree, with the constant.
+        let mut with_next = D + 1;
         while with_next <= N + 1 {
             degree += 1;
             with_next = with_next * (degree + 1 + D) / (degree + 1);

@@ -201,8 +201,7 @@ impl TupleStore {
     /// Looks up the rows of the first so many members of each tuple, and returns the entries that have none.
     fn find_rows(&mut self, set: &Set, members: usize) -> Result<Vec<Absent>> {
         let (entries, member_ids) = self.columns.entries(&self.table);
-        let limit = i32::MAX as usize / self.size();
-        require!(self.table.len() <= limit, "over {limit} such tuples on one rank are too many: use more ranks");
+        self.check_count(self.table.len())?;
         let count = members * self.table.len();
         let (slots, ids) = set.id_table();
         let Link { rows, selection, selected, selected_ids, .. } = &mut self.link;

@@ -8,7 +8,7 @@ use crate::comm::{Comm, Message};
 use crate::error::{Result, require};
 use crate::kernel::aggregate::Aggregate;
 use crate::particles::directory_rank;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 const OPERATION: &str = "`pairs_within`";
 
@@ -22,11 +22,7 @@ struct Path {
 ///
 /// Collective.
 fn deliver(comm: &Comm, paths: impl Iterator<Item = Path>) -> Result<Vec<Path>> {
-    let mut by_rank = BTreeMap::<usize, Vec<u64>>::new();
-    for Path { start, end } in paths {
-        by_rank.entry(directory_rank(end, comm.size)).or_default().extend([start, end]);
-    }
-    let messages = by_rank.into_iter().map(|(rank, ids)| Message::of_numbers(rank, ids)).collect();
+    let messages = Message::by_rank(paths.map(|Path { start, end }| (directory_rank(end, comm.size), [start, end])));
     let ids: Vec<_> = comm.deliver(OPERATION, Ok(messages))?.iter().flat_map(Message::numbers).collect();
     Ok(ids.as_chunks().0.iter().map(|&[start, end]| Path { start, end }).collect())
 }

@@ -7,7 +7,7 @@
 
 use super::members::Places;
 use super::store::{AnyTuples, TupleStore};
-use crate::error::{Result, require};
+use crate::error::Result;
 use crate::kernel::aggregate::Particle;
 use crate::math::{Real, VecN};
 use crate::particles::{Copies, Particles, Set};
@@ -68,8 +68,7 @@ impl TupleStore {
         let tuples = self.table.len();
         let more = tuples.saturating_mul(count - 1);
         let mut find = || {
-            let limit = i32::MAX as usize / self.size();
-            require!(more <= limit - tuples, "over {limit} such tuples on one rank are too many: use more ranks");
+            self.check_count(tuples.saturating_add(more))?;
             // SAFETY: the tuples have just been prepared, with these columns.
             originals.shifts.target(places.entries.len())?.fill(unsafe { copies_from_first(&places) })?;
             originals.rows.target(more)?.fill(original_tuple(tuples))?;

@@ -117,6 +117,13 @@ impl TupleStore {
         self.columns.size
     }
 
+    /// Refuses more tuples on one rank than their entries can be numbered for.
+    pub(super) fn check_count(&self, tuples: usize) -> Result<()> {
+        let limit = i32::MAX as usize / self.size();
+        require!(tuples <= limit, "over {limit} such tuples on one rank are too many: use more ranks");
+        Ok(())
+    }
+
     /// The columns of the tuples' properties, which are the first.
     pub(crate) fn properties(&self) -> usize {
         self.columns.members

@@ -8,7 +8,7 @@ use crate::io::frame::{FileTuples, Frame, Share, TupleKind};
 use crate::io::lines::{Lines, integer};
 use crate::io::ordered::{Section, splitters};
 use crate::math::Max;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fmt::Write;
 
 const OPERATION: &str = "the writing of tuples";
@@ -80,11 +80,8 @@ fn sorted_rows(context: &Context, tuples: &FileTuples) -> Result<Vec<Row>> {
     let mut rows: Vec<_> = tuples.members.chunks(tuples.kind.size()).zip(&tuples.types).map(row_of).collect();
     rows.sort_unstable();
     let splitters = splitters(context, &rows.iter().map(|row| row[0]).collect::<Vec<_>>())?;
-    let mut by_rank = BTreeMap::<usize, Vec<u64>>::new();
-    for row in rows {
-        by_rank.entry(splitters.partition_point(|&splitter| splitter <= row[0])).or_default().extend(row);
-    }
-    let messages = by_rank.into_iter().map(|(rank, numbers)| Message::of_numbers(rank, numbers)).collect();
+    let rank_of = |row: Row| splitters.partition_point(|&splitter| splitter <= row[0]);
+    let messages = Message::by_rank(rows.into_iter().map(|row| (rank_of(row), row)));
     let numbers: Vec<_> = context.comm.deliver(OPERATION, Ok(messages))?.iter().flat_map(Message::numbers).collect();
     let mut rows = numbers.as_chunks().0.to_vec();
     rows.sort_unstable();
