@@ -44,7 +44,9 @@ mod storage;
 mod topology;
 
 pub use backend::{Backend, Hardware, KernelInfo, Side};
-pub use context::{Config, Context, Usage, run};
+#[doc(hidden)]
+pub use comm::EmulatedNetwork;
+pub use context::{Config, Context, MessageCounts, Usage, run};
 pub use domain::{Domain, Lattice, Shape};
 pub use error::{Error, ErrorKind, Result};
 pub use grid::{Grid, GridView, Mesh, Point, Scheme, SparseGrid, Stencil};

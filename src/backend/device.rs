@@ -155,6 +155,11 @@ impl Device {
             }
             std::hint::spin_loop();
         }
+        self.report_faults()
+    }
+
+    /// Reports a fault among the launches that have ended. It waits only if there is one, or a line to print.
+    pub(crate) fn report_faults(&self) -> Result<()> {
         if self.executor.has_messages() { self.wait() } else { Ok(()) }
     }
 

@@ -63,7 +63,7 @@ pub(super) trait Executor: Send + Sync {
     /// Plans a transform of an array that is not empty, if this back end has a library for it.
     fn plan_fourier(&self, shape: &FourierShape) -> Result<Option<Box<dyn FourierPlan>>>;
 
-    /// Waits for the main queue. A fault that it finds is recorded and returned.
+    /// Waits for the main queue and the side queue. A fault that it finds is recorded and returned.
     fn wait(&self, _faults: &Faults) -> Result<()> {
         Ok(())
     }
@@ -71,6 +71,19 @@ pub(super) trait Executor: Send + Sync {
     /// Whether a launch that has ended has left a fault or a line for the next `wait`.
     fn has_messages(&self) -> bool {
         false
+    }
+
+    /// Makes the side queue follow the main one. `side_queue.rs` explains this and the next two.
+    fn fork(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn join(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn wait_for_side(&self) -> Result<()> {
+        Ok(())
     }
 
     /// Makes the overlapping queue start after what the main queue has been given so far.
@@ -122,7 +135,7 @@ pub(super) enum DeviceMemory {
     /// It is a second copy in the host's memory.
     OnHost,
     /// It is in memory that the host cannot address.
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    #[cfg_attr(not(feature = "cuda-unversioned"), allow(dead_code))]
     Separate,
 }
 
@@ -135,7 +148,7 @@ pub(super) trait Allocation: Send + Sync {
 pub(super) struct LaunchRequest<'a> {
     pub program: &'a Program,
     /// The kernel's arguments, as C lays them out.
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    #[cfg_attr(not(feature = "cuda-unversioned"), allow(dead_code))]
     pub arguments: &'a [u8],
     pub work: Work,
     /// The launch's place among those of the device.
@@ -146,7 +159,7 @@ pub(super) struct LaunchRequest<'a> {
 
 /// What each block of a user's CUDA C++ has.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+#[cfg_attr(not(feature = "cuda-unversioned"), allow(dead_code))]
 pub(crate) struct Blocks {
     pub threads: usize,
     pub shared_bytes: usize,
@@ -156,7 +169,7 @@ pub(crate) struct Blocks {
 #[derive(Clone, Copy)]
 pub(super) struct CopyRequest {
     pub strips: Strips,
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    #[cfg_attr(not(feature = "cuda-unversioned"), allow(dead_code))]
     pub queue: CopyQueue,
 }
 

@@ -1,6 +1,6 @@
 //! Remembers which launches faulted, so that what they wrote stays invalid.
 
-use crate::error::{Error, Result, error, lock};
+use crate::error::{Error, ErrorKind, Result, error, lock};
 use crate::kernel::fault::Fault;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -35,7 +35,7 @@ impl Faults {
     }
 
     /// Notes that every launch so far has ended, and returns those since the last call.
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    #[cfg_attr(not(feature = "cuda-unversioned"), allow(dead_code))]
     pub(super) fn mark_as_waited_for(&self) -> Launches {
         let launches = self.waited_until()..self.now();
         self.waited_until.store(launches.end, Relaxed);
@@ -51,6 +51,13 @@ impl Faults {
         let error = error!(Kernel, "kernel `{label}`: {}", fault.0);
         lock(&self.known).push(KnownFault { launches, error: error.clone() });
         error
+    }
+
+    /// Comes after an error of any rank. If that is a fault, the launches from this one on may have been sent garbage.
+    pub fn spoil_since(&self, first_launch: u64, error: &Error) {
+        if error.kind() == ErrorKind::Kernel {
+            lock(&self.known).push(KnownFault { launches: first_launch..self.now(), error: error.clone() });
+        }
     }
 
     /// Whether a fault among these queued launches would be known by now.

@@ -9,6 +9,7 @@ use super::executor::LaunchRequest;
 use super::program::{ErasedKernel, Program};
 use super::reduction::{Task, TypedReduction};
 use super::scratch::with_scratch;
+use super::timeline::NamedRange;
 use super::work::Work;
 use crate::error::{Result, require};
 use crate::kernel::reduce::Reduce;
@@ -86,6 +87,7 @@ impl Device {
         start: impl FnOnce(&LaunchRequest<'_>) -> Result<T>,
     ) -> Result<T> {
         let _span = tracing::debug_span!("launch", kernel = kernel.label, count = work.count).entered();
+        let _range = NamedRange::open(|| kernel.label.into());
         with_scratch(|arguments| {
             let has_own_views = kernel.arguments.pack_for(self.id, arguments);
             check_arguments(kernel.label, arguments.len(), has_own_views)?;

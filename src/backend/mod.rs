@@ -7,7 +7,7 @@
 mod choice;
 mod copy;
 mod cpu;
-#[cfg_attr(not(feature = "cuda"), path = "cuda/absent.rs")]
+#[cfg_attr(not(feature = "cuda-unversioned"), path = "cuda/absent.rs")]
 mod cuda;
 mod device;
 mod executor;
@@ -22,8 +22,10 @@ mod program;
 mod reduction;
 mod scratch;
 mod side;
+mod side_queue;
 mod teams;
 mod threads;
+mod timeline;
 mod unchecked;
 mod work;
 
@@ -40,7 +42,9 @@ pub(crate) use faults::Launches;
 pub(crate) use fourier::{Direction, FourierMemory, FourierPlan, FourierShape, Lines, Precision};
 pub(crate) use memory::Memory;
 pub(crate) use side::PerSide;
+pub(crate) use side_queue::is_aside;
 pub(crate) use teams::MOST_SHARED_BYTES;
 pub(crate) use threads::{IndexedParallelIterator, Threads, parallel_map};
+pub(crate) use timeline::NamedRange;
 pub(crate) use unchecked::{PARTIAL_RESULTS, Scanned};
 pub(crate) use work::{HEAVY, LIGHT, Work};

@@ -30,7 +30,7 @@ pub struct KernelInfo {
 
 impl KernelInfo {
     /// What to try if the kernel keeps much outside its registers.
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "cuda-unversioned")]
     pub(super) fn advice(&self) -> Option<String> {
         /// Less than this mostly stays in a GPU's first cache.
         const LARGE_STACK: usize = 300;

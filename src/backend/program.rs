@@ -107,7 +107,7 @@ pub(super) struct Program {
     pub key: ProgramKey,
     pub label: &'static str,
     /// Whether the calls return anything.
-    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    #[cfg_attr(not(feature = "cuda-unversioned"), allow(dead_code))]
     pub reduces: bool,
     pub argument_bytes: usize,
     /// It gives the emitter the kernel's definitions, and returns the functions that the harness calls.

@@ -17,7 +17,7 @@ use std::ops::Range;
 pub(super) type Task<'a, T> = dyn Fn(Range<usize>) -> T + Sync + 'a;
 
 /// A loop whose total is still to be found, in one of two ways.
-#[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+#[cfg_attr(not(feature = "cuda-unversioned"), allow(dead_code))]
 pub(super) trait Reduction {
     /// The size of a total in planes. It is 0 for a kernel that returns nothing.
     fn bytes(&self) -> usize;

@@ -2,7 +2,8 @@
 
 use super::contribution::{Combine, FINISH, Intent};
 use super::identity::{Identity, Subject, mix_up};
-use super::{Channel, Comm, Deadline, Fingerprint};
+use super::{Channel, Comm, Deadline, Fingerprint, Link};
+use crate::backend::NamedRange;
 use crate::error::{Result, error, lock};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::kernel::reduce::Reduce;
@@ -74,7 +75,13 @@ impl Comm {
     }
 
     fn reduce_for_container<T>(&self, operation: &str, local: Result<T>, codec: &Codec<T>) -> Result<T> {
-        if self.size == 1 {
+        if !self.has_peers() {
+            return local;
+        }
+        let _range = NamedRange::open(|| format!("agreement at {operation}"));
+        self.counts.add_agreement();
+        if let Some(network) = &self.network {
+            network.agree();
             return local;
         }
         let own_subject = self.container.as_ref().map(Identity::subject).unwrap_or_default();
@@ -125,12 +132,18 @@ impl Comm {
         }
         if self.rank > 0 {
             let parent = self.rank - subtree;
-            link.send_contribution(parent, own.encode(), deadline);
+            self.send_now(link, parent, own.encode(), deadline);
             own.decode(|bytes| link.receive_contribution(parent, bytes, deadline));
         }
         for child in children.rev() {
-            link.send_contribution(child, own.encode(), deadline);
+            self.send_now(link, child, own.encode(), deadline);
         }
+    }
+
+    /// Sends a step of a reduction, and waits until its bytes are free again.
+    pub(super) fn send_now(&self, link: &mut Link, peer: usize, bytes: &[u8], deadline: &Deadline<'_>) {
+        self.counts.add_message(bytes.len());
+        link.send_contribution(peer, bytes, deadline);
     }
 
     /// Ends the job with the same outcome on every rank.

@@ -67,9 +67,14 @@ impl Comm {
     /// Collective, and must follow an all-reduce of the same operation.
     pub fn announce(&self, operation: &str, messages: Vec<Message>) -> Result<Vec<Message>> {
         let (mut received, remote): (Vec<_>, Vec<_>) = messages.into_iter().partition(|sent| sent.peer == self.rank);
-        if self.size > 1
+        if let Some(network) = &self.network {
+            self.counts.add_agreement();
+            network.announce();
+        } else if self.size > 1
             && let Some(link) = &mut self.open_channel()?.link
         {
+            self.counts.add_agreement();
+            remote.iter().for_each(|message| self.counts.add_message(message.bytes.len()));
             received.extend(link.announce(&remote, &self.deadline(operation)));
         }
         received.sort_by_key(|message| message.peer);

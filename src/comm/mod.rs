@@ -6,13 +6,19 @@
 
 mod all_reduce;
 mod contribution;
+#[cfg(feature = "mpi")]
+mod cray;
+mod emulation;
 mod fingerprint;
 mod identity;
 mod launcher;
 mod messages;
 #[cfg_attr(not(feature = "mpi"), path = "no_mpi.rs")]
 mod mpi;
+mod shared_sums;
 mod transfers;
+
+pub use emulation::EmulatedNetwork;
 
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use identity::check_same_container;
@@ -21,12 +27,14 @@ pub(crate) use messages::Message;
 #[cfg(feature = "mpi")]
 pub(crate) use mpi::Communicator;
 pub(crate) use mpi::Link;
+pub(crate) use shared_sums::KeyedCounts;
 pub(crate) use transfers::{MessageBuffers, MessageSize, Posted};
 
 use crate::error::{Error, Result, error, lock};
 use crate::kernel::aggregate::Aggregate;
 use contribution::Contribution;
 use identity::{Identity, Registry};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -62,11 +70,34 @@ pub(crate) struct Comm {
     pub rank: usize,
     pub size: usize,
     pub node: OnMachine,
+    pub counts: Arc<Counts>,
+    /// A lone rank that has one is its own neighbour.
+    network: Option<EmulatedNetwork>,
     timeout: Duration,
     channel: Arc<Mutex<Channel>>,
     registry: Arc<Mutex<Registry>>,
     /// The container whose collectives these are. A lone rank needs none.
     container: Option<Identity>,
+}
+
+/// What a rank has done since the job began.
+#[derive(Default)]
+pub(crate) struct Counts {
+    /// The all-reduces and announcements, which every rank must come to.
+    pub agreements: AtomicU64,
+    pub messages_sent: AtomicU64,
+    pub bytes_sent: AtomicU64,
+}
+
+impl Counts {
+    fn add_agreement(&self) {
+        self.agreements.fetch_add(1, Relaxed);
+    }
+
+    fn add_message(&self, bytes: usize) {
+        self.messages_sent.fetch_add(1, Relaxed);
+        self.bytes_sent.fetch_add(bytes as u64, Relaxed);
+    }
 }
 
 struct Channel {
@@ -83,14 +114,31 @@ impl Comm {
         let node = launcher::among_all_processes(node);
         let channel = Channel { link, own: Contribution::default(), received: Contribution::default() };
         let channel = Arc::new(Mutex::new(channel));
-        Self { rank, size, node, timeout, channel, registry: Arc::default(), container: None }
+        let registry = Arc::default();
+        Self { rank, size, node, counts: Arc::default(), network: None, timeout, channel, registry, container: None }
+    }
+
+    /// The same lone rank, but with this network between it and itself.
+    pub fn emulating(self, network: Option<EmulatedNetwork>) -> Self {
+        Self { network, ..self }
+    }
+
+    /// Whether the rank's own periodic images go as messages.
+    pub fn is_own_neighbor(&self) -> bool {
+        self.network.is_some()
+    }
+
+    /// Whether ghosts and halos may come as messages.
+    pub fn has_peers(&self) -> bool {
+        self.size > 1 || self.is_own_neighbor()
     }
 
     /// The same ranks, for a new container of `A`. Each of its collectives checks that all ranks mean that container.
     #[track_caller]
     pub fn for_container<A: Aggregate>(&self, sort: &str) -> Self {
         let container = if self.size > 1 { Some(Identity::new::<A>(&self.registry, sort)) } else { None };
-        Self { channel: self.channel.clone(), registry: self.registry.clone(), container, ..*self }
+        let counts = self.counts.clone();
+        Self { counts, channel: self.channel.clone(), registry: self.registry.clone(), container, ..*self }
     }
 
     /// The number that all ranks know the container by. It is 0 before its first collective, and on a lone rank.

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::transfers::{Direction, RawMessage};
-use super::{Deadline, InJob, Message, OnMachine};
+use super::{Deadline, InJob, Message, OnMachine, cray};
 use crate::error::{Result, error};
 use ::mpi::ffi;
 use std::ffi::c_int;
@@ -72,6 +72,9 @@ impl Link {
             return Err(error!(Communication, "MPI has ended and cannot start again: call `run` once in a program"));
         }
         let owns_library = !mpi::environment::is_initialized();
+        if owns_library && Self::is_cray() && cray::wants_gpu_transport() {
+            cray::load_gpu_transport()?;
+        }
         // SAFETY: MPI starts once, and the world exists from then on.
         unsafe {
             if owns_library {
@@ -100,12 +103,19 @@ impl Link {
         Some(name.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
+    fn is_cray() -> bool {
+        mpi::environment::library_version().is_ok_and(|description| description.contains("CRAY MPICH"))
+    }
+
     /// `None` if the library has no way to ask.
     pub fn is_cuda_aware() -> Option<bool> {
         if !mpi::environment::is_initialized() || mpi::environment::is_finalized() {
             return None;
         }
-        // The question can abort MPICH 3.4, and Cray's, which stems from it.
+        if Self::is_cray() {
+            return Some(cray::wants_gpu_transport());
+        }
+        // The question can abort MPICH 3.4.
         let description = mpi::environment::library_version().ok()?;
         let mut headline = description.lines().next()?.split_whitespace();
         if description.contains("MPICH") && headline.any(|word| word.starts_with("3.4")) {
@@ -233,11 +243,16 @@ impl Link {
         let pointer = bytes.as_ptr().cast();
         let count = bytes.len() as c_int;
         // SAFETY: the bytes stay borrowed until the request is done.
-        self.requests.push(unsafe {
+        let mut request = unsafe {
             let byte = ffi::RSMPI_UINT8_T;
             output(|request| ffi::MPI_Isend(pointer, count, byte, peer as c_int, ALL_REDUCE_TAG, self.comm, request))
-        });
-        self.complete(deadline);
+        };
+        // Other messages may be under way meanwhile, so it waits for this one alone.
+        // SAFETY: the request is live until it is done.
+        self.poll(
+            deadline,
+            |_| unsafe { output(|done| ffi::MPI_Test(&mut request, done, ffi::RSMPI_STATUS_IGNORE)) } != 0,
+        );
     }
 
     pub(super) fn receive_contribution(&mut self, peer: usize, bytes: &mut Vec<u8>, deadline: &Deadline<'_>) {

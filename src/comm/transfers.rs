@@ -2,9 +2,11 @@
 
 #![allow(unsafe_code)]
 
+use super::emulation::wait_until;
 use super::{Comm, Message};
 use crate::backend::Memory;
 use crate::error::{Result, lock};
+use std::time::Instant;
 
 /// The length of a message to or from one rank.
 #[derive(Clone, Copy)]
@@ -50,17 +52,28 @@ impl Drop for Waiter<'_> {
     }
 }
 
+enum Arrival<'a> {
+    ByMpi(Waiter<'a>),
+    Emulated(Instant),
+}
+
 /// Messages under way, with their memory.
 pub(crate) struct Posted<'a> {
     /// It comes first, since fields are dropped in order.
-    waiter: Waiter<'a>,
+    arrival: Arrival<'a>,
     buffers: MessageBuffers,
 }
 
 impl Posted<'_> {
-    pub fn complete(self) -> MessageBuffers {
-        drop(self.waiter);
-        self.buffers
+    pub fn complete(self) -> Result<MessageBuffers> {
+        match self.arrival {
+            Arrival::ByMpi(waiter) => drop(waiter),
+            Arrival::Emulated(time) => {
+                wait_until(time);
+                self.buffers.incoming.device().wait_for_side()?;
+            }
+        }
+        Ok(self.buffers)
     }
 }
 
@@ -103,21 +116,27 @@ impl Comm {
     pub fn post<'a>(
         &'a self,
         operation: &'a str,
-        buffers: MessageBuffers,
+        mut buffers: MessageBuffers,
         sends: impl Iterator<Item = MessageSize> + Clone,
         receives: impl Iterator<Item = MessageSize> + Clone,
     ) -> Result<Posted<'a>> {
+        sends.clone().for_each(|size| self.counts.add_message(size.bytes));
+        if let Some(network) = &self.network {
+            let time = network.carry(&mut buffers, sends.map(|size| size.bytes).sum())?;
+            return Ok(Posted { arrival: Arrival::Emulated(time), buffers });
+        }
         let waiter = {
             let sends = lay_out(Direction::Send, &buffers.outgoing, sends);
             let receives = lay_out(Direction::Receive, &buffers.incoming, receives);
             // SAFETY: the memory is plain bytes, and the result owns it until it has waited.
             unsafe { self.start(operation, &mut receives.chain(sends)) }?
         };
-        Ok(Posted { waiter, buffers })
+        Ok(Posted { arrival: Arrival::ByMpi(waiter), buffers })
     }
 
     /// Sends some messages, fills others, and waits. Only the peers take part.
     pub(super) fn send_and_receive(&self, operation: &str, sends: &[Message], receives: &mut [Message]) -> Result<()> {
+        sends.iter().for_each(|message| self.counts.add_message(message.bytes.len()));
         let size_of = |message: &Message| MessageSize { peer: message.peer, bytes: message.bytes.len() };
         let sends = sends.iter().map(|message| RawMessage {
             direction: Direction::Send,

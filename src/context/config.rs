@@ -1,6 +1,7 @@
 //! The settings of a context.
 
 use crate::backend::{Backend, PerSide, Side};
+use crate::comm::EmulatedNetwork;
 use std::time::Duration;
 
 /// MPI counts bytes in an `i32`.
@@ -32,6 +33,7 @@ pub struct Config {
     pub(super) reproducible: Option<bool>,
     pub(super) profile: Option<bool>,
     pub(super) limits: PerSide<u64>,
+    pub(super) network: Option<EmulatedNetwork>,
 }
 
 impl Default for Config {
@@ -53,6 +55,7 @@ impl Config {
             reproducible: None,
             profile: None,
             limits: PerSide::both(u64::MAX),
+            network: None,
         }
     }
 
@@ -100,6 +103,12 @@ impl Config {
     #[doc(hidden)]
     pub fn message_chunk_bytes(self, bytes: usize) -> Self {
         Self { chunk_bytes: bytes.clamp(1, LARGEST_CHUNK), ..self }
+    }
+
+    /// For benchmarks: makes the rank of a [`local`](Self::local) context its own neighbour across this network.
+    #[doc(hidden)]
+    pub fn emulate(self, network: EmulatedNetwork) -> Self {
+        Self { network: Some(network), ..self }
     }
 
     /// Sets whether each kernel is timed. The default is `CORPUSCLE_PROFILE` (0 or 1), or else no.

@@ -41,6 +41,8 @@ pub struct Context {
     pub(crate) comm: Arc<Comm>,
     /// Whether MPI is given device memory.
     pub(crate) sends_from_device: bool,
+    /// Whether loops start on their interiors before they send, and exchange in the side queue. All ranks do, or none.
+    pub(crate) overlaps_messages: bool,
 }
 
 /// What a context has moved and allocated since it began.
@@ -68,10 +70,30 @@ pub struct Usage {
     pub peak_device_bytes: u64,
 }
 
+/// What a rank has sent since its context began.
+///
+/// ```
+/// let context = corpuscle::Config::new().local()?;
+/// context.barrier()?;
+/// assert_eq!(context.message_counts().bytes, 0);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MessageCounts {
+    /// How often it has met all other ranks, as in an all-reduce.
+    pub agreements: u64,
+    /// Its messages to other ranks, those of agreements included.
+    pub messages: u64,
+    /// The bytes of those messages.
+    pub bytes: u64,
+}
+
 impl Context {
     /// Makes a context of one rank on a device.
     pub(crate) fn alone_on(device: Arc<Device>) -> Self {
-        Self { device, comm: Arc::new(Comm::new(None, Duration::MAX)), sends_from_device: false }
+        let comm = Arc::new(Comm::new(None, Duration::MAX));
+        Self { device, comm, sends_from_device: false, overlaps_messages: false }
     }
 
     /// The context that a new container of `A` keeps. Its collectives check that every rank has brought that container.
@@ -83,7 +105,16 @@ impl Context {
 
     /// Lets a fault on a GPU surface before an all-reduce, where all ranks hear of it, and not amid the messages after.
     pub(crate) fn wait_before_messages(&self) -> Result<()> {
-        if self.ranks() > 1 { self.wait() } else { Ok(()) }
+        if self.comm.has_peers() { self.wait() } else { Ok(()) }
+    }
+
+    /// Takes the place of a `wait_before_messages`, for a loop that has launched its interior since the last fork. A fault
+    /// before that on any rank is the result on all, and spoils their launches from `first_launch` on.
+    ///
+    /// Collective.
+    pub(crate) fn agree_on_faults<T>(&self, operation: &str, first_launch: u64, own: Result<T>) -> Result<T> {
+        let own = self.device.wait_for_side().and_then(|()| self.device.report_faults()).and(own);
+        self.comm.fail_together(operation, own).inspect_err(|error| self.device.faults.spoil_since(first_launch, error))
     }
 
     /// This process's number in the job, from 0.
@@ -134,6 +165,16 @@ impl Context {
             bytes_to_host: counters.copied_to[Side::Host].load(Relaxed),
             device_bytes: counters.allocated[Side::Device].load(Relaxed),
             peak_device_bytes: counters.peak_on_device.load(Relaxed),
+        }
+    }
+
+    /// This rank's counters of messages.
+    pub fn message_counts(&self) -> MessageCounts {
+        let counts = &self.comm.counts;
+        MessageCounts {
+            agreements: counts.agreements.load(Relaxed),
+            messages: counts.messages_sent.load(Relaxed),
+            bytes: counts.bytes_sent.load(Relaxed),
         }
     }
 

@@ -34,7 +34,7 @@ impl Config {
     /// # Errors
     /// It fails if a setting or an environment variable is wrong, or if the back end that was asked for cannot start.
     pub fn local(self) -> Result<Context> {
-        self.open(Arc::new(Comm::new(None, self.timeout)))
+        self.open(Arc::new(Comm::new(None, self.timeout).emulating(self.network)))
     }
 
     /// Makes a context over a communicator, for a program that starts and ends MPI itself.
@@ -104,7 +104,8 @@ impl Config {
             comm.size
         );
         comm.check_same(OPERATION, "the size of the pieces of long messages", self.chunk_bytes)?;
-        Ok(context)
+        let any_does_not_overlap = comm.all_reduce(OPERATION, Ok(!context.overlaps_messages))?;
+        Ok(Context { overlaps_messages: !any_does_not_overlap, ..context })
     }
 
     /// If `Auto` has left any rank without a GPU that it might have had, all take the CPU, and a note says why.
@@ -145,7 +146,8 @@ impl Config {
             limits: self.limits,
         })?;
         let sends_from_device = sends_from_device(&device, &comm, cuda_aware_mpi);
-        Ok(Context { device, comm, sends_from_device })
+        let overlaps_messages = comm.has_peers() && device.runs_in_lockstep();
+        Ok(Context { device, comm, sends_from_device, overlaps_messages })
     }
 }
 

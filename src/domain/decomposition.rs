@@ -50,7 +50,7 @@ impl Node {
     }
 
     /// The cut across the longest side that gives each rank the same volume.
-    fn even_cut(&self, lengths: [f64; 3]) -> Cut {
+    pub fn even_cut(&self, lengths: [f64; 3]) -> Cut {
         let axis = self.region.longest_axis(lengths);
         let width_below = self.region.width(axis) * self.ranks_below_cut() as i64 / self.ranks.len() as i64;
         Cut { axis, at: self.region.low[axis] + width_below }
@@ -68,11 +68,16 @@ pub(crate) enum NewRegions {
 impl Decomposition {
     /// Gives the ranks equal volumes of a box whose edges have these `lengths`. An axis of length 0 is never cut.
     pub fn uniform(ranks: usize, lengths: [f64; 3]) -> Self {
+        Self::from_the_root_down(ranks, |node| node.even_cut(lengths))
+    }
+
+    /// The first generation, in which each node has the cut that is chosen for it.
+    pub(super) fn from_the_root_down(ranks: usize, choose: impl Fn(&Node) -> Cut) -> Self {
         let mut cuts = vec![Cut::zero(); ranks];
         let mut pending = vec![Node::root(ranks)];
         while let Some(node) = pending.pop() {
             if !node.is_leaf() {
-                let cut = node.even_cut(lengths);
+                let cut = choose(&node);
                 cuts[node.middle()] = cut;
                 pending.extend([node.below(cut), node.above(cut)]);
             }

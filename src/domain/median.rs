@@ -4,17 +4,15 @@
 //! next histogram, and so on. The cut then goes in the middle of the empty space beside the last bin.
 
 use super::decomposition::Node;
-use crate::error::Result;
 use corpuscle_macros::Aggregate;
 
 pub(super) const BINS: usize = 64;
 /// Each pass narrows the search to one bin of the pass before, so together they resolve 2^-24 of a node's side.
-const PASSES: usize = 4;
+pub(super) const PASSES: usize = 4;
 
-/// The histogram in which a node's cut is sought: `BINS` bins of `width` along `axis`, from `low` on.
+/// The histogram in which a node's cut is sought: `BINS` bins of `width`, from `low` on.
 #[derive(Aggregate, Clone, Copy)]
 pub(super) struct Bins {
-    pub axis: usize,
     pub low: i64,
     pub width: i64,
 }
@@ -26,7 +24,7 @@ impl Bins {
 
     /// Finer bins that cover one of these.
     fn inside(&self, bin: usize) -> Self {
-        Self { axis: self.axis, low: self.lower_edge(bin), width: (self.width + BINS as i64 - 1) / BINS as i64 }
+        Self { low: self.lower_edge(bin), width: (self.width + BINS as i64 - 1) / BINS as i64 }
     }
 }
 
@@ -38,25 +36,32 @@ pub(super) struct Median {
     pub error: f64,
 }
 
-/// What the passes so far have found out about one node.
-struct MedianSearch {
-    bins: Bins,
-    total_cost: u64,
+/// What the passes so far have found out about one node, along one axis.
+pub(super) struct MedianSearch {
+    /// Those of the next pass.
+    pub bins: Bins,
+    /// The node's ranks, and how many of them are below the cut.
+    ranks: usize,
+    ranks_below: usize,
+    /// `None` before the first pass.
+    total_cost: Option<u64>,
     /// How much of the cost in `bins` belongs below the cut.
     wanted_below: u64,
     /// From here up to `bins` there is no cost.
     gap_start: i64,
     /// From `bins` up to here there is no cost.
     gap_end: i64,
-    best: Median,
+    pub best: Median,
 }
 
 impl MedianSearch {
-    fn new(node: &Node, axis: usize) -> Self {
+    pub fn new(node: &Node, axis: usize) -> Self {
         let region = node.region;
         Self {
-            bins: Bins { axis, low: region.low[axis], width: region.width(axis) / BINS as i64 + 1 },
-            total_cost: 0,
+            bins: Bins { low: region.low[axis], width: region.width(axis) / BINS as i64 + 1 },
+            ranks: node.ranks.len(),
+            ranks_below: node.ranks_below_cut(),
+            total_cost: None,
             wanted_below: 0,
             gap_start: region.low[axis],
             gap_end: region.high[axis],
@@ -65,14 +70,16 @@ impl MedianSearch {
     }
 
     /// Shares out the node's cost in proportion to the ranks on each side of the cut.
-    fn set_total_cost(&mut self, node: &Node, total_cost: u64) {
-        let ranks = node.ranks.len().max(1) as u128;
-        self.total_cost = total_cost;
-        self.wanted_below = (u128::from(total_cost) * node.ranks_below_cut() as u128 / ranks) as u64;
+    fn set_total_cost(&mut self, total_cost: u64) {
+        self.total_cost = Some(total_cost);
+        self.wanted_below = (u128::from(total_cost) * self.ranks_below as u128 / self.ranks as u128) as u64;
     }
 
     /// Moves on to the bin that contains the median, given the cost in each.
-    fn narrow(&mut self, costs: &[u64]) {
+    pub fn narrow(&mut self, costs: &[u64]) {
+        if self.total_cost.is_none() {
+            self.set_total_cost(costs.iter().sum());
+        }
         let bins = self.bins;
         let mut bin = 0;
         while bin < BINS - 1 && costs[bin] <= self.wanted_below {
@@ -92,7 +99,7 @@ impl MedianSearch {
     /// The better of the cuts on the two sides of a bin. It keeps its distance, since a cut that touched a plane of a
     /// lattice would lose the whole plane to the other rank as soon as the particles move.
     fn cut_beside(&self, bin: usize, cost: u64) -> Median {
-        let fraction = |misplaced: u64| misplaced as f64 / self.total_cost.max(1) as f64;
+        let fraction = |misplaced: u64| misplaced as f64 / self.total_cost.unwrap_or(0).max(1) as f64;
         let is_mostly_below = 2 * self.wanted_below > cost;
         if is_mostly_below {
             let at = self.bins.lower_edge(bin + 1).midpoint(self.gap_end);
@@ -102,24 +109,4 @@ impl MedianSearch {
             Median { at, error: fraction(self.wanted_below) }
         }
     }
-}
-
-/// The median of each node along `axis`. `weigh` gets the bins of every node, and returns the cost in each bin.
-pub(super) fn medians(
-    nodes: &[Node],
-    axis: usize,
-    mut weigh: impl FnMut(&[Bins]) -> Result<Vec<u64>>,
-) -> Result<Vec<Median>> {
-    let mut searches: Vec<_> = nodes.iter().map(|node| MedianSearch::new(node, axis)).collect();
-    for pass in 0..PASSES {
-        let bins: Vec<_> = searches.iter().map(|search| search.bins).collect();
-        for (number, costs) in weigh(&bins)?.chunks(BINS).enumerate() {
-            // Only the first histogram covers the whole node.
-            if pass == 0 {
-                searches[number].set_total_cost(&nodes[number], costs.iter().sum());
-            }
-            searches[number].narrow(costs);
-        }
-    }
-    Ok(searches.iter().map(|search| search.best).collect())
 }

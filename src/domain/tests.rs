@@ -1,6 +1,7 @@
 //! Decompositions of far more ranks than a test can start.
 
-use super::descent::{Descent, MAX_DEPTH, descend};
+use super::balance::{BINS_PER_NODE, Histograms, Weighing};
+use super::descent::{MAX_DEPTH, descend};
 use super::median::{BINS, Bins};
 use super::{Cut, Decomposition, GhostRoute, Region, UNIT};
 use crate::backend::Device;
@@ -16,11 +17,11 @@ fn uploaded<T: Aggregate>(values: &[T]) -> Buffer<T> {
 }
 
 #[kernel(index)]
-fn descend_to_point(point: usize, cuts: &View<Cut>, points: &View<[i64; 3]>, depth: u32) -> Descent {
+fn descend_to_point(point: usize, cuts: &View<Cut>, points: &View<[i64; 3]>, depth: u32) -> u32 {
     descend(cuts, points.at(point), depth)
 }
 
-fn descents(cuts: &[Cut], points: &Buffer<[i64; 3]>, depth: u32) -> Vec<Descent> {
+fn descents(cuts: &[Cut], points: &Buffer<[i64; 3]>, depth: u32) -> Vec<u32> {
     let cuts = uploaded(cuts);
     let mut found = Buffer::new(Device::host());
     found.target(points.len()).unwrap().fill(descend_to_point(&cuts.view(), &points.view(), depth)).unwrap();
@@ -80,23 +81,25 @@ fn a_hundred_thousand_ranks_get_equal_shares() {
     // Points that are close descend alike, which spares the cache.
     points.sort_unstable_by_key(|point| point.map(|along| along >> 27));
     let on_device = uploaded(&points);
-    let weigh = |cuts: &[Cut], depth, node_bins: &[Bins]| {
-        let mut costs = vec![0; node_bins.len() * BINS];
-        for (point, descent) in points.iter().zip(descents(cuts, &on_device, depth)) {
-            let node = descent.path as usize;
-            let Bins { axis, low, width } = node_bins[node];
-            let bin = (point[axis] - low).div_euclid(width) as usize;
-            if bin < BINS {
-                costs[node * BINS + bin] += 1000;
+    let weigh = |Weighing { cuts, depth, nodes, bins }: Weighing<'_>| {
+        let mut costs = vec![0; nodes.len() * BINS_PER_NODE];
+        for (point, first_rank) in points.iter().zip(descents(cuts, &on_device, depth)) {
+            let Ok(node) = nodes.binary_search(&first_rank.into()) else { continue };
+            for (axis, Bins { low, width }) in bins[node].into_iter().enumerate() {
+                let bin = (point[axis] - low).div_euclid(width) as usize;
+                if bin < BINS {
+                    costs[node * BINS_PER_NODE + axis * BINS + bin] += 1000;
+                }
             }
         }
-        Ok(costs)
+        Ok(Histograms { of_this_rank: costs.clone(), of_all_ranks: costs })
     };
-    let balanced = Decomposition::uniform(RANKS, [1.0; 3]).balanced([1.0; 3], weigh).unwrap();
+    let uniform = Decomposition::uniform(RANKS, [1.0; 3]);
+    let balanced = uniform.with_cuts([1.0; 3], &uniform.find_cuts([1.0; 3], weigh).unwrap());
 
     let mut owned = vec![0_usize; RANKS];
-    for descent in descents(&balanced.cuts, &on_device, MAX_DEPTH) {
-        owned[descent.first_rank as usize] += 1;
+    for owner in descents(&balanced.cuts, &on_device, MAX_DEPTH) {
+        owned[owner as usize] += 1;
     }
     assert!(owned.iter().all(|count| count.abs_diff(POINTS_PER_RANK) <= 1));
     assert!(check(&balanced).peers < 100);

@@ -6,10 +6,10 @@
 //! | launch an element kernel | `rows`, `vector_loops`, `array` |
 //! | launch a team kernel | `teams`, `array::tiles` |
 //! | combine results | `histogram`, `total`, `total_into`, `fixed_point`, and `partials` for the memory that they work in |
-//! | find an order of rows | `scan`, `selection`, `sort`, `sort_by_keys`, `search` |
+//! | find an order of rows | `scan`, `selection`, `sort`, `sort_by_keys`, `search`, `split` |
 //! | move rows | `reorder`, `merge`, `container` |
 //!
-//! The kernels that skip bounds checks are in `rows`, `partials`, `scan`, `selection`, `sort`, `teams`, `histogram`,
+//! The kernels that skip bounds checks are in `rows`, `partials`, `scan`, `selection`, `sort`, `split`, `teams`, `histogram`,
 //! `merge::columns`, `array::launch` and `array::view`. The functions that launch them check their inputs first.
 
 mod array;
@@ -29,6 +29,7 @@ mod search;
 mod selection;
 mod sort;
 mod sort_by_keys;
+mod split;
 mod teams;
 mod tiling;
 mod total;
@@ -51,6 +52,7 @@ pub(crate) use search::lower_bound;
 pub(crate) use selection::{Among, Selection};
 pub(crate) use sort::Sort;
 pub(crate) use sort_by_keys::SortByKeys;
+pub(crate) use split::{Items, Part, PartRows, Split};
 pub(crate) use tiling::{BoxKernels, Line, March, fold_line, reduce_over_box, reduce_over_box_with};
 pub(crate) use total::{LIMB_BITS, Total, exponent_above, powers_of_two};
 pub(crate) use total_into::{HasTotal, total_into};

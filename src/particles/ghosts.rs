@@ -13,7 +13,7 @@ use crate::kernel::aggregate::{Aggregate, from_bytes, to_bytes};
 use crate::math::{Real, VecN};
 use crate::parallel::{Among, Selection};
 use crate::routing::{GhostExchange, Packed, Segment, Traffic, Transit};
-use crate::storage::{Buffer, ColumnMask, Distinct, View};
+use crate::storage::{Buffer, ColumnMask, Distinct, SubColumn, View};
 use corpuscle_macros::{Aggregate, helper, kernel};
 
 pub(super) const OPERATION: &str = "the planning of ghosts";
@@ -67,7 +67,7 @@ pub(super) fn announce(comm: &Comm, sent: &[Run]) -> Result<(Traffic, Vec<Run>)>
 
     let segment = |runs: &[Run]| Segment { peer: runs[0].peer, rows: runs.iter().map(|run| run.rows as usize).sum() };
     let segments = |runs: &[Run]| runs.chunk_by(have_one_peer).map(segment).collect();
-    Ok((Traffic::with_own_last(comm.rank, segments(sent), segments(&received)), received))
+    Ok((Traffic::with_own_last(comm, segments(sent), segments(&received)), received))
 }
 
 #[kernel(index)]
@@ -121,6 +121,27 @@ fn shift_ghost<R: Real, const D: usize>(
     *position = shifted(geometry, *position, images.at(ghost));
 }
 
+#[derive(Aggregate)]
+struct Referenced<R: Real, const D: usize> {
+    position: VecN<R, D>,
+    reference: VecN<R, D>,
+}
+
+#[kernel]
+fn shift_reference<R: Real, const D: usize>(
+    ghost: &mut Referenced<R, D>,
+    #[index] number: usize,
+    geometry: &Geometry,
+    images: &View<[i32; 3]>,
+) {
+    ghost.position = shifted(geometry, ghost.reference, images.at(number));
+}
+
+#[kernel(index)]
+fn unsorted_row(k: usize, sorted_rows: &View<u32>, order: &View<u32>) -> u32 {
+    order.at(sorted_rows.at(k) as usize)
+}
+
 /// Takes a ghost's shift off its owner's image, so that both have one unwrapped position.
 #[kernel]
 fn unshift_image(image: &mut [i32; 3], #[index] ghost: usize, shifts: &View<[i32; 3]>) {
@@ -134,6 +155,8 @@ fn unshift_image(image: &mut [i32; 3], #[index] ghost: usize, shifts: &View<[i32
 struct PlanningScratch {
     selection: Selection,
     border: Distinct,
+    /// Where the plan's rows are before a sort.
+    unsorted_rows: Buffer<u32>,
     /// The regions of the routes, and the routes that they were uploaded for.
     regions: Buffer<Region>,
     uploaded_routes: Vec<GhostRoute>,
@@ -163,6 +186,7 @@ impl Ghosts {
         let scratch = PlanningScratch {
             selection: Selection::new(device),
             border: Distinct::new(device),
+            unsorted_rows: Buffer::new(device),
             regions: Buffer::new(device),
             uploaded_routes: Vec::new(),
         };
@@ -177,33 +201,39 @@ impl Ghosts {
     }
 
     /// Decides who is a ghost where. The particles must lie in their owners' regions. `coordinates` are theirs, unless
-    /// this rank has failed on the way there.
+    /// this rank has failed on the way there. It makes room to send these `columns`.
     ///
     /// Collective.
-    pub fn plan(&mut self, store: &mut Store, coordinates: Result<&Buffer<[i64; 3]>>, reach: [i64; 3]) -> Result<()> {
+    pub fn plan(
+        &mut self,
+        store: &mut Store,
+        coordinates: Result<&Buffer<[i64; 3]>>,
+        reach: [i64; 3],
+        columns: ColumnMask,
+    ) -> Result<()> {
         let routes = store.decomposition.routes(store.context.rank(), reach, store.geometry.periodic);
         self.interior = store.region().grown(reach.map(|units| -units));
         let counts = coordinates.and_then(|coordinates| self.select(coordinates, &routes));
-        self.adopt(
-            store,
-            counts.map(|counts| Run::all_of(routes.iter().map(|route| (route.peer, route.image)), counts)),
-        )
+        let runs = counts.map(|counts| Run::all_of(routes.iter().map(|route| (route.peer, route.image)), counts));
+        self.adopt(store, runs, columns)
     }
 
     /// Makes ghosts of the plan's rows, which come in these runs, unless this rank has failed to choose them.
     ///
     /// Collective.
-    pub fn adopt(&mut self, store: &mut Store, runs: Result<Vec<Run>>) -> Result<()> {
+    pub fn adopt(&mut self, store: &mut Store, runs: Result<Vec<Run>>, columns: ColumnMask) -> Result<()> {
         let comm = store.context.comm.clone();
         self.sent = runs.clone().unwrap_or_default();
         let (traffic, received) = announce(&comm, &self.sent)?;
         let accepted = self.accept(store, traffic, &received);
-        comm.all_reduce(OPERATION, runs.and(accepted))
+        let flat = columns & !store.table.nested_columns();
+        let reserved = accepted.and_then(|()| self.exchange.plan.reserve(&store.context, &store.table, flat));
+        comm.all_reduce(OPERATION, runs.and(reserved))
     }
 
     /// Gives the plan its rows, route by route, and returns how many each route has.
     fn select(&mut self, coordinates: &Buffer<[i64; 3]>, routes: &[GhostRoute]) -> Result<Vec<u32>> {
-        let PlanningScratch { selection, border, regions, uploaded_routes } = &mut self.scratch;
+        let PlanningScratch { selection, border, regions, uploaded_routes, .. } = &mut self.scratch;
         let device = &coordinates.device;
         let coordinates = coordinates.view();
         if uploaded_routes != routes {
@@ -243,6 +273,28 @@ impl Ghosts {
         store.make_room(count)
     }
 
+    /// Starts to pack these columns of a table that is about to get the order which the plan was made for.
+    pub fn pack_before_sort(&mut self, store: &Store, columns: ColumnMask, order: &Distinct) -> Result<Option<Packed>> {
+        if !store.context.overlaps_messages {
+            return Ok(None);
+        }
+        let plan = &mut self.exchange.plan;
+        let rows = &mut self.scratch.unsorted_rows;
+        rows.target(plan.rows.len())?.fill(unsorted_row(&plan.rows.view(), &order.view()))?;
+        store.context.device.fork()?;
+        plan.pack_ahead(&store.context, &store.table, columns & !store.table.nested_columns(), Some(rows))
+    }
+
+    /// Spares a refresh of the positions, if those are the reference positions and the ghosts have these.
+    pub fn place_at_references<R: Real, const D: usize>(&mut self, store: &mut Store) -> Result<()> {
+        let Store { table, columns, geometry, .. } = store;
+        let rows = table.len()..table.len() + self.len();
+        let parts = [columns.position, columns.reference].map(SubColumn::from);
+        table.joint_target(&parts, rows).reduce(shift_reference::<R, D>(geometry, &self.images.view()))?;
+        self.exchange.mark_copied(table, 1 << columns.position);
+        Ok(())
+    }
+
     /// Starts to copy these columns to the ghosts. `context` is the store's own.
     ///
     /// Collective.
@@ -277,7 +329,7 @@ impl Ghosts {
         if ghosts.columns & 1 << store.columns.image != 0 {
             store.table.target(store.columns.image, rows.clone()).reduce(unshift_image(&self.images.view()))?;
         }
-        if ghosts.columns & 1 << store.columns.position != 0 && store.context.ranks() > 1 {
+        if ghosts.columns & 1 << store.columns.position != 0 && store.context.comm.has_peers() {
             let from_others = rows.start..rows.end - self.exchange.plan.own_rows();
             let positions = store.table.target(store.columns.position, from_others);
             positions.reduce(shift_ghost::<R, D>(&store.geometry, &self.images.view()))?;

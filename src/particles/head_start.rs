@@ -3,12 +3,15 @@
 //! The launch waits behind a gate (`search/skin.rs`), and does nothing if this rank's list is due. It cannot know of the
 //! other ranks. So it writes second copies of all that it changes, which are dropped if the ranks then agree on a rebuild.
 //!
-//! A rank that is alone starts on all its particles. Several ranks must agree before they send ghosts, so each starts on
-//! its interior, if the search is `overlapped`. It packs its messages first, since they would queue behind the launch.
+//! A rank that is alone starts on all its particles. One with peers starts on its interior, and its side queue packs the
+//! ghosts meanwhile. The ranks then agree twice. The first time needs nothing of the device, so it passes while the last
+//! step still runs, and makes sure that all will send. The second brings the displacement, while the ghosts are under way.
+//! That work is lost if a list is due, so they do not start early when that is likely.
 
 use super::pair_pass::PairPass;
 use super::pair_sum::{Begun, Sum};
-use super::schedule::Expiry;
+use super::prepare::Participant;
+use super::schedule::{Expiry, Status};
 use super::search_state::Role;
 use super::set::Set;
 use super::validity::{Distance, Method};
@@ -16,15 +19,25 @@ use crate::backend::Side;
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::reduce::Reduce;
-use crate::math::Real;
-use crate::routing::Packed;
-use crate::search::Subset;
+use crate::math::{Max, Real};
+use crate::parallel::Part;
+use crate::search::{Measurement, is_within_skin};
+
+/// When a sum is launched.
+#[derive(Clone, Copy)]
+pub(super) enum Start {
+    /// After the ranks have agreed that the list holds.
+    Agreed,
+    /// Before that. With a gate, it does nothing unless this measurement is within the skin.
+    Early { gate: Option<Measurement> },
+}
 
 pub(super) struct HeadStart<T> {
     pub begun: Begun<T>,
     /// The serial number of the arrangement that it is good for.
     pub arrangement: u64,
-    pub packed: Option<Packed>,
+    /// How often the list had been built when it began.
+    pub builds: u64,
 }
 
 impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTICLE: bool>
@@ -36,7 +49,29 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         if !self.awaits_only_the_skin() || !self.can_be_dropped(sum) {
             return None;
         }
-        self.start_early(sum, arrangement).ok()
+        let early = self.start_early(sum, arrangement);
+        // Whatever the main queue is given next may use the memory for messages too.
+        self.sets.own.set.store.context.device.join().ok()?;
+        early.ok()?
+    }
+
+    /// Whether only the device can tell how far the particles have moved.
+    fn is_measuring(&self) -> bool {
+        matches!(self.state.settings.expiry(), Expiry::Skin(_))
+            && !matches!(self.sets.own.set.recorded_displacement(), Some(Distance::Known(_)))
+    }
+
+    /// Whether the host has no reason to think that a list is due.
+    fn is_likely_to_hold(&self) -> bool {
+        let set = &self.sets.own.set;
+        match (self.state.settings.expiry(), set.recorded_displacement()) {
+            (Expiry::Skin(skin), Some(Distance::Known(displacement))) => is_within_skin(displacement, skin),
+            (Expiry::Skin(skin), _) => set.validity.trend.stays_within(skin),
+            (Expiry::Every(steps), _) => {
+                let has_moved = set.validity.seen_positions != Some(set.store.position_version());
+                set.validity.last_rebuild.is_some_and(|last| last.age + u64::from(has_moved) < steps)
+            }
+        }
     }
 
     /// Whether the list is good as far as this rank knows, but for a displacement that the device has yet to tell.
@@ -44,12 +79,12 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         let own = &self.sets.own;
         let settings = &self.state.settings;
         let table = &own.set.store.table;
-        let is_measuring = matches!(settings.expiry(), Expiry::Skin(_))
-            && !matches!(own.set.recorded_displacement(), Some(Distance::Known(_)));
+        let has_peers = own.set.store.context.comm.has_peers();
+        let is_worth_it = if has_peers { self.is_likely_to_hold() } else { self.is_measuring() };
         let has_list = self.state.has_list(&table.device, true, self.sets.arrangements());
         let sizes = self.state.survey(Role::Own, own.size_version());
         table.device.runs_in_lockstep()
-            && is_measuring
+            && is_worth_it
             && self.sets.others.is_none()
             && table.len() > 0
             && settings.check::<R>().is_ok()
@@ -67,39 +102,87 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         if (sum.writes | self.sets.own.neighbor_reads) & store.table.nested_columns() != 0 {
             return false;
         }
-        store.context.ranks() == 1
-            || self.can_split::<T>() && !self.sets.own.set.trust.has_side_effects(sum.kernels, sum.has_side_effects)
+        if !store.context.comm.has_peers() {
+            return true;
+        }
+        self.can_split::<T>()
+            && self.pair_data.as_ref().is_none_or(|data| !data.writes)
+            && !self.sets.own.set.trust.has_side_effects(sum.kernels, sum.has_side_effects)
     }
 
-    fn start_early<T: Reduce>(&mut self, sum: &Sum<'_, Self, T>, arrangement: u64) -> Result<HeadStart<T>> {
+    /// Returns `None` for a rank with peers and no interior.
+    fn start_early<T: Reduce>(&mut self, sum: &Sum<'_, Self, T>, arrangement: u64) -> Result<Option<HeadStart<T>>> {
+        let context = self.sets.own.set.store.context.clone();
+        let has_peers = context.comm.has_peers();
+        if has_peers && !self.split()? {
+            return Ok(None);
+        }
         let own = &mut self.sets.own;
-        let keys = own.keys;
-        let reads = own.reads() | 1 << keys.id | 1 << keys.reference();
-        let set = &mut *own.set;
-        set.store.table.read(Side::Device, reads)?;
+        let reads = own.reads() | 1 << own.keys.id | 1 << own.keys.reference();
+        own.set.store.table.read(Side::Device, reads)?;
+        let gate = self.is_measuring().then(|| self.measurement()).transpose()?;
+
+        let own = &mut self.sets.own;
+        let Set { ghosts, store, .. } = &mut *own.set;
+        let stale = ghosts.exchange.stale_columns(&store.table) & own.neighbor_reads;
+        if has_peers {
+            context.device.fork()?;
+            own.packed = ghosts.exchange.plan.pack_ahead(&context, &store.table, stale, None)?;
+        } else {
+            ghosts.refresh::<R, D>(store, stale)?;
+        }
+        if let Some(data) = &mut self.pair_data {
+            data.begin_loop(store.geometry)?;
+        }
+        let begun = self.begin_sum(sum, if has_peers { Part::Interior } else { Part::All }, Start::Early { gate })?;
+        if let Some(measurement) = gate.filter(|_| begun.outcome.is_ok()) {
+            self.sets.own.set.loop_memory.skin_check.expect_report(measurement);
+        }
+        Ok(Some(HeadStart { begun, arrangement, builds: self.state.builds }))
+    }
+
+    /// That of the present positions. It is queued unless the launch that moved them has made one.
+    fn measurement(&mut self) -> Result<Measurement> {
+        let keys = self.sets.own.keys;
+        let set = &mut *self.sets.own.set;
         let measurement = match set.recorded_displacement() {
             Some(Distance::OnDevice(measurement)) => measurement,
             _ => set.loop_memory.skin_check.measure::<R, D>(&set.store.table, keys.position, keys.reference())?,
         };
         set.record_displacement(Distance::OnDevice(measurement));
+        Ok(measurement)
+    }
+}
 
-        let Set { ghosts, store, .. } = set;
-        let stale = ghosts.exchange.stale_columns(&store.table) & own.neighbor_reads;
-        let mut subset = Subset::All;
-        let mut packed = None;
-        if store.context.ranks() == 1 {
-            ghosts.refresh::<R, D>(store, stale)?;
-        } else {
-            subset = Subset::Inside(ghosts.interior);
-            packed = ghosts.exchange.plan.pack_ahead(&store.context, &store.table, stale)?;
-        }
-        if let Some(data) = &mut self.pair_data {
-            data.begin_loop(store.geometry)?;
-        }
-        let begun = self.begin_sum(sum, subset, Some(measurement))?;
-        if begun.outcome.is_ok() {
-            self.sets.own.set.loop_memory.skin_check.expect_report(measurement);
-        }
-        Ok(HeadStart { begun, arrangement, packed })
+impl Participant<'_> {
+    /// The second agreement, after a provisional status. It refreshes the ghosts meanwhile, and returns the largest
+    /// displacement of the ranks that have started early.
+    ///
+    /// Collective.
+    pub fn confirm<R: Real, const D: usize>(
+        &mut self,
+        operation: &str,
+        status: &Status,
+        expiry: Expiry,
+    ) -> Result<Max<f64>> {
+        let context = self.set.store.context.clone();
+        let all_have_ghosts = !status.lacks_references && !status.lacks_arrangement;
+        let stale = if all_have_ghosts { status.stale_among(self.neighbor_reads) } else { 0 };
+        let measures = self.has_head_start && matches!(expiry, Expiry::Skin(_));
+        let packed = self.packed.take();
+        let set = &mut *self.set;
+        let confirm = || {
+            let start = || set.ghosts.start_refresh::<R, D>(&context, &mut set.store, stale, packed);
+            let under_way = (stale != 0).then(start).transpose()?;
+            let own = context.device.wait_for_side().and_then(|()| context.device.report_faults());
+            let own = own.and_then(|()| if measures { set.displacement::<R, D>() } else { Ok(0.0) });
+            let displacement = context.comm.all_reduce(operation, own.map(Max));
+            if let Some(under_way) = under_way {
+                set.ghosts.finish_refresh::<R, D>(&mut set.store, under_way)?;
+            }
+            displacement.inspect_err(|_| set.ghosts.exchange.invalidate(stale))
+        };
+        self.refreshed = stale;
+        if self.has_head_start { context.device.aside_and_join(confirm) } else { confirm() }
     }
 }

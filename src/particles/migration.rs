@@ -2,13 +2,12 @@
 
 use super::store::Store;
 use crate::backend::{Device, Side, Work};
-use crate::domain::{Cut, Geometry, WrapLimits, lift, owner};
+use crate::domain::{Cut, Geometry, Region, WrapLimits, lift, owner};
 use crate::error::{Result, require};
 use crate::kernel::reduce::Reduce;
 use crate::math::{Min, Real, VecN};
-use crate::parallel::Selection;
 use crate::routing::{Plan, Segment, Traffic};
-use crate::storage::{Buffer, ColumnMask, Distinct, SubColumn, View, adopt_rows_with, swap_remove_rows};
+use crate::storage::{Atomic, Buffer, ColumnMask, SubColumn, View, adopt_rows_with, swap_remove_rows};
 use corpuscle_macros::{Aggregate, helper, kernel};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -35,7 +34,8 @@ pub(super) struct Survey {
     /// The lowest id outside an open face, and how many are.
     first_outside: Min<u64>,
     outside: u64,
-    any_leaves_its_rank: bool,
+    /// How many leave their ranks, or the box.
+    leaving: u64,
 }
 
 #[helper]
@@ -43,7 +43,7 @@ impl Reduce for Survey {
     const IS_BUILT_IN: bool = true;
 
     fn identity() -> Self {
-        Self { first_unusable: Min(NO_ID), first_outside: Min(NO_ID), outside: 0, any_leaves_its_rank: false }
+        Self { first_unusable: Min(NO_ID), first_outside: Min(NO_ID), outside: 0, leaving: 0 }
     }
 
     fn combine(self, other: Self) -> Self {
@@ -51,7 +51,7 @@ impl Reduce for Survey {
             first_unusable: self.first_unusable.combine(other.first_unusable),
             first_outside: self.first_outside.combine(other.first_outside),
             outside: self.outside + other.outside,
-            any_leaves_its_rank: self.any_leaves_its_rank | other.any_leaves_its_rank,
+            leaving: self.leaving + other.leaving,
         }
     }
 }
@@ -64,13 +64,26 @@ pub(super) struct Ownership<R: Real, const D: usize> {
     /// Only new reference positions can be outside an open face.
     tests_faces: bool,
     rank: u32,
+    region: Region,
+    has_peers: bool,
+    /// Whether a particle that crosses a periodic face leaves the rank even if it comes back.
+    is_own_neighbor: bool,
 }
 
 impl<R: Real, const D: usize> Ownership<R, D> {
     pub fn new(store: &Store, references: References) -> Self {
         let geometry = store.reference_geometry;
         let tests_faces = references == References::Reset && geometry.periodic[..D].contains(&false);
-        Self { geometry, limits: WrapLimits::of(&geometry), tests_faces, rank: store.context.rank() as u32 }
+        let comm = &store.context.comm;
+        Self {
+            geometry,
+            limits: WrapLimits::of(&geometry),
+            tests_faces,
+            rank: comm.rank as u32,
+            region: store.region(),
+            has_peers: comm.has_peers(),
+            is_own_neighbor: comm.is_own_neighbor(),
+        }
     }
 }
 
@@ -80,8 +93,18 @@ impl<R: Real, const D: usize> Ownership<R, D> {
         if self.tests_faces && !self.limits.locate(&self.geometry, reference).is_inside {
             return NOBODY;
         }
-        if cuts.len() == 1 { 0 } else { owner(cuts, self.geometry.coordinate(lift(reference))) }
+        if !self.has_peers {
+            return self.rank;
+        }
+        let coordinate = self.geometry.coordinate(lift(reference));
+        if self.region.contains(coordinate) { self.rank } else { owner(cuts, coordinate) }
     }
+}
+
+/// Adds a row and its new owner to a list in no order, whose length is the `count`.
+#[helper]
+fn list_leaver(row: usize, owner: u32, count: &Atomic<u32>, leavers: &Atomic<u64>) {
+    leavers.swap(count.add(0, 1) as usize, (owner as u64) << 32 | row as u64);
 }
 
 /// The columns that wrapping works on.
@@ -96,39 +119,43 @@ struct Wrapped<R: Real, const D: usize> {
 #[kernel]
 fn wrap<R: Real, const D: usize>(
     particle: &mut Wrapped<R, D>,
+    #[index] row: usize,
     ownership: &Ownership<R, D>,
     cuts: &View<Cut>,
+    count: &Atomic<u32>,
+    leavers: &Atomic<u64>,
 ) -> Survey {
     let found = ownership.limits.bring_inside(&ownership.geometry, &mut particle.position, &mut particle.image);
     particle.reference = particle.position;
     let owner = ownership.owner(cuts, particle.position);
+    let has_crossed = (found.turns[0] | found.turns[1] | found.turns[2]) != 0;
+    let leaves = owner != ownership.rank || ownership.is_own_neighbor && has_crossed;
+    if leaves {
+        list_leaver(row, owner, count, leavers);
+    }
     Survey {
         first_unusable: Min(if found.is_usable { NO_ID } else { particle.id }),
         first_outside: Min(if owner == NOBODY { particle.id } else { NO_ID }),
         outside: (owner == NOBODY) as u64,
-        any_leaves_its_rank: owner != ownership.rank,
+        leaving: leaves as u64,
     }
 }
 
+/// Returns 1 if the particle leaves.
 #[kernel(index)]
-fn is_leaving<R: Real, const D: usize>(
+fn find_owner<R: Real, const D: usize>(
     row: usize,
     ownership: &Ownership<R, D>,
     cuts: &View<Cut>,
     references: &View<VecN<R, D>>,
-) -> bool {
-    ownership.owner(cuts, references.at(row)) != ownership.rank
-}
-
-#[kernel(index)]
-fn destination<R: Real, const D: usize>(
-    k: usize,
-    ownership: &Ownership<R, D>,
-    cuts: &View<Cut>,
-    references: &View<VecN<R, D>>,
-    rows: &View<u32>,
-) -> u32 {
-    ownership.owner(cuts, references.at(rows.at(k) as usize))
+    count: &Atomic<u32>,
+    leavers: &Atomic<u64>,
+) -> u64 {
+    let owner = ownership.owner(cuts, references.at(row));
+    if owner != ownership.rank {
+        list_leaver(row, owner, count, leavers);
+    }
+    (owner != ownership.rank) as u64
 }
 
 #[kernel(index)]
@@ -151,9 +178,10 @@ pub(crate) struct Migration {
     /// The decomposition on the device, and the one that it is a copy of.
     cuts: Buffer<Cut>,
     uploaded_cuts: Option<Arc<[Cut]>>,
-    selection: Selection,
-    leavers: Distinct,
-    destinations: Buffer<u32>,
+    /// What the last survey has listed, and the count that it kept on the device.
+    leavers: Buffer<u64>,
+    count: Buffer<u32>,
+    moves: Buffer<u32>,
     leaving_ids: Buffer<u64>,
     plan: Plan,
 }
@@ -165,9 +193,9 @@ impl Migration {
             addresses: None,
             cuts: Buffer::new(device),
             uploaded_cuts: None,
-            selection: Selection::new(device),
-            leavers: Distinct::new(device),
-            destinations: Buffer::new(device),
+            leavers: Buffer::new(device),
+            count: Buffer::new(device),
+            moves: Buffer::new(device),
             leaving_ids: Buffer::new(device),
             plan: Plan::new(device),
         }
@@ -193,40 +221,41 @@ impl Migration {
         }
         let cuts = self.cuts.view();
         let rows = 0..table.len();
-        match references {
+        let any_can_leave = ownership.has_peers || ownership.tests_faces;
+        self.leavers.reserve(if any_can_leave { rows.len() } else { 0 })?;
+        let count = self.count.atomic_zeros(usize::from(any_can_leave))?;
+        let survey = match references {
             References::Keep => {
-                let test = &table.view(columns.reference);
-                let any_leaves_its_rank =
-                    context.device.run(Work::heavy(rows.len()), is_leaving(ownership, &cuts, test))?;
-                Ok(Survey { any_leaves_its_rank, ..Survey::identity() })
+                let references = table.view(columns.reference);
+                let leavers = self.leavers.atomic();
+                let find = find_owner(ownership, &cuts, &references, &count, &leavers);
+                Survey { leaving: context.device.run(Work::heavy(rows.len()), find)?, ..Survey::identity() }
             }
             References::Reset => {
                 let wrapped = [columns.position, columns.id, columns.image, columns.reference].map(SubColumn::from);
                 let written = 1 << columns.position | 1 << columns.image | 1 << columns.reference;
+                let leavers = self.leavers.atomic();
                 table.launch(0, written, rows.clone(), |table| {
-                    table.joint_target(&wrapped, rows).heavy().reduce(wrap(ownership, &cuts))
-                })
+                    table.joint_target(&wrapped, rows).heavy().reduce(wrap(ownership, &cuts, &count, &leavers))
+                })?
             }
-        }
+        };
+        self.leavers.reserve(survey.leaving as usize)?;
+        Ok(survey)
     }
 
     /// The second half, given the survey of all ranks.
     ///
     /// Collective.
-    pub(super) fn complete<R: Real, const D: usize>(
-        &mut self,
-        store: &mut Store,
-        ownership: &Ownership<R, D>,
-        survey: Survey,
-    ) -> Result<()> {
+    pub(super) fn complete(&mut self, store: &mut Store, survey: Survey) -> Result<()> {
         let Survey { first_unusable: Min(unusable), first_outside: Min(first_outside), outside, .. } = survey;
         require!(unusable == NO_ID, "the position of particle {unusable} is not finite, or is a billion boxes away");
         require!(
             outside == 0 || self.escaped.is_some(),
             "particle {first_outside} has left the box through an open face"
         );
-        if survey.any_leaves_its_rank {
-            let departures = self.find_departures(store, ownership);
+        if survey.leaving > 0 {
+            let departures = self.find_departures(store);
             self.exchange(store, departures)?;
         }
         if let Some(escaped) = &mut self.escaped {
@@ -236,19 +265,12 @@ impl Migration {
     }
 
     /// Also gives the plan its rows, by destination.
-    fn find_departures<R: Real, const D: usize>(
-        &mut self,
-        store: &Store,
-        ownership: &Ownership<R, D>,
-    ) -> Result<Departures> {
-        let references = store.table.view(store.columns.reference);
-        let cuts = self.cuts.view();
-        let is_leaving = is_leaving(ownership, &cuts, &references);
-        let count = self.selection.select(store.table.len(), is_leaving, &mut self.leavers)?;
-        self.destinations.target(count)?.fill(destination(ownership, &cuts, &references, &self.leavers.view()))?;
-        let rows = self.leavers.download()?;
+    fn find_departures(&mut self, store: &Store) -> Result<Departures> {
+        let owner_and_row = |leaver: u64| ((leaver >> 32) as u32, leaver as u32);
+        let mut by_owner: Vec<_> = self.leavers.download()?.into_iter().map(owner_and_row).collect();
+        let mut rows: Vec<_> = by_owner.iter().map(|&(_, row)| row).collect();
+        rows.sort_unstable();
 
-        let mut by_owner: Vec<_> = self.destinations.download()?.into_iter().zip(rows.iter().copied()).collect();
         by_owner.retain(|&(owner, _)| owner != NOBODY);
         by_owner.sort_unstable();
         self.plan.rows.upload(&by_owner.iter().map(|&(_, row)| row).collect::<Vec<_>>())?;
@@ -271,7 +293,11 @@ impl Migration {
         let sends = departures.as_ref().map(|departures| departures.sends.clone()).unwrap_or_default();
         self.plan.set_traffic(Traffic::announce(&comm, OPERATION, sends)?);
         let arrivals = self.plan.arrivals();
-        let ready = departures.and_then(|departures| store.make_room(arrivals).map(|()| departures));
+        let ready = departures.and_then(|departures| {
+            store.make_room(arrivals)?;
+            self.plan.reserve(&store.context, &store.table, !store.table.nested_columns())?;
+            Ok(departures)
+        });
         let departures = comm.fail_together(OPERATION, ready)?;
 
         let table = &mut store.table;
@@ -279,6 +305,6 @@ impl Migration {
         let nested_values = self.plan.send_nested(&comm, table, nested)?;
         self.plan.send(&store.context, None, table, !nested)?;
         adopt_rows_with(table, arrivals, nested_values)?;
-        swap_remove_rows(table, &departures.rows, self.leavers.open())
+        swap_remove_rows(table, &departures.rows, &mut self.moves)
     }
 }

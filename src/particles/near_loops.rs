@@ -2,12 +2,13 @@
 
 use super::pair_data::Loan;
 use super::pair_pass::PairPass;
+use super::pair_sum::Sum;
 use super::set::Set;
 use super::settings::ListUse;
 use crate::error::{Result, require};
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::data::Data;
-use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
+use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes, element_has_side_effects};
 use crate::kernel::primitives::Planar;
 use crate::kernel::property::Properties;
 use crate::kernel::reduce::Reduce;
@@ -16,6 +17,7 @@ use crate::math::{Max, Real};
 use crate::parallel::{Merge, Total};
 use crate::search::{Near, NearMut, PairSearch, Round};
 use crate::storage::Replacement;
+use std::any::TypeId;
 
 impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool>
     PairPass<'a, A, B, R, D, true, PER_PARTICLE>
@@ -28,10 +30,8 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE
         self.prepare("`update_neighbors`", ListUse::NeedsFull, false).map(drop)
     }
 
-    /// Readies the list and the ghosts for a kernel whose cursor is an `N`, and reads these properties of its neighbours.
-    ///
-    /// Collective.
-    fn prepare_near<K, N: Data>(&mut self, operation: &str, kernel: &Kernel<'_, K>, of_neighbors: u64) -> Result<()>
+    /// Notes what a kernel reads and writes, whose cursor is an `N` and reads these properties of its neighbours.
+    fn declare_near<K, N: Data>(&mut self, kernel: &Kernel<'_, K>, of_neighbors: u64) -> Result<()>
     where
         K: ElementKernel<N, Element = A>,
     {
@@ -49,8 +49,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE
             kernel.label,
             contested.unwrap_or_default()
         );
-        let prepared = self.prepare(operation, ListUse::NeedsFull, false)?;
-        self.refresh_ghosts(prepared.stale_ghosts)
+        Ok(())
     }
 
     /// Makes the launch that has been prepared, and lets what it writes count.
@@ -75,9 +74,19 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE
         const OPERATION: &str = "`for_each_near`";
         self.pair_data = Loan::from(&mut kernel, true);
         let kernel = &kernel;
-        self.prepare_near(OPERATION, kernel, Q::MASK)?;
-        let own =
-            self.launch_near(|mut search, replacement, total| search.for_each_near::<K, Q>(kernel, replacement, total));
+        self.declare_near(kernel, Q::MASK)?;
+        let launches = Sum {
+            launch: &|pass: &mut Self, launch| {
+                let (mut search, total) = pass.search();
+                search.for_each_near::<K, Q>(kernel, launch, total)
+            },
+            writes: self.sets.own.writes,
+            has_gauge: false,
+            kernels: TypeId::of::<K>(),
+            has_side_effects: element_has_side_effects::<K, Near<Q::Value, R, D>>,
+        };
+        let prepare = |pass: &mut Self| Ok(pass.prepare(OPERATION, ListUse::NeedsFull, false)?.stale_ghosts);
+        let own = self.run_after(&launches, prepare)?;
         self.finish(OPERATION, own)
     }
 }
@@ -94,7 +103,9 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'
     {
         const { assert!(!K::TAKES_PAIR_DATA, "`#[pair_data]` goes with a `Near`, and not with a `NearMut`") };
         let operation = &format!("`for_each_near_mut` into `{}`", A::PROPERTIES[column].name);
-        self.prepare_near(operation, kernel, Q::MASK)?;
+        self.declare_near(kernel, Q::MASK)?;
+        let prepared = self.prepare(operation, ListUse::NeedsFull, false)?;
+        self.refresh_ghosts(prepared.stale_ghosts)?;
         let own = self.launch_near(|mut search, replacement, total| {
             search.for_each_near_mut::<K, Q, S>(kernel, replacement, total)
         });

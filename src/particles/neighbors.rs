@@ -205,7 +205,7 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
     }
 
     /// Has [`sum_pairs`](crate::Particles::sum_pairs) work on the particles that need no ghosts while the ghosts are under
-    /// way. It takes a full list.
+    /// way. It takes a full list. GPUs do so without being asked.
     pub fn overlapped(self) -> Self {
         self.with(|settings| {
             settings.overlaps = true;

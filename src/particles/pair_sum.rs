@@ -1,6 +1,6 @@
 //! Sums over pairs, alone or with an element kernel after them: the order of their launches, agreements and messages.
 
-use super::head_start::HeadStart;
+use super::head_start::{HeadStart, Start};
 use super::pair_pass::PairPass;
 use super::schedule::Expiry;
 use super::set::Set;
@@ -14,8 +14,8 @@ use crate::kernel::reduce::Reduce;
 use crate::kernel::supplied::Summed;
 use crate::kernel::{ElementKernel, Kernel, PairKernel};
 use crate::math::{Real, VecN};
-use crate::routing::Packed;
-use crate::search::{Measurement, Subset, SumLaunch};
+use crate::parallel::Part;
+use crate::search::{Measurement, SumLaunch};
 use crate::storage::{ColumnMask, Replacement};
 use std::any::TypeId;
 
@@ -37,7 +37,7 @@ pub(super) struct Sum<'a, P, T> {
 #[must_use]
 pub(super) struct Begun<T> {
     replacement: Replacement,
-    subset: Subset,
+    part: Part,
     gauge: Option<Measurement>,
     pub outcome: Result<T>,
 }
@@ -83,7 +83,16 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
     /// Whether the interior can be summed apart from the border. A result would need the terms of both at once.
     pub fn can_split<T: Reduce>(&self) -> bool {
         let is_wrapped = self.sets.own.set.validity.is_wrapped() || self.sets.neighbors().validity.is_wrapped();
-        self.state.settings.overlaps && !self.wants_half() && T::BYTES == 0 && !is_wrapped
+        let is_wanted = self.state.settings.overlaps || self.sets.own.set.store.context.overlaps_messages;
+        is_wanted && !self.wants_half() && T::BYTES == 0 && !is_wrapped
+    }
+
+    /// Splits the particles into interior and border unless they are, and returns whether the interior has any.
+    pub fn split(&mut self) -> Result<bool> {
+        let interior = self.sets.neighbors().ghosts.interior;
+        let Set { store, cells, loop_memory, .. } = &mut *self.sets.own.set;
+        loop_memory.split_at(interior, cells, store.table.len())?;
+        loop_memory.has_interior(store.table.len())
     }
 
     /// The outer error is one that the ranks have agreed on, and the inner result is this rank's.
@@ -93,13 +102,26 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
+        self.run_after(sum, |pass| {
+            if const { K::HAS_SYMMETRY } && pass.is_marked::<K>() {
+                pass.prepare_marked(kernel)
+            } else {
+                pass.prepare(SUM, ListUse::TakesEither, false).map(|prepared| prepared.stale_ghosts)
+            }
+        })
+    }
+
+    /// Does a `run_sum` with any preparation, which returns the columns whose ghosts it has left stale.
+    ///
+    /// Collective.
+    pub fn run_after<T: Reduce>(
+        &mut self,
+        sum: &Sum<'_, Self, T>,
+        prepare: impl FnOnce(&mut Self) -> Result<ColumnMask>,
+    ) -> Result<Result<T>> {
         let head_start = self.try_head_start(sum);
         self.sets.own.has_head_start = head_start.is_some();
-        let prepared = if const { K::HAS_SYMMETRY } && self.is_marked::<K>() {
-            self.prepare_marked(kernel)
-        } else {
-            self.prepare(SUM, ListUse::TakesEither, false).map(|prepared| prepared.stale_ghosts)
-        };
+        let prepared = prepare(self);
         // A measurement that has not been read by now will soon be overwritten.
         let stale_ghosts = prepared.inspect_err(|_| self.sets.own.set.validity.displacement = None)?;
         // If any rank's list was due, the particles have been arranged anew on all.
@@ -115,24 +137,34 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         head_start: Option<HeadStart<T>>,
     ) -> Result<T> {
         let begun = match head_start {
-            Some(HeadStart { begun, packed, .. }) => self.while_ghosts_travel(stale_ghosts, packed, |_| Ok(begun))?,
+            Some(HeadStart { begun, builds, .. }) if begun.part == Part::Interior => {
+                let device = self.sets.own.set.store.context.device.clone();
+                // The border must follow whatever the preparation has launched.
+                if builds != self.state.builds || self.pair_data.is_some() {
+                    device.fork()?;
+                }
+                device.aside_and_join(|| Ok(self.add_border(sum, begun)))?
+            }
+            Some(HeadStart { begun, .. }) => self.while_ghosts_travel(stale_ghosts, |_| Ok(begun))?,
             None if self.can_split::<T>() && stale_ghosts != 0 => {
-                let interior = Subset::Inside(self.sets.neighbors().ghosts.interior);
-                self.while_ghosts_travel(stale_ghosts, None, |pass| pass.begin_sum(sum, interior, None))?
+                let begun = self.while_ghosts_travel(stale_ghosts, |pass| {
+                    pass.split()?;
+                    pass.begin_sum(sum, Part::Interior, Start::Agreed)
+                })?;
+                self.add_border(sum, begun)
             }
             None => {
                 self.refresh_ghosts(stale_ghosts)?;
-                self.begin_sum(sum, Subset::All, None)?
+                self.begin_sum(sum, Part::All, Start::Agreed)?
             }
         };
-        self.end_sum(sum, begun)
+        self.end_sum(begun)
     }
 
     /// Collective.
     fn while_ghosts_travel<T>(
         &mut self,
         stale_ghosts: ColumnMask,
-        packed: Option<Packed>,
         meanwhile: impl FnOnce(&mut Self) -> Result<Begun<T>>,
     ) -> Result<Begun<T>> {
         if stale_ghosts == 0 {
@@ -140,39 +172,41 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         }
         let Set { ghosts, store, .. } = self.sets.neighbors_mut();
         let context = store.context.clone();
-        let under_way = ghosts.start_refresh::<R, D>(&context, store, stale_ghosts, packed)?;
+        let under_way = ghosts.start_refresh::<R, D>(&context, store, stale_ghosts, None)?;
         let begun = meanwhile(self);
         let Set { ghosts, store, .. } = self.sets.neighbors_mut();
         let arrived = ghosts.finish_refresh::<R, D>(store, under_way);
         begun.map(|begun| Begun { outcome: arrived.and(begun.outcome), ..begun })
     }
 
-    /// Launches a sum for some particles. Behind a gate it may never count, so it then writes only second copies.
-    pub fn begin_sum<T>(
-        &mut self,
-        sum: &Sum<'_, Self, T>,
-        subset: Subset,
-        gate: Option<Measurement>,
-    ) -> Result<Begun<T>> {
+    /// Launches a sum for some particles. One that starts early may never count, so it writes only second copies.
+    pub fn begin_sum<T>(&mut self, sum: &Sum<'_, Self, T>, part: Part, start: Start) -> Result<Begun<T>> {
         let own = &mut self.sets.own;
         let reads = own.reads();
-        let set_apart = if gate.is_some() { sum.writes } else { own.neighbor_reads };
+        let (set_apart, gate) = match start {
+            Start::Agreed => (own.neighbor_reads, None),
+            Start::Early { gate } => (sum.writes, gate),
+        };
         let replacement = Replacement::begin(&mut own.set.store.table, reads, sum.writes, set_apart)?;
         let moves = sum.writes >> own.keys.position & 1 != 0;
         let checks_skin = matches!(self.state.settings.expiry(), Expiry::Skin(_));
         let measures = sum.has_gauge && moves && checks_skin && own.set.has_box_of_references();
         let gauge = measures.then(|| own.set.loop_memory.skin_check.begin()).transpose()?;
-        let outcome = (sum.launch)(self, SumLaunch { replacement: &replacement, subset, gate, gauge });
-        Ok(Begun { replacement, subset, gauge, outcome })
+        let outcome = (sum.launch)(self, SumLaunch { replacement: &replacement, part, gate, gauge });
+        Ok(Begun { replacement, part, gauge, outcome })
     }
 
-    /// Launches a sum for the particles that it has left out, and makes it count.
-    fn end_sum<T>(&mut self, sum: &Sum<'_, Self, T>, begun: Begun<T>) -> Result<T> {
-        let Begun { replacement, subset, gauge, mut outcome } = begun;
-        if let Subset::Inside(interior) = subset {
-            let border = SumLaunch { replacement: &replacement, subset: Subset::Outside(interior), gate: None, gauge };
-            outcome = outcome.and_then(|_| (sum.launch)(self, border));
-        }
+    /// Launches a sum that has been begun for the interior for the other particles.
+    fn add_border<T>(&mut self, sum: &Sum<'_, Self, T>, begun: Begun<T>) -> Begun<T> {
+        let Begun { replacement, gauge, outcome, .. } = begun;
+        let border = SumLaunch { replacement: &replacement, part: Part::Border, gate: None, gauge };
+        let outcome = outcome.and_then(|_| (sum.launch)(self, border));
+        Begun { replacement, part: Part::All, gauge, outcome }
+    }
+
+    /// Makes a sum count.
+    fn end_sum<T>(&mut self, begun: Begun<T>) -> Result<T> {
+        let Begun { replacement, gauge, outcome, .. } = begun;
         let set = &mut *self.sets.own.set;
         let total = set.end_replacing(replacement, outcome)?;
         if let Some(measurement) = gauge {

@@ -13,6 +13,7 @@ use crate::backend::Side;
 use crate::error::{Result, require};
 use crate::kernel::reduce::Reduce;
 use crate::math::{Max, Or, Real};
+use crate::routing::Packed;
 use crate::search::{KeyColumns, Reach, SearchedSet, SizeSurvey, TreeSearch};
 use crate::storage::ColumnMask;
 
@@ -31,6 +32,10 @@ pub(super) struct Participant<'a> {
     pub reads_places: bool,
     /// Whether a launch has begun ahead of the agreement, so that the host must not wait for all launches.
     pub has_head_start: bool,
+    /// The messages that the head start has begun to pack.
+    pub packed: Option<Packed>,
+    /// The columns whose ghosts have been refreshed during the agreement.
+    pub refreshed: ColumnMask,
 }
 
 /// What is left to do for one set, once its arrangement is current.
@@ -72,7 +77,17 @@ pub(super) struct Prepared {
 impl<'a> Participant<'a> {
     /// One of which nothing is read or written yet.
     pub fn new(set: &'a mut Set, keys: KeyColumns) -> Self {
-        Self { set, keys, own_reads: 0, neighbor_reads: 0, writes: 0, reads_places: false, has_head_start: false }
+        Self {
+            set,
+            keys,
+            own_reads: 0,
+            neighbor_reads: 0,
+            writes: 0,
+            reads_places: false,
+            has_head_start: false,
+            packed: None,
+            refreshed: 0,
+        }
     }
 
     pub fn reads(&self) -> ColumnMask {
@@ -141,8 +156,11 @@ impl<'a> Participant<'a> {
         let reads = self.reads() | 1 << self.keys.id;
         let lacks_references = !self.has_references(settings);
         let store = &mut self.set.store;
-        // With a head start, it is the reading of the displacement below that brings a fault to light.
-        if !self.has_head_start {
+        let is_provisional = self.has_head_start && store.context.comm.has_peers();
+        // With a head start, it is the reading of the displacement that waits for the launches before.
+        if self.has_head_start {
+            store.context.device.report_faults()?;
+        } else {
             store.context.wait_before_messages()?;
         }
         let references = if lacks_references { 0 } else { 1 << store.columns.reference };
@@ -164,7 +182,8 @@ impl<'a> Participant<'a> {
             lacks_pair_data: request.has_pair_data == Some(false),
             has_moved: set.validity.seen_positions != Some(set.store.position_version()),
             is_wrapped: set.validity.is_wrapped(),
-            displacement: Max(if checks_skin { set.displacement::<R, D>()? } else { 0.0 }),
+            displacement: Max(if checks_skin && !is_provisional { set.displacement::<R, D>()? } else { 0.0 }),
+            is_provisional,
             sizes,
             stale_ghosts: Or(set.ghosts.exchange.stale_columns(&set.store.table) as u64),
             checks_symmetry: request.checks_symmetry,
@@ -203,9 +222,17 @@ impl<'a> Participant<'a> {
         lacks_list: bool,
     ) -> Result<Status> {
         let own = self.status::<R, D>(state, role, request, lacks_list);
-        let set = &mut *self.set;
-        let status = set.store.context.comm.all_reduce(request.operation, own)?;
+        let mut status = self.set.store.context.comm.all_reduce(request.operation, own)?;
         status.settings.check("their box, neighbours or pair kernel")?;
+        self.refreshed = 0;
+        if status.is_provisional {
+            let confirmed = self.confirm::<R, D>(request.operation, &status, state.settings.expiry())?;
+            status.displacement = status.displacement.combine(confirmed);
+        }
+        let set = &mut *self.set;
+        if status.has_moved {
+            set.validity.trend.note(status.displacement.0);
+        }
         set.validity.seen_positions = Some(set.store.position_version());
         if let Some(last) = &mut set.validity.last_rebuild {
             last.age += u64::from(status.has_moved);
@@ -249,7 +276,7 @@ impl<'a> Participant<'a> {
             }
         }
         let stale_ghosts = match due {
-            Due::RefreshGhosts { stale } | Due::Relist { stale } => stale,
+            Due::RefreshGhosts { stale } | Due::Relist { stale } => stale & !self.refreshed,
             Due::Rearrange { distance, method } => set.rearrange::<R, D>(distance, method, columns).map(|()| 0)?,
             Due::Rebuild { distance, method } => set.rebuild::<R, D>(distance, method, columns).map(|()| 0)?,
         };

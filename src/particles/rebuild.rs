@@ -76,7 +76,7 @@ impl Set {
         boxes.check("their box")?;
         require!(removes_escaping.is_common(), "only some ranks have called `remove_escaping`");
         ids.reconcile(store, migration::OPERATION, all_ids)?;
-        self.migration.complete(store, &ownership, survey)?;
+        self.migration.complete(store, survey)?;
         validity.is_placed = true;
         validity.seen_positions = were_seen.then(|| store.position_version());
         Ok(())
@@ -92,7 +92,7 @@ impl Set {
         columns: RebuildColumns,
     ) -> Result<()> {
         self.migrate::<R, D>(References::Reset, columns.overwritten)?;
-        self.arrange::<R, D>(distance, method, columns)?;
+        self.arrange::<R, D>(distance, method, columns, References::Reset)?;
         self.validity.last_rebuild = Some(LastRebuild { distance, method, ..LastRebuild::default() });
         self.record_displacement(Distance::Known(0.0));
         Ok(())
@@ -110,7 +110,7 @@ impl Set {
     ) -> Result<()> {
         self.migrate::<R, D>(References::Keep, columns.overwritten)?;
         self.validity.displacement = None;
-        self.arrange::<R, D>(distance, method, columns)
+        self.arrange::<R, D>(distance, method, columns, References::Keep)
     }
 
     /// Collective, after a migration.
@@ -119,10 +119,12 @@ impl Set {
         distance: f64,
         method: Method,
         columns: RebuildColumns,
+        references: References,
     ) -> Result<()> {
+        self.loop_memory.forget_split();
         match method {
             Method::Tree => self.arrange_along_curve::<R, D>(columns.cutoff)?,
-            Method::Cells => while self.arrange_by_cell::<R, D>(distance, columns.for_ghosts)? {},
+            Method::Cells => while self.arrange_by_cell::<R, D>(distance, columns.for_ghosts, references)? {},
         }
         self.validity.record_arrangement();
         self.validity.seen_positions = Some(self.store.position_version());
@@ -133,25 +135,56 @@ impl Set {
     /// repeated, because a rank has come upon a crowd.
     ///
     /// Collective.
-    fn arrange_by_cell<R: Real, const D: usize>(&mut self, distance: f64, ghost_columns: ColumnMask) -> Result<bool> {
-        let reach = Reach::new::<R>(&self.store.reference_geometry, distance);
-        let sorted = self.sort_by_cell::<R, D>(reach);
+    fn arrange_by_cell<R: Real, const D: usize>(
+        &mut self,
+        distance: f64,
+        ghost_columns: ColumnMask,
+        references: References,
+    ) -> Result<bool> {
         let Self { store, ghosts, cells, .. } = self;
-        let reach_units = reach.units(&store.reference_geometry);
-        ghosts.plan(store, sorted.map(|()| cells.coordinates()), reach_units)?;
-        ghosts.refresh::<R, D>(store, ghost_columns | 1 << store.columns.reference | 1 << store.columns.id)?;
+        let reach = Reach::new::<R>(&store.reference_geometry, distance);
+        // After a reset, the positions need not be sent beside the references.
+        let derived = if references == References::Reset { ghost_columns & 1 << store.columns.position } else { 0 };
+        let sent = ghost_columns & !derived | 1 << store.columns.reference | 1 << store.columns.id;
 
+        let grid = cells_for(store, 0, reach);
+        let sorted = members::<R, D, _>(store, &ghosts.images.view(), |own| cells.sort(grid, own));
+        let reach_units = reach.units(&store.reference_geometry);
+        ghosts.plan(store, sorted.map(|()| cells.coordinates()), reach_units, sent)?;
+        let reordered = self.reorder_and_send::<R, D>(sent)?;
+
+        let Self { store, ghosts, cells, .. } = self;
         let grid = cells_for(store, ghosts.len(), reach);
-        let stored = members::<R, D, _>(store, &ghosts.images.view(), |all| cells.store(grid, all));
+        let stored = reordered.and_then(|()| {
+            if derived != 0 {
+                ghosts.place_at_references::<R, D>(store)?;
+            }
+            members::<R, D, _>(store, &ghosts.images.view(), |all| cells.store(grid, all))
+        });
         store.context.comm.all_reduce("the sorting into cells", stored)
     }
 
-    /// Neighbours in space become neighbours in memory. It leaves the cell list with the coordinates in the new order.
-    fn sort_by_cell<R: Real, const D: usize>(&mut self, reach: Reach) -> Result<()> {
-        let Self { store, ghosts, cells, .. } = self;
-        let grid = cells_for(store, 0, reach);
-        let order = members::<R, D, _>(store, &ghosts.images.view(), |own| cells.sort(grid, own))?;
-        gather_rows(&mut store.table, order)
+    /// Gives the rows the order of the cells, so that neighbours in space are neighbours in memory, and sends these columns
+    /// to the ghosts. A GPU does both at once. The inner result is this rank's alone.
+    ///
+    /// Collective.
+    fn reorder_and_send<R: Real, const D: usize>(&mut self, columns: ColumnMask) -> Result<Result<()>> {
+        let Self { store, ghosts, cells, loop_memory, .. } = self;
+        let context = store.context.clone();
+        let packed = ghosts.pack_before_sort(store, columns, cells.order());
+        let mut reordered = gather_rows(&mut store.table, cells.order());
+        context.device.join()?;
+        let packed = packed.unwrap_or_else(|cause| {
+            reordered = Err(cause);
+            None
+        });
+        let under_way = ghosts.start_refresh::<R, D>(&context, store, columns, packed)?;
+        if context.overlaps_messages {
+            loop_memory.forget_split();
+            reordered = reordered.and_then(|()| loop_memory.split_at(ghosts.interior, cells, store.table.len()));
+        }
+        ghosts.finish_refresh::<R, D>(store, under_way)?;
+        Ok(reordered)
     }
 
     /// Migrates the particles if any may be too far outside its rank's region. Every rank must share the `settings`. The

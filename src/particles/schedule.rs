@@ -28,6 +28,8 @@ pub(super) struct Status {
     pub is_wrapped: bool,
     /// The farthest that a particle is from its reference position. It is measured only if the skin is checked.
     pub displacement: Max<f64>,
+    /// Whether the device has yet to tell of that, and of any fault. A second agreement then follows.
+    pub is_provisional: bool,
     pub sizes: SizeSurvey,
     /// The columns whose ghosts may differ from their owners.
     pub stale_ghosts: Or<u64>,
@@ -48,6 +50,7 @@ impl Reduce for Status {
             has_moved: false,
             is_wrapped: false,
             displacement: Max(0.0),
+            is_provisional: false,
             sizes: SizeSurvey::identity(),
             stale_ghosts: Or(0),
             checks_symmetry: false,
@@ -65,12 +68,39 @@ impl Reduce for Status {
             has_moved: self.has_moved | other.has_moved,
             is_wrapped: self.is_wrapped | other.is_wrapped,
             displacement: self.displacement.combine(other.displacement),
+            is_provisional: self.is_provisional | other.is_provisional,
             sizes: self.sizes.combine(other.sizes),
             stale_ghosts: self.stale_ghosts.combine(other.stale_ghosts),
             checks_symmetry: self.checks_symmetry | other.checks_symmetry,
             particles: self.particles + other.particles,
             settings: self.settings.combine(other.settings),
         }
+    }
+}
+
+impl Status {
+    /// A status tells of 64 columns. The images may come after those, and then count as stale.
+    pub fn stale_among(&self, columns: ColumnMask) -> ColumnMask {
+        columns & !ColumnMask::from(!self.stale_ghosts.0)
+    }
+}
+
+/// How the largest displacement of all ranks grows from one loop to the next. No result depends on it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Trend {
+    pub latest: f64,
+    growth: f64,
+}
+
+impl Trend {
+    /// Comes after the particles have moved.
+    pub fn note(&mut self, displacement: f64) {
+        *self = Self { latest: displacement, growth: displacement - self.latest };
+    }
+
+    /// Whether a list will likely outlast the next move.
+    pub fn stays_within(self, skin: f64) -> bool {
+        is_within_skin(self.latest + self.growth, skin)
     }
 }
 
@@ -126,9 +156,7 @@ pub(super) fn decide(status: &Status, last: Option<LastRebuild>, demand: Demand)
         Expiry::Skin(skin) => !is_within_skin(status.displacement.0 + growth, skin),
         Expiry::Every(_) => growth > 0.0,
     };
-    // A status tells of 64 columns. The images may come after those, and then count as stale.
-    let current = ColumnMask::from(!status.stale_ghosts.0);
-    let stale = demand.ghost_columns & !current;
+    let stale = status.stale_among(demand.ghost_columns);
     if !is_fresh || demand.method > last.method || status.is_wrapped && demand.reads_places {
         // Searches that take turns share one arrangement, which serves the widest.
         Due::Rebuild { distance: demand.distance.max(last.asked), method: demand.method.max(last.asked_method) }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 const MOST_BLOCKS: usize = 512;
 
 /// Whether a pair within one set is listed only once.
-#[derive(Clone, Copy, Debug, Default, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Halving {
     /// Undecided, and lists are full meanwhile. It becomes `Always` on the CPU once a kernel gains by it, and
     /// `Never` once one cannot use it.
@@ -184,7 +184,9 @@ impl Hash for Settings {
             exclusions,
         } = self;
         let has_no_sizes = [cutoff_properties, box_properties].map(Vec::is_empty);
-        (cutoff.to_bits(), nearest, skin.to_bits(), interval, halving, overlaps, rule, has_no_sizes).hash(hasher);
+        // Ranks on different back ends come to different choices of half lists, and each may keep to its own.
+        let is_never_half = *halving == Halving::Never;
+        (cutoff.to_bits(), nearest, skin.to_bits(), interval, is_never_half, overlaps, rule, has_no_sizes).hash(hasher);
         exclusions.len().hash(hasher);
     }
 }

@@ -4,6 +4,7 @@
 //! ranks, and the arrangement, which is the order by cell, the ghosts and the cell list. A neighbour list is made from an
 //! arrangement, and remembers its serial number.
 
+use super::schedule::Trend;
 use crate::search::Measurement;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -60,6 +61,7 @@ pub(crate) struct Validity {
     /// The version of the positions that the last pair loop saw. A change of their order alone carries it along.
     pub seen_positions: Option<u64>,
     pub(super) displacement: Option<Displacement>,
+    pub(super) trend: Trend,
     /// Whether the box has been replaced, so that the next pair loop must wrap the positions.
     pub must_wrap: bool,
 }
@@ -69,6 +71,7 @@ impl Validity {
     pub(super) fn forget_references(&mut self) {
         self.last_rebuild = None;
         self.displacement = None;
+        self.trend.latest = 0.0;
         self.must_wrap = false;
         self.forget_placement();
     }

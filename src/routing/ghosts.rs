@@ -31,11 +31,13 @@ pub(crate) struct GhostQuery<'a> {
     pub settings: Fingerprint,
     /// The `Comm::container_number` of a second container that the operation works on, or 0.
     pub partner: u64,
+    /// Whether the operation does an `agree_on_faults` later, so that the GPU need not be waited for now.
+    pub defers_faults: bool,
 }
 
 impl<'a> GhostQuery<'a> {
     pub fn new(operation: &'a str, columns: ColumnMask) -> Self {
-        Self { operation, columns, settings: Fingerprint::of(()), partner: 0 }
+        Self { operation, columns, settings: Fingerprint::of(()), partner: 0, defers_faults: false }
     }
 }
 
@@ -87,6 +89,11 @@ impl GhostExchange {
         self.mark(columns, |_| Content::Nothing);
     }
 
+    /// Comes after the ghosts of these columns have been given their owners' values.
+    pub fn mark_copied(&mut self, table: &Table, columns: ColumnMask) {
+        self.mark(columns, |column| Content::CopyOf(table.columns[column].version));
+    }
+
     /// Comes after a kernel has run on the ghosts. If it failed, what it wrote is of no use.
     pub fn mark_written<T>(&mut self, columns: ColumnMask, outcome: &Result<T>) {
         self.mark(columns, |_| if outcome.is_ok() { Content::Written } else { Content::Nothing });
@@ -103,9 +110,13 @@ impl GhostExchange {
         query: GhostQuery<'_>,
         ready: Result<()>,
     ) -> Result<ColumnMask> {
-        let GhostQuery { operation, columns, settings, partner } = query;
+        let GhostQuery { operation, columns, settings, partner, defers_faults } = query;
         let own = ready.and_then(|()| {
-            context.wait_before_messages()?;
+            if defers_faults {
+                context.device.report_faults()?;
+            } else {
+                context.wait_before_messages()?;
+            }
             table.read(Side::Device, columns)?;
             Ok((Or(self.stale_columns(table) as u64), Fingerprint::of(columns), settings, MinMax::of(partner)))
         });
@@ -145,7 +156,7 @@ impl GhostExchange {
             context.comm.all_reduce(super::nested::OPERATION, uploaded)?;
         }
         let transit = self.plan.start(context, None, table, columns & !nested, packed)?;
-        self.mark(columns, |column| Content::CopyOf(table.columns[column].version));
+        self.mark_copied(table, columns);
         Ok(transit)
     }
 

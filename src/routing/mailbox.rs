@@ -2,7 +2,7 @@
 
 use super::Segment;
 use super::plan::total_rows;
-use crate::backend::{Device, Memory, Side};
+use crate::backend::{Device, Memory, NamedRange, Side, is_aside};
 use crate::comm::{MessageBuffers, MessageSize, Posted};
 use crate::context::Context;
 use crate::error::Result;
@@ -36,6 +36,7 @@ pub(crate) struct Transit<'a> {
     arriving_rows: usize,
     row_bytes: usize,
     pub(super) columns: ColumnMask,
+    _range: Option<NamedRange>,
 }
 
 impl Transit<'_> {
@@ -115,8 +116,8 @@ impl Mailbox {
         self.send(context, flow, row_bytes)
     }
 
-    /// Starts to send these rows and columns of a table, and to receive others. Without `rows`, an earlier `pack` has ended.
-    /// Only the peers take part.
+    /// Starts to send these rows and columns of a table, and to receive others. Without `rows`, the side queue has been given
+    /// their `pack`. Only the peers take part.
     pub fn post<'a>(
         &mut self,
         context: &'a Context,
@@ -126,16 +127,27 @@ impl Mailbox {
         rows: Option<RowMap<'_>>,
     ) -> Result<Transit<'a>> {
         let row_bytes = packed_row_bytes(table, columns);
-        if let Some(rows) = rows.filter(|_| flow.has_rows() && row_bytes > 0) {
+        if !flow.has_rows() || row_bytes == 0 {
+            return Ok(Transit { columns, ..self.send(context, flow, row_bytes)? });
+        }
+        let range = NamedRange::open(|| {
+            let names: Vec<_> = table.selected(columns).map(|column| column.info.name).collect();
+            format!("exchange of {}", names.join(", "))
+        });
+        if let Some(rows) = rows {
             self.pack(context, flow, table, columns, rows)?;
+        }
+        if rows.is_none() || is_aside() {
+            context.device.wait_for_side()?;
+        } else {
             context.wait()?;
         }
-        Ok(Transit { columns, ..self.send(context, flow, row_bytes)? })
+        Ok(Transit { columns, _range: Some(range), ..self.send(context, flow, row_bytes)? })
     }
 
     fn send<'a>(&mut self, context: &'a Context, flow: Flow<'_>, row_bytes: usize) -> Result<Transit<'a>> {
         let arriving_rows = total_rows(flow.receives);
-        let mut transit = Transit { posted: None, context, arriving_rows, row_bytes, columns: 0 };
+        let mut transit = Transit { posted: None, context, arriving_rows, row_bytes, columns: 0, _range: None };
         if !flow.has_rows() || row_bytes == 0 {
             return Ok(transit);
         }
@@ -155,9 +167,9 @@ impl Mailbox {
     pub fn receive(&mut self, transit: Transit<'_>) -> Result<Option<&Memory>> {
         let Some(posted) = transit.posted else { return Ok(None) };
         if transit.context.sends_from_device {
-            self.on_device = posted.complete();
+            self.on_device = posted.complete()?;
         } else {
-            self.on_host = posted.complete();
+            self.on_host = posted.complete()?;
             self.on_device.incoming.copy_from(&self.on_host.incoming, transit.arriving_rows * transit.row_bytes)?;
         }
         Ok(Some(&self.on_device.incoming))

@@ -135,17 +135,33 @@ impl Plan {
         self.traffic.own_rows
     }
 
-    /// Starts to pack the messages of the next `start`, if every rank has memory for them. It is local.
-    pub fn pack_ahead(&mut self, context: &Context, table: &Table, columns: ColumnMask) -> Result<Option<Packed>> {
+    /// Makes room to send these flat columns. It is local, so its result must go into an all-reduce before the next `start`.
+    pub fn reserve(&mut self, context: &Context, table: &Table, columns: ColumnMask) -> Result<()> {
+        let row_bytes = packed_row_bytes(table, columns);
+        self.mailbox.reserve(context, self.traffic.outward(), row_bytes)?;
+        self.reserved_row_bytes = row_bytes;
+        Ok(())
+    }
+
+    /// Has the side queue pack the messages of the next `start`, if every rank has memory for them. They come
+    /// from the plan's rows, unless `present_rows` says where those still are. It is local.
+    pub fn pack_ahead(
+        &mut self,
+        context: &Context,
+        table: &Table,
+        columns: ColumnMask,
+        present_rows: Option<&Buffer<u32>>,
+    ) -> Result<Option<Packed>> {
         if packed_row_bytes(table, columns) > self.reserved_row_bytes {
             return Ok(None);
         }
-        self.mailbox.pack(context, self.traffic.outward(), table, columns, RowMap::listed(&self.rows, 0))?;
+        let rows = RowMap::listed(present_rows.unwrap_or(&self.rows), 0);
+        context.device.aside(|| self.mailbox.pack(context, self.traffic.outward(), table, columns, rows))?;
         Ok(Some(Packed { columns }))
     }
 
     /// Starts to send these flat columns, which must be current on the device. They come from the table itself, or from
-    /// a `source` with the same columns. Messages that are `packed` must be complete, and are used if they are the right ones.
+    /// a `source` with the same columns. Messages that are `packed` are used if they are the right ones.
     ///
     /// Collective.
     pub fn start<'a>(
@@ -156,13 +172,12 @@ impl Plan {
         columns: ColumnMask,
         packed: Option<Packed>,
     ) -> Result<Transit<'a>> {
-        let traffic = &self.traffic;
-        let row_bytes = packed_row_bytes(table, columns);
         // Peers would wait for ever for a rank that ran out of memory alone. A steady step does not come here.
-        if row_bytes > self.reserved_row_bytes {
-            context.comm.all_reduce(RESERVING, self.mailbox.reserve(context, traffic.outward(), row_bytes))?;
-            self.reserved_row_bytes = row_bytes;
+        if packed_row_bytes(table, columns) > self.reserved_row_bytes {
+            let reserved = self.reserve(context, table, columns);
+            context.comm.all_reduce(RESERVING, reserved).inspect_err(|_| self.reserved_row_bytes = 0)?;
         }
+        let traffic = &self.traffic;
         let own_rows = RowMap::listed(&self.rows, total_rows(&traffic.sends));
         let own_targets = arrival_rows(&self.targets, table, total_rows(&traffic.receives));
         let moves = RowMoves { count: traffic.own_rows, from: own_rows, to: own_targets };

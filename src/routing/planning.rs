@@ -44,9 +44,10 @@ impl Traffic {
     }
 
     /// From segments among which the rank's own, if it has any, come last.
-    pub fn with_own_last(rank: usize, mut sends: Vec<Segment>, mut receives: Vec<Segment>) -> Self {
-        receives.pop_if(|last| last.peer == rank);
-        let own = sends.pop_if(|last| last.peer == rank);
+    pub fn with_own_last(comm: &Comm, mut sends: Vec<Segment>, mut receives: Vec<Segment>) -> Self {
+        let needs_no_message = |last: &mut Segment| last.peer == comm.rank && !comm.is_own_neighbor();
+        receives.pop_if(needs_no_message);
+        let own = sends.pop_if(needs_no_message);
         Self { sends, receives, own_rows: own.map_or(0, |own| own.rows) }
     }
 }
@@ -85,7 +86,7 @@ impl Plan {
 
         let segment = |message: &Message| Segment { peer: message.peer, rows: message.bytes.len() / 4 };
         let sends: Vec<_> = asked.iter().map(segment).collect();
-        self.set_traffic(Traffic::with_own_last(rank, sends.clone(), wanted));
+        self.set_traffic(Traffic::with_own_last(&context.comm, sends.clone(), wanted));
         let asked_rows = asked.iter().flat_map(|message| message.bytes.as_chunks().0);
         let asked_rows: Vec<_> = asked_rows.map(|&row| u32::from_ne_bytes(row)).collect();
         context.comm.all_reduce(OPERATION, self.rows.upload(&asked_rows))?;

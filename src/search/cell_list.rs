@@ -232,6 +232,11 @@ impl CellList {
         &self.coordinates
     }
 
+    /// What the last `sort` has found.
+    pub fn order(&self) -> &Distinct {
+        &self.order
+    }
+
     /// Puts the first `rows` into the chains of their buckets.
     fn chain<R: Real, const D: usize>(
         &mut self,
@@ -261,8 +266,8 @@ impl CellList {
         Ok(chains)
     }
 
-    /// Returns the order of the particles by cell, and within each cell by id. The coordinates are left in that order.
-    pub fn sort<R: Real, const D: usize>(&mut self, cells: Cells, members: &Members<'_, R, D>) -> Result<&Distinct> {
+    /// Finds the order of the particles by cell, and within each cell by id. The coordinates are left in that order.
+    pub fn sort<R: Real, const D: usize>(&mut self, cells: Cells, members: &Members<'_, R, D>) -> Result<()> {
         let Members { geometry, positions, ids, owned, .. } = *members;
         let chains = self.chain(cells, members, owned)?;
         let order = self.order.open().reserve(owned)?;
@@ -272,7 +277,7 @@ impl CellList {
             self.links.device.run(owned, put)?;
             self.order.close(owned);
         }
-        Ok(&self.order)
+        Ok(())
     }
 
     /// Sorts the particles and their ghosts, and keeps them for searches.

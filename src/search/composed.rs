@@ -49,7 +49,7 @@ impl<A: Aggregate> Update<A> {
 
 #[kernel(index)]
 unsafe fn sum_and_update<K, E, A: Aggregate, R: Real, const D: usize, C: Candidates, const PER_PARTICLE: bool>(
-    row: usize,
+    call: usize,
     pair_kernel: &K,
     element_kernel: &E,
     pairs: &Pairs<A, A, R, D, C, PER_PARTICLE>,
@@ -62,9 +62,7 @@ where
     K: PairKernel<A, A, Separation = VecN<R, D>>,
     E: ElementKernel<Summed<K::Output>, Element = A>,
 {
-    if !filter.has(row) {
-        return E::Output::identity();
-    }
+    let Some(row) = filter.row(call) else { return E::Output::identity() };
     let mut adder = Adder { total: K::Output::identity() };
     pairs.visit(pair_kernel, row, &mut adder);
     let output = update.apply(element_kernel, row, adder.total);
@@ -109,7 +107,7 @@ impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTIC
         E: ElementKernel<Summed<K::Output>, Element = A>,
     {
         assert!(self.others.is_none() && !(LISTED && self.list.is_half()));
-        self.ready_for::<K>()?;
+        self.ready_part_for::<K>(launch.part)?;
         let filter = self.filter(launch)?;
         let written = Writes::<E, Summed<K::Output>>::bits().into();
         let update = self.update(launch.replacement, written, self.read_of_other_rows::<K>());
@@ -124,7 +122,7 @@ impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTIC
                 sum_and_update(&pair_kernel.body, &element_kernel.body, &pairs, &filter, &update, new_positions, &gauge)
             };
             total.run_with(
-                self.work(),
+                filter.work(),
                 both.labelled(joint_label(pair_kernel.label, "then", element_kernel.label)),
                 Plain,
             )

@@ -23,11 +23,14 @@ use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{Kernel, PairKernel};
 use crate::math::{Real, VecN};
-use crate::parallel::Total;
-use crate::storage::{Buffer, ColumnMask, Replacement, Table};
+use crate::parallel::{Part, PartRows, Split, Total};
+use crate::storage::{Buffer, ColumnMask, Replacement, Table, View};
 use corpuscle_macros::{Data, helper, kernel};
 use std::marker::PhantomData;
 use std::sync::Arc;
+
+/// A pair loop does enough for each particle that few make a task.
+const GRAIN: usize = 128;
 
 /// The columns that say who is whose neighbour.
 #[derive(Clone, Copy)]
@@ -64,6 +67,14 @@ pub(crate) struct LoopMemory {
     /// Each particle's sum, for a kernel that follows in a pass of its own.
     pub(super) sums: Buffer<u8>,
     pub shares: ShareMemory,
+    /// The particles by whether they are in this region, which no ghost is within reach of.
+    split: Split,
+    interior: Region,
+}
+
+#[kernel(index)]
+fn is_outside(row: usize, coordinates: &View<[i64; 3]>, region: &Region) -> bool {
+    !region.contains(coordinates.at(row))
 }
 
 impl LoopMemory {
@@ -73,7 +84,28 @@ impl LoopMemory {
             steps: Buffer::new(device),
             sums: Buffer::new(device),
             shares: ShareMemory::new(device),
+            split: Split::new(device),
+            interior: Region::EMPTY,
         }
+    }
+
+    /// Comes before the particles get a new order.
+    pub fn forget_split(&mut self) {
+        self.split.forget();
+    }
+
+    /// Splits so many particles into those of this interior and the border, unless they are. It does not wait.
+    pub fn split_at(&mut self, interior: Region, cells: &CellList, rows: usize) -> Result<()> {
+        if !self.split.is_made() || self.interior != interior {
+            self.interior = interior;
+            self.split.make(rows, is_outside(&cells.coordinates().view(), &interior))?;
+        }
+        Ok(())
+    }
+
+    /// Whether a split of so many particles has left any in the interior.
+    pub fn has_interior(&self, rows: usize) -> Result<bool> {
+        Ok(self.split.rows_of(Part::Interior, rows)?.calls > 0)
     }
 }
 
@@ -119,19 +151,11 @@ pub(crate) struct PairSearch<'a, A, B, R, const D: usize, const LISTED: bool, co
     pub types: PhantomData<(A, B, R)>,
 }
 
-/// Which particles a sum is for.
-#[derive(Clone, Copy)]
-pub(crate) enum Subset {
-    All,
-    Inside(Region),
-    Outside(Region),
-}
-
 /// One launch of a sum.
 #[derive(Clone, Copy)]
 pub(crate) struct SumLaunch<'a> {
     pub replacement: &'a Replacement,
-    pub subset: Subset,
+    pub part: Part,
     /// The launch does nothing unless this measurement finds the list within its skin.
     pub gate: Option<Measurement>,
     /// A launch that moves the particles notes here how far they get.
@@ -142,17 +166,20 @@ pub(crate) struct SumLaunch<'a> {
 #[derive(Data)]
 pub(super) struct RowFilter {
     gate: Gate,
-    /// Null for all.
-    coordinates: Raw<[i64; 3]>,
-    region: Region,
-    wants_inside: bool,
+    rows: PartRows,
+}
+
+impl RowFilter {
+    pub fn work(&self) -> Work {
+        Work { count: self.rows.calls, grain: GRAIN }
+    }
 }
 
 #[helper]
 impl RowFilter {
-    pub unsafe fn has(&self, row: usize) -> bool {
-        self.gate.lets_pass(row)
-            && (self.coordinates.is_null() || self.region.contains(self.coordinates.get(row)) == self.wants_inside)
+    /// The row that a call is to work on, if any.
+    pub unsafe fn row(&self, call: usize) -> Option<usize> {
+        if self.gate.lets_pass(call) { self.rows.row(call) } else { None }
     }
 }
 
@@ -223,7 +250,7 @@ pub(super) unsafe fn sum<
     C: Candidates,
     const PER_PARTICLE: bool,
 >(
-    row: usize,
+    call: usize,
     kernel: &K,
     pairs: &Pairs<A, B, R, D, C, PER_PARTICLE>,
     sums: &Rows<K::Output>,
@@ -231,7 +258,7 @@ pub(super) unsafe fn sum<
 ) where
     K: PairKernel<A, B, Separation = VecN<R, D>>,
 {
-    if filter.has(row) {
+    if let Some(row) = filter.row(call) {
         let mut adder = Adder { total: K::Output::identity() };
         pairs.visit(kernel, row, &mut adder);
         sums.store::<Every>(row, &adder.total);
@@ -304,21 +331,31 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         &self.own.table.device
     }
 
-    /// A pair loop does enough for each particle that few make a task.
     pub(super) fn work(&self) -> Work {
-        Work { count: self.own.table.len(), grain: 128 }
+        Work { count: self.own.table.len(), grain: GRAIN }
     }
 
     /// Comes before every loop of a pair kernel.
     pub(super) fn ready_for<K: PairKernel<A, B>>(&mut self) -> Result<()> {
+        self.ready_part_for::<K>(Part::All)
+    }
+
+    /// The same for one part. The border comes after the interior, and adds only the ghosts to what that has readied.
+    pub(super) fn ready_part_for<K: PairKernel<A, B>>(&mut self, part: Part) -> Result<()> {
         assert!(K::TAKES_PAIR_DATA == self.pair_data.is_some());
         if const { K::IS_MIXED } {
             let step = step_for::<R>(&self.geometry, self.criterion)?;
             self.step = step as f32;
             for set in std::iter::once(&mut self.own).chain(&mut self.others) {
                 let positions = set.keys::<R, D>().positions;
+                let rows = match part {
+                    Part::All => 0..set.cells.rows(),
+                    Part::Interior => 0..set.table.len(),
+                    Part::Border => set.table.len()..set.cells.rows(),
+                };
+                set.memory.steps.reserve(4 * set.cells.rows())?;
                 // SAFETY: `keys` has checked the rows.
-                unsafe { round_positions(positions, set.cells.rows(), &self.geometry, step, &mut set.memory.steps) }?;
+                unsafe { round_positions(positions, rows, &self.geometry, step, &mut set.memory.steps) }?;
             }
         }
         Ok(())
@@ -371,14 +408,14 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         })
     }
 
+    /// Comes last before a launch. The side queue forks before an interior, so that the border can run beside it.
     pub(super) fn filter(&mut self, launch: SumLaunch<'_>) -> Result<RowFilter> {
         let gate = self.own.memory.skin_check.gate(launch.gate, self.criterion.skin)?;
-        let coordinates = self.own.cells.coordinates().raw();
-        Ok(match launch.subset {
-            Subset::All => RowFilter { gate, coordinates: Raw::null(), region: Region::WHOLE, wants_inside: true },
-            Subset::Inside(region) => RowFilter { gate, coordinates, region, wants_inside: true },
-            Subset::Outside(region) => RowFilter { gate, coordinates, region, wants_inside: false },
-        })
+        let rows = self.own.memory.split.rows_of(launch.part, self.own.table.len())?;
+        if launch.part == Part::Interior {
+            self.device().fork()?;
+        }
+        Ok(RowFilter { gate, rows })
     }
 
     /// The columns of this set that the calls of a pair kernel read in other rows than their own.
@@ -411,9 +448,9 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     where
         K: PairKernel<A, B, Separation = VecN<R, D>>,
     {
-        self.ready_for::<K>()?;
+        self.ready_part_for::<K>(launch.part)?;
         let filter = self.filter(launch)?;
-        let work = self.work();
+        let work = filter.work();
         // SAFETY: the pairs have been checked. Each call writes its own row, of planes that no other reads.
         unsafe {
             // The stages know nothing of slots.
@@ -428,7 +465,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
             let Pairing::Half { rows_per_block } = self.list.pairing() else {
                 return self.device().run_or_on_threads(work, sum, Staged::OverFullList);
             };
-            assert!(matches!(launch.subset, Subset::All) && launch.gate.is_none());
+            assert!(launch.part == Part::All && launch.gate.is_none());
             if self.device().runs_in_lockstep() {
                 return self.list.shares.sum(self.list.slots, work.count, kernel, &pairs, &sums);
             }

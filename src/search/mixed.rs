@@ -19,6 +19,7 @@ use crate::math::{Real, Vec3, VecN};
 use crate::storage::Buffer;
 use corpuscle_macros::{Data, helper, kernel};
 use std::marker::PhantomData;
+use std::ops::Range;
 
 /// A pair kernel in `f32` for particles whose positions are in `R`. [`Kernel::mixed`] makes one.
 #[derive(Data)]
@@ -114,12 +115,14 @@ pub(super) fn step_for<R: Real>(geometry: &Geometry, criterion: Criterion) -> Re
 
 #[kernel(index)]
 unsafe fn count_steps<R: Real, const D: usize>(
-    row: usize,
+    call: usize,
+    first_row: usize,
     positions: Raw<VecN<R, D>>,
     origin: Vec3,
     steps_per_length: f64,
     counts: Raw<u32>,
 ) {
+    let row = first_row + call;
     let position = positions.get(row);
     let mut steps = [0; 4];
     for axis in 0..D {
@@ -128,18 +131,20 @@ unsafe fn count_steps<R: Real, const D: usize>(
     counts.set_quad(row, steps);
 }
 
-/// Gives each row a quad with its counts of steps.
+/// Gives each of these rows a quad with its counts of steps.
 ///
 /// # Safety
 /// `positions` must have these rows.
 pub(super) unsafe fn round_positions<R: Real, const D: usize>(
     positions: Raw<VecN<R, D>>,
-    rows: usize,
+    rows: Range<usize>,
     geometry: &Geometry,
     step: f64,
     counts: &mut Buffer<u32>,
 ) -> Result<()> {
-    let quads = counts.reserve(4 * rows)?;
+    assert!(4 * rows.end <= counts.len());
     // SAFETY: the caller's promise, and each call has a quad of its own.
-    counts.device.run(rows, unsafe { count_steps(positions, geometry.origin, step.recip(), quads) })
+    counts
+        .device
+        .run(rows.len(), unsafe { count_steps(rows.start, positions, geometry.origin, step.recip(), counts.raw()) })
 }

@@ -53,7 +53,7 @@ pub(crate) use curve::{Curve, CurveSort, farthest_coordinate};
 pub(crate) use exclusion::ExcludedIds;
 pub use far::Node;
 pub(crate) use far::{Interactions, WalkedTree, summarise};
-pub(crate) use loops::{KeyColumns, LoopMemory, PairSearch, SearchedSet, Subset, SumLaunch};
+pub(crate) use loops::{KeyColumns, LoopMemory, PairSearch, SearchedSet, SumLaunch};
 pub use mixed::Mixed;
 pub use near::Near;
 pub use near_mut::NearMut;

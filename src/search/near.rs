@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::PairSearch;
+use super::loops::{RowFilter, SumLaunch};
 use super::traversal::{Candidates, PairTest, Partners};
 use super::verlet::RawList;
 use crate::error::Result;
@@ -206,7 +207,8 @@ impl<T: Aggregate, R: Real, const D: usize> Surroundings for Near<T, R, D> {
 
 #[kernel(index)]
 unsafe fn each_near<K, T: Aggregate, R: Real, const D: usize>(
-    row: usize,
+    call: usize,
+    filter: &RowFilter,
     kernel: &K,
     before: &Rows<K::Element>,
     after: &Rows<K::Element>,
@@ -219,6 +221,7 @@ unsafe fn each_near<K, T: Aggregate, R: Real, const D: usize>(
 where
     K: ElementKernel<Near<T, R, D>>,
 {
+    let Some(row) = filter.row(call) else { return K::Output::identity() };
     let mut particle = before.load::<Reads<K, Near<T, R, D>>>(row);
     let id = ids.load::<IdReads<K, Near<T, R, D>>>(row);
     let near = Near::<T, R, D>::start(properties, test, list, pair_data, row);
@@ -248,22 +251,33 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bo
     pub(crate) fn for_each_near<K, Q>(
         &mut self,
         kernel: &Kernel<'_, K>,
-        replacement: &Replacement,
+        launch: SumLaunch<'_>,
         total: &mut Total,
     ) -> Result<K::Output>
     where
         Q: Properties<B>,
         K: ElementKernel<Near<Q::Value, R, D>, Element = A>,
     {
-        let after = self.rows_after_near::<Q>(replacement, Writes::<K, Near<Q::Value, R, D>>::bits());
+        let filter = self.filter(launch)?;
+        let after = self.rows_after_near::<Q>(launch.replacement, Writes::<K, Near<Q::Value, R, D>>::bits());
         assert!(K::TAKES_PAIR_DATA == self.pair_data.is_some());
         let properties = self.neighbors().table.rows_of::<B, Q>();
         let pairs = self.listed_pairs();
         let Partners { own: before, own_ids, pair_data, .. } = &pairs.partners;
         // SAFETY: the pairs have been checked. Each call writes its own row, of planes that no other reads.
         let each = unsafe {
-            each_near(&kernel.body, before, &after, own_ids, properties, pairs.test, pairs.candidates, *pair_data)
+            each_near(
+                &filter,
+                &kernel.body,
+                before,
+                &after,
+                own_ids,
+                properties,
+                pairs.test,
+                pairs.candidates,
+                *pair_data,
+            )
         };
-        total.run(self.work(), each.labelled(kernel.label))
+        total.run(filter.work(), each.labelled(kernel.label))
     }
 }

@@ -174,8 +174,8 @@ where
             if let Some(shares) = shares {
                 (rows.start..rows.end + SPARE_SHARES).for_each(|row| shares.add(row).write(K::Output::identity()));
             }
-            for row in rows.clone().filter(|&row| filter.has(row)) {
-                prefetch(*list, (row + 4).min(rows.end - 1));
+            for row in rows.clone().filter_map(|call| filter.row(call)) {
+                prefetch(*list, (row + 4).min(list.rows as usize - 1));
                 let particle = partners.particle::<K>(row);
                 let place = test.own.place(K::IS_MIXED, row);
                 let separation_from = |other| test.separation(K::IS_MIXED, place, other);

@@ -7,7 +7,7 @@ use super::store::{Entries, TupleStore};
 use crate::backend::{Device, Side};
 use crate::comm::Fingerprint;
 use crate::error::{Result, error, require};
-use crate::parallel::{Selection, Sort, lower_bound};
+use crate::parallel::{Selection, Sort, Split, lower_bound};
 use crate::particles::{NO_ROW, Set, Whereabouts, row_of};
 use crate::routing::{Plan, Segment, Traffic};
 use crate::storage::{Atomic, Buffer, Column, ColumnMask, Distinct, Table, View, gather_rows};
@@ -43,6 +43,15 @@ fn point_at_fetched(k: usize, entries: &View<u32>, owned: usize, rows: &Atomic<u
     rows.swap(entries.at(k) as usize, (owned + k) as u32);
 }
 
+#[kernel(index)]
+fn has_fetched_member(tuple: usize, entries: Entries, rows: &View<u32>, owned: usize) -> bool {
+    let mut has_any = false;
+    for member in 0..entries.size as usize {
+        has_any |= rows.at(entries.of(tuple, member)) as usize >= owned;
+    }
+    has_any
+}
+
 /// An entry whose particle this rank does not have.
 #[derive(Clone, Copy)]
 pub(super) struct Absent {
@@ -75,6 +84,8 @@ pub(super) struct Link {
     pub outward: Plan,
     /// From the entries of the fetched members to their ranks.
     pub homeward: Plan,
+    /// The tuples by whether they have a fetched member. It is made only where messages are overlapped.
+    pub split: Split,
     /// Where the fetched members were at the last link.
     owners: HashMap<u64, usize>,
     sort: Sort,
@@ -91,6 +102,7 @@ impl Link {
             fetched: Table::new(device, []),
             outward: Plan::new(device),
             homeward: Plan::new(device),
+            split: Split::new(device),
             owners: HashMap::new(),
             sort: Sort::new(device),
             selection: Selection::new(device),
@@ -105,11 +117,17 @@ impl TupleStore {
     ///
     /// Collective.
     pub(crate) fn prepare(&mut self, set: &mut Set, operation: &str, reads: ColumnMask) -> Result<()> {
+        let waited = set.store.context.wait_before_messages();
+        self.link(set, operation, reads, waited)?;
+        self.fetch(&set.store.table, reads)
+    }
+
+    /// The first half of a `prepare`. `ready` is how this rank's work has gone so far.
+    ///
+    /// Collective.
+    pub(super) fn link(&mut self, set: &mut Set, operation: &str, reads: ColumnMask, ready: Result<()>) -> Result<()> {
         let context = set.store.context.clone();
-        let ready = self.check_context(set).and_then(|()| {
-            context.wait_before_messages()?;
-            set.store.table.read(Side::Device, reads)
-        });
+        let ready = self.check_context(set).and(ready).and_then(|()| set.store.table.read(Side::Device, reads));
         let is_stale = self.link.row_order.is_none() || self.link.row_order != set.row_order();
         let settings = set.store.fingerprint((self.context.comm.container_number(), self.is_unwrapped, reads));
         let (any_is_stale, settings): (_, Fingerprint) =
@@ -120,8 +138,15 @@ impl TupleStore {
             context.comm.all_reduce(OPERATION, missing.first().map_or(Ok(()), |&first| self.report_missing(first)))?;
             self.link.row_order = set.row_order();
         }
-        if context.ranks() > 1 && reads != 0 {
-            self.link.outward.send(&context, Some(&set.store.table), &mut self.link.fetched, reads)?;
+        Ok(())
+    }
+
+    /// The second half, from the table of the linked set.
+    ///
+    /// Collective.
+    pub(super) fn fetch(&mut self, set: &Table, reads: ColumnMask) -> Result<()> {
+        if self.context.ranks() > 1 && reads != 0 {
+            self.link.outward.send(&self.context, Some(set), &mut self.link.fetched, reads)?;
         }
         Ok(())
     }
@@ -284,6 +309,13 @@ impl TupleStore {
             let rows = link.rows.atomic();
             context.device.run(entries.len(), point_at_fetched(&link.homeward.rows.view(), owned, &rows))
         });
-        context.comm.all_reduce(OPERATION, pointed)
+        let split = pointed.and_then(|()| {
+            if !context.overlaps_messages {
+                return Ok(());
+            }
+            let (entries, _) = self.columns.entries(&self.table);
+            link.split.make(self.table.len(), has_fetched_member(entries, &link.rows.view(), owned))
+        });
+        context.comm.all_reduce(OPERATION, split)
     }
 }

@@ -12,7 +12,7 @@ use crate::kernel::property::Properties;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{Kernel, TupleKernel};
 use crate::math::{Min, Real, VecN};
-use crate::parallel::Selection;
+use crate::parallel::{Part, Selection};
 use crate::particles::Particles;
 use crate::storage::{ColumnMask, Distinct, Replacement, View, gather_rows};
 use corpuscle_macros::kernel;
@@ -192,9 +192,14 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         Ok((id != NO_ID).then_some(id))
     }
 
+    /// Those that a kernel reads of the members, if it takes the properties `P`.
+    fn columns_for_tuples<P: Properties<A>>(&self, tuples: &TupleStore) -> ColumnMask {
+        ColumnMask::from(P::MASK) | tuples.place_columns(self.set.store.columns)
+    }
+
     /// Collective.
     fn prepare_tuples<P: Properties<A>>(&mut self, tuples: &mut TupleStore, operation: &str) -> Result<()> {
-        let reads = ColumnMask::from(P::MASK) | tuples.place_columns(self.set.store.columns);
+        let reads = self.columns_for_tuples::<P>(tuples);
         tuples.prepare(&mut self.set, operation, reads)
     }
 
@@ -211,31 +216,55 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         O: Shares<N>,
         Q: Properties<A, Value = O::Share>,
     {
-        self.prepare_tuples::<K::Read>(tuples, operation)?;
+        let context = self.set.store.context.clone();
+        let device = &context.device;
+        let starts_early = context.overlaps_messages && context.ranks() > 1 && O::Total::BYTES == 0;
+        let fetched = self.columns_for_tuples::<K::Read>(tuples);
+        if starts_early {
+            tuples.link(&mut self.set, operation, fetched, device.report_faults())?;
+        } else {
+            tuples.prepare(&mut self.set, operation, fetched)?;
+        }
+
         let (store, total) = self.set.store_and_total();
-        let context = store.context.clone();
         let writes = ColumnMask::from(Q::MASK);
         let reads = if earlier == Earlier::AddTo { writes } else { 0 };
         // It begins before the kernel, so that a fault which a GPU reports later spoils the sums too.
         let ready = store.table.read(Side::Device, reads).and_then(|()| tuples.reserve_shares::<O::Share>());
         let begun = ready.and_then(|shares| Ok((shares, Replacement::begin(&mut store.table, reads, writes, 0)?)));
-        let found = begun.and_then(|(shares, replacement)| {
+        let room_for_shares = begun.as_ref().map(|&(shares, _)| shares).map_err(Clone::clone);
+        let mut run = |tuples: &mut TupleStore, part| {
+            let shares = room_for_shares.clone()?;
             let (entries, _) = tuples.entries();
-            let work = Work::heavy(tuples.table.len());
-            // SAFETY: the tuples have just been prepared, a count has each once, and each entry has a share of its own.
-            let own_total = unsafe {
+            let rows = tuples.link.split.rows_of(part, tuples.table.len())?;
+            // SAFETY: the tuples are linked, the members of this part have been fetched, the part has each of its tuples
+            // once, and each entry has a share of its own.
+            unsafe {
                 tuples.run::<A, K, T, F, R, _, D, N>(store, kernel, |each| {
-                    total.run(work, keep_shares::<_, O, N>(&each.body, entries, shares).labelled(each.label))
+                    if part == Part::Interior {
+                        device.fork()?;
+                    }
+                    let keep = keep_shares::<_, O, N>(&rows, &each.body, entries, shares);
+                    total.run(Work::heavy(rows.calls), keep.labelled(each.label))
                 })
-            }?;
-            context.wait_before_messages()?;
-            Ok((shares, replacement, own_total))
-        });
-        let (shares, replacement, own_total) = context.comm.fail_together(operation, found)?;
+            }
+        };
 
-        if context.ranks() > 1 {
-            tuples.send_shares_home::<O::Share>()?;
-        }
+        let own_total = if starts_early {
+            let first_launch = device.faults.now();
+            let of_interior = run(tuples, Part::Interior).or_else(|cause| device.fork().and(Err(cause)));
+            device.aside_and_join(|| {
+                tuples.fetch(&store.table, fetched)?;
+                let found = of_interior.and_then(|_| run(tuples, Part::Border));
+                let own_total = context.agree_on_faults(operation, first_launch, found)?;
+                tuples.send_shares_home::<O::Share>().map(|()| own_total)
+            })?
+        } else {
+            let found = run(tuples, Part::All).and_then(|own_total| context.wait_before_messages().map(|()| own_total));
+            let own_total = context.comm.fail_together(operation, found)?;
+            tuples.send_shares_home::<O::Share>().map(|()| own_total)?
+        };
+        let (shares, replacement) = begun?;
         // SAFETY: the tuples are linked to this set, whose table is borrowed mutably.
         let added = unsafe { tuples.add_up(shares, &store.table.rows_of::<A, Q>(), earlier) };
         let own_total = replacement.end(&mut store.table, added).map(|()| own_total);

@@ -10,6 +10,7 @@ use crate::kernel::aggregate::{Aggregate, PropertyInfo};
 use crate::kernel::masks::Every;
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::reduce::Reduce;
+use crate::parallel::PartRows;
 use crate::storage::Table;
 use corpuscle_macros::{helper, kernel};
 use std::any::TypeId;
@@ -52,11 +53,13 @@ impl<S: Reduce, T: Reduce, const N: usize> Shares<N> for ([S; N], T) {
 
 #[kernel(index)]
 pub(super) unsafe fn keep_shares<K: IndexKernel<Output = O>, O: Shares<N>, const N: usize>(
-    tuple: usize,
+    call: usize,
+    part: &PartRows,
     body: &K,
     entries: Entries,
     kept: Raw<O::Share>,
 ) -> O::Total {
+    let Some(tuple) = part.row(call) else { return O::Total::identity() };
     let (shares, total) = body.call(tuple).split();
     for member in 0..N {
         kept.set(entries.of(tuple, member), shares[member]);
@@ -111,6 +114,9 @@ impl TupleStore {
     ///
     /// Collective.
     pub(super) fn send_shares_home<S: Reduce>(&mut self) -> Result<()> {
+        if self.context.ranks() == 1 {
+            return Ok(());
+        }
         self.link.homeward.send(&self.context, None, table_of::<S>(&mut self.shares, &self.table), !0)
     }
 

@@ -5,15 +5,21 @@ use crate::{corpuscle, named, number};
 use corpuscle::Backend;
 use std::process::Command;
 
-/// A folder with a driver, an NVRTC 13 under two names, and a third NVRTC under the name of 12.
+/// A folder of libraries.
 struct StandIns(tempfile::TempDir);
 
 impl StandIns {
+    /// A driver, an NVRTC 13 under two names, and a third NVRTC under the name of 12.
     fn with_third_nvrtc(major: u32) -> Self {
+        let third = format!("libnvrtc.so.12 -DNVRTC={major}");
+        Self::of(&["libcuda.so", "libnvrtc.so -DNVRTC=13", "libnvrtc.so.13 -DNVRTC=13", &third])
+    }
+
+    /// Each is a library's name, with the flags that make it.
+    fn of(products: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("stand_in.cpp"), include_str!("stand_in.cpp")).unwrap();
-        let third = format!("libnvrtc.so.12 -DNVRTC={major}");
-        for product in ["libcuda.so", "libnvrtc.so -DNVRTC=13", "libnvrtc.so.13 -DNVRTC=13", &third] {
+        for product in products {
             let arguments = format!("-shared -fPIC stand_in.cpp -o {product}");
             Outcome::of(Command::new("g++").args(arguments.split(' ')).current_dir(&folder)).succeeds();
         }
@@ -66,6 +72,39 @@ fn ranks_agree_to_leave_their_gpus_unused() {
         assert!(outcome.stderr.contains("CPU: rank 1") && outcome.stderr.contains(cause), "{outcome:?}");
         assert_eq!(outcome.json()[0]["backend"], "cpu");
     }
+}
+
+fn a_profiler_is_told_of_kernels_and_exchanges() {
+    let machine = StandIns::of(&["libnvtx3interop.so.1 -DNVTX"]);
+    let mut job = launcher(built("corpuscle"), Backend::Cpu, 2);
+    let outcome = machine.run(job.args(["md", "--cells", "4", "--steps", "2"]).env("NVTX_INJECTION64_PATH", "any"));
+    let lines = || outcome.stderr.lines();
+    for name in ["begin_step", "force", "exchange of x", "agreement at `sum_pairs`"] {
+        assert!(lines().any(|line| line.strip_prefix("push ") == Some(name)), "no {name}: {outcome:?}");
+    }
+    assert_eq!(lines().filter(|line| line.starts_with("push ")).count(), lines().filter(|&line| line == "pop").count());
+    outcome.succeeds();
+}
+
+fn crays_mpi_gets_its_gpu_transport() {
+    let info = |machine: StandIns, is_wanted: &str| {
+        let mut command = launcher(built("corpuscle"), Backend::Cpu, 1);
+        command.env("LD_PRELOAD", machine.0.path().join("cray.so")).env("MPICH_GPU_SUPPORT_ENABLED", is_wanted);
+        machine.run(command.args(["info", "--json"]))
+    };
+    let complete = || StandIns::of(&["cray.so -DCRAY", "libmpi_gtl_cuda.so.0 -DCRAY"]);
+    assert_eq!(info(complete(), "1").json()[0]["cuda_aware_mpi"], true);
+    assert_eq!(info(complete(), "0").json()[0]["cuda_aware_mpi"], false);
+    info(StandIns::of(&["cray.so -DCRAY"]), "1").fails_with("libmpi_gtl_cuda.so cannot be loaded");
+}
+
+fn ranks_may_ask_for_different_back_ends(second: Backend) {
+    let flags = "md --json --cells 8 --steps 20";
+    let mut job = mpirun(built("corpuscle"), 1);
+    job.args(format!("{flags} --backend cpu : -n 1").split(' ')).arg(built("corpuscle"));
+    let mixed = Outcome::of(job.args(format!("{flags} --backend {second}").split(' '))).json();
+    let alone = corpuscle(Backend::Cpu, 1, flags).json();
+    assert_close(number(&mixed[1], "potential_energy"), number(&alone[1], "potential_energy"), 1e-11, &mixed);
 }
 
 #[cfg(feature = "mpi")]
@@ -145,12 +184,17 @@ pub fn add(suite: &mut Suite) {
         suite.test(format!("scaling_tries_each_count_of_ranks::{backend}"), can_run(backend, 3), move || {
             scaling_tries_each_count_of_ranks(backend)
         });
+        suite.test(format!("ranks_may_ask_for_different_back_ends::{backend}"), can_run(backend, 2), move || {
+            ranks_may_ask_for_different_back_ends(backend)
+        });
     }
-    let has_stand_ins = cfg!(feature = "cuda") && is_installed("g++");
+    let has_stand_ins = cfg!(feature = "cuda-unversioned") && is_installed("g++");
     let has_ranks = has_stand_ins && can_run(Backend::Cpu, 2);
     suite.test("nvrtc_suits_the_driver_and_the_gpu", has_stand_ins, nvrtc_suits_the_driver_and_the_gpu);
     suite.test("auto_says_why_it_leaves_a_gpu_unused", has_stand_ins, auto_says_why_it_leaves_a_gpu_unused);
     suite.test("ranks_agree_to_leave_their_gpus_unused", has_ranks, ranks_agree_to_leave_their_gpus_unused);
+    suite.test("a_profiler_is_told_of_kernels_and_exchanges", has_ranks, a_profiler_is_told_of_kernels_and_exchanges);
+    suite.test("crays_mpi_gets_its_gpu_transport", has_ranks, crays_mpi_gets_its_gpu_transport);
     #[cfg(feature = "mpi")]
     ensembles::add(suite, has_ranks);
     suite.plain(named![a_job_that_is_submitted_again_ends_at_its_step]);

@@ -75,7 +75,7 @@ pub fn add(suite: &mut Suite) {
         let expected = "1 moves at [6.0, 0.0, 6.0]\n2 moves at [3.0, 0.0, 3.0]\n3 moves at [2.0, 0.0, 2.0]\n";
         assert_eq!(example("cuda_interop", Backend::Cuda, 1, "").succeeds(), expected);
     });
-    suite.test("cuda_interop::mirror", cfg!(feature = "cuda"), || {
+    suite.test("cuda_interop::mirror", cfg!(feature = "cuda-unversioned"), || {
         example("cuda_interop", Backend::Mirror, 1, "").fails_with("`push` is CUDA C++, so it needs the cuda back end");
     });
 }

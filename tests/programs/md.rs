@@ -134,7 +134,7 @@ fn another_librarys_launcher_is_refused() {
 
 fn a_missing_gpu_is_named() {
     let mut command = launcher(built("corpuscle"), Backend::Cuda, 1);
-    let cause = if cfg!(feature = "cuda") { "no CUDA GPU" } else { "no CUDA support" };
+    let cause = if cfg!(feature = "cuda-unversioned") { "no CUDA GPU" } else { "no CUDA support" };
     Outcome::of(command.env("CUDA_VISIBLE_DEVICES", "").arg("md")).fails_with(cause);
 }
 

@@ -1,4 +1,5 @@
 // Stands in for the CUDA driver or for an NVRTC, as far as the opening of a context goes. It has two GPUs.
+// With NVTX or CRAY it is that profiler's library, or what sets Cray's MPI apart.
 //
 // The variables DRIVER, ARCHITECTURE and START set what the driver answers. NVRTC is that version's major number.
 
@@ -18,7 +19,12 @@ template <class T> static int answer(T* into, T value) {
 #define DOES_NOTHING(name) int name() { return 0; }
 
 extern "C" {
-#ifdef NVRTC
+#if defined NVTX
+int nvtxRangePushA(const char* name) { return fprintf(stderr, "push %s\n", name); }
+int nvtxRangePop() { return fprintf(stderr, "pop\n"); }
+#elif defined CRAY
+int MPI_Get_library_version(char* text, int* len) { return answer(len, sprintf(text, "CRAY MPICH version 8.1.25")); }
+#elif defined NVRTC
 int nvrtcVersion(int* major, int* minor) { return answer(major, NVRTC) + answer(minor, 0); }
 int nvrtcGetNumSupportedArchs(int* count) { return answer(count, 2); }
 int nvrtcGetSupportedArchs(int* all) { return answer(all, NVRTC == 12 ? 70 : 120) + answer(all + 1, 90); }

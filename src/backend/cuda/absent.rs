@@ -15,6 +15,12 @@ pub(super) fn is_absent() -> bool {
     true
 }
 
+pub(super) fn open_range(_name: impl FnOnce() -> String) -> bool {
+    false
+}
+
+pub(super) fn close_range() {}
+
 pub(super) fn gpus() -> Result<Vec<String>> {
     absent()
 }

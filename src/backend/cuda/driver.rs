@@ -5,11 +5,12 @@
 use super::nvrtc::Version;
 use crate::backend::executor::{Allocation, ClearRequest, CopyRequest, Strips};
 use crate::backend::side::Side;
+use crate::backend::side_queue::is_aside;
 use crate::error::{Result, error};
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUevent_flags as EventFlags, CUresult};
 use std::ffi::CStr;
 use std::ptr::{null_mut, with_exposed_provenance, with_exposed_provenance_mut};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 /// Turns the driver's answer into an error that says which action it "cannot" do.
@@ -90,11 +91,12 @@ pub(in crate::backend) fn gpus() -> Result<Vec<String>> {
     (0..count as usize).map(|ordinal| describe(ordinal).map(summary)).collect()
 }
 
-/// A queue of launches and copies in a GPU's primary context.
+/// A queue of launches and copies in a GPU's primary context, with a side queue from its first fork on.
 pub(super) struct Stream {
     gpu: sys::CUdevice,
     context: sys::CUcontext,
     pub handle: sys::CUstream,
+    side: OnceLock<Result<sys::CUstream>>,
     pub gpu_name: String,
 }
 
@@ -112,7 +114,8 @@ impl Stream {
         let mut context = null_mut();
         // SAFETY: the GPU exists.
         check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, gpu.handle) }, "open the GPU")?;
-        let mut stream = Self { gpu: gpu.handle, context, handle: null_mut(), gpu_name: gpu.name };
+        let mut stream =
+            Self { gpu: gpu.handle, context, handle: null_mut(), side: OnceLock::new(), gpu_name: gpu.name };
         stream.bind()?;
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the context is current.
@@ -136,36 +139,83 @@ impl Stream {
         Ok(attribute(self.gpu, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize)
     }
 
-    pub fn synchronize(&self) -> Result<Idle> {
+    fn side(&self) -> Option<sys::CUstream> {
+        self.side.get()?.as_ref().ok().copied()
+    }
+
+    /// The queue that this thread's launches and copies go to.
+    pub fn current(&self) -> sys::CUstream {
+        self.side().filter(|_| is_aside()).unwrap_or(self.handle)
+    }
+
+    /// Its blocks start before any that wait in the main queue.
+    fn open_side(&self) -> Result<sys::CUstream> {
+        self.bind()?;
+        let mut side = null_mut();
+        let mut lowest = 0;
+        let mut highest = 0;
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: the context is current, and each call writes to locals.
+        unsafe {
+            check(sys::cuCtxGetStreamPriorityRange(&mut lowest, &mut highest), "query the GPU")?;
+            check(sys::cuStreamCreateWithPriority(&mut side, flags, highest), "create a stream")?;
+        }
+        Ok(side)
+    }
+
+    pub fn fork(&self) -> Result<()> {
+        let side = self.side.get_or_init(|| self.open_side()).clone()?;
+        self.hold_back(side, self.handle)
+    }
+
+    pub fn join(&self) -> Result<()> {
+        self.side().map_or(Ok(()), |side| self.hold_back(self.handle, side))
+    }
+
+    pub fn wait_for_side(&self) -> Result<()> {
+        self.side().map_or(Ok(()), |side| self.wait_for(side))
+    }
+
+    fn wait_for(&self, queue: sys::CUstream) -> Result<()> {
         self.bind()?;
         // SAFETY: the stream is alive.
-        check(unsafe { sys::cuStreamSynchronize(self.handle) }, "finish its work")?;
+        check(unsafe { sys::cuStreamSynchronize(queue) }, "finish its work")
+    }
+
+    pub fn synchronize(&self) -> Result<Idle> {
+        self.wait_for_side()?;
+        self.wait_for(self.handle)?;
         Ok(Idle(()))
     }
 
-    fn record_event(&self) -> Result<Event> {
+    fn record_event(&self, queue: sys::CUstream, flags: EventFlags) -> Result<Event> {
         self.bind()?;
         let mut event = Event(null_mut());
         // SAFETY: the context is current, and the stream is alive.
         unsafe {
-            check(sys::cuEventCreate(&mut event.0, 0), "create an event")?;
-            check(sys::cuEventRecord(event.0, self.handle), "record an event")?;
+            check(sys::cuEventCreate(&mut event.0, flags as u32), "create an event")?;
+            check(sys::cuEventRecord(event.0, queue), "record an event")?;
         }
         Ok(event)
     }
 
     /// Holds this stream back until the other has done what it has been given so far.
     pub fn follow(&self, other: &Self) -> Result<()> {
-        let event = other.record_event()?;
+        self.hold_back(self.handle, other.handle)
+    }
+
+    fn hold_back(&self, follower: sys::CUstream, leader: sys::CUstream) -> Result<()> {
+        let event = self.record_event(leader, EventFlags::CU_EVENT_DISABLE_TIMING)?;
         // SAFETY: both handles are alive, and the driver keeps the event for as long as it needs it.
-        check(unsafe { sys::cuStreamWaitEvent(self.handle, event.0, 0) }, "order two streams")
+        check(unsafe { sys::cuStreamWaitEvent(follower, event.0, 0) }, "order two streams")
     }
 
     /// Waits for what `enqueue` starts, and returns how long the GPU took for it.
     pub fn time(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        let start = self.record_event()?;
+        let record = || self.record_event(self.current(), EventFlags::CU_EVENT_DEFAULT);
+        let start = record()?;
         enqueue()?;
-        let end = self.record_event()?;
+        let end = record()?;
         self.synchronize()?;
         let mut milliseconds = 0.0;
         // SAFETY: the type is that of cuda.h. Both events are alive, and have happened.
@@ -184,7 +234,7 @@ impl Stream {
     pub unsafe fn copy(&self, from: usize, to: usize, bytes: usize) -> Result<()> {
         self.bind()?;
         // SAFETY: the caller's promise. The driver tells the sides from the addresses.
-        check(unsafe { sys::cuMemcpyAsync(to as u64, from as u64, bytes, self.handle) }, "copy")
+        check(unsafe { sys::cuMemcpyAsync(to as u64, from as u64, bytes, self.current()) }, "copy")
     }
 
     pub fn copy_strips(&self, request: CopyRequest) -> Result<()> {
@@ -210,21 +260,24 @@ impl Stream {
             dstXInBytes: 0, dstY: 0, dstHost: null_mut(), dstArray: null_mut(),
         };
         // SAFETY: the promise behind every request.
-        check(unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.handle) }, "copy")
+        check(unsafe { sys::cuMemcpy2DAsync_v2(&copy, self.current()) }, "copy")
     }
 
     pub fn clear(&self, request: ClearRequest) -> Result<()> {
         self.bind()?;
         // SAFETY: the promise behind every request.
-        check(unsafe { sys::cuMemsetD8Async(request.address as u64, 0, request.bytes, self.handle) }, "clear memory")
+        check(unsafe { sys::cuMemsetD8Async(request.address as u64, 0, request.bytes, self.current()) }, "clear memory")
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // SAFETY: both handles are this value's own.
+        // SAFETY: the handles are this value's own.
         unsafe {
             if !self.handle.is_null() && self.bind().is_ok() {
+                if let Some(side) = self.side() {
+                    sys::cuStreamDestroy_v2(side);
+                }
                 sys::cuStreamDestroy_v2(self.handle);
             }
             sys::cuDevicePrimaryCtxRelease_v2(self.gpu);

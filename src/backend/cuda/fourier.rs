@@ -2,38 +2,38 @@
 
 #![allow(unsafe_code)]
 
+use super::cufft::{ALLOCATION_FAILED, Cufft, Kind, SUCCESS};
 use super::driver::Stream;
 use crate::backend::fourier::{Direction, FourierMemory, FourierPlan, FourierShape, Precision};
 use crate::backend::threads::Threads;
 use crate::error::{Result, error};
-use cudarc::cufft::sys::{self, cufftResult, cufftType};
+use std::ffi::c_int;
 use std::ptr::{null_mut, with_exposed_provenance_mut as pointer};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-fn check(result: cufftResult, action: &str) -> Result<()> {
+fn check(result: c_int, action: &str) -> Result<()> {
     match result {
-        cufftResult::CUFFT_SUCCESS => Ok(()),
-        cufftResult::CUFFT_ALLOC_FAILED => Err(error!(OutOfMemory, "out of device memory: cuFFT cannot {action}")),
-        _ => Err(error!(Device, "cuFFT cannot {action}: {result:?}")),
+        SUCCESS => Ok(()),
+        ALLOCATION_FAILED => Err(error!(OutOfMemory, "out of device memory: cuFFT cannot {action}")),
+        _ => Err(error!(Device, "cuFFT cannot {action}: error {result}")),
     }
 }
 
 /// A plan for one type of transform, which works in memory of ours.
 struct Handle {
-    handle: sys::cufftHandle,
-    kind: cufftType,
+    cufft: &'static Cufft,
+    handle: c_int,
     work_bytes: usize,
     stream: Arc<Stream>,
 }
 
 impl Handle {
-    /// The library must be present.
-    fn new(stream: &Arc<Stream>, shape: &FourierShape, kind: cufftType) -> Result<Self> {
+    fn new(cufft: &'static Cufft, stream: &Arc<Stream>, shape: &FourierShape, kind: Kind) -> Result<Self> {
         stream.bind()?;
         let mut handle = 0;
         // SAFETY: the context is current.
-        check(unsafe { sys::cufftCreate(&mut handle) }, "start")?;
-        let mut plan = Self { handle, kind, work_bytes: 0, stream: stream.clone() };
+        check(unsafe { (cufft.create)(&mut handle) }, "start")?;
+        let mut plan = Self { cufft, handle, work_bytes: 0, stream: stream.clone() };
 
         let mut slowest_first: Vec<_> = shape.lengths.iter().rev().map(|&len| len as i64).collect();
         let rank = slowest_first.len() as i32;
@@ -45,11 +45,10 @@ impl Handle {
         let size = &mut plan.work_bytes;
         // SAFETY: the handle and the stream are alive, and there are as many lengths as it is told.
         unsafe {
-            check(sys::cufftSetAutoAllocation(handle, 0), "start")?;
-            let made =
-                sys::cufftMakePlanMany64(handle, rank, lengths, embed, stride, 1, embed, stride, 1, kind, batch, size);
+            check((cufft.set_auto_allocation)(handle, 0), "start")?;
+            let made = (cufft.make_plan)(handle, rank, lengths, embed, stride, 1, embed, stride, 1, kind, batch, size);
             check(made, "plan a transform")?;
-            check(sys::cufftSetStream(handle, stream.handle.cast()), "take a stream")?;
+            check((cufft.set_stream)(handle, stream.handle.cast()), "take a stream")?;
         }
         Ok(plan)
     }
@@ -60,7 +59,7 @@ impl Drop for Handle {
         // A transform may still be using the plan's tables.
         let _ = self.stream.synchronize();
         // SAFETY: the handle is this value's own.
-        unsafe { sys::cufftDestroy(self.handle) };
+        unsafe { (self.cufft.destroy)(self.handle) };
     }
 }
 
@@ -72,19 +71,15 @@ struct CudaPlan {
 
 /// There is none without cuFFT, or for an axis of one point.
 pub(super) fn plan(stream: &Arc<Stream>, shape: &FourierShape) -> Result<Option<Box<dyn FourierPlan>>> {
-    // SAFETY: this only tries to load the library.
-    static IS_PRESENT: LazyLock<bool> = LazyLock::new(|| unsafe { sys::is_culib_present() });
-    if !*IS_PRESENT || shape.lengths.contains(&1) {
-        return Ok(None);
-    }
+    let Some(cufft) = Cufft::installed().filter(|_| !shape.lengths.contains(&1)) else { return Ok(None) };
     let (forward, inverse) = match (shape.precision, shape.is_real) {
-        (Precision::Single, false) => (cufftType::CUFFT_C2C, None),
-        (Precision::Double, false) => (cufftType::CUFFT_Z2Z, None),
-        (Precision::Single, true) => (cufftType::CUFFT_R2C, Some(cufftType::CUFFT_C2R)),
-        (Precision::Double, true) => (cufftType::CUFFT_D2Z, Some(cufftType::CUFFT_Z2D)),
+        (Precision::Single, false) => (Kind::SingleComplex, None),
+        (Precision::Double, false) => (Kind::DoubleComplex, None),
+        (Precision::Single, true) => (Kind::SingleFromReal, Some(Kind::SingleToReal)),
+        (Precision::Double, true) => (Kind::DoubleFromReal, Some(Kind::DoubleToReal)),
     };
-    let forward = Handle::new(stream, shape, forward)?;
-    let inverse = inverse.map(|kind| Handle::new(stream, shape, kind)).transpose()?;
+    let forward = Handle::new(cufft, stream, shape, forward)?;
+    let inverse = inverse.map(|kind| Handle::new(cufft, stream, shape, kind)).transpose()?;
     Ok(Some(Box::new(CudaPlan { forward, inverse })))
 }
 
@@ -95,26 +90,20 @@ impl FourierPlan for CudaPlan {
 
     unsafe fn run(&self, _: &Threads, direction: Direction, memory: FourierMemory) -> Result<()> {
         let FourierMemory { points, modes, work } = memory;
-        let (plan, sign) = match direction {
-            Direction::Forward => (&self.forward, -1),
-            Direction::Inverse => (self.inverse.as_ref().unwrap_or(&self.forward), 1),
+        // A complex transform works in place.
+        let points = if self.inverse.is_some() { points } else { modes };
+        let (plan, from, to, sign) = match direction {
+            Direction::Forward => (&self.forward, points, modes, -1),
+            Direction::Inverse => (self.inverse.as_ref().unwrap_or(&self.forward), modes, points, 1),
         };
         let handle = plan.handle;
         plan.stream.bind()?;
         // SAFETY: the caller's promise.
         unsafe {
             if plan.work_bytes > 0 {
-                check(sys::cufftSetWorkArea(handle, pointer(work)), "take its memory")?;
+                check((plan.cufft.set_work_area)(handle, pointer(work)), "take its memory")?;
             }
-            let started = match plan.kind {
-                cufftType::CUFFT_C2C => sys::cufftExecC2C(handle, pointer(modes), pointer(modes), sign),
-                cufftType::CUFFT_Z2Z => sys::cufftExecZ2Z(handle, pointer(modes), pointer(modes), sign),
-                cufftType::CUFFT_R2C => sys::cufftExecR2C(handle, pointer(points), pointer(modes)),
-                cufftType::CUFFT_D2Z => sys::cufftExecD2Z(handle, pointer(points), pointer(modes)),
-                cufftType::CUFFT_C2R => sys::cufftExecC2R(handle, pointer(modes), pointer(points)),
-                cufftType::CUFFT_Z2D => sys::cufftExecZ2D(handle, pointer(modes), pointer(points)),
-            };
-            check(started, "transform")
+            check((plan.cufft.execute)(handle, pointer(from), pointer(to), sign), "transform")
         }
     }
 }

@@ -111,6 +111,8 @@ impl KernelMessages {
         let fault = self.take(stream, FAULT_RECORD, idle)?;
         if lines > 0 || fault.is_some() {
             self.clear_counters(stream)?;
+            // The next launch may be in the other queue.
+            stream.synchronize()?;
         }
         Ok(fault)
     }

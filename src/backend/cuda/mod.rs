@@ -2,17 +2,20 @@
 
 mod cache;
 mod compiler;
+mod cufft;
 mod driver;
 mod fourier;
 mod launcher;
 mod messages;
 mod module;
 mod nvrtc;
+mod nvtx;
 mod precompiler;
 mod source;
 
 pub(super) use compiler::{compiler_version, try_to_compile};
 pub(super) use driver::{gpus, is_absent};
+pub(super) use nvtx::{close_range, open_range};
 
 use super::choice::Backend;
 use super::executor::{
@@ -129,6 +132,18 @@ impl Executor for Cuda {
 
     fn has_messages(&self) -> bool {
         lock(&self.launcher).messages.are_waiting()
+    }
+
+    fn fork(&self) -> Result<()> {
+        self.stream.fork()
+    }
+
+    fn join(&self) -> Result<()> {
+        self.stream.join()
+    }
+
+    fn wait_for_side(&self) -> Result<()> {
+        self.stream.wait_for_side()
     }
 
     fn begin_overlap(&self) -> Result<()> {

@@ -190,7 +190,7 @@ impl Module {
                     1,
                     1,
                     shared,
-                    stream.handle,
+                    stream.current(),
                     pointers,
                     null_mut(),
                 )

@@ -42,7 +42,7 @@ fn atoms_in(cells: u32) -> u64 {
 }
 
 /// In millions of atom-steps a second.
-fn rate(context: &Context, cells: u32, steps: u64) -> Result<f64> {
+pub fn rate(context: &Context, cells: u32, steps: u64) -> Result<f64> {
     let mut dynamics = molten(context, cells)?;
     context.barrier()?;
     let start = Instant::now();

@@ -54,7 +54,7 @@ impl<const D: usize> Field<D> {
     }
 
     /// What the kernels of all boundaries read and write.
-    fn boundary_columns(&self) -> ColumnUse {
+    pub(super) fn boundary_columns(&self) -> ColumnUse {
         let kernels = self.boundaries.iter().filter_map(|boundary| boundary.kernel.as_ref());
         kernels.fold(ColumnUse::default(), |all, kernel| all.union(kernel.columns))
     }
@@ -132,7 +132,7 @@ impl<const D: usize> Field<D> {
     pub(super) fn folds(&self, read: ColumnMask) -> Option<[Fold; D]> {
         let has_kernels = self.boundaries.iter().any(|boundary| boundary.kernel.is_some());
         let is_plain = !has_kernels && read & self.faces.columns() == 0;
-        let can_fold = self.context.device.runs_in_lockstep() && self.context.ranks() == 1 && is_plain;
+        let can_fold = self.context.device.runs_in_lockstep() && !self.context.comm.has_peers() && is_plain;
         Fold::of_mesh(&self.mesh).filter(|_| can_fold)
     }
 

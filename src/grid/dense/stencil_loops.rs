@@ -1,7 +1,7 @@
 //! The loops whose kernels read the points around their own.
 //!
 //! While the messages of the halo are under way, a rank works on its interior, which needs none of them. The shell
-//! around that follows when they have arrived.
+//! around that follows when they have arrived. A GPU starts on the interior first, and does all the rest in its side queue.
 
 use super::Grid;
 use super::field::Field;
@@ -28,12 +28,28 @@ impl<const D: usize> Field<D> {
         let whole = self.mesh.extent();
         std::array::from_fn(|axis| {
             let own = &self.patch.own[axis];
-            if *own == whole[axis] && self.boundaries[axis].kernel.is_none() && !self.faces.has_axis(axis) {
+            let has_messages = *own != whole[axis] || self.context.comm.is_own_neighbor();
+            if !has_messages && self.boundaries[axis].kernel.is_none() && !self.faces.has_axis(axis) {
                 return own.clone();
             }
             let start = (own.start + halo).min(own.end);
             start..(own.end - halo).max(start)
         })
+    }
+
+    /// The rank's points whose stencils reach nothing of the halo. Calls that run in step take the same lines of the cache
+    /// as they would in the whole box, so the shell is thicker across the first axis.
+    fn core(&self) -> Extent<D> {
+        let halo = self.mesh.halo as i64;
+        let mut core = self.patch.own.clone();
+        for (axis, range) in core.iter_mut().enumerate() {
+            let lanes = std::env::var("ZZ").map_or(32, |x| x.parse::<i64>().unwrap());
+            let is_aligned = axis == 0 && range.end - range.start >= 4 * (halo + lanes);
+            let step = if is_aligned { lanes } else { 1 };
+            let start = (range.start + (halo + step - 1) / step * step).min(range.end);
+            *range = start..start + (range.end - halo - start).max(0) / step * step;
+        }
+        core
     }
 
     /// Runs a kernel on each point, with a stencil over `other` or else over this field, whose points are `B`s. `Shared`
@@ -54,14 +70,24 @@ impl<const D: usize> Field<D> {
 
         // The all-reduce goes through the grid that is read, so it must be told of the one that is written.
         let partner = if other.is_some() { context.comm.container_number() } else { 0 };
+        let written_in_place = if other.is_some() { 0 } else { columns.writes & !read_by_others };
         let source = other.as_deref_mut().unwrap_or(self);
+        let exchanged = ColumnMask::from(P::MASK) | source.boundary_columns().touched();
+        let starts_early = context.overlaps_messages
+            && K::Output::BYTES == 0
+            && exchanged & (written_in_place | source.table.nested_columns()) == 0;
         let mut query = source.halo_query(OPERATION, P::MASK.into(), None);
         query.partner = partner;
+        query.defers_faults = starts_early;
         let stale = source.find_stale(query, ready)?;
         let replacement = replacement?;
-        let refresh = source.start_refresh_for_stencil(&context, P::MASK.into(), stale)?;
 
-        let local = self.run_during_refresh::<K, B, P, Shared>(other, refresh, &replacement, &kernel);
+        let local = if starts_early && stale != 0 {
+            self.run_ahead_of_refresh::<K, B, P, Shared>(other, stale, &replacement, &kernel)
+        } else {
+            let refresh = source.start_refresh_for_stencil(&context, P::MASK.into(), stale)?;
+            self.run_during_refresh::<K, B, P, Shared>(other, refresh, &replacement, &kernel)
+        };
         // A column that is swapped for its second copy leaves its halo behind.
         self.halo.invalidate(replacement.contested);
         let local = replacement.end(&mut self.table, local);
@@ -92,9 +118,52 @@ impl<const D: usize> Field<D> {
         let of_interior = self.run_stencil::<K, B, P, Shared>(other.as_deref(), replacement, &interior, kernel);
         // The messages must be received even if the kernel has failed.
         other.as_deref_mut().unwrap_or(self).finish_refresh(refresh)?;
-        let mut total = of_interior?;
-        for slab in shell(&own, &interior) {
-            total = total.combine(self.run_stencil::<K, B, P, Shared>(other.as_deref(), replacement, &slab, kernel)?);
+        self.run_on_shell::<K, B, P, Shared>(other.as_deref(), replacement, &interior, kernel, of_interior?)
+    }
+
+    /// Launches a kernel without a result on the core, and has the side queue refresh these columns and take the shell.
+    ///
+    /// Collective.
+    fn run_ahead_of_refresh<
+        K: ElementKernel<Stencil<P::Value, D>>,
+        B: Aggregate,
+        P: Properties<B>,
+        Shared: StaticMask,
+    >(
+        &mut self,
+        mut other: Option<&mut Self>,
+        stale: ColumnMask,
+        replacement: &Replacement,
+        kernel: &Kernel<'_, K>,
+    ) -> Result<K::Output> {
+        let context = self.context.clone();
+        let core = other.as_deref().unwrap_or(self).core();
+        let first_launch = context.device.faults.now();
+        context.device.fork()?;
+        let of_core = self.run_stencil::<K, B, P, Shared>(other.as_deref(), replacement, &core, kernel);
+        context.device.aside_and_join(|| {
+            let source = other.as_deref_mut().unwrap_or(self);
+            let refresh = source.start_refresh(&context, stale)?;
+            let agreed = context.agree_on_faults(OPERATION, first_launch, Ok(()));
+            // The messages must be received even if a kernel has failed.
+            let refreshed = source.finish_refresh(refresh);
+            agreed.inspect_err(|_| source.halo.invalidate(stale))?;
+            refreshed?;
+            self.run_on_shell::<K, B, P, Shared>(other.as_deref(), replacement, &core, kernel, of_core?)
+        })
+    }
+
+    /// Runs a kernel on the rank's points around a box, and adds what it returns to the `total` of those within.
+    fn run_on_shell<K: ElementKernel<Stencil<P::Value, D>>, B: Aggregate, P: Properties<B>, Shared: StaticMask>(
+        &mut self,
+        other: Option<&Self>,
+        replacement: &Replacement,
+        inner: &Extent<D>,
+        kernel: &Kernel<'_, K>,
+        mut total: K::Output,
+    ) -> Result<K::Output> {
+        for slab in shell(&self.patch.own, inner) {
+            total = total.combine(self.run_stencil::<K, B, P, Shared>(other, replacement, &slab, kernel)?);
         }
         Ok(total)
     }

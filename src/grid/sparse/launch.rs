@@ -10,6 +10,7 @@ use crate::backend::{Device, Work};
 use crate::error::Result;
 use crate::grid::blocks::{Blocks, SIDE};
 use crate::grid::columns::ColumnUse;
+use crate::grid::extent::{Extent, ends, starts};
 use crate::grid::mesh::Mesh;
 use crate::grid::point::Point;
 use crate::grid::stencil::{Directory, Stencil};
@@ -20,7 +21,7 @@ use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::stored::lend_row;
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
-use crate::parallel::Total;
+use crate::parallel::{Items, Part, PartRows, Split, Total};
 use crate::particles::Keep;
 use crate::storage::{Buffer, Lent, Replacement, Table, View};
 use corpuscle_macros::{Data, helper, kernel};
@@ -89,13 +90,15 @@ unsafe fn each_point<K: ElementKernel<Point<D>>, const D: usize>(
 
 #[kernel(index)]
 unsafe fn each_stencil<K: ElementKernel<Stencil<T, D>>, T: Aggregate, const D: usize>(
-    call: usize,
+    call_in_part: usize,
+    part: &PartRows,
     body: &K,
     own: &OwnRows<D>,
     old_rows: &Rows<K::Element>,
     new_rows: &Rows<K::Element>,
     stencil: &Stencil<T, D>,
 ) -> K::Output {
+    let Some(call) = part.row(call_in_part) else { return K::Output::identity() };
     if !own.is_point_unchecked(call) {
         return K::Output::identity();
     }
@@ -147,6 +150,16 @@ unsafe fn fill_point<K: ElementKernel<Point<D>, Output: Keep>, const D: usize>(
 }
 
 #[kernel(index)]
+fn reaches_beyond<const D: usize>(block: usize, corners: &View<[i64; D]>, low: [i64; D], high: [i64; D]) -> bool {
+    let corner = corners.at(block);
+    let mut is_beyond = false;
+    for axis in 0..D {
+        is_beyond |= corner[axis] < low[axis] || corner[axis] + SIDE > high[axis];
+    }
+    is_beyond
+}
+
+#[kernel(index)]
 fn checked_slot<K: IndexKernel<Output = usize>>(link: usize, slot_of: &K, count: usize) -> u32 {
     let slot = slot_of.call(link);
     check_index(slot, count);
@@ -162,11 +175,18 @@ pub(super) struct Slots<const D: usize> {
     slots_around: Buffer<u32>,
     /// The number of slots, with those of the background and the halo.
     count: usize,
+    split: Split,
 }
 
 impl<const D: usize> Slots<D> {
     pub fn none(device: &Arc<Device>, blocks: Blocks<D>) -> Self {
-        Self { blocks, corners: Buffer::new(device), slots_around: Buffer::new(device), count: 0 }
+        Self {
+            blocks,
+            corners: Buffer::new(device),
+            slots_around: Buffer::new(device),
+            count: 0,
+            split: Split::new(device),
+        }
     }
 
     /// For own blocks with these corners, among `count` slots. The kernel gives the slots around each block in turn.
@@ -180,7 +200,19 @@ impl<const D: usize> Slots<D> {
         slots_around.target(links)?.heavy().fill(checked_slot(&slot_of.body, count))?;
         // No `Slots` may exist whose check has failed.
         corners.device.wait()?;
-        Ok(Self { blocks, corners, slots_around, count })
+        let split = Split::new(&corners.device);
+        Ok(Self { blocks, corners, slots_around, count, split })
+    }
+
+    /// Splits the blocks by whether they lie in a box whose stencils reach no halo, unless they have been split.
+    pub fn split_at(&mut self, interior: &Extent<D>) -> Result<()> {
+        if !self.split.is_made() {
+            let blocks = Items { count: self.corners.len(), bits: 0 };
+            let corners = self.corners.view();
+            let is_border = reaches_beyond(&corners, starts(interior), ends(interior));
+            self.split.make_in_groups(self.calls(), Blocks::<D>::BITS, blocks, is_border)?;
+        }
+        Ok(())
     }
 
     pub fn corners(&self) -> &Buffer<[i64; D]> {
@@ -255,8 +287,10 @@ impl<const D: usize> Slots<D> {
         mesh: &Mesh<D>,
         replacement: &Replacement,
         total: &mut Total,
-        kernel: Kernel<'_, K>,
+        kernel: &Kernel<'_, K>,
+        part: Part,
     ) -> Result<K::Output> {
+        let part = self.split.rows_of(part, self.calls())?;
         assert!(mesh.halo as i64 <= SIDE);
         let own = self.rows_in(table);
         let written = ColumnUse::of::<K, Stencil<P::Value, D>>().writes;
@@ -266,7 +300,7 @@ impl<const D: usize> Slots<D> {
         // SAFETY: the table has every slot, and `new_rows` has second copies of whatever the stencil reads.
         let stencil = unsafe { Stencil::sparse(mesh, table.rows_of::<A, P>(), directory) };
         // SAFETY: each call writes its own row, of planes that no other reads.
-        let each = unsafe { each_stencil(&kernel.body, &own, &old_rows, &new_rows, &stencil) };
-        total.run(own.calls.into(), each.labelled(kernel.label))
+        let each = unsafe { each_stencil(&part, &kernel.body, &own, &old_rows, &new_rows, &stencil) };
+        total.run(part.calls.into(), each.labelled(kernel.label))
     }
 }

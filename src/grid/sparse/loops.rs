@@ -3,16 +3,18 @@
 use super::SparseGrid;
 use super::field::SparseField;
 use super::launch::OwnRows;
+use super::store::BlockStore;
 use crate::context::Context;
 use crate::error::Result;
 use crate::grid::blocks::Blocks;
 use crate::grid::columns::ColumnUse;
+use crate::grid::extent::grown;
 use crate::grid::point::Point;
 use crate::grid::stencil::Stencil;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::{All, Properties};
 use crate::kernel::{ElementKernel, Kernel};
-use crate::parallel::{HasTotal, Selection, Total, total_into};
+use crate::parallel::{HasTotal, Part, Selection, Total, total_into};
 use crate::routing::GhostQuery;
 use crate::storage::{ColumnMask, Distinct, Replacement, Vector};
 use corpuscle_macros::kernel;
@@ -71,18 +73,39 @@ impl<const D: usize> SparseField<D> {
         const OPERATION: &str = "`stencil`";
         let read_by_others = ColumnMask::from(P::MASK) | 1 << self.occupied_column();
         let replacement = self.begin_replacing(ColumnUse::of::<K, Stencil<P::Value, D>>(), read_by_others);
-        let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
-
-        let Self { context, mesh, store, total, .. } = self;
-        let query = GhostQuery::new(OPERATION, read_by_others);
+        let Self { context, mesh, decomposition, store, total, .. } = self;
+        let starts_early =
+            context.overlaps_messages && K::Output::BYTES == 0 && read_by_others & store.table.nested_columns() == 0;
+        let mut ready = replacement.as_ref().map(drop).map_err(Clone::clone);
+        if starts_early {
+            let own = Blocks::points_owned_in(mesh, &decomposition.region(context.rank()));
+            ready = ready.and_then(|()| store.slots.split_at(&grown(&own, -(mesh.halo as i64))));
+        }
+        let query = GhostQuery { defers_faults: starts_early, ..GhostQuery::new(OPERATION, read_by_others) };
         let stale = store.halo.find_stale(context, &mut store.table, query, ready)?;
         let replacement = replacement?;
-        if stale != 0 {
-            let transit = store.halo.start_refresh(context, &mut store.table, stale)?;
-            store.halo.finish_refresh(transit, &mut store.table)?;
-        }
 
-        let local = store.slots.run_stencil::<K, A, P>(&mut store.table, mesh, &replacement, total, kernel);
+        let mut run = |store: &mut BlockStore<D>, part| {
+            store.slots.run_stencil::<K, A, P>(&mut store.table, mesh, &replacement, total, &kernel, part)
+        };
+        let local = if starts_early && stale != 0 {
+            let first_launch = context.device.faults.now();
+            context.device.fork()?;
+            let of_interior = run(store, Part::Interior);
+            context.device.aside_and_join(|| {
+                let transit = store.halo.start_refresh(context, &mut store.table, stale)?;
+                let agreed = context.agree_on_faults(OPERATION, first_launch, Ok(()));
+                store.halo.finish_refresh(transit, &mut store.table)?;
+                agreed.inspect_err(|_| store.halo.invalidate(stale))?;
+                of_interior.and_then(|_| run(store, Part::Border))
+            })
+        } else {
+            if stale != 0 {
+                let transit = store.halo.start_refresh(context, &mut store.table, stale)?;
+                store.halo.finish_refresh(transit, &mut store.table)?;
+            }
+            run(store, Part::All)
+        };
         let local = replacement.end(&mut store.table, local);
         if K::Output::BYTES == 0 { local } else { total.finish(&context.comm, OPERATION, local) }
     }

@@ -208,7 +208,7 @@ impl PairStore {
 /// The data that a kernel has borrowed, for one pass.
 pub(super) struct Loan<'a> {
     pub store: &'a mut PairStore,
-    writes: bool,
+    pub writes: bool,
 }
 
 impl<'a> Loan<'a> {

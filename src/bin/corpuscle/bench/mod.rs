@@ -2,7 +2,7 @@
 //!
 //! A group is a function that measures some cases and prints a row for each. To add one, list it in `GROUPS`.
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cuda-unversioned")]
 mod bare_cuda;
 mod barostat;
 mod dynamics;
@@ -12,8 +12,9 @@ mod files;
 mod loops;
 mod metals;
 mod molecules;
+mod network;
 mod particle_mesh;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cuda-unversioned")]
 mod primitives;
 mod process;
 mod published;
@@ -21,7 +22,7 @@ mod sorts;
 mod stencils;
 mod table;
 mod timing;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cuda-unversioned")]
 mod transfers;
 mod uneven;
 
@@ -50,13 +51,14 @@ struct Group {
 }
 
 const GROUPS: &[Group] = &[
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "cuda-unversioned")]
     Group { name: "transfers", backend: Backend::Cuda, run: transfers::run },
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "cuda-unversioned")]
     Group { name: "primitives", backend: Backend::Cuda, run: primitives::run },
     Group { name: "sorts", backend: Backend::Cuda, run: sorts::run },
     Group { name: "stencils", backend: Backend::Cuda, run: stencils::on_gpu },
     Group { name: "md", backend: Backend::Cuda, run: dynamics::on_gpu },
+    Group { name: "network", backend: Backend::Cuda, run: network::run },
     Group { name: "metals", backend: Backend::Cuda, run: metals::on_gpu },
     Group { name: "molecules", backend: Backend::Cuda, run: molecules::run },
     Group { name: "uneven", backend: Backend::Cuda, run: uneven::on_gpu },

@@ -7,6 +7,7 @@ use super::table::{Baseline, Limit};
 use super::timing::gb_per_second;
 use corpuscle::{Aggregate, All, Context, Domain, Grid, Mesh, Result, SparseGrid, Stencil, helper, kernel};
 use rayon::prelude::*;
+use std::time::Instant;
 
 const DT: f64 = 0.06;
 /// The diffusion constants, over the square of the grid's spacing.
@@ -76,6 +77,17 @@ fn bandwidth_on_gpu(bench: &Bench<'_>, mut step: impl FnMut() -> Result<()>) -> 
         Ok(())
     })?;
     Ok(bandwidth(GPU_SIDE, seconds / STEPS as f64))
+}
+
+/// That of a grid of its own, over enough steps for messages to fall into their rhythm.
+pub fn dense_bandwidth(context: &Context) -> Result<f64> {
+    const STEPS: usize = 100;
+    let mut grid = seeded_cube(context, GPU_SIDE)?;
+    let mut take_steps = |steps| (0..steps).try_for_each(|_| grid.stencil(All, react())).and_then(|()| context.wait());
+    take_steps(2)?;
+    let start = Instant::now();
+    take_steps(STEPS)?;
+    Ok(bandwidth(GPU_SIDE, start.elapsed().as_secs_f64() / STEPS as f64))
 }
 
 pub fn on_gpu(bench: &mut Bench<'_>) -> Result<()> {
