@@ -281,7 +281,6 @@ impl Ghosts {
         let plan = &mut self.exchange.plan;
         let rows = &mut self.scratch.unsorted_rows;
         rows.target(plan.rows.len())?.fill(unsorted_row(&plan.rows.view(), &order.view()))?;
-        store.context.device.fork()?;
         plan.pack_ahead(&store.context, &store.table, columns & !store.table.nested_columns(), Some(rows))
     }
 

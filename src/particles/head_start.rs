@@ -3,8 +3,8 @@
 //! The launch waits behind a gate (`search/skin.rs`), and does nothing if this rank's list is due. It cannot know of the
 //! other ranks. So it writes second copies of all that it changes, which are dropped if the ranks then agree on a rebuild.
 //!
-//! A rank that is alone starts on all its particles. One with peers starts on its interior, and its side queue packs the
-//! ghosts meanwhile. The ranks then agree twice. The first time needs nothing of the device, so it passes while the last
+//! A rank that is alone starts on all its particles. One with peers starts on its interior, once it has packed its
+//! ghosts. The ranks then agree twice. The first time needs nothing of the device, so it passes while the last
 //! step still runs, and makes sure that all will send. The second brings the displacement, while the ghosts are under way.
 //! That work is lost if a list is due, so they do not start early when that is likely.
 
@@ -97,7 +97,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
     }
 
     /// Whether a launch that turns out not to count would leave no trace. That of a single rank has then done nothing.
-    fn can_be_dropped<T: Reduce>(&mut self, sum: &Sum<'_, Self, T>) -> bool {
+    pub fn can_be_dropped<T: Reduce>(&mut self, sum: &Sum<'_, Self, T>) -> bool {
         let store = &self.sets.own.set.store;
         if (sum.writes | self.sets.own.neighbor_reads) & store.table.nested_columns() != 0 {
             return false;
@@ -126,7 +126,6 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         let Set { ghosts, store, .. } = &mut *own.set;
         let stale = ghosts.exchange.stale_columns(&store.table) & own.neighbor_reads;
         if has_peers {
-            context.device.fork()?;
             own.packed = ghosts.exchange.plan.pack_ahead(&context, &store.table, stale, None)?;
         } else {
             ghosts.refresh::<R, D>(store, stale)?;
@@ -135,7 +134,10 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
             data.begin_loop(store.geometry)?;
         }
         let begun = self.begin_sum(sum, if has_peers { Part::Interior } else { Part::All }, Start::Early { gate })?;
-        if let Some(measurement) = gate.filter(|_| begun.outcome.is_ok()) {
+        if begun.outcome.is_err() {
+            // It may not have come to its own fork, which the reading of the gate relies on.
+            context.device.fork()?;
+        } else if let Some(measurement) = gate {
             self.sets.own.set.loop_memory.skin_check.expect_report(measurement);
         }
         Ok(Some(HeadStart { begun, arrangement, builds: self.state.builds }))

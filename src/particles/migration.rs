@@ -164,10 +164,12 @@ fn leaving_id(k: usize, ids: &View<u64>, rows: &View<u32>) -> u64 {
 }
 
 /// The particles that leave this rank.
-struct Departures {
+pub(super) struct Departures {
     /// Ascending, with those that are removed.
     rows: Vec<u32>,
     sends: Vec<Segment>,
+    /// The rank that each of the plan's rows goes to.
+    owners: Vec<u32>,
 }
 
 pub(crate) struct Migration {
@@ -244,10 +246,10 @@ impl Migration {
         Ok(survey)
     }
 
-    /// The second half, given the survey of all ranks.
+    /// The second half, given the survey of all ranks, and the departures if those have been planned.
     ///
     /// Collective.
-    pub(super) fn complete(&mut self, store: &mut Store, survey: Survey) -> Result<()> {
+    pub(super) fn complete(&mut self, store: &mut Store, survey: Survey, planned: Option<Departures>) -> Result<()> {
         let Survey { first_unusable: Min(unusable), first_outside: Min(first_outside), outside, .. } = survey;
         require!(unusable == NO_ID, "the position of particle {unusable} is not finite, or is a billion boxes away");
         require!(
@@ -255,8 +257,14 @@ impl Migration {
             "particle {first_outside} has left the box through an open face"
         );
         if survey.leaving > 0 {
-            let departures = self.find_departures(store);
-            self.exchange(store, departures)?;
+            let departures = match planned {
+                Some(departures) => departures,
+                None => {
+                    let own = self.plan_departures(store, Ok(()))?;
+                    store.context.comm.fail_together(OPERATION, own)?
+                }
+            };
+            self.exchange(store, &departures)?;
         }
         if let Some(escaped) = &mut self.escaped {
             *escaped += outside;
@@ -265,7 +273,7 @@ impl Migration {
     }
 
     /// Also gives the plan its rows, by destination.
-    fn find_departures(&mut self, store: &Store) -> Result<Departures> {
+    fn find_departures(&mut self) -> Result<Departures> {
         let owner_and_row = |leaver: u64| ((leaver >> 32) as u32, leaver as u32);
         let mut by_owner: Vec<_> = self.leavers.download()?.into_iter().map(owner_and_row).collect();
         let mut rows: Vec<_> = by_owner.iter().map(|&(_, row)| row).collect();
@@ -274,32 +282,39 @@ impl Migration {
         by_owner.retain(|&(owner, _)| owner != NOBODY);
         by_owner.sort_unstable();
         self.plan.rows.upload(&by_owner.iter().map(|&(_, row)| row).collect::<Vec<_>>())?;
-        if let Some(addresses) = &mut self.addresses {
-            let ids = store.table.view(store.columns.id);
-            self.leaving_ids.target(by_owner.len())?.fill(leaving_id(&ids, &self.plan.rows.view()))?;
-            let owners = by_owner.iter().map(|&(owner, _)| owner as usize);
-            *addresses = self.leaving_ids.download()?.into_iter().zip(owners).collect();
-        }
         let segments = by_owner.chunk_by(|a, b| a.0 == b.0);
         let sends = segments.map(|same| Segment { peer: same[0].0 as usize, rows: same.len() }).collect();
-        Ok(Departures { rows, sends })
+        Ok(Departures { rows, sends, owners: by_owner.iter().map(|&(owner, _)| owner).collect() })
+    }
+
+    /// Tells the peers who leaves, unless the survey has failed, and makes room for those who arrive. The inner result is
+    /// this rank's, and must go into an all-reduce.
+    ///
+    /// Collective.
+    pub(super) fn plan_departures(&mut self, store: &mut Store, surveyed: Result<()>) -> Result<Result<Departures>> {
+        let departures = surveyed.and_then(|()| self.find_departures());
+        let sends = departures.as_ref().map(|departures| departures.sends.clone()).unwrap_or_default();
+        self.plan.set_traffic(Traffic::announce(&store.context.comm, OPERATION, sends)?);
+        Ok(departures.and_then(|departures| {
+            store.make_room(self.plan.arrivals())?;
+            self.plan.reserve(&store.context, &store.table, !store.table.nested_columns())?;
+            self.leaving_ids.reserve(if self.addresses.is_some() { departures.owners.len() } else { 0 })?;
+            Ok(departures)
+        }))
     }
 
     /// No particle is removed until all have arrived, so a failure loses none.
     ///
     /// Collective.
-    fn exchange(&mut self, store: &mut Store, departures: Result<Departures>) -> Result<()> {
+    fn exchange(&mut self, store: &mut Store, departures: &Departures) -> Result<()> {
+        if let Some(addresses) = &mut self.addresses {
+            let ids = store.table.view(store.columns.id);
+            self.leaving_ids.target(departures.owners.len())?.fill(leaving_id(&ids, &self.plan.rows.view()))?;
+            let owners = departures.owners.iter().map(|&owner| owner as usize);
+            *addresses = self.leaving_ids.download()?.into_iter().zip(owners).collect();
+        }
         let comm = store.context.comm.clone();
-        let sends = departures.as_ref().map(|departures| departures.sends.clone()).unwrap_or_default();
-        self.plan.set_traffic(Traffic::announce(&comm, OPERATION, sends)?);
         let arrivals = self.plan.arrivals();
-        let ready = departures.and_then(|departures| {
-            store.make_room(arrivals)?;
-            self.plan.reserve(&store.context, &store.table, !store.table.nested_columns())?;
-            Ok(departures)
-        });
-        let departures = comm.fail_together(OPERATION, ready)?;
-
         let table = &mut store.table;
         let nested = table.nested_columns();
         let nested_values = self.plan.send_nested(&comm, table, nested)?;

@@ -2,7 +2,7 @@
 //! and loops with a cursor in `near_loops`.
 
 use super::pair_data::Loan;
-use super::prepare::{LoopRequest, Participant, Participants, Prepared};
+use super::prepare::{ListingAgreement, LoopRequest, Participant, Participants, Prepared};
 use super::search_state::SearchState;
 use super::set::Set;
 use super::settings::ListUse;
@@ -37,7 +37,12 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         state.move_to(&own.store.context.device);
         let own = Participant::new(own, own_keys);
         let others = others.map(|set| Participant::new(set, other_keys));
-        Ok(Self { sets: Participants { own, others }, state, pair_data: None, types: PhantomData })
+        Ok(Self {
+            sets: Participants { own, others, listing: ListingAgreement::AtOnce },
+            state,
+            pair_data: None,
+            types: PhantomData,
+        })
     }
 
     /// Takes over the pair data that a pair kernel has borrowed, if any.
@@ -53,7 +58,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
 
     /// Notes the properties that the kernel reads of a particle, and of its neighbour.
     pub fn declare_reads(&mut self, of_particle: u64, of_neighbor: u64) {
-        let Participants { own, others } = &mut self.sets;
+        let Participants { own, others, .. } = &mut self.sets;
         own.own_reads = ColumnMask::from(of_particle) | own.keys.tested();
         let neighbors = others.as_mut().unwrap_or(own);
         neighbors.neighbor_reads = ColumnMask::from(of_neighbor) | neighbors.keys.tested();
@@ -74,7 +79,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         }
         self.declare_reads(PairReads::<K, A, B, 0>::bits(), PairReads::<K, A, B, 1>::bits());
         let marks = PairIdReads::<K, A, B>::bits();
-        let Participants { own, others } = &mut self.sets;
+        let Participants { own, others, .. } = &mut self.sets;
         own.own_reads |= own.set.store.columns.image_among(marks);
         let neighbors = others.as_mut().unwrap_or(own);
         let images = neighbors.set.store.columns.image_among(marks);
@@ -94,7 +99,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
             self.refresh_ghosts(std::mem::take(&mut prepared.stale_ghosts))?;
         }
         if let Some(data) = &mut self.pair_data {
-            let Participants { own, others } = &mut self.sets;
+            let Participants { own, others, .. } = &mut self.sets;
             if prepared.is_new_to_pair_data {
                 data.store.carry_over(own.set, others.as_ref().map(|others| &*others.set), self.state.parts().0)?;
             }
@@ -111,13 +116,13 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
     pub fn refresh_ghosts(&mut self, columns: ColumnMask) -> Result<()> {
         let Set { ghosts, store, .. } = self.sets.neighbors_mut();
         ghosts.refresh::<R, D>(store, columns)?;
-        let Participants { own, others } = &mut self.sets;
+        let Participants { own, others, .. } = &mut self.sets;
         std::iter::once(own).chain(others).try_for_each(|participant| participant.set.unwrap_positions::<R, D>())
     }
 
     /// Lends the search, and the memory for a reduction.
     pub fn search(&mut self) -> (PairSearch<'_, A, B, R, D, LISTED, PER_PARTICLE>, &mut Total) {
-        let Participants { own, others } = &mut self.sets;
+        let Participants { own, others, .. } = &mut self.sets;
         let geometry = own.set.store.reference_geometry;
         let (own, total) = own.set.searched(own.keys);
         let criterion = self.state.settings.criterion();

@@ -2,6 +2,7 @@
 
 use super::head_start::{HeadStart, Start};
 use super::pair_pass::PairPass;
+use super::prepare::{LISTING, ListingAgreement};
 use super::schedule::Expiry;
 use super::set::Set;
 use super::settings::ListUse;
@@ -121,11 +122,23 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
     ) -> Result<Result<T>> {
         let head_start = self.try_head_start(sum);
         self.sets.own.has_head_start = head_start.is_some();
+        let context = self.sets.own.set.store.context.clone();
+        if context.overlaps_messages && self.pair_data.is_none() && self.state.settings.exclusions.is_empty() {
+            self.sets.listing = ListingAgreement::MayWait;
+        }
         let prepared = prepare(self);
         // A measurement that has not been read by now will soon be overwritten.
         let stale_ghosts = prepared.inspect_err(|_| self.sets.own.set.validity.displacement = None)?;
         // If any rank's list was due, the particles have been arranged anew on all.
         let head_start = head_start.filter(|early| Some(early.arrangement) == self.sets.own.set.validity.arrangement);
+        if self.sets.listing == ListingAgreement::Owed {
+            let agree = || context.comm.all_reduce(LISTING, Ok(()));
+            if head_start.is_none() && stale_ghosts == 0 && self.can_be_dropped(sum) {
+                let begun = self.begin_sum(sum, Part::All, Start::Early { gate: None });
+                return agree().map(|()| self.end_sum(begun?));
+            }
+            agree()?;
+        }
         Ok(self.complete_sum(sum, stale_ghosts, head_start))
     }
 

@@ -17,7 +17,7 @@ use crate::routing::Packed;
 use crate::search::{KeyColumns, Reach, SearchedSet, SizeSurvey, TreeSearch};
 use crate::storage::ColumnMask;
 
-const LISTING: &str = "the listing of neighbours";
+pub(super) const LISTING: &str = "the listing of neighbours";
 
 /// One set in a pair loop, with the columns that the loop uses.
 pub(super) struct Participant<'a> {
@@ -289,6 +289,18 @@ impl<'a> Participant<'a> {
 pub(super) struct Participants<'a> {
     pub own: Participant<'a>,
     pub others: Option<Participant<'a>>,
+    pub listing: ListingAgreement,
+}
+
+/// When the ranks tell each other that their new lists are complete.
+///
+/// A rank that has failed says so at once. Its error wins in whichever all-reduce the others come to next.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ListingAgreement {
+    AtOnce,
+    /// The loop sends nothing before its launch, and can agree while that runs.
+    MayWait,
+    Owed,
 }
 
 impl Participants<'_> {
@@ -352,6 +364,9 @@ impl Participants<'_> {
             }
         }
         let Remainder { mut stale_ghosts, needs_list } = remainder;
+        if self.listing == ListingAgreement::MayWait && stale_ghosts != 0 {
+            self.listing = ListingAgreement::AtOnce;
+        }
         if needs_list && self.neighbors().validity.method() == Method::Tree {
             self.build_by_tree::<R, D>(state, request.list_use)?;
             stale_ghosts = 0;
@@ -379,7 +394,7 @@ impl Participants<'_> {
     }
 
     /// Collective.
-    fn build_by_cells<R: Real>(&self, state: &mut SearchState, list_use: ListUse) -> Result<()> {
+    fn build_by_cells<R: Real>(&mut self, state: &mut SearchState, list_use: ListUse) -> Result<()> {
         if state.tree.take().is_some() || list_use != ListUse::None {
             state.forget_list();
         }
@@ -422,8 +437,12 @@ impl Participants<'_> {
     }
 
     /// Collective.
-    fn finish_build(&self, state: &mut SearchState, list_use: ListUse, built: Result<()>) -> Result<()> {
-        self.own.set.store.context.comm.all_reduce(LISTING, built)?;
+    fn finish_build(&mut self, state: &mut SearchState, list_use: ListUse, built: Result<()>) -> Result<()> {
+        if self.listing == ListingAgreement::MayWait && built.is_ok() {
+            self.listing = ListingAgreement::Owed;
+        } else {
+            self.own.set.store.context.comm.all_reduce(LISTING, built)?;
+        }
         state.built_from = self.arrangements();
         state.builds += u64::from(list_use != ListUse::None);
         Ok(())

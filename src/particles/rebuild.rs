@@ -23,6 +23,15 @@ pub(super) struct RebuildColumns {
     pub cutoff: Option<usize>,
 }
 
+/// When the ranks tell each other how many particles they will send.
+#[derive(Clone, Copy, PartialEq)]
+enum Announcing {
+    /// Once they have agreed on what they found, and only if any particle leaves.
+    AfterSurvey,
+    /// Before that, which saves an agreement. They must just have agreed to migrate.
+    AtOnce,
+}
+
 /// An operation that needs the particles near their ranks' regions, but has no list.
 #[derive(Clone, Copy)]
 pub(crate) struct Settling<'a> {
@@ -59,6 +68,16 @@ impl Set {
         references: References,
         overwritten: ColumnMask,
     ) -> Result<()> {
+        self.migrate_with::<R, D>(references, overwritten, Announcing::AfterSurvey)
+    }
+
+    /// Collective.
+    fn migrate_with<R: Real, const D: usize>(
+        &mut self,
+        references: References,
+        overwritten: ColumnMask,
+        announcing: Announcing,
+    ) -> Result<()> {
         let Self { store, validity, ids, .. } = self;
         let were_seen = validity.seen_positions == Some(store.position_version());
         match references {
@@ -70,13 +89,19 @@ impl Set {
         }
         let ownership = Ownership::<R, D>::new(store, references);
         let removes_escaping = Fingerprint::of(self.migration.escaped.is_some());
-        let own = self.migration.survey(store, &ownership, references, overwritten);
+        let mut own = self.migration.survey(store, &ownership, references, overwritten);
+        let mut departures = None;
+        if announcing == Announcing::AtOnce && store.context.comm.has_peers() {
+            let planned = self.migration.plan_departures(store, own.clone().map(drop))?;
+            own = planned.as_ref().map_err(Clone::clone).and(own);
+            departures = planned.ok();
+        }
         let own = own.map(|survey| (survey, ids.status(), store.fingerprint(()), removes_escaping));
         let (survey, all_ids, boxes, removes_escaping) = store.context.comm.all_reduce(migration::OPERATION, own)?;
         boxes.check("their box")?;
         require!(removes_escaping.is_common(), "only some ranks have called `remove_escaping`");
         ids.reconcile(store, migration::OPERATION, all_ids)?;
-        self.migration.complete(store, survey)?;
+        self.migration.complete(store, survey, departures)?;
         validity.is_placed = true;
         validity.seen_positions = were_seen.then(|| store.position_version());
         Ok(())
@@ -84,14 +109,14 @@ impl Set {
 
     /// Takes the positions as the new references, and arranges the particles for pairs within this distance.
     ///
-    /// Collective.
+    /// Collective, after an all-reduce.
     pub(super) fn rebuild<R: Real, const D: usize>(
         &mut self,
         distance: f64,
         method: Method,
         columns: RebuildColumns,
     ) -> Result<()> {
-        self.migrate::<R, D>(References::Reset, columns.overwritten)?;
+        self.migrate_with::<R, D>(References::Reset, columns.overwritten, Announcing::AtOnce)?;
         self.arrange::<R, D>(distance, method, columns, References::Reset)?;
         self.validity.last_rebuild = Some(LastRebuild { distance, method, ..LastRebuild::default() });
         self.record_displacement(Distance::Known(0.0));
@@ -173,7 +198,6 @@ impl Set {
         let context = store.context.clone();
         let packed = ghosts.pack_before_sort(store, columns, cells.order());
         let mut reordered = gather_rows(&mut store.table, cells.order());
-        context.device.join()?;
         let packed = packed.unwrap_or_else(|cause| {
             reordered = Err(cause);
             None

@@ -73,7 +73,7 @@ impl Mailbox {
         reserve_on(Side::Device, &mut self.on_device)
     }
 
-    /// Starts to put these rows and columns of a table where they are sent from.
+    /// Starts to put these rows and columns of a table into messages on the device.
     pub fn pack(
         &mut self,
         context: &Context,
@@ -86,12 +86,12 @@ impl Mailbox {
         let leaving_rows = total_rows(flow.sends);
         // The plan has reserved this already, unless a fault cut the last exchange short.
         self.reserve(context, flow, row_bytes)?;
-        pack_rows(table, columns, rows, leaving_rows, &mut self.on_device.outgoing)?;
-        self.stage(context, leaving_rows * row_bytes)
+        pack_rows(table, columns, rows, leaving_rows, &mut self.on_device.outgoing)
     }
 
     /// Starts to copy what has been packed to where MPI can reach it.
-    fn stage(&mut self, context: &Context, bytes: usize) -> Result<()> {
+    pub fn stage(&mut self, context: &Context, flow: Flow<'_>, row_bytes: usize) -> Result<()> {
+        let bytes = total_rows(flow.sends) * row_bytes;
         if context.sends_from_device {
             Ok(())
         } else {
@@ -110,14 +110,14 @@ impl Mailbox {
         if flow.has_rows() {
             self.reserve(context, flow, row_bytes)?;
             pack(&self.on_device.outgoing)?;
-            self.stage(context, total_rows(flow.sends) * row_bytes)?;
+            self.stage(context, flow, row_bytes)?;
             context.wait()?;
         }
         self.send(context, flow, row_bytes)
     }
 
     /// Starts to send these rows and columns of a table, and to receive others. Without `rows`, the side queue has been given
-    /// their `pack`. Only the peers take part.
+    /// their `stage`. Only the peers take part.
     pub fn post<'a>(
         &mut self,
         context: &'a Context,
@@ -136,6 +136,7 @@ impl Mailbox {
         });
         if let Some(rows) = rows {
             self.pack(context, flow, table, columns, rows)?;
+            self.stage(context, flow, row_bytes)?;
         }
         if rows.is_none() || is_aside() {
             context.device.wait_for_side()?;

@@ -143,8 +143,8 @@ impl Plan {
         Ok(())
     }
 
-    /// Has the side queue pack the messages of the next `start`, if every rank has memory for them. They come
-    /// from the plan's rows, unless `present_rows` says where those still are. It is local.
+    /// Starts to pack the messages of the next `start`, if every rank has memory for them, and forks. They come from the
+    /// plan's rows, unless `present_rows` says where those still are. It is local.
     pub fn pack_ahead(
         &mut self,
         context: &Context,
@@ -152,11 +152,16 @@ impl Plan {
         columns: ColumnMask,
         present_rows: Option<&Buffer<u32>>,
     ) -> Result<Option<Packed>> {
-        if packed_row_bytes(table, columns) > self.reserved_row_bytes {
+        let row_bytes = packed_row_bytes(table, columns);
+        if row_bytes > self.reserved_row_bytes {
             return Ok(None);
         }
         let rows = RowMap::listed(present_rows.unwrap_or(&self.rows), 0);
-        context.device.aside(|| self.mailbox.pack(context, self.traffic.outward(), table, columns, rows))?;
+        let flow = self.traffic.outward();
+        // In the side queue it could lose the race with a long launch, and wait for that one's first blocks to end.
+        self.mailbox.pack(context, flow, table, columns, rows)?;
+        context.device.fork()?;
+        context.device.aside(|| self.mailbox.stage(context, flow, row_bytes))?;
         Ok(Some(Packed { columns }))
     }
 

@@ -103,10 +103,16 @@ impl<const D: usize> Field<D> {
         unsafe { Stencil::dense(&self.mesh, self.table.rows_of::<A, P>(), self.patch.strides, folds) }
     }
 
-    /// For a kernel that reads up to so many points from its own.
-    fn lookahead(&self, reach: usize) -> Lookahead {
+    /// For a kernel on a box, which reads up to so many points from its own.
+    fn lookahead(&self, extent: &Extent<D>, reach: usize) -> Lookahead {
+        let mut lead = PREFETCH_LEAD;
+        if D > 1 && extent[0] != self.patch.own[0] {
+            // A box that has only a part of each line must look ahead by whole lines, or it would fetch other parts.
+            let pitch = self.patch.strides.steps[1.min(D - 1)];
+            lead = (lead + pitch - 1) / pitch * pitch;
+        }
         let farthest_reach = reach as i64 * self.patch.strides.steps[D - 1];
-        Lookahead { rows: (PREFETCH_LEAD + farthest_reach) as u32, last_row: self.patch.rows.saturating_sub(1) as u32 }
+        Lookahead { rows: (lead + farthest_reach) as u32, last_row: self.patch.rows.saturating_sub(1) as u32 }
     }
 
     pub(in crate::grid) fn own_points<A: Aggregate, P: Properties<A>>(&self) -> Lent<'_, OwnPoints<P::Value, D>> {
@@ -156,8 +162,8 @@ impl<const D: usize> Field<D> {
             old: old_rows,
             new: new_rows,
             strides: ShortStrides::new(*strides),
-            ahead: self.lookahead(0),
-            stencil_ahead: source.lookahead(source.mesh.halo),
+            ahead: self.lookahead(extent, 0),
+            stencil_ahead: source.lookahead(extent, source.mesh.halo),
         };
         // SAFETY: as for `at_point`.
         let on_march = unsafe { march_stencil::<K, _, Shared, D>(&kernel.body, &rows, &stencil) };
