@@ -9,6 +9,7 @@
 //! | hold elements on one rank | [`Vector`], [`Array`] |
 //! | spread them over ranks | [`Particles`] and [`Neighbors`], [`Grid`], [`SparseGrid`] |
 //! | keep data on pairs; sum gravity; add walls | [`PairData`], [`far_field`], [`walls`] |
+//! | hand the neighbour list to a neural network | [`graph`] |
 //! | connect particles by id, as molecules and meshes do | [`Tuples`] |
 //! | solve for fields | [`solvers`], [`fourier`], [`boundary`] |
 //! | read, write and restart | [`Reader`], [`Writer`], [`Checkpoint`] |
@@ -87,6 +88,11 @@ pub mod fourier {
 pub mod far_field {
     pub use crate::particles::{FarField, Tree};
     pub use crate::search::Node;
+}
+
+/// The neighbour list as the edges of a graph. [`Particles::list_edges`] has an example.
+pub mod graph {
+    pub use crate::search::Edge;
 }
 
 /// Walls made of triangles, as from an STL file. [`Neighbors::boxes`] has an example.

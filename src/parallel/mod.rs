@@ -47,7 +47,7 @@ pub(crate) use merge::{append, merge_sorted};
 pub(crate) use reach::Reach;
 pub(crate) use rows::RowLoop;
 pub(crate) use scan::Scan;
-pub(crate) use search::lower_bound;
+pub(crate) use search::{lower_bound, lower_bound_within};
 pub(crate) use selection::{Among, Selection};
 pub(crate) use sort::Sort;
 pub(crate) use sort_by_keys::SortByKeys;

@@ -17,6 +17,7 @@ mod box_change;
 mod columns;
 mod creation;
 mod displacement;
+mod edges;
 mod element_loops;
 mod exclusions;
 mod far_field;

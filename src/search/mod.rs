@@ -14,6 +14,7 @@
 //! | pass over the candidates, stored or not, and pick those within the cutoff | `traversal`, `mixed` |
 //! | do something with each pair | `loops`, with `staged` and `half` for sums; `composed`; `near`; `symmetry` |
 //! | add to the neighbours | `near_mut`, `shares` |
+//! | hand the pairs to other code | `edges` |
 //! | keep a value for each pair | `slot_data`, `pair_values`, `differences` |
 //! | sum over all other particles, with distant ones in clusters | `octree`, `far` |
 //!
@@ -25,6 +26,7 @@ mod cells;
 mod composed;
 mod curve;
 mod differences;
+mod edges;
 mod exclusion;
 mod far;
 mod half;
@@ -50,6 +52,7 @@ mod walk;
 pub(crate) use cell_list::{CellList, Members};
 pub(crate) use cells::{Cells, Reach};
 pub(crate) use curve::{Curve, CurveSort, farthest_coordinate};
+pub use edges::Edge;
 pub(crate) use exclusion::ExcludedIds;
 pub use far::Node;
 pub(crate) use far::{Interactions, WalkedTree, summarise};

@@ -95,7 +95,12 @@ impl<S: Reduce, T: Aggregate, R: Real, const D: usize> Surroundings for NearMut<
 
 /// Gives a particle its entries in the short list, and returns how many.
 #[helper]
-unsafe fn shorten<R: Real, const D: usize>(test: &PairTest<R, D>, list: RawList, short: RawList, row: usize) -> usize {
+pub(super) unsafe fn shorten<R: Real, const D: usize>(
+    test: &PairTest<R, D>,
+    list: RawList,
+    short: RawList,
+    row: usize,
+) -> usize {
     let positions = test.own.positions;
     let position = positions.get(row);
     let first_quad = list.first_quad(row);

@@ -13,6 +13,7 @@ mod columns;
 mod composition;
 mod dots;
 mod dynamics;
+mod edges;
 mod faces;
 mod failures;
 mod far_field;
@@ -52,6 +53,7 @@ fn main() -> std::process::ExitCode {
     additions::add(&mut suite);
     uneven::add(&mut suite);
     nearest::add(&mut suite);
+    edges::add(&mut suite);
     pair_data::add(&mut suite);
     far_field::add(&mut suite);
     walls::add(&mut suite);

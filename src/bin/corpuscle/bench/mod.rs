@@ -6,6 +6,7 @@
 mod bare_cuda;
 mod barostat;
 mod dynamics;
+mod edges;
 mod examples;
 mod fields;
 mod files;
@@ -60,6 +61,7 @@ const GROUPS: &[Group] = &[
     Group { name: "metals", backend: Backend::Cuda, run: metals::on_gpu },
     Group { name: "molecules", backend: Backend::Cuda, run: molecules::run },
     Group { name: "uneven", backend: Backend::Cuda, run: uneven::on_gpu },
+    Group { name: "edges", backend: Backend::Cuda, run: edges::run },
     Group { name: "particle-mesh", backend: Backend::Cuda, run: particle_mesh::run },
     Group { name: "fields", backend: Backend::Cuda, run: fields::run },
     Group { name: "examples", backend: Backend::Cuda, run: examples::run },
