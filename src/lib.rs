@@ -9,7 +9,7 @@
 //! | hold elements on one rank | [`Vector`], [`Array`] |
 //! | spread them over ranks | [`Particles`] and [`Neighbors`], [`Grid`], [`SparseGrid`] |
 //! | keep data on pairs; sum gravity; add walls | [`PairData`], [`far_field`], [`walls`] |
-//! | hand the neighbour list to a neural network | [`graph`] |
+//! | hand the neighbour list to a neural network | [`graph`], and `dlpack` with that feature |
 //! | connect particles by id, as molecules and meshes do | [`Tuples`] |
 //! | solve for fields | [`solvers`], [`fourier`], [`boundary`] |
 //! | read, write and restart | [`Reader`], [`Writer`], [`Checkpoint`] |
@@ -29,6 +29,8 @@ mod backend;
 pub mod cli;
 mod comm;
 mod context;
+#[cfg(feature = "dlpack")]
+pub mod dlpack;
 mod domain;
 mod error;
 mod grid;

@@ -4,6 +4,8 @@ mod common;
 
 mod vector {
     pub mod causes;
+    #[cfg(feature = "approx")]
+    pub mod closeness;
     pub mod copies;
     pub mod errors;
     pub mod escapes;
@@ -19,5 +21,7 @@ fn main() -> std::process::ExitCode {
     vector::model::add(&mut suite);
     vector::errors::add(&mut suite);
     vector::causes::add(&mut suite);
+    #[cfg(feature = "approx")]
+    vector::closeness::add(&mut suite);
     suite.run()
 }

@@ -1,6 +1,8 @@
 //! Numbers, small vectors and matrices, random numbers and reducers, all usable in kernels.
 
 mod aabb;
+#[cfg(feature = "approx")]
+pub(crate) mod approximate;
 pub(crate) mod compare;
 mod complex;
 mod digest;

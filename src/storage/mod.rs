@@ -28,6 +28,8 @@ mod vector;
 
 pub use host::Iter;
 pub use lent::Lent;
+#[cfg(feature = "dlpack")]
+pub use properties::TensorView;
 pub use properties::{Atomic, AtomicNumber, BoundedList, HostOnly, List, View, Viewable};
 pub use vector::Vector;
 

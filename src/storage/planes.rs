@@ -59,7 +59,8 @@ pub(super) struct PlanesAt {
 }
 
 pub(super) struct PlaneMemory {
-    memory: Memory,
+    /// Only a tensor that has been lent to another library shares it.
+    memory: Arc<Memory>,
     capacity: usize,
     info: PropertyInfo,
     scalars: Arc<[Scalar]>,
@@ -68,7 +69,8 @@ pub(super) struct PlaneMemory {
 impl PlaneMemory {
     /// Planes on the device that have no rows.
     pub fn empty(device: &Arc<Device>, info: PropertyInfo) -> Self {
-        Self { memory: Memory::empty(device, Side::Device), capacity: 0, info, scalars: info.scalar_types().into() }
+        let memory = Arc::new(Memory::empty(device, Side::Device));
+        Self { memory, capacity: 0, info, scalars: info.scalar_types().into() }
     }
 
     /// Allocates other planes for the same property.
@@ -78,7 +80,7 @@ impl PlaneMemory {
             // SAFETY: it is all of the new memory.
             unsafe { self.device().set_zero(side, memory.address(), capacity * self.info.bytes) }?;
         }
-        Ok(Self { memory, capacity, info: self.info, scalars: self.scalars.clone() })
+        Ok(Self { memory: Arc::new(memory), capacity, info: self.info, scalars: self.scalars.clone() })
     }
 
     pub fn device(&self) -> &Arc<Device> {
@@ -244,6 +246,26 @@ impl PlaneMemory {
         // SAFETY: the planes have those rows, they are borrowed mutably, and no two overlap.
         let bytes = |scalar: Scalar, address| unsafe { &mut *slice_at(address, len * scalar.bytes()) };
         self.addresses(0).map(|(scalar, address)| (scalar, bytes(scalar, address))).collect()
+    }
+}
+
+#[cfg(feature = "dlpack")]
+impl PlaneMemory {
+    pub fn share(&self) -> Arc<Memory> {
+        self.memory.clone()
+    }
+
+    /// Leaves the memory to those who share it, if any do, and goes on with a copy of all of it.
+    pub fn stop_sharing(&mut self) -> Result<()> {
+        if Arc::get_mut(&mut self.memory).is_some() {
+            return Ok(());
+        }
+        let mut copy = Memory::new(self.device(), self.memory.side(), self.memory.bytes(), 1)?;
+        copy.copy_from(&self.memory, self.memory.bytes())?;
+        // The others may write the old memory from now on, on any stream.
+        let waited = self.device().wait();
+        self.memory = Arc::new(copy);
+        waited
     }
 }
 

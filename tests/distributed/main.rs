@@ -38,6 +38,8 @@ mod solvers;
 mod sparse;
 mod splines;
 mod supplied;
+#[cfg(all(feature = "dlpack", feature = "approx"))]
+mod tensors;
 mod transfers;
 mod tuples;
 mod uneven;
@@ -54,6 +56,8 @@ fn main() -> std::process::ExitCode {
     uneven::add(&mut suite);
     nearest::add(&mut suite);
     edges::add(&mut suite);
+    #[cfg(all(feature = "dlpack", feature = "approx"))]
+    tensors::add(&mut suite);
     pair_data::add(&mut suite);
     far_field::add(&mut suite);
     walls::add(&mut suite);

@@ -5,7 +5,7 @@ use crate::outside::ROOT;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const LAYERS: &str = "error kernel math backend storage comm context spline parallel domain routing search particles topology grid io cli";
+const LAYERS: &str = "error kernel math backend storage comm context spline parallel domain routing search particles topology grid dlpack io cli";
 
 /// Each of these crates belongs to one module.
 const OWNERS: [(&str, &str); 4] =

@@ -5,6 +5,8 @@
 
 mod access;
 mod freshness;
+#[cfg(feature = "dlpack")]
+mod sharing;
 mod transfer;
 
 use super::interval::Interval;

@@ -1,5 +1,7 @@
 //! The vector of aggregates. Its constructors that take a context are in `context`, and its loops in `parallel`.
 
+#[cfg(feature = "approx")]
+mod approximate;
 mod edit;
 mod lend;
 mod read;
