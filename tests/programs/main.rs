@@ -14,6 +14,7 @@ mod md;
 mod metals;
 mod molecules;
 mod peers;
+mod python;
 mod reproducible;
 mod restarts;
 mod solvers;
@@ -45,6 +46,7 @@ fn main() -> std::process::ExitCode {
     data_files::add(&mut suite);
     xyz_files::add(&mut suite);
     peers::add(&mut suite);
+    python::add(&mut suite);
     restarts::add(&mut suite);
     kept_checkpoints::add(&mut suite);
     whole_files::add(&mut suite);
