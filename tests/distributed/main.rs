@@ -14,6 +14,7 @@ mod composition;
 mod counts;
 mod dots;
 mod dynamics;
+mod edges;
 mod faces;
 mod failures;
 mod far_field;
@@ -39,6 +40,8 @@ mod solvers;
 mod sparse;
 mod splines;
 mod supplied;
+#[cfg(all(feature = "dlpack", feature = "approx"))]
+mod tensors;
 mod transfers;
 mod tuples;
 mod uneven;
@@ -54,6 +57,9 @@ fn main() -> std::process::ExitCode {
     additions::add(&mut suite);
     uneven::add(&mut suite);
     nearest::add(&mut suite);
+    edges::add(&mut suite);
+    #[cfg(all(feature = "dlpack", feature = "approx"))]
+    tensors::add(&mut suite);
     pair_data::add(&mut suite);
     far_field::add(&mut suite);
     walls::add(&mut suite);
