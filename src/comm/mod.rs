@@ -12,6 +12,7 @@ mod launcher;
 mod messages;
 #[cfg_attr(not(feature = "mpi"), path = "no_mpi.rs")]
 mod mpi;
+mod relay;
 mod transfers;
 
 pub(crate) use fingerprint::Fingerprint;

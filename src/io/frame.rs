@@ -1,50 +1,71 @@
 //! One rank's share of the particles in a file, before they have a type.
 
+use super::checkpoint::geometry::StoredDomain;
+use super::input::READING;
 use super::names;
+use super::share::Share;
+use crate::comm::Message;
+use crate::context::Context;
 use crate::domain::Domain;
-use crate::error::{Result, require};
+use crate::error::{Result, error};
 use crate::kernel::scalar::Value;
-use crate::particles::directory_rank;
-use std::collections::HashMap;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, TryReserveError};
 
-/// Ranks share out the particles by id, so that one of them sees every row about a particle.
-#[derive(Clone, Copy)]
-pub(super) struct Share {
-    pub rank: usize,
-    pub ranks: usize,
+/// A small packed file can have more rows than fit into memory, which must end as an error.
+pub(super) fn reserve(outcome: Result<(), TryReserveError>) -> Result<()> {
+    outcome.map_err(|_| error!(OutOfMemory, "out of host memory: the file has too many rows"))
 }
 
-impl Share {
-    pub fn takes(self, id: u64) -> bool {
-        directory_rank(id, self.ranks) == self.rank
-    }
-}
-
-/// A named quantity of each particle. Its values are in one of the two vectors, row after row.
+/// A named quantity of each particle.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct FileColumn {
     pub name: String,
     /// The number of its components.
     pub width: usize,
-    pub reals: Vec<f64>,
-    pub integers: Vec<i128>,
+    has_integers: bool,
+    /// Row after row, as they travel: the bits of a real, or the low and the high half of an integer.
+    words: Vec<u64>,
 }
 
 impl FileColumn {
-    pub fn new(name: &str, width: usize, reals: Vec<f64>) -> Self {
-        Self { name: name.into(), width, reals, integers: Vec::new() }
+    pub fn of_reals(name: &str, width: usize) -> Self {
+        Self { name: name.into(), width, has_integers: false, words: Vec::new() }
+    }
+
+    pub fn of_integers(name: &str, width: usize) -> Self {
+        Self { has_integers: true, ..Self::of_reals(name, width) }
+    }
+
+    /// Fills a column of reals that has no rows yet.
+    pub fn with_values(mut self, rows: usize, value_at: impl Fn(usize, usize) -> f64) -> Result<Self> {
+        reserve(self.words.try_reserve_exact(rows * self.width))?;
+        for row in 0..rows {
+            self.words.extend((0..self.width).map(|component| value_at(row, component).to_bits()));
+        }
+        Ok(self)
+    }
+
+    fn words_per_row(&self) -> usize {
+        if self.has_integers { 2 * self.width } else { self.width }
     }
 
     pub fn get(&self, row: usize, component: usize) -> Value {
         let place = row * self.width + component;
-        match self.reals.get(place) {
-            Some(&real) => Value::Real(real),
-            None => Value::Integer(self.integers[place]),
+        if !self.has_integers {
+            return Value::Real(f64::from_bits(self.words[place]));
         }
+        let [low, high] = self.words.as_chunks().0[place];
+        Value::Integer(i128::from(high) << 64 | i128::from(low))
+    }
+
+    pub fn real(&self, row: usize, component: usize) -> f64 {
+        self.get(row, component).to_f64()
     }
 }
 
 /// The tuples that a LAMMPS data file has a section for.
-#[derive(Clone, Copy, Debug, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 pub(super) enum TupleKind {
     Bond,
     Angle,
@@ -80,83 +101,142 @@ pub(super) struct FileTuples {
 }
 
 impl FileTuples {
-    pub fn new(kind: TupleKind, declared_types: u32) -> Self {
-        Self { kind, members: Vec::new(), types: Vec::new(), declared_types }
+    pub fn new(kind: TupleKind) -> Self {
+        Self { kind, members: Vec::new(), types: Vec::new(), declared_types: 0 }
     }
 }
 
 /// The name of the column that [`Frame::divide_momenta`] adds.
 pub(super) const MOMENTA_OVER_MASSES: &str = "momenta over masses";
 
+/// All that a parser has found beside the rows. Every rank gets it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Outline {
+    pub domain: StoredDomain,
+    /// Those of a particle's own row, and those of its row of velocities. They have no values.
+    pub columns: Vec<FileColumn>,
+    pub velocity_columns: Vec<FileColumn>,
+    /// The mass and the name of each type from 1 on, if the file tells them.
+    pub masses: Vec<f64>,
+    pub species: Vec<String>,
+    /// How many types there are of each `TupleKind`.
+    pub tuple_types: [u32; 4],
+    /// The number of particles in each frame, if all have been looked at.
+    pub frame_sizes: Vec<u64>,
+    /// What the user should be told, such as what was left unread.
+    pub notes: Vec<String>,
+}
+
+impl Outline {
+    pub fn new(domain: &Domain) -> Self {
+        Self {
+            domain: StoredDomain::of(domain),
+            columns: Vec::new(),
+            velocity_columns: Vec::new(),
+            masses: Vec::new(),
+            species: Vec::new(),
+            tuple_types: [0; 4],
+            frame_sizes: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+}
+
+/// A row starts with the id and the image.
+const LEADING_WORDS: usize = 4;
+
 pub(super) struct Frame {
-    pub domain: Domain,
+    pub outline: Outline,
     pub ids: Vec<u64>,
     pub images: Vec<[i32; 3]>,
     pub columns: Vec<FileColumn>,
-    /// Those of each kind that has been asked for, if the format has any.
+    /// Those of each kind that has been asked for.
     pub tuples: Vec<FileTuples>,
-    /// What the user should be told, such as what was left unread.
-    pub notes: Vec<String>,
-    /// The name of each type, from type 1 on.
-    pub species: Vec<String>,
-    /// It stays empty for as long as the ids ascend, as they do in most files.
-    rows_by_id: HashMap<u64, usize>,
 }
 
 impl Frame {
-    pub fn new(domain: Domain) -> Self {
-        Self {
-            domain,
-            ids: Vec::new(),
-            images: Vec::new(),
-            columns: Vec::new(),
-            tuples: Vec::new(),
-            notes: Vec::new(),
-            species: Vec::new(),
-            rows_by_id: HashMap::new(),
-        }
+    pub fn new(outline: Outline, share: Share, kinds: &[TupleKind]) -> Result<Self> {
+        let Share { rows, velocities, tuples, .. } = share;
+        let wanted = tuples.into_iter().filter(|tuples| kinds.contains(&tuples.kind));
+        let tuples = wanted.map(|some| FileTuples { declared_types: outline.tuple_types[some.kind as usize], ..some });
+        let tuples = tuples.collect();
+        let columns = outline.columns.clone();
+        let mut frame = Self { outline, ids: Vec::new(), images: Vec::new(), columns, tuples };
+        frame.append(&rows)?;
+        drop(rows);
+        frame.add_velocities(&velocities)?;
+        frame.add_masses_of_types()?;
+        Ok(frame)
     }
 
-    /// Adds a particle, whose values the caller adds to the columns.
-    pub fn push(&mut self, id: u64, image: [i32; 3]) -> Result<()> {
-        if self.rows_by_id.is_empty() && self.ids.last().is_some_and(|&last| last >= id) {
-            self.rows_by_id = self.ids.iter().copied().zip(0..).collect();
+    fn append(&mut self, words: &[u64]) -> Result<()> {
+        let words_per_row = LEADING_WORDS + self.columns.iter().map(FileColumn::words_per_row).sum::<usize>();
+        let rows = words.chunks_exact(words_per_row);
+        reserve(self.ids.try_reserve(rows.len()).and(self.images.try_reserve(rows.len())))?;
+        self.ids.extend(rows.clone().map(|row| row[0]));
+        self.images.extend(rows.clone().map(|row| [row[1] as i32, row[2] as i32, row[3] as i32]));
+        let mut start = LEADING_WORDS;
+        for column in &mut self.columns {
+            let end = start + column.words_per_row();
+            reserve(column.words.try_reserve(rows.len() * column.words_per_row()))?;
+            rows.clone().for_each(|row| column.words.extend(&row[start..end]));
+            start = end;
         }
-        if !self.rows_by_id.is_empty() {
-            let earlier = self.rows_by_id.insert(id, self.ids.len());
-            require!(earlier.is_none(), "the id {id} is repeated");
-        }
-        self.ids.push(id);
-        self.images.push(image);
         Ok(())
     }
 
-    /// The row of an id. The sections of a file tend to have one order, so the caller can guess it.
-    pub fn row_of(&self, id: u64, guess: usize) -> Option<usize> {
-        if self.ids.get(guess) == Some(&id) {
-            Some(guess)
-        } else if self.rows_by_id.is_empty() {
-            self.ids.binary_search(&id).ok()
-        } else {
-            self.rows_by_id.get(&id).copied()
+    fn add_velocities(&mut self, values: &[f64]) -> Result<()> {
+        let vectors = self.outline.velocity_columns.len();
+        for (vector, column) in self.outline.velocity_columns.iter().enumerate() {
+            let value_at = |row, axis| values[3 * (row * vectors + vector) + axis];
+            self.columns.push(column.clone().with_values(self.ids.len(), value_at)?);
         }
+        Ok(())
+    }
+
+    fn add_masses_of_types(&mut self) -> Result<()> {
+        let masses = &self.outline.masses;
+        let Some(types) = self.column("type") else { return Ok(()) };
+        if !masses.is_empty() && self.column("mass").is_none() {
+            let mass_at = |row, _| masses[types.real(row, 0) as usize - 1];
+            self.columns.push(FileColumn::of_reals("mass", 1).with_values(self.ids.len(), mass_at)?);
+        }
+        Ok(())
+    }
+
+    /// Sends each row to a rank.
+    ///
+    /// Collective.
+    pub fn send_rows(&mut self, context: &Context, ranks: &[usize]) -> Result<()> {
+        let mut by_rank = BTreeMap::<usize, Vec<u64>>::new();
+        for (row, &rank) in ranks.iter().enumerate() {
+            let words = by_rank.entry(rank).or_default();
+            words.push(self.ids[row]);
+            words.extend(self.images[row].map(|flag| flag as u64));
+            for column in &self.columns {
+                words.extend(&column.words[row * column.words_per_row()..][..column.words_per_row()]);
+            }
+        }
+        self.ids.clear();
+        self.images.clear();
+        self.columns.iter_mut().for_each(|column| column.words = Vec::new());
+        let messages = by_rank.into_iter().map(|(rank, words)| Message::of_numbers(rank, words)).collect();
+        let mut received = context.comm.relay(READING, Ok(messages))?.into_iter();
+        let appended = received.try_for_each(|message| self.append(&message.numbers().collect::<Vec<_>>()));
+        context.comm.all_reduce(READING, appended)
     }
 
     /// Adds a column of velocities for ASE, which stores momenta in their place.
-    pub fn divide_momenta(&mut self) {
-        let Some(momenta) = self.column("momenta") else { return };
-        let Some(masses) = self.column("masses") else { return };
+    pub fn divide_momenta(&mut self) -> Result<()> {
+        let (Some(momenta), Some(masses)) = (self.column("momenta"), self.column("masses")) else { return Ok(()) };
         // In a file that has velocities too, only ASE's own `masses` belong to the momenta.
         let belongs_to_momenta = masses.name == "masses" || self.column("velocity").is_none();
-        if masses.width != 1 || !belongs_to_momenta {
-            return;
+        if masses.width == 1 && belongs_to_momenta {
+            let velocity_at = |row, axis| momenta.real(row, axis) / masses.real(row, 0);
+            let velocities = FileColumn::of_reals(MOMENTA_OVER_MASSES, momenta.width);
+            self.columns.push(velocities.with_values(self.ids.len(), velocity_at)?);
         }
-        let mut velocities = Vec::new();
-        for row in 0..self.ids.len() {
-            let mass = masses.get(row, 0).to_f64();
-            velocities.extend((0..momenta.width).map(|axis| momenta.get(row, axis).to_f64() / mass));
-        }
-        self.columns.push(FileColumn::new(MOMENTA_OVER_MASSES, momenta.width, velocities));
+        Ok(())
     }
 
     /// The column of this name, or of a synonym.

@@ -1,16 +1,21 @@
-//! A text file of particles, which every rank streams for its share.
+//! A file that the ranks read together.
 
-use super::format::{TextFormat, is_gzipped};
-use super::frame::{Frame, Share, TupleKind};
+use super::dealer::{Dealer, deal};
+use super::format::TextFormat;
+use super::frame::{Frame, Outline, TupleKind};
 use super::lammps::{self, AtomLayout};
 use super::lines::Lines;
-use super::xyz;
+use super::share::{RowSender, Share};
+use super::{unpacking, xyz};
 use crate::context::Context;
 use crate::error::{Error, Result, require};
-use crate::math::{Max, Min};
-use flate2::read::MultiGzDecoder;
+use crate::kernel::reduce::Reduce;
+use crate::math::MinMax;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::fs::File;
-use std::path::PathBuf;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 pub(super) const READING: &str = "the reading of a file";
 
@@ -19,6 +24,20 @@ pub(super) struct InputFile {
     pub path: PathBuf,
     pub style: Option<AtomLayout>,
     pub frame: Option<usize>,
+}
+
+/// How much of a file of frames is looked at.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extent {
+    UpToTheFrame,
+    /// The other frames are counted.
+    AllFrames,
+}
+
+fn checksum_of(path: &Path) -> io::Result<u32> {
+    let mut file = flate2::CrcReader::new(File::open(path)?);
+    io::copy(&mut file, &mut io::sink())?;
+    Ok(file.crc().sum())
 }
 
 impl InputFile {
@@ -31,62 +50,76 @@ impl InputFile {
         error.at(self.path.display())
     }
 
-    /// Has every rank parse the file's lines.
+    /// Rank 0's file serves all. A rank that names another must have a copy of it there, and reads that to prove it.
     ///
     /// Collective.
-    pub fn stream<T>(&self, context: &Context, parse: impl FnOnce(&mut Lines<'_>) -> Result<T>) -> Result<T> {
-        let mut last_line = 0;
-        let mut checksum = 0;
-        let parsed = File::open(&self.path).map_err(Error::from).and_then(|file| {
-            let mut lines =
-                if is_gzipped(&self.path) { Lines::new(MultiGzDecoder::new(file)) } else { Lines::new(file) };
-            if context.ranks() > 1 {
-                lines.checksum = Some(crc32fast::Hasher::new());
-            }
-            let parsed = parse(&mut lines).map_err(|error| lines.locate(error));
-            last_line = lines.number;
-            checksum = lines.checksum.map_or(0, crc32fast::Hasher::finalize);
-            parsed
-        });
-
-        // Each rank checks only its own rows, so the fault on the earliest line is the one to report.
-        let fault_line = if parsed.is_ok() { u64::MAX } else { last_line };
-        let Min(earliest) = context.comm.all_reduce(READING, Ok(Min(fault_line)))?;
-        let verdict = match &parsed {
-            Err(fault) if fault_line == earliest => Err(self.locate(fault.clone())),
-            _ => Ok(()),
-        };
-        context.comm.all_reduce(READING, verdict)?;
-
-        // Each rank may have a copy of its own, so it is the text that must agree and not the path.
-        let (Min(lowest), Max(highest)) = context.comm.all_reduce(READING, Ok((Min(checksum), Max(checksum))))?;
+    fn check_is_one_file(&self, context: &Context) -> Result<()> {
+        // A pipe has no such path, and could not be read twice.
+        let own = self.path.canonicalize().ok().filter(|path| path.is_file());
+        let own = own.map(|path| path.into_os_string().into_encoded_bytes());
+        let first = context.broadcast(0, &own)?;
+        let names_another = first.is_some() && own != first;
+        if !context.comm.all_reduce(READING, Ok(names_another))? {
+            return Ok(());
+        }
+        let must_compare = names_another || context.rank() == 0;
+        let own = if must_compare { checksum_of(&self.path).map(MinMax::of) } else { Ok(MinMax::identity()) };
+        let checksums = context.comm.all_reduce(READING, own.map_err(|cause| self.locate(cause.into())))?;
         let path = self.path.display();
-        require!(lowest == highest, "{path}: the ranks have read different text: all need the same file");
-        parsed
+        require!(checksums.min == checksums.max, "{path}: the ranks have read different text: all need the same file");
+        Ok(())
+    }
+
+    /// Has rank 0 `parse` the file's unpacked bytes, and each rank `take` the records that are sent to it.
+    ///
+    /// Collective.
+    pub fn deal<T: Serialize + DeserializeOwned>(
+        &self,
+        context: &Context,
+        take: impl FnMut(&[u64]) -> Result<()>,
+        parse: impl FnOnce(Box<dyn Read>, &mut Dealer<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.check_is_one_file(context)?;
+        deal(context, take, |dealer| parse(unpacking::open(&self.path)?, dealer)).map_err(|cause| self.locate(cause))
+    }
+
+    fn parse_lines(
+        &self,
+        lines: &mut Lines<'_>,
+        rows: &mut RowSender<'_, '_>,
+        kinds: &[TupleKind],
+        extent: Extent,
+    ) -> Result<Outline> {
+        match self.format() {
+            TextFormat::Xyz => {
+                require!(self.style.is_none(), "an XYZ file has no atom style");
+                xyz::read(lines, rows, self.frame, extent)
+            }
+            TextFormat::LammpsData => {
+                require!(self.frame.is_none_or(|frame| frame == 0), "a data file has only frame 0");
+                lammps::read(lines, rows, self.style.clone(), kinds)
+            }
+        }
     }
 
     /// This rank's share of the particles, and of these kinds of tuples. Rank 0 notes on standard error what is skipped.
     ///
     /// Collective.
-    pub fn parse(&self, context: &Context, kinds: &[TupleKind]) -> Result<Frame> {
+    pub fn parse(&self, context: &Context, kinds: &[TupleKind], extent: Extent) -> Result<Frame> {
         // An agreement fails if the ranks are at different operations, so this compares their settings.
         let style = self.style.as_ref().map(AtomLayout::to_string);
         let operation =
             format!("{READING} (frame {}, atom style {style:?}, tuples {kinds:?})", self.frame.unwrap_or(0));
         context.comm.all_reduce(&operation, Ok(()))?;
-        let share = Share { rank: context.rank(), ranks: context.ranks() };
-        let frame = self.stream(context, |lines| match self.format() {
-            TextFormat::Xyz => {
-                require!(self.style.is_none(), "an XYZ file has no atom style");
-                xyz::read(lines, share, self.frame)
-            }
-            TextFormat::LammpsData => {
-                require!(self.frame.is_none_or(|frame| frame == 0), "a data file has only frame 0");
-                lammps::read(lines, share, self.style.clone(), kinds)
-            }
-        })?;
-        self.tell(context, &frame.notes);
-        Ok(frame)
+        let mut share = Share::new();
+        let parse = |file, dealer: &mut Dealer<'_>| {
+            let mut lines = Lines::new(file);
+            let outline = self.parse_lines(&mut lines, &mut RowSender::new(dealer), kinds, extent);
+            outline.map_err(|cause| lines.locate(cause))
+        };
+        let outline = self.deal(context, |record| share.take(record), parse)?;
+        self.tell(context, &outline.notes);
+        context.comm.fail_together(READING, Frame::new(outline, share, kinds).map_err(|cause| self.locate(cause)))
     }
 
     pub fn tell(&self, context: &Context, notes: &[String]) {

@@ -2,11 +2,10 @@
 
 use super::checkpoint::geometry::StoredDomain;
 use super::checkpoint::manifest::{Item, ItemKind};
-use super::format::TextFormat;
 use super::frame::{FileColumn, TupleKind};
-use super::input::InputFile;
+use super::input::{Extent, InputFile};
 use super::lammps::AtomLayout;
-use super::{AtomStyle, Checkpoint, xyz};
+use super::{AtomStyle, Checkpoint};
 use crate::context::Context;
 use crate::domain::Geometry;
 use crate::error::Result;
@@ -67,22 +66,18 @@ impl Contents {
 
     /// Collective.
     fn of_file(context: &Context, input: &InputFile) -> Result<Vec<Self>> {
-        let frame = input.parse(context, &TupleKind::ALL)?;
-        Geometry::of(&frame.domain).map_err(|cause| input.locate(cause))?;
+        let frame = input.parse(context, &TupleKind::ALL, Extent::AllFrames)?;
+        Geometry::of(&frame.outline.domain.domain::<3>()?).map_err(|cause| input.locate(cause))?;
         let count = context.all_reduce(frame.ids.len() as u64)?;
-        let frames = match input.format() {
-            TextFormat::Xyz => input.stream(context, xyz::frame_sizes)?,
-            TextFormat::LammpsData => Vec::new(),
-        };
         let contents = Self {
             name: input.format().name().into(),
             kind: "particles".into(),
             count,
             properties: frame.columns.iter().map(|column| (column.name.clone(), type_of(column))).collect(),
-            frames,
+            frames: frame.outline.frame_sizes,
             ..Self::default()
         };
-        let mut items = vec![contents.in_box(StoredDomain::of(&frame.domain))];
+        let mut items = vec![contents.in_box(frame.outline.domain)];
         for tuples in &frame.tuples {
             let count = context.all_reduce(tuples.types.len() as u64)?;
             let name = tuples.kind.title().to_lowercase();

@@ -16,8 +16,6 @@ pub(super) struct Lines<'a> {
     /// That of the current line, from 1.
     pub number: u64,
     is_put_back: bool,
-    /// If there is one, it is given every line that is read.
-    pub checksum: Option<crc32fast::Hasher>,
 }
 
 impl<'a> Lines<'a> {
@@ -29,7 +27,6 @@ impl<'a> Lines<'a> {
             text: String::new(),
             number: 0,
             is_put_back: false,
-            checksum: None,
         }
     }
 
@@ -40,9 +37,6 @@ impl<'a> Lines<'a> {
         }
         self.bytes.clear();
         let length = self.reader.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut self.bytes)?;
-        if let Some(checksum) = &mut self.checksum {
-            checksum.update(&self.bytes);
-        }
         self.number += u64::from(length > 0);
         require!(length <= LONGEST_LINE, "the line is over the limit of {LONGEST_LINE} bytes");
         self.text.replace_range(.., String::from_utf8_lossy(&self.bytes).trim());

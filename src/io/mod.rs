@@ -1,11 +1,14 @@
 //! Files: checkpoints, VTK, LAMMPS data, extended XYZ and STL.
 //!
-//! The code of a format knows no container and no particle type. To read, it turns `lines` into a `frame`, from which
-//! `reader` fills the properties. To write, `writable` turns a container into a `snapshot`, which a text format turns
-//! into sections for `ordered`, and `vtk` into pieces. Checkpoints have a path of their own, since they keep every bit.
-//! Whatever creates or replaces a file does so through `disk`.
+//! The code of a format knows no container and no particle type. To read, it turns `lines` into rows on rank 0, which
+//! `dealer` sends to the ranks. A rank's `share` of them becomes a `frame`, from which `reader` fills the properties. To
+//! write, `writable` turns a container into a `snapshot`, which a text format turns into sections for `ordered` and
+//! `text_file`, and `vtk` into pieces. Checkpoints have a path of their own, since they keep every bit. Whatever creates
+//! or replaces a file does so through `disk`, at once or in the `background`.
 
+mod background;
 mod checkpoint;
+mod dealer;
 mod disk;
 mod format;
 mod frame;
@@ -16,14 +19,18 @@ mod lines;
 mod names;
 mod ordered;
 mod reader;
+mod share;
 mod snapshot;
 mod stl;
+mod text_file;
 mod topology;
+mod unpacking;
 mod vtk;
 mod writable;
 mod writer;
 mod xyz;
 
+pub use background::Background;
 pub use checkpoint::{Checkpoint, CheckpointWriter, Storable};
 pub use inspect::{Contents, inspect};
 pub use lammps::AtomStyle;

@@ -1,22 +1,19 @@
 //! Text with a line for each particle, in the order of the ids.
 //!
-//! The ranks sort the lines among themselves, so that each ends up with one stretch of the text. Only rank 0 writes,
-//! since nodes that write to one page of a file on NFS overwrite each other's bytes. It receives the other ranks'
-//! stretches a window at a time, so it never holds more than its own and one window.
+//! The ranks sort the lines among themselves, so that each ends up with one stretch of the text. Ids have nothing to do
+//! with places, so a rank has lines for most others, and they go by relay.
 
-use super::disk::{at, on_root};
+use super::disk::Excerpt;
 use super::snapshot::Snapshot;
 use crate::comm::Message;
 use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::reduce::Reduce;
 use crate::math::MinMax;
-use std::fs::File;
-use std::io::Write;
-use std::path::Path;
 
 const OPERATION: &str = "the writing of a text file";
-const WINDOW_BYTES: usize = 4 << 20;
+/// Equal ranges of ids are even enough if they cannot give a rank more than so many times its share.
+const WORST_IMBALANCE: u64 = 4;
 
 /// Adds the line of a row to a string, without the line's end.
 pub(super) type FormatRow<'a> = Box<dyn Fn(usize, &mut String) + 'a>;
@@ -37,14 +34,19 @@ struct IdAndRow {
     row: usize,
 }
 
-/// The lowest id of each rank but the first, if they are to have equal shares. The `own` ids ascend.
+/// The lowest id of each rank but the first, if they are to have about equal shares. The `own` ids ascend.
 ///
-/// Each is found by bisection, and one sum over the ranks serves a step of all the bisections.
+/// If the ids have wide gaps, each is found by bisection, and one sum over the ranks serves a step of all the bisections.
 ///
 /// Collective.
 pub(super) fn splitters(context: &Context, own: &[u64]) -> Result<Vec<u64>> {
     let own_ids = own.iter().fold(MinMax::identity(), |ids: MinMax<u64>, &id| ids.combine(MinMax::of(id)));
     let (ids, total) = context.comm.all_reduce(OPERATION, Ok((own_ids, own.len())))?;
+    let span = ids.max.saturating_sub(ids.min);
+    if span <= WORST_IMBALANCE * total as u64 {
+        let ids_per_rank = span / context.ranks() as u64 + 1;
+        return Ok((1..context.ranks() as u64).map(|rank| ids.min.saturating_add(rank * ids_per_rank)).collect());
+    }
     let mut searches = vec![ids.min.min(ids.max)..ids.max; context.ranks() - 1];
     while searches.iter().any(|search| !search.is_empty()) {
         let middles = searches.iter().map(|search| search.start.midpoint(search.end));
@@ -90,7 +92,7 @@ fn own_stretch(context: &Context, rows_by_rank: &[&[IdAndRow]], format_row: &For
         messages.push(Message::of_numbers(rank, rows.iter().map(|row| row.id)));
         messages.push(Message { peer: rank, bytes: lines.into_bytes() });
     }
-    let mut received = context.comm.deliver(OPERATION, Ok(messages))?;
+    let mut received = context.comm.relay(OPERATION, Ok(messages))?;
     // The lines of a single sender are in order already.
     if let [_ids, lines] = &mut received[..] {
         return Ok(std::mem::take(&mut lines.bytes));
@@ -103,57 +105,31 @@ fn own_stretch(context: &Context, rows_by_rank: &[&[IdAndRow]], format_row: &For
     Ok(lines_by_id.into_iter().map(|(_, line)| line).collect::<Vec<_>>().concat())
 }
 
-/// Where text goes.
-#[derive(Clone, Copy)]
-pub struct TextFile<'a> {
-    /// Only rank 0 has it.
-    pub(super) file: Option<&'a File>,
-    /// The path that errors name.
-    pub(super) path: &'a Path,
+/// A text that is spread over the ranks.
+pub struct Text {
+    pub(super) own: Vec<Excerpt>,
+    pub(super) length: u64,
 }
 
-impl TextFile<'_> {
-    fn put(self, bytes: &[u8]) -> Result<()> {
-        let Some(mut file) = self.file else { return Ok(()) };
-        at(self.path, file.write_all(bytes))
-    }
-
-    /// Writes the stretches of all ranks, in the order of the ranks.
-    ///
-    /// Collective.
-    fn put_stretches(self, context: &Context, stretch: &[u8]) -> Result<()> {
-        on_root(context, OPERATION, || self.put(stretch))?;
-        let to_send = if context.rank() == 0 { &[] } else { stretch };
-        let (bytes_before, total) = context.comm.scan(OPERATION, Ok(to_send.len()))?;
-        let own_offset = |offset: usize| offset.saturating_sub(bytes_before).min(to_send.len());
-        for window in (0..total).step_by(WINDOW_BYTES) {
-            let in_window = &to_send[own_offset(window)..own_offset(window + WINDOW_BYTES)];
-            let messages =
-                if in_window.is_empty() { Vec::new() } else { vec![Message { peer: 0, bytes: in_window.to_vec() }] };
-            let received = context.comm.deliver(OPERATION, Ok(messages))?;
-            on_root(context, OPERATION, || received.iter().try_for_each(|message| self.put(&message.bytes)))?;
-        }
-        Ok(())
-    }
-}
-
-/// Writes the sections one after the other.
+/// Formats the sections, one after the other.
 ///
 /// Collective.
-pub(super) fn write(snapshot: &Snapshot<'_>, sections: &[Section<'_>], destination: TextFile<'_>) -> Result<()> {
+pub(super) fn format(snapshot: &Snapshot<'_>, sections: Vec<Section<'_>>) -> Result<Text> {
     let context = snapshot.context;
     let mut rows: Vec<_> = (0..snapshot.len).map(|row| IdAndRow { id: snapshot.id(row), row }).collect();
     rows.sort_unstable();
     let ids: Vec<_> = rows.iter().map(|row| row.id).collect();
     let rows_by_rank = rows_by_rank(&rows, &splitters(context, &ids)?);
+    let mut text = Text { own: Vec::new(), length: 0 };
     for section in sections {
-        match section {
-            Section::Heading(text) => on_root(context, OPERATION, || destination.put(text.as_bytes()))?,
-            Section::Stretch(text) => destination.put_stretches(context, text.as_bytes())?,
-            Section::Rows(format_row) => {
-                destination.put_stretches(context, &own_stretch(context, &rows_by_rank, format_row)?)?
-            }
-        }
+        let bytes = match section {
+            Section::Heading(_) if context.rank() > 0 => Vec::new(),
+            Section::Heading(own) | Section::Stretch(own) => own.into_bytes(),
+            Section::Rows(format_row) => own_stretch(context, &rows_by_rank, &format_row)?,
+        };
+        let (before, total) = context.comm.scan(OPERATION, Ok(bytes.len() as u64))?;
+        text.own.push(Excerpt { offset: text.length + before, bytes });
+        text.length += total;
     }
-    Ok(())
+    Ok(text)
 }

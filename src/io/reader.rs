@@ -2,7 +2,7 @@
 
 use super::format::TextFormat;
 use super::frame::{FileColumn, Frame, MOMENTA_OVER_MASSES};
-use super::input::{InputFile, READING};
+use super::input::{Extent, InputFile, READING};
 use super::lammps::AtomLayout;
 use super::lines::quoted;
 use super::{AtomStyle, Topology, names};
@@ -13,7 +13,7 @@ use crate::kernel::aggregate::Particle;
 use crate::kernel::property::Property;
 use crate::kernel::scalar::Value;
 use crate::math::{Real, VecN};
-use crate::particles::Particles;
+use crate::particles::{Particles, Store};
 use crate::storage::Column;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
@@ -71,7 +71,7 @@ impl PropertySource<'_> {
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
-    /// Makes a reader of this file, which every rank must be able to open.
+    /// Makes a reader of this file. Every rank must name the same one, or a copy of it.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
             input: InputFile { path: path.into(), style: None, frame: None },
@@ -120,7 +120,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
 
     /// Reads the file, wraps the positions into its box, and hands each particle to its rank.
     ///
-    /// Every rank streams the file and keeps only its share. Rank 0 notes on standard error what is skipped.
+    /// Rank 0 streams the file and deals the rows to the ranks. It notes on standard error what is skipped.
     ///
     /// Collective.
     ///
@@ -146,13 +146,11 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         context.comm.all_reduce(&operation, Ok(()))?;
 
         let kinds = topology.kinds();
-        let mut frame = self.input.parse(context, &kinds)?;
+        let mut frame = self.input.parse(context, &kinds, Extent::UpToTheFrame)?;
         let has_sections = self.input.format() == TextFormat::LammpsData;
         require!(has_sections || kinds.is_empty(), "{}: an XYZ file has no bonds", self.input.path.display());
         let tuples = std::mem::take(&mut frame.tuples);
-        frame.divide_momenta();
-        let particles = self.particles(context, frame).map_err(|cause| self.input.locate(cause));
-        let mut particles = context.comm.fail_together(READING, particles)?;
+        let mut particles = self.particles(context, frame).map_err(|cause| self.input.locate(cause))?;
         particles.migrate().map_err(|cause| self.input.locate(cause))?;
         let notes = topology.take(tuples).map_err(|cause| self.input.locate(cause));
         self.input.tell(context, &context.comm.fail_together(READING, notes)?);
@@ -189,8 +187,36 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         Domain::tilted(origin, edges).with_periodic(std::array::from_fn(|axis| periodic[axis]))
     }
 
-    fn particles(&self, context: &Context, frame: Frame) -> Result<Particles<A>> {
-        let mut particles = Particles::new(context, self.domain(&frame.domain))?;
+    /// The rank that owns each row's position, or else is next to it.
+    fn owners(&self, particles: &Particles<A>, frame: &Frame) -> Result<Vec<usize>> {
+        let Store { geometry, decomposition, .. } = &particles.set.store;
+        let positions = self.column_for(A::POSITION, frame)?.filter(|column| column.width >= D);
+        let owner_of = |row| {
+            let Some(positions) = positions else { return particles.set.store.context.rank() };
+            let position = VecN(std::array::from_fn(|axis| if axis < D { positions.real(row, axis) } else { 0.0 }));
+            let fraction = geometry.fraction(position);
+            let image = [0, 1, 2].map(|axis| if geometry.periodic[axis] { fraction[axis].floor() as i32 } else { 0 });
+            decomposition.owner(geometry.coordinate(position - geometry.shift(image)))
+        };
+        Ok((0..frame.ids.len()).map(owner_of).collect())
+    }
+
+    /// Collective.
+    fn particles(&self, context: &Context, mut frame: Frame) -> Result<Particles<A>> {
+        let comm = &context.comm;
+        let domain = self.domain(&frame.outline.domain.domain()?);
+        let empty = frame.divide_momenta().and_then(|()| Particles::new(context, domain));
+        let mut particles = comm.fail_together(READING, empty)?;
+        // A migration sends straight to the owners, which from here would be from every rank to every other.
+        if context.ranks() > 1 {
+            let owners = comm.fail_together(READING, self.owners(&particles, &frame))?;
+            frame.send_rows(context, &owners)?;
+        }
+        comm.all_reduce(READING, self.fill_all(&mut particles, frame))?;
+        Ok(particles)
+    }
+
+    fn fill_all(&self, particles: &mut Particles<A>, frame: Frame) -> Result<()> {
         particles.push_zeros(&frame.ids, &frame.images)?;
         let mut used = vec!["id", MOMENTA_OVER_MASSES];
         for (property, info) in A::PROPERTIES.iter().enumerate() {
@@ -206,11 +232,11 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         }
         let present = frame.columns.iter().map(|column| column.name.as_str());
         let unused: Vec<_> = present.filter(|name| !used.contains(name)).collect();
-        if context.rank() == 0 && !unused.is_empty() {
+        if particles.set.store.context.rank() == 0 && !unused.is_empty() {
             eprintln!("note: {}: no property takes {}", self.input.path.display(), quoted(&unused.join(", ")));
         }
-        particles.set_species(frame.species);
-        Ok(particles)
+        particles.set_species(frame.outline.species);
+        Ok(())
     }
 }
 

@@ -1,17 +1,14 @@
 //! Triangles from STL files, binary or text.
 
-use super::format::is_gzipped;
-use super::frame::Share;
+use super::dealer::Dealer;
+use super::frame::reserve;
 use super::input::{InputFile, READING};
 use super::lines::{Lines, quoted, real};
-use crate::comm::Fingerprint;
 use crate::context::Context;
 use crate::domain::Domain;
 use crate::error::{Error, Result, error, require};
 use crate::math::{Facet, Real, Vec3};
 use crate::particles::Particles;
-use flate2::read::MultiGzDecoder;
-use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read};
 use std::path::Path;
 
@@ -21,21 +18,19 @@ const HEADER_BYTES: usize = TITLE_BYTES + 4;
 /// A normal, three corners, and two bytes that are not used.
 const TRIANGLE_BYTES: usize = 50;
 
-/// This rank's share of the triangles, each with its number from 1.
-#[derive(Default)]
-struct Triangles {
-    own: Vec<(u64, [Vec3; 3])>,
+/// Deals the triangles to the ranks in turn. A record has a triangle's number from 1, and its nine coordinates.
+struct Triangles<'a, 'b> {
+    dealer: &'a mut Dealer<'b>,
     count: u64,
-    checksum: crc32fast::Hasher,
 }
 
-impl Triangles {
-    fn add(&mut self, share: Share, corners: [Vec3; 3]) {
-        if self.count as usize % share.ranks == share.rank {
-            self.own.push((self.count + 1, corners));
-        }
+impl Triangles<'_, '_> {
+    fn add(&mut self, corners: [Vec3; 3]) -> Result<()> {
+        let rank = self.count as usize % self.dealer.ranks();
         self.count += 1;
-        corners.iter().flat_map(|corner| corner.0).for_each(|x| self.checksum.update(&x.to_le_bytes()));
+        let mut record = [self.count; 10];
+        record[1..].copy_from_slice(corners.map(|corner| corner.0.map(f64::to_bits)).as_flattened());
+        self.dealer.send(rank, 0, &record)
     }
 }
 
@@ -47,10 +42,9 @@ fn is_binary(start: &[u8]) -> bool {
     start.len() == HEADER_BYTES && !is_utf16 && start[TITLE_BYTES..].iter().any(is_control)
 }
 
-fn read_binary(header: &[u8], file: impl Read, share: Share) -> Result<Triangles> {
+fn read_binary(header: &[u8], file: impl Read, triangles: &mut Triangles<'_, '_>) -> Result<()> {
     let declared = u32::from_le_bytes(header[TITLE_BYTES..].as_chunks().0[0]);
     let mut file = BufReader::new(file);
-    let mut triangles = Triangles::default();
     let mut bytes = [0; TRIANGLE_BYTES];
     for number in 1..=declared {
         file.read_exact(&mut bytes).map_err(|cause| match cause.kind() {
@@ -64,10 +58,10 @@ fn read_binary(header: &[u8], file: impl Read, share: Share) -> Result<Triangles
         let corners = [corner(1), corner(2), corner(3)];
         let is_finite = corners.iter().flat_map(|corner| corner.0).all(f64::is_finite);
         require!(is_finite, "a corner of triangle {number} is not finite");
-        triangles.add(share, corners);
+        triangles.add(corners)?;
     }
     require!(file.read(&mut bytes)? == 0, "it goes on after the {declared} triangles that its header declares");
-    Ok(triangles)
+    Ok(())
 }
 
 /// Moves to the next line that is not blank, and returns its first word in small letters. That is empty at the end.
@@ -95,19 +89,18 @@ fn read_vertex(lines: &mut Lines<'_>) -> Result<Vec3> {
 }
 
 /// A file may have several solids. Normals follow from the corners, so those of the file are not read.
-fn read_text(lines: &mut Lines<'_>, share: Share) -> Result<Triangles> {
-    let mut triangles = Triangles::default();
+fn read_text(lines: &mut Lines<'_>, triangles: &mut Triangles<'_, '_>) -> Result<()> {
     expect(lines, "solid")?;
     loop {
         match next_keyword(lines)?.as_str() {
             "facet" => {
                 expect(lines, "outer")?;
-                triangles.add(share, [read_vertex(lines)?, read_vertex(lines)?, read_vertex(lines)?]);
+                triangles.add([read_vertex(lines)?, read_vertex(lines)?, read_vertex(lines)?])?;
                 expect(lines, "endloop")?;
                 expect(lines, "endfacet")?;
             }
             "endsolid" => match next_keyword(lines)?.as_str() {
-                "" => return Ok(triangles),
+                "" => return Ok(()),
                 "solid" => {}
                 _ => return Err(unexpected(lines, "`solid` or the end of the file")),
             },
@@ -116,19 +109,18 @@ fn read_text(lines: &mut Lines<'_>, share: Share) -> Result<Triangles> {
     }
 }
 
-fn read(path: &Path, share: Share) -> Result<Triangles> {
-    let file = File::open(path)?;
-    let mut file: Box<dyn Read> = if is_gzipped(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+fn read(mut file: Box<dyn Read>, dealer: &mut Dealer<'_>) -> Result<()> {
+    let mut triangles = Triangles { dealer, count: 0 };
     let mut start = Vec::new();
     file.by_ref().take(HEADER_BYTES as u64).read_to_end(&mut start)?;
-    let triangles = if is_binary(&start) {
-        read_binary(&start, file, share).map_err(|cause| cause.at("as a binary STL file"))?
+    if is_binary(&start) {
+        read_binary(&start, file, &mut triangles).map_err(|cause| cause.at("as a binary STL file"))?;
     } else {
         let mut lines = Lines::new(start.as_slice().chain(file));
-        read_text(&mut lines, share).map_err(|cause| lines.locate(cause))?
-    };
+        read_text(&mut lines, &mut triangles).map_err(|cause| lines.locate(cause))?;
+    }
     require!(triangles.count > 0, "it has no triangles");
-    Ok(triangles)
+    Ok(())
 }
 
 impl<R: Real> Facet<R> {
@@ -159,14 +151,18 @@ impl<R: Real> Facet<R> {
     #[track_caller]
     pub fn read_stl(context: &Context, domain: Domain, path: impl AsRef<Path>) -> Result<Particles<Self>> {
         let input = InputFile { path: path.as_ref().into(), style: None, frame: None };
-        let share = Share { rank: context.rank(), ranks: context.ranks() };
-        let triangles = read(&input.path, share).map_err(|cause| input.locate(cause));
-        let checksum = triangles.as_ref().map(|triangles| Fingerprint::of(triangles.checksum.clone().finalize()));
-        context.comm.all_reduce(READING, checksum.map_err(Clone::clone))?.check("their STL file")?;
+        let mut ids = Vec::new();
+        let mut own = Vec::new();
+        let take = |record: &[u64]| {
+            reserve(ids.try_reserve(1).and(own.try_reserve(1)))?;
+            let corners: &[[u64; 3]] = record[1..].as_chunks().0;
+            ids.push(record[0]);
+            own.push(Self::new([0, 1, 2].map(|k| Vec3::from(corners[k].map(f64::from_bits)).cast())));
+            Ok(())
+        };
+        input.deal(context, take, read)?;
 
         let mut facets = Particles::new(context, domain)?;
-        let (ids, corners): (Vec<_>, Vec<_>) = triangles?.own.into_iter().unzip();
-        let own = corners.into_iter().map(|corners| Self::new(corners.map(Vec3::cast)));
         context.comm.all_reduce(READING, facets.set.append_on_host(own, &ids, &vec![[0; 3]; ids.len()]))?;
         Ok(facets)
     }

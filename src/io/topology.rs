@@ -88,7 +88,7 @@ impl<'a> Topology<'a> {
             store.replace_on_host(&members, &types)?;
             if let Some(column) = type_column(&store) {
                 let first_members: Vec<_> = members.iter().copied().step_by(kind.size()).collect();
-                let types = FileColumn::new("type", 1, types.into_iter().map(f64::from).collect());
+                let types = FileColumn::of_reals("type", 1).with_values(types.len(), |row, _| types[row].into())?;
                 let column = &mut store.table.columns[column];
                 fill::<1>(column, column.info.name, PropertySource::Column(&types), &first_members)
                     .map_err(|cause| cause.at(kind.title()))?;

@@ -1,8 +1,9 @@
 //! What each kind of container gives to a writer.
 
+use super::disk::Timing;
 use super::format::{Format, TextFormat};
 use super::frame::FileTuples;
-use super::ordered::{self, TextFile};
+use super::ordered::{self, Text};
 use super::snapshot::{Quantity, Snapshot};
 use super::vtk::{self, Dataset};
 use super::writer::OPERATION;
@@ -10,7 +11,7 @@ use super::{lammps, xyz};
 use crate::backend::Side;
 use crate::context::Context;
 use crate::domain::Domain;
-use crate::error::{Result, require};
+use crate::error::{Result, error, require};
 use crate::grid::{Grid, SparseGrid};
 use crate::kernel::aggregate::{Aggregate, Particle};
 use crate::kernel::scalar::Scalar;
@@ -51,6 +52,14 @@ pub struct TextRequest<'a> {
     pub(super) time: Option<f64>,
     /// They are there if the user has given a topology.
     pub(super) tuples: Option<&'a [FileTuples]>,
+    /// Whether it is only to be checked that the format can hold the data. The text is then empty.
+    pub(super) is_trial: bool,
+}
+
+impl<'a> TextRequest<'a> {
+    pub(super) fn new(properties: &'a ChosenProperties, format: TextFormat, path: &'a Path) -> Self {
+        Self { properties, format, path, time: None, tuples: None, is_trial: false }
+    }
 }
 
 /// What a [`Writer`](crate::Writer) of `A` takes: [`Particles`], a [`Grid`] or a [`SparseGrid`].
@@ -68,13 +77,13 @@ pub trait Output<A> {
     /// Writes the pieces of the index at `path`, for the caller to publish.
     ///
     /// Collective.
-    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path) -> Result<Dataset>;
+    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path, timing: Timing) -> Result<Dataset>;
 
-    /// Writes one of the `TEXT_FORMATS`. Without a destination, it only checks that the format can hold the data.
+    /// Formats it as one of the `TEXT_FORMATS`.
     ///
     /// Collective.
-    fn write_text(&mut self, _: TextRequest<'_>, _: Option<TextFile<'_>>) -> Result<()> {
-        Ok(())
+    fn text(&mut self, request: TextRequest<'_>) -> Result<Text> {
+        Err(error!(Input, "{}: only particles can be written as text", request.path.display()))
     }
 }
 
@@ -114,11 +123,11 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for 
         &self.set.store.context
     }
 
-    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path) -> Result<Dataset> {
-        vtk::write_points(&self.snapshot(properties)?, path)
+    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path, timing: Timing) -> Result<Dataset> {
+        vtk::write_points(&self.snapshot(properties)?, path, timing)
     }
 
-    fn write_text(&mut self, request: TextRequest<'_>, destination: Option<TextFile<'_>>) -> Result<()> {
+    fn text(&mut self, request: TextRequest<'_>) -> Result<Text> {
         let count = self.count()?;
         let snapshot = self.snapshot(request.properties)?;
         let comm = &snapshot.context.comm;
@@ -127,10 +136,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for 
             TextFormat::Xyz => xyz::sections(&snapshot, count, request.time),
         };
         let sections = comm.fail_together(OPERATION, sections.map_err(|cause| cause.at(request.path.display())))?;
-        match destination {
-            Some(destination) => ordered::write(&snapshot, &sections, destination),
-            None => Ok(()),
-        }
+        if request.is_trial { Ok(Text { own: Vec::new(), length: 0 }) } else { ordered::format(&snapshot, sections) }
     }
 }
 
@@ -143,8 +149,8 @@ impl<A: Aggregate, const D: usize> Output<A> for Grid<A, D> {
         &self.field.context
     }
 
-    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path) -> Result<Dataset> {
-        vtk::write_image(&mut self.field, properties, path)
+    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path, timing: Timing) -> Result<Dataset> {
+        vtk::write_image(&mut self.field, properties, path, timing)
     }
 }
 
@@ -157,7 +163,7 @@ impl<A: Aggregate, const D: usize> Output<A> for SparseGrid<A, D> {
         &self.field.context
     }
 
-    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path) -> Result<Dataset> {
+    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path, timing: Timing) -> Result<Dataset> {
         require!(D <= 3, "VTK has no points of {D} dimensions");
         // The table of the points has their numbers in the mesh after their properties.
         let number_column = A::PROPERTIES.len();
@@ -189,6 +195,6 @@ impl<A: Aggregate, const D: usize> Output<A> for SparseGrid<A, D> {
             wrapped: Vec::new(),
             quantities: properties.quantities(&points),
         };
-        vtk::write_points(&snapshot, path)
+        vtk::write_points(&snapshot, path, timing)
     }
 }

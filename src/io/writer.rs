@@ -1,15 +1,15 @@
 //! From the properties of particles and grids to files that other programs read.
 
 use super::Topology;
-use super::disk::{Draft, on_root};
+use super::disk::{Draft, Timing, Unfinished, finish};
 use super::format::{Format, TextFormat};
 use super::lines::quoted;
-use super::ordered::TextFile;
+use super::text_file::TextFile;
 use super::vtk::VtkSeries;
 use super::writable::{ChosenProperties, ChosenProperty, TextRequest, Writable};
 use super::xyz::XyzSeries;
 use crate::context::Context;
-use crate::error::{Result, error, require};
+use crate::error::{Result, require};
 use crate::kernel::aggregate::{Aggregate, Particle};
 use crate::kernel::property::{Properties, Property};
 use crate::math::{Real, VecN};
@@ -17,6 +17,7 @@ use crate::particles::Particles;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::PathBuf;
+use std::sync::Weak;
 
 pub(super) const OPERATION: &str = "the writing of a file";
 
@@ -49,7 +50,7 @@ pub(super) const OPERATION: &str = "the writing of a file";
 #[derive(Debug)]
 #[must_use]
 pub struct Writer<A> {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     /// A bit for each property that `only` has picked.
     picked: Option<u64>,
     /// The name that the user has given a property, by the property's index.
@@ -58,6 +59,8 @@ pub struct Writer<A> {
     /// The one of these two that the path names is there from the first frame on.
     vtk_series: Option<VtkSeries>,
     xyz_series: Option<XyzSeries>,
+    /// It is alive while a frame is being written in the background.
+    pub(super) frame_under_way: Weak<()>,
     element: PhantomData<fn() -> A>,
 }
 
@@ -85,10 +88,8 @@ fn series_formats<A, C: Writable<A>>() -> Vec<Format> {
 /// Collective.
 fn replace_text<A, C: Writable<A>>(container: &mut C, request: TextRequest<'_>) -> Result<()> {
     let context = container.context().clone();
-    let draft = Draft::on_root(&context, OPERATION, request.path)?;
-    let destination = TextFile { file: draft.as_ref().map(|draft| &draft.file), path: request.path };
-    container.write_text(request, Some(destination))?;
-    on_root(&context, OPERATION, || draft.map_or(Ok(()), Draft::publish))
+    let file = TextFile::replacing(&context, request.path, container.text(request)?, None)?;
+    finish(&context, OPERATION, Box::new(file))
 }
 
 impl<A: Aggregate> Writer<A> {
@@ -102,6 +103,7 @@ impl<A: Aggregate> Writer<A> {
             old_frames: OldFrames::Replace,
             vtk_series: None,
             xyz_series: None,
+            frame_under_way: Weak::new(),
             element: PhantomData,
         }
     }
@@ -135,10 +137,7 @@ impl<A: Aggregate> Writer<A> {
         drop(Draft::on_root(&context, OPERATION, &self.path)?);
         // The other ranks wait until rank 0 has removed its draft.
         let Format::Text(format) = format else { return context.comm.all_reduce(OPERATION, Ok(())) };
-        container.write_text(
-            TextRequest { properties: &properties, format, path: &self.path, time: None, tuples: None },
-            None,
-        )
+        container.text(TextRequest { is_trial: true, ..TextRequest::new(&properties, format, &self.path) }).map(drop)
     }
 
     /// Replaces the file with the present state. If that fails, the old file stays.
@@ -152,8 +151,10 @@ impl<A: Aggregate> Writer<A> {
         let context = container.context().clone();
         let path = &self.path;
         let (format, properties) = self.agree_on_output::<C>(&context, &state_formats::<A, C>())?;
-        let Format::Text(format) = format else { return container.write_vtk(&properties, path)?.replace_old() };
-        replace_text(container, TextRequest { properties: &properties, format, path, time: None, tuples: None })
+        match format {
+            Format::Text(format) => replace_text(container, TextRequest::new(&properties, format, path)),
+            _ => container.write_vtk(&properties, path, Timing::Now)?.replace_old(&context),
+        }
     }
 
     /// Does a [`write`](Self::write) of a LAMMPS data file with molecules. [`Topology`] has an example.
@@ -175,14 +176,11 @@ impl<A: Aggregate> Writer<A> {
         let format = TextFormat::LammpsData;
         let (_, properties) = self.agree_on_output::<Particles<A>>(&context, &[Format::Text(format)])?;
         let tuples = topology.to_file(&mut particles.set, OPERATION).map_err(|cause| cause.at(path.display()))?;
-        replace_text(
-            particles,
-            TextRequest { properties: &properties, format, path, time: None, tuples: Some(&tuples) },
-        )
+        replace_text(particles, TextRequest { tuples: Some(&tuples), ..TextRequest::new(&properties, format, path) })
     }
 
     /// Adds the present state to a series. The first frame replaces the file, unless the writer is
-    /// [`resuming`](Self::resuming).
+    /// [`resuming`](Self::resuming). [`Background`](crate::Background) does the same without waiting for the disk.
     ///
     /// Collective.
     ///
@@ -211,22 +209,40 @@ impl<A: Aggregate> Writer<A> {
     /// # Ok::<(), corpuscle::Error>(())
     /// ```
     pub fn write_frame<C: Writable<A>>(&mut self, time: f64, container: &mut C) -> Result<()> {
+        let frame = self.begin_frame(time, container, Timing::Now)?;
+        finish(container.context(), OPERATION, frame)
+    }
+
+    fn check_can_add_frame(&self, time: f64) -> Result<()> {
+        let path = self.path.display();
+        require!(time.is_finite(), "{path}: the time of a frame is {time}");
+        let is_idle = self.frame_under_way.strong_count() == 0;
+        require!(is_idle, "{path}: a frame is still being written in the background: call `Background::wait` first");
+        Ok(())
+    }
+
+    /// Collective.
+    pub(super) fn begin_frame<C: Writable<A>>(
+        &mut self,
+        time: f64,
+        container: &mut C,
+        timing: Timing,
+    ) -> Result<Box<dyn Unfinished>> {
         let context = container.context().clone();
         let (format, properties) = self.agree_on_output::<C>(&context, &series_formats::<A, C>())?;
+        context.comm.all_reduce(OPERATION, self.check_can_add_frame(time))?;
         let path = &self.path;
-        let bad_time = || error!(Input, "{}: the time of a frame is {time}", path.display());
-        context.comm.all_reduce(OPERATION, if time.is_finite() { Ok(()) } else { Err(bad_time()) })?;
-
         if let Format::Text(format) = format {
-            let request = TextRequest { properties: &properties, format, path, time: Some(time), tuples: None };
+            let text =
+                container.text(TextRequest { time: Some(time), ..TextRequest::new(&properties, format, path) })?;
             let series = self.xyz_series.get_or_insert_with(|| XyzSeries::new(self.old_frames));
-            return series.add(&context, path, time, |destination| container.write_text(request, destination));
+            return Ok(Box::new(series.begin_frame(&context, path, time, text)?));
         }
         let series = match &mut self.vtk_series {
             Some(series) => series,
             None => self.vtk_series.insert(VtkSeries::new(&context, path, self.old_frames, time)?),
         };
-        series.add(&context, time, C::VTK_FORMAT, |frame_path| container.write_vtk(&properties, frame_path))
+        series.begin_frame(&context, time, C::VTK_FORMAT, |index| container.write_vtk(&properties, index, timing))
     }
 
     /// The format and the properties to write, once it is clear that all ranks write the same.

@@ -3,9 +3,10 @@
 //   STAND_IN_LOCKS   `missing`: flock fails. `local`: it always succeeds, as between nodes that do not share locks.
 //   STAND_IN_FILES   the end of the paths that the following apply to.
 //   STAND_IN_FAULT   `fsync`, `close` or `rename`: that call reports a quota. `lose`: close silently drops the data.
-//                    `kill`: the process is killed in place of a rename.
+//                    `kill`: the process is killed in place of a rename. `stall`: fsync never returns.
 //   STAND_IN_SPARED  how many such calls go well first.
-//   STAND_IN_LOG     a file that gets a line, with the pid and the path, for each write.
+//   STAND_IN_LOG     a file that gets a line `PID CALL NUMBER NUMBER PATH` for each `read` (with its bytes), `write` (with
+//                    its offset and bytes) and MPI's `send` (with its receiver).
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -29,14 +30,18 @@ static int is_chosen(const char *path) {
     return end && strlen(path) >= strlen(end) && !strcmp(path + strlen(path) - strlen(end), end);
 }
 
-// The path of a descriptor that is open for writing, or else nothing.
-static const char *written_path(int descriptor) {
+static const char *path_of(int descriptor) {
     static __thread char path[4096];
     char link[64];
     snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
     ssize_t length = readlink(link, path, sizeof path - 1);
-    path[length > 0 && (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY ? length : 0] = 0;
+    path[length > 0 ? length : 0] = 0;
     return path;
+}
+
+// The path of a descriptor that is open for writing, or else nothing.
+static const char *written_path(int descriptor) {
+    return (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY ? path_of(descriptor) : "";
 }
 
 static int strikes(const char *fault, const char *path) {
@@ -56,6 +61,7 @@ int flock(int descriptor, int operation) {
 }
 
 int fsync(int descriptor) {
+    while (strikes("stall", written_path(descriptor))) pause();
     return strikes("fsync", written_path(descriptor)) ? fail(EDQUOT) : 0;
 }
 
@@ -75,19 +81,34 @@ int rename(const char *from, const char *to) {
     return strikes("rename", to) ? fail(EDQUOT) : REAL(rename)(from, to);
 }
 
-static void log_write(int descriptor) {
-    if (!getenv("STAND_IN_LOG") || !is_chosen(written_path(descriptor))) return;
+static void log_call(const char *call, long first, long second, const char *path) {
+    if (!getenv("STAND_IN_LOG")) return;
     int log = open(getenv("STAND_IN_LOG"), O_WRONLY | O_APPEND | O_CREAT, 0600);
-    dprintf(log, "%d %s\n", getpid(), written_path(descriptor));
+    dprintf(log, "%d %s %ld %ld %s\n", getpid(), call, first, second, path);
     REAL(close)(log);
 }
 
+ssize_t read(int descriptor, void *bytes, size_t count) {
+    ssize_t length = REAL(read)(descriptor, bytes, count);
+    if (length > 0 && is_chosen(path_of(descriptor))) log_call("read", length, 0, path_of(descriptor));
+    return length;
+}
+
 ssize_t write(int descriptor, const void *bytes, size_t count) {
-    log_write(descriptor);
+    if (is_chosen(path_of(descriptor))) log_call("write", lseek(descriptor, 0, SEEK_CUR), count, path_of(descriptor));
     return REAL(write)(descriptor, bytes, count);
 }
 
 ssize_t pwrite64(int descriptor, const void *bytes, size_t count, off64_t offset) {
-    log_write(descriptor);
+    if (is_chosen(path_of(descriptor))) log_call("write", offset, count, path_of(descriptor));
     return REAL(pwrite64)(descriptor, bytes, count, offset);
 }
+
+// A handle is a pointer in one MPI and an integer in another, and a `long` passes either on.
+#define LOGGED(send) \
+    int send(void *bytes, int count, long type, int rank, int tag, long ranks, void *request) { \
+        log_call("send", rank, 0, ""); \
+        return REAL(send)(bytes, count, type, rank, tag, ranks, request); \
+    }
+LOGGED(MPI_Isend)
+LOGGED(MPI_Issend)

@@ -94,7 +94,8 @@ fn no_temporary_name_is_used_twice(ranks: usize) {
         space.md_with(ranks, FIRST_RUN, &[("FILES", "part-000000"), ("LOG", "log")]).succeeds();
     }
     let log = fs::read_to_string(space.path("log")).unwrap();
-    let paths: HashSet<_> = log.lines().map(|line| line.split_once(' ').unwrap().1).collect();
+    let paths: HashSet<_> =
+        log.lines().filter(|line| line.contains(" write ")).map(|line| line.splitn(5, ' ').last().unwrap()).collect();
     assert_eq!(paths.len(), 4, "{log}");
 }
 

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod background;
 mod bench;
 mod cache;
 mod clusters;
@@ -10,6 +11,7 @@ mod data_files;
 mod examples;
 mod fields;
 mod kept_checkpoints;
+mod many_ranks;
 mod md;
 mod metals;
 mod molecules;
@@ -48,6 +50,8 @@ fn main() -> std::process::ExitCode {
     restarts::add(&mut suite);
     kept_checkpoints::add(&mut suite);
     whole_files::add(&mut suite);
+    many_ranks::add(&mut suite);
+    background::add(&mut suite);
     reproducible::add(&mut suite);
     cache::add(&mut suite);
     clusters::add(&mut suite);

@@ -5,13 +5,12 @@ use crate::data_files::Atom;
 use crate::named;
 use crate::workspace::{Workspace, wait_until};
 use corpuscle::{Aggregate, Backend, Context, Domain, ErrorKind, Particles, Reader, Result, Writer};
-use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 /// The points in all the pieces that an index lists.
-fn points_in(index: &Path) -> usize {
+pub fn points_in(index: &Path) -> usize {
     let xml = fs::read_to_string(index).unwrap();
     let points_of = |entry: &str| {
         let piece = fs::read(index.with_file_name(entry.split('"').next().unwrap())).unwrap();
@@ -55,19 +54,6 @@ fn a_frame_that_fails_is_taken_out() {
         let fault = [("FAULT", "fsync"), ("FILES", name), ("SPARED", spared)];
         space.md_with(1, &format!("--cells 3 --steps 5 --every 1 --trajectory {name}"), &fault).fails_with("quota");
         assert!(fs::read(space.path(name)).unwrap() == two_frames, "{name}");
-    }
-}
-
-fn one_process_writes_all_text() {
-    let space = Workspace::with_stand_in();
-    // The larger takes several windows.
-    for (name, cells) in [("a.data", 4), ("a.xyz", 22)] {
-        let run = format!("--reproducible --cells {cells} --steps 0 --output");
-        space.md_with(3, &format!("{run} {name}"), &[("FILES", name), ("LOG", &format!("{name}.log"))]).succeeds();
-        let log = fs::read_to_string(space.path(&format!("{name}.log"))).unwrap();
-        assert_eq!(log.lines().collect::<HashSet<_>>().len(), 1, "{log}");
-        space.md(1, &format!("{run} alone-{name}")).succeeds();
-        assert!(fs::read(space.path(name)).unwrap() == fs::read(space.path(&format!("alone-{name}"))).unwrap());
     }
 }
 
@@ -141,7 +127,7 @@ fn links_permissions_and_other_files_stay() {
     assert_eq!(space.listing("far"), "b.xyz b.xyz.partial");
 }
 
-fn atoms(context: &Context, count: usize) -> Result<Particles<Atom>> {
+pub fn atoms(context: &Context, count: usize) -> Result<Particles<Atom>> {
     let mut atoms = Particles::new(context, Domain::periodic([0.0; 3], [1.0; 3]))?;
     for _ in 0..count {
         atoms.push(Atom { mass: 1.0, kind: 1, ..Atom::zero() })?;
@@ -242,8 +228,5 @@ pub fn add(suite: &mut Suite) {
         true,
     );
     add(named![a_frame_that_fails_is_taken_out, without_locks_the_job_that_loses_a_series_fails], has_cc);
-    add(
-        named![one_process_writes_all_text, an_index_never_lists_pieces_of_two_states],
-        has_cc && can_run(Backend::Cpu, 3),
-    );
+    add(named![an_index_never_lists_pieces_of_two_states], has_cc && can_run(Backend::Cpu, 3));
 }

@@ -45,7 +45,16 @@ impl Workspace {
     }
 
     fn prepare(&self, command: &mut Command, arguments: &str, behaviour: Behaviour<'_>) {
-        command.args(["md", "--json", "--thermo", "0"]).args(arguments.split_whitespace()).current_dir(&self.folder);
+        command.args(["md", "--json"]).args(arguments.split_whitespace());
+        if !arguments.contains("--thermo") {
+            command.args(["--thermo", "0"]);
+        }
+        self.put_inside(command, behaviour);
+    }
+
+    /// Has a command run in the folder.
+    pub fn put_inside(&self, command: &mut Command, behaviour: Behaviour<'_>) {
+        command.current_dir(&self.folder);
         if let Some(build) = &self.stand_in {
             command.env("LD_PRELOAD", build.path().join("stand_in.so"));
         }
@@ -69,7 +78,8 @@ impl Workspace {
         let mut command = Command::new(built("corpuscle"));
         self.prepare(&mut command, &format!("--backend cpu --threads 1 --steps 100000000 {arguments}"), behaviour);
         let mut run = Running(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
-        BufReader::new(run.0.stdout.as_mut().unwrap()).lines().next().expect("the run starts").unwrap();
+        // One byte at a time, so that later reports stay in the pipe.
+        BufReader::with_capacity(1, run.0.stdout.as_mut().unwrap()).lines().next().expect("the run starts").unwrap();
         run
     }
 

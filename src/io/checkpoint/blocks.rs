@@ -5,7 +5,7 @@
 
 use super::manifest::Block;
 use crate::error::{Result, error, require};
-use crate::io::disk::sync_and_close;
+use crate::io::disk::{Excerpt, Timing, sync_and_close};
 use crate::kernel::scalar::Scalar;
 use crate::storage::{Column, Table};
 use std::fs::File;
@@ -25,6 +25,9 @@ pub(super) fn rows_per_block(columns: &[Column]) -> usize {
 #[derive(Debug)]
 pub struct PartFile {
     file: BufWriter<File>,
+    timing: Timing,
+    /// What is to be written later.
+    unwritten: Vec<Excerpt>,
     rank: usize,
     length: u64,
     /// That of the block so far.
@@ -32,15 +35,33 @@ pub struct PartFile {
 }
 
 impl PartFile {
-    pub(super) fn new(file: File, rank: usize) -> Self {
-        Self { file: BufWriter::with_capacity(BUFFER_BYTES, file), rank, length: 0, checksum: crc32fast::Hasher::new() }
+    pub(super) fn new(file: File, rank: usize, timing: Timing) -> Self {
+        let file = BufWriter::with_capacity(BUFFER_BYTES, file);
+        Self { file, timing, unwritten: Vec::new(), rank, length: 0, checksum: crc32fast::Hasher::new() }
+    }
+
+    /// That of the file so far.
+    pub(super) fn length(&self) -> u64 {
+        self.length
+    }
+
+    fn keep(&mut self, chunk: &[u8]) -> Result<()> {
+        match self.unwritten.last_mut() {
+            // The lines of a grid are short, and must not each take a write.
+            Some(last) if last.bytes.len() + chunk.len() <= BUFFER_BYTES => last.bytes.extend_from_slice(chunk),
+            _ => self.unwritten.push(Excerpt::copy_of(chunk, self.length)?),
+        }
+        Ok(())
     }
 
     fn put(&mut self, bytes: &[u8]) -> Result<()> {
         // A chunk that the checksum has brought into the cache is written faster.
         for chunk in bytes.chunks(BUFFER_BYTES) {
             self.checksum.update(chunk);
-            self.file.write_all(chunk)?;
+            match self.timing {
+                Timing::Now => self.file.write_all(chunk)?,
+                Timing::Later => self.keep(chunk)?,
+            }
             self.length += chunk.len() as u64;
         }
         Ok(())
@@ -97,10 +118,11 @@ impl PartFile {
         Ok(blocks)
     }
 
-    /// Makes the file durable, and returns its length.
-    pub(super) fn close(self) -> io::Result<u64> {
-        sync_and_close(self.file.into_inner()?)?;
-        Ok(self.length)
+    /// Writes what is left, and makes the file durable.
+    pub(super) fn close(mut self) -> io::Result<()> {
+        let file = self.file.into_inner()?;
+        Excerpt::write_all(&mut self.unwritten, &file)?;
+        sync_and_close(file)
     }
 }
 

@@ -7,7 +7,10 @@ use super::history::History;
 use super::manifest::{self, CheckpointId, Item, ItemKind, Manifest};
 use crate::context::Context;
 use crate::error::{ErrorKind, Result, error, require};
-use crate::io::disk::{OtherWriters, ScratchFolder, at, check_arrival, on_root, remove_leftovers, sync_and_close};
+use crate::io::disk::{
+    OtherWriters, ScratchFolder, Timing, Unfinished, at, check_arrival, finish, on_root, remove_leftovers,
+    sync_and_close,
+};
 use serde::Serialize;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -20,7 +23,8 @@ const NAME: &str = "checkpoint";
 /// A checkpoint that all ranks are writing.
 ///
 /// Until [`commit`](Self::commit) has succeeded, the earlier ones in the folder stay as they are, whatever happens to
-/// the job. [`Checkpoint`](crate::Checkpoint) loads it again.
+/// the job. [`Checkpoint`](crate::Checkpoint) loads it again, and [`Background`](crate::Background) writes one without
+/// waiting for the disk.
 ///
 /// ```
 /// use corpuscle::{Checkpoint, CheckpointWriter, Config, Vector};
@@ -42,10 +46,20 @@ const NAME: &str = "checkpoint";
 #[must_use = "a checkpoint counts only once it is committed"]
 pub struct CheckpointWriter {
     context: Context,
+    timing: Timing,
+    new: NewCheckpoint,
+}
+
+/// The files of a checkpoint until it is published.
+#[derive(Debug)]
+struct NewCheckpoint {
     folder: PathBuf,
+    rank: usize,
     /// This rank's file, from the first item on.
     part: Option<PartFile>,
     items: Vec<Item>,
+    /// Rank 0 has them once the last item has been added.
+    part_lengths: Vec<u64>,
     scratch: ScratchFolder,
 }
 
@@ -106,33 +120,29 @@ impl CheckpointWriter {
     /// Fails if the folder cannot be written, is itself a checkpoint, or is not the same for all ranks. Until this
     /// process has committed a checkpoint there, it also fails if another is being written there.
     pub fn new(context: &Context, folder: impl Into<PathBuf>) -> Result<Self> {
-        let folder = folder.into();
+        Self::with_timing(context, folder.into(), Timing::Now)
+    }
+
+    /// Collective.
+    pub(in crate::io) fn with_timing(context: &Context, folder: PathBuf, timing: Timing) -> Result<Self> {
         on_root(context, OPERATION, || prepare_folder(&folder))?;
         let scratch = ScratchFolder::shared(context, OPERATION, &folder.join(NAME))?;
-        let writer = Self { context: context.clone(), folder, part: None, items: Vec::new(), scratch };
-        on_root(context, OPERATION, || at(&writer.folder, fs::create_dir(writer.draft())))?;
-        Ok(writer)
-    }
-
-    /// The folder that becomes the checkpoint.
-    fn draft(&self) -> PathBuf {
-        self.scratch.path().join("new")
-    }
-
-    fn own_path(&self) -> PathBuf {
-        part_in(&self.draft(), self.context.rank())
+        let rank = context.rank();
+        let new = NewCheckpoint { folder, rank, part: None, items: Vec::new(), part_lengths: Vec::new(), scratch };
+        on_root(context, OPERATION, || at(&new.folder, fs::create_dir(new.draft())))?;
+        Ok(Self { context: context.clone(), timing, new })
     }
 
     /// Takes this rank's file out of the writer, and makes it if there is none yet.
     ///
     /// Collective.
     fn take_part(&mut self) -> Result<PartFile> {
-        if let Some(part) = self.part.take() {
+        if let Some(part) = self.new.part.take() {
             return Ok(part);
         }
-        let path = self.own_path();
+        let path = self.new.own_path();
         let file = self.context.comm.fail_together(OPERATION, at(&path, File::create_new(&path)))?;
-        Ok(PartFile::new(file, self.context.rank()))
+        Ok(PartFile::new(file, self.context.rank(), self.timing))
     }
 
     /// Has `save` write this rank's blocks of an item, and lists the blocks of all ranks on rank 0.
@@ -142,19 +152,19 @@ impl CheckpointWriter {
         // An agreement fails if the ranks are at different operations, so this also compares the names.
         let operation = format!("{OPERATION}'s `{name}`");
         self.context.comm.all_reduce(&operation, Ok(()))?;
-        require!(self.items.iter().all(|item| item.name != name), "the checkpoint has an item `{name}` already");
+        require!(self.new.items.iter().all(|item| item.name != name), "the checkpoint has an item `{name}` already");
 
         let mut part = self.take_part()?;
         let saved = save(&mut part).map_err(|cause| match cause.kind() {
-            ErrorKind::Io => cause.at(self.own_path().display()),
+            ErrorKind::Io => cause.at(self.new.own_path().display()),
             _ => cause,
         });
-        self.part = Some(part);
+        self.new.part = Some(part);
         let mut item = self.context.comm.fail_together(&operation, saved)?;
         self.context.comm.all_reduce(&format!("{operation} ({})", item.description()), Ok(()))?;
         item.name = name.into();
-        item.blocks = self.context.gather(0, &item.blocks)?.concat();
-        self.items.push(item);
+        item.blocks = self.context.comm.relay_to_root(&operation, Ok(item.blocks))?.concat();
+        self.new.items.push(item);
         Ok(self)
     }
 
@@ -196,23 +206,46 @@ impl CheckpointWriter {
     ///
     /// # Errors
     /// Fails if a file cannot be written, or if a part has not arrived whole. The earlier checkpoints then stay.
-    pub fn commit(mut self) -> Result<()> {
-        let closed = self.take_part()?.close();
-        let length = self.context.comm.fail_together(OPERATION, at(&self.own_path(), closed))?;
-        let part_lengths = self.context.gather(0, &length)?;
+    pub fn commit(self) -> Result<()> {
         let context = self.context.clone();
-        on_root(&context, OPERATION, || self.publish(part_lengths))
+        finish(&context, OPERATION, self.close()?)
     }
 
-    /// Rank 0's share of a commit.
-    fn publish(self, part_lengths: Vec<u64>) -> Result<()> {
+    /// Ends the adding of items.
+    ///
+    /// Collective.
+    pub(in crate::io) fn close(mut self) -> Result<Box<dyn Unfinished>> {
+        let part = self.take_part()?;
+        self.new.part_lengths = self.context.comm.relay_to_root(OPERATION, Ok(part.length()))?;
+        self.new.part = Some(part);
+        Ok(Box::new(self.new))
+    }
+}
+
+impl NewCheckpoint {
+    /// The folder that becomes the checkpoint.
+    fn draft(&self) -> PathBuf {
+        self.scratch.path().join("new")
+    }
+
+    fn own_path(&self) -> PathBuf {
+        part_in(&self.draft(), self.rank)
+    }
+}
+
+impl Unfinished for NewCheckpoint {
+    fn write_own(&mut self) -> Result<()> {
+        at(&self.own_path(), self.part.take().map_or(Ok(()), PartFile::close))
+    }
+
+    fn publish(self: Box<Self>) -> Result<()> {
         let draft = self.draft();
-        for (rank, &length) in part_lengths.iter().enumerate() {
+        for (rank, &length) in self.part_lengths.iter().enumerate() {
             check_arrival(&part_in(&draft, rank), length)?;
         }
         let history = History::of(&self.folder);
         let manifest =
-            Manifest { parts: part_lengths, items: self.items, follows: history.own_checkpoints(&self.folder) };
+            Manifest { parts: self.part_lengths, items: self.items, follows: history.own_checkpoints(&self.folder) };
         let (text, crc32) = manifest.encode()?;
         let path = draft.join(manifest::FILE);
         at(&path, write_durably(&path, &text))?;

@@ -41,17 +41,19 @@ impl Draft {
         Ok(Self { file, path: path.into(), scratch })
     }
 
-    /// Checks that all ranks mean the same file, and gives rank 0 an empty draft of it.
+    /// Checks that all ranks mean the same file, and gives rank 0 an empty draft of it. All learn where that is.
     ///
     /// Collective.
-    pub fn on_root(context: &Context, operation: &str, path: &Path) -> Result<Option<Self>> {
+    pub fn on_root(context: &Context, operation: &str, path: &Path) -> Result<(Option<Self>, PathBuf)> {
         on_root(context, operation, || check_is_replaceable(path))?;
         let target = behind_links(path);
         let scratch = ScratchFolder::shared(context, operation, &target)?;
-        on_root(context, operation, || {
+        let place = place_in(&scratch, path);
+        let draft = on_root(context, operation, || {
             remove_leftovers(&target, Some(&scratch));
             Self::create_in(scratch, path).map(Some)
-        })
+        })?;
+        Ok((draft, place))
     }
 
     /// A draft of this process alone, with its text in it.

@@ -9,11 +9,13 @@ mod draft;
 mod process;
 mod scratch;
 mod series_file;
+mod unfinished;
 
 pub(super) use close::sync_and_close;
 pub(super) use draft::Draft;
 pub(super) use scratch::{OtherWriters, ScratchFolder, count_scratch_folders, is_tag, remove_leftovers};
-pub(super) use series_file::SeriesFile;
+pub(super) use series_file::{NewFrame, SeriesFile};
+pub(super) use unfinished::{Excerpt, Timing, Unfinished, finish};
 
 use crate::context::Context;
 use crate::error::{Error, Result, error};

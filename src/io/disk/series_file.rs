@@ -9,6 +9,8 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
@@ -18,23 +20,24 @@ const LONGEST_WAIT_FOR_LOCK: Duration = Duration::from_secs(2);
 /// The files that this process has locked. A program may start a series again while its earlier writer still exists.
 static LOCKED: Mutex<Vec<Weak<File>>> = Mutex::new(Vec::new());
 
-#[derive(Debug)]
+/// Clones stand for the same writer.
+#[derive(Clone, Debug)]
 pub(in crate::io) struct SeriesFile {
     path: PathBuf,
     locked: Arc<File>,
-    length: u64,
+    length: Arc<AtomicU64>,
     /// The text at its end, which each frame goes in front of.
     closing: &'static str,
 }
 
 /// A frame that is being added. Dropping it before `finish` takes it out again.
-pub(in crate::io) struct NewFrame<'a> {
+pub(in crate::io) struct NewFrame {
     pub file: File,
-    rollback: Rollback<'a>,
+    rollback: Rollback,
 }
 
-struct Rollback<'a> {
-    series: &'a mut SeriesFile,
+struct Rollback {
+    series: SeriesFile,
     is_needed: bool,
 }
 
@@ -72,7 +75,7 @@ impl SeriesFile {
         let locked = open_locked(&draft.place())?;
         let length = at(&path, draft.file.stream_position())?;
         draft.publish()?;
-        Ok(Self { path, locked, length, closing })
+        Ok(Self { path, locked, length: Arc::new(length.into()), closing })
     }
 
     /// Goes on with a file that has no closing, after cutting it to the length that `kept_length` finds.
@@ -80,13 +83,13 @@ impl SeriesFile {
         let locked = open_locked(path)?;
         let length = kept_length(at(path, File::open(path))?).map_err(|cause| cause.at(path.display()))?;
         at(path, locked.set_len(length))?;
-        Ok(Self { path: path.into(), locked, length, closing: "" })
+        Ok(Self { path: path.into(), locked, length: Arc::new(length.into()), closing: "" })
     }
 
     /// Opens the file for writing, if it is still as this writer left it.
     fn reopen(&self) -> Result<File> {
         let file = at(&self.path, OpenOptions::new().write(true).open(&self.path))?;
-        if !is_same_file(&file, &self.locked) || at(&self.path, file.metadata())?.len() != self.length {
+        if !is_same_file(&file, &self.locked) || at(&self.path, file.metadata())?.len() != self.length.load(Relaxed) {
             return Err(error!(Io, "{}: another job or writer has changed this series", self.path.display()));
         }
         Ok(file)
@@ -96,35 +99,35 @@ impl SeriesFile {
         self.reopen().map(drop)
     }
 
-    fn end_of_frames(&self) -> u64 {
-        self.length - self.closing.len() as u64
+    pub fn end_of_frames(&self) -> u64 {
+        self.length.load(Relaxed) - self.closing.len() as u64
     }
 
     /// The caller writes the frame, and the closing after it.
-    pub fn start_frame(&mut self) -> Result<NewFrame<'_>> {
+    pub fn start_frame(&self) -> Result<NewFrame> {
         let mut file = self.reopen()?;
         at(&self.path, file.seek(SeekFrom::Start(self.end_of_frames())))?;
-        Ok(NewFrame { file, rollback: Rollback { series: self, is_needed: true } })
+        Ok(NewFrame { file, rollback: Rollback { series: self.clone(), is_needed: true } })
     }
 
     fn restore(&self) -> io::Result<()> {
-        self.locked.set_len(self.length)?;
+        self.locked.set_len(self.length.load(Relaxed))?;
         self.locked.write_all_at(self.closing.as_bytes(), self.end_of_frames())
     }
 }
 
-impl NewFrame<'_> {
+impl NewFrame {
     pub fn finish(mut self) -> Result<()> {
-        let series = &mut *self.rollback.series;
+        let series = &self.rollback.series;
         let length = at(&series.path, self.file.stream_position())?;
         at(&series.path, sync_and_close(self.file))?;
-        series.length = length;
+        series.length.store(length, Relaxed);
         self.rollback.is_needed = false;
         series.check_is_unchanged()
     }
 }
 
-impl Drop for Rollback<'_> {
+impl Drop for Rollback {
     fn drop(&mut self) {
         if self.is_needed {
             // The caller has the first error to report.

@@ -12,12 +12,12 @@ pub(super) fn advance_to_row(lines: &mut Lines<'_>) -> Result<bool> {
     Ok(lines.advance_to_content()? && !is_title(lines.content()))
 }
 
-/// Hands the words of each row of a section to `take`.
+/// Hands the line number and the words of each row of a section to `take`.
 pub(super) fn for_each_row(
     lines: &mut Lines<'_>,
     section: &str,
     declared: u64,
-    mut take: impl FnMut(&[&str]) -> Result<()>,
+    mut take: impl FnMut(u64, &[&str]) -> Result<()>,
 ) -> Result<()> {
     let mut found = 0;
     while advance_to_row(lines)? {
@@ -30,7 +30,7 @@ pub(super) fn for_each_row(
             words[count] = word;
             count += 1;
         }
-        take(&words[..count])?;
+        take(lines.number, &words[..count])?;
         found += 1;
     }
     require!(found == declared, "the {section} section ends after {found} rows, but the header declares {declared}");
@@ -64,7 +64,7 @@ impl Types {
     }
 
     pub fn read_labels(&mut self, lines: &mut Lines<'_>, title: &str) -> Result<()> {
-        for_each_row(lines, title, self.declared.into(), |words| {
+        for_each_row(lines, title, self.declared.into(), |_, words| {
             require!(words.len() == 2, "the row has {} columns, but a row of {title} has 2", words.len());
             let number = self.number(words[0])?;
             let earlier = self.by_label.insert(words[1].into(), number);

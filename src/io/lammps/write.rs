@@ -9,28 +9,15 @@ use crate::error::{Result, error, require};
 use crate::io::frame::{FileTuples, TupleKind};
 use crate::io::ordered::Section;
 use crate::io::snapshot::{Quantity, Snapshot};
+use crate::kernel::reduce::Reduce;
 use crate::kernel::scalar::Value;
-use crate::math::{Max, Vec3};
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use crate::math::{Max, MinMax, Vec3};
 use std::fmt::Write;
 
 const OPERATION: &str = "the writing of a data file";
 
-/// The least and the largest mass of the atoms of one type.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct MassRange {
-    least: f64,
-    largest: f64,
-}
-
-type MassesByType = BTreeMap<u32, MassRange>;
-
-fn include(masses: &mut MassesByType, atom_type: u32, range: MassRange) {
-    let known = masses.entry(atom_type).or_insert(range);
-    known.least = known.least.min(range.least);
-    known.largest = known.largest.max(range.largest);
-}
+/// The least and the largest mass of the atoms of each type from 1 on, up to the highest in use.
+type MassesByType = Vec<MinMax<f64>>;
 
 /// The quantities of a snapshot that a data file has a place for.
 #[derive(Clone, Copy)]
@@ -93,20 +80,20 @@ impl<'a> Atoms<'a> {
                 "particle {id} has the mass {mass}: it must be positive and finite"
             );
             require!(id > 0, "a particle has the id 0, but those of LAMMPS start at 1");
-            include(&mut masses, atom_type as u32, MassRange { least: mass, largest: mass });
+            masses.resize(masses.len().max(atom_type as usize), MinMax::identity());
+            let range = &mut masses[atom_type as usize - 1];
+            *range = range.combine(MinMax::of(mass));
         }
         Ok(masses)
     }
 
     /// Collective.
     fn masses_of_all_ranks(&self) -> Result<MassesByType> {
-        let context = self.snapshot.context;
-        let own = context.comm.fail_together(OPERATION, self.own_masses())?;
-        let mut all = MassesByType::new();
-        for (atom_type, range) in context.gather(0, &own)?.into_iter().flatten() {
-            include(&mut all, atom_type, range);
-        }
-        context.broadcast(0, &all)
+        let comm = &self.snapshot.context.comm;
+        let mut own = comm.fail_together(OPERATION, self.own_masses())?;
+        let Max(types) = comm.all_reduce(OPERATION, Ok(Max(own.len())))?;
+        own.resize(types.max(1), MinMax::identity());
+        comm.all_reduce_each(OPERATION, Ok(own))
     }
 
     /// `kinds` are those of the tuples, if the atoms have a topology.
@@ -120,7 +107,7 @@ impl<'a> Atoms<'a> {
             Some(_) => AtomStyle::Molecular,
         };
         // Only spheres have a mass of their own.
-        let are_spheres = self.diameter.is_some() || masses.values().any(|range| range.least != range.largest);
+        let are_spheres = self.diameter.is_some() || masses.iter().any(|range| range.min < range.max);
         match (are_spheres, style) {
             (false, _) => AtomLayout::of(style),
             (true, AtomStyle::Atomic) => AtomLayout::of(AtomStyle::Sphere),
@@ -189,12 +176,13 @@ fn box_lines(domain: &Domain) -> Result<String> {
     Ok(text)
 }
 
-fn masses_section(masses: &MassesByType, types: u32, species: &[String]) -> String {
+fn masses_section(masses: &MassesByType, species: &[String]) -> String {
     let mut text = String::from("\nMasses\n\n");
-    for atom_type in 1..=types {
-        let mass = masses.get(&atom_type).map_or(1.0, |range| range.least);
+    for (atom_type, range) in (1..).zip(masses) {
+        let is_used = range.min <= range.max;
+        let mass = if is_used { range.min } else { 1.0 };
         text += &format!("{atom_type} {mass:?}");
-        if let Some(name) = species.get(atom_type as usize - 1) {
+        if let Some(name) = species.get(atom_type - 1) {
             text += &format!(" # {}", name.escape_debug());
         }
         text.push('\n');
@@ -211,8 +199,8 @@ pub(in crate::io) fn sections<'a>(
 ) -> Result<Vec<Section<'a>>> {
     let atoms = Atoms::of(snapshot, tuples.is_some())?;
     let masses = atoms.masses_of_all_ranks()?;
-    let highest_type = masses.keys().copied().max().unwrap_or(1);
-    let (count, Max(types)) = snapshot.context.all_reduce((snapshot.len, Max(highest_type)))?;
+    let types = masses.len();
+    let count = snapshot.context.all_reduce(snapshot.len)?;
     let text_of = |some| TupleText::of(snapshot.context, some);
     let mut texts = tuples.unwrap_or_default().iter().map(text_of).collect::<Result<Vec<_>>>()?;
     texts.retain(|text| text.count > 0);
@@ -228,7 +216,7 @@ pub(in crate::io) fn sections<'a>(
     header.push('\n');
     header += &box_lines(&snapshot.domain)?;
     if layout.has_masses_of_types() {
-        header += &masses_section(&masses, types, snapshot.species);
+        header += &masses_section(&masses, snapshot.species);
     }
     let mut sections = vec![Section::Heading(header)];
     if count == 0 {

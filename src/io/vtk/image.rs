@@ -9,6 +9,7 @@ use super::{Dataset, OPERATION};
 use crate::backend::Side;
 use crate::error::{Result, require};
 use crate::grid::{Copies, Extent, Field, Mesh, lines, volume};
+use crate::io::disk::Timing;
 use crate::io::snapshot::Quantity;
 use crate::io::writable::ChosenProperties;
 use std::collections::HashMap;
@@ -114,6 +115,7 @@ pub(in crate::io) fn write_image<const D: usize>(
     field: &mut Field<D>,
     properties: &ChosenProperties,
     path: &Path,
+    timing: Timing,
 ) -> Result<Dataset> {
     require!(D <= 3, "VTK has no images of rank {D}");
     let own = field.patch.own.clone();
@@ -132,5 +134,5 @@ pub(in crate::io) fn write_image<const D: usize>(
     let copied_quantities = properties.quantities(&copies);
     let arrays = own_quantities.iter().zip(&copied_quantities).map(|(own, copied)| point_data(&runs, own, copied));
     let piece = Piece { structure: structure(field, &extent), points: volume(&extent), arrays: arrays.collect() };
-    Dataset::write(&field.context, path, &piece)
+    Dataset::write(&field.context, path, &piece, timing)
 }

@@ -4,11 +4,10 @@ use super::array::{ArrayGroup, DataArray};
 use super::opening;
 use crate::backend::Device;
 use crate::error::{Result, lock};
-use crate::io::disk::sync_and_close;
+use crate::io::disk::{Excerpt, sync_and_close};
 use rustix::fs::{FallocateFlags, fallocate};
 use std::cell::RefCell;
 use std::fs::File;
-use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Mutex;
@@ -18,6 +17,9 @@ const CHUNK_BYTES: usize = 1 << 18;
 /// Each array starts with its length in bytes.
 const LENGTH_BYTES: usize = size_of::<u64>();
 const FOOTER: &[u8] = b"\n</AppendedData>\n</VTKFile>\n";
+
+/// Takes bytes with their place in the file, from any thread.
+type Put<'a> = &'a (dyn Fn(&[u8], u64) -> Result<()> + Sync);
 
 /// How the points of a data set are arranged.
 pub(super) enum Structure {
@@ -116,27 +118,44 @@ impl Piece<'_> {
         Ok(xml)
     }
 
-    /// Writes it durably to a new file, and returns its length.
-    pub fn write(&self, device: &Device, path: &Path) -> Result<u64> {
-        let header = self.header()?;
-        let file = File::create_new(path)?;
-        file.write_all_at(header.as_bytes(), 0)?;
-        let mut offset = header.len();
-        let end_of_arrays = offset + self.arrays.iter().map(|array| self.stored_bytes(array)).sum::<usize>();
-        // Claiming the blocks at once saves that work in each write. A real failure shows in the writes.
-        let _ = fallocate(&file, FallocateFlags::empty(), 0, end_of_arrays as u64);
-        for array in &self.arrays {
-            file.write_all_at(&(self.points * array.tuple_bytes()).to_le_bytes(), offset as u64)?;
-            self.write_tuples(device, array, &file, offset + LENGTH_BYTES)?;
-            offset += self.stored_bytes(array);
-        }
-        file.write_all_at(FOOTER, offset as u64)?;
-        sync_and_close(file)?;
-        Ok((offset + FOOTER.len()) as u64)
+    /// That of its file.
+    pub fn length(&self) -> Result<u64> {
+        let arrays: usize = self.arrays.iter().map(|array| self.stored_bytes(array)).sum();
+        Ok((self.header()?.len() + arrays + FOOTER.len()) as u64)
     }
 
-    /// Has the threads fill and write an array's tuples, a chunk at a time.
-    fn write_tuples(&self, device: &Device, array: &DataArray<'_>, file: &File, offset: usize) -> io::Result<()> {
+    /// Writes it durably to a new file.
+    pub fn write(&self, device: &Device, path: &Path) -> Result<()> {
+        let file = File::create_new(path)?;
+        // Claiming the blocks at once saves that work in each write. A real failure shows in the writes.
+        let _ = fallocate(&file, FallocateFlags::empty(), 0, self.length()?);
+        self.put_all(device, &|bytes, offset| Ok(file.write_all_at(bytes, offset)?))?;
+        Ok(sync_and_close(file)?)
+    }
+
+    /// The bytes of its file.
+    pub fn copy(&self, device: &Device) -> Result<Vec<Excerpt>> {
+        let excerpts = Mutex::new(Vec::new());
+        self.put_all(device, &|bytes, offset| Excerpt::copy_of(bytes, offset).map(|copy| lock(&excerpts).push(copy)))?;
+        let mut excerpts = std::mem::take(&mut *lock(&excerpts));
+        excerpts.sort_by_key(|excerpt| excerpt.offset);
+        Ok(excerpts)
+    }
+
+    fn put_all(&self, device: &Device, put: Put<'_>) -> Result<()> {
+        let header = self.header()?;
+        put(header.as_bytes(), 0)?;
+        let mut offset = header.len();
+        for array in &self.arrays {
+            put(&(self.points * array.tuple_bytes()).to_le_bytes(), offset as u64)?;
+            self.put_tuples(device, array, put, offset + LENGTH_BYTES)?;
+            offset += self.stored_bytes(array);
+        }
+        put(FOOTER, offset as u64)
+    }
+
+    /// Has the threads fill and put an array's tuples, a chunk at a time.
+    fn put_tuples(&self, device: &Device, array: &DataArray<'_>, put: Put<'_>, offset: usize) -> Result<()> {
         thread_local!(static CHUNK: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
         let tuple_bytes = array.tuple_bytes();
         let points_per_chunk = CHUNK_BYTES.div_ceil(tuple_bytes);
@@ -147,7 +166,7 @@ impl Piece<'_> {
                     let points = first..task.end.min(first + points_per_chunk);
                     chunk.resize(points.len() * tuple_bytes, 0);
                     (array.fill)(points, chunk);
-                    if let Err(cause) = file.write_all_at(chunk, (offset + first * tuple_bytes) as u64) {
+                    if let Err(cause) = put(chunk, (offset + first * tuple_bytes) as u64) {
                         *lock(&failure) = Some(cause);
                         return;
                     }

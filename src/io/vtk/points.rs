@@ -4,6 +4,7 @@ use super::Dataset;
 use super::array::{ArrayGroup, DataArray, interleave};
 use super::piece::{Piece, Structure};
 use crate::error::Result;
+use crate::io::disk::Timing;
 use crate::io::snapshot::{Quantity, Snapshot};
 use crate::kernel::scalar::{Scalar, Value};
 use std::ops::Range;
@@ -50,9 +51,14 @@ fn counting(name: &str, first: usize) -> DataArray<'_> {
 /// Writes the pieces of the index at `path`.
 ///
 /// Collective.
-pub(in crate::io) fn write_points(snapshot: &Snapshot<'_>, path: &Path) -> Result<Dataset> {
+pub(in crate::io) fn write_points(snapshot: &Snapshot<'_>, path: &Path, timing: Timing) -> Result<Dataset> {
     let mut arrays = vec![point_data(&snapshot.ids)];
     arrays.extend(snapshot.quantities.iter().map(point_data));
     arrays.extend([positions(snapshot), counting("connectivity", 0), counting("offsets", 1)]);
-    Dataset::write(snapshot.context, path, &Piece { structure: Structure::PolyData, points: snapshot.len, arrays })
+    Dataset::write(
+        snapshot.context,
+        path,
+        &Piece { structure: Structure::PolyData, points: snapshot.len, arrays },
+        timing,
+    )
 }

@@ -3,7 +3,6 @@
 use super::comment::Comment;
 use crate::domain::Domain;
 use crate::error::{Result, require};
-use crate::io::frame::Frame;
 use crate::math::Vec3;
 
 /// The least room between the atoms and a face that is made up for them.
@@ -55,9 +54,9 @@ pub(super) fn stated_domain(comment: &Comment) -> Result<Domain> {
 }
 
 /// Stretches the open axes that lack an edge or do not hold the atoms, with a note for each.
-pub(super) fn stretch_open_axes(frame: &mut Frame, comment: &Comment, atoms: &Bounds) {
-    let mut origin = frame.domain.origin();
-    let mut edges = frame.domain.edges();
+pub(super) fn stretch_open_axes(stated: &Domain, comment: &Comment, atoms: &Bounds, notes: &mut Vec<String>) -> Domain {
+    let mut origin = stated.origin();
+    let mut edges = stated.edges();
     for (axis, edge) in edges.iter_mut().enumerate() {
         let mut low = atoms.low[axis];
         let mut high = atoms.high[axis];
@@ -75,7 +74,7 @@ pub(super) fn stretch_open_axes(frame: &mut Frame, comment: &Comment, atoms: &Bo
         origin += *edge * (low - margin);
         *edge *= high - low + 2.0 * margin;
         let length = edge.norm();
-        frame.notes.push(format!("open axis {axis} has no edge that holds the atoms, so it gets one of {length:.4}"));
+        notes.push(format!("open axis {axis} has no edge that holds the atoms, so it gets one of {length:.4}"));
     }
-    frame.domain = Domain::tilted(origin, edges).with_periodic(comment.periodic);
+    Domain::tilted(origin, edges).with_periodic(comment.periodic)
 }

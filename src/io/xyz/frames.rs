@@ -1,7 +1,7 @@
 //! Finds the frames of an XYZ file and their rows.
 
 use super::comment::Comment;
-use crate::error::{Result, error, require};
+use crate::error::{Result, require};
 use crate::io::lines::{Lines, integer};
 
 /// Moves to the next row of a frame that declares `count`, of which `found` have been read.
@@ -17,7 +17,7 @@ pub(super) struct FrameHeader {
 }
 
 /// Reads the start of the next frame, if there is one.
-fn next_header(lines: &mut Lines<'_>) -> Result<Option<FrameHeader>> {
+pub(super) fn next_header(lines: &mut Lines<'_>) -> Result<Option<FrameHeader>> {
     if !lines.advance_to_content()? {
         return Ok(None);
     }
@@ -32,30 +32,6 @@ fn next_header(lines: &mut Lines<'_>) -> Result<Option<FrameHeader>> {
     Ok(Some(FrameHeader { count, comment: Comment::parse(lines.text())? }))
 }
 
-fn skip_rows(lines: &mut Lines<'_>, count: u64) -> Result<()> {
+pub(super) fn skip_rows(lines: &mut Lines<'_>, count: u64) -> Result<()> {
     (0..count).try_for_each(|found| next_row(lines, found, count))
-}
-
-/// Skips the frames before the wanted one, and reads its start.
-pub(super) fn find_frame(lines: &mut Lines<'_>, wanted: usize) -> Result<FrameHeader> {
-    let mut skipped = 0;
-    while let Some(header) = next_header(lines)? {
-        if skipped == wanted {
-            return Ok(header);
-        }
-        skip_rows(lines, header.count)?;
-        skipped += 1;
-    }
-    require!(skipped > 0, "the file is empty");
-    Err(error!(Input, "there is no frame {wanted}: the file has {skipped}, counted from 0"))
-}
-
-/// The number of atoms in each frame.
-pub(in crate::io) fn frame_sizes(lines: &mut Lines<'_>) -> Result<Vec<u64>> {
-    let mut sizes = Vec::new();
-    while let Some(header) = next_header(lines)? {
-        skip_rows(lines, header.count)?;
-        sizes.push(header.count);
-    }
-    Ok(sizes)
 }

@@ -8,7 +8,6 @@ mod series;
 mod species;
 mod write;
 
-pub(super) use frames::frame_sizes;
 pub(super) use read::read;
 pub(super) use series::XyzSeries;
 pub(super) use write::sections;

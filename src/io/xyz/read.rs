@@ -2,13 +2,16 @@
 
 use super::cell::{Bounds, stated_domain, stretch_open_axes};
 use super::comment::{ColumnSpec, ColumnType, logical};
-use super::frames::{FrameHeader, find_frame, next_row};
+use super::frames::{FrameHeader, next_header, next_row, skip_rows};
 use super::species::Species;
 use crate::domain::Geometry;
 use crate::error::{Result, error, require};
-use crate::io::frame::{FileColumn, Frame, Share};
+use crate::io::frame::{FileColumn, Outline};
+use crate::io::input::Extent;
 use crate::io::lines::{Lines, integer, quoted, real};
 use crate::io::names;
+use crate::io::share::RowSender;
+use crate::kernel::scalar::Value;
 use crate::math::Vec3;
 
 /// The words of a row. A quoted word may have spaces in it, and a `#` before a word starts a comment.
@@ -68,105 +71,112 @@ impl RowFormat {
         Ok([along(0)?, along(1)?, along(2)?])
     }
 
-    /// Adds the values of a row to the frame's columns.
-    fn push_values(&self, words: &[&str], columns: &mut [FileColumn]) -> Result<()> {
-        for (spec, column) in self.numeric.iter().zip(columns) {
+    /// The columns that `read_values` fills.
+    fn columns(&self) -> Vec<FileColumn> {
+        let column_of = |spec: &ColumnSpec| match spec.value_type {
+            ColumnType::Integer => FileColumn::of_integers(&spec.name, spec.width),
+            _ => FileColumn::of_reals(&spec.name, spec.width),
+        };
+        self.numeric.iter().map(column_of).collect()
+    }
+
+    fn read_values(&self, words: &[&str], values: &mut Vec<Value>) -> Result<()> {
+        values.clear();
+        for spec in &self.numeric {
             for word in &words[spec.start..][..spec.width] {
-                match spec.value_type {
+                values.push(match spec.value_type {
                     // NaN and infinity are values like any other here, so `real` only words the error.
-                    ColumnType::Real => column.reals.push(word.parse().or_else(|_| real(word))?),
-                    ColumnType::Logical => column.reals.push(logical(word)?.into()),
-                    ColumnType::Integer | ColumnType::Text => column.integers.push(integer(word, "integer")?),
-                }
+                    ColumnType::Real => Value::Real(word.parse().or_else(|_| real(word))?),
+                    ColumnType::Logical => Value::Real(logical(word)?.into()),
+                    ColumnType::Integer | ColumnType::Text => Value::Integer(integer(word, "integer")?),
+                });
             }
         }
         Ok(())
     }
 }
 
-/// What the rows say beyond the frame's columns. All ranks must find the same species and the same open box, so each
-/// looks at every row for those.
-struct RowSummary {
-    species: Species,
-    /// The types of this rank's atoms, as their species give them.
-    types: Vec<f64>,
-    bounds: Bounds,
-    has_extra_words: bool,
-}
-
-fn read_rows(
-    lines: &mut Lines<'_>,
-    header: &FrameHeader,
-    format: &RowFormat,
-    share: Share,
-    frame: &mut Frame,
-) -> Result<RowSummary> {
-    let geometry = Geometry::of(&frame.domain)?;
+fn read_frame(lines: &mut Lines<'_>, rows: &mut RowSender<'_, '_>, header: &FrameHeader) -> Result<Outline> {
     let is_plain_xyz = header.comment.columns.is_none();
-    let has_open_axis = header.comment.periodic != [true; 3];
-    let mut summary =
-        RowSummary { species: Species::default(), types: Vec::new(), bounds: Bounds::EMPTY, has_extra_words: false };
+    let format = RowFormat::new(header.comment.columns.clone().unwrap_or_else(ColumnSpec::of_plain_xyz))?;
+    let stated = stated_domain(&header.comment)?;
+    let geometry = Geometry::of(&stated)?;
+    let mut columns = format.columns();
+    let adds_types = format.species.is_some() && names::find(&columns, |column| &column.name, "type").is_none();
+    columns.extend(adds_types.then(|| FileColumn::of_reals("type", 1)));
+
+    let mut species = Species::default();
+    let mut bounds = Bounds::EMPTY;
+    let mut has_extra_words = false;
+    let mut values = Vec::new();
     for row in 0..header.count {
         next_row(lines, row, header.count)?;
         let words: Vec<_> = words_of(lines.text()).take(format.words + 1).collect();
         require!(words.len() >= format.words, "the row has {} columns, but needs {}", words.len(), format.words);
         if words.len() > format.words {
             require!(is_plain_xyz, "the row has more than the {} columns of Properties", format.words);
-            summary.has_extra_words = true;
+            has_extra_words = true;
         }
         let id = match format.id {
             Some(place) => integer(words[place], "id")?,
             None => row + 1,
         };
-        let is_own = share.takes(id);
+        bounds.include(geometry.fraction(format.position_in(&words)?));
+        format.read_values(&words, &mut values)?;
         if let Some(place) = format.species {
             let stated = format.atom_type.map(|place| words[place].parse().unwrap_or(0));
-            let atom_type = summary.species.type_of(words[place], stated)?;
-            if is_own {
-                summary.types.push(atom_type as f64);
-            }
+            let atom_type = species.type_of(words[place], stated)?;
+            values.extend(adds_types.then_some(Value::Real(atom_type as f64)));
         }
-        if is_own || has_open_axis {
-            summary.bounds.include(geometry.fraction(format.position_in(&words)?));
-        }
-        if is_own {
-            frame.push(id, format.image_in(&words)?)?;
-            format.push_values(&words, &mut frame.columns)?;
-        }
+        rows.particle(lines.number, id, format.image_in(&words)?, &values)?;
     }
-    Ok(summary)
+
+    let skipped = format.skipped.iter();
+    let mut notes: Vec<_> =
+        skipped.map(|column| format!("the column {} is text, and is skipped", quoted(&column.name))).collect();
+    if has_extra_words {
+        notes.push("without Properties, the columns after the position are skipped".into());
+    }
+    let species = species.into_names().unwrap_or_else(|| {
+        notes.push("the species do not follow from the types, and are skipped".into());
+        Vec::new()
+    });
+    let domain = stretch_open_axes(&stated, &header.comment, &bounds, &mut notes);
+    Ok(Outline { columns, species, notes, ..Outline::new(&domain) })
 }
 
-/// Reads this rank's share of a frame. Without a choice it takes the first, with a note if there are more.
-pub(in crate::io) fn read(lines: &mut Lines<'_>, share: Share, wanted: Option<usize>) -> Result<Frame> {
-    let header = find_frame(lines, wanted.unwrap_or(0))?;
-    let format = RowFormat::new(header.comment.columns.clone().unwrap_or_else(ColumnSpec::of_plain_xyz))?;
-    let mut frame = Frame::new(stated_domain(&header.comment)?);
-    for column in &format.numeric {
-        frame.columns.push(FileColumn::new(&column.name, column.width, Vec::new()));
-    }
-    for column in &format.skipped {
-        frame.notes.push(format!("the column {} is text, and is skipped", quoted(&column.name)));
-    }
-
-    let summary = read_rows(lines, &header, &format, share, &mut frame)?;
-    if lines.advance_to_content()? {
-        let starts_a_frame = lines.content().parse::<u64>().is_ok();
-        require!(starts_a_frame, "the frame has more rows than the {} that it declares", header.count);
-        if wanted.is_none() {
-            frame.notes.push("only the first frame is read: `--frame` picks another".into());
+/// Reads a frame. Without a choice it takes the first, with a note if there are more.
+pub(in crate::io) fn read(
+    lines: &mut Lines<'_>,
+    rows: &mut RowSender<'_, '_>,
+    choice: Option<usize>,
+    extent: Extent,
+) -> Result<Outline> {
+    let wanted = choice.unwrap_or(0);
+    let mut sizes = Vec::new();
+    let mut found = None;
+    while let Some(header) = next_header(lines)? {
+        sizes.push(header.count);
+        if sizes.len() - 1 != wanted {
+            skip_rows(lines, header.count)?;
+            rows.dealer.show_life()?;
+            continue;
+        }
+        let outline = found.insert(read_frame(lines, rows, &header)?);
+        if lines.advance_to_content()? {
+            let starts_a_frame = lines.content().parse::<u64>().is_ok();
+            require!(starts_a_frame, "the frame has more rows than the {} that it declares", header.count);
+            if choice.is_none() {
+                outline.notes.push("only the first frame is read: `--frame` picks another".into());
+            }
+            lines.put_back();
+        }
+        if extent == Extent::UpToTheFrame {
+            break;
         }
     }
-    if summary.has_extra_words {
-        frame.notes.push("without Properties, the columns after the position are skipped".into());
-    }
-    if format.species.is_some() && frame.column("type").is_none() {
-        frame.columns.push(FileColumn::new("type", 1, summary.types));
-    }
-    match summary.species.into_names() {
-        Some(names) => frame.species = names,
-        None => frame.notes.push("the species do not follow from the types, and are skipped".into()),
-    }
-    stretch_open_axes(&mut frame, &header.comment, &summary.bounds);
-    Ok(frame)
+    require!(!sizes.is_empty(), "the file is empty");
+    let missing = || error!(Input, "there is no frame {wanted}: the file has {}, counted from 0", sizes.len());
+    let outline = found.ok_or_else(missing)?;
+    Ok(Outline { frame_sizes: sizes, ..outline })
 }

@@ -3,8 +3,9 @@
 use super::comment::Comment;
 use crate::context::Context;
 use crate::error::{Result, error, require};
-use crate::io::disk::{Draft, SeriesFile, on_root};
-use crate::io::ordered::TextFile;
+use crate::io::disk::{SeriesFile, on_root};
+use crate::io::ordered::Text;
+use crate::io::text_file::{SharedSeries, TextFile};
 use crate::io::writer::{OPERATION, OldFrames};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -12,49 +13,30 @@ use std::path::Path;
 #[derive(Debug)]
 pub(in crate::io) struct XyzSeries {
     old_frames: OldFrames,
-    is_started: bool,
-    /// Rank 0 has it once the series is started.
-    file: Option<SeriesFile>,
+    file: SharedSeries,
 }
 
 impl XyzSeries {
     /// No file changes before the first frame.
     pub fn new(old_frames: OldFrames) -> Self {
-        Self { old_frames, is_started: false, file: None }
+        Self { old_frames, file: SharedSeries::default() }
     }
 
-    /// Adds the frame that `write` writes. Without a destination, `write` only checks that it could.
-    ///
     /// Collective.
-    pub fn add(
-        &mut self,
-        context: &Context,
-        path: &Path,
-        time: f64,
-        mut write: impl FnMut(Option<TextFile<'_>>) -> Result<()>,
-    ) -> Result<()> {
-        if !self.is_started {
-            let draft = Draft::on_root(context, OPERATION, path)?;
-            let resumes = context.rank() == 0 && self.old_frames == OldFrames::KeepEarlier && path.exists();
-            let resumes = context.comm.all_reduce(OPERATION, Ok(resumes))?;
-            if !resumes {
-                write(Some(TextFile { file: draft.as_ref().map(|draft| &draft.file), path }))?;
-                self.file = on_root(context, OPERATION, || match draft {
-                    Some(draft) => SeriesFile::replace(draft, "").map(Some),
-                    None => Ok(None),
-                })?;
-                self.is_started = true;
-                return Ok(());
+    pub fn begin_frame(&self, context: &Context, path: &Path, time: f64, text: Text) -> Result<TextFile> {
+        on_root(context, OPERATION, || {
+            if self.file.get().is_none() && self.old_frames == OldFrames::KeepEarlier && path.is_file() {
+                let kept_length = |file| end_of_frames_before(BufReader::new(file), time);
+                _ = self.file.set(SeriesFile::resume(path, kept_length)?);
             }
-            // Nothing is cut off for a frame that the format cannot hold.
-            write(None)?;
-            let kept_length = |file| end_of_frames_before(BufReader::new(file), time);
-            self.file = on_root(context, OPERATION, || SeriesFile::resume(path, kept_length).map(Some))?;
-            self.is_started = true;
+            Ok(())
+        })?;
+        let is_started = context.comm.all_reduce(OPERATION, Ok(self.file.get().is_some()))?;
+        if is_started {
+            TextFile::appending(context, path, text, self.file.get())
+        } else {
+            TextFile::replacing(context, path, text, Some(self.file.clone()))
         }
-        let frame = on_root(context, OPERATION, || self.file.as_mut().map(SeriesFile::start_frame).transpose())?;
-        write(Some(TextFile { file: frame.as_ref().map(|frame| &frame.file), path }))?;
-        on_root(context, OPERATION, || frame.map_or(Ok(()), |frame| frame.finish()))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::folder_lock::FolderLock;
 use super::physics::{Atom, Dynamics};
 use super::settings::{RunState, Settings};
-use corpuscle::{CheckpointWriter, Context, Error, ErrorKind, Particles, Real, Result, Writer};
+use corpuscle::{Background, CheckpointWriter, Context, Error, ErrorKind, Particles, Real, Result, Writer};
 use std::path::{Path, PathBuf};
 
 /// The names of the two items in a checkpoint.
@@ -79,11 +79,25 @@ impl<'a, R: Real> Files<'a, R> {
         trajectory.write_frame(self.state.time_at(dynamics.step), &mut dynamics.atoms)
     }
 
-    pub fn write_checkpoint(&self, dynamics: &mut Dynamics<R>) -> Result<()> {
-        let Some(folder) = self.checkpoint_folder else { return Ok(()) };
+    pub fn begin_frame(&mut self, dynamics: &mut Dynamics<R>, background: &mut Background) -> Result<()> {
+        let Some(trajectory) = &mut self.trajectory else { return Ok(()) };
+        background.write_frame(trajectory, self.state.time_at(dynamics.step), &mut dynamics.atoms)
+    }
+
+    fn add_items(&self, writer: CheckpointWriter, dynamics: &mut Dynamics<R>) -> Result<CheckpointWriter> {
         let mut state = self.state;
         state.step = dynamics.step;
-        CheckpointWriter::new(self.context, folder)?.add(ATOMS, &mut dynamics.atoms)?.add_state(STATE, &state)?.commit()
+        writer.add(ATOMS, &mut dynamics.atoms)?.add_state(STATE, &state)
+    }
+
+    pub fn write_checkpoint(&self, dynamics: &mut Dynamics<R>) -> Result<()> {
+        let Some(folder) = self.checkpoint_folder else { return Ok(()) };
+        self.add_items(CheckpointWriter::new(self.context, folder)?, dynamics)?.commit()
+    }
+
+    pub fn begin_checkpoint(&self, dynamics: &mut Dynamics<R>, background: &mut Background) -> Result<()> {
+        let Some(folder) = self.checkpoint_folder else { return Ok(()) };
+        background.checkpoint(folder, |writer| self.add_items(writer, dynamics))
     }
 
     pub fn write_output(&self, dynamics: &mut Dynamics<R>) -> Result<()> {

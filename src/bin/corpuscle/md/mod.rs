@@ -10,7 +10,9 @@ pub use physics::{Atom, Dynamics, Then, melt};
 pub use settings::{Reading, Settings};
 
 use corpuscle::cli::Report;
-use corpuscle::{Backend, Checkpoint, Context, Error, ErrorKind, Max, Min, Neighbors, Particles, Reader, Real, Result};
+use corpuscle::{
+    Backend, Background, Checkpoint, Context, Error, ErrorKind, Max, Min, Neighbors, Particles, Reader, Real, Result,
+};
 use files::Files;
 use physics::Thermo;
 use serde_json::json;
@@ -64,7 +66,13 @@ fn simulate<R: Real>(
 
     context.barrier()?;
     let start = Instant::now();
-    take_steps(context, settings, &mut dynamics, &mut files, report)?;
+    Background::scope(context, |background| {
+        match take_steps(context, settings, &mut dynamics, &mut files, background, report) {
+            // All ranks learn that a run has blown up, so they can still finish the frames that lead up to it.
+            Err(cause) if cause.kind() == ErrorKind::Input => background.wait().and(Err(cause)),
+            outcome => outcome,
+        }
+    })?;
     context.barrier()?;
     let seconds = start.elapsed().as_secs_f64();
     let steps = dynamics.step - state.step;
@@ -94,6 +102,7 @@ fn take_steps<R: Real>(
     settings: &Settings,
     dynamics: &mut Dynamics<R>,
     files: &mut Files<'_, R>,
+    background: &mut Background,
     report: &mut Report,
 ) -> Result<()> {
     let first_step = dynamics.step;
@@ -116,11 +125,12 @@ fn take_steps<R: Real>(
             break;
         }
         if has_frame {
-            files.write_frame(dynamics)?;
+            files.begin_frame(dynamics, background)?;
         }
         if has_checkpoint {
-            files.write_checkpoint(dynamics)?;
+            files.begin_checkpoint(dynamics, background)?;
         }
+        background.poll()?;
     }
     Ok(())
 }

@@ -1,0 +1,56 @@
+//! What is left to do for a file once the ranks have agreed on its content. None of that communicates, so a thread can do it.
+
+use super::on_root;
+use crate::context::Context;
+use crate::error::{Result, error};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+/// When the bytes of a container go to the disk.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Timing {
+    /// Straight from its columns.
+    Now,
+    /// From a copy, in `Unfinished::write_own`.
+    Later,
+}
+
+/// Bytes in memory, and their place in a file.
+#[derive(Debug)]
+pub(in crate::io) struct Excerpt {
+    pub offset: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl Excerpt {
+    pub fn copy_of(bytes: &[u8], offset: u64) -> Result<Self> {
+        let mut copy = Vec::new();
+        let refusal = |_| error!(OutOfMemory, "out of host memory: cannot keep a copy to write in the background");
+        copy.try_reserve_exact(bytes.len()).map_err(refusal)?;
+        copy.extend_from_slice(bytes);
+        Ok(Self { offset, bytes: copy })
+    }
+
+    /// Writes some, and frees each as it goes.
+    pub fn write_all(excerpts: &mut Vec<Self>, file: &File) -> io::Result<()> {
+        excerpts.drain(..).try_for_each(|excerpt| file.write_all_at(&excerpt.bytes, excerpt.offset))
+    }
+}
+
+/// A file that does not count yet. Dropping it leaves the old one as it was.
+pub(in crate::io) trait Unfinished: Send {
+    /// Writes this rank's bytes.
+    fn write_own(&mut self) -> Result<()>;
+
+    /// Rank 0 calls it once every rank has written its bytes.
+    fn publish(self: Box<Self>) -> Result<()>;
+}
+
+/// Does what is left at once.
+///
+/// Collective.
+pub(in crate::io) fn finish(context: &Context, operation: &str, mut file: Box<dyn Unfinished>) -> Result<()> {
+    context.comm.all_reduce(operation, file.write_own())?;
+    on_root(context, operation, || file.publish())
+}
