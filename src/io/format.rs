@@ -1,6 +1,7 @@
 //! The formats of files, and their extensions.
 
 use crate::error::{Result, error};
+use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -12,9 +13,10 @@ pub enum Format {
 }
 
 /// A format with a line for each particle.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum TextFormat {
     LammpsData,
+    LammpsDump,
     Xyz,
 }
 
@@ -25,8 +27,7 @@ pub(super) fn is_gzipped(path: &Path) -> bool {
 impl Format {
     pub(super) fn extensions(self) -> &'static [&'static str] {
         match self {
-            Self::Text(TextFormat::LammpsData) => &["data"],
-            Self::Text(TextFormat::Xyz) => &["xyz", "extxyz"],
+            Self::Text(format) => format.extensions(),
             Self::VtkPoints => &["pvtp"],
             Self::VtkImage => &["pvti"],
             Self::VtkSeries => &["pvd"],
@@ -48,15 +49,26 @@ impl Format {
 }
 
 impl TextFormat {
-    /// Data files go by many names, such as `data.melt`, so any unknown extension means one.
-    pub(super) fn of_input(path: &Path) -> Self {
+    pub(super) fn extensions(self) -> &'static [&'static str] {
+        match self {
+            Self::LammpsData => &["data"],
+            Self::LammpsDump => &["lammpstrj", "dump"],
+            Self::Xyz => &["xyz", "extxyz"],
+        }
+    }
+
+    /// The one that the extension names. The files of LAMMPS also go by other names, such as `data.melt` and `dump.melt`.
+    pub(super) fn of_input(path: &Path) -> Option<Self> {
         let unpacked = if is_gzipped(path) { &path.with_extension("") } else { path };
-        if Format::Text(Self::Xyz).is_named_by(unpacked) { Self::Xyz } else { Self::LammpsData }
+        [Self::LammpsData, Self::LammpsDump, Self::Xyz]
+            .into_iter()
+            .find(|&format| Format::Text(format).is_named_by(unpacked))
     }
 
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::LammpsData => "LAMMPS data",
+            Self::LammpsDump => "LAMMPS dump",
             Self::Xyz => "extended XYZ",
         }
     }

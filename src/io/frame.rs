@@ -1,6 +1,7 @@
 //! One rank's share of the particles in a file, before they have a type.
 
 use super::checkpoint::geometry::StoredDomain;
+use super::format::TextFormat;
 use super::input::READING;
 use super::names;
 use super::share::Share;
@@ -109,15 +110,30 @@ impl FileTuples {
 /// The name of the column that [`Frame::divide_momenta`] adds.
 pub(super) const MOMENTA_OVER_MASSES: &str = "momenta over masses";
 
+/// A column of the masses that ASE takes where a file has none. It serves only to divide momenta.
+pub(super) const ELEMENT_MASSES: &str = "masses of the elements";
+/// A column that numbers the names of the atoms from 1, as the key of lookups.
+pub(super) const NAME_NUMBER: &str = "number of the name";
+
+/// A column that follows from another, by a table that is complete only at the end of the file.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Lookup {
+    pub column: String,
+    /// The column whose values pick an entry, counted from 1.
+    pub key: String,
+    pub values: Vec<f64>,
+}
+
 /// All that a parser has found beside the rows. Every rank gets it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Outline {
+    pub format: TextFormat,
     pub domain: StoredDomain,
     /// Those of a particle's own row, and those of its row of velocities. They have no values.
     pub columns: Vec<FileColumn>,
     pub velocity_columns: Vec<FileColumn>,
-    /// The mass and the name of each type from 1 on, if the file tells them.
-    pub masses: Vec<f64>,
+    pub lookups: Vec<Lookup>,
+    /// The name of each type from 1 on, if the file tells them.
     pub species: Vec<String>,
     /// How many types there are of each `TupleKind`.
     pub tuple_types: [u32; 4],
@@ -130,10 +146,11 @@ pub(super) struct Outline {
 impl Outline {
     pub fn new(domain: &Domain) -> Self {
         Self {
+            format: TextFormat::LammpsData,
             domain: StoredDomain::of(domain),
             columns: Vec::new(),
             velocity_columns: Vec::new(),
-            masses: Vec::new(),
+            lookups: Vec::new(),
             species: Vec::new(),
             tuple_types: [0; 4],
             frame_sizes: Vec::new(),
@@ -165,7 +182,7 @@ impl Frame {
         frame.append(&rows)?;
         drop(rows);
         frame.add_velocities(&velocities)?;
-        frame.add_masses_of_types()?;
+        frame.look_up()?;
         Ok(frame)
     }
 
@@ -194,13 +211,13 @@ impl Frame {
         Ok(())
     }
 
-    fn add_masses_of_types(&mut self) -> Result<()> {
-        let masses = &self.outline.masses;
-        let Some(types) = self.column("type") else { return Ok(()) };
-        if !masses.is_empty() && self.column("mass").is_none() {
-            let mass_at = |row, _| masses[types.real(row, 0) as usize - 1];
-            self.columns.push(FileColumn::of_reals("mass", 1).with_values(self.ids.len(), mass_at)?);
+    fn look_up(&mut self) -> Result<()> {
+        for Lookup { column, key, values } in &self.outline.lookups {
+            let Some(keys) = self.column(key) else { continue };
+            let value_at = |row, _| values[keys.real(row, 0) as usize - 1];
+            self.columns.push(FileColumn::of_reals(column, 1).with_values(self.ids.len(), value_at)?);
         }
+        self.columns.retain(|column| column.name != NAME_NUMBER);
         Ok(())
     }
 
@@ -228,14 +245,25 @@ impl Frame {
 
     /// Adds a column of velocities for ASE, which stores momenta in their place.
     pub fn divide_momenta(&mut self) -> Result<()> {
-        let (Some(momenta), Some(masses)) = (self.column("momenta"), self.column("masses")) else { return Ok(()) };
-        // In a file that has velocities too, only ASE's own `masses` belong to the momenta.
-        let belongs_to_momenta = masses.name == "masses" || self.column("velocity").is_none();
-        if masses.width == 1 && belongs_to_momenta {
-            let velocity_at = |row, axis| momenta.real(row, axis) / masses.real(row, 0);
-            let velocities = FileColumn::of_reals(MOMENTA_OVER_MASSES, momenta.width);
-            self.columns.push(velocities.with_values(self.ids.len(), velocity_at)?);
+        let masses = self.column("masses").or(self.column(ELEMENT_MASSES));
+        let (Some(momenta), Some(masses)) = (self.column("momenta"), masses) else { return Ok(()) };
+        let stated = self.column("velocity");
+        // In a file that has velocities too, only ASE's own masses belong to the momenta.
+        let belongs_to_momenta = ["masses", ELEMENT_MASSES].contains(&masses.name.as_str()) || stated.is_none();
+        if masses.width != 1 || !belongs_to_momenta {
+            return Ok(());
         }
+        let velocity_at = |row, axis| {
+            let momentum = momenta.real(row, axis);
+            let mass = masses.real(row, 0);
+            // A velocity that nobody has changed keeps its bits, which a division could alter.
+            let stated = stated.map(|stated| if axis < stated.width { stated.real(row, axis) } else { 0.0 });
+            let is_unchanged =
+                |velocity: &f64| velocity * mass == momentum || (velocity * mass).is_nan() && momentum.is_nan();
+            stated.filter(is_unchanged).unwrap_or(momentum / mass)
+        };
+        let velocities = FileColumn::of_reals(MOMENTA_OVER_MASSES, momenta.width);
+        self.columns.push(velocities.with_values(self.ids.len(), velocity_at)?);
         Ok(())
     }
 

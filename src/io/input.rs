@@ -1,14 +1,17 @@
 //! A file that the ranks read together.
 
 use super::dealer::{Dealer, deal};
+use super::dump::DumpHeader;
 use super::format::TextFormat;
 use super::frame::{Frame, Outline, TupleKind};
+use super::frames::{self, FrameChoice, FrameHeader};
 use super::lammps::{self, AtomLayout};
 use super::lines::Lines;
 use super::share::{RowSender, Share};
-use super::{unpacking, xyz};
+use super::xyz::XyzHeader;
+use super::{recognition, unpacking};
 use crate::context::Context;
-use crate::error::{Error, Result, require};
+use crate::error::{Error, ErrorKind, Result, require};
 use crate::kernel::reduce::Reduce;
 use crate::math::MinMax;
 use serde::Serialize;
@@ -24,6 +27,8 @@ pub(super) struct InputFile {
     pub path: PathBuf,
     pub style: Option<AtomLayout>,
     pub frame: Option<usize>,
+    /// It overrules the file.
+    pub periodic: Option<[bool; 3]>,
 }
 
 /// How much of a file of frames is looked at.
@@ -41,8 +46,8 @@ fn checksum_of(path: &Path) -> io::Result<u32> {
 }
 
 impl InputFile {
-    pub fn format(&self) -> TextFormat {
-        TextFormat::of_input(&self.path)
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, style: None, frame: None, periodic: None }
     }
 
     /// Puts the file's path in front of a message.
@@ -71,16 +76,32 @@ impl InputFile {
     }
 
     /// Has rank 0 `parse` the file's unpacked bytes, and each rank `take` the records that are sent to it.
+    /// `expected` is the format that the name suggests, or `None` for STL.
     ///
     /// Collective.
     pub fn deal<T: Serialize + DeserializeOwned>(
         &self,
         context: &Context,
+        expected: Option<TextFormat>,
         take: impl FnMut(&[u64]) -> Result<()>,
         parse: impl FnOnce(Box<dyn Read>, &mut Dealer<'_>) -> Result<T>,
     ) -> Result<T> {
         self.check_is_one_file(context)?;
-        deal(context, take, |dealer| parse(unpacking::open(&self.path)?, dealer)).map_err(|cause| self.locate(cause))
+        let open_and_parse = |dealer: &mut Dealer<'_>| {
+            let mut file = unpacking::open(&self.path)?;
+            let mut start = Vec::new();
+            file.by_ref().take(recognition::START_BYTES).read_to_end(&mut start)?;
+            let is_unnamed_dump = TextFormat::of_input(&self.path).is_none() && recognition::is_dump(&start);
+            let other_format = recognition::other_format(&start, expected).filter(|_| !is_unnamed_dump);
+            parse(Box::new(io::Cursor::new(start).chain(file)), dealer).map_err(|cause| match other_format {
+                Some(other) if cause.kind() == ErrorKind::Input => {
+                    let expected = expected.map_or("STL", TextFormat::name);
+                    cause.at(format_args!("it looks like {other}. As {expected}"))
+                }
+                _ => cause,
+            })
+        };
+        deal(context, take, open_and_parse).map_err(|cause| self.locate(cause))
     }
 
     fn parse_lines(
@@ -90,16 +111,26 @@ impl InputFile {
         kinds: &[TupleKind],
         extent: Extent,
     ) -> Result<Outline> {
-        match self.format() {
-            TextFormat::Xyz => {
-                require!(self.style.is_none(), "an XYZ file has no atom style");
-                xyz::read(lines, rows, self.frame, extent)
+        let format = match TextFormat::of_input(&self.path) {
+            Some(format) => format,
+            None => {
+                require!(lines.advance()?, "the file is empty");
+                lines.put_back();
+                if DumpHeader::starts_at(lines) { TextFormat::LammpsDump } else { TextFormat::LammpsData }
             }
+        };
+        require!(self.style.is_none() || format == TextFormat::LammpsData, "{} has no atom style", format.name());
+        let choice =
+            FrameChoice { frame: self.frame, counts_all: extent == Extent::AllFrames, periodic: self.periodic };
+        let outline = match format {
+            TextFormat::Xyz => frames::read::<XyzHeader>(lines, rows, choice)?,
+            TextFormat::LammpsDump => frames::read::<DumpHeader>(lines, rows, choice)?,
             TextFormat::LammpsData => {
                 require!(self.frame.is_none_or(|frame| frame == 0), "a data file has only frame 0");
-                lammps::read(lines, rows, self.style.clone(), kinds)
+                lammps::read(lines, rows, self.style.clone(), kinds, self.periodic)?
             }
-        }
+        };
+        Ok(Outline { format, ..outline })
     }
 
     /// This rank's share of the particles, and of these kinds of tuples. Rank 0 notes on standard error what is skipped.
@@ -111,13 +142,14 @@ impl InputFile {
         let operation =
             format!("{READING} (frame {}, atom style {style:?}, tuples {kinds:?})", self.frame.unwrap_or(0));
         context.comm.all_reduce(&operation, Ok(()))?;
+        let expected = TextFormat::of_input(&self.path).unwrap_or(TextFormat::LammpsData);
         let mut share = Share::new();
         let parse = |file, dealer: &mut Dealer<'_>| {
             let mut lines = Lines::new(file);
             let outline = self.parse_lines(&mut lines, &mut RowSender::new(dealer), kinds, extent);
             outline.map_err(|cause| lines.locate(cause))
         };
-        let outline = self.deal(context, |record| share.take(record), parse)?;
+        let outline = self.deal(context, Some(expected), |record| share.take(record), parse)?;
         self.tell(context, &outline.notes);
         context.comm.fail_together(READING, Frame::new(outline, share, kinds).map_err(|cause| self.locate(cause)))
     }

@@ -2,7 +2,7 @@
 
 use super::checkpoint::geometry::StoredDomain;
 use super::checkpoint::manifest::{Item, ItemKind};
-use super::frame::{FileColumn, TupleKind};
+use super::frame::{ELEMENT_MASSES, FileColumn, TupleKind};
 use super::input::{Extent, InputFile};
 use super::lammps::AtomLayout;
 use super::{AtomStyle, Checkpoint};
@@ -44,7 +44,7 @@ pub struct Contents {
     pub edges: Vec<Vec<f64>>,
     /// As [`Domain::periodic_axes`](crate::Domain::periodic_axes).
     pub periodic: Vec<bool>,
-    /// The number of particles in each frame of an XYZ file.
+    /// The number of particles in each frame of an XYZ file or a dump.
     pub frames: Vec<u64>,
 }
 
@@ -70,10 +70,15 @@ impl Contents {
         Geometry::of(&frame.outline.domain.domain::<3>()?).map_err(|cause| input.locate(cause))?;
         let count = context.all_reduce(frame.ids.len() as u64)?;
         let contents = Self {
-            name: input.format().name().into(),
+            name: frame.outline.format.name().into(),
             kind: "particles".into(),
             count,
-            properties: frame.columns.iter().map(|column| (column.name.clone(), type_of(column))).collect(),
+            properties: frame
+                .columns
+                .iter()
+                .filter(|column| column.name != ELEMENT_MASSES)
+                .map(|column| (column.name.clone(), type_of(column)))
+                .collect(),
             frames: frame.outline.frame_sizes,
             ..Self::default()
         };
@@ -129,6 +134,6 @@ pub fn inspect(
         checkpoint.verify()?;
         return Ok(checkpoint.manifest.items.into_iter().map(Contents::of_item).collect());
     }
-    let input = InputFile { path: path.into(), style: style.map(AtomLayout::of), frame };
+    let input = InputFile { style: style.map(AtomLayout::of), frame, ..InputFile::new(path.into()) };
     Contents::of_file(context, &input)
 }

@@ -40,10 +40,7 @@ impl<'a> Lines<'a> {
         self.number += u64::from(length > 0);
         require!(length <= LONGEST_LINE, "the line is over the limit of {LONGEST_LINE} bytes");
         self.text.replace_range(.., String::from_utf8_lossy(&self.bytes).trim());
-        require!(
-            !self.text.contains('\0'),
-            "this is not text: it may be compressed and not named `.gz`, or UTF-16 without a byte-order mark"
-        );
+        require!(!self.text.contains('\0'), "this is not text, or it is UTF-16 without a byte-order mark");
         require!(!self.text.contains('\r'), "lines end in a lone carriage return: save the file with LF or CRLF");
         require!(
             self.number > 1 || !self.text.starts_with(LFS_POINTER),
@@ -77,6 +74,19 @@ impl<'a> Lines<'a> {
         self.text.split('#').next().unwrap_or("").trim_end()
     }
 
+    /// The words of the current line before its comment. A `#` inside a name, as in the label `C#1`, starts none.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        let mut words = self.text.split_whitespace();
+        let mut is_in_comment = false;
+        std::iter::from_fn(move || {
+            let word = words.next().filter(|_| !is_in_comment)?;
+            let is_name = word.starts_with(|first: char| !first.is_ascii_digit() && !"#+-.".contains(first));
+            let Some((before, _)) = word.split_once('#').filter(|_| !is_name) else { return Some(word) };
+            is_in_comment = true;
+            Some(before).filter(|word| !word.is_empty())
+        })
+    }
+
     /// Puts the current line's number in front of a message.
     pub fn locate(&self, error: Error) -> Error {
         if self.number == 0 { error } else { error.at(format_args!("line {}", self.number)) }
@@ -91,9 +101,37 @@ pub(super) fn quoted(text: &str) -> String {
     format!("`{shown}{ellipsis}`")
 }
 
+/// Refuses to write spaces and the `forbidden` characters in a word, since readers share no way to quote them.
+pub(super) fn check_word(format: &str, meaning: &str, word: &str, forbidden: &str) -> Result<()> {
+    match word.chars().find(|&next| next.is_whitespace() || next.is_control() || forbidden.contains(next)) {
+        Some(found) => {
+            Err(error!(Input, "{format} cannot hold the {meaning} {}, because of its {found:?}", quoted(word)))
+        }
+        None => Ok(()),
+    }
+}
+
+fn not_finite(word: &str) -> Error {
+    error!(Input, "{} is not a finite number", quoted(word))
+}
+
+/// A number that may be NaN or infinite. Fortran writes a `d` before the exponent.
+pub(super) fn any_real(word: &str) -> Result<f64> {
+    word.parse().or_else(|_| word.replace(['d', 'D'], "e").parse()).map_err(|_| not_finite(word))
+}
+
 pub(super) fn real(word: &str) -> Result<f64> {
-    let parsed = word.parse().ok().filter(|value: &f64| value.is_finite());
-    parsed.ok_or_else(|| error!(Input, "{} is not a finite number", quoted(word)))
+    Some(any_real(word)?).filter(|value| value.is_finite()).ok_or_else(|| not_finite(word))
+}
+
+/// An `integer`, which may also be written as a real, such as `0.2E+01`, that is small enough to be exact.
+pub(super) fn whole<T: std::str::FromStr>(word: &str, meaning: &str) -> Result<T> {
+    word.parse().or_else(|_| match real(word) {
+        Ok(value) if value.fract() == 0.0 && value.abs() < 2_f64.powi(53) => {
+            integer(&(value as i64).to_string(), meaning)
+        }
+        _ => integer(word, meaning),
+    })
 }
 
 /// `meaning` says in an error what the number is.

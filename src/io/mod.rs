@@ -1,4 +1,4 @@
-//! Files: checkpoints, VTK, LAMMPS data, extended XYZ and STL.
+//! Files: checkpoints, VTK, LAMMPS data and dumps, extended XYZ and STL.
 //!
 //! The code of a format knows no container and no particle type. To read, it turns `lines` into rows on rank 0, which
 //! `dealer` sends to the ranks. A rank's `share` of them becomes a `frame`, from which `reader` fills the properties. To
@@ -10,19 +10,26 @@ mod background;
 mod checkpoint;
 mod dealer;
 mod disk;
+mod dump;
+mod elements;
 mod format;
 mod frame;
+mod frames;
 mod input;
 mod inspect;
 mod lammps;
 mod lines;
 mod names;
+mod open_axes;
 mod ordered;
 mod reader;
+mod recognition;
 mod share;
 mod snapshot;
+mod species;
 mod stl;
 mod text_file;
+mod text_series;
 mod topology;
 mod unpacking;
 mod vtk;

@@ -1,7 +1,7 @@
 //! From the columns of a file to the properties of particles.
 
 use super::format::TextFormat;
-use super::frame::{FileColumn, Frame, MOMENTA_OVER_MASSES};
+use super::frame::{ELEMENT_MASSES, FileColumn, Frame, MOMENTA_OVER_MASSES};
 use super::input::{Extent, InputFile, READING};
 use super::lammps::AtomLayout;
 use super::lines::quoted;
@@ -19,8 +19,8 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-/// Reads particles from extended XYZ if the file ends in `.xyz` or `.extxyz`, and else from a LAMMPS data file. With
-/// a further `.gz`, either is unpacked as it is read.
+/// Reads particles from extended XYZ if the file ends in `.xyz` or `.extxyz`, and else from a LAMMPS data file or dump.
+/// With a further `.gz`, the file is unpacked as it is read.
 ///
 /// A column fills the property of the same name, and the positions fill the `#[position]`. Other properties are zero.
 /// docs/files.md describes the formats and their columns.
@@ -50,7 +50,6 @@ pub struct Reader<A> {
     /// The column that the user has named for a property, by the property's index.
     column_names: BTreeMap<usize, String>,
     fallbacks: BTreeMap<usize, f64>,
-    periodic: Option<[bool; 3]>,
     particle: PhantomData<fn() -> A>,
 }
 
@@ -74,10 +73,9 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     /// Makes a reader of this file. Every rank must name the same one, or a copy of it.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
-            input: InputFile { path: path.into(), style: None, frame: None },
+            input: InputFile::new(path.into()),
             column_names: BTreeMap::new(),
             fallbacks: BTreeMap::new(),
-            periodic: None,
             particle: PhantomData,
         }
     }
@@ -94,7 +92,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         self
     }
 
-    /// Picks a frame of an XYZ file, counted from 0. The default is the first.
+    /// Picks a frame of an XYZ file or a dump, counted from 0. The default is the first.
     pub fn frame(mut self, frame: impl Into<Option<usize>>) -> Self {
         self.input.frame = frame.into();
         self
@@ -113,9 +111,11 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         self
     }
 
-    /// Says which axes are periodic. The default is what an XYZ file says, and all for a data file.
-    pub fn periodic(self, axes: [bool; D]) -> Self {
-        Self { periodic: Some(std::array::from_fn(|axis| axis < D && axes[axis])), ..self }
+    /// Says which axes are periodic. The default is what the file says. Only this library's data files say it, and the others
+    /// are periodic along all.
+    pub fn periodic(mut self, axes: [bool; D]) -> Self {
+        self.input.periodic = Some(std::array::from_fn(|axis| axis < D && axes[axis]));
+        self
     }
 
     /// Reads the file, wraps the positions into its box, and hands each particle to its rank.
@@ -141,14 +141,15 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     /// a section has more or fewer rows than the header declares. If the file is at fault, the tuples stay as they were.
     pub fn read_with(&self, context: &Context, topology: Topology<'_>) -> Result<Particles<A>> {
         // An agreement fails if the ranks are at different operations, so this compares their settings.
-        let Self { column_names, fallbacks, periodic, .. } = self;
+        let Self { column_names, fallbacks, input: InputFile { periodic, .. }, .. } = self;
         let operation = format!("{READING} (columns {column_names:?}, fallbacks {fallbacks:?}, periodic {periodic:?})");
         context.comm.all_reduce(&operation, Ok(()))?;
 
         let kinds = topology.kinds();
         let mut frame = self.input.parse(context, &kinds, Extent::UpToTheFrame)?;
-        let has_sections = self.input.format() == TextFormat::LammpsData;
-        require!(has_sections || kinds.is_empty(), "{}: an XYZ file has no bonds", self.input.path.display());
+        let format = frame.outline.format;
+        let has_sections = format == TextFormat::LammpsData;
+        require!(has_sections || kinds.is_empty(), "{}: {} has no bonds", self.input.path.display(), format.name());
         let tuples = std::mem::take(&mut frame.tuples);
         let mut particles = self.particles(context, frame).map_err(|cause| self.input.locate(cause))?;
         particles.migrate().map_err(|cause| self.input.locate(cause))?;
@@ -167,8 +168,13 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
             return Ok(column);
         }
         let name = if property == A::POSITION { "position" } else { A::PROPERTIES[property].name };
+        let own = frame.column(name);
+        // Of two properties such as `v` and `velocity`, the one with a column of its own is another quantity.
+        let stands_for = |quantity| {
+            names::means(name, quantity) && own.map(|own| &own.name) == frame.column(quantity).map(|first| &first.name)
+        };
         // ASE updates only its own columns, `momenta` and `masses`, so they come before any others.
-        if names::means(name, "velocity") && frame.column("momenta").is_some() {
+        if stands_for("velocity") && frame.column("momenta").is_some() {
             let velocities = frame.column(MOMENTA_OVER_MASSES);
             require!(
                 velocities.is_some(),
@@ -176,12 +182,12 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
             );
             return Ok(velocities);
         }
-        Ok(frame.column(if names::means(name, "mass") { "masses" } else { name }))
+        Ok(if stands_for("mass") || name == "masses" { frame.column("masses") } else { own })
     }
 
     /// The first `D` dimensions of the file's box.
     fn domain(&self, in_file: &Domain) -> Domain<D> {
-        let periodic = self.periodic.unwrap_or(in_file.periodic_axes());
+        let periodic = self.input.periodic.unwrap_or(in_file.periodic_axes());
         let origin = lower::<f64, D>(in_file.origin());
         let edges: [VecN<f64, D>; D] = std::array::from_fn(|axis| lower(in_file.edges()[axis]));
         Domain::tilted(origin, edges).with_periodic(std::array::from_fn(|axis| periodic[axis]))
@@ -218,39 +224,50 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
 
     fn fill_all(&self, particles: &mut Particles<A>, frame: Frame) -> Result<()> {
         particles.push_zeros(&frame.ids, &frame.images)?;
-        let mut used = vec!["id", MOMENTA_OVER_MASSES];
+        let box_size = particles.domain().edges().iter().map(|edge| edge.norm()).sum();
+        let mut used = vec!["id", "Z", ELEMENT_MASSES, MOMENTA_OVER_MASSES];
         for (property, info) in A::PROPERTIES.iter().enumerate() {
             let values = if let Some(column) = self.column_for(property, &frame)? {
-                used.push(if column.name == MOMENTA_OVER_MASSES { "momenta" } else { &column.name });
+                used.push(&column.name);
+                // ASE's columns stand in for the others.
+                let replaced: &[&str] = match column.name.as_str() {
+                    MOMENTA_OVER_MASSES => &["momenta", "masses", "velocity"],
+                    "masses" => &["mass"],
+                    _ => &[],
+                };
+                used.extend(replaced.iter().filter_map(|name| frame.column(name)).map(|column| column.name.as_str()));
                 PropertySource::Column(column)
             } else if let Some(&fallback) = self.fallbacks.get(&property) {
                 PropertySource::Constant(fallback)
             } else {
                 continue;
             };
-            fill::<D>(&mut particles.set.store.table.columns[property], info.name, values, &frame.ids)?;
+            let scale = if property == A::POSITION { box_size } else { 0.0 };
+            fill::<D>(&mut particles.set.store.table.columns[property], info.name, values, &frame.ids, scale)?;
         }
         let present = frame.columns.iter().map(|column| column.name.as_str());
-        let unused: Vec<_> = present.filter(|name| !used.contains(name)).collect();
-        if particles.set.store.context.rank() == 0 && !unused.is_empty() {
-            eprintln!("note: {}: no property takes {}", self.input.path.display(), quoted(&unused.join(", ")));
+        let unused: Vec<_> = present.filter(|name| !used.contains(name)).map(quoted).collect();
+        if !unused.is_empty() {
+            self.input.tell(&particles.set.store.context, &[format!("no property takes {}", unused.join(", "))]);
         }
         particles.set_species(frame.outline.species);
         Ok(())
     }
 }
 
-/// Sets a property of all particles, which have `D` dimensions.
+/// Sets a property of all particles, which have `D` dimensions. `scale` is the size of its values, if that is known.
 pub(super) fn fill<const D: usize>(
     property: &mut Column,
     name: &str,
     values: PropertySource<'_>,
     ids: &[u64],
+    scale: f64,
 ) -> Result<()> {
     require!(property.values.is_none(), "no column can fill `{name}`, which has a `List` or `HostOnly` in it");
     let mut planes = property.host_bytes_mut();
     let components = planes.len();
-    // A vector of fewer dimensions takes a column of three, if the others are zero.
+    // A vector of fewer dimensions takes a column of three, if the others are zero but for rounding, as after a rotation.
+    const ROUNDING: f64 = 1e-12;
     let mut must_be_zero = 0..0;
     if let PropertySource::Column(FileColumn { name: column, width, .. }) = values {
         require!(
@@ -265,10 +282,9 @@ pub(super) fn fill<const D: usize>(
             let misfit = || error!(Input, "particle {id}: the property `{name}` cannot hold {value}");
             scalar.set(plane, row, value).ok_or_else(misfit)?;
         }
-        require!(
-            must_be_zero.clone().all(|component| values.get(row, component).to_f64() == 0.0),
-            "particle {id}: `{name}` leaves the first {D} dimensions"
-        );
+        let size_of = |component| values.get(row, component).to_f64().abs();
+        let is_zero = |component| size_of(component) <= ROUNDING * (0..components).map(size_of).fold(scale, f64::max);
+        require!(must_be_zero.clone().all(is_zero), "particle {id}: `{name}` leaves the first {D} dimensions");
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! One rank's particles or points as named columns on the host, whatever their type.
 
 use super::lines::quoted;
-use super::names;
+use super::{elements, names};
 use crate::context::Context;
 use crate::domain::{Domain, Geometry, WrapLimits, lift};
 use crate::error::{Result, require};
@@ -90,6 +90,17 @@ fn real_at<R: Real>(plane: &[u8], row: usize) -> R {
 impl Snapshot<'_> {
     pub fn id(&self, row: usize) -> u64 {
         self.ids.get(row, 0).to_integer().unwrap_or(0) as u64
+    }
+
+    /// The name of a particle's type, if that has one. Without `types`, all are of type 1.
+    pub fn species_of(&self, types: Option<&Quantity<'_>>, row: usize) -> Option<&str> {
+        let atom_type = types.map_or(1, |types| types.get(row, 0).to_f64() as usize);
+        self.species.get(atom_type.wrapping_sub(1)).map(String::as_str).filter(|name| !name.is_empty())
+    }
+
+    /// Whether every type that has a name has that of a chemical element.
+    pub fn species_are_elements(&self) -> bool {
+        self.species.iter().all(|name| name.is_empty() || elements::atomic_number(name).is_some())
     }
 
     fn stored_image(&self, row: usize) -> [i32; 3] {

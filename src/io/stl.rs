@@ -150,7 +150,7 @@ impl<R: Real> Facet<R> {
     /// message names the line or the triangle.
     #[track_caller]
     pub fn read_stl(context: &Context, domain: Domain, path: impl AsRef<Path>) -> Result<Particles<Self>> {
-        let input = InputFile { path: path.as_ref().into(), style: None, frame: None };
+        let input = InputFile::new(path.as_ref().into());
         let mut ids = Vec::new();
         let mut own = Vec::new();
         let take = |record: &[u64]| {
@@ -160,7 +160,7 @@ impl<R: Real> Facet<R> {
             own.push(Self::new([0, 1, 2].map(|k| Vec3::from(corners[k].map(f64::from_bits)).cast())));
             Ok(())
         };
-        input.deal(context, take, read)?;
+        input.deal(context, None, take, read)?;
 
         let mut facets = Particles::new(context, domain)?;
         context.comm.all_reduce(READING, facets.set.append_on_host(own, &ids, &vec![[0; 3]; ids.len()]))?;

@@ -90,7 +90,7 @@ impl<'a> Topology<'a> {
                 let first_members: Vec<_> = members.iter().copied().step_by(kind.size()).collect();
                 let types = FileColumn::of_reals("type", 1).with_values(types.len(), |row, _| types[row].into())?;
                 let column = &mut store.table.columns[column];
-                fill::<1>(column, column.info.name, PropertySource::Column(&types), &first_members)
+                fill::<1>(column, column.info.name, PropertySource::Column(&types), &first_members, 0.0)
                     .map_err(|cause| cause.at(kind.title()))?;
             } else if declared_types > 1 {
                 notes.push(format!("no property takes the {declared_types} {} types", kind.name()));

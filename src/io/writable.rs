@@ -7,7 +7,7 @@ use super::ordered::{self, Text};
 use super::snapshot::{Quantity, Snapshot};
 use super::vtk::{self, Dataset};
 use super::writer::OPERATION;
-use super::{lammps, xyz};
+use super::{dump, lammps, xyz};
 use crate::backend::Side;
 use crate::context::Context;
 use crate::domain::Domain;
@@ -54,11 +54,13 @@ pub struct TextRequest<'a> {
     pub(super) tuples: Option<&'a [FileTuples]>,
     /// Whether it is only to be checked that the format can hold the data. The text is then empty.
     pub(super) is_trial: bool,
+    /// Only the first frame of a series says what the format cannot keep.
+    pub(super) is_later_frame: bool,
 }
 
 impl<'a> TextRequest<'a> {
     pub(super) fn new(properties: &'a ChosenProperties, format: TextFormat, path: &'a Path) -> Self {
-        Self { properties, format, path, time: None, tuples: None, is_trial: false }
+        Self { properties, format, path, time: None, tuples: None, is_trial: false, is_later_frame: false }
     }
 }
 
@@ -116,7 +118,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Writable<A> fo
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for Particles<A> {
     const VTK_FORMAT: Format = Format::VtkPoints;
-    const TEXT_FORMATS: &[TextFormat] = &[TextFormat::Xyz, TextFormat::LammpsData];
+    const TEXT_FORMATS: &[TextFormat] = &[TextFormat::Xyz, TextFormat::LammpsData, TextFormat::LammpsDump];
     const POSITION: Option<usize> = Some(A::POSITION);
 
     fn context(&self) -> &Context {
@@ -131,11 +133,16 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for 
         let count = self.count()?;
         let snapshot = self.snapshot(request.properties)?;
         let comm = &snapshot.context.comm;
+        let mut notes = Vec::new();
         let sections = match request.format {
-            TextFormat::LammpsData => lammps::sections(&snapshot, request.tuples),
+            TextFormat::LammpsData => lammps::sections(&snapshot, request.tuples, &mut notes),
+            TextFormat::LammpsDump => dump::sections(&snapshot, count, request.time.unwrap_or(0.0), &mut notes),
             TextFormat::Xyz => xyz::sections(&snapshot, count, request.time),
         };
         let sections = comm.fail_together(OPERATION, sections.map_err(|cause| cause.at(request.path.display())))?;
+        for note in notes.iter().filter(|_| !request.is_trial && !request.is_later_frame) {
+            comm.note(format_args!("{}: {note}", request.path.display()));
+        }
         if request.is_trial { Ok(Text { own: Vec::new(), length: 0 }) } else { ordered::format(&snapshot, sections) }
     }
 }

@@ -5,9 +5,9 @@ use super::disk::{Draft, Timing, Unfinished, finish};
 use super::format::{Format, TextFormat};
 use super::lines::quoted;
 use super::text_file::TextFile;
+use super::text_series::TextSeries;
 use super::vtk::VtkSeries;
 use super::writable::{ChosenProperties, ChosenProperty, TextRequest, Writable};
-use super::xyz::XyzSeries;
 use crate::context::Context;
 use crate::error::{Result, require};
 use crate::kernel::aggregate::{Aggregate, Particle};
@@ -30,6 +30,7 @@ pub(super) const OPERATION: &str = "the writing of a file";
 /// | `.pvd` | a series of either | | yes |
 /// | `.xyz`, `.extxyz` | particles | yes | yes |
 /// | `.data` | particles | yes | |
+/// | `.lammpstrj`, `.dump` | particles | yes, as step 0 | yes, with the step for the time |
 ///
 /// ```
 /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec3, Writer};
@@ -58,7 +59,7 @@ pub struct Writer<A> {
     old_frames: OldFrames,
     /// The one of these two that the path names is there from the first frame on.
     vtk_series: Option<VtkSeries>,
-    xyz_series: Option<XyzSeries>,
+    text_series: Option<TextSeries>,
     /// It is alive while a frame is being written in the background.
     pub(super) frame_under_way: Weak<()>,
     element: PhantomData<fn() -> A>,
@@ -78,11 +79,8 @@ fn state_formats<A, C: Writable<A>>() -> Vec<Format> {
 
 /// The formats that hold many.
 fn series_formats<A, C: Writable<A>>() -> Vec<Format> {
-    let mut formats = vec![Format::VtkSeries];
-    if C::TEXT_FORMATS.contains(&TextFormat::Xyz) {
-        formats.push(Format::Text(TextFormat::Xyz));
-    }
-    formats
+    let of_frames = C::TEXT_FORMATS.iter().filter(|&&format| format != TextFormat::LammpsData);
+    [Format::VtkSeries].into_iter().chain(of_frames.copied().map(Format::Text)).collect()
 }
 
 /// Collective.
@@ -102,7 +100,7 @@ impl<A: Aggregate> Writer<A> {
             names: BTreeMap::new(),
             old_frames: OldFrames::Replace,
             vtk_series: None,
-            xyz_series: None,
+            text_series: None,
             frame_under_way: Weak::new(),
             element: PhantomData,
         }
@@ -233,9 +231,11 @@ impl<A: Aggregate> Writer<A> {
         context.comm.all_reduce(OPERATION, self.check_can_add_frame(time))?;
         let path = &self.path;
         if let Format::Text(format) = format {
-            let text =
-                container.text(TextRequest { time: Some(time), ..TextRequest::new(&properties, format, path) })?;
-            let series = self.xyz_series.get_or_insert_with(|| XyzSeries::new(self.old_frames));
+            let is_later_frame = self.text_series.is_some();
+            let request =
+                TextRequest { time: Some(time), is_later_frame, ..TextRequest::new(&properties, format, path) };
+            let text = container.text(request)?;
+            let series = self.text_series.get_or_insert_with(|| TextSeries::new(format, self.old_frames));
             return Ok(Box::new(series.begin_frame(&context, path, time, text)?));
         }
         let series = match &mut self.vtk_series {

@@ -26,6 +26,7 @@ def read_ase(path):
 
     for atoms in ase.io.read(path, ":"):
         columns = {name: array.reshape(len(atoms), -1).tolist() for name, array in atoms.arrays.items()}
+        columns |= {"its_velocities": atoms.get_velocities().tolist(), "its_masses": atoms.get_masses().tolist()}
         yield columns | {"position": columns["positions"], "cell": atoms.cell.tolist(), "pbc": atoms.pbc.tolist()}
 
 
@@ -33,7 +34,7 @@ def read(path):
     if path.suffix == ".pvd":
         frames = ElementTree.parse(path).iter("DataSet")
         return [read_vtk(path.parent / frame.get("file")) | {"time": float(frame.get("timestep"))} for frame in frames]
-    return list(read_ase(path)) if path.suffix == ".xyz" else [read_vtk(path)]
+    return list(read_ase(path)) if path.suffix in (".xyz", ".dump") else [read_vtk(path)]
 
 
 print(json.dumps([read(Path(argument)) for argument in sys.argv[1:]]))

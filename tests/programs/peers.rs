@@ -1,8 +1,10 @@
 //! VTK's own reader, ASE and LAMMPS read what the library writes.
 
 use crate::common::{Outcome, PROGRAM, Suite, assert_close, can_run, given_folder, is_installed, job_in};
+use crate::data_files::Atom;
 use crate::examples::example;
 use crate::restarts::MELT;
+use crate::workspace::Workspace;
 use crate::{corpuscle, named, number};
 use corpuscle::{
     Aggregate, All, Backend, Context, Domain, Grid, Mesh, Particles, Point, Result, SparseGrid, Vec3, Writer, kernel,
@@ -118,6 +120,27 @@ fn vtk_reads_the_output_of_the_examples() {
     assert_eq!(series[0]["cells"], water["fluid"]);
 }
 
+fn ase_gets_species_velocities_and_masses() {
+    let space = Workspace::new();
+    let labels = include_str!("../data/inputs/labels.data").to_owned() + "\nVelocities\n\n1 0.5 0 0\n2 0 0.25 0\n";
+    std::fs::write(space.path("salt.data"), &labels).unwrap();
+    std::fs::write(space.path("odd.data"), labels.replace("Na", "C#1")).unwrap();
+    space.md(1, "--input salt.data --steps 0 --output salt.xyz --trajectory salt.dump").succeeds();
+    space.md(1, "--input odd.data --steps 0 --output odd.xyz").succeeds();
+    let context = corpuscle::Config::new().backend(Backend::Cpu).local().unwrap();
+    let mut atoms = corpuscle::Reader::new(space.path("salt.data")).read(&context).unwrap();
+    Writer::new(space.path("light.xyz")).only(Atom::V).write(&mut atoms).unwrap();
+
+    let [salt, odd, light, dump] = read(&space.path(""), ["salt.xyz", "odd.xyz", "light.xyz", "salt.dump"]);
+    for (file, numbers) in [(&salt, [17, 11]), (&odd, [17, 0]), (&dump, [17, 11]), (&light, [11, 11])] {
+        assert_eq!(file[0]["numbers"], json!(numbers.map(|number| [number])));
+    }
+    for file in [&salt, &odd, &light] {
+        assert_eq!(file[0]["its_velocities"], json!([[0.5, 0.0, 0.0], [0.0, 0.25, 0.0]]));
+    }
+    assert_eq!([&salt[0]["its_masses"], &odd[0]["its_masses"]], [&json!([35.5, 23.0]); 2]);
+}
+
 fn lammps_goes_on_from_the_output() {
     let folder = tempfile::tempdir().unwrap();
     let tilted = include_str!("../data/melt864.data").replace("zlo zhi", "zlo zhi\n0.01 -0.02 0.03 xy xz yz");
@@ -148,6 +171,7 @@ pub fn add(suite: &mut Suite) {
         );
     }
     suite.test("vtk_and_ase_agree_on_a_run", has_readers, vtk_and_ase_agree_on_a_run);
+    suite.test("ase_gets_species_velocities_and_masses", has_readers, ase_gets_species_velocities_and_masses);
     suite.test("vtk_reads_the_output_of_the_examples", has_readers, vtk_reads_the_output_of_the_examples);
     suite.test("lammps_goes_on_from_the_output", is_installed("lmp"), lammps_goes_on_from_the_output);
 }

@@ -2,7 +2,7 @@
 
 use crate::common::{Dice, Shared, Suite, assert_close, assert_error, reference};
 use crate::data_files::{self, Atom};
-use crate::{gzipped, named};
+use crate::{dumps, gzipped, named};
 use corpuscle::{Aggregate, Context, Domain, Entry, ErrorKind, Particles, Reader, Result, Vec3, Writer, inspect};
 
 const CLEAN: &str = "2
@@ -11,14 +11,14 @@ Na 4.5 0.5 0.25 0.1 0.2 0.3 1
 Cl 1.0 2.0 1.5 -1 -2 -3 -1
 ";
 
-fn read(context: &Context, name: &str, bytes: impl AsRef<[u8]>) -> Result<Particles<Atom>> {
+pub fn read(context: &Context, name: &str, bytes: impl AsRef<[u8]>) -> Result<Particles<Atom>> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join(name), bytes)?;
     // Each rank has a copy of its own, so messages differ in the path.
     Reader::new(folder.path().join(name)).read(context)
 }
 
-fn entries(atoms: &mut Particles<Atom>) -> Result<Vec<Entry<Atom>>> {
+pub fn entries(atoms: &mut Particles<Atom>) -> Result<Vec<Entry<Atom>>> {
     let mut entries: Vec<_> = atoms.entries()?.collect();
     entries.sort_by_key(|entry| entry.id);
     Ok(entries)
@@ -45,6 +45,9 @@ fn xyz_as_people_save_it(context: &Context) -> Result<()> {
             .replace("\"T F T\"", "'True false 1'"),
         CLEAN.replace(" pbc=\"T F T\"", ";pbc=T F T"),
         CLEAN.replace("velo", "Velocity"),
+        CLEAN.replace("0.25", "2.5D-1").replace("4 0 0 0 5 0 0 0 6", "4.0d0 5 6"),
+        CLEAN.replace("note=", "lattice=4.05 Origin=ICSD pbc_note=\"was pbc=F\" properties=good note="),
+        CLEAN.replace("species", "element") + "Energy: -3.2 eV\n",
         CLEAN.trim_end().into(),
     ] {
         let mut atoms = read(context, "A.EXTXYZ", &text)?;
@@ -85,7 +88,9 @@ fn xyz_faults_are_named_with_their_line(context: &Context) -> Result<()> {
         (" pbc", " # was pbc", "line 2: the key `pbc` comes after a `#`"),
         ("T F T", "T F", "line 2: pbc has 2 values"),
         (" -1\n", "\n", "line 4: the row has 7 columns, but needs 8"),
-        ("velo", "momenta", "no masses"),
+        (CLEAN, &CLEAN.replace("velo", "momenta").replace("Na", "Ion"), "no masses"),
+        (CLEAN, "1\n\nAr 0 0 0\nVEC1 4 0", "line 4: VEC1 needs 3 numbers"),
+        (CLEAN, "1\nProperties=Z:I:1:pos:R:3\n119 0 0 0", "line 3: no element has the atomic number `119`"),
         ("q:", "kind:", "the property `kind` cannot hold -1"),
     ] {
         assert_error(read(context, "a.xyz", CLEAN.replace(old, new)), ErrorKind::Input, cause);
@@ -179,7 +184,8 @@ fn mangled_files_end_in_a_result(context: &Context) -> Result<()> {
     let pieces =
         ["", " ", "\n", "-", "e999", "\"", "#", "=", ":", "[", "é", "0", "99999999999999999999", "Atoms", "nan"];
     let mut outcomes = [0; 2];
-    for (seed, (name, clean)) in (0..1500).zip([("a.xyz", CLEAN), ("a.data", data_files::CLEAN)].into_iter().cycle()) {
+    let files = [("a.xyz", CLEAN), ("a.data", data_files::CLEAN), ("a.dump", dumps::CLEAN)];
+    for (seed, (name, clean)) in (0..1800).zip(files.into_iter().cycle()) {
         let mut dice = Dice::new(seed);
         let mut bytes = clean.as_bytes().to_vec();
         for _ in 0..=dice.below(3) {

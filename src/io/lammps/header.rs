@@ -1,6 +1,6 @@
 //! The counts and the box at the top of a data file.
 
-use super::is_title;
+use super::{TITLE, is_title};
 use crate::domain::Domain;
 use crate::error::{Error, Result, error, require};
 use crate::io::frame::TupleKind;
@@ -80,15 +80,21 @@ fn domain(declared: &Declarations) -> Result<Domain> {
     Ok(Domain::tilted(Vec3::new(xlo, ylo, zlo), [[xhi - xlo, 0.0, 0.0], [xy, yhi - ylo, 0.0], [xz, yz, zhi - zlo]]))
 }
 
+fn periodic_axes(title: &str) -> [bool; 3] {
+    let flags: Vec<_> = title.strip_prefix(TITLE).unwrap_or("").split_whitespace().collect();
+    [0, 1, 2].map(|axis| flags.get(axis) != Some(&"f"))
+}
+
 /// Leaves `lines` at the first section's title, or at the end.
 pub(super) fn read(lines: &mut Lines<'_>) -> Result<DataHeader> {
     require!(lines.advance()?, "the file is empty");
+    let periodic = periodic_axes(lines.text());
     let mut atoms = None;
     let mut types = None;
     let mut tuples = [0; 4];
     let mut tuple_types = [0; 4];
     let mut declared = Declarations::new();
-    while lines.advance_to_content()? && !is_title(lines.content()) {
+    while lines.advance_to_content()? && !is_title(lines) {
         let words: Vec<_> = lines.content().split_whitespace().collect();
         let Some(Keyword { words: keyword, numbers }) = KEYWORDS.into_iter().find(|keyword| keyword.ends(&words))
         else {
@@ -125,5 +131,5 @@ pub(super) fn read(lines: &mut Lines<'_>) -> Result<DataHeader> {
     let types = types.ok_or_else(|| missing("atom types"))?;
     require!(types <= MOST_TYPES, "{types} atom types are over the limit of {MOST_TYPES}");
     let has_z = declared.contains_key("avec") || declared.contains_key("zlo zhi");
-    Ok(DataHeader { atoms, types, tuples, tuple_types, domain: domain(&declared)?, has_z })
+    Ok(DataHeader { atoms, types, tuples, tuple_types, domain: domain(&declared)?.with_periodic(periodic), has_z })
 }

@@ -10,11 +10,16 @@ mod write;
 pub(super) use read::read;
 pub(super) use style::AtomLayout;
 pub use style::AtomStyle;
-pub(super) use write::sections;
+pub(super) use write::{LammpsBox, sections};
+
+use super::lines::Lines;
+
+/// The title of our files goes on with `p` or `f` for each axis, for which the format has no other place.
+const TITLE: &str = "LAMMPS data file from corpuscle, for boundary";
 
 /// Whether a line starts a section. A row may start with a label, but has numbers in it.
-fn is_title(content: &str) -> bool {
-    content.starts_with(char::is_alphabetic) && content.split_whitespace().all(|word| word.parse::<f64>().is_err())
+fn is_title(lines: &Lines<'_>) -> bool {
+    lines.text().starts_with(char::is_alphabetic) && lines.words().all(|word| word.parse::<f64>().is_err())
 }
 
 /// What turns a sphere's density into its mass. A point has no volume, so LAMMPS takes its "density" for its mass.

@@ -5,11 +5,13 @@ use super::rows::{Types, advance_to_row, for_each_row};
 use super::style::{AtomColumn, AtomLayout};
 use super::{sphere_volume, tuples};
 use crate::error::{Result, require};
-use crate::io::frame::{FileColumn, Outline, TupleKind};
+use crate::io::elements;
+use crate::io::frame::{FileColumn, Lookup, Outline, TupleKind};
 use crate::io::lines::{Lines, integer, quoted, real};
+use crate::io::open_axes::GrowingBox;
 use crate::io::share::RowSender;
 use crate::kernel::scalar::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 const MOST_SECTIONS: usize = 100;
 
@@ -20,23 +22,30 @@ struct Parser<'a, 'b, 'c> {
     layout: Option<AtomLayout>,
     atom_types: Types,
     outline: Outline,
+    /// A file of ours may have open axes, and atoms that have just crossed a face.
+    room: Option<GrowingBox>,
     /// Those of one row.
     values: Vec<Value>,
 }
 
-/// Reads the atoms, and these kinds of tuples.
+/// Reads the atoms, and these kinds of tuples. `periodic` overrules the file.
 pub(in crate::io) fn read(
     lines: &mut Lines<'_>,
     rows: &mut RowSender<'_, '_>,
     layout: Option<AtomLayout>,
     kinds: &[TupleKind],
+    periodic: Option<[bool; 3]>,
 ) -> Result<Outline> {
     let header = header::read(lines)?;
     let types_of = |kind: TupleKind| Types::new(kind.name(), header.tuple_types[kind as usize]);
     let mut wanted: Vec<_> = kinds.iter().map(|&kind| (kind, types_of(kind))).collect();
     let outline = Outline { tuple_types: header.tuple_types, ..Outline::new(&header.domain) };
     let atom_types = Types::new("atom", header.types);
-    let mut parser = Parser { header, rows, layout, atom_types, outline, values: Vec::new() };
+    let domain = header.domain;
+    let has_open_axis = domain.periodic_axes() != [true; 3];
+    let room =
+        has_open_axis.then(|| GrowingBox::new(domain.origin(), domain.edges(), domain.periodic_axes())).transpose()?;
+    let mut parser = Parser { header, rows, layout, atom_types, outline, room, values: Vec::new() };
 
     let mut seen = Vec::<String>::new();
     while !lines.content().is_empty() {
@@ -76,7 +85,27 @@ pub(in crate::io) fn read(
             "the header declares {declared} {section}, but there is no {title} section"
         );
     }
+    if seen.iter().any(|section| section == "atom type labels") {
+        parser.outline.species = parser.atom_types.labels();
+    }
+    if parser.has_spheres() {
+        // Each has a mass of its own.
+        parser.outline.lookups.clear();
+    }
+    if let Some(room) = parser.room {
+        let Outline { domain, notes, .. } = room.into_outline(periodic);
+        parser.outline.domain = domain;
+        parser.outline.notes.extend(notes);
+    }
     Ok(parser.outline)
+}
+
+/// OVITO, ASE, Atomsk and this library name a type in a comment of one word, as in `1 22.99 # Na`. Without one, it is empty.
+fn name_in_comment(row: &str) -> &str {
+    let comment = row.split_once(" #").or(row.split_once("\t#")).map_or("", |(_, comment)| comment.trim());
+    let is_name = comment.starts_with(char::is_alphanumeric)
+        && !comment.contains(|next: char| next.is_whitespace() || next.is_control());
+    if is_name { comment } else { "" }
 }
 
 impl Parser<'_, '_, '_> {
@@ -110,7 +139,7 @@ impl Parser<'_, '_, '_> {
             }
             let expected = *columns_of_first_row.get_or_insert(found);
             require!(found == expected, "the row has {found} columns, but the first has {expected}");
-            self.read_atom(layout, line, words)
+            self.read_atom(layout, line.number, words)
         })?;
         self.layout = layout;
         Ok(())
@@ -143,6 +172,7 @@ impl Parser<'_, '_, '_> {
             match column {
                 AtomColumn::Diameter => sphere_mass *= sphere_volume(value),
                 AtomColumn::Density => sphere_mass *= value,
+                AtomColumn::Position => self.include_last_position(),
                 _ => {}
             }
         }
@@ -152,6 +182,12 @@ impl Parser<'_, '_, '_> {
             *flag = integer(word, "image flag")?;
         }
         self.rows.particle(line, id as u64, image, &self.values)
+    }
+
+    fn include_last_position(&mut self) {
+        if let (Some(room), Some(position)) = (&mut self.room, self.values.last_chunk::<3>()) {
+            room.include(position.map(Value::to_f64).into());
+        }
     }
 
     fn read_velocities(&mut self, lines: &mut Lines<'_>) -> Result<()> {
@@ -166,21 +202,31 @@ impl Parser<'_, '_, '_> {
             for (value, word) in values.iter_mut().zip(&words[1..]) {
                 *value = real(word)?;
             }
-            self.rows.velocity(line, id, &values)
+            self.rows.velocity(line.number, id, &values)
         })
     }
 
     fn read_masses(&mut self, lines: &mut Lines<'_>) -> Result<()> {
         let mut masses = BTreeMap::new();
-        for_each_row(lines, "Masses", self.header.types.into(), |_, words| {
+        let mut names = BTreeMap::new();
+        for_each_row(lines, "Masses", self.header.types.into(), |line, words| {
             require!(words.len() == 2, "the row has {} columns, but a row of Masses has 2", words.len());
             let atom_type = self.atom_types.number(words[0])?;
             let mass = real(words[1])?;
             require!(mass > 0.0, "the mass {mass} is not positive");
             require!(masses.insert(atom_type, mass).is_none(), "the atom type {atom_type} is repeated");
+            names.insert(atom_type, name_in_comment(line.text()).to_owned());
             Ok(())
         })?;
-        self.outline.masses = masses.into_values().collect();
+        let values = masses.into_values().collect();
+        self.outline.lookups.push(Lookup { column: "mass".into(), key: "type".into(), values });
+        // Several types may be of one element, but any other word that rows share is a remark.
+        let given: Vec<_> = names.values().filter(|name| !name.is_empty()).collect();
+        let are_distinct = given.iter().collect::<HashSet<_>>().len() == given.len();
+        let are_elements = given.iter().all(|name| elements::atomic_number(name).is_some());
+        if !given.is_empty() && (are_distinct || are_elements) {
+            self.outline.species = names.into_values().collect();
+        }
         Ok(())
     }
 }

@@ -36,7 +36,7 @@ pub(super) fn read(
             require!(!members[..k].contains(&id), "the {} has the atom {id} twice", kind.name());
             members[k] = id;
         }
-        rows.tuple(line, kind, tuple_type, &members[..kind.size()])
+        rows.tuple(line.number, kind, tuple_type, &members[..kind.size()])
     })
 }
 

@@ -3,20 +3,24 @@
 use super::header::MOST_TYPES;
 use super::style::{AtomColumn, AtomLayout};
 use super::tuples::TupleText;
-use super::{AtomStyle, sphere_volume};
+use super::{AtomStyle, TITLE, sphere_volume};
 use crate::domain::Domain;
 use crate::error::{Result, error, require};
 use crate::io::frame::{FileTuples, TupleKind};
+use crate::io::lines::quoted;
+use crate::io::names;
 use crate::io::ordered::Section;
 use crate::io::snapshot::{Quantity, Snapshot};
 use crate::kernel::reduce::Reduce;
 use crate::kernel::scalar::Value;
-use crate::math::{Max, MinMax, Vec3};
+use crate::math::{Max, Min, MinMax, Vec3};
 use std::fmt::Write;
 
 const OPERATION: &str = "the writing of a data file";
+/// A usual build of LAMMPS has ten bits for each.
+const IMAGE_FLAGS: std::ops::Range<i32> = -512..512;
 
-/// The least and the largest mass of the atoms of each type from 1 on, up to the highest in use.
+/// The least and the largest mass of the atoms of each type from 1 on, up to the highest that is in use or has a name.
 type MassesByType = Vec<MinMax<f64>>;
 
 /// The quantities of a snapshot that a data file has a place for.
@@ -92,7 +96,7 @@ impl<'a> Atoms<'a> {
         let comm = &self.snapshot.context.comm;
         let mut own = comm.fail_together(OPERATION, self.own_masses())?;
         let Max(types) = comm.all_reduce(OPERATION, Ok(Max(own.len())))?;
-        own.resize(types.max(1), MinMax::identity());
+        own.resize(types.max(self.snapshot.species.len()).max(1), MinMax::identity());
         comm.all_reduce_each(OPERATION, Ok(own))
     }
 
@@ -113,6 +117,44 @@ impl<'a> Atoms<'a> {
             (true, AtomStyle::Atomic) => AtomLayout::of(AtomStyle::Sphere),
             (true, _) => AtomLayout::hybrid_of(&[AtomStyle::Sphere, style]),
         }
+    }
+
+    /// What the file will not give back.
+    ///
+    /// Collective.
+    fn losses(&self, layout: &AtomLayout, masses: &MassesByType) -> Result<Vec<String>> {
+        let Self { snapshot, molecule, atom_type, mass, charge, diameter, velocity, .. } = *self;
+        let of_spheres =
+            [self.density, self.angular_velocity].map(|quantity| quantity.filter(|_| layout.has_spheres()));
+        let written = [molecule, atom_type, mass, charge, diameter, velocity].into_iter().chain(of_spheres).flatten();
+        let written: Vec<_> = written.map(|quantity| &quantity.name).collect();
+        // Forces follow from the rest.
+        let is_lost = |name: &&String| !written.contains(name) && !names::means(name, "force");
+        let lost: Vec<_> =
+            snapshot.quantities.iter().map(|all| &all.name).filter(is_lost).map(|name| quoted(name)).collect();
+
+        let mut notes = Vec::new();
+        if !lost.is_empty() {
+            notes.push(format!("the atom style {layout} has no place for {}", lost.join(", ")));
+        }
+        if !layout.has_masses_of_types() && !snapshot.species.is_empty() {
+            notes.push(format!("the atom style {layout} has no place for the species"));
+        }
+        if let Some(unused) = masses.iter().position(|range| range.min > range.max)
+            && layout.has_masses_of_types()
+            && mass.is_some()
+        {
+            notes.push(format!("types that no atom has, such as {}, get the mass 1", unused + 1));
+        }
+        let is_far = |&row: &usize| snapshot.place(row).image.iter().any(|flag| !IMAGE_FLAGS.contains(flag));
+        let first_far = (0..snapshot.len).filter(is_far).map(|row| snapshot.id(row)).min();
+        let Min(id) = snapshot.context.comm.all_reduce(OPERATION, Ok(Min(first_far.unwrap_or(u64::MAX))))?;
+        if id != u64::MAX {
+            notes.push(format!(
+                "particle {id} has an image outside -512 to 511, which LAMMPS misreads unless it is built with BIGBIG"
+            ));
+        }
+        Ok(notes)
     }
 
     fn write_atom(&self, columns: &[AtomColumn], row: usize, line: &mut String) {
@@ -151,25 +193,39 @@ fn header_line(values: &[f64], keyword: &str) -> String {
     format!("{numbers}{keyword}\n")
 }
 
+/// The two ways in which LAMMPS gives a box.
+pub(in crate::io) enum LammpsBox {
+    /// The first edge is along x, and the second in the xy plane. The tilts are `xy`, `xz` and `yz`.
+    Aligned { high: Vec3, tilts: [f64; 3] },
+    /// By its edges, which takes a LAMMPS of 2024 or later.
+    Rotated,
+}
+
+impl LammpsBox {
+    pub fn of(domain: &Domain) -> Result<Self> {
+        let [a, b, c] = domain.edges();
+        require!(a.cross(b).dot(c) > 0.0, "LAMMPS has no left-handed boxes: write extended XYZ instead");
+        if [a[1], a[2], b[2]] != [0.0; 3] || a[0] < 0.0 || b[1] < 0.0 {
+            return Ok(Self::Rotated);
+        }
+        Ok(Self::Aligned { high: domain.origin() + Vec3::new(a[0], b[1], c[2]), tilts: [b[0], c[0], c[1]] })
+    }
+}
+
 /// The lines of the header that give the box.
 fn box_lines(domain: &Domain) -> Result<String> {
     let low = domain.origin();
-    let [a, b, c] = domain.edges();
-    require!(a.cross(b).dot(c) > 0.0, "LAMMPS has no left-handed boxes: write extended XYZ instead");
-    // The usual form needs the first edge along x, and the second in the xy plane.
-    let is_rotated = [a[1], a[2], b[2]] != [0.0; 3] || a[0] < 0.0 || b[1] < 0.0;
     let mut text = String::new();
-    if is_rotated {
+    let LammpsBox::Aligned { high, tilts } = LammpsBox::of(domain)? else {
+        let [a, b, c] = domain.edges();
         for (vector, keyword) in [(a, "avec"), (b, "bvec"), (c, "cvec"), (low, "abc origin")] {
             text += &header_line(&vector.0, keyword);
         }
         return Ok(text);
-    }
-    let high = low + Vec3::new(a[0], b[1], c[2]);
+    };
     for (axis, keyword) in ["xlo xhi", "ylo yhi", "zlo zhi"].into_iter().enumerate() {
         text += &header_line(&[low[axis], high[axis]], keyword);
     }
-    let tilts = [b[0], c[0], c[1]];
     if tilts != [0.0; 3] {
         text += &header_line(&tilts, "xy xz yz");
     }
@@ -182,8 +238,8 @@ fn masses_section(masses: &MassesByType, species: &[String]) -> String {
         let is_used = range.min <= range.max;
         let mass = if is_used { range.min } else { 1.0 };
         text += &format!("{atom_type} {mass:?}");
-        if let Some(name) = species.get(atom_type - 1) {
-            text += &format!(" # {}", name.escape_debug());
+        if let Some(name) = species.get(atom_type - 1).filter(|name| !name.is_empty()) {
+            text += &format!(" # {}", name.replace(char::is_control, " "));
         }
         text.push('\n');
     }
@@ -196,6 +252,7 @@ fn masses_section(masses: &MassesByType, species: &[String]) -> String {
 pub(in crate::io) fn sections<'a>(
     snapshot: &'a Snapshot<'a>,
     tuples: Option<&[FileTuples]>,
+    notes: &mut Vec<String>,
 ) -> Result<Vec<Section<'a>>> {
     let atoms = Atoms::of(snapshot, tuples.is_some())?;
     let masses = atoms.masses_of_all_ranks()?;
@@ -206,9 +263,10 @@ pub(in crate::io) fn sections<'a>(
     texts.retain(|text| text.count > 0);
     let kinds: Vec<_> = texts.iter().map(|text| text.kind).collect();
     let layout = atoms.layout(&masses, tuples.map(|_| &kinds[..]));
+    notes.extend(atoms.losses(&layout, &masses)?);
 
     let boundary = snapshot.domain.periodic_axes().map(|is_periodic| if is_periodic { "p" } else { "f" }).join(" ");
-    let mut header = format!("LAMMPS data file from corpuscle, for boundary {boundary}\n\n");
+    let mut header = format!("{TITLE} {boundary}\n\n");
     header += &format!("{count} atoms\n{types} atom types\n");
     for TupleText { kind, count, types, .. } in &texts {
         header += &format!("{count} {name}s\n{types} {name} types\n", name = kind.name());

@@ -48,6 +48,15 @@ struct Scanner<'a> {
     rest: &'a str,
 }
 
+fn closing_mark(open: char) -> Option<char> {
+    match open {
+        '"' | '\'' => Some(open),
+        '{' => Some('}'),
+        '[' => Some(']'),
+        _ => None,
+    }
+}
+
 impl Scanner<'_> {
     fn key(&mut self) -> String {
         match self.rest.chars().next() {
@@ -57,12 +66,16 @@ impl Scanner<'_> {
     }
 
     fn value(&mut self) -> String {
-        match self.rest.chars().next() {
-            Some(quote @ ('"' | '\'')) => self.enclosed(quote, quote),
-            Some('{') => self.enclosed('{', '}'),
-            Some('[') => self.enclosed('[', ']'),
-            _ => self.until(char::is_whitespace),
+        let open = self.rest.chars().next();
+        match open.zip(open.and_then(closing_mark)) {
+            Some((open, close)) => self.enclosed(open, close),
+            None => self.until(char::is_whitespace),
         }
+    }
+
+    /// The text that it has passed since `start` was left.
+    fn since<'b>(&self, start: &'b str) -> &'b str {
+        &start[..start.len() - self.rest.len()]
     }
 
     /// Moves past an `=`, and returns whether there is one.
@@ -115,15 +128,21 @@ pub(super) fn logical(word: &str) -> Result<bool> {
     Ok(is_true)
 }
 
-/// The `N` values of a key, which spaces, commas or brackets separate.
+/// The items of a value, which spaces, commas or brackets separate.
+fn words_in(value: &str) -> impl Iterator<Item = &str> {
+    value.split(|next: char| next.is_whitespace() || ",[]".contains(next)).filter(|word| !word.is_empty())
+}
+
+/// The `N` values of a key.
 fn list<T, const N: usize>(key: &str, value: &str, parse: fn(&str) -> Result<T>) -> Result<[T; N]> {
-    let words = value.split(|next: char| next.is_whitespace() || ",[]".contains(next)).filter(|word| !word.is_empty());
-    let values = words.map(parse).collect::<Result<Vec<_>>>().map_err(|cause| cause.at(key))?;
+    let values = words_in(value).map(parse).collect::<Result<Vec<_>>>().map_err(|cause| cause.at(key))?;
     values.try_into().map_err(|values: Vec<T>| error!(Input, "{key} has {} values, but needs {N}", values.len()))
 }
 
+/// Three numbers are the lengths of an upright box.
 fn parse_lattice(value: &str) -> Result<[Vec3; 3]> {
-    let [ax, ay, az, bx, by, bz, cx, cy, cz] = list("Lattice", value, real)?;
+    let upright = list("Lattice", value, real).map(|[a, b, c]| [a, 0.0, 0.0, 0.0, b, 0.0, 0.0, 0.0, c]);
+    let [ax, ay, az, bx, by, bz, cx, cy, cz] = upright.or_else(|_| list("Lattice", value, real))?;
     Ok([Vec3::new(ax, ay, az), Vec3::new(bx, by, bz), Vec3::new(cx, cy, cz)])
 }
 
@@ -158,53 +177,91 @@ fn parse_properties(value: &str) -> Result<Vec<ColumnSpec>> {
     Ok(columns)
 }
 
-/// Whether text that would be ignored has swallowed a key that matters, as after a stray quotation mark.
-fn hides_a_key(text: &str) -> bool {
-    let text = text.to_lowercase();
-    ["lattice=", "properties=", "pbc="].iter().any(|key| text.contains(key))
+/// Refuses text that would be ignored but has swallowed a key that matters, as after a stray quotation mark. Text in proper
+/// quotes may say what it likes. `raw` is the text with its quotation marks.
+fn hides_a_key(raw: &str) -> bool {
+    let text = raw.trim_end().to_lowercase();
+    let keys = ["lattice=", "properties=", "pbc="];
+    let Some(close) = text.chars().next().and_then(closing_mark) else {
+        return keys.iter().any(|key| text.starts_with(key));
+    };
+    let is_closed = text[1..].strip_suffix(close).is_some_and(|inside| !inside.ends_with('='));
+    !is_closed && keys.iter().any(|key| text.contains(key))
+}
+
+/// A `key=value`.
+struct Pair {
+    key: String,
+    value: String,
+    /// Whether a `#` comes before it, after some other pair.
+    is_in_remark: bool,
+}
+
+fn pairs_in(line: &str) -> Result<Vec<Pair>> {
+    let mut scanner = Scanner { rest: line };
+    let mut pairs = Vec::new();
+    let mut is_in_remark = false;
+    while !scanner.rest.is_empty() {
+        let start = scanner.rest;
+        let key = scanner.key().trim_start_matches([';', ',']).to_owned();
+        is_in_remark |= key == "#" && !pairs.is_empty();
+        if !scanner.skip_equals_sign() {
+            require!(!hides_a_key(scanner.since(start)), "a quotation mark before {} is not closed", quoted(&key));
+            continue;
+        }
+        let start = scanner.rest;
+        let mut value = scanner.value();
+        require!(
+            !hides_a_key(scanner.since(start)),
+            "the value of {} runs into the next key: it is empty, or a quotation mark is not closed",
+            quoted(&key)
+        );
+        // People leave out its quotation marks.
+        while key.eq_ignore_ascii_case("pbc") && scanner.is_at_logical() {
+            value.push(' ');
+            value.push_str(&scanner.value());
+        }
+        pairs.push(Pair { key, value, is_in_remark });
+    }
+    Ok(pairs)
+}
+
+/// The value of a key. In another case of letters, as in `lattice=fcc`, a key is the user's own unless it is the only one and
+/// `may_be_meant` says so.
+fn value_of<'a>(pairs: &'a [Pair], key: &str, may_be_meant: fn(&str) -> bool) -> Result<Option<&'a str>> {
+    let has_exact = pairs.iter().any(|pair| pair.key == key);
+    let is_meant = |pair: &&Pair| match has_exact {
+        true => pair.key == key,
+        false => pair.key.eq_ignore_ascii_case(key) && may_be_meant(&pair.value),
+    };
+    let mut found = pairs.iter().filter(is_meant);
+    let Some(first) = found.next() else { return Ok(None) };
+    let last = found.next_back();
+    let shown = quoted(&first.key);
+    require!(!last.unwrap_or(first).is_in_remark, "the key {shown} comes after a `#`: remove one of the two");
+    require!(last.is_none(), "the key {shown} is repeated");
+    Ok(Some(&first.value))
+}
+
+/// Whether a value is a list that starts with a number.
+fn has_numbers(value: &str) -> bool {
+    let mut words = words_in(value);
+    words.next().is_some_and(|first| real(first).is_ok())
+        && words.next().is_some_and(|second| !second.starts_with(char::is_alphabetic))
 }
 
 impl Comment {
     /// Other keys, and the free text of plain XYZ, mean nothing here.
     pub fn parse(line: &str) -> Result<Self> {
-        let mut comment = Self { edges: None, origin: Vec3::ZERO, periodic: [false; 3], columns: None, time: None };
-        let mut stated_periodic = None;
-        let mut scanner = Scanner { rest: line };
-        let mut seen_keys = Vec::new();
-        let mut is_in_remark = false;
-        while !scanner.rest.is_empty() {
-            let key = scanner.key().trim_start_matches([';', ',']).to_lowercase();
-            is_in_remark |= key == "#" && !seen_keys.is_empty();
-            if !scanner.skip_equals_sign() {
-                require!(!hides_a_key(&key), "a quotation mark before {} is not closed", quoted(&key));
-                continue;
-            }
-            let mut value = scanner.value();
-            // People leave out its quotation marks.
-            while key == "pbc" && scanner.is_at_logical() {
-                value.push(' ');
-                value.push_str(&scanner.value());
-            }
-            match key.as_str() {
-                "lattice" => comment.edges = Some(parse_lattice(&value)?),
-                "origin" if value.contains([' ', '\t', ',']) => comment.origin = list("Origin", &value, real)?.into(),
-                "pbc" => stated_periodic = Some(parse_pbc(&value)?),
-                "properties" => comment.columns = Some(parse_properties(&value)?),
-                "time" => comment.time = value.parse().ok(),
-                _ => {
-                    require!(
-                        !hides_a_key(&value),
-                        "the value of {} runs into the next key: it is empty, or a quotation mark is not closed",
-                        quoted(&key)
-                    );
-                    continue;
-                }
-            }
-            require!(!is_in_remark, "the key {} comes after a `#`: remove one of the two", quoted(&key));
-            require!(!seen_keys.contains(&key), "the key {} is repeated", quoted(&key));
-            seen_keys.push(key);
-        }
-        comment.periodic = stated_periodic.unwrap_or([comment.edges.is_some(); 3]);
-        Ok(comment)
+        let pairs = pairs_in(line)?;
+        let edges = value_of(&pairs, "Lattice", has_numbers)?.map(parse_lattice).transpose()?;
+        // ASE has no origin, so its users are free to give that key any meaning.
+        let origin = value_of(&pairs, "Origin", has_numbers)?.filter(|value| has_numbers(value));
+        let origin = origin.map_or(Ok([0.0; 3]), |value| list("Origin", value, real))?.into();
+        let periodic = value_of(&pairs, "pbc", |value| words_in(value).all(|word| logical(word).is_ok()))?;
+        let periodic = periodic.map_or(Ok([edges.is_some(); 3]), parse_pbc)?;
+        let columns = value_of(&pairs, "Properties", |value| value.contains(':'))?.map(parse_properties).transpose()?;
+        let time = value_of(&pairs, "Time", |_| true).unwrap_or(None).and_then(|value| value.parse().ok());
+        Ok(Self { edges, origin, periodic, columns, time })
     }
 }

@@ -1,182 +1,131 @@
-//! Reads the rows of a frame of extended XYZ.
+//! Reads a frame of extended XYZ.
 
-use super::cell::{Bounds, stated_domain, stretch_open_axes};
-use super::comment::{ColumnSpec, ColumnType, logical};
-use super::frames::{FrameHeader, next_header, next_row, skip_rows};
-use super::species::Species;
-use crate::domain::Geometry;
+use super::comment::{ColumnSpec, Comment};
+use super::row::{RowFormat, words_of};
 use crate::error::{Result, error, require};
-use crate::io::frame::{FileColumn, Outline};
-use crate::io::input::Extent;
+use crate::io::frame::{ELEMENT_MASSES, FileColumn, Outline};
+use crate::io::frames::{FrameChoice, FrameHeader, next_row};
 use crate::io::lines::{Lines, integer, quoted, real};
-use crate::io::names;
+use crate::io::open_axes::GrowingBox;
 use crate::io::share::RowSender;
-use crate::kernel::scalar::Value;
+use crate::io::species::Species;
+use crate::io::text_series::{FOREIGN, SeriesFrame};
+use crate::io::{elements, names};
 use crate::math::Vec3;
 
-/// The words of a row. A quoted word may have spaces in it, and a `#` before a word starts a comment.
-fn words_of(mut line: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        line = line.trim_start();
-        if line.is_empty() || line.starts_with('#') {
-            return None;
-        }
-        let in_quotes = line.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let (word, rest) = in_quotes.or_else(|| line.split_once(char::is_whitespace)).unwrap_or((line, ""));
-        line = rest;
-        Some(word)
-    })
+/// The first two lines of a frame.
+pub(in crate::io) struct XyzHeader {
+    count: u64,
+    comment: Comment,
 }
 
-/// What the words of a row mean. The numbers are those of the first word of a column.
-struct RowFormat {
-    /// The columns that become those of the frame.
-    numeric: Vec<ColumnSpec>,
-    skipped: Vec<ColumnSpec>,
-    position: usize,
-    species: Option<usize>,
-    atom_type: Option<usize>,
-    id: Option<usize>,
-    image: Option<usize>,
-    words: usize,
-}
-
-impl RowFormat {
-    fn new(mut columns: Vec<ColumnSpec>) -> Result<Self> {
-        use ColumnType::{Integer, Real, Text};
-        let words = columns.iter().map(|column| column.width).sum();
-        let find = |name, types: &[ColumnType], width| {
-            let column = names::find(&columns, |column| &column.name, name)?;
-            (types.contains(&column.value_type) && column.width == width).then_some(column.start)
-        };
-        let position =
-            find("position", &[Real, Integer], 3).ok_or_else(|| error!(Input, "Properties has no `pos:R:3`"))?;
-        let species = find("species", &[Text], 1);
-        let atom_type = find("type", &[Integer], 1);
-        let id = find("id", &[Integer], 1);
-        let image = find("image", &[Integer], 3);
-        columns.retain(|column| ![species, image].contains(&Some(column.start)));
-        let (skipped, numeric) = columns.into_iter().partition(|column| column.value_type == Text);
-        Ok(Self { numeric, skipped, position, species, atom_type, id, image, words })
-    }
-
-    fn position_in(&self, words: &[&str]) -> Result<Vec3> {
-        let words = &words[self.position..];
-        Ok(Vec3::new(real(words[0])?, real(words[1])?, real(words[2])?))
-    }
-
-    fn image_in(&self, words: &[&str]) -> Result<[i32; 3]> {
-        let Some(start) = self.image else { return Ok([0; 3]) };
-        let along = |axis: usize| integer(words[start + axis], "image");
-        Ok([along(0)?, along(1)?, along(2)?])
-    }
-
-    /// The columns that `read_values` fills.
-    fn columns(&self) -> Vec<FileColumn> {
-        let column_of = |spec: &ColumnSpec| match spec.value_type {
-            ColumnType::Integer => FileColumn::of_integers(&spec.name, spec.width),
-            _ => FileColumn::of_reals(&spec.name, spec.width),
-        };
-        self.numeric.iter().map(column_of).collect()
-    }
-
-    fn read_values(&self, words: &[&str], values: &mut Vec<Value>) -> Result<()> {
-        values.clear();
-        for spec in &self.numeric {
-            for word in &words[spec.start..][..spec.width] {
-                values.push(match spec.value_type {
-                    // NaN and infinity are values like any other here, so `real` only words the error.
-                    ColumnType::Real => Value::Real(word.parse().or_else(|_| real(word))?),
-                    ColumnType::Logical => Value::Real(logical(word)?.into()),
-                    ColumnType::Integer | ColumnType::Text => Value::Integer(integer(word, "integer")?),
-                });
-            }
-        }
-        Ok(())
-    }
-}
-
-fn read_frame(lines: &mut Lines<'_>, rows: &mut RowSender<'_, '_>, header: &FrameHeader) -> Result<Outline> {
-    let is_plain_xyz = header.comment.columns.is_none();
-    let format = RowFormat::new(header.comment.columns.clone().unwrap_or_else(ColumnSpec::of_plain_xyz))?;
-    let stated = stated_domain(&header.comment)?;
-    let geometry = Geometry::of(&stated)?;
-    let mut columns = format.columns();
-    let adds_types = format.species.is_some() && names::find(&columns, |column| &column.name, "type").is_none();
-    columns.extend(adds_types.then(|| FileColumn::of_reals("type", 1)));
-
-    let mut species = Species::default();
-    let mut bounds = Bounds::EMPTY;
-    let mut has_extra_words = false;
-    let mut values = Vec::new();
-    for row in 0..header.count {
-        next_row(lines, row, header.count)?;
-        let words: Vec<_> = words_of(lines.text()).take(format.words + 1).collect();
-        require!(words.len() >= format.words, "the row has {} columns, but needs {}", words.len(), format.words);
-        if words.len() > format.words {
-            require!(is_plain_xyz, "the row has more than the {} columns of Properties", format.words);
-            has_extra_words = true;
-        }
-        let id = match format.id {
-            Some(place) => integer(words[place], "id")?,
-            None => row + 1,
-        };
-        bounds.include(geometry.fraction(format.position_in(&words)?));
-        format.read_values(&words, &mut values)?;
-        if let Some(place) = format.species {
-            let stated = format.atom_type.map(|place| words[place].parse().unwrap_or(0));
-            let atom_type = species.type_of(words[place], stated)?;
-            values.extend(adds_types.then_some(Value::Real(atom_type as f64)));
-        }
-        rows.particle(lines.number, id, format.image_in(&words)?, &values)?;
-    }
-
-    let skipped = format.skipped.iter();
-    let mut notes: Vec<_> =
-        skipped.map(|column| format!("the column {} is text, and is skipped", quoted(&column.name))).collect();
-    if has_extra_words {
-        notes.push("without Properties, the columns after the position are skipped".into());
-    }
-    let species = species.into_names().unwrap_or_else(|| {
-        notes.push("the species do not follow from the types, and are skipped".into());
-        Vec::new()
-    });
-    let domain = stretch_open_axes(&stated, &header.comment, &bounds, &mut notes);
-    Ok(Outline { columns, species, notes, ..Outline::new(&domain) })
-}
-
-/// Reads a frame. Without a choice it takes the first, with a note if there are more.
-pub(in crate::io) fn read(
-    lines: &mut Lines<'_>,
-    rows: &mut RowSender<'_, '_>,
-    choice: Option<usize>,
-    extent: Extent,
-) -> Result<Outline> {
-    let wanted = choice.unwrap_or(0);
-    let mut sizes = Vec::new();
-    let mut found = None;
-    while let Some(header) = next_header(lines)? {
-        sizes.push(header.count);
-        if sizes.len() - 1 != wanted {
-            skip_rows(lines, header.count)?;
-            rows.dealer.show_life()?;
-            continue;
-        }
-        let outline = found.insert(read_frame(lines, rows, &header)?);
-        if lines.advance_to_content()? {
-            let starts_a_frame = lines.content().parse::<u64>().is_ok();
-            require!(starts_a_frame, "the frame has more rows than the {} that it declares", header.count);
-            if choice.is_none() {
-                outline.notes.push("only the first frame is read: `--frame` picks another".into());
-            }
+/// Reads the rows `VEC1` to `VEC3` that may follow the atoms. Each is the edge of a periodic axis.
+fn read_edges(lines: &mut Lines<'_>) -> Result<Option<[Vec3; 3]>> {
+    let mut edges = None;
+    while lines.advance_to_content()? {
+        let words: Vec<_> = words_of(lines.text()).collect();
+        let Some(axis) = ["VEC1", "VEC2", "VEC3"].iter().position(|name| words.first() == Some(name)) else {
             lines.put_back();
-        }
-        if extent == Extent::UpToTheFrame {
             break;
-        }
+        };
+        let [name, x, y, z] = words[..] else { return Err(error!(Input, "{} needs 3 numbers", words[0])) };
+        let edge = &mut edges.get_or_insert([Vec3::ZERO; 3])[axis];
+        require!(*edge == Vec3::ZERO, "{name} is repeated");
+        *edge = Vec3::new(real(x)?, real(y)?, real(z)?);
     }
-    require!(!sizes.is_empty(), "the file is empty");
-    let missing = || error!(Input, "there is no frame {wanted}: the file has {}, counted from 0", sizes.len());
-    let outline = found.ok_or_else(missing)?;
-    Ok(Outline { frame_sizes: sizes, ..outline })
+    Ok(edges)
+}
+
+/// ASE stores momenta for velocities, and leaves out the masses that are those of the elements.
+fn add_masses_of_elements(outline: &mut Outline, species: &Species) {
+    let has = |name| names::find(&outline.columns, |column: &FileColumn| &column.name, name).is_some();
+    if has("momenta") && !has("mass") {
+        // A file of ours with velocities and no masses is from particles that had none, and they get none.
+        let masses = match has("velocity") {
+            true => species.lookup(ELEMENT_MASSES, |name| Some(elements::default_mass(name))),
+            false => species.lookup("masses", elements::mass),
+        };
+        outline.lookups.extend(masses);
+    }
+}
+
+impl FrameHeader for XyzHeader {
+    fn starts_at(lines: &Lines<'_>) -> bool {
+        lines.content().parse::<u64>().is_ok()
+    }
+
+    fn read(lines: &mut Lines<'_>) -> Result<Self> {
+        let count = integer(lines.content(), "count of atoms, which starts a frame")?;
+        require!(lines.advance()? || count == 0, "the frame ends after its count");
+        // A blank line may be the comment, or may come before it. Only a comment has keys.
+        let is_blank = lines.text().is_empty();
+        if is_blank && count > 0 && lines.advance_to_content()? && !lines.content().contains('=') {
+            lines.put_back();
+            return Ok(Self { count, comment: Comment::parse("")? });
+        }
+        Ok(Self { count, comment: Comment::parse(lines.text())? })
+    }
+
+    fn count(&self) -> u64 {
+        self.count
+    }
+
+    fn skip_rest(&self, lines: &mut Lines<'_>) -> Result<()> {
+        (0..self.count).try_for_each(|found| next_row(lines, found, self.count))?;
+        read_edges(lines).map(drop)
+    }
+
+    fn read_rest(self, lines: &mut Lines<'_>, rows: &mut RowSender<'_, '_>, choice: FrameChoice) -> Result<Outline> {
+        let Self { count, comment } = self;
+        let is_plain_xyz = comment.columns.is_none();
+        let format = RowFormat::new(comment.columns.unwrap_or_else(ColumnSpec::of_plain_xyz))?;
+        let edges = comment.edges.unwrap_or([Vec3::ZERO; 3]);
+        let mut room = GrowingBox::new(comment.origin, edges, comment.periodic)?;
+        let mut species = Species::default();
+        let mut has_extra_words = false;
+        let mut values = Vec::new();
+        for row in 0..count {
+            next_row(lines, row, count)?;
+            let words: Vec<_> = words_of(lines.text()).take(format.words + 1).collect();
+            require!(words.len() >= format.words, "the row has {} columns, but needs {}", words.len(), format.words);
+            if words.len() > format.words {
+                require!(is_plain_xyz, "the row has more than the {} columns of Properties", format.words);
+                has_extra_words = true;
+            }
+            let id = format.id_in(&words)?.unwrap_or(row + 1);
+            room.include(format.position_in(&words)?);
+            format.read_values(&words, &mut values)?;
+            if let Some(name) = format.name_in(&words)? {
+                values.push(species.add(name, format.type_in(&words)?)?);
+            }
+            rows.particle(lines.number, id, format.image_in(&words)?, &values)?;
+        }
+        if let Some(edges) = read_edges(lines)? {
+            require!(comment.edges.is_none(), "the frame has both a Lattice and rows `VEC`");
+            room = room.with_periodic_edges(edges)?;
+        }
+        require!(!format.fits(lines.text()), "the frame has more rows than the {count} that it declares");
+
+        let mut outline = room.into_outline(choice.periodic);
+        outline.columns = format.columns();
+        for column in &format.skipped {
+            outline.notes.push(format!("the column {} is text, and is skipped", quoted(&column.name)));
+        }
+        if has_extra_words {
+            outline.notes.push("without Properties, the columns after the position are skipped".into());
+        }
+        if format.has_names() {
+            add_masses_of_elements(&mut outline, &species);
+            let has_types = outline.columns.iter().any(|column| names::means(&column.name, "type"));
+            species.complete(&mut outline, has_types);
+        }
+        Ok(outline)
+    }
+}
+
+/// The two lines that start a frame of a series.
+pub(in crate::io) fn read_series_header(lines: &[String]) -> Result<SeriesFrame> {
+    let time = Comment::parse(&lines[1]).ok().and_then(|comment| comment.time);
+    let frame = time.zip(lines[0].parse().ok()).map(|(time, rows)| SeriesFrame { time, rows });
+    frame.ok_or_else(|| error!(Input, "{FOREIGN}"))
 }

@@ -1,33 +1,73 @@
 //! Writes a frame of extended XYZ.
 
 use crate::domain::Domain;
-use crate::error::{Result, error, require};
-use crate::io::lines::quoted;
+use crate::error::{Result, require};
+use crate::io::elements::{self, NO_ELEMENT};
+use crate::io::lines::{check_word, quoted};
 use crate::io::ordered::Section;
 use crate::io::snapshot::{Quantity, Snapshot, WrappedPosition};
 use crate::kernel::scalar::{Scalar, Value};
 use crate::math::VecN;
 use std::fmt::Write;
 
-/// The species of a particle that has none, which ASE and OVITO accept.
-const NO_SPECIES: &str = "X";
+const FORMAT: &str = "extended XYZ";
 
-/// Refuses spaces and the `forbidden` characters, since readers share no way to quote them.
-fn check_word(meaning: &str, word: &str, forbidden: &str) -> Result<()> {
-    match word.chars().find(|&next| next.is_whitespace() || next.is_control() || forbidden.contains(next)) {
-        Some(found) => {
-            Err(error!(Input, "extended XYZ cannot hold the {meaning} {}, because of its {found:?}", quoted(word)))
+/// The columns that follow the properties, for ASE. It knows velocities only as momenta, and fails at a species that is not
+/// an element unless it is given atomic numbers.
+#[derive(Clone, Copy)]
+struct AseColumns<'a> {
+    velocity: Option<&'a Quantity<'a>>,
+    mass: Option<&'a Quantity<'a>>,
+    repeats_mass: bool,
+    has_atomic_numbers: bool,
+}
+
+impl<'a> AseColumns<'a> {
+    fn of(snapshot: &'a Snapshot<'a>) -> Self {
+        let lacks = |name: &str| snapshot.quantities.iter().all(|quantity| !quantity.name.eq_ignore_ascii_case(name));
+        let has_z = snapshot.quantities.iter().any(|quantity| quantity.name == "Z");
+        let find = |name, width| snapshot.quantity(name, width..=width).unwrap_or(None);
+        let velocity = find("velocity", 3).or(find("velocity", snapshot.positions.width()));
+        let mass = if lacks("masses") { find("mass", 1) } else { find("masses", 1) };
+        // A reader would take a quantity that is only named like a mass for the one to divide by.
+        let has_false_mass = mass.is_none() && snapshot.quantity("mass", 1..=1).is_err();
+        Self {
+            velocity: velocity.filter(|_| lacks("momenta") && !has_false_mass),
+            mass,
+            repeats_mass: mass.is_some() && lacks("masses"),
+            has_atomic_numbers: !snapshot.species_are_elements() && !has_z,
         }
-        None => Ok(()),
+    }
+
+    fn list(&self) -> String {
+        let columns = [
+            (self.repeats_mass, ":masses:R:1"),
+            (self.velocity.is_some(), ":momenta:R:3"),
+            (self.has_atomic_numbers, ":Z:I:1"),
+        ];
+        columns.into_iter().filter(|(is_written, _)| *is_written).map(|(_, column)| column).collect()
+    }
+
+    fn write(&self, species: &str, row: usize, line: &mut String) {
+        let mass = self.mass.map_or_else(|| elements::default_mass(species), |mass| mass.real_or_zero(row, 0));
+        if self.repeats_mass {
+            _ = write!(line, " {mass:?}");
+        }
+        if let Some(velocity) = self.velocity {
+            (0..3).for_each(|axis| _ = write!(line, " {:?}", velocity.real_or_zero(row, axis) * mass));
+        }
+        if self.has_atomic_numbers {
+            _ = write!(line, " {}", elements::atomic_number(species).unwrap_or(0));
+        }
     }
 }
 
 /// The value of the key `Properties`.
-fn column_list(quantities: &[Quantity<'_>]) -> Result<String> {
+fn column_list(quantities: &[Quantity<'_>], for_ase: AseColumns<'_>) -> Result<String> {
     let mut list = String::from("species:S:1:pos:R:3:id:I:1:image:I:3");
     for quantity in quantities {
         let name = quantity.name.as_str();
-        check_word("name", name, ":")?;
+        check_word(FORMAT, "name", name, ":")?;
         require!(
             !["species", "pos", "image"].contains(&name),
             "XYZ has its own column `{name}`: give the property another name"
@@ -39,6 +79,7 @@ fn column_list(quantities: &[Quantity<'_>]) -> Result<String> {
         };
         list += &format!(":{name}:{letter}:{}", quantity.width());
     }
+    list += &for_ase.list();
     let needs_quotes = list.contains(|next: char| !next.is_alphanumeric() && !":_.".contains(next));
     Ok(if needs_quotes { format!("\"{}\"", list.replace('\\', "\\\\").replace('"', "\\\"")) } else { list })
 }
@@ -52,10 +93,7 @@ fn comment_line(domain: &Domain, column_list: &str, time: Option<f64>) -> String
     format!("Lattice=\"{lattice}\" Origin=\"{origin}\" Properties={column_list} pbc=\"{pbc}\"{time}")
 }
 
-fn write_row(snapshot: &Snapshot<'_>, types: Option<&Quantity<'_>>, row: usize, line: &mut String) {
-    let atom_type = types.map_or(1, |types| types.get(row, 0).to_f64() as usize);
-    let species = snapshot.species.get(atom_type.wrapping_sub(1)).filter(|name| !name.is_empty());
-    let species = species.map_or(NO_SPECIES, String::as_str);
+fn write_row(snapshot: &Snapshot<'_>, species: &str, row: usize, line: &mut String) {
     let WrappedPosition { position: VecN([x, y, z]), image: [i, j, k] } = snapshot.place(row);
     // Writing to a string cannot fail.
     _ = write!(line, "{species} {x:?} {y:?} {z:?} {} {i} {j} {k}", snapshot.id(row));
@@ -75,14 +113,24 @@ pub(in crate::io) fn sections<'a>(
     count: u64,
     time: Option<f64>,
 ) -> Result<Vec<Section<'a>>> {
-    let column_list = column_list(&snapshot.quantities)?;
+    let for_ase = AseColumns::of(snapshot);
+    let column_list = column_list(&snapshot.quantities, for_ase)?;
     for name in snapshot.species {
-        check_word("species", name, "\"#")?;
+        check_word(FORMAT, "species", name, "")?;
+        require!(
+            !name.starts_with(['"', '#']),
+            "{FORMAT} cannot hold the species {}, because of its start",
+            quoted(name)
+        );
     }
     let comment = comment_line(&snapshot.domain, &column_list, time);
     let types = snapshot.quantity("type", 1..=1).unwrap_or(None);
     Ok(vec![
         Section::Heading(format!("{count}\n{comment}\n")),
-        Section::Rows(Box::new(move |row, line| write_row(snapshot, types, row, line))),
+        Section::Rows(Box::new(move |row, line| {
+            let species = snapshot.species_of(types, row).unwrap_or(NO_ELEMENT);
+            write_row(snapshot, species, row, line);
+            for_ase.write(species, row, line);
+        })),
     ])
 }

@@ -12,7 +12,7 @@ pub const STATE: &str = "run";
 
 pub struct Files<'a, R: Real> {
     context: &'a Context,
-    checkpoint_folder: Option<&'a Path>,
+    settings: &'a Settings,
     /// That at the start of the run.
     state: RunState,
     trajectory: Option<Writer<Atom<R>>>,
@@ -45,9 +45,14 @@ fn check_trajectory_has_own_file(context: &Context, settings: &Settings) -> Resu
     Ok(())
 }
 
-fn writer<R: Real>(path: &Path, settings: &Settings) -> Writer<Atom<R>> {
-    let writer = Writer::new(path).column("velocity", Atom::V).column("force", Atom::F).column("type", Atom::KIND);
-    if settings.restart.is_some() { writer.resuming() } else { writer }
+fn writer<R: Real>(path: &PathBuf) -> Writer<Atom<R>> {
+    Writer::new(path).column("velocity", Atom::V).column("force", Atom::F).column("type", Atom::KIND)
+}
+
+/// A dump has the step where other series have the time.
+fn is_dump(path: &Option<PathBuf>) -> bool {
+    let extension = path.as_deref().and_then(Path::extension).unwrap_or_default();
+    extension.eq_ignore_ascii_case("lammpstrj") || extension.eq_ignore_ascii_case("dump")
 }
 
 impl<'a, R: Real> Files<'a, R> {
@@ -59,29 +64,37 @@ impl<'a, R: Real> Files<'a, R> {
         atoms: &mut Particles<Atom<R>>,
     ) -> Result<Self> {
         check_trajectory_has_own_file(context, settings)?;
-        let trajectory = settings.trajectory.as_ref().map(|path| writer(path, settings));
-        let output = settings.output.as_ref().map(|path| writer(path, settings));
+        let mut trajectory = settings.trajectory.as_ref().map(writer);
+        if settings.restart.is_some() {
+            trajectory = trajectory.map(Writer::resuming);
+        }
+        let output = settings.output.as_ref().map(writer);
         if let Some(output) = &output {
             output.check(atoms)?;
         }
-        let checkpoint_folder = settings.checkpoint.as_deref();
         let mut lock = None;
-        if let Some(folder) = checkpoint_folder {
+        if let Some(folder) = &settings.checkpoint {
             lock = FolderLock::take(context, folder)?;
             // A writer that is never committed tries the folder, and leaves its checkpoints as they are.
             drop(CheckpointWriter::new(context, folder)?);
         }
-        Ok(Self { context, checkpoint_folder, state, trajectory, output, _lock: lock })
+        Ok(Self { context, settings, state, trajectory, output, _lock: lock })
+    }
+
+    fn time_of_frame(&self, step: u64) -> f64 {
+        if is_dump(&self.settings.trajectory) { step as f64 } else { self.state.time_at(step) }
     }
 
     pub fn write_frame(&mut self, dynamics: &mut Dynamics<R>) -> Result<()> {
+        let time = self.time_of_frame(dynamics.step);
         let Some(trajectory) = &mut self.trajectory else { return Ok(()) };
-        trajectory.write_frame(self.state.time_at(dynamics.step), &mut dynamics.atoms)
+        trajectory.write_frame(time, &mut dynamics.atoms)
     }
 
     pub fn begin_frame(&mut self, dynamics: &mut Dynamics<R>, background: &mut Background) -> Result<()> {
+        let time = self.time_of_frame(dynamics.step);
         let Some(trajectory) = &mut self.trajectory else { return Ok(()) };
-        background.write_frame(trajectory, self.state.time_at(dynamics.step), &mut dynamics.atoms)
+        background.write_frame(trajectory, time, &mut dynamics.atoms)
     }
 
     fn add_items(&self, writer: CheckpointWriter, dynamics: &mut Dynamics<R>) -> Result<CheckpointWriter> {
@@ -91,17 +104,22 @@ impl<'a, R: Real> Files<'a, R> {
     }
 
     pub fn write_checkpoint(&self, dynamics: &mut Dynamics<R>) -> Result<()> {
-        let Some(folder) = self.checkpoint_folder else { return Ok(()) };
+        let Some(folder) = &self.settings.checkpoint else { return Ok(()) };
         self.add_items(CheckpointWriter::new(self.context, folder)?, dynamics)?.commit()
     }
 
     pub fn begin_checkpoint(&self, dynamics: &mut Dynamics<R>, background: &mut Background) -> Result<()> {
-        let Some(folder) = self.checkpoint_folder else { return Ok(()) };
+        let Some(folder) = &self.settings.checkpoint else { return Ok(()) };
         background.checkpoint(folder, |writer| self.add_items(writer, dynamics))
     }
 
-    pub fn write_output(&self, dynamics: &mut Dynamics<R>) -> Result<()> {
-        let Some(output) = &self.output else { return Ok(()) };
-        output.write(&mut dynamics.atoms)
+    pub fn write_output(&mut self, dynamics: &mut Dynamics<R>) -> Result<()> {
+        match &mut self.output {
+            Some(output) if is_dump(&self.settings.output) => {
+                output.write_frame(dynamics.step as f64, &mut dynamics.atoms)
+            }
+            Some(output) => output.write(&mut dynamics.atoms),
+            None => Ok(()),
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod files;
 mod folder_lock;
+mod open_faces;
 mod physics;
 mod settings;
 mod termination;
@@ -47,11 +48,15 @@ fn simulate<R: Real>(
         termination::catch()?;
     }
     let mut atoms = if let Some(path) = &settings.input {
-        read_atoms::<R>(context, path, &settings.reading)?
+        read_atoms::<R>(context, path, settings)?
     } else if let Some(checkpoint) = checkpoint {
         checkpoint.load(files::ATOMS)?
     } else {
-        melt(context, settings.cells)?
+        let mut atoms = melt(context, settings.cells)?;
+        if let Some(periodic) = settings.boundary {
+            atoms.set_domain(atoms.domain().with_periodic(periodic))?;
+        }
+        atoms
     };
     let mut files = Files::new(context, settings, state, &mut atoms)?;
     let is_mixed = state.precision == Precision::Mixed;
@@ -60,6 +65,9 @@ fn simulate<R: Real>(
     let particles = report_thermo(&mut dynamics, report)?.particles;
     files.write_frame(&mut dynamics)?;
     let planned_steps = settings.steps_from(state.step);
+    if state.step == 0 && planned_steps > 0 {
+        open_faces::make_room(context, &mut dynamics.atoms)?;
+    }
     if context.backend() == Backend::Cuda && planned_steps > 0 {
         precompile::<R>(context, is_mixed)?;
     }
@@ -135,8 +143,11 @@ fn take_steps<R: Real>(
     Ok(())
 }
 
-fn read_atoms<R: Real>(context: &Context, path: &Path, reading: &Reading) -> Result<Particles<Atom<R>>> {
-    let reader = Reader::new(path).atom_style(reading.atom_style).frame(reading.frame);
+fn read_atoms<R: Real>(context: &Context, path: &Path, settings: &Settings) -> Result<Particles<Atom<R>>> {
+    let mut reader = Reader::new(path).atom_style(settings.reading.atom_style).frame(settings.reading.frame);
+    if let Some(periodic) = settings.boundary {
+        reader = reader.periodic(periodic);
+    }
     let mut atoms = reader.fallback(Atom::<R>::MASS, 1.0).fallback(Atom::KIND, 1.0).read(context)?;
     let Min(id) = atoms.reduce(physics::unphysical())?;
     if id != u64::MAX {

@@ -12,7 +12,7 @@ pub struct Reading {
     /// The style of a data file that does not tell it: atomic, charge, sphere, bond, angle, molecular or full
     #[arg(long, value_name = "STYLE", requires = "input")]
     pub atom_style: Option<AtomStyle>,
-    /// The frame of an XYZ file, counted from 0
+    /// The frame of an XYZ file or a dump, counted from 0
     #[arg(long, value_name = "N", requires = "input")]
     pub frame: Option<usize>,
 }
@@ -20,7 +20,7 @@ pub struct Reading {
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Settings {
-    /// Start from a LAMMPS data file, or from .xyz or .extxyz; missing velocities are 0 and missing masses 1
+    /// Start from a LAMMPS data file or dump, or from .xyz or .extxyz, also gzipped; missing velocities are 0 and missing masses 1
     #[arg(long, value_name = "FILE", conflicts_with = "cells")]
     pub input: Option<PathBuf>,
     #[command(flatten)]
@@ -28,6 +28,9 @@ pub struct Settings {
     /// Without an input, melt a crystal of 4 N^3 atoms
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..))]
     pub cells: u32,
+    /// Whether each axis is periodic (p) or open (f), as in ppf [default: as the input says, or else ppp]
+    #[arg(long, value_name = "XYZ", value_parser = periodic_axes, conflicts_with = "restart")]
+    pub boundary: Option<[bool; 3]>,
     /// The steps to take in this run; 0 reports the start only
     #[arg(long, value_name = "N", default_value_t = 100)]
     steps: u64,
@@ -52,10 +55,10 @@ pub struct Settings {
     /// Report every N steps, and at the first and the last; 0 reports only those two
     #[arg(long, value_name = "N", default_value_t = 50)]
     pub thermo: u64,
-    /// Write the final state to .data, .xyz or .pvtp
+    /// Write the final state to .data, .xyz, .lammpstrj or .pvtp
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Write frames to .pvd or .xyz; a restart keeps the earlier ones
+    /// Write frames to .pvd, .xyz or .lammpstrj; a restart keeps the earlier ones
     #[arg(long, value_name = "FILE")]
     pub trajectory: Option<PathBuf>,
     /// Write a frame every N steps, and at the first and the last
@@ -70,6 +73,13 @@ pub struct Settings {
     /// Go on from the newest checkpoint in this folder, with its settings as the defaults
     #[arg(long, value_name = "DIR", conflicts_with_all = ["input", "cells"])]
     pub restart: Option<PathBuf>,
+}
+
+fn periodic_axes(text: &str) -> Result<[bool; 3], &'static str> {
+    match text.as_bytes() {
+        &[x, y, z] if text.chars().all(|flag| flag == 'p' || flag == 'f') => Ok([x, y, z].map(|flag| flag == b'p')),
+        _ => Err("it must be `p` or `f` for each of three axes, as in `ppf`"),
+    }
 }
 
 impl Settings {

@@ -1,32 +1,43 @@
-//! An XYZ file of many frames, which grows as a run goes on.
+//! A text file of many frames, which grows as a run goes on.
 
-use super::comment::Comment;
+use super::disk::{SeriesFile, on_root};
+use super::format::TextFormat;
+use super::ordered::Text;
+use super::text_file::{SharedSeries, TextFile};
+use super::writer::{OPERATION, OldFrames};
+use super::{dump, xyz};
 use crate::context::Context;
-use crate::error::{Result, error, require};
-use crate::io::disk::{SeriesFile, on_root};
-use crate::io::ordered::Text;
-use crate::io::text_file::{SharedSeries, TextFile};
-use crate::io::writer::{OPERATION, OldFrames};
+use crate::error::{Result, require};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
+pub(super) const FOREIGN: &str =
+    "this is not a series of frames that each have a `Time` or a step, so it cannot be continued";
+
+/// What the first lines of a frame say.
+pub(super) struct SeriesFrame {
+    pub time: f64,
+    pub rows: u64,
+}
+
 #[derive(Debug)]
-pub(in crate::io) struct XyzSeries {
+pub(super) struct TextSeries {
+    format: TextFormat,
     old_frames: OldFrames,
     file: SharedSeries,
 }
 
-impl XyzSeries {
+impl TextSeries {
     /// No file changes before the first frame.
-    pub fn new(old_frames: OldFrames) -> Self {
-        Self { old_frames, file: SharedSeries::default() }
+    pub fn new(format: TextFormat, old_frames: OldFrames) -> Self {
+        Self { format, old_frames, file: SharedSeries::default() }
     }
 
     /// Collective.
     pub fn begin_frame(&self, context: &Context, path: &Path, time: f64, text: Text) -> Result<TextFile> {
         on_root(context, OPERATION, || {
             if self.file.get().is_none() && self.old_frames == OldFrames::KeepEarlier && path.is_file() {
-                let kept_length = |file| end_of_frames_before(BufReader::new(file), time);
+                let kept_length = |file| end_of_frames_before(BufReader::new(file), self.format, time);
                 _ = self.file.set(SeriesFile::resume(path, kept_length)?);
             }
             Ok(())
@@ -56,24 +67,27 @@ impl<R: BufRead> WholeLines<R> {
 }
 
 /// The length of the whole frames before a time.
-fn end_of_frames_before(mut file: impl BufRead, time: f64) -> Result<u64> {
-    const FOREIGN: &str = "this is not a series of frames with a `Time`, so it cannot be continued";
+fn end_of_frames_before(mut file: impl BufRead, format: TextFormat, time: f64) -> Result<u64> {
+    let is_dump = format == TextFormat::LammpsDump;
     // Anything else would pass for a frame that a killed job has left, and be cut off.
     let first_byte = file.fill_buf()?.iter().copied().find(|byte| !byte.is_ascii_whitespace());
-    require!(first_byte.is_none_or(|byte| byte.is_ascii_digit() || byte == 0), "{FOREIGN}");
+    let may_start_a_frame = |byte: u8| if is_dump { byte == b'I' } else { byte.is_ascii_digit() };
+    require!(first_byte.is_none_or(|byte| may_start_a_frame(byte) || byte == 0), "{FOREIGN}");
 
     let mut lines = WholeLines { file, bytes_read: 0 };
     loop {
         let frame_start = lines.bytes_read;
-        let Some(count) = lines.next_line()? else { return Ok(frame_start) };
-        let Some(comment) = lines.next_line()? else { return Ok(frame_start) };
-        let count: u64 = count.parse().map_err(|_| error!(Input, "{FOREIGN}"))?;
-        let frame_time = Comment::parse(&comment).ok().and_then(|comment| comment.time);
-        let is_earlier = frame_time.ok_or_else(|| error!(Input, "{FOREIGN}"))? < time;
+        let mut header = Vec::new();
+        for _ in 0..if is_dump { 9 } else { 2 } {
+            let Some(line) = lines.next_line()? else { return Ok(frame_start) };
+            header.push(line);
+        }
+        let frame = if is_dump { dump::read_series_header(&header)? } else { xyz::read_series_header(&header)? };
+        let is_earlier = frame.time < time;
         if !is_earlier {
             return Ok(frame_start);
         }
-        for _ in 0..count {
+        for _ in 0..frame.rows {
             if lines.next_line()?.is_none() {
                 return Ok(frame_start);
             }
