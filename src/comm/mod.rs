@@ -15,6 +15,7 @@ mod launcher;
 mod messages;
 #[cfg_attr(not(feature = "mpi"), path = "no_mpi.rs")]
 mod mpi;
+mod relay;
 mod shared_sums;
 mod transfers;
 

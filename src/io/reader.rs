@@ -1,8 +1,8 @@
 //! From the columns of a file to the properties of particles.
 
 use super::format::TextFormat;
-use super::frame::{FileColumn, Frame, MOMENTA_OVER_MASSES};
-use super::input::{InputFile, READING};
+use super::frame::{ELEMENT_MASSES, FileColumn, Frame, MOMENTA_OVER_MASSES};
+use super::input::{Extent, InputFile, READING};
 use super::lammps::AtomLayout;
 use super::lines::quoted;
 use super::{AtomStyle, Topology, names};
@@ -13,14 +13,14 @@ use crate::kernel::aggregate::Particle;
 use crate::kernel::property::Property;
 use crate::kernel::scalar::Value;
 use crate::math::{Real, VecN};
-use crate::particles::Particles;
+use crate::particles::{Particles, Store};
 use crate::storage::Column;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-/// Reads particles from extended XYZ if the file ends in `.xyz` or `.extxyz`, and else from a LAMMPS data file. With
-/// a further `.gz`, either is unpacked as it is read.
+/// Reads particles from extended XYZ if the file ends in `.xyz` or `.extxyz`, and else from a LAMMPS data file or dump.
+/// With a further `.gz`, the file is unpacked as it is read.
 ///
 /// A column fills the property of the same name, and the positions fill the `#[position]`. Other properties are zero.
 /// docs/files.md describes the formats and their columns.
@@ -50,7 +50,6 @@ pub struct Reader<A> {
     /// The column that the user has named for a property, by the property's index.
     column_names: BTreeMap<usize, String>,
     fallbacks: BTreeMap<usize, f64>,
-    periodic: Option<[bool; 3]>,
     particle: PhantomData<fn() -> A>,
 }
 
@@ -71,13 +70,12 @@ impl PropertySource<'_> {
 }
 
 impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
-    /// Makes a reader of this file, which every rank must be able to open.
+    /// Makes a reader of this file. Every rank must name the same one, or a copy of it.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         Self {
-            input: InputFile { path: path.into(), style: None, frame: None },
+            input: InputFile::new(path.into()),
             column_names: BTreeMap::new(),
             fallbacks: BTreeMap::new(),
-            periodic: None,
             particle: PhantomData,
         }
     }
@@ -94,7 +92,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         self
     }
 
-    /// Picks a frame of an XYZ file, counted from 0. The default is the first.
+    /// Picks a frame of an XYZ file or a dump, counted from 0. The default is the first.
     pub fn frame(mut self, frame: impl Into<Option<usize>>) -> Self {
         self.input.frame = frame.into();
         self
@@ -113,14 +111,16 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         self
     }
 
-    /// Says which axes are periodic. The default is what an XYZ file says, and all for a data file.
-    pub fn periodic(self, axes: [bool; D]) -> Self {
-        Self { periodic: Some(std::array::from_fn(|axis| axis < D && axes[axis])), ..self }
+    /// Says which axes are periodic. The default is what the file says. Only this library's data files say it, and the others
+    /// are periodic along all.
+    pub fn periodic(mut self, axes: [bool; D]) -> Self {
+        self.input.periodic = Some(std::array::from_fn(|axis| axis < D && axes[axis]));
+        self
     }
 
     /// Reads the file, wraps the positions into its box, and hands each particle to its rank.
     ///
-    /// Every rank streams the file and keeps only its share. Rank 0 notes on standard error what is skipped.
+    /// Rank 0 streams the file and deals the rows to the ranks. It notes on standard error what is skipped.
     ///
     /// Collective.
     ///
@@ -141,18 +141,17 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     /// a section has more or fewer rows than the header declares. If the file is at fault, the tuples stay as they were.
     pub fn read_with(&self, context: &Context, topology: Topology<'_>) -> Result<Particles<A>> {
         // An agreement fails if the ranks are at different operations, so this compares their settings.
-        let Self { column_names, fallbacks, periodic, .. } = self;
+        let Self { column_names, fallbacks, input: InputFile { periodic, .. }, .. } = self;
         let operation = format!("{READING} (columns {column_names:?}, fallbacks {fallbacks:?}, periodic {periodic:?})");
         context.comm.all_reduce(&operation, Ok(()))?;
 
         let kinds = topology.kinds();
-        let mut frame = self.input.parse(context, &kinds)?;
-        let has_sections = self.input.format() == TextFormat::LammpsData;
-        require!(has_sections || kinds.is_empty(), "{}: an XYZ file has no bonds", self.input.path.display());
+        let mut frame = self.input.parse(context, &kinds, Extent::UpToTheFrame)?;
+        let format = frame.outline.format;
+        let has_sections = format == TextFormat::LammpsData;
+        require!(has_sections || kinds.is_empty(), "{}: {} has no bonds", self.input.path.display(), format.name());
         let tuples = std::mem::take(&mut frame.tuples);
-        frame.divide_momenta();
-        let particles = self.particles(context, frame).map_err(|cause| self.input.locate(cause));
-        let mut particles = context.comm.fail_together(READING, particles)?;
+        let mut particles = self.particles(context, frame).map_err(|cause| self.input.locate(cause))?;
         particles.migrate().map_err(|cause| self.input.locate(cause))?;
         let notes = topology.take(tuples).map_err(|cause| self.input.locate(cause));
         self.input.tell(context, &context.comm.fail_together(READING, notes)?);
@@ -169,8 +168,13 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
             return Ok(column);
         }
         let name = if property == A::POSITION { "position" } else { A::PROPERTIES[property].name };
+        let own = frame.column(name);
+        // Of two properties such as `v` and `velocity`, the one with a column of its own is another quantity.
+        let stands_for = |quantity| {
+            names::means(name, quantity) && own.map(|own| &own.name) == frame.column(quantity).map(|first| &first.name)
+        };
         // ASE updates only its own columns, `momenta` and `masses`, so they come before any others.
-        if names::means(name, "velocity") && frame.column("momenta").is_some() {
+        if stands_for("velocity") && frame.column("momenta").is_some() {
             let velocities = frame.column(MOMENTA_OVER_MASSES);
             require!(
                 velocities.is_some(),
@@ -178,53 +182,92 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
             );
             return Ok(velocities);
         }
-        Ok(frame.column(if names::means(name, "mass") { "masses" } else { name }))
+        Ok(if stands_for("mass") || name == "masses" { frame.column("masses") } else { own })
     }
 
     /// The first `D` dimensions of the file's box.
     fn domain(&self, in_file: &Domain) -> Domain<D> {
-        let periodic = self.periodic.unwrap_or(in_file.periodic_axes());
+        let periodic = self.input.periodic.unwrap_or(in_file.periodic_axes());
         let origin = lower::<f64, D>(in_file.origin());
         let edges: [VecN<f64, D>; D] = std::array::from_fn(|axis| lower(in_file.edges()[axis]));
         Domain::tilted(origin, edges).with_periodic(std::array::from_fn(|axis| periodic[axis]))
     }
 
-    fn particles(&self, context: &Context, frame: Frame) -> Result<Particles<A>> {
-        let mut particles = Particles::new(context, self.domain(&frame.domain))?;
+    /// The rank that owns each row's position, or else is next to it.
+    fn owners(&self, particles: &Particles<A>, frame: &Frame) -> Result<Vec<usize>> {
+        let Store { geometry, decomposition, .. } = &particles.set.store;
+        let positions = self.column_for(A::POSITION, frame)?.filter(|column| column.width >= D);
+        let owner_of = |row| {
+            let Some(positions) = positions else { return particles.set.store.context.rank() };
+            let position = VecN(std::array::from_fn(|axis| if axis < D { positions.real(row, axis) } else { 0.0 }));
+            let fraction = geometry.fraction(position);
+            let image = [0, 1, 2].map(|axis| if geometry.periodic[axis] { fraction[axis].floor() as i32 } else { 0 });
+            decomposition.owner(geometry.coordinate(position - geometry.shift(image)))
+        };
+        Ok((0..frame.ids.len()).map(owner_of).collect())
+    }
+
+    /// Collective.
+    fn particles(&self, context: &Context, mut frame: Frame) -> Result<Particles<A>> {
+        let comm = &context.comm;
+        let domain = self.domain(&frame.outline.domain.domain()?);
+        let empty = frame.divide_momenta().and_then(|()| Particles::new(context, domain));
+        let mut particles = comm.fail_together(READING, empty)?;
+        // A migration sends straight to the owners, which from here would be from every rank to every other.
+        if context.ranks() > 1 {
+            let owners = comm.fail_together(READING, self.owners(&particles, &frame))?;
+            frame.send_rows(context, &owners)?;
+        }
+        comm.all_reduce(READING, self.fill_all(&mut particles, frame))?;
+        Ok(particles)
+    }
+
+    fn fill_all(&self, particles: &mut Particles<A>, frame: Frame) -> Result<()> {
         particles.push_zeros(&frame.ids, &frame.images)?;
-        let mut used = vec!["id", MOMENTA_OVER_MASSES];
+        let box_size = particles.domain().edges().iter().map(|edge| edge.norm()).sum();
+        let mut used = vec!["id", "Z", ELEMENT_MASSES, MOMENTA_OVER_MASSES];
         for (property, info) in A::PROPERTIES.iter().enumerate() {
             let values = if let Some(column) = self.column_for(property, &frame)? {
-                used.push(if column.name == MOMENTA_OVER_MASSES { "momenta" } else { &column.name });
+                used.push(&column.name);
+                // ASE's columns stand in for the others.
+                let replaced: &[&str] = match column.name.as_str() {
+                    MOMENTA_OVER_MASSES => &["momenta", "masses", "velocity"],
+                    "masses" => &["mass"],
+                    _ => &[],
+                };
+                used.extend(replaced.iter().filter_map(|name| frame.column(name)).map(|column| column.name.as_str()));
                 PropertySource::Column(column)
             } else if let Some(&fallback) = self.fallbacks.get(&property) {
                 PropertySource::Constant(fallback)
             } else {
                 continue;
             };
-            fill::<D>(&mut particles.set.store.table.columns[property], info.name, values, &frame.ids)?;
+            let scale = if property == A::POSITION { box_size } else { 0.0 };
+            fill::<D>(&mut particles.set.store.table.columns[property], info.name, values, &frame.ids, scale)?;
         }
         let present = frame.columns.iter().map(|column| column.name.as_str());
-        let unused: Vec<_> = present.filter(|name| !used.contains(name)).collect();
-        if context.rank() == 0 && !unused.is_empty() {
-            eprintln!("note: {}: no property takes {}", self.input.path.display(), quoted(&unused.join(", ")));
+        let unused: Vec<_> = present.filter(|name| !used.contains(name)).map(quoted).collect();
+        if !unused.is_empty() {
+            self.input.tell(&particles.set.store.context, &[format!("no property takes {}", unused.join(", "))]);
         }
-        particles.set_species(frame.species);
-        Ok(particles)
+        particles.set_species(frame.outline.species);
+        Ok(())
     }
 }
 
-/// Sets a property of all particles, which have `D` dimensions.
+/// Sets a property of all particles, which have `D` dimensions. `scale` is the size of its values, if that is known.
 pub(super) fn fill<const D: usize>(
     property: &mut Column,
     name: &str,
     values: PropertySource<'_>,
     ids: &[u64],
+    scale: f64,
 ) -> Result<()> {
     require!(property.values.is_none(), "no column can fill `{name}`, which has a `List` or `HostOnly` in it");
     let mut planes = property.host_bytes_mut();
     let components = planes.len();
-    // A vector of fewer dimensions takes a column of three, if the others are zero.
+    // A vector of fewer dimensions takes a column of three, if the others are zero but for rounding, as after a rotation.
+    const ROUNDING: f64 = 1e-12;
     let mut must_be_zero = 0..0;
     if let PropertySource::Column(FileColumn { name: column, width, .. }) = values {
         require!(
@@ -239,10 +282,9 @@ pub(super) fn fill<const D: usize>(
             let misfit = || error!(Input, "particle {id}: the property `{name}` cannot hold {value}");
             scalar.set(plane, row, value).ok_or_else(misfit)?;
         }
-        require!(
-            must_be_zero.clone().all(|component| values.get(row, component).to_f64() == 0.0),
-            "particle {id}: `{name}` leaves the first {D} dimensions"
-        );
+        let size_of = |component| values.get(row, component).to_f64().abs();
+        let is_zero = |component| size_of(component) <= ROUNDING * (0..components).map(size_of).fold(scale, f64::max);
+        require!(must_be_zero.clone().all(is_zero), "particle {id}: `{name}` leaves the first {D} dimensions");
     }
     Ok(())
 }

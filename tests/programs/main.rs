@@ -3,16 +3,20 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod background;
 mod bench;
 mod cache;
 mod clusters;
 mod data_files;
+mod dumps;
 mod examples;
 mod fields;
 mod kept_checkpoints;
+mod many_ranks;
 mod md;
 mod metals;
 mod molecules;
+mod other_tools;
 mod peers;
 mod python;
 mod reproducible;
@@ -45,11 +49,15 @@ fn main() -> std::process::ExitCode {
     md::add(&mut suite);
     data_files::add(&mut suite);
     xyz_files::add(&mut suite);
+    dumps::add(&mut suite);
+    other_tools::add(&mut suite);
     peers::add(&mut suite);
     python::add(&mut suite);
     restarts::add(&mut suite);
     kept_checkpoints::add(&mut suite);
     whole_files::add(&mut suite);
+    many_ranks::add(&mut suite);
+    background::add(&mut suite);
     reproducible::add(&mut suite);
     cache::add(&mut suite);
     clusters::add(&mut suite);

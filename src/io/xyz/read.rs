@@ -1,172 +1,131 @@
-//! Reads the rows of a frame of extended XYZ.
+//! Reads a frame of extended XYZ.
 
-use super::cell::{Bounds, stated_domain, stretch_open_axes};
-use super::comment::{ColumnSpec, ColumnType, logical};
-use super::frames::{FrameHeader, find_frame, next_row};
-use super::species::Species;
-use crate::domain::Geometry;
+use super::comment::{ColumnSpec, Comment};
+use super::row::{RowFormat, words_of};
 use crate::error::{Result, error, require};
-use crate::io::frame::{FileColumn, Frame, Share};
+use crate::io::frame::{ELEMENT_MASSES, FileColumn, Outline};
+use crate::io::frames::{FrameChoice, FrameHeader, next_row};
 use crate::io::lines::{Lines, integer, quoted, real};
-use crate::io::names;
+use crate::io::open_axes::GrowingBox;
+use crate::io::share::RowSender;
+use crate::io::species::Species;
+use crate::io::text_series::{FOREIGN, SeriesFrame};
+use crate::io::{elements, names};
 use crate::math::Vec3;
 
-/// The words of a row. A quoted word may have spaces in it, and a `#` before a word starts a comment.
-fn words_of(mut line: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        line = line.trim_start();
-        if line.is_empty() || line.starts_with('#') {
-            return None;
-        }
-        let in_quotes = line.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        let (word, rest) = in_quotes.or_else(|| line.split_once(char::is_whitespace)).unwrap_or((line, ""));
-        line = rest;
-        Some(word)
-    })
+/// The first two lines of a frame.
+pub(in crate::io) struct XyzHeader {
+    count: u64,
+    comment: Comment,
 }
 
-/// What the words of a row mean. The numbers are those of the first word of a column.
-struct RowFormat {
-    /// The columns that become those of the frame.
-    numeric: Vec<ColumnSpec>,
-    skipped: Vec<ColumnSpec>,
-    position: usize,
-    species: Option<usize>,
-    atom_type: Option<usize>,
-    id: Option<usize>,
-    image: Option<usize>,
-    words: usize,
-}
-
-impl RowFormat {
-    fn new(mut columns: Vec<ColumnSpec>) -> Result<Self> {
-        use ColumnType::{Integer, Real, Text};
-        let words = columns.iter().map(|column| column.width).sum();
-        let find = |name, types: &[ColumnType], width| {
-            let column = names::find(&columns, |column| &column.name, name)?;
-            (types.contains(&column.value_type) && column.width == width).then_some(column.start)
+/// Reads the rows `VEC1` to `VEC3` that may follow the atoms. Each is the edge of a periodic axis.
+fn read_edges(lines: &mut Lines<'_>) -> Result<Option<[Vec3; 3]>> {
+    let mut edges = None;
+    while lines.advance_to_content()? {
+        let words: Vec<_> = words_of(lines.text()).collect();
+        let Some(axis) = ["VEC1", "VEC2", "VEC3"].iter().position(|name| words.first() == Some(name)) else {
+            lines.put_back();
+            break;
         };
-        let position =
-            find("position", &[Real, Integer], 3).ok_or_else(|| error!(Input, "Properties has no `pos:R:3`"))?;
-        let species = find("species", &[Text], 1);
-        let atom_type = find("type", &[Integer], 1);
-        let id = find("id", &[Integer], 1);
-        let image = find("image", &[Integer], 3);
-        columns.retain(|column| ![species, image].contains(&Some(column.start)));
-        let (skipped, numeric) = columns.into_iter().partition(|column| column.value_type == Text);
-        Ok(Self { numeric, skipped, position, species, atom_type, id, image, words })
+        let [name, x, y, z] = words[..] else { return Err(error!(Input, "{} needs 3 numbers", words[0])) };
+        let edge = &mut edges.get_or_insert([Vec3::ZERO; 3])[axis];
+        require!(*edge == Vec3::ZERO, "{name} is repeated");
+        *edge = Vec3::new(real(x)?, real(y)?, real(z)?);
     }
-
-    fn position_in(&self, words: &[&str]) -> Result<Vec3> {
-        let words = &words[self.position..];
-        Ok(Vec3::new(real(words[0])?, real(words[1])?, real(words[2])?))
-    }
-
-    fn image_in(&self, words: &[&str]) -> Result<[i32; 3]> {
-        let Some(start) = self.image else { return Ok([0; 3]) };
-        let along = |axis: usize| integer(words[start + axis], "image");
-        Ok([along(0)?, along(1)?, along(2)?])
-    }
-
-    /// Adds the values of a row to the frame's columns.
-    fn push_values(&self, words: &[&str], columns: &mut [FileColumn]) -> Result<()> {
-        for (spec, column) in self.numeric.iter().zip(columns) {
-            for word in &words[spec.start..][..spec.width] {
-                match spec.value_type {
-                    // NaN and infinity are values like any other here, so `real` only words the error.
-                    ColumnType::Real => column.reals.push(word.parse().or_else(|_| real(word))?),
-                    ColumnType::Logical => column.reals.push(logical(word)?.into()),
-                    ColumnType::Integer | ColumnType::Text => column.integers.push(integer(word, "integer")?),
-                }
-            }
-        }
-        Ok(())
-    }
+    Ok(edges)
 }
 
-/// What the rows say beyond the frame's columns. All ranks must find the same species and the same open box, so each
-/// looks at every row for those.
-struct RowSummary {
-    species: Species,
-    /// The types of this rank's atoms, as their species give them.
-    types: Vec<f64>,
-    bounds: Bounds,
-    has_extra_words: bool,
-}
-
-fn read_rows(
-    lines: &mut Lines<'_>,
-    header: &FrameHeader,
-    format: &RowFormat,
-    share: Share,
-    frame: &mut Frame,
-) -> Result<RowSummary> {
-    let geometry = Geometry::of(&frame.domain)?;
-    let is_plain_xyz = header.comment.columns.is_none();
-    let has_open_axis = header.comment.periodic != [true; 3];
-    let mut summary =
-        RowSummary { species: Species::default(), types: Vec::new(), bounds: Bounds::EMPTY, has_extra_words: false };
-    for row in 0..header.count {
-        next_row(lines, row, header.count)?;
-        let words: Vec<_> = words_of(lines.text()).take(format.words + 1).collect();
-        require!(words.len() >= format.words, "the row has {} columns, but needs {}", words.len(), format.words);
-        if words.len() > format.words {
-            require!(is_plain_xyz, "the row has more than the {} columns of Properties", format.words);
-            summary.has_extra_words = true;
-        }
-        let id = match format.id {
-            Some(place) => integer(words[place], "id")?,
-            None => row + 1,
+/// ASE stores momenta for velocities, and leaves out the masses that are those of the elements.
+fn add_masses_of_elements(outline: &mut Outline, species: &Species) {
+    let has = |name| names::find(&outline.columns, |column: &FileColumn| &column.name, name).is_some();
+    if has("momenta") && !has("mass") {
+        // A file of ours with velocities and no masses is from particles that had none, and they get none.
+        let masses = match has("velocity") {
+            true => species.lookup(ELEMENT_MASSES, |name| Some(elements::default_mass(name))),
+            false => species.lookup("masses", elements::mass),
         };
-        let is_own = share.takes(id);
-        if let Some(place) = format.species {
-            let stated = format.atom_type.map(|place| words[place].parse().unwrap_or(0));
-            let atom_type = summary.species.type_of(words[place], stated)?;
-            if is_own {
-                summary.types.push(atom_type as f64);
-            }
-        }
-        if is_own || has_open_axis {
-            summary.bounds.include(geometry.fraction(format.position_in(&words)?));
-        }
-        if is_own {
-            frame.push(id, format.image_in(&words)?)?;
-            format.push_values(&words, &mut frame.columns)?;
-        }
+        outline.lookups.extend(masses);
     }
-    Ok(summary)
 }
 
-/// Reads this rank's share of a frame. Without a choice it takes the first, with a note if there are more.
-pub(in crate::io) fn read(lines: &mut Lines<'_>, share: Share, wanted: Option<usize>) -> Result<Frame> {
-    let header = find_frame(lines, wanted.unwrap_or(0))?;
-    let format = RowFormat::new(header.comment.columns.clone().unwrap_or_else(ColumnSpec::of_plain_xyz))?;
-    let mut frame = Frame::new(stated_domain(&header.comment)?);
-    for column in &format.numeric {
-        frame.columns.push(FileColumn::new(&column.name, column.width, Vec::new()));
-    }
-    for column in &format.skipped {
-        frame.notes.push(format!("the column {} is text, and is skipped", quoted(&column.name)));
+impl FrameHeader for XyzHeader {
+    fn starts_at(lines: &Lines<'_>) -> bool {
+        lines.content().parse::<u64>().is_ok()
     }
 
-    let summary = read_rows(lines, &header, &format, share, &mut frame)?;
-    if lines.advance_to_content()? {
-        let starts_a_frame = lines.content().parse::<u64>().is_ok();
-        require!(starts_a_frame, "the frame has more rows than the {} that it declares", header.count);
-        if wanted.is_none() {
-            frame.notes.push("only the first frame is read: `--frame` picks another".into());
+    fn read(lines: &mut Lines<'_>) -> Result<Self> {
+        let count = integer(lines.content(), "count of atoms, which starts a frame")?;
+        require!(lines.advance()? || count == 0, "the frame ends after its count");
+        // A blank line may be the comment, or may come before it. Only a comment has keys.
+        let is_blank = lines.text().is_empty();
+        if is_blank && count > 0 && lines.advance_to_content()? && !lines.content().contains('=') {
+            lines.put_back();
+            return Ok(Self { count, comment: Comment::parse("")? });
         }
+        Ok(Self { count, comment: Comment::parse(lines.text())? })
     }
-    if summary.has_extra_words {
-        frame.notes.push("without Properties, the columns after the position are skipped".into());
+
+    fn count(&self) -> u64 {
+        self.count
     }
-    if format.species.is_some() && frame.column("type").is_none() {
-        frame.columns.push(FileColumn::new("type", 1, summary.types));
+
+    fn skip_rest(&self, lines: &mut Lines<'_>) -> Result<()> {
+        (0..self.count).try_for_each(|found| next_row(lines, found, self.count))?;
+        read_edges(lines).map(drop)
     }
-    match summary.species.into_names() {
-        Some(names) => frame.species = names,
-        None => frame.notes.push("the species do not follow from the types, and are skipped".into()),
+
+    fn read_rest(self, lines: &mut Lines<'_>, rows: &mut RowSender<'_, '_>, choice: FrameChoice) -> Result<Outline> {
+        let Self { count, comment } = self;
+        let is_plain_xyz = comment.columns.is_none();
+        let format = RowFormat::new(comment.columns.unwrap_or_else(ColumnSpec::of_plain_xyz))?;
+        let edges = comment.edges.unwrap_or([Vec3::ZERO; 3]);
+        let mut room = GrowingBox::new(comment.origin, edges, comment.periodic)?;
+        let mut species = Species::default();
+        let mut has_extra_words = false;
+        let mut values = Vec::new();
+        for row in 0..count {
+            next_row(lines, row, count)?;
+            let words: Vec<_> = words_of(lines.text()).take(format.words + 1).collect();
+            require!(words.len() >= format.words, "the row has {} columns, but needs {}", words.len(), format.words);
+            if words.len() > format.words {
+                require!(is_plain_xyz, "the row has more than the {} columns of Properties", format.words);
+                has_extra_words = true;
+            }
+            let id = format.id_in(&words)?.unwrap_or(row + 1);
+            room.include(format.position_in(&words)?);
+            format.read_values(&words, &mut values)?;
+            if let Some(name) = format.name_in(&words)? {
+                values.push(species.add(name, format.type_in(&words)?)?);
+            }
+            rows.particle(lines.number, id, format.image_in(&words)?, &values)?;
+        }
+        if let Some(edges) = read_edges(lines)? {
+            require!(comment.edges.is_none(), "the frame has both a Lattice and rows `VEC`");
+            room = room.with_periodic_edges(edges)?;
+        }
+        require!(!format.fits(lines.text()), "the frame has more rows than the {count} that it declares");
+
+        let mut outline = room.into_outline(choice.periodic);
+        outline.columns = format.columns();
+        for column in &format.skipped {
+            outline.notes.push(format!("the column {} is text, and is skipped", quoted(&column.name)));
+        }
+        if has_extra_words {
+            outline.notes.push("without Properties, the columns after the position are skipped".into());
+        }
+        if format.has_names() {
+            add_masses_of_elements(&mut outline, &species);
+            let has_types = outline.columns.iter().any(|column| names::means(&column.name, "type"));
+            species.complete(&mut outline, has_types);
+        }
+        Ok(outline)
     }
-    stretch_open_axes(&mut frame, &header.comment, &summary.bounds);
-    Ok(frame)
+}
+
+/// The two lines that start a frame of a series.
+pub(in crate::io) fn read_series_header(lines: &[String]) -> Result<SeriesFrame> {
+    let time = Comment::parse(&lines[1]).ok().and_then(|comment| comment.time);
+    let frame = time.zip(lines[0].parse().ok()).map(|(time, rows)| SeriesFrame { time, rows });
+    frame.ok_or_else(|| error!(Input, "{FOREIGN}"))
 }

@@ -2,6 +2,7 @@
 
 mod files;
 mod folder_lock;
+mod open_faces;
 mod physics;
 mod settings;
 mod termination;
@@ -10,7 +11,9 @@ pub use physics::{Atom, Dynamics, Then, melt};
 pub use settings::{Reading, Settings};
 
 use corpuscle::cli::Report;
-use corpuscle::{Backend, Checkpoint, Context, Error, ErrorKind, Max, Min, Neighbors, Particles, Reader, Real, Result};
+use corpuscle::{
+    Backend, Background, Checkpoint, Context, Error, ErrorKind, Max, Min, Neighbors, Particles, Reader, Real, Result,
+};
 use files::Files;
 use physics::Thermo;
 use serde_json::json;
@@ -45,11 +48,15 @@ fn simulate<R: Real>(
         termination::catch()?;
     }
     let mut atoms = if let Some(path) = &settings.input {
-        read_atoms::<R>(context, path, &settings.reading)?
+        read_atoms::<R>(context, path, settings)?
     } else if let Some(checkpoint) = checkpoint {
         checkpoint.load(files::ATOMS)?
     } else {
-        melt(context, settings.cells)?
+        let mut atoms = melt(context, settings.cells)?;
+        if let Some(periodic) = settings.boundary {
+            atoms.set_domain(atoms.domain().with_periodic(periodic))?;
+        }
+        atoms
     };
     let mut files = Files::new(context, settings, state, &mut atoms)?;
     let is_mixed = state.precision == Precision::Mixed;
@@ -58,13 +65,22 @@ fn simulate<R: Real>(
     let particles = report_thermo(&mut dynamics, report)?.particles;
     files.write_frame(&mut dynamics)?;
     let planned_steps = settings.steps_from(state.step);
+    if state.step == 0 && planned_steps > 0 {
+        open_faces::make_room(context, &mut dynamics.atoms)?;
+    }
     if context.backend() == Backend::Cuda && planned_steps > 0 {
         precompile::<R>(context, is_mixed)?;
     }
 
     context.barrier()?;
     let start = Instant::now();
-    take_steps(context, settings, &mut dynamics, &mut files, report)?;
+    Background::scope(context, |background| {
+        match take_steps(context, settings, &mut dynamics, &mut files, background, report) {
+            // All ranks learn that a run has blown up, so they can still finish the frames that lead up to it.
+            Err(cause) if cause.kind() == ErrorKind::Input => background.wait().and(Err(cause)),
+            outcome => outcome,
+        }
+    })?;
     context.barrier()?;
     let seconds = start.elapsed().as_secs_f64();
     let steps = dynamics.step - state.step;
@@ -94,6 +110,7 @@ fn take_steps<R: Real>(
     settings: &Settings,
     dynamics: &mut Dynamics<R>,
     files: &mut Files<'_, R>,
+    background: &mut Background,
     report: &mut Report,
 ) -> Result<()> {
     let first_step = dynamics.step;
@@ -116,17 +133,21 @@ fn take_steps<R: Real>(
             break;
         }
         if has_frame {
-            files.write_frame(dynamics)?;
+            files.begin_frame(dynamics, background)?;
         }
         if has_checkpoint {
-            files.write_checkpoint(dynamics)?;
+            files.begin_checkpoint(dynamics, background)?;
         }
+        background.poll()?;
     }
     Ok(())
 }
 
-fn read_atoms<R: Real>(context: &Context, path: &Path, reading: &Reading) -> Result<Particles<Atom<R>>> {
-    let reader = Reader::new(path).atom_style(reading.atom_style).frame(reading.frame);
+fn read_atoms<R: Real>(context: &Context, path: &Path, settings: &Settings) -> Result<Particles<Atom<R>>> {
+    let mut reader = Reader::new(path).atom_style(settings.reading.atom_style).frame(settings.reading.frame);
+    if let Some(periodic) = settings.boundary {
+        reader = reader.periodic(periodic);
+    }
     let mut atoms = reader.fallback(Atom::<R>::MASS, 1.0).fallback(Atom::KIND, 1.0).read(context)?;
     let Min(id) = atoms.reduce(physics::unphysical())?;
     if id != u64::MAX {
