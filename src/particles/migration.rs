@@ -274,17 +274,20 @@ impl Migration {
 
     /// Also gives the plan its rows, by destination.
     fn find_departures(&mut self) -> Result<Departures> {
-        let owner_and_row = |leaver: u64| ((leaver >> 32) as u32, leaver as u32);
-        let mut by_owner: Vec<_> = self.leavers.download()?.into_iter().map(owner_and_row).collect();
-        let mut rows: Vec<_> = by_owner.iter().map(|&(_, row)| row).collect();
+        let mut leavers = self.leavers.download()?;
+        let row_of = |&leaver: &u64| leaver as u32;
+        let mut rows: Vec<_> = leavers.iter().map(row_of).collect();
         rows.sort_unstable();
 
-        by_owner.retain(|&(owner, _)| owner != NOBODY);
-        by_owner.sort_unstable();
-        self.plan.rows.upload(&by_owner.iter().map(|&(_, row)| row).collect::<Vec<_>>())?;
-        let segments = by_owner.chunk_by(|a, b| a.0 == b.0);
-        let sends = segments.map(|same| Segment { peer: same[0].0 as usize, rows: same.len() }).collect();
-        Ok(Departures { rows, sends, owners: by_owner.iter().map(|&(owner, _)| owner).collect() })
+        // The owner is the upper half of each.
+        let owner_of = |&leaver: &u64| (leaver >> 32) as u32;
+        leavers.retain(|leaver| owner_of(leaver) != NOBODY);
+        leavers.sort_unstable();
+        self.plan.rows.upload(&leavers.iter().map(row_of).collect::<Vec<_>>())?;
+        let owners: Vec<_> = leavers.iter().map(owner_of).collect();
+        let segments = owners.chunk_by(|a, b| a == b);
+        let sends = segments.map(|same| Segment { peer: same[0] as usize, rows: same.len() }).collect();
+        Ok(Departures { rows, sends, owners })
     }
 
     /// Tells the peers who leaves, unless the survey has failed, and makes room for those who arrive. The inner result is

@@ -41,9 +41,9 @@ impl<const D: usize> Field<D> {
     /// as they would in the whole box, so the shell is thicker across the first axis.
     fn core(&self) -> Extent<D> {
         let halo = self.mesh.halo as i64;
+        let lanes = self.context.device.lanes() as i64;
         let mut core = self.patch.own.clone();
         for (axis, range) in core.iter_mut().enumerate() {
-            let lanes = std::env::var("ZZ").map_or(32, |x| x.parse::<i64>().unwrap());
             let is_aligned = axis == 0 && range.end - range.start >= 4 * (halo + lanes);
             let step = if is_aligned { lanes } else { 1 };
             let start = (range.start + (halo + step - 1) / step * step).min(range.end);
