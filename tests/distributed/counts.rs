@@ -94,13 +94,17 @@ fn only_what_must_grows_with_the_ranks() {
     }
     for (name, at_64) in &many {
         let at_8 = few[name];
-        // From 8 ranks to 64 their tree gets twice as deep, and a rank's neighbours go from 7 to 26. Balancing goes down
-        // that tree, and a transform's transposes are among the root of the ranks.
-        let most_agreements = at_8.agreements * if name == "balancing" { 2 } else { 1 };
-        assert!(at_64.agreements <= most_agreements, "{name}");
+        // From 8 ranks to 64 their tree gets twice as deep, and a rank's neighbours go from 7 to 26. A transform's
+        // transposes are among the root of the ranks.
         assert!(at_64.messages <= 4 * at_8.messages, "{name}");
-        assert!(at_64.bytes <= 4 * at_8.bytes, "{name}");
         assert!(at_64.bytes_read <= at_8.bytes_read * 3 / 2 + 1000, "{name}");
+        let (agreements, bytes) = match name.as_str() {
+            "balancing" => (2 * at_8.agreements, 4 * at_8.bytes),
+            // One rank reads the file, which is eight times as long, and deals it out in rounds.
+            "input" => (2 * at_8.agreements, 3 * 64 * at_64.bytes_read),
+            _ => (at_8.agreements, 3 * at_8.bytes),
+        };
+        assert!(at_64.agreements <= agreements && at_64.bytes <= bytes, "{name}");
     }
 }
 

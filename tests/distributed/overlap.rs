@@ -184,7 +184,27 @@ fn an_emulated_halo_takes_the_time_of_its_bytes(alone: &Context) -> Result<()> {
     Ok(())
 }
 
+/// Only a loop that starts before its messages agrees twice.
+fn only_a_gpu_starts_early(alone: &Context) -> Result<()> {
+    let context = Config::new().backend(alone.backend()).emulate(NETWORK).local()?;
+    let (mut walkers, _) = walkers(&context)?;
+    let mut near = Neighbors::within(1.3).skin(2.0);
+    let mut grid = numbered_grid(&context)?;
+    let mut agreements_in_step = |step| {
+        let before = context.message_counts().agreements;
+        walkers.sum_pairs_then(&mut near, tag_nearby().mixed(), walk(step))?;
+        grid.stencil(Site::TAG, spread()).map(|()| context.message_counts().agreements - before)
+    };
+    agreements_in_step(0)?;
+    assert_eq!(agreements_in_step(1)?, if alone.backend() == Backend::Cpu { 2 } else { 4 });
+    Ok(())
+}
+
 pub fn add(suite: &mut Suite) {
     suite.collective(true, named![loops_give_what_one_cpu_does, a_fault_before_a_stencil_is_every_ranks]);
-    suite.local(named![a_rank_can_be_its_own_neighbor, an_emulated_halo_takes_the_time_of_its_bytes]);
+    suite.local(named![
+        a_rank_can_be_its_own_neighbor,
+        only_a_gpu_starts_early,
+        an_emulated_halo_takes_the_time_of_its_bytes
+    ]);
 }
