@@ -65,7 +65,8 @@ INLINE Total from_lane(Total value, u32 lane) {
     return shuffled(value, [&](auto scalar) { return __shfl_sync(ALL_LANES, scalar, lane); });
 }
 
-extern "C" __global__ void __launch_bounds__(WARPS * LANES)
+// With fewer than four blocks at once, a multiprocessor would idle while they wait for their tiles' numbers.
+extern "C" __global__ void __launch_bounds__(WARPS * LANES, 4)
 ENTRY(const __grid_constant__ Arguments arguments, u64 count, Planes planes) {
     __shared__ Total warp_totals[WARPS], level_totals[WARPS];
     __shared__ u32 taken_tile;

@@ -13,6 +13,7 @@ use crate::kernel::aggregate::{Aggregate, from_bytes, to_bytes};
 use crate::math::{Real, VecN};
 use crate::parallel::{Among, Selection};
 use crate::routing::{GhostExchange, Packed, Segment, Traffic, Transit};
+use crate::search::CellList;
 use crate::storage::{Buffer, ColumnMask, Distinct, SubColumn, View};
 use corpuscle_macros::{Aggregate, helper, kernel};
 
@@ -200,35 +201,47 @@ impl Ghosts {
         self.exchange.plan.arrivals()
     }
 
-    /// Decides who is a ghost where. The particles must lie in their owners' regions. `coordinates` are theirs, unless
-    /// this rank has failed on the way there. It makes room to send these `columns`.
+    /// Decides who is a ghost where. The particles must lie in their owners' regions. `sorted` has their coordinates and
+    /// the order that they are about to get, unless this rank has failed on the way there. It makes room to send these
+    /// `columns`, and on a GPU starts to pack them.
     ///
     /// Collective.
     pub fn plan(
         &mut self,
         store: &mut Store,
-        coordinates: Result<&Buffer<[i64; 3]>>,
+        sorted: Result<&CellList>,
         reach: [i64; 3],
         columns: ColumnMask,
-    ) -> Result<()> {
+    ) -> Result<Option<Packed>> {
         let routes = store.decomposition.routes(store.context.rank(), reach, store.geometry.periodic);
         self.interior = store.region().grown(reach.map(|units| -units));
-        let counts = coordinates.and_then(|coordinates| self.select(coordinates, &routes));
+        let counts = sorted.clone().and_then(|cells| self.select(cells.coordinates(), &routes));
         let runs = counts.map(|counts| Run::all_of(routes.iter().map(|route| (route.peer, route.image)), counts));
-        self.adopt(store, runs, columns)
+        let accepted = self.announce_and_accept(store, runs)?;
+        let flat = columns & !store.table.nested_columns();
+        let packed = accepted.and(sorted).and_then(|cells| {
+            self.exchange.plan.reserve(&store.context, &store.table, flat)?;
+            self.pack_before_sort(store, flat, cells.order())
+        });
+        store.context.comm.fail_together(OPERATION, packed)
     }
 
     /// Makes ghosts of the plan's rows, which come in these runs, unless this rank has failed to choose them.
     ///
     /// Collective.
-    pub fn adopt(&mut self, store: &mut Store, runs: Result<Vec<Run>>, columns: ColumnMask) -> Result<()> {
-        let comm = store.context.comm.clone();
+    pub fn adopt(&mut self, store: &mut Store, runs: Result<Vec<Run>>) -> Result<()> {
+        let accepted = self.announce_and_accept(store, runs)?;
+        store.context.comm.all_reduce(OPERATION, accepted)
+    }
+
+    /// The inner result is this rank's, and must go into an all-reduce.
+    ///
+    /// Collective.
+    fn announce_and_accept(&mut self, store: &mut Store, runs: Result<Vec<Run>>) -> Result<Result<()>> {
         self.sent = runs.clone().unwrap_or_default();
-        let (traffic, received) = announce(&comm, &self.sent)?;
+        let (traffic, received) = announce(&store.context.comm, &self.sent)?;
         let accepted = self.accept(store, traffic, &received);
-        let flat = columns & !store.table.nested_columns();
-        let reserved = accepted.and_then(|()| self.exchange.plan.reserve(&store.context, &store.table, flat));
-        comm.all_reduce(OPERATION, runs.and(reserved))
+        Ok(runs.and(accepted))
     }
 
     /// Gives the plan its rows, route by route, and returns how many each route has.
@@ -274,14 +287,14 @@ impl Ghosts {
     }
 
     /// Starts to pack these columns of a table that is about to get the order which the plan was made for.
-    pub fn pack_before_sort(&mut self, store: &Store, columns: ColumnMask, order: &Distinct) -> Result<Option<Packed>> {
+    fn pack_before_sort(&mut self, store: &Store, columns: ColumnMask, order: &Distinct) -> Result<Option<Packed>> {
         if !store.context.overlaps_messages {
             return Ok(None);
         }
         let plan = &mut self.exchange.plan;
         let rows = &mut self.scratch.unsorted_rows;
         rows.target(plan.rows.len())?.fill(unsorted_row(&plan.rows.view(), &order.view()))?;
-        plan.pack_ahead(&store.context, &store.table, columns & !store.table.nested_columns(), Some(rows))
+        plan.pack_ahead(&store.context, &store.table, columns, Some(rows))
     }
 
     /// Spares a refresh of the positions, if those are the reference positions and the ghosts have these.

@@ -217,7 +217,7 @@ impl Prober {
         if !context.comm.all_reduce(OPERATION, has_more)? {
             return Ok(false);
         }
-        ghosts.adopt(store, runs, 0)?;
+        ghosts.adopt(store, runs)?;
         Ok(true)
     }
 

@@ -8,6 +8,7 @@ use crate::backend::Side;
 use crate::comm::Fingerprint;
 use crate::error::{Result, require};
 use crate::math::Real;
+use crate::routing::Packed;
 use crate::search::{Cells, Members, Reach};
 use crate::storage::{ColumnMask, View, gather_rows};
 use std::hash::Hash;
@@ -175,8 +176,8 @@ impl Set {
         let grid = cells_for(store, 0, reach);
         let sorted = members::<R, D, _>(store, &ghosts.images.view(), |own| cells.sort(grid, own));
         let reach_units = reach.units(&store.reference_geometry);
-        ghosts.plan(store, sorted.map(|()| cells.coordinates()), reach_units, sent)?;
-        let reordered = self.reorder_and_send::<R, D>(sent)?;
+        let packed = ghosts.plan(store, sorted.map(|()| &*cells), reach_units, sent)?;
+        let reordered = self.reorder_and_send::<R, D>(sent, packed)?;
 
         let Self { store, ghosts, cells, .. } = self;
         let grid = cells_for(store, ghosts.len(), reach);
@@ -193,15 +194,14 @@ impl Set {
     /// to the ghosts. A GPU does both at once. The inner result is this rank's alone.
     ///
     /// Collective.
-    fn reorder_and_send<R: Real, const D: usize>(&mut self, columns: ColumnMask) -> Result<Result<()>> {
+    fn reorder_and_send<R: Real, const D: usize>(
+        &mut self,
+        columns: ColumnMask,
+        packed: Option<Packed>,
+    ) -> Result<Result<()>> {
         let Self { store, ghosts, cells, loop_memory, .. } = self;
         let context = store.context.clone();
-        let packed = ghosts.pack_before_sort(store, columns, cells.order());
         let mut reordered = gather_rows(&mut store.table, cells.order());
-        let packed = packed.unwrap_or_else(|cause| {
-            reordered = Err(cause);
-            None
-        });
         let under_way = ghosts.start_refresh::<R, D>(&context, store, columns, packed)?;
         if context.overlaps_messages {
             loop_memory.forget_split();

@@ -116,7 +116,7 @@ impl Set {
             sorted = sorted.and_then(|()| sort.by_keys.sort_again(size_class(&bodies.view())));
         }
         let sorted = sorted.and_then(|()| gather_rows(&mut store.table, sort.by_keys.order()));
-        self.ghosts.adopt(store, sorted.map(|()| Vec::new()), 0)?;
+        self.ghosts.adopt(store, sorted.map(|()| Vec::new()))?;
         // Any particle may have a ghost for a neighbour.
         self.ghosts.interior = Region::EMPTY;
         self.take_new_ghosts::<R, D>()
