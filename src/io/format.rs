@@ -4,12 +4,14 @@ use crate::error::{Result, error};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Format {
     Text(TextFormat),
     VtkPoints,
     VtkImage,
     VtkSeries,
+    H5md,
+    VtkHdf,
 }
 
 /// A format with a line for each particle.
@@ -31,10 +33,21 @@ impl Format {
             Self::VtkPoints => &["pvtp"],
             Self::VtkImage => &["pvti"],
             Self::VtkSeries => &["pvd"],
+            Self::H5md => &["h5md", "h5"],
+            Self::VtkHdf => &["vtkhdf"],
         }
     }
 
-    fn is_named_by(self, path: &Path) -> bool {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Text(format) => format.name(),
+            Self::VtkPoints | Self::VtkImage | Self::VtkSeries => "VTK",
+            Self::H5md => "H5MD",
+            Self::VtkHdf => "VTKHDF",
+        }
+    }
+
+    pub(super) fn is_named_by(self, path: &Path) -> bool {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         self.extensions().contains(&extension.as_str())
     }

@@ -1,7 +1,7 @@
 //! One rank's share of the particles in a file, before they have a type.
 
 use super::checkpoint::geometry::StoredDomain;
-use super::format::TextFormat;
+use super::format::{Format, TextFormat};
 use super::input::READING;
 use super::names;
 use super::share::Share;
@@ -127,7 +127,7 @@ pub(super) struct Lookup {
 /// All that a parser has found beside the rows. Every rank gets it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Outline {
-    pub format: TextFormat,
+    pub format: Format,
     pub domain: StoredDomain,
     /// Those of a particle's own row, and those of its row of velocities. They have no values.
     pub columns: Vec<FileColumn>,
@@ -146,7 +146,7 @@ pub(super) struct Outline {
 impl Outline {
     pub fn new(domain: &Domain) -> Self {
         Self {
-            format: TextFormat::LammpsData,
+            format: Format::Text(TextFormat::LammpsData),
             domain: StoredDomain::of(domain),
             columns: Vec::new(),
             velocity_columns: Vec::new(),

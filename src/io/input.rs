@@ -2,14 +2,14 @@
 
 use super::dealer::{Dealer, deal};
 use super::dump::DumpHeader;
-use super::format::TextFormat;
+use super::format::{Format, TextFormat};
 use super::frame::{Frame, Outline, TupleKind};
 use super::frames::{self, FrameChoice, FrameHeader};
 use super::lammps::{self, AtomLayout};
 use super::lines::Lines;
 use super::share::{RowSender, Share};
 use super::xyz::XyzHeader;
-use super::{recognition, unpacking};
+use super::{hdf5, recognition, unpacking};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result, require};
 use crate::kernel::reduce::Reduce;
@@ -76,13 +76,13 @@ impl InputFile {
     }
 
     /// Has rank 0 `parse` the file's unpacked bytes, and each rank `take` the records that are sent to it.
-    /// `expected` is the format that the name suggests, or `None` for STL.
+    /// `expected` names the format that the file should have.
     ///
     /// Collective.
     pub fn deal<T: Serialize + DeserializeOwned>(
         &self,
         context: &Context,
-        expected: Option<TextFormat>,
+        expected: &str,
         take: impl FnMut(&[u64]) -> Result<()>,
         parse: impl FnOnce(Box<dyn Read>, &mut Dealer<'_>) -> Result<T>,
     ) -> Result<T> {
@@ -92,16 +92,22 @@ impl InputFile {
             let mut start = Vec::new();
             file.by_ref().take(recognition::START_BYTES).read_to_end(&mut start)?;
             let is_unnamed_dump = TextFormat::of_input(&self.path).is_none() && recognition::is_dump(&start);
-            let other_format = recognition::other_format(&start, expected).filter(|_| !is_unnamed_dump);
+            let other_format =
+                recognition::looks_like(&start).filter(|found| !found.starts_with(expected) && !is_unnamed_dump);
             parse(Box::new(io::Cursor::new(start).chain(file)), dealer).map_err(|cause| match other_format {
                 Some(other) if cause.kind() == ErrorKind::Input => {
-                    let expected = expected.map_or("STL", TextFormat::name);
                     cause.at(format_args!("it looks like {other}. As {expected}"))
                 }
                 _ => cause,
             })
         };
         deal(context, take, open_and_parse).map_err(|cause| self.locate(cause))
+    }
+
+    fn choice(&self, format: Format, extent: Extent) -> Result<FrameChoice> {
+        let has_styles = format == Format::Text(TextFormat::LammpsData);
+        require!(self.style.is_none() || has_styles, "{} has no atom style", format.name());
+        Ok(FrameChoice { frame: self.frame, counts_all: extent == Extent::AllFrames, periodic: self.periodic })
     }
 
     fn parse_lines(
@@ -119,9 +125,7 @@ impl InputFile {
                 if DumpHeader::starts_at(lines) { TextFormat::LammpsDump } else { TextFormat::LammpsData }
             }
         };
-        require!(self.style.is_none() || format == TextFormat::LammpsData, "{} has no atom style", format.name());
-        let choice =
-            FrameChoice { frame: self.frame, counts_all: extent == Extent::AllFrames, periodic: self.periodic };
+        let choice = self.choice(Format::Text(format), extent)?;
         let outline = match format {
             TextFormat::Xyz => frames::read::<XyzHeader>(lines, rows, choice)?,
             TextFormat::LammpsDump => frames::read::<DumpHeader>(lines, rows, choice)?,
@@ -130,7 +134,7 @@ impl InputFile {
                 lammps::read(lines, rows, self.style.clone(), kinds, self.periodic)?
             }
         };
-        Ok(Outline { format, ..outline })
+        Ok(Outline { format: Format::Text(format), ..outline })
     }
 
     /// This rank's share of the particles, and of these kinds of tuples. Rank 0 notes on standard error what is skipped.
@@ -142,14 +146,20 @@ impl InputFile {
         let operation =
             format!("{READING} (frame {}, atom style {style:?}, tuples {kinds:?})", self.frame.unwrap_or(0));
         context.comm.all_reduce(&operation, Ok(()))?;
-        let expected = TextFormat::of_input(&self.path).unwrap_or(TextFormat::LammpsData);
+        let is_h5md = Format::H5md.is_named_by(&self.path);
+        let expected =
+            if is_h5md { "HDF5" } else { TextFormat::of_input(&self.path).unwrap_or(TextFormat::LammpsData).name() };
         let mut share = Share::new();
         let parse = |file, dealer: &mut Dealer<'_>| {
+            let mut rows = RowSender::new(dealer);
+            if is_h5md {
+                let outline = hdf5::read(&self.path, &mut rows, self.choice(Format::H5md, extent)?)?;
+                return Ok(Outline { format: Format::H5md, ..outline });
+            }
             let mut lines = Lines::new(file);
-            let outline = self.parse_lines(&mut lines, &mut RowSender::new(dealer), kinds, extent);
-            outline.map_err(|cause| lines.locate(cause))
+            self.parse_lines(&mut lines, &mut rows, kinds, extent).map_err(|cause| lines.locate(cause))
         };
-        let outline = self.deal(context, Some(expected), |record| share.take(record), parse)?;
+        let outline = self.deal(context, expected, |record| share.take(record), parse)?;
         self.tell(context, &outline.notes);
         context.comm.fail_together(READING, Frame::new(outline, share, kinds).map_err(|cause| self.locate(cause)))
     }

@@ -1,4 +1,4 @@
-//! Files: checkpoints, VTK, LAMMPS data and dumps, extended XYZ and STL.
+//! Files: checkpoints, VTK, LAMMPS data and dumps, extended XYZ, STL, H5MD and VTKHDF.
 //!
 //! The code of a format knows no container and no particle type. To read, it turns `lines` into rows on rank 0, which
 //! `dealer` sends to the ranks. A rank's `share` of them becomes a `frame`, from which `reader` fills the properties. To
@@ -15,6 +15,8 @@ mod elements;
 mod format;
 mod frame;
 mod frames;
+#[cfg_attr(not(feature = "hdf5"), path = "hdf5/absent.rs")]
+mod hdf5;
 mod input;
 mod inspect;
 mod lammps;
@@ -22,6 +24,7 @@ mod lines;
 mod names;
 mod open_axes;
 mod ordered;
+mod pages;
 mod reader;
 mod recognition;
 mod share;

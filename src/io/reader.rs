@@ -1,6 +1,6 @@
 //! From the columns of a file to the properties of particles.
 
-use super::format::TextFormat;
+use super::format::{Format, TextFormat};
 use super::frame::{ELEMENT_MASSES, FileColumn, Frame, MOMENTA_OVER_MASSES};
 use super::input::{Extent, InputFile, READING};
 use super::lammps::AtomLayout;
@@ -20,7 +20,7 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 
 /// Reads particles from extended XYZ if the file ends in `.xyz` or `.extxyz`, and else from a LAMMPS data file or dump.
-/// With a further `.gz`, the file is unpacked as it is read.
+/// With a further `.gz`, the file is unpacked as it is read. With the feature `hdf5`, `.h5md` and `.h5` are H5MD.
 ///
 /// A column fills the property of the same name, and the positions fill the `#[position]`. Other properties are zero.
 /// docs/files.md describes the formats and their columns.
@@ -92,7 +92,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         self
     }
 
-    /// Picks a frame of an XYZ file or a dump, counted from 0. The default is the first.
+    /// Picks a frame of a file that has several, counted from 0. The default is the first.
     pub fn frame(mut self, frame: impl Into<Option<usize>>) -> Self {
         self.input.frame = frame.into();
         self
@@ -148,7 +148,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         let kinds = topology.kinds();
         let mut frame = self.input.parse(context, &kinds, Extent::UpToTheFrame)?;
         let format = frame.outline.format;
-        let has_sections = format == TextFormat::LammpsData;
+        let has_sections = format == Format::Text(TextFormat::LammpsData);
         require!(has_sections || kinds.is_empty(), "{}: {} has no bonds", self.input.path.display(), format.name());
         let tuples = std::mem::take(&mut frame.tuples);
         let mut particles = self.particles(context, frame).map_err(|cause| self.input.locate(cause))?;

@@ -12,7 +12,7 @@ const BY_FIRST_BYTES: [(&[u8], &str); 12] = [
     (b"\xfd7zXZ", "an xz archive, which must be unpacked first"),
     (b"\x28\xb5\x2f\xfd", "a Zstandard archive, which must be unpacked first"),
     (b"PK\x03\x04", "a zip archive, which must be unpacked first"),
-    (b"\x89HDF", "HDF5"),
+    (b"\x89HDF", "HDF5, which is read if it is H5MD and its name ends in .h5md"),
     (b"- of Ulm", "a trajectory of ASE's, which ASE can convert to extended XYZ"),
     (b"LammpS RestartT", "a LAMMPS restart file, which `lmp -restart2data` converts"),
     (b"corpuscle checkpoint", "the manifest of a checkpoint, which opens by its folder"),
@@ -37,12 +37,11 @@ pub(super) fn is_dump(start: &[u8]) -> bool {
     text_format(&String::from_utf8_lossy(start)) == Some(TextFormat::LammpsDump)
 }
 
-/// What a file that starts so looks like, in words, unless that is the `expected` format. STL is `None`.
-pub(super) fn other_format(start: &[u8], expected: Option<TextFormat>) -> Option<String> {
+/// What a file that starts so looks like, in words that begin with the format's name.
+pub(super) fn looks_like(start: &[u8]) -> Option<String> {
     let text = String::from_utf8_lossy(start);
     if let Some(format) = text_format(&text) {
-        let advice = format!("{}, whose name should end in .{}", format.name(), format.extensions()[0]);
-        return (Some(format) != expected).then_some(advice);
+        return Some(format!("{}, whose name should end in .{}", format.name(), format.extensions()[0]));
     }
     if text.contains("<VTKFile") {
         return Some("VTK, which is only written".into());
@@ -50,6 +49,5 @@ pub(super) fn other_format(start: &[u8], expected: Option<TextFormat>) -> Option
     if text.lines().any(|line| line.starts_with("ATOM  ") || line.starts_with("HETATM")) {
         return Some("PDB".into());
     }
-    let (first_bytes, name) = BY_FIRST_BYTES.iter().find(|(first_bytes, _)| start.starts_with(first_bytes))?;
-    (expected.is_some() || *first_bytes != b"solid").then(|| name.to_string())
+    BY_FIRST_BYTES.iter().find(|(first_bytes, _)| start.starts_with(first_bytes)).map(|(_, name)| name.to_string())
 }

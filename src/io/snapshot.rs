@@ -64,19 +64,19 @@ pub(super) struct WrappedRow {
     pub place: WrappedPosition,
 }
 
-pub(super) struct Snapshot<'a> {
-    pub context: &'a Context,
-    pub domain: Domain,
-    pub len: usize,
-    pub species: &'a [String],
-    pub ids: Quantity<'a>,
-    pub positions: Quantity<'a>,
+pub struct Snapshot<'a> {
+    pub(super) context: &'a Context,
+    pub(super) domain: Domain,
+    pub(super) len: usize,
+    pub(super) species: &'a [String],
+    pub(super) ids: Quantity<'a>,
+    pub(super) positions: Quantity<'a>,
     /// Points of a grid have none.
-    pub images: Option<Quantity<'a>>,
+    pub(super) images: Option<Quantity<'a>>,
     /// In the order of the rows.
-    pub wrapped: Vec<WrappedRow>,
+    pub(super) wrapped: Vec<WrappedRow>,
     /// The properties to write.
-    pub quantities: Vec<Quantity<'a>>,
+    pub(super) quantities: Vec<Quantity<'a>>,
 }
 
 /// One row of a plane of `R`.
@@ -88,18 +88,18 @@ fn real_at<R: Real>(plane: &[u8], row: usize) -> R {
 }
 
 impl Snapshot<'_> {
-    pub fn id(&self, row: usize) -> u64 {
+    pub(super) fn id(&self, row: usize) -> u64 {
         self.ids.get(row, 0).to_integer().unwrap_or(0) as u64
     }
 
     /// The name of a particle's type, if that has one. Without `types`, all are of type 1.
-    pub fn species_of(&self, types: Option<&Quantity<'_>>, row: usize) -> Option<&str> {
+    pub(super) fn species_of(&self, types: Option<&Quantity<'_>>, row: usize) -> Option<&str> {
         let atom_type = types.map_or(1, |types| types.get(row, 0).to_f64() as usize);
         self.species.get(atom_type.wrapping_sub(1)).map(String::as_str).filter(|name| !name.is_empty())
     }
 
     /// Whether every type that has a name has that of a chemical element.
-    pub fn species_are_elements(&self) -> bool {
+    pub(super) fn species_are_elements(&self) -> bool {
         self.species.iter().all(|name| name.is_empty() || elements::atomic_number(name).is_some())
     }
 
@@ -108,7 +108,7 @@ impl Snapshot<'_> {
         std::array::from_fn(|axis| images.get(row, axis).to_f64() as i32)
     }
 
-    pub fn place(&self, row: usize) -> WrappedPosition {
+    pub(super) fn place(&self, row: usize) -> WrappedPosition {
         if let Ok(found) = self.wrapped.binary_search_by_key(&row, |wrapped| wrapped.row) {
             return self.wrapped[found].place;
         }
@@ -118,7 +118,7 @@ impl Snapshot<'_> {
 
     /// Finds the places of the particles that have left the box. The particles themselves stay as they are, since
     /// wrapping them now would change the bits of the run.
-    pub fn wrap<R: Real, const D: usize>(&mut self, geometry: &Geometry) {
+    pub(super) fn wrap<R: Real, const D: usize>(&mut self, geometry: &Geometry) {
         let limits = WrapLimits::<R, D>::of(geometry);
         let is_upright = geometry.is_upright();
         let planes: [_; D] = std::array::from_fn(|axis| self.positions.planes[axis].bytes);
@@ -137,7 +137,7 @@ impl Snapshot<'_> {
     }
 
     /// The quantity of this name or of a synonym, if there is one. It must have one of these widths.
-    pub fn quantity(&self, name: &str, widths: RangeInclusive<usize>) -> Result<Option<&Quantity<'_>>> {
+    pub(super) fn quantity(&self, name: &str, widths: RangeInclusive<usize>) -> Result<Option<&Quantity<'_>>> {
         let Some(found) = names::find(&self.quantities, |quantity| &quantity.name, name) else { return Ok(None) };
         let width = found.width();
         require!(widths.contains(&width), "{} has {width} components, so it cannot be the {name}", quoted(&found.name));

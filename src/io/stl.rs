@@ -160,7 +160,7 @@ impl<R: Real> Facet<R> {
             own.push(Self::new([0, 1, 2].map(|k| Vec3::from(corners[k].map(f64::from_bits)).cast())));
             Ok(())
         };
-        input.deal(context, None, take, read)?;
+        input.deal(context, "STL", take, read)?;
 
         let mut facets = Particles::new(context, domain)?;
         context.comm.all_reduce(READING, facets.set.append_on_host(own, &ids, &vec![[0; 3]; ids.len()]))?;

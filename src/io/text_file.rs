@@ -1,21 +1,15 @@
-//! One file of text that all ranks write.
-//!
-//! Nodes that write to one page of a file on NFS overwrite each other's bytes. So the file is cut into equal shares of
-//! whole pages, and each rank is sent the text of one share, and writes only that.
+//! One file of text that all ranks write, each an equal share.
 
 use super::disk::{Draft, Excerpt, NewFrame, SeriesFile, Unfinished, at, on_root, sync_and_close};
 use super::ordered::Text;
+use super::pages::Pages;
 use super::writer::OPERATION;
-use crate::comm::Message;
 use crate::context::Context;
 use crate::error::Result;
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-
-/// The largest page of any common system.
-const PAGE_BYTES: u64 = 1 << 16;
 
 /// Rank 0's file of a series, which is there once the first frame has been published.
 pub(super) type SharedSeries = Arc<OnceLock<SeriesFile>>;
@@ -40,42 +34,18 @@ pub(super) struct TextFile {
     target: Option<Target>,
 }
 
-/// Cuts an excerpt at the borders of the shares, and addresses each part to its rank. The offset follows the text.
-fn cut(Excerpt { offset, mut bytes }: Excerpt, first_page: u64, share_bytes: u64, messages: &mut Vec<Message>) {
-    while !bytes.is_empty() {
-        let last_share = (offset + bytes.len() as u64 - 1 - first_page) / share_bytes;
-        let start = offset.max(first_page + last_share * share_bytes);
-        let mut part =
-            if start == offset { std::mem::take(&mut bytes) } else { bytes.split_off((start - offset) as usize) };
-        part.extend(start.to_ne_bytes());
-        messages.push(Message { peer: last_share as usize, bytes: part });
-    }
-}
-
-fn excerpt_in(Message { mut bytes, .. }: Message) -> Excerpt {
-    let offset = bytes.split_off(bytes.len() - size_of::<u64>());
-    Excerpt { offset: u64::from_ne_bytes(offset.as_chunks().0[0]), bytes }
-}
-
 impl TextFile {
     /// Gives each rank its share of a text that begins at `start`. Those but rank 0 open the file at `place`.
     ///
     /// Collective.
     fn share_out(context: &Context, path: &Path, place: &Path, start: u64, text: Text) -> Result<Self> {
         let end = start + text.length;
-        let first_page = start - start % PAGE_BYTES;
-        let share_bytes = (end - first_page).div_ceil(context.ranks() as u64).next_multiple_of(PAGE_BYTES);
-        let mut messages = Vec::new();
+        let mut pages = Pages::default();
         for Excerpt { offset, bytes } in text.own {
-            cut(Excerpt { offset: start + offset, bytes }, first_page, share_bytes, &mut messages);
+            pages.spread(Excerpt { offset: start + offset, bytes }, &(start..end), context.ranks());
         }
-        let mut own: Vec<_> = context.comm.relay(OPERATION, Ok(messages))?.into_iter().map(excerpt_in).collect();
-        own.sort_by_key(|excerpt| excerpt.offset);
-
-        let must_open = context.rank() > 0 && !own.is_empty();
-        let opened = must_open.then(|| OpenOptions::new().write(true).open(place)).transpose();
-        let target = context.comm.fail_together(OPERATION, at(path, opened))?.map(Target::Opened);
-        Ok(Self { path: path.into(), own, end, target })
+        let (own, opened) = pages.deliver(context, path, place)?;
+        Ok(Self { path: path.into(), own, end, target: opened.map(Target::Opened) })
     }
 
     /// A text that is to replace a file. It may be the first frame of a `series`.

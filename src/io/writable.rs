@@ -1,11 +1,10 @@
 //! What each kind of container gives to a writer.
 
-use super::disk::Timing;
 use super::format::{Format, TextFormat};
 use super::frame::FileTuples;
 use super::ordered::{self, Text};
 use super::snapshot::{Quantity, Snapshot};
-use super::vtk::{self, Dataset};
+use super::vtk::{self, Piece};
 use super::writer::OPERATION;
 use super::{dump, lammps, xyz};
 use crate::backend::Side;
@@ -48,7 +47,7 @@ pub struct TextRequest<'a> {
     pub(super) format: TextFormat,
     /// The path that errors name.
     pub(super) path: &'a Path,
-    /// A frame of a series has one.
+    /// A frame of a series has one. That of a dump is the step.
     pub(super) time: Option<f64>,
     /// They are there if the user has given a topology.
     pub(super) tuples: Option<&'a [FileTuples]>,
@@ -76,10 +75,18 @@ pub trait Output<A> {
 
     fn context(&self) -> &Context;
 
-    /// Writes the pieces of the index at `path`, for the caller to publish.
+    /// Lends this rank's piece for VTK.
     ///
     /// Collective.
-    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path, timing: Timing) -> Result<Dataset>;
+    fn with_piece<T>(&mut self, properties: &ChosenProperties, take: impl FnOnce(&Piece<'_>) -> Result<T>)
+    -> Result<T>;
+
+    /// Lends this rank's particles.
+    ///
+    /// Collective.
+    fn with_snapshot<T>(&mut self, _: &ChosenProperties, _: impl FnOnce(&Snapshot<'_>) -> Result<T>) -> Result<T> {
+        Err(error!(Input, "this format holds only particles"))
+    }
 
     /// Formats it as one of the `TEXT_FORMATS`.
     ///
@@ -125,8 +132,20 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Output<A> for 
         &self.set.store.context
     }
 
-    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path, timing: Timing) -> Result<Dataset> {
-        vtk::write_points(&self.snapshot(properties)?, path, timing)
+    fn with_piece<T>(
+        &mut self,
+        properties: &ChosenProperties,
+        take: impl FnOnce(&Piece<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.with_snapshot(properties, |snapshot| take(&vtk::points(snapshot)))
+    }
+
+    fn with_snapshot<T>(
+        &mut self,
+        properties: &ChosenProperties,
+        take: impl FnOnce(&Snapshot<'_>) -> Result<T>,
+    ) -> Result<T> {
+        take(&self.snapshot(properties)?)
     }
 
     fn text(&mut self, request: TextRequest<'_>) -> Result<Text> {
@@ -156,8 +175,12 @@ impl<A: Aggregate, const D: usize> Output<A> for Grid<A, D> {
         &self.field.context
     }
 
-    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path, timing: Timing) -> Result<Dataset> {
-        vtk::write_image(&mut self.field, properties, path, timing)
+    fn with_piece<T>(
+        &mut self,
+        properties: &ChosenProperties,
+        take: impl FnOnce(&Piece<'_>) -> Result<T>,
+    ) -> Result<T> {
+        vtk::with_image(&mut self.field, properties, take)
     }
 }
 
@@ -170,7 +193,11 @@ impl<A: Aggregate, const D: usize> Output<A> for SparseGrid<A, D> {
         &self.field.context
     }
 
-    fn write_vtk(&mut self, properties: &ChosenProperties, path: &Path, timing: Timing) -> Result<Dataset> {
+    fn with_piece<T>(
+        &mut self,
+        properties: &ChosenProperties,
+        take: impl FnOnce(&Piece<'_>) -> Result<T>,
+    ) -> Result<T> {
         require!(D <= 3, "VTK has no points of {D} dimensions");
         // The table of the points has their numbers in the mesh after their properties.
         let number_column = A::PROPERTIES.len();
@@ -202,6 +229,6 @@ impl<A: Aggregate, const D: usize> Output<A> for SparseGrid<A, D> {
             wrapped: Vec::new(),
             quantities: properties.quantities(&points),
         };
-        vtk::write_points(&snapshot, path, timing)
+        take(&vtk::points(&snapshot))
     }
 }

@@ -3,10 +3,11 @@
 use super::Topology;
 use super::disk::{Draft, Timing, Unfinished, finish};
 use super::format::{Format, TextFormat};
+use super::hdf5::{self, Hdf5Series};
 use super::lines::quoted;
 use super::text_file::TextFile;
 use super::text_series::TextSeries;
-use super::vtk::VtkSeries;
+use super::vtk::{Dataset, VtkSeries};
 use super::writable::{ChosenProperties, ChosenProperty, TextRequest, Writable};
 use crate::context::Context;
 use crate::error::{Result, require};
@@ -16,7 +17,7 @@ use crate::math::{Real, VecN};
 use crate::particles::Particles;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Weak;
 
 pub(super) const OPERATION: &str = "the writing of a file";
@@ -30,7 +31,9 @@ pub(super) const OPERATION: &str = "the writing of a file";
 /// | `.pvd` | a series of either | | yes |
 /// | `.xyz`, `.extxyz` | particles | yes | yes |
 /// | `.data` | particles | yes | |
-/// | `.lammpstrj`, `.dump` | particles | yes, as step 0 | yes, with the step for the time |
+/// | `.lammpstrj`, `.dump` | particles | yes | yes |
+/// | `.h5md`, `.h5`, with the feature `hdf5` | particles | yes | yes |
+/// | `.vtkhdf`, with the feature `hdf5` | particles or a grid | yes | yes |
 ///
 /// ```
 /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec3, Writer};
@@ -57,9 +60,11 @@ pub struct Writer<A> {
     /// The name that the user has given a property, by the property's index.
     names: BTreeMap<usize, String>,
     old_frames: OldFrames,
-    /// The one of these two that the path names is there from the first frame on.
+    step: Option<u64>,
+    /// The one of these that the path names is there from the first frame on.
     vtk_series: Option<VtkSeries>,
     text_series: Option<TextSeries>,
+    hdf5_series: Option<Hdf5Series>,
     /// It is alive while a frame is being written in the background.
     pub(super) frame_under_way: Weak<()>,
     element: PhantomData<fn() -> A>,
@@ -72,15 +77,47 @@ pub(super) enum OldFrames {
     KeepEarlier,
 }
 
+/// One state of a container for an HDF5 file.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "hdf5"), allow(dead_code))]
+pub(super) struct FrameRequest<'a> {
+    pub properties: &'a ChosenProperties,
+    pub format: Format,
+    pub path: &'a Path,
+    pub time: f64,
+    pub step: Option<u64>,
+}
+
+/// The formats of a container: one of VTK's XML, and then the others.
+fn formats<A, C: Writable<A>>(vtk: Format) -> Vec<Format> {
+    let has_particles = C::POSITION.is_some();
+    let text = C::TEXT_FORMATS.iter().copied().map(Format::Text);
+    [vtk].into_iter().chain(text).chain(has_particles.then_some(Format::H5md)).chain([Format::VtkHdf]).collect()
+}
+
 /// The formats that hold one state of a container.
 fn state_formats<A, C: Writable<A>>() -> Vec<Format> {
-    [C::VTK_FORMAT].into_iter().chain(C::TEXT_FORMATS.iter().copied().map(Format::Text)).collect()
+    formats::<A, C>(C::VTK_FORMAT)
 }
 
 /// The formats that hold many.
 fn series_formats<A, C: Writable<A>>() -> Vec<Format> {
-    let of_frames = C::TEXT_FORMATS.iter().filter(|&&format| format != TextFormat::LammpsData);
-    [Format::VtkSeries].into_iter().chain(of_frames.copied().map(Format::Text)).collect()
+    let mut formats = formats::<A, C>(Format::VtkSeries);
+    formats.retain(|&format| format != Format::Text(TextFormat::LammpsData));
+    formats
+}
+
+/// Writes the pieces of an index, for the caller to publish.
+///
+/// Collective.
+fn write_vtk<A>(
+    container: &mut impl Writable<A>,
+    properties: &ChosenProperties,
+    index: &Path,
+    timing: Timing,
+) -> Result<Dataset> {
+    let context = container.context().clone();
+    container.with_piece(properties, |piece| Dataset::write(&context, index, piece, timing))
 }
 
 /// Collective.
@@ -99,8 +136,10 @@ impl<A: Aggregate> Writer<A> {
             picked: None,
             names: BTreeMap::new(),
             old_frames: OldFrames::Replace,
+            step: None,
             vtk_series: None,
             text_series: None,
+            hdf5_series: None,
             frame_under_way: Weak::new(),
             element: PhantomData,
         }
@@ -121,6 +160,33 @@ impl<A: Aggregate> Writer<A> {
     /// [`write_frame`](Self::write_frame) has an example.
     pub fn resuming(self) -> Self {
         Self { old_frames: OldFrames::KeepEarlier, ..self }
+    }
+
+    /// Sets the step number of what is written from now on, for the formats that have one. Without it, a dump takes the time
+    /// for the step, and H5MD counts its frames.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec3, Writer};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Atom { #[position] x: Vec3 }
+    ///
+    /// let mut atoms = Particles::<Atom>::new(&Config::new().local()?, Domain::periodic([0.0; 3], [1.0; 3]))?;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("run.lammpstrj");
+    /// let mut series = Writer::new(&path);
+    /// series.set_step(50);
+    /// series.write_frame(0.25, &mut atoms)?;
+    /// assert!(std::fs::read_to_string(&path)?.starts_with("ITEM: TIMESTEP\n50\n"));
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    pub fn set_step(&mut self, step: u64) {
+        self.step = Some(step);
+    }
+
+    /// A dump has no time, and orders its frames by the step.
+    fn step_as_time(&self, format: TextFormat) -> Option<f64> {
+        self.step.filter(|_| format == TextFormat::LammpsDump).map(|step| step as f64)
     }
 
     /// Finds out before a long run whether [`write`](Self::write) would work. The file stays as it is.
@@ -150,8 +216,15 @@ impl<A: Aggregate> Writer<A> {
         let path = &self.path;
         let (format, properties) = self.agree_on_output::<C>(&context, &state_formats::<A, C>())?;
         match format {
-            Format::Text(format) => replace_text(container, TextRequest::new(&properties, format, path)),
-            _ => container.write_vtk(&properties, path, Timing::Now)?.replace_old(&context),
+            Format::Text(format) => {
+                let time = self.step_as_time(format);
+                replace_text(container, TextRequest { time, ..TextRequest::new(&properties, format, path) })
+            }
+            Format::H5md | Format::VtkHdf => {
+                let request = FrameRequest { properties: &properties, format, path, time: 0.0, step: self.step };
+                finish(&context, OPERATION, Hdf5Series::new(OldFrames::Replace).begin_frame(container, request)?)
+            }
+            _ => write_vtk(container, &properties, path, Timing::Now)?.replace_old(&context),
         }
     }
 
@@ -231,6 +304,7 @@ impl<A: Aggregate> Writer<A> {
         context.comm.all_reduce(OPERATION, self.check_can_add_frame(time))?;
         let path = &self.path;
         if let Format::Text(format) = format {
+            let time = self.step_as_time(format).unwrap_or(time);
             let is_later_frame = self.text_series.is_some();
             let request =
                 TextRequest { time: Some(time), is_later_frame, ..TextRequest::new(&properties, format, path) };
@@ -238,11 +312,18 @@ impl<A: Aggregate> Writer<A> {
             let series = self.text_series.get_or_insert_with(|| TextSeries::new(format, self.old_frames));
             return Ok(Box::new(series.begin_frame(&context, path, time, text)?));
         }
+        if format != Format::VtkSeries {
+            let request = FrameRequest { properties: &properties, format, path, time, step: self.step };
+            return self
+                .hdf5_series
+                .get_or_insert_with(|| Hdf5Series::new(self.old_frames))
+                .begin_frame(container, request);
+        }
         let series = match &mut self.vtk_series {
             Some(series) => series,
             None => self.vtk_series.insert(VtkSeries::new(&context, path, self.old_frames, time)?),
         };
-        series.begin_frame(&context, time, C::VTK_FORMAT, |index| container.write_vtk(&properties, index, timing))
+        series.begin_frame(&context, time, C::VTK_FORMAT, |index| write_vtk(container, &properties, index, timing))
     }
 
     /// The format and the properties to write, once it is clear that all ranks write the same.
@@ -255,6 +336,9 @@ impl<A: Aggregate> Writer<A> {
     ) -> Result<(Format, ChosenProperties)> {
         let own = Format::of_output(&self.path, allowed).and_then(|format| Ok((format, self.properties::<C>()?)));
         let (format, properties) = context.comm.fail_together(OPERATION, own)?;
+        if matches!(format, Format::H5md | Format::VtkHdf) {
+            hdf5::check_is_built(&self.path)?;
+        }
         let mut operation = format!("the writing of {}", self.path.file_name().unwrap_or_default().display());
         for ChosenProperty { index, name } in &properties.0 {
             let info = &A::PROPERTIES[*index];

@@ -4,9 +4,10 @@
 //   STAND_IN_FILES   the end of the paths that the following apply to.
 //   STAND_IN_FAULT   `fsync`, `close` or `rename`: that call reports a quota. `lose`: close silently drops the data.
 //                    `kill`: the process is killed in place of a rename. `stall`: fsync never returns.
+//                    `tear`: it is killed in place of a pwrite.
 //   STAND_IN_SPARED  how many such calls go well first.
 //   STAND_IN_LOG     a file that gets a line `PID CALL NUMBER NUMBER PATH` for each `read` (with its bytes), `write` (with
-//                    its offset and bytes) and MPI's `send` (with its receiver).
+//                    its offset and bytes), `stall` and MPI's `send` (with its receiver).
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -55,13 +56,23 @@ static int fail(int cause) {
     return -1;
 }
 
+static void log_call(const char *call, long first, long second, const char *path) {
+    if (!getenv("STAND_IN_LOG")) return;
+    int log = open(getenv("STAND_IN_LOG"), O_WRONLY | O_APPEND | O_CREAT, 0600);
+    dprintf(log, "%d %s %ld %ld %s\n", getpid(), call, first, second, path);
+    REAL(close)(log);
+}
+
 int flock(int descriptor, int operation) {
     if (is_set_to("STAND_IN_LOCKS", "missing")) return fail(ENOSYS);
     return is_set_to("STAND_IN_LOCKS", "local") ? 0 : REAL(flock)(descriptor, operation);
 }
 
 int fsync(int descriptor) {
-    while (strikes("stall", written_path(descriptor))) pause();
+    if (strikes("stall", written_path(descriptor))) {
+        log_call("stall", 0, 0, "");
+        for (;;) pause();
+    }
     return strikes("fsync", written_path(descriptor)) ? fail(EDQUOT) : 0;
 }
 
@@ -81,13 +92,6 @@ int rename(const char *from, const char *to) {
     return strikes("rename", to) ? fail(EDQUOT) : REAL(rename)(from, to);
 }
 
-static void log_call(const char *call, long first, long second, const char *path) {
-    if (!getenv("STAND_IN_LOG")) return;
-    int log = open(getenv("STAND_IN_LOG"), O_WRONLY | O_APPEND | O_CREAT, 0600);
-    dprintf(log, "%d %s %ld %ld %s\n", getpid(), call, first, second, path);
-    REAL(close)(log);
-}
-
 ssize_t read(int descriptor, void *bytes, size_t count) {
     ssize_t length = REAL(read)(descriptor, bytes, count);
     if (length > 0 && is_chosen(path_of(descriptor))) log_call("read", length, 0, path_of(descriptor));
@@ -100,8 +104,13 @@ ssize_t write(int descriptor, const void *bytes, size_t count) {
 }
 
 ssize_t pwrite64(int descriptor, const void *bytes, size_t count, off64_t offset) {
+    if (strikes("tear", path_of(descriptor))) raise(SIGKILL);
     if (is_chosen(path_of(descriptor))) log_call("write", offset, count, path_of(descriptor));
     return REAL(pwrite64)(descriptor, bytes, count, offset);
+}
+
+ssize_t pwrite(int descriptor, const void *bytes, size_t count, off_t offset) {
+    return pwrite64(descriptor, bytes, count, offset);
 }
 
 // A handle is a pointer in one MPI and an integer in another, and a `long` passes either on.

@@ -11,6 +11,7 @@ mod data_files;
 mod dumps;
 mod examples;
 mod fields;
+mod hdf5;
 mod kept_checkpoints;
 mod many_ranks;
 mod md;
@@ -50,6 +51,7 @@ fn main() -> std::process::ExitCode {
     xyz_files::add(&mut suite);
     dumps::add(&mut suite);
     other_tools::add(&mut suite);
+    hdf5::add(&mut suite);
     peers::add(&mut suite);
     restarts::add(&mut suite);
     kept_checkpoints::add(&mut suite);

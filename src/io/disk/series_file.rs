@@ -4,7 +4,7 @@
 //! The first then notices that the file is not as it left it, and stops with an error.
 
 use super::{Draft, at, sync_and_close};
-use crate::error::{Result, error, lock};
+use crate::error::{Error, Result, error, lock};
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -88,11 +88,32 @@ impl SeriesFile {
 
     /// Opens the file for writing, if it is still as this writer left it.
     fn reopen(&self) -> Result<File> {
+        let file = self.open_same_file()?;
+        let has_its_length = at(&self.path, file.metadata())?.len() == self.length.load(Relaxed);
+        if has_its_length { Ok(file) } else { Err(self.changed()) }
+    }
+
+    /// Opens the file for writing, if its name has not passed to another.
+    fn open_same_file(&self) -> Result<File> {
         let file = at(&self.path, OpenOptions::new().write(true).open(&self.path))?;
-        if !is_same_file(&file, &self.locked) || at(&self.path, file.metadata())?.len() != self.length.load(Relaxed) {
-            return Err(error!(Io, "{}: another job or writer has changed this series", self.path.display()));
-        }
-        Ok(file)
+        if is_same_file(&file, &self.locked) { Ok(file) } else { Err(self.changed()) }
+    }
+
+    fn changed(&self) -> Error {
+        error!(Io, "{}: another job or writer has changed this series", self.path.display())
+    }
+
+    #[cfg(feature = "hdf5")]
+    pub fn check_is_same_file(&self) -> Result<()> {
+        self.open_same_file().map(drop)
+    }
+
+    /// Makes durable what this writer has done to the file by other means.
+    #[cfg(feature = "hdf5")]
+    pub fn accept_changes(&self) -> Result<()> {
+        let file = self.open_same_file()?;
+        self.length.store(at(&self.path, file.metadata())?.len(), Relaxed);
+        at(&self.path, sync_and_close(file))
     }
 
     pub fn check_is_unchanged(&self) -> Result<()> {

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 
 /// When the bytes of a container go to the disk.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Timing {
+pub(in crate::io) enum Timing {
     /// Straight from its columns.
     Now,
     /// From a copy, in `Unfinished::write_own`.
@@ -30,6 +30,28 @@ impl Excerpt {
         copy.try_reserve_exact(bytes.len()).map_err(refusal)?;
         copy.extend_from_slice(bytes);
         Ok(Self { offset, bytes: copy })
+    }
+
+    pub fn end(&self) -> u64 {
+        self.offset + self.bytes.len() as u64
+    }
+
+    /// Takes out what it has from an offset in the file on.
+    pub fn split_off(&mut self, offset: u64) -> Self {
+        let offset = offset.clamp(self.offset, self.end());
+        // Taking all must not copy it.
+        let bytes = match (offset - self.offset) as usize {
+            0 => std::mem::take(&mut self.bytes),
+            kept => self.bytes.split_off(kept),
+        };
+        Self { offset, bytes }
+    }
+
+    /// Adds what a later one has beyond its end, and returns whether it could: there must be no gap between them.
+    pub fn join(&mut self, later: &Self) -> bool {
+        let Some(overlap) = self.end().checked_sub(later.offset) else { return false };
+        self.bytes.extend_from_slice(later.bytes.get(overlap as usize..).unwrap_or_default());
+        true
     }
 
     /// Writes some, and frees each as it goes.

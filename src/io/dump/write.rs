@@ -62,7 +62,7 @@ pub(in crate::io) fn sections<'a>(
 ) -> Result<Vec<Section<'a>>> {
     require!(
         step.fract() == 0.0 && (0.0..=i64::MAX as f64).contains(&step),
-        "a dump numbers its frames by the step, so give that for the time, and not {step}"
+        "a dump numbers its frames by the step, and {step} is none: give it with `Writer::set_step`"
     );
     let types = snapshot.quantity("type", 1..=1)?;
     // ASE reads no other names.

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 /// The XML element that an array is in.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum ArrayGroup {
+pub(in crate::io) enum ArrayGroup {
     PointData,
     Points,
     Verts,
@@ -27,7 +27,7 @@ impl ArrayGroup {
 /// Fills a buffer with the tuples of these points.
 type FillTuples<'a> = dyn Fn(Range<usize>, &mut [u8]) + Sync + 'a;
 
-pub(super) struct DataArray<'a> {
+pub(in crate::io) struct DataArray<'a> {
     pub group: ArrayGroup,
     pub name: &'a str,
     pub scalar: Scalar,

@@ -37,7 +37,7 @@ enum Naming {
 }
 
 /// Pieces that are not yet published. Dropping it removes them.
-pub struct Dataset {
+pub(in crate::io) struct Dataset {
     rank: usize,
     index: PathBuf,
     stem: String,
@@ -57,7 +57,7 @@ impl Dataset {
     /// Writes the pieces that have anything in them, or keeps them for `write_rest`.
     ///
     /// Collective.
-    pub(super) fn write(context: &Context, index: &Path, piece: &Piece<'_>, timing: Timing) -> Result<Self> {
+    pub(in crate::io) fn write(context: &Context, index: &Path, piece: &Piece<'_>, timing: Timing) -> Result<Self> {
         let mut dataset = Self {
             rank: context.rank(),
             index: index.into(),

@@ -3,18 +3,16 @@
 //! Pieces must share the points between them. So a piece is a rank's own box and one more layer on its upper side along
 //! each axis, whose points are copied from the neighbours into a table of their own.
 
+use super::OPERATION;
 use super::array::{ArrayGroup, DataArray, interleave};
-use super::piece::{Piece, Structure};
-use super::{Dataset, OPERATION};
+use super::piece::{ImageBox, Piece, Structure};
 use crate::backend::Side;
 use crate::error::{Result, require};
 use crate::grid::{Copies, Extent, Field, Mesh, lines, volume};
-use crate::io::disk::Timing;
 use crate::io::snapshot::Quantity;
 use crate::io::writable::ChosenProperties;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
 
 /// The table that a point's values are in.
 #[derive(Clone, Copy)]
@@ -76,47 +74,34 @@ fn point_data<'a>(runs: &'a [PointRun], own: &'a Quantity<'a>, copied: &'a Quant
     DataArray { group: ArrayGroup::PointData, name: &own.name, scalar, width, fill: Box::new(fill) }
 }
 
-/// An attribute's value for VTK's three axes, with `padding` for those that the grid lacks.
-fn three_axes<const D: usize>(value_along: impl Fn(usize) -> String, padding: &str) -> String {
-    [0, 1, 2].map(|axis| if axis < D { value_along(axis) } else { padding.into() }).join(" ")
+/// A value for each of VTK's three axes, with `padding` for those that the grid lacks.
+fn three_axes<const D: usize, T: Clone>(value_along: impl Fn(usize) -> T, padding: T) -> [T; 3] {
+    [0, 1, 2].map(|axis| if axis < D { value_along(axis) } else { padding.clone() })
 }
 
-/// The attributes that say where the points are.
-fn geometry<const D: usize>(mesh: &Mesh<D>) -> String {
+fn image_box<const D: usize>(mesh: &Mesh<D>, piece: &Extent<D>) -> ImageBox {
     let spacing = mesh.spacing();
-    let origin = three_axes::<D>(|axis| format!("{:?}", mesh.position([0; D])[axis]), "0");
-    let distances = three_axes::<D>(|axis| format!("{:?}", spacing[axis]), "1");
-    let mut attributes = format!("Origin=\"{origin}\" Spacing=\"{distances}\"");
-    if !mesh.is_upright() {
-        // The columns of this matrix are the directions of the axes.
-        let entry = |row: usize, axis: usize| match row < D && axis < D {
-            true => mesh.steps()[axis][row] / spacing[axis],
-            false => f64::from(row == axis),
-        };
-        let entries: Vec<_> = (0..9).map(|k| format!("{:?}", entry(k / 3, k % 3))).collect();
-        attributes += &format!(" Direction=\"{}\"", entries.join(" "));
-    }
-    attributes
-}
-
-fn structure<const D: usize>(field: &Field<D>, piece: &Extent<D>) -> Structure {
-    let shape = field.mesh.shape();
-    Structure::ImageData {
-        whole_extent: three_axes::<D>(|axis| format!("0 {}", shape[axis] - 1), "0 0"),
-        extent: three_axes::<D>(|axis| format!("{} {}", piece[axis].start, piece[axis].end - 1), "0 0"),
-        geometry: geometry(&field.mesh),
+    let direction = |row: usize, axis: usize| match row < D && axis < D {
+        true => mesh.steps()[axis][row] / spacing[axis],
+        false => f64::from(row == axis),
+    };
+    ImageBox {
+        shape: three_axes::<D, _>(|axis| mesh.shape()[axis], 1),
+        extent: three_axes::<D, _>(|axis| piece[axis].start as usize..piece[axis].end as usize, 0..1),
+        origin: three_axes::<D, _>(|axis| mesh.position([0; D])[axis], 0.0),
+        spacing: three_axes::<D, _>(|axis| spacing[axis], 1.0),
+        direction: (!mesh.is_upright()).then(|| std::array::from_fn(|k| direction(k / 3, k % 3))),
     }
 }
 
-/// Writes the pieces of the index at `path`.
+/// Lends this rank's piece.
 ///
 /// Collective.
-pub(in crate::io) fn write_image<const D: usize>(
+pub(in crate::io) fn with_image<const D: usize, T>(
     field: &mut Field<D>,
     properties: &ChosenProperties,
-    path: &Path,
-    timing: Timing,
-) -> Result<Dataset> {
+    take: impl FnOnce(&Piece<'_>) -> Result<T>,
+) -> Result<T> {
     require!(D <= 3, "VTK has no images of rank {D}");
     let own = field.patch.own.clone();
     let shape = field.mesh.shape();
@@ -133,6 +118,6 @@ pub(in crate::io) fn write_image<const D: usize>(
     let own_quantities = properties.quantities(&field.table);
     let copied_quantities = properties.quantities(&copies);
     let arrays = own_quantities.iter().zip(&copied_quantities).map(|(own, copied)| point_data(&runs, own, copied));
-    let piece = Piece { structure: structure(field, &extent), points: volume(&extent), arrays: arrays.collect() };
-    Dataset::write(&field.context, path, &piece, timing)
+    let structure = Structure::ImageData(image_box(&field.mesh, &extent));
+    take(&Piece { structure, points: volume(&extent), arrays: arrays.collect() })
 }

@@ -8,9 +8,16 @@ mod points;
 mod series;
 
 pub(super) use dataset::Dataset;
-pub(super) use image::write_image;
-pub(super) use points::write_points;
+pub(super) use image::with_image;
+pub(super) use piece::Piece;
+pub(super) use points::points;
 pub(super) use series::VtkSeries;
+#[cfg(feature = "hdf5")]
+pub(super) use {
+    array::{ArrayGroup, DataArray},
+    piece::{ImageBox, Structure},
+    points::{images, padded_point_data, point_data, positions},
+};
 
 use super::lines::quoted;
 use crate::error::{Result, error, require};

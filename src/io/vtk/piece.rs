@@ -8,6 +8,7 @@ use crate::io::disk::{Excerpt, sync_and_close};
 use rustix::fs::{FallocateFlags, fallocate};
 use std::cell::RefCell;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Mutex;
@@ -22,40 +23,51 @@ const FOOTER: &[u8] = b"\n</AppendedData>\n</VTKFile>\n";
 type Put<'a> = &'a (dyn Fn(&[u8], u64) -> Result<()> + Sync);
 
 /// How the points of a data set are arranged.
-pub(super) enum Structure {
+pub(in crate::io) enum Structure {
     /// Points with positions of their own.
     PolyData,
-    /// A box of a regular grid. The extents are values of VTK's attributes, and `geometry` is all the others.
-    ImageData { whole_extent: String, extent: String, geometry: String },
+    ImageData(ImageBox),
 }
 
-pub(super) struct Piece<'a> {
-    pub structure: Structure,
-    pub points: usize,
+/// A box of a regular grid, in three dimensions.
+#[derive(Clone)]
+pub(in crate::io) struct ImageBox {
+    /// The number of points of the whole grid along each axis.
+    pub shape: [usize; 3],
+    pub extent: [Range<usize>; 3],
+    pub origin: [f64; 3],
+    pub spacing: [f64; 3],
+    /// The columns of this matrix are the directions of the axes. An upright grid has none.
+    pub direction: Option<[f64; 9]>,
+}
+
+pub struct Piece<'a> {
+    pub(in crate::io) structure: Structure,
+    pub(in crate::io) points: usize,
     /// Those of a group follow one another.
-    pub arrays: Vec<DataArray<'a>>,
+    pub(in crate::io) arrays: Vec<DataArray<'a>>,
 }
 
 impl Piece<'_> {
     fn element(&self) -> &'static str {
         match self.structure {
             Structure::PolyData => "PolyData",
-            Structure::ImageData { .. } => "ImageData",
+            Structure::ImageData(_) => "ImageData",
         }
     }
 
-    pub fn extension(&self) -> &'static str {
+    pub(super) fn extension(&self) -> &'static str {
         match self.structure {
             Structure::PolyData => "vtp",
-            Structure::ImageData { .. } => "vti",
+            Structure::ImageData(_) => "vti",
         }
     }
 
     /// The attribute with which the index says where this piece lies, if it needs one.
-    pub fn extent_attribute(&self) -> String {
+    pub(super) fn extent_attribute(&self) -> String {
         match &self.structure {
             Structure::PolyData => String::new(),
-            Structure::ImageData { extent, .. } => format!("Extent=\"{extent}\""),
+            Structure::ImageData(image) => format!("Extent=\"{}\"", extent_text(&image.extent)),
         }
     }
 
@@ -68,11 +80,11 @@ impl Piece<'_> {
     }
 
     /// The text of the index before its list of the pieces.
-    pub fn index_opening(&self) -> Result<String> {
+    pub(super) fn index_opening(&self) -> Result<String> {
         let element = format!("P{}", self.element());
         let attributes = match &self.structure {
             Structure::PolyData => String::new(),
-            Structure::ImageData { whole_extent, geometry, .. } => image_attributes(whole_extent, geometry),
+            Structure::ImageData(image) => image.attributes(&image.shape.map(|points| 0..points)),
         };
         let mut xml = format!("{}<{element} GhostLevel=\"0\" {attributes}>\n", opening(&element));
         for arrays in self.groups().filter(|arrays| arrays[0].group != ArrayGroup::Verts) {
@@ -86,7 +98,7 @@ impl Piece<'_> {
         Ok(xml)
     }
 
-    pub fn index_closing(&self) -> String {
+    pub(super) fn index_closing(&self) -> String {
         format!("</P{}>\n</VTKFile>\n", self.element())
     }
 
@@ -99,8 +111,8 @@ impl Piece<'_> {
             Structure::PolyData => {
                 xml += &format!("<{element} >\n<Piece NumberOfPoints=\"{points}\" NumberOfVerts=\"{points}\">\n");
             }
-            Structure::ImageData { extent, geometry, .. } => {
-                xml += &format!("<{element} {}>\n", image_attributes(extent, geometry));
+            Structure::ImageData(image) => {
+                xml += &format!("<{element} {}>\n", image.attributes(&image.extent));
                 xml += &format!("<Piece {}>\n", self.extent_attribute());
             }
         }
@@ -119,13 +131,13 @@ impl Piece<'_> {
     }
 
     /// That of its file.
-    pub fn length(&self) -> Result<u64> {
+    pub(super) fn length(&self) -> Result<u64> {
         let arrays: usize = self.arrays.iter().map(|array| self.stored_bytes(array)).sum();
         Ok((self.header()?.len() + arrays + FOOTER.len()) as u64)
     }
 
     /// Writes it durably to a new file.
-    pub fn write(&self, device: &Device, path: &Path) -> Result<()> {
+    pub(super) fn write(&self, device: &Device, path: &Path) -> Result<()> {
         let file = File::create_new(path)?;
         // Claiming the blocks at once saves that work in each write. A real failure shows in the writes.
         let _ = fallocate(&file, FallocateFlags::empty(), 0, self.length()?);
@@ -134,7 +146,7 @@ impl Piece<'_> {
     }
 
     /// The bytes of its file.
-    pub fn copy(&self, device: &Device) -> Result<Vec<Excerpt>> {
+    pub(super) fn copy(&self, device: &Device) -> Result<Vec<Excerpt>> {
         let excerpts = Mutex::new(Vec::new());
         self.put_all(device, &|bytes, offset| Excerpt::copy_of(bytes, offset).map(|copy| lock(&excerpts).push(copy)))?;
         let mut excerpts = std::mem::take(&mut *lock(&excerpts));
@@ -177,6 +189,20 @@ impl Piece<'_> {
     }
 }
 
-fn image_attributes(whole_extent: &str, geometry: &str) -> String {
-    format!("WholeExtent=\"{whole_extent}\" {geometry}")
+/// VTK gives the first and the last point along each axis.
+fn extent_text(extent: &[Range<usize>; 3]) -> String {
+    extent.each_ref().map(|range| format!("{} {}", range.start, range.end as i64 - 1)).join(" ")
+}
+
+impl ImageBox {
+    fn attributes(&self, whole_extent: &[Range<usize>; 3]) -> String {
+        let attribute = |name: &str, numbers: &[f64]| {
+            format!(" {name}=\"{}\"", numbers.iter().map(|number| format!("{number:?}")).collect::<Vec<_>>().join(" "))
+        };
+        let mut xml = format!("WholeExtent=\"{}\"", extent_text(whole_extent));
+        xml += &attribute("Origin", &self.origin);
+        xml += &attribute("Spacing", &self.spacing);
+        xml.extend(self.direction.map(|matrix| attribute("Direction", &matrix)));
+        xml
+    }
 }

@@ -1,17 +1,17 @@
 //! Particles as `PolyData`, with a vertex for each so that they show at once.
 
-use super::Dataset;
 use super::array::{ArrayGroup, DataArray, interleave};
 use super::piece::{Piece, Structure};
-use crate::error::Result;
-use crate::io::disk::Timing;
-use crate::io::snapshot::{Quantity, Snapshot};
+use crate::io::snapshot::{Quantity, Snapshot, WrappedPosition};
 use crate::kernel::scalar::{Scalar, Value};
 use std::ops::Range;
-use std::path::Path;
 
-fn point_data<'a>(quantity: &'a Quantity<'a>) -> DataArray<'a> {
-    let width = quantity.width();
+pub(in crate::io) fn point_data<'a>(quantity: &'a Quantity<'a>) -> DataArray<'a> {
+    padded_point_data(quantity, quantity.width())
+}
+
+/// Zeros fill its tuples up to `width`.
+pub(in crate::io) fn padded_point_data<'a>(quantity: &'a Quantity<'a>, width: usize) -> DataArray<'a> {
     let fill = move |rows: Range<usize>, tuples: &mut [u8]| interleave(&quantity.planes, rows.start, width, tuples);
     DataArray {
         group: ArrayGroup::PointData,
@@ -22,20 +22,35 @@ fn point_data<'a>(quantity: &'a Quantity<'a>) -> DataArray<'a> {
     }
 }
 
-/// The stored positions, with the few that are outside the box replaced by their wrapped ones.
-fn positions<'a>(snapshot: &'a Snapshot<'a>) -> DataArray<'a> {
-    let scalar = snapshot.positions.scalar();
+/// A stored vector, which `of_wrapped` replaces for the few particles that are outside the box.
+fn wrapped<'a>(
+    snapshot: &'a Snapshot<'a>,
+    stored: &'a Quantity<'a>,
+    of_wrapped: fn(&WrappedPosition) -> [f64; 3],
+) -> DataArray<'a> {
+    let scalar = stored.scalar();
     let fill = move |rows: Range<usize>, tuples: &mut [u8]| {
-        interleave(&snapshot.positions.planes, rows.start, 3, tuples);
+        interleave(&stored.planes, rows.start, 3, tuples);
         let first = snapshot.wrapped.partition_point(|wrapped| wrapped.row < rows.start);
         for wrapped in snapshot.wrapped[first..].iter().take_while(|wrapped| wrapped.row < rows.end) {
             let tuple = wrapped.row - rows.start;
-            for axis in 0..3 {
-                scalar.set(tuples, 3 * tuple + axis, Value::Real(wrapped.place.position[axis]));
+            for (axis, value) in of_wrapped(&wrapped.place).into_iter().enumerate() {
+                scalar.set(tuples, 3 * tuple + axis, Value::Real(value));
             }
         }
     };
-    DataArray { group: ArrayGroup::Points, name: "position", scalar, width: 3, fill: Box::new(fill) }
+    DataArray { fill: Box::new(fill), ..padded_point_data(stored, 3) }
+}
+
+pub(in crate::io) fn positions<'a>(snapshot: &'a Snapshot<'a>) -> DataArray<'a> {
+    let positions = wrapped(snapshot, &snapshot.positions, |place| place.position.0);
+    DataArray { group: ArrayGroup::Points, name: "position", ..positions }
+}
+
+#[cfg(feature = "hdf5")]
+pub(in crate::io) fn images<'a>(snapshot: &'a Snapshot<'a>) -> Option<DataArray<'a>> {
+    let images = wrapped(snapshot, snapshot.images.as_ref()?, |place| place.image.map(f64::from));
+    Some(DataArray { name: "image", ..images })
 }
 
 /// An array of the vertices that counts up from `first`. Vertex `n` is the point `n`, and ends at the offset `n + 1`.
@@ -48,17 +63,10 @@ fn counting(name: &str, first: usize) -> DataArray<'_> {
     DataArray { group: ArrayGroup::Verts, name, scalar: Scalar::I32, width: 1, fill: Box::new(fill) }
 }
 
-/// Writes the pieces of the index at `path`.
-///
-/// Collective.
-pub(in crate::io) fn write_points(snapshot: &Snapshot<'_>, path: &Path, timing: Timing) -> Result<Dataset> {
+/// This rank's piece.
+pub(in crate::io) fn points<'a>(snapshot: &'a Snapshot<'a>) -> Piece<'a> {
     let mut arrays = vec![point_data(&snapshot.ids)];
     arrays.extend(snapshot.quantities.iter().map(point_data));
     arrays.extend([positions(snapshot), counting("connectivity", 0), counting("offsets", 1)]);
-    Dataset::write(
-        snapshot.context,
-        path,
-        &Piece { structure: Structure::PolyData, points: snapshot.len, arrays },
-        timing,
-    )
+    Piece { structure: Structure::PolyData, points: snapshot.len, arrays }
 }

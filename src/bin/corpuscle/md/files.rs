@@ -49,12 +49,6 @@ fn writer<R: Real>(path: &PathBuf) -> Writer<Atom<R>> {
     Writer::new(path).column("velocity", Atom::V).column("force", Atom::F).column("type", Atom::KIND)
 }
 
-/// A dump has the step where other series have the time.
-fn is_dump(path: &Option<PathBuf>) -> bool {
-    let extension = path.as_deref().and_then(Path::extension).unwrap_or_default();
-    extension.eq_ignore_ascii_case("lammpstrj") || extension.eq_ignore_ascii_case("dump")
-}
-
 impl<'a, R: Real> Files<'a, R> {
     /// What cannot be written fails here, and not after the run.
     pub fn new(
@@ -81,20 +75,16 @@ impl<'a, R: Real> Files<'a, R> {
         Ok(Self { context, settings, state, trajectory, output, _lock: lock })
     }
 
-    fn time_of_frame(&self, step: u64) -> f64 {
-        if is_dump(&self.settings.trajectory) { step as f64 } else { self.state.time_at(step) }
-    }
-
     pub fn write_frame(&mut self, dynamics: &mut Dynamics<R>) -> Result<()> {
-        let time = self.time_of_frame(dynamics.step);
         let Some(trajectory) = &mut self.trajectory else { return Ok(()) };
-        trajectory.write_frame(time, &mut dynamics.atoms)
+        trajectory.set_step(dynamics.step);
+        trajectory.write_frame(self.state.time_at(dynamics.step), &mut dynamics.atoms)
     }
 
     pub fn begin_frame(&mut self, dynamics: &mut Dynamics<R>, background: &mut Background) -> Result<()> {
-        let time = self.time_of_frame(dynamics.step);
         let Some(trajectory) = &mut self.trajectory else { return Ok(()) };
-        background.write_frame(trajectory, time, &mut dynamics.atoms)
+        trajectory.set_step(dynamics.step);
+        background.write_frame(trajectory, self.state.time_at(dynamics.step), &mut dynamics.atoms)
     }
 
     fn add_items(&self, writer: CheckpointWriter, dynamics: &mut Dynamics<R>) -> Result<CheckpointWriter> {
@@ -114,12 +104,8 @@ impl<'a, R: Real> Files<'a, R> {
     }
 
     pub fn write_output(&mut self, dynamics: &mut Dynamics<R>) -> Result<()> {
-        match &mut self.output {
-            Some(output) if is_dump(&self.settings.output) => {
-                output.write_frame(dynamics.step as f64, &mut dynamics.atoms)
-            }
-            Some(output) => output.write(&mut dynamics.atoms),
-            None => Ok(()),
-        }
+        let Some(output) = &mut self.output else { return Ok(()) };
+        output.set_step(dynamics.step);
+        output.write(&mut dynamics.atoms)
     }
 }

@@ -12,7 +12,7 @@ pub struct Reading {
     /// The style of a data file that does not tell it: atomic, charge, sphere, bond, angle, molecular or full
     #[arg(long, value_name = "STYLE", requires = "input")]
     pub atom_style: Option<AtomStyle>,
-    /// The frame of an XYZ file or a dump, counted from 0
+    /// The frame of a file that has several, counted from 0
     #[arg(long, value_name = "N", requires = "input")]
     pub frame: Option<usize>,
 }
@@ -58,7 +58,7 @@ pub struct Settings {
     /// Write the final state to .data, .xyz, .lammpstrj or .pvtp
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Write frames to .pvd, .xyz or .lammpstrj; a restart keeps the earlier ones
+    /// Write frames to .pvd, .xyz or .lammpstrj, or with the feature hdf5 to .h5md or .vtkhdf; a restart keeps the earlier ones
     #[arg(long, value_name = "FILE")]
     pub trajectory: Option<PathBuf>,
     /// Write a frame every N steps, and at the first and the last
