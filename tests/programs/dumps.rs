@@ -5,7 +5,8 @@ use crate::data_files::Atom;
 use crate::named;
 use crate::workspace::Workspace;
 use crate::xyz_files::{entries, read};
-use corpuscle::{Backend, Config, Context, Domain, ErrorKind, Reader, Result, Vec3, Writer, inspect};
+use corpuscle::{Backend, Config, Context, Domain, ErrorKind, Particles, Reader, Result, Vec3, Writer, inspect};
+use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
@@ -74,10 +75,13 @@ fn a_dump_reads_back_and_goes_on(context: &Context) -> Result<()> {
     Writer::new(&path).resuming().write_frame(10.0, &mut atoms)?;
     assert_eq!(inspect(context, &path, None, None)?[0].frames, [2, 2]);
     let mut again = Reader::new(&path).frame(1).read(context)?;
-    assert_eq!(
-        (entries(&mut again)?, again.domain(), again.species()),
-        (entries(&mut atoms)?, rotated, atoms.species())
-    );
+    assert_eq!((again.count()?, again.domain(), again.species()), (2, rotated, atoms.species()));
+    // The two sets were made in different boxes, so their particles may be on different ranks.
+    let on_all_ranks = |atoms: &mut Particles<Atom>| -> Result<BTreeSet<String>> {
+        let own: Vec<_> = atoms.entries()?.map(|entry| format!("{entry:?}")).collect();
+        Ok(context.gather(0, &own)?.into_iter().flatten().collect())
+    };
+    assert_eq!(on_all_ranks(&mut again)?, on_all_ranks(&mut atoms)?);
     context.barrier()
 }
 
