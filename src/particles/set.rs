@@ -23,6 +23,8 @@ pub(crate) struct Set {
     pub ids: Ids,
     /// The name of each type of particle, from type 1 on.
     pub species: Vec<String>,
+    /// The mass that a data file has given to each type, from type 1 on, so that a type without particles keeps it.
+    pub type_masses: Vec<f64>,
     pub validity: Validity,
     pub migration: Migration,
     pub(super) ghosts: Ghosts,
@@ -59,6 +61,7 @@ impl Set {
         Self {
             ids: Ids::new(),
             species: Vec::new(),
+            type_masses: Vec::new(),
             validity: Validity::default(),
             migration: Migration::new(&device),
             ghosts: Ghosts::new(&store),

@@ -39,11 +39,12 @@ fn types_and_species_keep_their_meaning(context: &Context) -> Result<()> {
             assert_types(&mut Reader::new(&copy).read(context)?, types, species)?;
         }
     }
-    // A type that no atom has keeps its name.
+    // A type that no atom has keeps its name and its mass.
     let mut chlorine =
         read(context, "a.data", fs::read_to_string(input("labels.data"))?.replace("1 2 1 1 1", "1 1 1 1 1"))?;
     Writer::new(folder.path.join("a.data")).write(&mut chlorine)?;
     assert_types(&mut Reader::new(folder.path.join("a.data")).read(context)?, &[1, 1], &["Na", "Cl"])?;
+    assert!(fs::read_to_string(folder.path.join("a.data"))?.contains("\n2 35.5 # Cl\n"));
 
     let reals = "2\nProperties=species:S:1:pos:R:3:id:R:1\nAr 0 0 0 0.2E+01\n7 1 0 0 1.0";
     assert_types(&mut read(context, "a.xyz", reals)?, &[2, 1], &["Ar", "7"])?;

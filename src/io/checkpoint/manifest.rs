@@ -56,6 +56,8 @@ pub(in crate::io) enum ItemKind {
         /// How many have left through an open face, unless that is an error.
         escaped: Option<u64>,
         species: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        type_masses: Vec<f64>,
         #[serde(rename = "anchors")]
         search: Option<SearchState>,
     },

@@ -82,6 +82,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Par
             next_id,
             escaped: self.set.migration.escaped,
             species: self.species().to_vec(),
+            type_masses: self.set.type_masses.clone(),
             search,
         };
         let table = &mut self.set.store.table;
@@ -92,7 +93,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Par
     }
 
     fn load(checkpoint: &Checkpoint, item: &Item) -> Result<Self> {
-        let ItemKind::Particles { domain, position, next_id, escaped, species, search } = &item.kind else {
+        let ItemKind::Particles { domain, position, next_id, escaped, species, type_masses, search } = &item.kind
+        else {
             return Err(item.is_not("particles"));
         };
         let mut column_order = item.column_order(A::PROPERTIES)?;
@@ -109,6 +111,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Stored for Par
         particles.set.ids.next = *next_id;
         particles.set.migration.escaped = *escaped;
         particles.set_species(species);
+        particles.set.type_masses.clone_from(type_masses);
         if let Some(search) = search {
             particles.restore_search_state(search)?;
         }

@@ -96,8 +96,13 @@ impl<'a> Atoms<'a> {
         let comm = &self.snapshot.context.comm;
         let mut own = comm.fail_together(OPERATION, self.own_masses())?;
         let Max(types) = comm.all_reduce(OPERATION, Ok(Max(own.len())))?;
-        own.resize(types.max(self.snapshot.species.len()).max(1), MinMax::identity());
-        comm.all_reduce_each(OPERATION, Ok(own))
+        let Snapshot { species, type_masses, .. } = self.snapshot;
+        own.resize(types.max(species.len()).max(type_masses.len()).max(1), MinMax::identity());
+        let mut all = comm.all_reduce_each(OPERATION, Ok(own))?;
+        for (range, &mass) in all.iter_mut().zip(*type_masses).filter(|(range, _)| range.min > range.max) {
+            *range = MinMax::of(mass);
+        }
+        Ok(all)
     }
 
     /// `kinds` are those of the tuples, if the atoms have a topology.

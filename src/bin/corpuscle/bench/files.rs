@@ -1,11 +1,11 @@
-//! Checkpoints and VTK against a plain write of as many bytes, and the reader against LAMMPS's.
+//! Checkpoints, VTK and HDF5 against a plain write of as many bytes, and the reader against LAMMPS's.
 
 use super::Bench;
 use super::process::{command, in_temporary_folder, number_after, output_if_installed};
 use super::table::Baseline;
 use super::timing::{gb_per_second, median, median_if_any};
-use crate::md::{Atom, melt};
-use corpuscle::{CheckpointWriter, Context, Reader, Result, Writer};
+use crate::md::{Atom, Dynamics, melt};
+use corpuscle::{CheckpointWriter, Context, Neighbors, Reader, Result, Writer};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
@@ -97,6 +97,29 @@ fn reading_a_large_file(bench: &mut Bench<'_>, data_file: &Path, rate_of_a_milli
     bench.print_rate("data file of 10061824 atoms, M atoms/s", rate, baseline)
 }
 
+/// Frames of a series, from atoms in the order of their cells, as a run has them. A frame is synced before it counts.
+fn hdf5_frames(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
+    let atoms = melt::<f64>(bench.context, CELLS_FOR_A_MILLION)?;
+    let mut atoms = Dynamics::new(atoms, Neighbors::within(2.5), 0.005, false)?.atoms;
+    for (name, extension) in [("H5MD", "h5md"), ("VTKHDF", "vtkhdf")] {
+        let folder = folder.join(extension);
+        let mut series = Writer::new(folder.join("atoms").with_extension(extension));
+        let mut time = 0.0;
+        let write_frame = || {
+            time += 1.0;
+            series.write_frame(time, &mut atoms)
+        };
+        against_a_plain_write(
+            bench,
+            &format!("{name} of 1048576 atoms, GB/s"),
+            &folder,
+            Durability::Disk,
+            write_frame,
+        )?;
+    }
+    Ok(())
+}
+
 fn run_in(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
     let context = bench.context;
     let mut atoms = melt::<f64>(context, CELLS_FOR_A_MILLION)?;
@@ -108,6 +131,10 @@ fn run_in(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
     let vtk = folder.join("vtk");
     let write_vtk = || Writer::new(vtk.join("atoms.pvtp")).write(&mut atoms);
     against_a_plain_write(bench, "VTK of 1048576 atoms, GB/s", &vtk, Durability::PageCache, write_vtk)?;
+
+    if cfg!(feature = "hdf5") {
+        hdf5_frames(bench, folder)?;
+    }
 
     let data_file = folder.join("melt.data");
     Writer::new(&data_file).write(&mut atoms)?;
