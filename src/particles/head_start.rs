@@ -16,7 +16,7 @@ use super::search_state::Role;
 use super::set::Set;
 use super::validity::{Distance, Method};
 use crate::backend::Side;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::reduce::Reduce;
 use crate::math::{Max, Real};
@@ -52,6 +52,8 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         let early = self.start_early(sum, arrangement);
         // Whatever the main queue is given next may use the memory for messages too.
         self.sets.own.set.store.context.device.join().ok()?;
+        // A wait reports a fault only once.
+        self.sets.own.early_fault = early.as_ref().err().filter(|cause| cause.kind() == ErrorKind::Kernel).cloned();
         early.ok()?
     }
 
@@ -100,6 +102,10 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
     pub fn can_be_dropped<T: Reduce>(&mut self, sum: &Sum<'_, Self, T>) -> bool {
         let store = &self.sets.own.set.store;
         if (sum.writes | self.sets.own.neighbor_reads) & store.table.nested_columns() != 0 {
+            return false;
+        }
+        // A second copy would not have what a user's kernel has written to the ghosts.
+        if sum.writes & self.sets.own.set.ghosts.exchange.written_columns() != 0 {
             return false;
         }
         if !store.context.comm.has_peers() {

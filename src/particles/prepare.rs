@@ -10,7 +10,7 @@ use super::set::Set;
 use super::settings::{ListUse, Settings};
 use super::validity::{LastRebuild, Method};
 use crate::backend::Side;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::kernel::reduce::Reduce;
 use crate::math::{Max, Or, Real};
 use crate::routing::Packed;
@@ -32,6 +32,8 @@ pub(super) struct Participant<'a> {
     pub reads_places: bool,
     /// Whether a launch has begun ahead of the agreement, so that the host must not wait for all launches.
     pub has_head_start: bool,
+    /// A fault that the attempt at one has come upon.
+    pub early_fault: Option<Error>,
     /// The messages that the head start has begun to pack.
     pub packed: Option<Packed>,
     /// The columns whose ghosts have been refreshed during the agreement.
@@ -85,6 +87,7 @@ impl<'a> Participant<'a> {
             writes: 0,
             reads_places: false,
             has_head_start: false,
+            early_fault: None,
             packed: None,
             refreshed: 0,
         }
@@ -143,6 +146,7 @@ impl<'a> Participant<'a> {
         request: LoopRequest<'_>,
         lacks_list: bool,
     ) -> Result<Status> {
+        self.early_fault.take().map_or(Ok(()), Err)?;
         let settings = &state.settings;
         settings.check::<R>()?;
         require!(
@@ -438,13 +442,14 @@ impl Participants<'_> {
 
     /// Collective.
     fn finish_build(&mut self, state: &mut SearchState, list_use: ListUse, built: Result<()>) -> Result<()> {
+        // Not all ranks know yet whether it has failed, so it counts in either case.
+        state.builds += u64::from(list_use != ListUse::None);
         if self.listing == ListingAgreement::MayWait && built.is_ok() {
             self.listing = ListingAgreement::Owed;
         } else {
             self.own.set.store.context.comm.all_reduce(LISTING, built)?;
         }
         state.built_from = self.arrangements();
-        state.builds += u64::from(list_use != ListUse::None);
         Ok(())
     }
 }

@@ -143,6 +143,17 @@ impl Plan {
         Ok(())
     }
 
+    /// Does a `reserve` on every rank, unless they have. Peers would wait for ever for one that ran out of memory alone.
+    ///
+    /// Collective, but a steady step sends nothing.
+    pub fn reserve_together(&mut self, context: &Context, table: &Table, columns: ColumnMask) -> Result<()> {
+        if packed_row_bytes(table, columns) > self.reserved_row_bytes {
+            let reserved = self.reserve(context, table, columns);
+            context.comm.all_reduce(RESERVING, reserved).inspect_err(|_| self.reserved_row_bytes = 0)?;
+        }
+        Ok(())
+    }
+
     /// Starts to pack the messages of the next `start`, if every rank has memory for them, and forks. They come from the
     /// plan's rows, unless `present_rows` says where those still are. It is local.
     pub fn pack_ahead(
@@ -177,11 +188,7 @@ impl Plan {
         columns: ColumnMask,
         packed: Option<Packed>,
     ) -> Result<Transit<'a>> {
-        // Peers would wait for ever for a rank that ran out of memory alone. A steady step does not come here.
-        if packed_row_bytes(table, columns) > self.reserved_row_bytes {
-            let reserved = self.reserve(context, table, columns);
-            context.comm.all_reduce(RESERVING, reserved).inspect_err(|_| self.reserved_row_bytes = 0)?;
-        }
+        self.reserve_together(context, table, columns)?;
         let traffic = &self.traffic;
         let own_rows = RowMap::listed(&self.rows, total_rows(&traffic.sends));
         let own_targets = arrival_rows(&self.targets, table, total_rows(&traffic.receives));

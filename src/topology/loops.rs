@@ -222,6 +222,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         let fetched = self.columns_for_tuples::<K::Read>(tuples);
         if starts_early {
             tuples.link(&mut self.set, operation, fetched, device.report_faults())?;
+            tuples.link.outward.reserve_together(&context, &tuples.link.fetched, fetched)?;
         } else {
             tuples.prepare(&mut self.set, operation, fetched)?;
         }

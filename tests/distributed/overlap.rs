@@ -6,8 +6,8 @@
 use crate::common::{Suite, assert_error};
 use crate::named;
 use corpuscle::{
-    Aggregate, Backend, Config, Context, Digest, Domain, EmulatedNetwork, ErrorKind, Grid, Mesh, Near, Neighbors,
-    Particles, Random, Result, SparseGrid, Stencil, Tuples, Vec2, helper, kernel,
+    Aggregate, Backend, Config, Context, Digest, Domain, EmulatedNetwork, ErrorKind, Grid, Merge, Mesh, Near,
+    Neighbors, Particles, Random, Result, SparseGrid, Stencil, Tuples, Vec2, helper, kernel,
 };
 use std::time::{Duration, Instant};
 
@@ -158,6 +158,28 @@ fn a_fault_before_a_stencil_is_every_ranks(context: &Context) -> Result<()> {
     Ok(())
 }
 
+#[kernel]
+fn leave_one(walker: &mut Walker) {
+    walker.sum = 1;
+}
+
+#[kernel]
+fn sum_of(walker: &Walker) -> u64 {
+    walker.sum
+}
+
+fn a_sum_keeps_what_was_written_to_the_ghosts(context: &Context) -> Result<()> {
+    let (mut walkers, _) = walkers(context)?;
+    let mut near = Neighbors::within(1.3).skin(2.0);
+    walkers.sum_pairs_then(&mut near, tag_nearby().mixed(), walk(0))?;
+    walkers.for_each_ghost(leave_one())?;
+    walkers.sum_pairs(&mut near, tag_nearby().mixed(), Walker::SUM)?;
+    let before = walkers.reduce(sum_of())?;
+    walkers.ghost_put(Merge::Add, Walker::SUM)?;
+    assert_eq!(walkers.reduce(sum_of())? - before, context.all_reduce(walkers.ghost_count() as u64)?);
+    Ok(())
+}
+
 const NETWORK: EmulatedNetwork =
     EmulatedNetwork { bytes_per_second: 25e9, latency: Duration::from_micros(2), ranks: 1000 };
 
@@ -201,7 +223,14 @@ fn only_a_gpu_starts_early(alone: &Context) -> Result<()> {
 }
 
 pub fn add(suite: &mut Suite) {
-    suite.collective(true, named![loops_give_what_one_cpu_does, a_fault_before_a_stencil_is_every_ranks]);
+    suite.collective(
+        true,
+        named![
+            loops_give_what_one_cpu_does,
+            a_sum_keeps_what_was_written_to_the_ghosts,
+            a_fault_before_a_stencil_is_every_ranks
+        ],
+    );
     suite.local(named![
         a_rank_can_be_its_own_neighbor,
         only_a_gpu_starts_early,

@@ -137,7 +137,10 @@ impl<const D: usize> Field<D> {
         kernel: &Kernel<'_, K>,
     ) -> Result<K::Output> {
         let context = self.context.clone();
-        let core = other.as_deref().unwrap_or(self).core();
+        let source = other.as_deref_mut().unwrap_or(self);
+        let core = source.core();
+        // Running out of memory later would leave the core a step ahead of the shell.
+        source.halo.plan.reserve_together(&context, &source.table, stale)?;
         let first_launch = context.device.faults.now();
         context.device.fork()?;
         let of_core = self.run_stencil::<K, B, P, Shared>(other.as_deref(), replacement, &core, kernel);

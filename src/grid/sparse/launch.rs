@@ -212,7 +212,8 @@ impl<const D: usize> Slots<D> {
             let is_border = reaches_beyond(&corners, starts(interior), ends(interior));
             self.split.make_in_groups(self.calls(), Blocks::<D>::BITS, blocks, is_border)?;
         }
-        Ok(())
+        // The first look at a split waits, which must come before the ranks agree that none has faulted.
+        self.split.rows_of(Part::Interior, self.calls()).map(drop)
     }
 
     pub fn corners(&self) -> &Buffer<[i64; D]> {

@@ -89,6 +89,7 @@ impl<const D: usize> SparseField<D> {
             store.slots.run_stencil::<K, A, P>(&mut store.table, mesh, &replacement, total, &kernel, part)
         };
         let local = if starts_early && stale != 0 {
+            store.halo.plan.reserve_together(context, &store.table, stale)?;
             let first_launch = context.device.faults.now();
             context.device.fork()?;
             let of_interior = run(store, Part::Interior);
