@@ -3,8 +3,10 @@
 use super::on_root;
 use crate::context::Context;
 use crate::error::{Result, error};
+use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
 use std::fs::File;
 use std::io;
+use std::num::NonZeroU64;
 use std::os::unix::fs::FileExt;
 
 /// When the bytes of a container go to the disk.
@@ -56,7 +58,22 @@ impl Excerpt {
 
     /// Writes some, and frees each as it goes.
     pub fn write_all(excerpts: &mut Vec<Self>, file: &File) -> io::Result<()> {
-        excerpts.drain(..).try_for_each(|excerpt| file.write_all_at(&excerpt.bytes, excerpt.offset))
+        excerpts.drain(..).try_for_each(|excerpt| excerpt.write(file))
+    }
+
+    /// The disk starts on each part of a long one at once, so that little is left for the sync.
+    fn write(&self, file: &File) -> io::Result<()> {
+        const PART_BYTES: usize = 1 << 22;
+        // Unless the blocks are claimed first, that is slower than leaving all to the sync.
+        let claim = || fallocate(file, FallocateFlags::KEEP_SIZE, self.offset, self.bytes.len() as u64);
+        let starts_at_once = self.bytes.len() >= PART_BYTES && claim().is_ok();
+        for (offset, part) in (self.offset..).step_by(PART_BYTES).zip(self.bytes.chunks(PART_BYTES)) {
+            file.write_all_at(part, offset)?;
+            if starts_at_once {
+                _ = fadvise(file, offset, NonZeroU64::new(part.len() as u64), Advice::DontNeed);
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,15 +1,18 @@
 //! What one frame adds to one dataset, and where in the file that goes.
 
 use super::OrOurs;
-use crate::error::{Result, error, require};
+use crate::context::Context;
+use crate::error::{Result, error, lock, require};
 use crate::io::disk::Excerpt;
 use crate::io::lines::quoted;
 use crate::io::pages::{PAGE_BYTES, Pages};
+use crate::io::vtk::DataArray;
 use crate::kernel::scalar::Scalar;
 use hdf5_metno::dataset::{AllocTime, FillTime};
 use hdf5_metno::types::{FloatSize, IntSize, TypeDescriptor};
 use hdf5_metno::{Dataset, Extent, File, SimpleExtents};
 use serde::{Deserialize, Serialize};
+use std::sync::Mutex;
 
 /// HDF5 allows 4 GiB. Few and large chunks keep its index short.
 const LARGEST_CHUNK_BYTES: usize = 1 << 30;
@@ -72,6 +75,19 @@ pub(super) fn buffer(bytes: usize) -> Result<Vec<u8>> {
     reserved.map_err(|_| error!(OutOfMemory, "out of host memory: cannot copy {bytes} bytes of a frame"))?;
     buffer.resize(bytes, 0);
     Ok(buffer)
+}
+
+/// Has the threads fill one buffer, or several, for each array.
+pub(super) fn fill_each<T: Send>(
+    context: &Context,
+    arrays: &[&DataArray<'_>],
+    fill: impl Fn(&DataArray<'_>) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let filled: Vec<_> = arrays.iter().map(|_| Mutex::new(None)).collect();
+    context.device.threads().divide(arrays.len(), 1, &|task| {
+        task.for_each(|index| *lock(&filled[index]) = Some(fill(arrays[index])));
+    });
+    filled.iter().filter_map(|slot| lock(slot).take()).collect()
 }
 
 fn descriptor(scalar: Scalar) -> TypeDescriptor {

@@ -1,11 +1,11 @@
 //! A frame of H5MD 1.1: each quantity is a group of its `value`, `step` and `time`, with the particles in the order of the ids.
 
-use super::array::{Array, Content, Growth, buffer, check_name};
+use super::array::{Array, Content, Growth, buffer, check_name, fill_each};
 use super::series::Frame;
 use super::{OrOurs, attributes};
 use crate::comm::Message;
 use crate::context::Context;
-use crate::error::{Result, lock, require};
+use crate::error::{Result, require};
 use crate::io::disk::Excerpt;
 use crate::io::lines::quoted;
 use crate::io::ordered::splitters;
@@ -13,7 +13,6 @@ use crate::io::snapshot::Snapshot;
 use crate::io::vtk::{self, DataArray};
 use crate::io::writer::OPERATION;
 use hdf5_metno::File;
-use std::sync::Mutex;
 
 /// MDAnalysis looks for this name.
 const GROUP: &str = "particles/trajectory";
@@ -27,6 +26,11 @@ const STANDARD_NAMES: [(&str, &str); 5] =
 
 /// For each row, its place among all in the order of their ids.
 fn places_by_id(ids: &[u64]) -> Vec<usize> {
+    let lowest = ids.iter().copied().min().unwrap_or(0);
+    // They are distinct, and most often leave no gaps.
+    if ids.iter().all(|&id| id - lowest < ids.len() as u64) {
+        return ids.iter().map(|&id| (id - lowest) as usize).collect();
+    }
     let mut sorted: Vec<_> = ids.iter().copied().zip(0..).collect();
     sorted.sort_unstable();
     let mut places = vec![0; ids.len()];
@@ -37,6 +41,18 @@ fn places_by_id(ids: &[u64]) -> Vec<usize> {
 }
 
 fn scatter(tuples: &[u8], tuple_bytes: usize, places: &[usize], into: &mut [u8]) {
+    // With the common sizes known to the compiler, a copy is not a call.
+    match tuple_bytes {
+        4 => scatter_tuples(tuples, 4, places, into),
+        8 => scatter_tuples(tuples, 8, places, into),
+        12 => scatter_tuples(tuples, 12, places, into),
+        24 => scatter_tuples(tuples, 24, places, into),
+        _ => scatter_tuples(tuples, tuple_bytes, places, into),
+    }
+}
+
+#[inline(always)]
+fn scatter_tuples(tuples: &[u8], tuple_bytes: usize, places: &[usize], into: &mut [u8]) {
     for (tuple, &place) in tuples.chunks_exact(tuple_bytes).zip(places) {
         into[place * tuple_bytes..][..tuple_bytes].copy_from_slice(tuple);
     }
@@ -64,12 +80,8 @@ fn ids_in(bytes: &[u8]) -> Vec<u64> {
 /// Collective.
 fn own_stretch(context: &Context, snapshot: &Snapshot<'_>, arrays: &[DataArray<'_>]) -> Result<Vec<Vec<u8>>> {
     let places = places_by_id(&ids_in(snapshot.ids.planes[0].bytes)[..snapshot.len]);
-    let copies: Vec<_> = arrays.iter().map(|_| Mutex::new(Ok(Vec::new()))).collect();
-    context.device.threads().divide(arrays.len(), 1, &|task| {
-        task.for_each(|index| *lock(&copies[index]) = sorted_copy(&arrays[index], &places));
-    });
-    let copies = copies.iter().map(|copy| std::mem::replace(&mut *lock(copy), Ok(Vec::new())));
-    let copies: Vec<_> = context.comm.fail_together(OPERATION, copies.collect())?;
+    let copies = fill_each(context, &Vec::from_iter(arrays), |array| sorted_copy(array, &places));
+    let copies = context.comm.fail_together(OPERATION, copies)?;
     if context.ranks() == 1 {
         return Ok(copies);
     }

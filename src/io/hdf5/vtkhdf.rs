@@ -1,6 +1,6 @@
 //! A frame of VTKHDF 2: points with a vertex each, or an image.
 
-use super::array::{Array, Content, Growth, buffer, check_name};
+use super::array::{Array, Content, Growth, buffer, check_name, fill_each};
 use super::series::Frame;
 use super::{OrOurs, attributes};
 use crate::context::Context;
@@ -46,7 +46,8 @@ fn property(array: &DataArray<'_>, growth: Growth, axes: &[usize], own: Vec<Exce
 }
 
 /// The ranks' points follow one another, as one part. This rank's are `own` among `total`.
-fn points(piece: &Piece<'_>, own: Range<usize>, total: usize, rank: usize) -> Result<Vec<Array>> {
+fn points(context: &Context, piece: &Piece<'_>, own: Range<usize>, total: usize) -> Result<Vec<Array>> {
+    let rank = context.rank();
     let mut arrays = vec![
         Array::of_count("VTKHDF/Steps/PartOffsets", |before| before.frames),
         Array::of_integer("VTKHDF/Steps/NumberOfParts", 1, rank),
@@ -56,8 +57,10 @@ fn points(piece: &Piece<'_>, own: Range<usize>, total: usize, rank: usize) -> Re
     }
     let start_of = |name: &str| Array::of_count(&format!("{STEPS}/{name}"), |before| before.points);
     arrays.extend(["PointOffsets", "CellOffsets", "ConnectivityIdOffsets"].map(start_of));
-    for array in piece.arrays.iter().filter(|array| array.group != ArrayGroup::Verts) {
-        arrays.push(property(array, Growth::Points, &[], vec![excerpt(array, 0..own.len(), own.start)?])?);
+    let of_points: Vec<_> = piece.arrays.iter().filter(|array| array.group != ArrayGroup::Verts).collect();
+    let excerpts = fill_each(context, &of_points, |array| excerpt(array, 0..own.len(), own.start))?;
+    for (array, excerpt) in of_points.into_iter().zip(excerpts) {
+        arrays.push(property(array, Growth::Points, &[], vec![excerpt])?);
         if array.group == ArrayGroup::PointData {
             arrays.push(start_of(&format!("PointDataOffsets/{}", array.name)));
         }
@@ -81,7 +84,7 @@ fn points(piece: &Piece<'_>, own: Range<usize>, total: usize, rank: usize) -> Re
 }
 
 /// The pieces overlap by a layer, in which they have the same values.
-fn image(piece: &Piece<'_>, image: &ImageBox) -> Result<Vec<Array>> {
+fn image(context: &Context, piece: &Piece<'_>, image: &ImageBox) -> Result<Vec<Array>> {
     let [nx, ny, nz] = image.shape;
     let [xs, ys, zs] = image.extent.clone();
     // Each run is the first point in the frame of some lines that follow one another there, and their points in the piece.
@@ -97,11 +100,11 @@ fn image(piece: &Piece<'_>, image: &ImageBox) -> Result<Vec<Array>> {
     let mut axes = vec![nz, ny, nx];
     axes.retain(|&points| points > 1);
     axes.resize(axes.len().max(1), 1);
-    let array_of = |array| {
+    let array_of = |array: &DataArray<'_>| {
         let own = runs.iter().map(|(first, points)| excerpt(array, points.clone(), *first)).collect::<Result<_>>()?;
         property(array, Growth::Frames, &axes, own)
     };
-    piece.arrays.iter().map(array_of).collect()
+    fill_each(context, &Vec::from_iter(&piece.arrays), array_of)
 }
 
 fn describe_image(file: &File, image: &ImageBox) -> Result<()> {
@@ -131,12 +134,12 @@ pub(super) fn frame(context: &Context, piece: &Piece<'_>, time: f64) -> Result<F
             let (before, total) = context.comm.scan(OPERATION, Ok(piece.points))?;
             frame.points = total;
             frame.point_counts = Some(POINT_COUNTS);
-            points(piece, before..before + piece.points, total, context.rank())
+            points(context, piece, before..before + piece.points, total)
         }
         Structure::ImageData(place) => {
             let whole = place.clone();
             frame.describe = Box::new(move |file| describe_image(file, &whole));
-            image(piece, place)
+            image(context, piece, place)
         }
     };
     frame.arrays.extend(context.comm.fail_together(OPERATION, arrays)?);

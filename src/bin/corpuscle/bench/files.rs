@@ -20,6 +20,8 @@ const CELLS_FOR_TEN_MILLION: u32 = 136;
 enum Durability {
     PageCache,
     Disk,
+    /// The same, at the end of a file that grows with each write.
+    AppendedOnDisk,
 }
 
 fn bytes_in(folder: &Path) -> Result<u64> {
@@ -31,7 +33,8 @@ fn bytes_in(folder: &Path) -> Result<u64> {
     Ok(bytes)
 }
 
-/// Times `write`, which puts its files in the new `folder`. Both it and the plain write replace their own last files.
+/// Times `write`, which puts its files in the new `folder`. Both it and the plain write replace their own last files, or
+/// both append to them.
 fn against_a_plain_write(
     bench: &mut Bench<'_>,
     case: &str,
@@ -43,9 +46,11 @@ fn against_a_plain_write(
     write()?;
     let bytes = vec![1; bytes_in(folder)? as usize];
     let mut plain_write = || {
-        let mut file = File::create(folder.join("plain"))?;
+        let appends = durability == Durability::AppendedOnDisk;
+        let mut file =
+            File::options().create(true).write(true).append(appends).truncate(!appends).open(folder.join("plain"))?;
         file.write_all(&bytes)?;
-        if durability == Durability::Disk {
+        if durability != Durability::PageCache {
             file.sync_all()?;
         }
         Ok(())
@@ -55,6 +60,7 @@ fn against_a_plain_write(
     let name = match durability {
         Durability::PageCache => "write",
         Durability::Disk => "write and fsync",
+        Durability::AppendedOnDisk => "append and fsync",
     };
     bench.print_rate(case, ours, Baseline { name, rate: Some(theirs), target: 0.7 })
 }
@@ -113,7 +119,7 @@ fn hdf5_frames(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
             bench,
             &format!("{name} of 1048576 atoms, GB/s"),
             &folder,
-            Durability::Disk,
+            Durability::AppendedOnDisk,
             write_frame,
         )?;
     }
