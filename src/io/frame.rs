@@ -7,9 +7,10 @@ use super::names;
 use super::share::Share;
 use crate::comm::Message;
 use crate::context::Context;
-use crate::domain::Domain;
+use crate::domain::{Domain, Geometry};
 use crate::error::{Result, error};
 use crate::kernel::scalar::Value;
+use crate::math::Vec3;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, TryReserveError};
 
@@ -63,6 +64,15 @@ impl FileColumn {
     pub fn real(&self, row: usize, component: usize) -> f64 {
         self.get(row, component).to_f64()
     }
+
+    /// Whether any of the first `rows` differs from another column's by more than `least` and the rounding of `f32`.
+    pub fn differs_from(&self, other: &Self, rows: usize, least: f64) -> bool {
+        let differs_at = |row, component| {
+            let own = self.real(row, component);
+            (own - other.real(row, component)).abs() > least + 1e-6 * own.abs()
+        };
+        (0..rows).any(|row| (0..self.width.min(other.width)).any(|component| differs_at(row, component)))
+    }
 }
 
 /// The tuples that a LAMMPS data file has a section for.
@@ -110,7 +120,7 @@ impl FileTuples {
 /// The name of the column that [`Frame::divide_momenta`] adds.
 pub(super) const MOMENTA_OVER_MASSES: &str = "momenta over masses";
 
-/// A column of the masses that ASE takes where a file has none. It serves only to divide momenta.
+/// A column of the masses that ASE takes where a file has neither masses nor elements. It serves only to divide momenta.
 pub(super) const ELEMENT_MASSES: &str = "masses of the elements";
 /// A column that numbers the names of the atoms from 1, as the key of lookups.
 pub(super) const NAME_NUMBER: &str = "number of the name";
@@ -129,12 +139,16 @@ pub(super) struct Lookup {
 pub(super) struct Outline {
     pub format: Format,
     pub domain: StoredDomain,
+    /// Whether the user has opened an axis that is periodic in the file, and atoms are outside the box along it.
+    pub needs_wrapping: [bool; 3],
     /// Those of a particle's own row, and those of its row of velocities. They have no values.
     pub columns: Vec<FileColumn>,
     pub velocity_columns: Vec<FileColumn>,
     pub lookups: Vec<Lookup>,
     /// The name of each type from 1 on, if the file tells them.
     pub species: Vec<String>,
+    /// Whether a column `Z` tells no more than the species do.
+    pub z_repeats_species: bool,
     /// How many types there are of each `TupleKind`.
     pub tuple_types: [u32; 4],
     /// The number of particles in each frame, if all have been looked at.
@@ -148,10 +162,12 @@ impl Outline {
         Self {
             format: Format::Text(TextFormat::LammpsData),
             domain: StoredDomain::of(domain),
+            needs_wrapping: [false; 3],
             columns: Vec::new(),
             velocity_columns: Vec::new(),
             lookups: Vec::new(),
             species: Vec::new(),
+            z_repeats_species: false,
             tuple_types: [0; 4],
             frame_sizes: Vec::new(),
             notes: Vec::new(),
@@ -241,6 +257,27 @@ impl Frame {
         let mut received = context.comm.relay(READING, Ok(messages))?.into_iter();
         let appended = received.try_for_each(|message| self.append(&message.numbers().collect::<Vec<_>>()));
         context.comm.all_reduce(READING, appended)
+    }
+
+    /// Wraps the positions into the box along one axis, and returns whether any has moved. The images stay as they are.
+    pub fn wrap_along(&mut self, axis: usize) -> Result<bool> {
+        let geometry = Geometry::of(&self.outline.domain.domain::<3>()?)?;
+        let Some(old) = self.column("position") else { return Ok(false) };
+        let position_at = |row| Vec3::from([0, 1, 2].map(|component| old.real(row, component)));
+        let image_at = |row| {
+            let fraction = geometry.fraction(position_at(row))[axis];
+            let mut image = [0; 3];
+            image[axis] = fraction.floor() as i32;
+            image
+        };
+        let rows = self.ids.len();
+        let has_moved = (0..rows).any(|row| image_at(row) != [0; 3]);
+        let wrapped_at = |row, component: usize| (position_at(row) - geometry.shift(image_at(row)))[component];
+        let wrapped = FileColumn::of_reals(&old.name, 3).with_values(rows, wrapped_at)?;
+        if let Some(column) = self.columns.iter_mut().find(|column| column.name == wrapped.name) {
+            *column = wrapped;
+        }
+        Ok(has_moved)
     }
 
     /// Adds a column of velocities for ASE, which stores momenta in their place.

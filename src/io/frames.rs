@@ -27,7 +27,8 @@ pub(super) trait FrameHeader: Sized {
     /// The number of its rows.
     fn count(&self) -> u64;
 
-    fn skip_rest(&self, lines: &mut Lines<'_>) -> Result<()>;
+    /// Moves past the rows. It returns a note if the last of them may not be whole.
+    fn skip_rest(&self, lines: &mut Lines<'_>) -> Result<Option<String>>;
 
     fn read_rest(self, lines: &mut Lines<'_>, rows: &mut RowSender<'_, '_>, choice: FrameChoice) -> Result<Outline>;
 }
@@ -54,7 +55,7 @@ pub(super) fn read<H: FrameHeader>(
         if sizes.len() - 1 == wanted {
             found = Some(header.read_rest(lines, rows, choice)?);
         } else {
-            header.skip_rest(lines)?;
+            notes.extend(header.skip_rest(lines)?);
             rows.dealer.show_life()?;
         }
         if !lines.advance_to_content()? {

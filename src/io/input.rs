@@ -2,7 +2,7 @@
 
 use super::dealer::{Dealer, deal};
 use super::dump::DumpHeader;
-use super::format::{Format, TextFormat};
+use super::format::{Format, TextFormat, is_gzipped};
 use super::frame::{Frame, Outline, TupleKind};
 use super::frames::{self, FrameChoice, FrameHeader};
 use super::lammps::{self, AtomLayout};
@@ -104,6 +104,17 @@ impl InputFile {
         deal(context, take, open_and_parse).map_err(|cause| self.locate(cause))
     }
 
+    /// Refuses the files of HDF5 whose names tell that they cannot be read.
+    fn check_name(&self) -> Result<()> {
+        let is_packed_h5md = is_gzipped(&self.path) && Format::H5md.is_named_by(&self.path.with_extension(""));
+        require!(!is_packed_h5md, "H5MD cannot be read while it is packed: unpack it with `gunzip`");
+        require!(
+            !Format::VtkHdf.is_named_by(&self.path),
+            "VTKHDF is only written: for frames that can be read, write .h5md, .xyz or .lammpstrj"
+        );
+        Ok(())
+    }
+
     fn choice(&self, format: Format, extent: Extent) -> Result<FrameChoice> {
         let has_styles = format == Format::Text(TextFormat::LammpsData);
         require!(self.style.is_none() || has_styles, "{} has no atom style", format.name());
@@ -145,7 +156,7 @@ impl InputFile {
         let style = self.style.as_ref().map(AtomLayout::to_string);
         let operation =
             format!("{READING} (frame {}, atom style {style:?}, tuples {kinds:?})", self.frame.unwrap_or(0));
-        context.comm.all_reduce(&operation, Ok(()))?;
+        context.comm.all_reduce(&operation, self.check_name().map_err(|cause| self.locate(cause)))?;
         let is_h5md = Format::H5md.is_named_by(&self.path);
         let expected =
             if is_h5md { "HDF5" } else { TextFormat::of_input(&self.path).unwrap_or(TextFormat::LammpsData).name() };

@@ -127,13 +127,52 @@ pub fn inspect(
     style: Option<AtomStyle>,
     frame: Option<usize>,
 ) -> Result<Vec<Contents>> {
-    let path = path.as_ref();
+    contents_of(context, path.as_ref(), style.map(AtomLayout::of), frame)
+}
+
+/// Does an [`inspect`] of a data file that has the style `hybrid` of these styles, as
+/// [`Reader::hybrid_of`](crate::Reader::hybrid_of) takes them.
+///
+/// Collective.
+///
+/// # Errors
+/// Those of `inspect`.
+///
+/// # Examples
+/// ```
+/// use corpuscle::{AtomStyle, Config, inspect_hybrid};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("beads.data");
+/// let header = "Beads\n1 atoms\n1 atom types\n0 4 xlo xhi\n0 4 ylo yhi\n0 4 zlo zhi";
+/// std::fs::write(&path, format!("{header}\nAtoms # hybrid\n\n1 1 1 2 3 0.5 2.6 7\n"))?;
+///
+/// let contents = inspect_hybrid(&Config::new().local()?, &path, &[AtomStyle::Sphere, AtomStyle::Bond], None)?;
+/// assert_eq!(contents[0].count, 1);
+/// # Ok::<(), corpuscle::Error>(())
+/// ```
+pub fn inspect_hybrid(
+    context: &Context,
+    path: impl AsRef<Path>,
+    styles: &[AtomStyle],
+    frame: Option<usize>,
+) -> Result<Vec<Contents>> {
+    contents_of(context, path.as_ref(), Some(AtomLayout::hybrid_of(styles)), frame)
+}
+
+/// Collective.
+fn contents_of(
+    context: &Context,
+    path: &Path,
+    style: Option<AtomLayout>,
+    frame: Option<usize>,
+) -> Result<Vec<Contents>> {
     let is_folder = context.comm.all_reduce("`inspect`", Ok(path.is_dir()))?;
     if is_folder {
         let checkpoint = Checkpoint::open(context, path)?;
         checkpoint.verify()?;
         return Ok(checkpoint.manifest.items.into_iter().map(Contents::of_item).collect());
     }
-    let input = InputFile { style: style.map(AtomLayout::of), frame, ..InputFile::new(path.into()) };
+    let input = InputFile { style, frame, ..InputFile::new(path.into()) };
     Contents::of_file(context, &input)
 }

@@ -16,6 +16,8 @@ pub(super) struct Lines<'a> {
     /// That of the current line, from 1.
     pub number: u64,
     is_put_back: bool,
+    /// Whether the file has ended with a word, and no line end or comment after it.
+    ends_in_a_word: bool,
 }
 
 impl<'a> Lines<'a> {
@@ -27,6 +29,7 @@ impl<'a> Lines<'a> {
             text: String::new(),
             number: 0,
             is_put_back: false,
+            ends_in_a_word: false,
         }
     }
 
@@ -46,7 +49,17 @@ impl<'a> Lines<'a> {
             self.number > 1 || !self.text.starts_with(LFS_POINTER),
             "this is a Git LFS pointer and not the data: run `git lfs pull`"
         );
+        if self.bytes.last().is_some_and(|last| !last.is_ascii_whitespace()) {
+            self.ends_in_a_word = !self.text.contains('#');
+        }
         Ok(length > 0)
+    }
+
+    /// A note if the lines so far end amid a row. A number that has lost its last digits still reads as one.
+    pub fn note_of_cut(&self) -> Option<String> {
+        let note =
+            || format!("line {} has no line end: if the file was cut short, its last value is wrong", self.number);
+        self.ends_in_a_word.then(note)
     }
 
     /// Moves to the next line that has more than a comment, and returns whether there is one.

@@ -42,7 +42,7 @@ mod xyz;
 
 pub use background::Background;
 pub use checkpoint::{Checkpoint, CheckpointWriter, Storable};
-pub use inspect::{Contents, inspect};
+pub use inspect::{Contents, inspect, inspect_hybrid};
 pub use lammps::AtomStyle;
 pub use reader::Reader;
 pub use topology::Topology;

@@ -7,6 +7,8 @@ use crate::math::{Vec3, VecN};
 
 /// The least room between the atoms and a face that is made up for them.
 const LEAST_MARGIN: f64 = 10.0;
+/// An atom that is outside by no more than this fraction of an edge was meant to be on the face.
+const ROUNDING: f64 = 1e-9;
 
 /// The box that a file states, and how far its atoms reach.
 pub(super) struct GrowingBox {
@@ -72,16 +74,26 @@ impl GrowingBox {
     }
 
     /// Stretches the open axes that lack an edge or do not hold the atoms, with a note for each. `periodic` is the user's word.
-    pub fn into_outline(self, periodic: Option<[bool; 3]>) -> Outline {
+    pub fn into_outline(self, periodic: Option<[bool; 3]>) -> Result<Outline> {
         let periodic = periodic.unwrap_or(self.stated.periodic_axes());
         let mut origin = self.stated.origin();
         let mut edges = self.stated.edges();
         let mut notes = Vec::new();
+        let mut needs_wrapping = [false; 3];
         for (axis, edge) in edges.iter_mut().enumerate() {
+            require!(
+                self.has_edge[axis] || !periodic[axis],
+                "axis {axis} cannot be made periodic, since the file gives no cell with an edge for it"
+            );
             let mut low = self.low[axis];
             let mut high = self.high[axis];
             let holds_atoms = low >= 0.0 && high <= 1.0;
             if self.has_edge[axis] && (periodic[axis] || holds_atoms) {
+                continue;
+            }
+            // The file may have any periodic image of an atom, and the state must not depend on which.
+            if self.stated.periodic_axes()[axis] && (low < -ROUNDING || high > 1.0 + ROUNDING) {
+                needs_wrapping[axis] = true;
                 continue;
             }
             if self.has_edge[axis] || !self.has_atoms() {
@@ -96,6 +108,6 @@ impl GrowingBox {
                 edge.norm()
             ));
         }
-        Outline { notes, ..Outline::new(&Domain::tilted(origin, edges).with_periodic(periodic)) }
+        Ok(Outline { notes, needs_wrapping, ..Outline::new(&Domain::tilted(origin, edges).with_periodic(periodic)) })
     }
 }

@@ -113,6 +113,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
 
     /// Says which axes are periodic. The default is what the file says. Only this library's data files say it, and the others
     /// are periodic along all.
+    ///
+    /// An axis that the file gives no edge for cannot be made periodic. Along one that is opened, the images are dropped.
     pub fn periodic(mut self, axes: [bool; D]) -> Self {
         self.input.periodic = Some(std::array::from_fn(|axis| axis < D && axes[axis]));
         self
@@ -207,12 +209,60 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
         Ok((0..frame.ids.len()).map(owner_of).collect())
     }
 
+    /// Wraps the positions along the axes that the user has opened, and notes the images that open axes lose.
+    ///
+    /// Collective.
+    fn open_axes(&self, context: &Context, frame: &mut Frame, periodic: [bool; D]) -> Result<()> {
+        for axis in (0..D).filter(|&axis| !periodic[axis]) {
+            let has_images = frame.images.iter().any(|image| image[axis] != 0);
+            let has_moved = if frame.outline.needs_wrapping[axis] { frame.wrap_along(axis) } else { Ok(false) };
+            let (has_moved, has_images) = context.comm.all_reduce(READING, has_moved.map(|any| (any, has_images)))?;
+            if has_moved {
+                let note = format!(
+                    "axis {axis} is periodic in the file, so atoms are wrapped into the box before it is opened"
+                );
+                self.input.tell(context, &[note]);
+            }
+            if has_moved || has_images {
+                self.input.tell(context, &[format!("axis {axis} is open, so the images along it are dropped")]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes a column that loses to ASE's although it says something else, as after somebody has edited it.
+    ///
+    /// Collective.
+    fn note_overruled_columns(&self, context: &Context, frame: &Frame) -> Result<()> {
+        /// ASE writes eight decimals, so the velocities and momenta in its files agree no better than this.
+        const ROUNDING_OF_ASE: f64 = 1e-7;
+        const ADVICE: &str = "to use it, remove ASE's columns `momenta` and `masses`";
+        let columns_taken = (0..A::PROPERTIES.len()).filter_map(|property| self.column_for(property, frame).ok()?);
+        let taken: Vec<_> = columns_taken.map(|column| &column.name).collect();
+        for (winner, shown, loser, least) in
+            [(MOMENTA_OVER_MASSES, "momenta", "velocity", ROUNDING_OF_ASE), ("masses", "masses", "mass", 0.0)]
+        {
+            let (Some(winner), Some(loser)) = (frame.column(winner), frame.column(loser)) else { continue };
+            if !taken.contains(&&winner.name) || taken.contains(&&loser.name) {
+                continue;
+            }
+            if context.comm.all_reduce(READING, Ok(winner.differs_from(loser, frame.ids.len(), least)))? {
+                let loser = quoted(&loser.name);
+                let note = format!("the column {loser} disagrees with `{shown}`, and is skipped: {ADVICE}");
+                self.input.tell(context, &[note]);
+            }
+        }
+        Ok(())
+    }
+
     /// Collective.
     fn particles(&self, context: &Context, mut frame: Frame) -> Result<Particles<A>> {
         let comm = &context.comm;
         let domain = self.domain(&frame.outline.domain.domain()?);
         let empty = frame.divide_momenta().and_then(|()| Particles::new(context, domain));
         let mut particles = comm.fail_together(READING, empty)?;
+        self.open_axes(context, &mut frame, domain.periodic_axes())?;
+        self.note_overruled_columns(context, &frame)?;
         // A migration sends straight to the owners, which from here would be from every rank to every other.
         if context.ranks() > 1 {
             let owners = comm.fail_together(READING, self.owners(&particles, &frame))?;
@@ -225,7 +275,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     fn fill_all(&self, particles: &mut Particles<A>, frame: Frame) -> Result<()> {
         particles.push_zeros(&frame.ids, &frame.images)?;
         let box_size = particles.domain().edges().iter().map(|edge| edge.norm()).sum();
-        let mut used = vec!["id", "Z", ELEMENT_MASSES, MOMENTA_OVER_MASSES];
+        let mut used = vec!["id", ELEMENT_MASSES, MOMENTA_OVER_MASSES];
+        used.extend(frame.outline.z_repeats_species.then_some("Z"));
         for (property, info) in A::PROPERTIES.iter().enumerate() {
             let values = if let Some(column) = self.column_for(property, &frame)? {
                 used.push(&column.name);

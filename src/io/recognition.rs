@@ -39,6 +39,10 @@ pub(super) fn is_dump(start: &[u8]) -> bool {
 
 /// What a file that starts so looks like, in words that begin with the format's name.
 pub(super) fn looks_like(start: &[u8]) -> Option<String> {
+    // The length of this mark comes before it, in eight bytes.
+    if start.contains(&0) && start.get(8..).is_some_and(|rest| rest.starts_with(b"DUMP")) {
+        return Some("a binary dump, which LAMMPS's tool `binary2txt` converts to text".into());
+    }
     let text = String::from_utf8_lossy(start);
     if let Some(format) = text_format(&text) {
         return Some(format!("{}, whose name should end in .{}", format.name(), format.extensions()[0]));

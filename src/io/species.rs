@@ -7,6 +7,22 @@ use std::collections::HashMap;
 
 const MOST_SPECIES: usize = 1 << 16;
 
+/// Where the types of the rows come from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Numbering {
+    /// The rows state them.
+    Stated,
+    /// The names count from 1 in the order in which they first appear.
+    AsTheyAppear,
+    Alphabetical,
+}
+
+/// The type that a name such as `2` stands for.
+fn as_a_type(name: &str) -> Option<f64> {
+    let number = name.parse::<usize>().ok()?;
+    (1..=MOST_SPECIES).contains(&number).then_some(number as f64)
+}
+
 #[derive(Default)]
 pub(super) struct Species {
     /// In the order in which they first appear.
@@ -52,6 +68,16 @@ impl Species {
         self.is_inconsistent |= known != name;
     }
 
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    fn numbered_alphabetically(&self) -> Option<Lookup> {
+        let mut sorted: Vec<_> = self.names.iter().map(String::as_str).collect();
+        sorted.sort_unstable();
+        self.lookup("type", |name| Some(sorted.binary_search(&name).ok()? as f64 + 1.0))
+    }
+
     /// A further column, if every name has a value.
     pub fn lookup(&self, column: &str, value_of: impl Fn(&str) -> Option<f64>) -> Option<Lookup> {
         let values = self.names.iter().map(|name| value_of(name)).collect::<Option<_>>()?;
@@ -59,13 +85,16 @@ impl Species {
         is_complete.then(|| Lookup { column: column.into(), key: NAME_NUMBER.into(), values })
     }
 
-    /// Adds `NAME_NUMBER` as the last column, and the species. Without stated types, names that are all numbers are the
-    /// types, and any others are numbered in order.
-    pub fn complete(mut self, outline: &mut Outline, has_types: bool) {
+    /// Adds `NAME_NUMBER` as the last column, and the species. Without stated types, names that are all valid types are
+    /// the types, and any others are numbered.
+    pub fn complete(mut self, outline: &mut Outline, numbering: Numbering) {
         outline.columns.push(FileColumn::of_reals(NAME_NUMBER, 1));
-        if !has_types {
-            let as_written = self.lookup("type", |name| name.parse::<u32>().ok().map(f64::from));
-            let in_order = || self.lookup("type", |name| Some(self.numbers[name] as f64));
+        if numbering != Numbering::Stated {
+            let as_written = self.lookup("type", as_a_type);
+            let in_order = || match numbering {
+                Numbering::Alphabetical => self.numbered_alphabetically(),
+                _ => self.lookup("type", |name| Some(self.numbers[name] as f64)),
+            };
             let types = as_written.or_else(in_order);
             for (name, &atom_type) in
                 std::mem::take(&mut self.names).iter().zip(types.iter().flat_map(|all| &all.values))

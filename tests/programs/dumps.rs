@@ -57,6 +57,15 @@ fn dumps_as_people_save_them(context: &Context) -> Result<()> {
     ] {
         assert_error(read(context, "a.dump", CLEAN.replace(old, new)), ErrorKind::Input, cause);
     }
+    let tilted = CLEAN.replace("pp pp ff\n0 4\n0 8\n-2 2", "xy xz yz pp pp ff\n0 5 1\n0 8 0\n-2 2 0");
+    assert_error(read(context, "a.dump", tilted.replace(" x y ", " xu y ")), ErrorKind::Input, "unwrapped, or none");
+
+    // An axis is opened after the atoms have been wrapped along it.
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(&file, CLEAN.replace(" x y z ", " xu y z ").replace("Cl 1", "Cl 5"))?;
+    let mut opened = Reader::<Atom>::new(file.path()).periodic([false, true, false]).read(context)?;
+    assert_eq!(opened.domain().edges(), clean.domain().edges());
+    assert!(opened.entries()?.all(|entry| entry.id != 7 || entry.particle.x[0] == 1.0));
     Ok(())
 }
 

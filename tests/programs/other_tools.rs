@@ -48,6 +48,14 @@ fn types_and_species_keep_their_meaning(context: &Context) -> Result<()> {
 
     let reals = "2\nProperties=species:S:1:pos:R:3:id:R:1\nAr 0 0 0 0.2E+01\n7 1 0 0 1.0";
     assert_types(&mut read(context, "a.xyz", reals)?, &[2, 1], &["Ar", "7"])?;
+    assert_types(&mut read(context, "a.xyz", "2\n\n1 0 0 0\n0 1 0 0\n")?, &[1, 2], &["1", "0"])?;
+    // The types of a dump do not depend on the order of its rows.
+    let unsorted = dumps::CLEAN.replace("type element", "element").replace("7 2 Cl", "2 Na").replace("3 1 Na", "1 Cl");
+    assert_types(&mut read(context, "a.dump", unsorted)?, &[1, 2], &["Cl", "Na"])?;
+    for remark in ["g/mol", "amu"] {
+        let remarked = data_files::CLEAN.replace("39.9", &format!("39.9 # {remark}"));
+        assert!(read(context, "a.data", remarked)?.species().is_empty());
+    }
     context.barrier()
 }
 
@@ -62,6 +70,12 @@ fn what_a_file_leaves_out_is_filled_in(context: &Context) -> Result<()> {
     assert!(
         argon.entries()?.all(|entry| (entry.particle.mass, entry.particle.v.0) == (39.948, [4.0 / 39.948, 0.0, 0.0]))
     );
+
+    let with_velocity = "1\nProperties=species:S:1:pos:R:3:momenta:R:3:vel:R:3\nAr 0 0 0 4 0 0 1 0 0\n";
+    assert!(read(context, "a.xyz", with_velocity)?.entries()?.all(|entry| entry.particle.mass == 39.948));
+    assert_eq!(read(context, "a.xyz", "1\n\nAr 0 0 0\n\nDipole 0.1 0.2 0.3\n")?.count()?, 1);
+    let without_cell = Reader::<Atom>::new(input("footer.xyz")).periodic([true; 3]).read(context);
+    assert_error(without_cell, ErrorKind::Input, "the file gives no cell");
 
     let sheet = "1\nfrom ASE\nC 1 1 30\nVEC1 4 0 0\nVEC2 1 5 0\n";
     let sheet = read(context, "a.xyz", sheet.repeat(2))?.domain();
@@ -87,6 +101,9 @@ fn a_wrong_extension_is_named(context: &Context) -> Result<()> {
         ("a.data", dumps::CLEAN.as_bytes(), "looks like LAMMPS dump"),
         ("a.data", &gzipped(data_files::CLEAN), "looks like a gzip archive"),
         ("a.xyz", b"<?xml version=\"1.0\"?>\n<VTKFile type=\"PPolyData\">", "looks like VTK"),
+        ("a.bin", b"\xf6\xff\xff\xff\xff\xff\xff\xffDUMPCUSTOM\x01\0\0\0", "looks like a binary dump"),
+        ("a.h5md.gz", &gzipped("HDF"), "unpack it with `gunzip`"),
+        ("a.vtkhdf", b"\x89HDF", "VTKHDF is only written"),
     ] {
         assert_error(read(context, name, bytes), ErrorKind::Input, cause);
     }
@@ -113,15 +130,23 @@ fn md_finds_the_pair_in_each_input() {
 
 fn atoms_on_an_open_face_move_as_in_free_space() {
     let space = Workspace::new();
-    let last = space.md(1, &format!("--input {} --steps 400", input("on-the-face.xyz").display())).json().remove(1);
-    assert_close(number(&last, "potential_energy"), -0.495516222163, 1e-11, "the dimer");
+    let dimer = format!("--input {} --steps 2 --thermo 1 --checkpoint saved", input("on-the-face.xyz").display());
+    let first = space.md(1, &dimer).json();
+    let rest = space.md(1, "--restart saved --until 400").json();
+    assert_close(number(&rest[1], "potential_energy"), -0.495516222163, 1e-11, "the dimer");
+    // The atoms have hardly moved, so only another volume could change the pressure much.
+    for later in [&first[2], &rest[0]] {
+        assert_close(number(later, "pressure") / number(&first[0], "pressure"), 1.0, 0.05, "the pressure");
+    }
+    fs::write(space.path("fast.xyz"), "1\nProperties=species:S:1:pos:R:3:vel:R:3\nAr 0 0 0 0 0 100\n").unwrap();
+    space.md(1, "--input fast.xyz").fails_with("through an open face by step");
     // A cube of 108 sites of the crystal has so many pairs, by a count of all distances.
     let sites: Vec<_> = (0..216).map(|k| [k % 6, k / 6 % 6, k / 36]).filter(|[x, y, z]| (x + y + z) % 2 == 0).collect();
     let reach = 2.5 / (0.5 * (4.0_f64 / 0.8442).cbrt());
     let is_near =
         |a: &[i32; 3], b: &[i32; 3]| f64::from((0..3).map(|k| (a[k] - b[k]).pow(2)).sum::<i32>()) < reach * reach;
     let pairs = sites.iter().map(|a| sites.iter().filter(|b| a < *b && is_near(a, b)).count()).sum::<usize>();
-    let lines = space.md(1, "--cells 3 --boundary fff --steps 20").json();
+    let lines = space.md(1, "--cells 3 --boundary fff --steps 400").json();
     assert!(lines[0]["pairs"] == pairs && lines[1]["particles"] == 108, "{lines:?}");
 }
 
@@ -137,6 +162,36 @@ fn what_is_lost_gets_a_note() {
         assert_eq!(outcome.stderr.matches(note).count(), 1, "{}", outcome.stderr);
     }
     outcome.succeeds();
+
+    let columns = "Properties=species:S:1:pos:R:3:velocity:R:3:mass:R:1:momenta:R:3:masses:R:1:Z:I:1:image:I:3";
+    let edited = format!("1\nLattice=\"9 9 9\" {columns}\nAr 1 1 1 5 0 0 7 2 0 0 2 3 0 0 1");
+    fs::write(space.path("edited.xyz"), edited).unwrap();
+    let outcome = space.md(1, "--input edited.xyz --steps 0 --boundary ppf");
+    for note in [
+        "`velocity` disagrees with `momenta`",
+        "`mass` disagrees with `masses`",
+        "no property takes `Z`",
+        "line 3 has no line end",
+        "the images along it are dropped",
+    ] {
+        assert_eq!(outcome.stderr.matches(note).count(), 1, "{}", outcome.stderr);
+    }
+    fs::write(space.path("cut.dump"), [dumps::CLEAN, dumps::CLEAN.trim_end_matches(" 23\n")].concat()).unwrap();
+    let outcome =
+        Outcome::of(Command::new(built("corpuscle")).args(["inspect", "--backend", "cpu"]).arg(space.path("cut.dump")));
+    assert!(outcome.stderr.contains("line 22 lacks columns"), "{}", outcome.stderr);
+}
+
+fn the_command_takes_a_hybrid_style() {
+    let space = Workspace::new();
+    let header = "Beads\n1 atoms\n1 atom types\n0 9 xlo xhi\n0 9 ylo yhi\n0 9 zlo zhi";
+    fs::write(space.path("a.data"), format!("{header}\nAtoms # hybrid\n\n1 1 1 2 3 0.5 2.6 7\n")).unwrap();
+    space.md(1, "--input a.data").fails_with("--atom-style \"hybrid sphere bond\"");
+    for start in ["inspect", "md --steps 0 --input"] {
+        let mut command = Command::new(built("corpuscle"));
+        command.args(start.split(' ')).arg(space.path("a.data"));
+        Outcome::of(command.args(["--backend", "cpu", "--atom-style", "hybrid sphere bond"])).succeeds();
+    }
 }
 
 fn gzip_bombs_are_refused_under_a_cap_on_memory() {
@@ -165,6 +220,7 @@ pub fn add(suite: &mut Suite) {
         md_finds_the_pair_in_each_input,
         atoms_on_an_open_face_move_as_in_free_space,
         what_is_lost_gets_a_note,
+        the_command_takes_a_hybrid_style,
         gzip_bombs_are_refused_under_a_cap_on_memory
     ];
     for &(name, test) in tests {

@@ -1,6 +1,6 @@
 //! `corpuscle inspect`
 
-use crate::md::Reading;
+use crate::md::{Reading, Style};
 use corpuscle::cli::Report;
 use corpuscle::{Contents, Context, Result};
 use serde_json::json;
@@ -34,7 +34,13 @@ fn main_item(items: &[Contents]) -> Contents {
 }
 
 pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Result<()> {
-    let items = corpuscle::inspect(context, &settings.input, settings.reading.atom_style, settings.reading.frame)?;
+    let path = &settings.input;
+    let frame = settings.reading.frame;
+    let items = match &settings.reading.atom_style {
+        Some(Style::Plain(style)) => corpuscle::inspect(context, path, Some(*style), frame)?,
+        Some(Style::HybridOf(styles)) => corpuscle::inspect_hybrid(context, path, styles, frame)?,
+        None => corpuscle::inspect(context, path, None, frame)?,
+    };
     let main = main_item(&items);
     let particles: u64 = items.iter().filter(|item| item.kind == "particles").map(|item| item.count).sum();
     let mut summary = json!({

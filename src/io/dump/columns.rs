@@ -17,6 +17,7 @@ struct Coordinate {
     place: usize,
     /// Whether it is a fraction of the edge.
     is_scaled: bool,
+    is_unwrapped: bool,
     /// The column of its image flag. An unwrapped coordinate has none.
     image: Option<usize>,
 }
@@ -50,7 +51,8 @@ impl Unclaimed<'_> {
     fn coordinate(&mut self, axis: &str) -> Option<Coordinate> {
         let image = self.claim(&format!("i{axis}"));
         let mut form = |suffix: &str, is_scaled, image| {
-            self.claim(&format!("{axis}{suffix}")).map(|place| Coordinate { place, is_scaled, image })
+            let is_unwrapped = suffix.ends_with('u');
+            self.claim(&format!("{axis}{suffix}")).map(|place| Coordinate { place, is_scaled, is_unwrapped, image })
         };
         let wrapped = form("", false, image).or(form("s", true, image));
         let unwrapped = form("u", false, None).or(form("su", true, None));
@@ -112,6 +114,14 @@ impl DumpColumns {
         let scaled = self.coordinates.iter().flatten().filter(|coordinate| coordinate.is_scaled).count();
         let is_mixed = scaled > 0 && scaled < self.coordinates.iter().flatten().count();
         require!(is_upright || !is_mixed, "in a tilted box, all coordinates must be scaled, or none");
+        // Unwrapping along a tilted edge changes the other coordinates too. Fractions of the edges are independent.
+        let is_unwrapped = |axis: usize| self.coordinates[axis].map(|coordinate| coordinate.is_unwrapped);
+        let differ = |one, other| is_unwrapped(one).zip(is_unwrapped(other)).is_some_and(|(one, other)| one != other);
+        let couples_them = |axis: usize| (0..3).any(|other| domain.edges()[axis][other] != 0.0 && differ(axis, other));
+        require!(
+            scaled > 0 || !(0..3).any(couples_them),
+            "in a tilted box, all coordinates must be unwrapped, or none: dump `xu yu zu` or `x y z`"
+        );
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use crate::io::frames::{self, FrameChoice, FrameHeader};
 use crate::io::lines::{Lines, integer, quoted, real, whole};
 use crate::io::open_axes::GrowingBox;
 use crate::io::share::RowSender;
-use crate::io::species::Species;
+use crate::io::species::{Numbering, Species};
 use crate::io::text_series::{FOREIGN, SeriesFrame};
 use crate::kernel::scalar::Value;
 use crate::math::Vec3;
@@ -118,9 +118,15 @@ impl FrameHeader for DumpHeader {
         self.count
     }
 
-    fn skip_rest(&self, lines: &mut Lines<'_>) -> Result<()> {
+    fn skip_rest(&self, lines: &mut Lines<'_>) -> Result<Option<String>> {
         (0..self.count).try_for_each(|found| self.next_row(lines, found))?;
-        self.check_end(lines)
+        let note = if self.count > 0 && lines.words().count() < self.columns.words {
+            Some(format!("the row in line {} lacks columns, so its frame is not whole", lines.number))
+        } else {
+            lines.note_of_cut()
+        };
+        self.check_end(lines)?;
+        Ok(note)
     }
 
     fn read_rest(self, lines: &mut Lines<'_>, rows: &mut RowSender<'_, '_>, choice: FrameChoice) -> Result<Outline> {
@@ -152,13 +158,17 @@ impl FrameHeader for DumpHeader {
             }
             rows.particle(lines.number, id, columns.image_in(&words)?, &values)?;
         }
+        let note_of_cut = lines.note_of_cut();
         self.check_end(lines)?;
 
-        let mut outline = room.into_outline(choice.periodic);
+        let mut outline = room.into_outline(choice.periodic)?;
+        outline.notes.extend(note_of_cut);
         outline.columns = columns.columns();
         outline.columns.extend(type_place.map(|_| FileColumn::of_reals("type", 1)));
         if name_place.is_some() {
-            species.complete(&mut outline, type_place.is_some());
+            // The order of a dump's rows changes from frame to frame.
+            let numbering = if type_place.is_some() { Numbering::Stated } else { Numbering::Alphabetical };
+            species.complete(&mut outline, numbering);
         }
         Ok(outline)
     }

@@ -93,19 +93,27 @@ pub(in crate::io) fn read(
         parser.outline.lookups.clear();
     }
     if let Some(room) = parser.room {
-        let Outline { domain, notes, .. } = room.into_outline(periodic);
+        let Outline { domain, needs_wrapping, notes, .. } = room.into_outline(periodic)?;
         parser.outline.domain = domain;
+        parser.outline.needs_wrapping = needs_wrapping;
         parser.outline.notes.extend(notes);
     }
+    parser.outline.notes.extend(lines.note_of_cut());
     Ok(parser.outline)
+}
+
+/// Whether a word can name a species, unlike a unit, a formula or a measured value.
+fn can_be_a_name(word: &str) -> bool {
+    const REMARKS: [&str; 11] = ["amu", "AMU", "u", "Da", "dalton", "g", "kg", "grams", "mass", "Mass", "masses"];
+    let is_foreign = |next: char| next.is_whitespace() || next.is_control() || "/=^,;:".contains(next);
+    let is_value = word.contains('.') && word.parse::<f64>().is_ok();
+    word.starts_with(char::is_alphanumeric) && !word.contains(is_foreign) && !is_value && !REMARKS.contains(&word)
 }
 
 /// OVITO, ASE, Atomsk and this library name a type in a comment of one word, as in `1 22.99 # Na`. Without one, it is empty.
 fn name_in_comment(row: &str) -> &str {
     let comment = row.split_once(" #").or(row.split_once("\t#")).map_or("", |(_, comment)| comment.trim());
-    let is_name = comment.starts_with(char::is_alphanumeric)
-        && !comment.contains(|next: char| next.is_whitespace() || next.is_control());
-    if is_name { comment } else { "" }
+    if can_be_a_name(comment) { comment } else { "" }
 }
 
 impl Parser<'_, '_, '_> {

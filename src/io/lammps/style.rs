@@ -199,7 +199,8 @@ impl AtomLayout {
         };
         require!(
             !stated.as_ref().is_some_and(Self::lacks_its_parts),
-            "the atom style hybrid does not tell its columns: name its styles, as in `Atoms # hybrid sphere bond`"
+            "the atom style hybrid does not tell its columns: name its styles, as in \
+             `--atom-style \"hybrid sphere bond\"` or `Atoms # hybrid sphere bond`"
         );
         Ok(stated)
     }

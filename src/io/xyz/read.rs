@@ -8,7 +8,7 @@ use crate::io::frames::{FrameChoice, FrameHeader, next_row};
 use crate::io::lines::{Lines, integer, quoted, real};
 use crate::io::open_axes::GrowingBox;
 use crate::io::share::RowSender;
-use crate::io::species::Species;
+use crate::io::species::{Numbering, Species};
 use crate::io::text_series::{FOREIGN, SeriesFrame};
 use crate::io::{elements, names};
 use crate::math::Vec3;
@@ -40,10 +40,13 @@ fn read_edges(lines: &mut Lines<'_>) -> Result<Option<[Vec3; 3]>> {
 fn add_masses_of_elements(outline: &mut Outline, species: &Species) {
     let has = |name| names::find(&outline.columns, |column: &FileColumn| &column.name, name).is_some();
     if has("momenta") && !has("mass") {
-        // A file of ours with velocities and no masses is from particles that had none, and they get none.
-        let masses = match has("velocity") {
-            true => species.lookup(ELEMENT_MASSES, |name| Some(elements::default_mass(name))),
-            false => species.lookup("masses", elements::mass),
+        let masses = if has("velocity") {
+            // Particles of ours that had neither masses nor elements get no masses.
+            let is_element = |name: &String| elements::atomic_number(name).is_some_and(|number| number > 0);
+            let column = if species.names().iter().any(is_element) { "masses" } else { ELEMENT_MASSES };
+            species.lookup(column, |name| Some(elements::default_mass(name)))
+        } else {
+            species.lookup("masses", elements::mass)
         };
         outline.lookups.extend(masses);
     }
@@ -70,9 +73,11 @@ impl FrameHeader for XyzHeader {
         self.count
     }
 
-    fn skip_rest(&self, lines: &mut Lines<'_>) -> Result<()> {
+    fn skip_rest(&self, lines: &mut Lines<'_>) -> Result<Option<String>> {
         (0..self.count).try_for_each(|found| next_row(lines, found, self.count))?;
-        read_edges(lines).map(drop)
+        let note = lines.note_of_cut();
+        read_edges(lines)?;
+        Ok(note)
     }
 
     fn read_rest(self, lines: &mut Lines<'_>, rows: &mut RowSender<'_, '_>, choice: FrameChoice) -> Result<Outline> {
@@ -83,6 +88,7 @@ impl FrameHeader for XyzHeader {
         let mut room = GrowingBox::new(comment.origin, edges, comment.periodic)?;
         let mut species = Species::default();
         let mut has_extra_words = false;
+        let mut z_repeats_names = format.has_names();
         let mut values = Vec::new();
         for row in 0..count {
             next_row(lines, row, count)?;
@@ -96,17 +102,24 @@ impl FrameHeader for XyzHeader {
             room.include(format.position_in(&words)?);
             format.read_values(&words, &mut values)?;
             if let Some(name) = format.name_in(&words)? {
+                z_repeats_names = z_repeats_names && format.repeats_name_as_number(&words, name);
                 values.push(species.add(name, format.type_in(&words)?)?);
             }
             rows.particle(lines.number, id, format.image_in(&words)?, &values)?;
         }
+        let last_row = lines.number;
+        let note_of_cut = lines.note_of_cut();
         if let Some(edges) = read_edges(lines)? {
             require!(comment.edges.is_none(), "the frame has both a Lattice and rows `VEC`");
             room = room.with_periodic_edges(edges)?;
         }
-        require!(!format.fits(lines.text()), "the frame has more rows than the {count} that it declares");
+        // As in ASE, what follows a blank line is a footer, even if it looks like a row.
+        let has_further_row = lines.number == last_row + 1 && format.fits(lines.text());
+        require!(!has_further_row, "the frame has more rows than the {count} that it declares");
 
-        let mut outline = room.into_outline(choice.periodic);
+        let mut outline = room.into_outline(choice.periodic)?;
+        outline.notes.extend(note_of_cut);
+        outline.z_repeats_species = z_repeats_names;
         outline.columns = format.columns();
         for column in &format.skipped {
             outline.notes.push(format!("the column {} is text, and is skipped", quoted(&column.name)));
@@ -117,7 +130,7 @@ impl FrameHeader for XyzHeader {
         if format.has_names() {
             add_masses_of_elements(&mut outline, &species);
             let has_types = outline.columns.iter().any(|column| names::means(&column.name, "type"));
-            species.complete(&mut outline, has_types);
+            species.complete(&mut outline, if has_types { Numbering::Stated } else { Numbering::AsTheyAppear });
         }
         Ok(outline)
     }

@@ -88,6 +88,12 @@ impl RowFormat {
         symbol.map(Some).ok_or_else(|| error!(Input, "no element has the atomic number {}", quoted(words[place])))
     }
 
+    /// Whether the row has a `Z` that tells no more than its name does. That of a name that is no element's is 0.
+    pub fn repeats_name_as_number(&self, words: &[&str], name: &str) -> bool {
+        let Some(place) = self.atomic_number else { return false };
+        whole::<usize>(words[place], "atomic number").ok() == Some(elements::atomic_number(name).unwrap_or(0))
+    }
+
     pub fn image_in(&self, words: &[&str]) -> Result<[i32; 3]> {
         let Some(start) = self.image else { return Ok([0; 3]) };
         let along = |axis: usize| whole(words[start + axis], "image");

@@ -8,7 +8,7 @@ mod settings;
 mod termination;
 
 pub use physics::{Atom, Dynamics, Then, melt};
-pub use settings::{Reading, Settings};
+pub use settings::{Reading, Settings, Style};
 
 use corpuscle::cli::Report;
 use corpuscle::{
@@ -40,7 +40,7 @@ pub fn run(context: &Context, settings: &Settings, report: &mut Report) -> Resul
 fn simulate<R: Real>(
     context: &Context,
     settings: &Settings,
-    state: RunState,
+    mut state: RunState,
     checkpoint: Option<Checkpoint>,
     report: &mut Report,
 ) -> Result<()> {
@@ -58,10 +58,14 @@ fn simulate<R: Real>(
         }
         atoms
     };
+    if atoms.domain().periodic_axes() != [true; 3] {
+        state.stated_volume.get_or_insert(atoms.domain().volume());
+    }
     let mut files = Files::new(context, settings, state, &mut atoms)?;
     let is_mixed = state.precision == Precision::Mixed;
     let mut dynamics = Dynamics::new(atoms, state.neighbors(), state.dt, is_mixed)?;
     dynamics.step = state.step;
+    dynamics.volume = state.stated_volume.unwrap_or(dynamics.volume);
     let particles = report_thermo(&mut dynamics, report)?.particles;
     files.write_frame(&mut dynamics)?;
     let planned_steps = settings.steps_from(state.step);
@@ -75,7 +79,8 @@ fn simulate<R: Real>(
     context.barrier()?;
     let start = Instant::now();
     Background::scope(context, |background| {
-        match take_steps(context, settings, &mut dynamics, &mut files, background, report) {
+        let outcome = take_steps(context, settings, &mut dynamics, &mut files, background, report);
+        match outcome.map_err(|cause| open_faces::explain_escape(cause, dynamics.step)) {
             // All ranks learn that a run has blown up, so they can still finish the frames that lead up to it.
             Err(cause) if cause.kind() == ErrorKind::Input => background.wait().and(Err(cause)),
             outcome => outcome,
@@ -85,12 +90,14 @@ fn simulate<R: Real>(
     let seconds = start.elapsed().as_secs_f64();
     let steps = dynamics.step - state.step;
 
+    let last_step = dynamics.step;
+    let explain = |cause| open_faces::explain_escape(cause, last_step);
     // The checkpoint comes first, since SIGKILL soon follows SIGTERM.
-    files.write_checkpoint(&mut dynamics)?;
+    files.write_checkpoint(&mut dynamics).map_err(explain)?;
     if steps > 0 {
-        files.write_frame(&mut dynamics)?;
+        files.write_frame(&mut dynamics).map_err(explain)?;
     }
-    files.write_output(&mut dynamics)?;
+    files.write_output(&mut dynamics).map_err(explain)?;
     let Max(device_bytes) = context.all_reduce(Max(context.usage().peak_device_bytes))?;
     report.summary(&json!({
         "atom_steps_per_second": particles as f64 * steps as f64 / seconds,
@@ -144,7 +151,12 @@ fn take_steps<R: Real>(
 }
 
 fn read_atoms<R: Real>(context: &Context, path: &Path, settings: &Settings) -> Result<Particles<Atom<R>>> {
-    let mut reader = Reader::new(path).atom_style(settings.reading.atom_style).frame(settings.reading.frame);
+    let mut reader = Reader::new(path).frame(settings.reading.frame);
+    match &settings.reading.atom_style {
+        Some(Style::Plain(style)) => reader = reader.atom_style(*style),
+        Some(Style::HybridOf(styles)) => reader = reader.hybrid_of(styles),
+        None => {}
+    }
     if let Some(periodic) = settings.boundary {
         reader = reader.periodic(periodic);
     }

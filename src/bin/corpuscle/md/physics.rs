@@ -132,6 +132,8 @@ pub struct Dynamics<R: Real> {
     pub atoms: Particles<Atom<R>>,
     pub neighbors: Neighbors,
     pub step: u64,
+    /// The pressure refers to it, even after open faces have been moved out.
+    pub volume: f64,
     dt: R,
     /// Whether the forces are computed in `f32`, although `R` is wider.
     is_mixed: bool,
@@ -141,7 +143,8 @@ pub struct Dynamics<R: Real> {
 
 impl<R: Real> Dynamics<R> {
     pub fn new(atoms: Particles<Atom<R>>, neighbors: Neighbors, dt: f64, is_mixed: bool) -> Result<Self> {
-        let mut dynamics = Self { atoms, neighbors, step: 0, dt: R::of(dt), is_mixed, is_begun: false };
+        let volume = atoms.domain().volume();
+        let mut dynamics = Self { atoms, neighbors, step: 0, volume, dt: R::of(dt), is_mixed, is_begun: false };
         dynamics.find_forces(Then::Pause)?;
         Ok(dynamics)
     }
@@ -189,7 +192,7 @@ impl<R: Real> Dynamics<R> {
             temperature: temperature(twice_kinetic, particles),
             potential_energy: per_atom(potential),
             kinetic_energy: per_atom(twice_kinetic / 2.0),
-            pressure: (twice_kinetic + virial) / (3.0 * self.atoms.domain().volume()),
+            pressure: (twice_kinetic + virial) / (3.0 * self.volume),
         })
     }
 }

@@ -6,12 +6,28 @@ use corpuscle::{AtomStyle, Neighbors};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
+/// The value of `--atom-style`.
+#[derive(Clone)]
+pub enum Style {
+    Plain(AtomStyle),
+    HybridOf(Vec<AtomStyle>),
+}
+
+fn style(text: &str) -> Result<Style, String> {
+    let styles: corpuscle::Result<Vec<AtomStyle>> = text.split_whitespace().map(str::parse).collect();
+    match &styles.map_err(|cause| cause.to_string())?[..] {
+        [style] => Ok(Style::Plain(*style)),
+        [AtomStyle::Hybrid, parts @ ..] => Ok(Style::HybridOf(parts.to_vec())),
+        _ => Err("it must be one style, or `hybrid` and its styles, as in \"hybrid sphere bond\"".into()),
+    }
+}
+
 /// How to read a file of particles.
 #[derive(Args)]
 pub struct Reading {
-    /// The style of a data file that does not tell it: atomic, charge, sphere, bond, angle, molecular or full
-    #[arg(long, value_name = "STYLE", requires = "input")]
-    pub atom_style: Option<AtomStyle>,
+    /// The style of a data file that does not tell it: atomic, charge, sphere, bond, angle, molecular, full, or a hybrid such as "hybrid sphere bond"
+    #[arg(long, value_name = "STYLE", value_parser = style, requires = "input")]
+    pub atom_style: Option<Style>,
     /// The frame of a file that has several, counted from 0
     #[arg(long, value_name = "N", requires = "input")]
     pub frame: Option<usize>,
@@ -115,6 +131,9 @@ pub struct RunState {
     /// When `dt` was last set. The time is counted from there, so that it gathers no rounding errors.
     #[serde(rename = "origin")]
     dt_set_at: Moment,
+    /// That of a box with open faces, before any were moved out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stated_volume: Option<f64>,
 }
 
 /// Checkpoints hold it as a pair.
@@ -147,6 +166,7 @@ impl Default for RunState {
             rebuild_every: None,
             precision: Precision::F64,
             dt_set_at: Moment { step: 0, time: 0.0 },
+            stated_volume: None,
         }
     }
 }
