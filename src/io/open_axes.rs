@@ -74,17 +74,13 @@ impl GrowingBox {
     }
 
     /// Stretches the open axes that lack an edge or do not hold the atoms, with a note for each. `periodic` is the user's word.
-    pub fn into_outline(self, periodic: Option<[bool; 3]>) -> Result<Outline> {
+    pub fn into_outline(self, periodic: Option<[bool; 3]>) -> Outline {
         let periodic = periodic.unwrap_or(self.stated.periodic_axes());
         let mut origin = self.stated.origin();
         let mut edges = self.stated.edges();
         let mut notes = Vec::new();
         let mut needs_wrapping = [false; 3];
         for (axis, edge) in edges.iter_mut().enumerate() {
-            require!(
-                self.has_edge[axis] || !periodic[axis],
-                "axis {axis} cannot be made periodic, since the file gives no cell with an edge for it"
-            );
             let mut low = self.low[axis];
             let mut high = self.high[axis];
             let holds_atoms = low >= 0.0 && high <= 1.0;
@@ -103,11 +99,15 @@ impl GrowingBox {
             let margin = (high - low).max(LEAST_MARGIN / edge.norm());
             origin += *edge * (low - margin);
             *edge *= high - low + 2.0 * margin;
-            notes.push(format!(
-                "open axis {axis} has no edge that holds the atoms, so it gets one of {:.4}",
-                edge.norm()
-            ));
+            let length = edge.norm();
+            notes.push(if periodic[axis] {
+                format!(
+                    "axis {axis} is to be periodic, but the file gives it no edge: its period of {length:.4} is made up"
+                )
+            } else {
+                format!("open axis {axis} has no edge that holds the atoms, so it gets one of {length:.4}")
+            });
         }
-        Ok(Outline { notes, needs_wrapping, ..Outline::new(&Domain::tilted(origin, edges).with_periodic(periodic)) })
+        Outline { notes, needs_wrapping, ..Outline::new(&Domain::tilted(origin, edges).with_periodic(periodic)) }
     }
 }

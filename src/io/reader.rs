@@ -114,7 +114,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Reader<A> {
     /// Says which axes are periodic. The default is what the file says. Only this library's data files say it, and the others
     /// are periodic along all.
     ///
-    /// An axis that the file gives no edge for cannot be made periodic. Along one that is opened, the images are dropped.
+    /// An axis that the file gives no edge for gets one with room to spare, and a note. Along one that is opened, the images are dropped.
     pub fn periodic(mut self, axes: [bool; D]) -> Self {
         self.input.periodic = Some(std::array::from_fn(|axis| axis < D && axes[axis]));
         self

@@ -74,8 +74,8 @@ fn what_a_file_leaves_out_is_filled_in(context: &Context) -> Result<()> {
     let with_velocity = "1\nProperties=species:S:1:pos:R:3:momenta:R:3:vel:R:3\nAr 0 0 0 4 0 0 1 0 0\n";
     assert!(read(context, "a.xyz", with_velocity)?.entries()?.all(|entry| entry.particle.mass == 39.948));
     assert_eq!(read(context, "a.xyz", "1\n\nAr 0 0 0\n\nDipole 0.1 0.2 0.3\n")?.count()?, 1);
-    let without_cell = Reader::<Atom>::new(input("footer.xyz")).periodic([true; 3]).read(context);
-    assert_error(without_cell, ErrorKind::Input, "the file gives no cell");
+    let without_cell = Reader::<Atom>::new(input("footer.xyz")).periodic([true; 3]).read(context)?.domain();
+    assert!(without_cell.periodic_axes() == [true; 3] && without_cell.volume() >= 20_f64.powi(3));
 
     let sheet = "1\nfrom ASE\nC 1 1 30\nVEC1 4 0 0\nVEC2 1 5 0\n";
     let sheet = read(context, "a.xyz", sheet.repeat(2))?.domain();

@@ -161,7 +161,7 @@ impl FrameHeader for DumpHeader {
         let note_of_cut = lines.note_of_cut();
         self.check_end(lines)?;
 
-        let mut outline = room.into_outline(choice.periodic)?;
+        let mut outline = room.into_outline(choice.periodic);
         outline.notes.extend(note_of_cut);
         outline.columns = columns.columns();
         outline.columns.extend(type_place.map(|_| FileColumn::of_reals("type", 1)));

@@ -247,7 +247,7 @@ pub(in crate::io) fn read(path: &Path, rows: &mut RowSender<'_, '_>, choice: Fra
     }
     elements.send(&mut room, rows)?;
 
-    let mut outline = room.into_outline(choice.periodic)?;
+    let mut outline = room.into_outline(choice.periodic);
     outline.notes.extend(notes);
     let species = attributes::texts(&group, SPECIES_NAMES)?;
     Ok(Outline { columns, species, frame_sizes: vec![count as u64; steps.len()], ..outline })

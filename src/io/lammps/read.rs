@@ -93,7 +93,7 @@ pub(in crate::io) fn read(
         parser.outline.lookups.clear();
     }
     if let Some(room) = parser.room {
-        let Outline { domain, needs_wrapping, notes, .. } = room.into_outline(periodic)?;
+        let Outline { domain, needs_wrapping, notes, .. } = room.into_outline(periodic);
         parser.outline.domain = domain;
         parser.outline.needs_wrapping = needs_wrapping;
         parser.outline.notes.extend(notes);

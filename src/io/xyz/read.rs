@@ -117,7 +117,7 @@ impl FrameHeader for XyzHeader {
         let has_further_row = lines.number == last_row + 1 && format.fits(lines.text());
         require!(!has_further_row, "the frame has more rows than the {count} that it declares");
 
-        let mut outline = room.into_outline(choice.periodic)?;
+        let mut outline = room.into_outline(choice.periodic);
         outline.notes.extend(note_of_cut);
         outline.z_repeats_species = z_repeats_names;
         outline.columns = format.columns();
