@@ -27,7 +27,9 @@ fn behind_links(path: &Path) -> PathBuf {
 }
 
 fn check_is_replaceable(path: &Path) -> Result<()> {
-    require!(path.is_file() || !path.exists(), "{}: this is a folder or a device, not a file", path.display());
+    // It looks only once, since another job may make the file meanwhile.
+    let is_other = path.metadata().is_ok_and(|found| !found.is_file());
+    require!(!is_other, "{}: this is a folder or a device, not a file", path.display());
     Ok(())
 }
 

@@ -72,7 +72,8 @@ fn simulate<R: Real>(
     if state.step == 0 && planned_steps > 0 {
         open_faces::make_room(context, &mut dynamics.atoms)?;
     }
-    if context.backend() == Backend::Cuda && planned_steps > 0 {
+    let any_rank_has_gpu = context.all_reduce(context.backend() == Backend::Cuda)?;
+    if any_rank_has_gpu && planned_steps > 0 {
         precompile::<R>(context, is_mixed)?;
     }
 
