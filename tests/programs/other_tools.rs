@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 fn input(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/inputs").join(name)
+    std::path::absolute(Path::new("tests/data/inputs").join(name)).unwrap()
 }
 
 fn assert_types(atoms: &mut Particles<Atom>, types: &[u8], species: &[&str]) -> Result<()> {
