@@ -31,6 +31,15 @@ fn b_spline(points: usize, x: f64, derivatives: usize) -> f64 {
     if 2.0 * x.abs() < points as f64 { (0..=points).map(term).sum::<f64>() / factorial(power) } else { 0.0 }
 }
 
+/// A periodic image of a point, as an ion sees it.
+struct Image {
+    weight: f64,
+    /// That of the weight, by the ion's position.
+    gradient: Vec2,
+    /// The vector from the ion to the image.
+    offset: Vec2,
+}
+
 fn splines_match_their_formula_in_a_tilted_box(context: &Context) -> Result<()> {
     let edges = [Vec2::new(3.0, 0.5), Vec2::new(-1.0, 2.0)];
     let domain = Domain::tilted([0.5, -1.0], edges);
@@ -47,17 +56,19 @@ fn splines_match_their_formula_in_a_tilted_box(context: &Context) -> Result<()> 
     let mut grid = Grid::<Node, 2>::new(context, mesh)?;
 
     for points in 3..=7 {
-        // The weight of a point and its images for an ion, and the gradient of that.
-        let weigh = |ion: &Ion, index: [i64; 2]| {
-            let mut weight = 0.0;
-            let mut gradient = Vec2::ZERO;
-            for [a, b] in indices([-1..2, -1..2]) {
-                let [u, v] = (to_indices * (ion.x - mesh.position([index[0] + 7 * a, index[1] + 5 * b]))).0;
-                weight += b_spline(points, u, 0) * b_spline(points, v, 0);
-                gradient += to_indices[0] * (b_spline(points, u, 1) * b_spline(points, v, 0));
-                gradient += to_indices[1] * (b_spline(points, u, 0) * b_spline(points, v, 1));
-            }
-            (weight, gradient)
+        let images = |ion: &Ion, index: [i64; 2]| -> Vec<Image> {
+            let image = |[a, b]: [i64; 2]| {
+                let offset = mesh.position([index[0] + 7 * a, index[1] + 5 * b]) - ion.x;
+                let [u, v] = (to_indices * -offset).0;
+                let gradient = to_indices[0] * (b_spline(points, u, 1) * b_spline(points, v, 0))
+                    + to_indices[1] * (b_spline(points, u, 0) * b_spline(points, v, 1));
+                Image { weight: b_spline(points, u, 0) * b_spline(points, v, 0), gradient, offset }
+            };
+            indices([-1..2, -1..2]).into_iter().map(image).collect()
+        };
+        let weigh = |ion: &Ion, index| {
+            let add = |(weight, gradient), image: &Image| (weight + image.weight, gradient + image.gradient);
+            images(ion, index).iter().fold((0.0, Vec2::ZERO), add)
         };
         let charge_at = |index| all.iter().map(|ion| ion.charge * weigh(ion, index).0).sum::<f64>();
         let charges: Vec<_> = indices([0..7, 0..5]).into_iter().map(|index| (index, charge_at(index))).collect();
@@ -76,6 +87,42 @@ fn splines_match_their_formula_in_a_tilted_box(context: &Context) -> Result<()> 
                 ion.gradient -= gradient * charge;
             }
             assert_close(ion.value.abs() + ion.gradient.norm(), 0.0, 1e-9, (scheme, entry.id));
+        }
+
+        grid.interpolate_affine(scheme, Node::CHARGE, &mut ions, (Ion::VALUE, Ion::GRADIENT))?;
+        // The least-squares fit, from its normal equations.
+        let fit = |ion: &Ion| {
+            let mut value = 0.0;
+            let mut moment = Vec2::ZERO;
+            let mut inertia = Mat2::ZERO;
+            for &(index, charge) in &charges {
+                for Image { weight, offset, .. } in images(ion, index) {
+                    value += weight * charge;
+                    moment += offset * (weight * charge);
+                    inertia += Mat2::outer(offset, offset) * weight;
+                }
+            }
+            Ion { value, gradient: inertia.inverse() * moment, ..*ion }
+        };
+        let fitted: Vec<_> = all.iter().map(fit).collect();
+        for entry in ions.entries()? {
+            let Ion { value, gradient, .. } = fitted[entry.id as usize];
+            let error = (entry.particle.value - value).abs() + (entry.particle.gradient - gradient).norm();
+            assert_close(error, 0.0, 1e-9, (scheme, entry.id));
+        }
+
+        let sum_at = |index, share: fn(&Ion, Image) -> f64| -> f64 {
+            fitted.iter().flat_map(|ion| images(ion, index).into_iter().map(move |image| share(ion, image))).sum()
+        };
+        grid.deposit_affine(scheme, &mut ions, (Ion::VALUE, Ion::GRADIENT), Node::CHARGE)?;
+        for (index, node) in grid.entries()? {
+            let expected = sum_at(index, |ion, image| image.weight * (ion.value + ion.gradient.dot(image.offset)));
+            assert_close(node.charge, expected, 1e-9, (scheme, index));
+        }
+        grid.deposit_divergence(scheme, &mut ions, Ion::GRADIENT, Node::CHARGE)?;
+        for (index, node) in grid.entries()? {
+            let expected = sum_at(index, |ion, image| -ion.gradient.dot(image.gradient));
+            assert_close(node.charge, expected, 1e-9, (scheme, index));
         }
     }
     assert_error(Scheme::b_spline(8), ErrorKind::Input, "1 to 7 points");

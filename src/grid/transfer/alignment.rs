@@ -16,7 +16,7 @@ pub(super) struct TransferSettings {
     pub operation: &'static str,
     pub scheme: Scheme,
     pub grid_column: usize,
-    pub particle_column: usize,
+    pub particle_columns: ColumnMask,
 }
 
 impl<const D: usize> Field<D> {
@@ -45,7 +45,7 @@ impl<const D: usize> Field<D> {
         // A rank without points might lack the second point from such a face.
         require!(
             halo >= 2 || !self.faces.extrapolates(&self.mesh, column),
-            "a transfer needs a halo of 2 for a gradient on a face, unless the mesh is `cell_centred`"
+            "a transfer needs a halo of 2 for a gradient on a face, unless the mesh is `cell_centered`"
         );
         Ok(())
     }
@@ -60,7 +60,7 @@ impl<const D: usize> Field<D> {
         particles: &mut Particles<P>,
         overwritten: ColumnMask,
     ) -> Result<()> {
-        let TransferSettings { operation, scheme, grid_column, particle_column } = transfer;
+        let TransferSettings { operation, scheme, grid_column, particle_columns } = transfer;
         let checked = self.check_halo(scheme, grid_column).and_then(|()| self.check_particles(particles));
         fail_together(&self.context, operation, checked)?;
         self.share_decomposition(particles)?;
@@ -69,7 +69,8 @@ impl<const D: usize> Field<D> {
         particles.set.check_resolution::<R>("the grid's spacing", finest_spacing);
         let slack = (self.mesh.halo - scheme.halo()) as f64 * finest_spacing;
         // The grid is among the settings, since ranks with different grids must not migrate by their different cuts.
-        let settings = (self.context.comm.container_number(), scheme as u8, grid_column, particle_column, &self.faces);
+        let grid = self.context.comm.container_number();
+        let settings = (grid, operation, scheme as u8, grid_column, particle_columns, &self.faces);
         let settling = Settling {
             operation: "a transfer between particles and a grid",
             settings_name: "their box, or the grid, the scheme or the properties of a transfer",

@@ -30,6 +30,8 @@ pub(super) struct Cloud<const POINTS: usize> {
     pub weights: Weights<POINTS>,
     /// The derivatives of the weights by the particle's position, in units of the spacing.
     pub slopes: Weights<POINTS>,
+    /// The weights times the distances of their points from the particle, in units of the spacing.
+    pub moments: Weights<POINTS>,
 }
 
 /// A scheme with so many points, on one rank's part of a grid.
@@ -69,6 +71,7 @@ impl<const D: usize, const POINTS: usize> Spread<D, POINTS> {
     pub fn cloud<R: Real>(&self, position: VecN<R, D>) -> Cloud<POINTS> {
         let mut weights = [[1.0; POINTS]; 3];
         let mut slopes = [[0.0; POINTS]; 3];
+        let mut moments = [[0.0; POINTS]; 3];
         let mut corner = [0; D];
         let mut heights = position.cast::<f64>() - self.origin;
         if !self.is_upright {
@@ -99,9 +102,21 @@ impl<const D: usize, const POINTS: usize> Spread<D, POINTS> {
             for point in 0..POINTS {
                 weights[axis][point] = along.weights[point];
                 slopes[axis][point] = along.slopes[point];
+                moments[axis][point] = along.weights[point] * (point as f64 + 1.0 - 0.5 * POINTS as f64 - t);
             }
         }
-        Cloud { corner: self.strides.row(corner), weights, slopes }
+        Cloud { corner: self.strides.row(corner), weights, slopes, moments }
+    }
+
+    /// The factors that give the slope of the line which fits a cloud's points best, by their weights. They are in units
+    /// of the spacing.
+    pub fn fitting_slopes(&self, cloud: &Cloud<POINTS>) -> Weights<POINTS> {
+        // Two points have the fit of the interpolation itself. M'4 has no variance, and one point no slope.
+        if POINTS < 3 || self.scheme == Scheme::M4Prime {
+            return cloud.slopes;
+        }
+        let per_variance = 12.0 / POINTS as f64;
+        cloud.moments.map(|along| along.map(|moment| moment * per_variance))
     }
 
     /// The gradient of a function that rises at these rates across the layers of each axis.

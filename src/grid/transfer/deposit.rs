@@ -6,8 +6,9 @@
 //! added to the points that it stands for, and are rounded back to floats.
 
 use super::alignment::TransferSettings;
+use super::load::{Batch, LIMBS, MOST_COMPONENTS, Sources, check_slope};
 use super::scheme::Scheme;
-use super::shares::{Batch, LIMBS, MOST_COMPONENTS, add_shares};
+use super::shares::add_shares;
 use crate::backend::{Plain, Side, Work};
 use crate::error::{Result, require};
 use crate::grid::dense::{Field, Grid};
@@ -35,29 +36,30 @@ pub(in crate::grid) struct DepositScratch<const D: usize> {
     sums: Field<D>,
 }
 
-/// Finds the largest magnitude of each component, and the lowest id whose value is not finite.
+/// Finds a bound on the shares of each component, and the lowest id whose value is not finite.
 #[kernel(index)]
-fn survey<S: Real>(
+fn survey<S: Real, const D: usize, const HAS_SLOPE: bool>(
     row: usize,
-    batch: &Batch,
+    batch: &Batch<D>,
     values: &View<S>,
+    slopes: &View<S>,
     ids: &View<u64>,
 ) -> ([Max<f64>; MOST_COMPONENTS], Min<u64>) {
     let mut largest = [Max(0.0); MOST_COMPONENTS];
     let mut is_finite = true;
     for component in 0..MOST_COMPONENTS {
         if component < batch.components {
-            let value = batch.value(values, component, row);
-            largest[component] = Max(value.abs());
-            is_finite &= value.is_finite();
+            let bound = batch.load::<S, HAS_SLOPE>(values, slopes, component, row).bound();
+            largest[component] = Max(bound);
+            is_finite &= bound.is_finite();
         }
     }
     (largest, Min(if is_finite { NO_ID } else { ids.at(row) }))
 }
 
 #[kernel(index)]
-fn pick_limbs(row: usize, batch: &Batch, component: usize, limbs: &View<i64>) -> Limbs {
-    let high = row * batch.limbs_per_point() + LIMBS * component;
+fn pick_limbs(row: usize, limbs_per_point: usize, component: usize, limbs: &View<i64>) -> Limbs {
+    let high = row * limbs_per_point + LIMBS * component;
     [limbs.at(high), limbs.at(high + 1)]
 }
 
@@ -67,18 +69,23 @@ fn round_sum<S: Real>(row: usize, sums: &View<Limbs>, factors: [f64; 2]) -> S {
     S::of(join(sums.at(row), LIMB_BITS) * factors[0] * factors[1])
 }
 
-/// For each component of a batch, the exponent of a power of two that is above its magnitude in every particle. `ready`
-/// is how this rank's work has gone so far.
+/// For each component of a batch, the exponent of a power of two that is above every share. `ready` is how this rank's
+/// work has gone so far.
 ///
 /// Collective.
-fn exponents_above_all<S: Real>(particles: &Store, batch: &Batch, ready: Result<()>) -> Result<[i32; MOST_COMPONENTS]> {
+fn exponents_above_all<S: Real, const D: usize, const HAS_SLOPE: bool>(
+    particles: &Store,
+    sources: Sources,
+    batch: &Batch<D>,
+    ready: Result<()>,
+) -> Result<[i32; MOST_COMPONENTS]> {
     let Store { context, table, columns, .. } = particles;
-    let values = table.view_of_scalars::<S>(batch.column);
+    let [values, slopes] = sources.columns().map(|column| table.view_of_scalars::<S>(column));
     let ids = table.view(columns.id);
-    let local =
-        ready.and_then(|()| context.device.run_with(Work::from(table.len()), survey(batch, &values, &ids), Plain));
+    let survey = survey::<S, D, HAS_SLOPE>(batch, &values, &slopes, &ids);
+    let local = ready.and_then(|()| context.device.run_with(Work::from(table.len()), survey, Plain));
     let (largest, Min(id)) = context.comm.all_reduce(OPERATION, local)?;
-    require!(id == NO_ID, "property `{}` of particle {id} is not finite", table.columns[batch.column].info.name);
+    require!(id == NO_ID, "property {} of particle {id} is not finite", sources.names(table));
     Ok(largest.map(|Max(magnitude)| exponent_above(magnitude.max(0.0))))
 }
 
@@ -92,18 +99,39 @@ impl<const D: usize> Field<D> {
         Ok(Box::new(DepositScratch { limbs: Buffer::new(&self.context.device), sums }))
     }
 
-    /// Deposits a column of `S`s, after `prepare_transfer`.
+    /// Deposits columns that are made of `S`s.
     ///
     /// Collective.
-    fn deposit<R: Real, S: Real>(&mut self, transfer: TransferSettings, particles: &mut Store) -> Result<()> {
-        let read = 1 << transfer.particle_column | 1 << particles.columns.position | 1 << particles.columns.id;
+    fn deposit<P: Particle<Position = VecN<R, D>>, R: Real, S: Real, const HAS_SLOPE: bool>(
+        &mut self,
+        scheme: Scheme,
+        particles: &mut Particles<P>,
+        sources: Sources,
+        grid_column: usize,
+    ) -> Result<()> {
+        let [value, slope] = sources.columns();
+        let particle_columns = 1 << value | 1 << slope;
+        let transfer = TransferSettings { operation: sources.operation(), scheme, grid_column, particle_columns };
+        self.prepare_transfer(transfer, particles, 0)?;
+        self.deposit_in_batches::<R, S, HAS_SLOPE>(transfer, &mut particles.set.store, sources)
+    }
+
+    /// Collective.
+    fn deposit_in_batches<R: Real, S: Real, const HAS_SLOPE: bool>(
+        &mut self,
+        transfer: TransferSettings,
+        particles: &mut Store,
+        sources: Sources,
+    ) -> Result<()> {
+        let read = transfer.particle_columns | 1 << particles.columns.position | 1 << particles.columns.id;
         let scratch = particles.table.read(Side::Device, read).and_then(|()| self.take_deposit_scratch());
         let mut scratch = self.context.comm.fail_together(OPERATION, scratch)?;
         let mut outcome = Ok(());
-        for batch in Batch::all_of(&particles.table, transfer.particle_column) {
-            let exponents = exponents_above_all::<S>(particles, &batch, outcome)?;
-            let factors = exponents.map(|exponent| powers_of_two(LIMB_BITS - exponent));
-            outcome = add_shares::<R, S, D>(self, transfer.scheme, particles, batch, factors, &mut scratch.limbs);
+        for batch in Batch::all_of(self, transfer.grid_column, &particles.table, sources) {
+            let exponents = exponents_above_all::<S, D, HAS_SLOPE>(particles, sources, &batch, outcome)?;
+            let scales = exponents.map(|exponent| powers_of_two(LIMB_BITS - exponent));
+            let limbs = &mut scratch.limbs;
+            outcome = add_shares::<R, S, D, HAS_SLOPE>(self, transfer.scheme, particles, sources, batch, scales, limbs);
             for (component, &exponent) in exponents[..batch.components].iter().enumerate() {
                 outcome = outcome.and_then(|()| scratch.pick(&batch, component));
                 outcome = outcome.and_then(|()| self.faces.reflect_shares(transfer.grid_column, &mut scratch.sums));
@@ -126,10 +154,10 @@ impl<const D: usize> Field<D> {
 
 impl<const D: usize> DepositScratch<D> {
     /// Gives the grid of sums what this rank's particles have added to one component.
-    fn pick(&mut self, batch: &Batch, component: usize) -> Result<()> {
+    fn pick(&mut self, batch: &Batch<D>, component: usize) -> Result<()> {
         let rows = 0..self.sums.patch.rows;
         let limbs = self.limbs.view();
-        let pick = pick_limbs(batch, component, &limbs);
+        let pick = pick_limbs(batch.limbs_per_point(), component, &limbs);
         self.sums.table.launch(0, 1 << SUMS, rows.clone(), |table| table.target(SUMS, rows).fill(pick))
     }
 }
@@ -164,9 +192,93 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         A: HasProperty<M, Value = T>,
         P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = T>,
     {
-        let field = &mut *self.field;
-        let transfer = TransferSettings { operation: OPERATION, scheme, grid_column: M, particle_column: N };
-        field.prepare_transfer(transfer, particles, 0)?;
-        field.deposit::<R, T::Scalar>(transfer, &mut particles.set.store)
+        self.field.deposit::<P, R, T::Scalar, false>(scheme, particles, Sources::Value(N), M)
+    }
+
+    /// Does a [`deposit`](Self::deposit) of a value that varies around each particle: a point at `x` gets its weight
+    /// times `value + gradient * (x - position)`.
+    ///
+    /// That is how the affine particle-in-cell method (APIC) and the material point method with moving least squares
+    /// bring momentum to the grid. The gradient of a float is a `VecN`, and that of a vector has a row for each component.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::numerics::Mat2;
+    /// use corpuscle::{Aggregate, Config, Domain, Grid, Mesh, Particles, Scheme, Vec2, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Speck { #[position] x: Vec2, mass: f64, v: Vec2, c: Mat2 }
+    /// #[derive(Aggregate)]
+    /// struct Node { mass: f64, v: Vec2 }
+    ///
+    /// #[kernel]
+    /// fn divide_by_mass(node: &mut Node) {
+    ///     if node.mass > 0.0 { node.v = node.v / node.mass; }
+    /// }
+    ///
+    /// let context = Config::new().local()?;
+    /// let domain = Domain::periodic([0.0; 2], [8.0; 2]);
+    /// let mut specks = Particles::new(&context, domain)?;
+    /// let spin = Mat2::new([[0.0, -1.0], [1.0, 0.0]]);
+    /// specks.push(Speck { x: Vec2::new(3.3, 4.1), mass: 1.0, v: Vec2::new(2.0, 0.0), c: spin })?;
+    /// let mut grid = Grid::new(&context, Mesh::new(domain, [8, 8]).halo(2))?;
+    ///
+    /// // With a mass of 1, the velocity is the momentum.
+    /// let scheme = Scheme::TriangularCloud;
+    /// grid.deposit(scheme, &mut specks, Speck::MASS, Node::MASS)?;
+    /// grid.deposit_affine(scheme, &mut specks, (Speck::V, Speck::C), Node::V)?;
+    /// grid.for_each(divide_by_mass())?;
+    /// grid.interpolate_affine(scheme, Node::V, &mut specks, (Speck::V, Speck::C))?;
+    /// assert!((specks.get(0)?.c - spin).norm() < 1e-12); // The speck has kept its spin.
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `deposit`.
+    #[doc(alias = "p2g", alias = "apic", alias = "mpm")]
+    pub fn deposit_affine<T, G, P, R: Real, const M: usize, const N: usize, const S: usize>(
+        &mut self,
+        scheme: Scheme,
+        particles: &mut Particles<P>,
+        _value_and_gradient: (Property<P, N>, Property<P, S>),
+        _into: Property<A, M>,
+    ) -> Result<()>
+    where
+        T: Planar<Scalar: Real>,
+        G: Planar<Scalar = T::Scalar>,
+        A: HasProperty<M, Value = T>,
+        P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = T> + HasProperty<S, Value = G>,
+    {
+        const { check_slope::<T, G, D>() };
+        self.field.deposit::<P, R, T::Scalar, true>(scheme, particles, Sources::Affine { value: N, slope: S }, M)
+    }
+
+    /// Sets a property of each point to the divergence of what a [`deposit`](Self::deposit) would give, from the exact
+    /// gradients of the weights. A vector gives a float, and a matrix gives the divergence of each row.
+    ///
+    /// So each particle's stress times its volume gives the forces on the points, as in the classic material point
+    /// method, and its dipole moment gives minus the charges. It is minus the transpose of
+    /// [`interpolate_gradient`](Self::interpolate_gradient).
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `deposit`.
+    pub fn deposit_divergence<T, G, P, R: Real, const M: usize, const N: usize>(
+        &mut self,
+        scheme: Scheme,
+        particles: &mut Particles<P>,
+        _from: Property<P, N>,
+        _into: Property<A, M>,
+    ) -> Result<()>
+    where
+        T: Planar<Scalar: Real>,
+        G: Planar<Scalar = T::Scalar>,
+        A: HasProperty<M, Value = T>,
+        P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = G>,
+    {
+        const { check_slope::<T, G, D>() };
+        self.field.deposit::<P, R, T::Scalar, true>(scheme, particles, Sources::Divergence(N), M)
     }
 }

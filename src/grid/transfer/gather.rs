@@ -41,9 +41,17 @@ unsafe fn weighted_sum<S: Real, const D: usize, const POINTS: usize>(
     total
 }
 
-/// `results` has a plane for each component of `values`, or for a gradient one for each axis of each.
+/// `results` has a plane for each component of `values`, or for a gradient one for each axis of each. `IS_FIT` asks for
+/// the gradient of the best affine fit, in place of that of the interpolation.
 #[kernel(index)]
-unsafe fn interpolate<R: Real, S: Real, const D: usize, const POINTS: usize, const IS_GRADIENT: bool>(
+unsafe fn interpolate<
+    R: Real,
+    S: Real,
+    const D: usize,
+    const POINTS: usize,
+    const IS_GRADIENT: bool,
+    const IS_FIT: bool,
+>(
     row: usize,
     spread: &Spread<D, POINTS>,
     positions: Raw<VecN<R, D>>,
@@ -52,7 +60,7 @@ unsafe fn interpolate<R: Real, S: Real, const D: usize, const POINTS: usize, con
     results: Raw<S>,
 ) {
     let cloud = spread.cloud(positions.get(row));
-    let mut slopes = cloud.slopes;
+    let mut slopes = if IS_FIT { spread.fitting_slopes(&cloud) } else { cloud.slopes };
     for axis in 0..D {
         let per_length = spread.layers[axis].distance.recip();
         for point in 0..POINTS {
@@ -80,24 +88,26 @@ unsafe fn interpolate<R: Real, S: Real, const D: usize, const POINTS: usize, con
 }
 
 /// Sets a column of the particles to the values or the gradients of one of the grid, whose halo must be current.
-pub(super) fn gather<R: Real, S: Real, const D: usize, const IS_GRADIENT: bool>(
+pub(super) fn gather<R: Real, S: Real, const D: usize, const IS_GRADIENT: bool, const IS_FIT: bool>(
     field: &Field<D>,
     transfer: TransferSettings,
     particles: &mut Store,
+    column: usize,
 ) -> Result<()> {
     let Store { table, columns, .. } = particles;
-    assert!(table.device.id == field.table.device.id && transfer.particle_column != columns.position);
-    table.launch(1 << columns.position, 1 << transfer.particle_column, 0..table.len(), |table| {
+    assert!(table.device.id == field.table.device.id && column != columns.position);
+    table.launch(1 << columns.position, 1 << column, 0..table.len(), |table| {
         let positions = table.raw(columns.position);
         let (values, components) = field.table.raw_scalars(transfer.grid_column);
-        let (results, result_planes) = table.raw_scalars(transfer.particle_column);
+        let (results, result_planes) = table.raw_scalars(column);
         assert!(result_planes == if IS_GRADIENT { D * components } else { components });
         with_points!(transfer.scheme, |POINTS| {
             let spread = Spread::new(field, transfer.scheme);
             // SAFETY: the grid has the points of every cloud, in each of these planes. Each call writes its own row, of a
             // column that none reads.
-            let kernel =
-                unsafe { interpolate::<R, S, D, POINTS, IS_GRADIENT>(&spread, positions, components, values, results) };
+            let kernel = unsafe {
+                interpolate::<R, S, D, POINTS, IS_GRADIENT, IS_FIT>(&spread, positions, components, values, results)
+            };
             table.device.run_with(Work::heavy(table.len()), kernel, Plain)
         })
     })

@@ -2,6 +2,7 @@
 
 use super::alignment::TransferSettings;
 use super::gather::gather;
+use super::load::check_slope;
 use super::scheme::Scheme;
 use crate::error::Result;
 use crate::grid::dense::{Field, Grid};
@@ -12,21 +13,21 @@ use crate::math::{Real, VecN};
 use crate::particles::Particles;
 
 impl<const D: usize> Field<D> {
-    /// Sets the particles' column `N` to the values or the gradients of the grid's column, which is made of `S`s.
+    /// Brings the particles to their points, and makes the halo current.
     ///
     /// Collective.
-    fn probe<P: Particle<Position = VecN<R, D>>, R: Real, S: Real, const N: usize, const IS_GRADIENT: bool>(
+    fn prepare_interpolation<P: Particle<Position = VecN<R, D>>, R: Real>(
         &mut self,
         transfer: TransferSettings,
         particles: &mut Particles<P>,
     ) -> Result<()> {
-        const {
-            assert!(N != P::POSITION, "an interpolation cannot write the positions that it reads: use another property")
-        };
-        self.prepare_transfer(transfer, particles, 1 << N)?;
-        self.refresh_if_stale(transfer.operation, 1 << transfer.grid_column)?;
-        gather::<R, S, D, IS_GRADIENT>(self, transfer, &mut particles.set.store)
+        self.prepare_transfer(transfer, particles, transfer.particle_columns)?;
+        self.refresh_if_stale(transfer.operation, 1 << transfer.grid_column)
     }
+}
+
+const fn check_target<P: Particle>(column: usize) {
+    assert!(column != P::POSITION, "an interpolation cannot write the positions that it reads: use another property");
 }
 
 impl<A: Aggregate, const D: usize> Grid<A, D> {
@@ -79,8 +80,11 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         A: HasProperty<M, Value = T>,
         P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = T>,
     {
-        let transfer = TransferSettings { operation: "`interpolate`", scheme, grid_column: M, particle_column: N };
-        self.field.probe::<P, R, T::Scalar, N, false>(transfer, particles)
+        const { check_target::<P>(N) };
+        let transfer =
+            TransferSettings { operation: "`interpolate`", scheme, grid_column: M, particle_columns: 1 << N };
+        self.field.prepare_interpolation(transfer, particles)?;
+        gather::<R, T::Scalar, D, false, false>(&self.field, transfer, &mut particles.set.store, N)
     }
 
     /// [`interpolate`](Self::interpolate) for the gradient, which has an example. That of a float is a `VecN`, and that
@@ -103,14 +107,47 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         A: HasProperty<M, Value = T>,
         P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = G>,
     {
-        const {
-            assert!(
-                G::BYTES == D * T::BYTES,
-                "a gradient has a component for each axis and each component of the value"
-            )
-        };
+        const { check_slope::<T, G, D>() };
+        const { check_target::<P>(N) };
         let transfer =
-            TransferSettings { operation: "`interpolate_gradient`", scheme, grid_column: M, particle_column: N };
-        self.field.probe::<P, R, T::Scalar, N, true>(transfer, particles)
+            TransferSettings { operation: "`interpolate_gradient`", scheme, grid_column: M, particle_columns: 1 << N };
+        self.field.prepare_interpolation(transfer, particles)?;
+        gather::<R, T::Scalar, D, true, false>(&self.field, transfer, &mut particles.set.store, N)
+    }
+
+    /// Sets a value and a gradient of each particle to those of the affine field that fits the points around it best.
+    /// It is the way back from [`deposit_affine`](Self::deposit_affine), which has an example.
+    ///
+    /// The value is that of [`interpolate`](Self::interpolate). The gradient is the matrix `C` of the affine
+    /// particle-in-cell method (APIC). For schemes other than the B-splines over three or more points, it is that of
+    /// [`interpolate_gradient`](Self::interpolate_gradient).
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `interpolate`.
+    #[doc(alias = "g2p", alias = "apic")]
+    pub fn interpolate_affine<T, G, P, R: Real, const M: usize, const N: usize, const S: usize>(
+        &mut self,
+        scheme: Scheme,
+        _from: Property<A, M>,
+        particles: &mut Particles<P>,
+        _value_and_gradient: (Property<P, N>, Property<P, S>),
+    ) -> Result<()>
+    where
+        T: Planar<Scalar: Real>,
+        G: Planar<Scalar = T::Scalar>,
+        A: HasProperty<M, Value = T>,
+        P: Particle<Position = VecN<R, D>> + HasProperty<N, Value = T> + HasProperty<S, Value = G>,
+    {
+        const { check_slope::<T, G, D>() };
+        const { check_target::<P>(N) };
+        const { check_target::<P>(S) };
+        const { assert!(N != S, "the value and the gradient need a property each") };
+        let particle_columns = 1 << N | 1 << S;
+        let transfer = TransferSettings { operation: "`interpolate_affine`", scheme, grid_column: M, particle_columns };
+        self.field.prepare_interpolation(transfer, particles)?;
+        gather::<R, T::Scalar, D, false, false>(&self.field, transfer, &mut particles.set.store, N)?;
+        gather::<R, T::Scalar, D, true, true>(&self.field, transfer, &mut particles.set.store, S)
     }
 }
