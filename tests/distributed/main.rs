@@ -36,6 +36,7 @@ mod pair_data;
 mod pair_loops;
 mod population;
 mod resolution;
+mod second_format;
 mod solvers;
 mod sparse;
 mod splines;
@@ -87,6 +88,7 @@ fn main() -> std::process::ExitCode {
     overlap::add(&mut suite);
     counts::add(&mut suite);
     checkpoints::add(&mut suite);
+    second_format::add(&mut suite);
     dynamics::add(&mut suite);
     failures::add(&mut suite);
     suite.run()

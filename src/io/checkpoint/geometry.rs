@@ -20,7 +20,7 @@ pub(in crate::io) struct StoredMesh {
     pub halo: usize,
     pub zero_flux: Vec<bool>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub cell_centred: bool,
+    pub cell_centered: bool,
 }
 
 pub(super) fn per_axis<T: Clone, const D: usize>(values: &[T]) -> Result<[T; D]> {
@@ -50,12 +50,12 @@ impl StoredMesh {
             shape: mesh.shape.into(),
             halo: mesh.halo,
             zero_flux: mesh.mirrored.into(),
-            cell_centred: mesh.is_centred,
+            cell_centered: mesh.is_centred,
         }
     }
 
     pub fn mesh<const D: usize>(&self) -> Result<Mesh<D>> {
         let mesh = Mesh::new(self.domain.domain()?, per_axis(&self.shape)?);
-        Ok(Mesh { is_centred: self.cell_centred, ..mesh.halo(self.halo).zero_flux(per_axis(&self.zero_flux)?) })
+        Ok(Mesh { is_centred: self.cell_centered, ..mesh.halo(self.halo).zero_flux(per_axis(&self.zero_flux)?) })
     }
 }

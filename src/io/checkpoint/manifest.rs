@@ -14,7 +14,8 @@ use std::path::Path;
 
 pub(super) const FILE: &str = "manifest";
 const MAGIC: &str = "corpuscle checkpoint";
-const VERSION: u32 = 1;
+/// Format 2 only adds kinds of items and optional keys, so one reader serves both.
+const VERSION: u32 = 2;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(in crate::io) struct Manifest {
@@ -114,8 +115,7 @@ pub(in crate::io) struct Block {
 /// What decides when the neighbour lists are next rebuilt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::io) struct SearchState {
-    /// The cutoff plus skin that the last rebuild served. With `box_change` it is 0, so that a reader that does not know
-    /// that key rebuilds at once.
+    /// The cutoff plus skin that the last rebuild served.
     pub distance: f64,
     /// The largest that has been asked for since.
     pub asked: f64,
@@ -135,9 +135,8 @@ pub(in crate::io) struct SearchState {
 /// What a search must know if the box has been set since the last rebuild.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(in crate::io) struct BoxChange {
-    /// The box of the last rebuild, and the cutoff plus skin that it served.
+    /// The box of the last rebuild.
     pub domain: StoredDomain,
-    pub distance: f64,
     /// Whether the positions have been wrapped since, and whether the next pair loop must wrap them.
     pub is_wrapped: bool,
     pub must_wrap: bool,
@@ -259,8 +258,8 @@ fn checked_json(bytes: &[u8]) -> Result<&[u8]> {
         return Err(error!(Input, "this is not the manifest of a checkpoint, or its first line is damaged"));
     };
     require!(
-        version == VERSION.to_string(),
-        "its format is version {version:?}, but this release reads only {VERSION}"
+        (1..=VERSION).any(|known| version == known.to_string()),
+        "its format is version {version:?}, but this release reads only versions 1 to {VERSION}"
     );
     let found = json.len();
     require!(length == found.to_string(), "it has {found} bytes after its first line, but should have {length}");

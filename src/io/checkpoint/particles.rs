@@ -37,8 +37,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
             return Ok(Some(search));
         }
         let domain = StoredDomain::of(&store.reference_geometry.domain::<D>());
-        let box_change = Some(BoxChange { domain, distance, is_wrapped, must_wrap });
-        Ok(Some(SearchState { distance: 0.0, box_change, ..search }))
+        let box_change = Some(BoxChange { domain, is_wrapped, must_wrap });
+        Ok(Some(SearchState { box_change, ..search }))
     }
 
     fn restore_search_state(&mut self, search: &SearchState) -> Result<()> {
@@ -54,7 +54,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
             );
             self.set.store.reference_geometry = geometry;
             self.set.validity.must_wrap = change.must_wrap;
-            last = LastRebuild { distance: change.distance, is_wrapped: change.is_wrapped, ..last };
+            last.is_wrapped = change.is_wrapped;
         }
         require!(last.distance >= 0.0 && age < ID_LIMIT, "its counters are out of range");
         self.set.validity.last_rebuild = Some(last);
