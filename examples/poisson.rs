@@ -93,7 +93,7 @@ fn time_solves(
 fn simulate(context: &Context, arguments: &Arguments, report: &mut Report) -> Result<()> {
     let solver = arguments.solver;
     let cube = Domain::open([0.0; 3], [1.0; 3]).with_periodic([solver == Solver::Fft; 3]);
-    let mut grid = Grid::new(context, Mesh::new(cube, [arguments.n; 3]).cell_centred())?;
+    let mut grid = Grid::new(context, Mesh::new(cube, [arguments.n; 3]).cell_centered())?;
     grid.for_each(pose(solver))?;
 
     let (iterations, seconds) = if solver == Solver::Fft {

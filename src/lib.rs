@@ -53,9 +53,9 @@ pub use context::{Config, Context, MessageCounts, Usage, run};
 pub use domain::{Domain, Lattice, Shape};
 pub use error::{Error, ErrorKind, Result};
 pub use grid::{Grid, GridView, Mesh, Point, Scheme, SparseGrid, Stencil};
-pub use io::{
-    AtomStyle, Background, Checkpoint, CheckpointWriter, Contents, Reader, Topology, Writer, inspect, inspect_hybrid,
-};
+#[doc(hidden)]
+pub use io::inspect_hybrid;
+pub use io::{AtomStyle, Background, Checkpoint, CheckpointWriter, Contents, Reader, Topology, Writer, inspect};
 pub use kernel::aggregate::{Aggregate, Particle};
 pub use kernel::property::{All, Properties, Property};
 pub use kernel::reduce::Reduce;

@@ -22,7 +22,7 @@ pub struct Star<R: Real, F: Real> {
 #[derive(Aggregate, Clone, Copy)]
 pub struct Moments<R: Real, F: Real> {
     mass: F,
-    centre: Vec3<R>,
+    center: Vec3<R>,
     /// The sum of each mass times the outer square of its offset from the centre.
     spread: Mat3<F>,
 }
@@ -30,18 +30,18 @@ pub struct Moments<R: Real, F: Real> {
 #[helper]
 impl<R: Real, F: Real> Reduce for Moments<R, F> {
     fn identity() -> Self {
-        Self { mass: F::ZERO, centre: Vec3::<R>::ZERO, spread: Mat3::<F>::ZERO }
+        Self { mass: F::ZERO, center: Vec3::<R>::ZERO, spread: Mat3::<F>::ZERO }
     }
 
     /// It follows the theorem of parallel axes.
     fn combine(self, other: Self) -> Self {
         let mass = self.mass + other.mass;
         let share = if mass == F::ZERO { F::of(0.5) } else { other.mass / mass };
-        let offset = other.centre - self.centre;
+        let offset = other.center - self.center;
         let between = Mat3::<F>::outer(offset.cast::<F>(), offset.cast::<F>()) * (self.mass * share);
         Self {
             mass,
-            centre: self.centre + offset * R::of(share.to_f64()),
+            center: self.center + offset * R::of(share.to_f64()),
             spread: self.spread + other.spread + between,
         }
     }
@@ -49,15 +49,15 @@ impl<R: Real, F: Real> Reduce for Moments<R, F> {
 
 #[kernel]
 fn weigh<R: Real, F: Real>(star: &Star<R, F>) -> Moments<R, F> {
-    Moments { mass: star.mass, centre: star.x, spread: Mat3::<F>::ZERO }
+    Moments { mass: star.mass, center: star.x, spread: Mat3::<F>::ZERO }
 }
 
 /// Barnes's rule: a node whose mass lies to one side is opened from that much further away.
 #[kernel]
 fn open<R: Real, F: Real>(node: &mut Node<Moments<R, F>, R>, theta: R) {
     let sides = node.bounds.high - node.bounds.low;
-    let lopsidedness = (node.moments.centre - node.centre).norm();
-    node.centre = node.moments.centre;
+    let lopsidedness = (node.moments.center - node.center).norm();
+    node.center = node.moments.center;
     node.opening_radius = sides[0].max(sides[1]).max(sides[2]) / theta + lopsidedness;
 }
 

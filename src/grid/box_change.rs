@@ -37,7 +37,7 @@ impl<const D: usize> Mesh<D> {
         let new = self.in_domain(domain);
         let bits = |vector: VecN<f64, D>| vector.0.map(f64::to_bits);
         let own_box = new.clone().map(|_| Fingerprint::of((bits(domain.origin()), domain.edges().map(bits))));
-        context.comm.all_reduce("`set_domain` of a grid", own_box)?.check("the new box of a grid")?;
+        context.comm.all_reduce("`deform` of a grid", own_box)?.check("the new box of a grid")?;
         *self = new?;
         Ok(())
     }
@@ -58,7 +58,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     ///
     /// let mut ring = Grid::<f64, 1>::new(&Config::new().local()?, Mesh::new(Domain::periodic([0.0], [1.0]), [2]))?;
     /// ring.upload(All, &[3.0, 4.0])?;
-    /// ring.set_domain(Domain::periodic([-1.0], [5.0]))?;
+    /// ring.deform(Domain::periodic([-1.0], [5.0]))?;
     /// assert_eq!(ring.mesh().position([1])[0], 2.0);
     /// assert_eq!(ring.to_vec(All)?, [3.0, 4.0]);
     /// # Ok::<(), corpuscle::Error>(())
@@ -67,8 +67,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// # Errors
     /// It fails, and changes nothing, if the box has no finite, positive volume, if a periodic axis would become open or an
     /// open one periodic, or if the ranks differ in the box or the grid.
-    #[doc(alias = "deform", alias = "resize")]
-    pub fn set_domain(&mut self, domain: Domain<D>) -> Result<()> {
+    #[doc(alias = "set_domain", alias = "resize")]
+    pub fn deform(&mut self, domain: Domain<D>) -> Result<()> {
         let field = &mut *self.field;
         field.mesh.change_box(&field.context, domain)?;
         field.outdate_boundary_kernels();
@@ -78,13 +78,13 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
 }
 
 impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
-    /// Replaces the box, and carries the points along, as [`Grid::set_domain`] does.
+    /// Replaces the box, and carries the points along, as [`Grid::deform`] does.
     ///
     /// Collective.
     ///
     /// # Errors
-    /// Those of `Grid::set_domain`.
-    pub fn set_domain(&mut self, domain: Domain<D>) -> Result<()> {
+    /// Those of `Grid::deform`.
+    pub fn deform(&mut self, domain: Domain<D>) -> Result<()> {
         let field = &mut *self.field;
         field.mesh.change_box(&field.context, domain)
     }

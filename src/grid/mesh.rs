@@ -18,7 +18,7 @@ const MOST_POINTS: f64 = 1e18;
 /// |---|---|---|
 /// | periodic | `i / n` | the points at the other end |
 /// | open | `(i + 1) / (n + 1)`, so points `-1` and `n` lie on the faces | a fixed value |
-/// | open and [`cell_centred`](Self::cell_centred) | `(i + 0.5) / n` | the mirror image of the points inside |
+/// | open and [`cell_centered`](Self::cell_centered) | `(i + 0.5) / n` | the mirror image of the points inside |
 ///
 /// [`Grid::set_boundary`](crate::Grid::set_boundary) gives a property another condition on a face.
 ///
@@ -95,16 +95,18 @@ impl<const D: usize> Mesh<D> {
     /// ```
     /// use corpuscle::{Domain, Mesh};
     ///
-    /// let rod = Mesh::new(Domain::open([0.0], [1.0]), [4]).cell_centred();
+    /// let rod = Mesh::new(Domain::open([0.0], [1.0]), [4]).cell_centered();
     /// assert_eq!(rod.position([0])[0], 0.125);
     /// ```
-    #[doc(alias = "cell_centered")]
-    pub fn cell_centred(self) -> Self {
+    pub fn cell_centered(self) -> Self {
         Self { mirrored: self.domain.periodic_axes().map(|is_periodic| !is_periodic), is_centred: true, ..self }
     }
 
     /// Closes these axes with mirrors, whatever the domain says of them. They are then open in
     /// [`domain`](Self::domain).
+    ///
+    /// [`cell_centered`](Self::cell_centered) and [`Grid::set_boundary`](crate::Grid::set_boundary) supersede this, unless
+    /// only some of the open axes are to have their points at the centres of cells.
     ///
     /// ```
     /// use corpuscle::{Domain, Mesh};

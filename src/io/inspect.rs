@@ -130,27 +130,10 @@ pub fn inspect(
     contents_of(context, path.as_ref(), style.map(AtomLayout::of), frame)
 }
 
-/// Does an [`inspect`] of a data file that has the style `hybrid` of these styles, as
-/// [`Reader::hybrid_of`](crate::Reader::hybrid_of) takes them.
+/// An `inspect` for the command's `--atom-style`, which may name the parts of a hybrid. It is not part of the API.
 ///
 /// Collective.
-///
-/// # Errors
-/// Those of `inspect`.
-///
-/// # Examples
-/// ```
-/// use corpuscle::{AtomStyle, Config, inspect_hybrid};
-///
-/// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("beads.data");
-/// let header = "Beads\n1 atoms\n1 atom types\n0 4 xlo xhi\n0 4 ylo yhi\n0 4 zlo zhi";
-/// std::fs::write(&path, format!("{header}\nAtoms # hybrid\n\n1 1 1 2 3 0.5 2.6 7\n"))?;
-///
-/// let contents = inspect_hybrid(&Config::new().local()?, &path, &[AtomStyle::Sphere, AtomStyle::Bond], None)?;
-/// assert_eq!(contents[0].count, 1);
-/// # Ok::<(), corpuscle::Error>(())
-/// ```
+#[doc(hidden)]
 pub fn inspect_hybrid(
     context: &Context,
     path: impl AsRef<Path>,

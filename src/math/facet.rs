@@ -13,7 +13,7 @@ use corpuscle_macros::{Aggregate, helper};
 pub struct Facet<R: Real = f64> {
     /// The centre of its box. Moving this moves the facet.
     #[position]
-    pub centre: Vec3<R>,
+    pub center: Vec3<R>,
     /// How far its box reaches from the centre along each axis.
     pub half_widths: Vec3<R>,
     /// The vectors from the centre to its corners. To turn or scale a facet, make a [`new`](Self::new) one.
@@ -36,20 +36,20 @@ impl<R: Real> Facet<R> {
     /// The facet with these corners.
     pub fn new(corners: [Vec3<R>; 3]) -> Self {
         let [a, b, c] = corners;
-        let mut centre = Vec3::<R>::ZERO;
+        let mut center = Vec3::<R>::ZERO;
         let mut half_widths = Vec3::<R>::ZERO;
         for axis in 0..3 {
             let low = a[axis].min(b[axis]).min(c[axis]);
             let high = a[axis].max(b[axis]).max(c[axis]);
-            centre[axis] = (low + high) * R::of(0.5);
-            half_widths[axis] = (high - centre[axis]).max(centre[axis] - low);
+            center[axis] = (low + high) * R::of(0.5);
+            half_widths[axis] = (high - center[axis]).max(center[axis] - low);
         }
-        Self { centre, half_widths, offsets: [a - centre, b - centre, c - centre] }
+        Self { center, half_widths, offsets: [a - center, b - center, c - center] }
     }
 
     /// Where its corners are.
     pub fn corners(&self) -> [Vec3<R>; 3] {
-        [self.centre + self.offsets[0], self.centre + self.offsets[1], self.centre + self.offsets[2]]
+        [self.center + self.offsets[0], self.center + self.offsets[1], self.center + self.offsets[2]]
     }
 
     /// Its area, times the unit normal on the side from which its corners go anticlockwise.

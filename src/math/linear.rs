@@ -15,7 +15,7 @@ pub trait Linear: Aggregate + Copy + Whole {
     fn inner(self, other: Self) -> f64;
 
     /// This times a factor, plus another times its own.
-    fn mixed(self, factor: f64, other: Self, other_factor: f64) -> Self;
+    fn combination(self, factor: f64, other: Self, other_factor: f64) -> Self;
 
     /// The value whose components are all this.
     fn uniform(component: f64) -> Self;
@@ -29,7 +29,7 @@ impl<R: Real> Linear for R {
         self.to_f64() * other.to_f64()
     }
 
-    fn mixed(self, factor: f64, other: Self, other_factor: f64) -> Self {
+    fn combination(self, factor: f64, other: Self, other_factor: f64) -> Self {
         R::of(self.to_f64() * factor + other.to_f64() * other_factor)
     }
 
@@ -46,7 +46,7 @@ impl<R: Real, const N: usize> Linear for VecN<R, N> {
         self.cast::<f64>().dot(other.cast::<f64>())
     }
 
-    fn mixed(self, factor: f64, other: Self, other_factor: f64) -> Self {
+    fn combination(self, factor: f64, other: Self, other_factor: f64) -> Self {
         (self.cast::<f64>() * factor + other.cast::<f64>() * other_factor).cast::<R>()
     }
 

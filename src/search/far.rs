@@ -39,7 +39,7 @@ pub struct Node<M: Reduce, R: Real = f64, const D: usize = 3> {
     /// The smallest box around its particles.
     pub bounds: Aabb<R, D>,
     /// The point that separations are from. It starts as the middle of the bounds.
-    pub centre: VecN<R, D>,
+    pub center: VecN<R, D>,
     /// A particle that is this near to the centre opens the node, and any other takes it whole. A sphere that does not hold
     /// the bounds is widened until it does.
     pub opening_radius: R,
@@ -48,7 +48,7 @@ pub struct Node<M: Reduce, R: Real = f64, const D: usize = 3> {
 #[helper]
 impl<M: Reduce, R: Real, const D: usize> Node<M, R, D> {
     fn new(moments: M, bounds: Aabb<R, D>) -> Self {
-        Self { moments, bounds, centre: (bounds.low + bounds.high) * R::of(0.5), opening_radius: R::ZERO }
+        Self { moments, bounds, center: (bounds.low + bounds.high) * R::of(0.5), opening_radius: R::ZERO }
     }
 
     /// The node of its particles and those that follow them.
@@ -60,8 +60,8 @@ impl<M: Reduce, R: Real, const D: usize> Node<M, R, D> {
     pub(crate) fn opening_square(&self) -> R {
         let mut to_corner = VecN::<R, D>::ZERO;
         for axis in 0..D {
-            let centre = self.centre[axis];
-            to_corner[axis] = (self.bounds.low[axis] - centre).abs().max((self.bounds.high[axis] - centre).abs());
+            let center = self.center[axis];
+            to_corner[axis] = (self.bounds.low[axis] - center).abs().max((self.bounds.high[axis] - center).abs());
         }
         to_corner.norm_squared().max(self.opening_radius * self.opening_radius)
     }
@@ -179,9 +179,9 @@ unsafe fn store_gate<M: Reduce, R: Real, const D: usize>(
     let node = nodes.at(row);
     let children = children.at(row);
     let is_leaf = children.content == Content::Particle;
-    let centre = if is_leaf { node.bounds.low } else { node.centre };
+    let center = if is_leaf { node.bounds.low } else { node.center };
     for axis in 0..D {
-        gates.spheres.set(4 * row + axis, centre[axis]);
+        gates.spheres.set(4 * row + axis, center[axis]);
     }
     gates.spheres.set(4 * row + 3, if is_leaf { -R::ONE } else { node.opening_square() });
     let next = nexts.at(row);

@@ -12,7 +12,7 @@ mod poisson;
 pub use constraints::{Cluster, Constraints};
 pub use dc_pse::DcPse;
 pub use ewald::{Ewald, Screening, Tally};
-pub use krylov::{Equation, Krylov, Preconditioner, Solution};
+pub use krylov::{Convergence, Equation, Krylov, Preconditioner};
 pub use multigrid::Multigrid;
 pub use poisson::Poisson;
 

@@ -118,14 +118,14 @@ impl<R: Real, const D: usize> Poisson<R, D> {
         Self { fft: self.fft.in_pencils(), ..self }
     }
 
-    /// Sets the property `solution` from `source`, which may be the same. A vector is solved component by component.
+    /// Sets the property `unknown` from `source`, which may be the same. A vector is solved component by component.
     ///
     /// Collective.
     ///
     /// # Errors
     /// Those of [`Fft::convolve`]. It also fails if the grid's axes are not all periodic or all open as the solver's are, if
     /// the source is not finite in a periodic box, or if it has a mean there that is not to be removed.
-    pub fn solve<A: Aggregate, P, Q>(&mut self, grid: &mut Grid<A, D>, source: P, solution: Q) -> Result<()>
+    pub fn solve<A: Aggregate, P, Q>(&mut self, grid: &mut Grid<A, D>, source: P, unknown: Q) -> Result<()>
     where
         P: Properties<A, Value: Transformable<Real = R>>,
         Q: Properties<A, Value = P::Value>,
@@ -146,7 +146,7 @@ impl<R: Real, const D: usize> Poisson<R, D> {
                 _ => self.transform_green(grid.context(), &mesh)?,
             };
             let (_, green) = self.green.insert((mesh, green));
-            return self.fft.convolve(grid, source, multiply_by_green(&*green.to_kernel(All)?), solution);
+            return self.fft.convolve(grid, source, multiply_by_green(&*green.to_kernel(All)?), unknown);
         }
         self.fft.forward(grid, source)?;
         let (square_of_mean, mean_square) = self.fft.reduce(divide_by_square())?;
@@ -156,7 +156,7 @@ impl<R: Real, const D: usize> Poisson<R, D> {
         if !self.removes_mean {
             check_balance::<R>(square_of_mean.sqrt(), mean_square)?;
         }
-        self.fft.inverse(grid, solution)
+        self.fft.inverse(grid, unknown)
     }
 
     /// Collective.

@@ -47,7 +47,7 @@ fn error_around(_cell: &Cell, #[near] around: Stencil<Cell, 2>, halo: i64) -> Ma
 fn faces_continue_what_meets_their_conditions(context: &Context) -> Result<()> {
     let square = Domain::open([0.0; 2], [1.0; 2]);
     for (shape, halo) in [([7, 5], 1), ([2, 3], 4)] {
-        for mesh in [Mesh::new(square, shape), Mesh::new(square, shape).cell_centred()] {
+        for mesh in [Mesh::new(square, shape), Mesh::new(square, shape).cell_centered()] {
             let mut grid = Grid::new(context, mesh.halo(halo))?;
             grid.for_each(set_exact())?;
             grid.set_boundary(Face::High(0), Cell::HEAT, Condition::Gradient(-2.0))?;
@@ -90,7 +90,7 @@ fn faces_give_charges_their_images(context: &Context) -> Result<()> {
         }
     }
     let on_nodes = (Mesh::new(walled, [5, 4]).zero_flux([false, true]), Domain::periodic([0.0, 0.5], [12.0, 8.5]), 1);
-    let in_cells = (Mesh::new(walled, [6, 4]).cell_centred(), Domain::periodic([0.5; 2], [12.5, 8.5]), 0);
+    let in_cells = (Mesh::new(walled, [6, 4]).cell_centered(), Domain::periodic([0.5; 2], [12.5, 8.5]), 0);
     for (mesh, period, shift) in [on_nodes, in_cells] {
         with_images.set_domain(period)?;
         let mut images = Grid::<Node, 2>::new(&alone, Mesh::new(period, [12, 8]).halo(3))?;

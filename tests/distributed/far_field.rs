@@ -17,7 +17,7 @@ fn weigh(pebble: &Pebble, #[id] id: u64) -> Moments {
 
 #[kernel]
 fn open(node: &mut Node<Moments>, theta: f64) {
-    node.centre = node.moments.2 / node.moments.0 as f64;
+    node.center = node.moments.2 / node.moments.0 as f64;
     node.opening_radius = (node.bounds.high - node.bounds.low).norm() / theta;
 }
 

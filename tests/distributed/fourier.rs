@@ -61,7 +61,7 @@ fn check<R: Real, const D: usize>(
     let mut fft = fft.padded(period);
     let mesh = Mesh::new(Domain::periodic([0.0; D], [1.0; D]), shape);
     let mut grid = Grid::<Node<R>, D>::new(context, mesh)?;
-    let mut back = Grid::<Node<R>, D>::new(context, mesh.cell_centred().halo(0))?;
+    let mut back = Grid::<Node<R>, D>::new(context, mesh.cell_centered().halo(0))?;
     grid.for_each(fill())?;
     let tolerance = 40.0 * R::EPSILON.to_f64();
     for is_real in [true, false] {
@@ -129,7 +129,7 @@ fn fourier_waves_follow_a_tilted_box(context: &Context) -> Result<()> {
     let mut fft = Fft::new();
     for tilt in [0.0, 0.7] {
         let [a, b, c] = [Vec3::new(3.0, 0.0, tilt), Vec3::new(tilt, 4.0, 0.0), Vec3::new(-tilt, 1.5 * tilt, 5.0)];
-        grid.set_domain(Domain::tilted([1.0, -2.0, 0.5], [a, b, c]))?;
+        grid.deform(Domain::tilted([1.0, -2.0, 0.5], [a, b, c]))?;
         let k = (b.cross(c) * 2.0 - c.cross(a) * 3.0 + a.cross(b)) * (TAU / a.dot(b.cross(c)));
         grid.for_each(ripple(k))?;
         let mean_square =

@@ -49,7 +49,7 @@ fn points_follow_their_box(context: &Context) -> Result<()> {
     grid.set_boundary_kernel(1, rise())?;
     assert_eq!(grid.stencil(Node::HEIGHT, survey())?, (Vec2::new(112.0, 64.0), 8.0 * (1.5 + 2.5 + 3.5 + 4.5)));
     let before = (grid.local_ranges(), grid.to_vec(All)?);
-    grid.set_domain(stretched())?;
+    grid.deform(stretched())?;
     assert_eq!((grid.local_ranges(), grid.to_vec(All)?), before);
     // Only the height beyond the face is new.
     assert_eq!(grid.stencil(Node::HEIGHT, survey())?, (Vec2::new(24.0, 256.0), 8.0 * (1.5 + 2.5 + 3.5 + 15.5)));
@@ -57,7 +57,7 @@ fn points_follow_their_box(context: &Context) -> Result<()> {
     let mut sparse = SparseGrid::new(context, mesh(), Node::zero())?;
     sparse.insert(Merge::Add, 0..usize::from(context.rank() == 0), one_node())?;
     assert_eq!(sparse.stencil(Node::HEIGHT, survey())?, (Vec2::new(6.0, 3.5), 7.0));
-    sparse.set_domain(stretched())?;
+    sparse.deform(stretched())?;
     assert_eq!(sparse.stencil(Node::HEIGHT, survey())?, (Vec2::new(2.0, 12.5), 7.0));
 
     let folder = Shared::new(context)?;
@@ -102,7 +102,7 @@ fn transfers_follow_the_box(context: &Context) -> Result<()> {
 
     ions.deform(stretched())?;
     assert_error(transfer(&mut grid, &mut ions), ErrorKind::Input, "different boxes");
-    grid.set_domain(stretched())?;
+    grid.deform(stretched())?;
     let (new_charges, new_ions) = transfer(&mut grid, &mut ions)?;
     assert_eq!(new_ions.len(), old_ions.len());
     for (new, old) in new_charges.into_iter().zip(old_charges) {
@@ -125,17 +125,17 @@ fn a_grid_refuses_a_bad_box(context: &Context) -> Result<()> {
         (Domain::periodic([0.0; 2], [f64::NAN, 1.0]), "positive volume"),
     ] {
         let own = if context.rank() == 0 { domain } else { stretched() };
-        assert_error(grids[0].set_domain(own), ErrorKind::Input, cause);
+        assert_error(grids[0].deform(own), ErrorKind::Input, cause);
         assert_eq!(*grids[0].mesh(), mesh());
     }
 
     let own = if is_odd_one(context) { mesh().domain() } else { stretched() };
-    assert_refused(context, grids[0].set_domain(own), ErrorKind::Input, "the ranks differ in the new box");
-    assert_mixed_up(context, grids[usize::from(is_odd_one(context))].set_domain(stretched()));
+    assert_refused(context, grids[0].deform(own), ErrorKind::Input, "the ranks differ in the new box");
+    assert_mixed_up(context, grids[usize::from(is_odd_one(context))].deform(stretched()));
 
     let [changed, unchanged] = &mut grids;
-    changed.set_domain(stretched())?;
-    unchanged.set_domain(mesh().domain())?;
+    changed.deform(stretched())?;
+    unchanged.deform(mesh().domain())?;
     assert_error(changed.stencil_with(unchanged, Node::HEIGHT, survey()), ErrorKind::Input, "different points");
     Ok(())
 }

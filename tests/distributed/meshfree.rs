@@ -98,7 +98,7 @@ fn meshfree_equation_converges(context: &Context) -> Result<()> {
         let mut nodes = cloud(context, len)?;
         nodes.for_each(forget())?;
         let mut laplacian = DcPse::laplacian(Neighbors::within(2.6 * TAU / len as f64));
-        let equation = Equation { unknown: Node::VALUE, image: Node::DERIVATIVE, source: Node::SOURCE };
+        let equation = Equation { unknown: Node::VALUE, applied: Node::DERIVATIVE, source: Node::SOURCE };
         Krylov::bicgstab().tolerance(1e-5).solve(&mut nodes, equation, |nodes| {
             laplacian.apply(nodes, Node::VALUE, Node::DERIVATIVE)?;
             nodes.for_each(screen())

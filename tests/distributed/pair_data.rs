@@ -110,7 +110,7 @@ fn check(context: &Context, data: &mut PairData<History>, expected: &Histories, 
     let entries = data.entries()?;
     assert_eq!(context.all_reduce(entries.len())?, expected.len(), "{case:?}");
     for entry in entries {
-        let (age, first) = expected[&(entry.id, entry.other, entry.image)];
+        let (age, first) = expected[&(entry.id, entry.neighbor_id, entry.image)];
         assert!(
             entry.value.0 == age && (entry.value.1 - first).norm() < 1e-9,
             "{case:?}: {entry:?}, not {age} {first:?}"

@@ -68,7 +68,7 @@ fn resolution_changes_match_a_serial_sum(context: &Context) -> Result<()> {
         let domain = Domain::open([0.0; 2], [2.0, 3.0]).with_periodic([dice.flip(), dice.flip()]);
         let [source, target] = [from, to]
             .map(|shape| Mesh::new(domain, shape))
-            .map(|mesh| if dice.flip() { mesh.cell_centred() } else { mesh });
+            .map(|mesh| if dice.flip() { mesh.cell_centered() } else { mesh });
         let mut dense = Grid::new(context, source)?;
         dense.for_each(fill())?;
         let mut sparse = SparseGrid::new(context, source, BACKGROUND)?;
@@ -130,7 +130,7 @@ fn ramp(value: &mut f64, #[index] point: Point<2>) {
 }
 
 fn resolution_follows_the_faces_and_names_mistakes(context: &Context) -> Result<()> {
-    let mesh = |shape| Mesh::new(Domain::open([0.0; 2], [1.0; 2]), shape).cell_centred();
+    let mesh = |shape| Mesh::new(Domain::open([0.0; 2], [1.0; 2]), shape).cell_centered();
     let mut coarse = Grid::new(context, mesh([3, 7]))?;
     coarse.for_each(ramp())?;
     coarse.set_boundary(Face::Low(0), All, Condition::Value(1.0))?;
@@ -141,7 +141,7 @@ fn resolution_follows_the_faces_and_names_mistakes(context: &Context) -> Result<
         assert_close(value, 1.0 + 2.0 * fine.mesh().position(index)[0], 1e-14, index);
     }
     assert_error(coarse.prolong(&mut fine, All, All), ErrorKind::Input, "needs a halo");
-    fine.set_domain(Domain::open([0.0; 2], [1.0, 2.0]))?;
+    fine.deform(Domain::open([0.0; 2], [1.0, 2.0]))?;
     assert_error(coarse.restrict(&mut fine, All, All), ErrorKind::Input, "different boxes");
     Ok(())
 }

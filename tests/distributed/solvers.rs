@@ -21,7 +21,7 @@ pub struct Cell {
 }
 
 const EQUATION: Equation<Property<Cell, 0>, Property<Cell, 1>, Property<Cell, 2>> =
-    Equation { unknown: Cell::U, image: Cell::IMAGE, source: Cell::F };
+    Equation { unknown: Cell::U, applied: Cell::IMAGE, source: Cell::F };
 
 #[kernel]
 fn error(cell: &Cell) -> Max<f64> {
@@ -50,7 +50,7 @@ fn free_space_errors<const D: usize>(context: &Context, lens: [usize; 2]) -> Res
     let mut poisson = Poisson::free_space();
     let mut errors = Vec::new();
     for len in lens {
-        let mut grid = Grid::new(context, Mesh::new(Domain::open([-3.9; D], [4.0; D]), [len; D]).cell_centred())?;
+        let mut grid = Grid::new(context, Mesh::new(Domain::open([-3.9; D], [4.0; D]), [len; D]).cell_centered())?;
         grid.for_each(pose_gaussian::<D>())?;
         poisson.solve(&mut grid, Cell::F, Cell::U)?;
         errors.push(grid.reduce(error())?.0);
@@ -97,7 +97,7 @@ fn solvers_of_periodic_boxes_need_a_balanced_source(context: &Context) -> Result
     assert_error(multigrid.solve(&mut grid, Cell::F, Cell::U), ErrorKind::Convergence, "its mean is 5.000e-1");
     for krylov in [Krylov::cg(), Krylov::bicgstab()] {
         let outcome =
-            krylov.most_iterations(60).solve(&mut grid, EQUATION, |grid| grid.stencil(Cell::U, drift_and_diffuse(0.0)));
+            krylov.max_iterations(60).solve(&mut grid, EQUATION, |grid| grid.stencil(Cell::U, drift_and_diffuse(0.0)));
         assert_error(outcome, ErrorKind::Convergence, "singular");
     }
     multigrid.remove_mean().solve(&mut grid, Cell::F, Cell::U)?;
@@ -130,7 +130,7 @@ fn drift_and_diffuse(cell: &mut Cell, #[near] u: Stencil<f64, 2>, speed: f64) {
 }
 
 fn plate(context: &Context, len: usize, speed: f64) -> Result<Grid<Cell, 2>> {
-    let mut grid = Grid::new(context, Mesh::new(Domain::open([0.0; 2], [1.0; 2]), [len; 2]).cell_centred())?;
+    let mut grid = Grid::new(context, Mesh::new(Domain::open([0.0; 2], [1.0; 2]), [len; 2]).cell_centered())?;
     grid.set_boundary(Face::Low(0), Cell::U, Condition::Value(1.0))?;
     grid.set_boundary(Face::High(0), Cell::U, Condition::Value(0.0))?;
     grid.for_each(pose_drift(speed))?;
@@ -150,7 +150,7 @@ fn solvers_by_iteration_are_of_second_order(context: &Context) -> Result<()> {
     }
     let mut grid = plate(context, 7, 0.0)?;
     let operator = |grid: &mut Grid<Cell, 2>| grid.stencil(Cell::U, drift_and_diffuse(0.0));
-    let stopped = Krylov::cg().most_iterations(3).solve(&mut grid, EQUATION, operator);
+    let stopped = Krylov::cg().max_iterations(3).solve(&mut grid, EQUATION, operator);
     assert_error(
         stopped,
         ErrorKind::Convergence,
@@ -223,16 +223,16 @@ fn assert_few_cycles<const D: usize>(context: &Context, mesh: Mesh<D>, is_fixed:
 
 fn solver_by_multigrid_takes_few_cycles_for_any_shape(context: &Context) -> Result<()> {
     for len in [1, 2, 3, 777] {
-        assert_few_cycles(context, Mesh::new(Domain::open([0.0], [1.0]), [len]).cell_centred(), true)?;
+        assert_few_cycles(context, Mesh::new(Domain::open([0.0], [1.0]), [len]).cell_centered(), true)?;
     }
     for shape in [[129, 127], [100, 7], [1, 65], [50, 300]] {
         let square = Domain::open([0.0; 2], [1.0; 2]);
         assert_few_cycles(context, Mesh::new(square, shape), false)?;
-        assert_few_cycles(context, Mesh::new(square, shape).cell_centred(), false)?;
-        assert_few_cycles(context, Mesh::new(square.with_periodic([true, false]), shape).cell_centred(), true)?;
+        assert_few_cycles(context, Mesh::new(square, shape).cell_centered(), false)?;
+        assert_few_cycles(context, Mesh::new(square.with_periodic([true, false]), shape).cell_centered(), true)?;
         assert_few_cycles(context, Mesh::new(square.with_periodic([true; 2]), shape), false)?;
     }
-    assert_few_cycles(context, Mesh::new(Domain::open([0.0; 3], [1.0; 3]), [33, 21, 17]).cell_centred(), true)
+    assert_few_cycles(context, Mesh::new(Domain::open([0.0; 3], [1.0; 3]), [33, 21, 17]).cell_centered(), true)
 }
 
 #[kernel]

@@ -96,7 +96,7 @@ fn tree_finds_the_facets_that_grains_touch(context: &Context) -> Result<()> {
     for (id, grain) in by_id(&mut grains)? {
         let facets = triangles.iter().map(|&triangle| Facet::new(triangle));
         let touched =
-            (1..).zip(facets).filter(|(_, facet)| facet.gap(grain.x - facet.centre).norm() < 0.5 * grain.cutoff);
+            (1..).zip(facets).filter(|(_, facet)| facet.gap(grain.x - facet.center).norm() < 0.5 * grain.cutoff);
         assert_eq!(grain.tags, touched.map(|(id, _)| tag_of(id)).sum::<u64>(), "grain {id}");
         contacts += grain.count;
     }
@@ -112,8 +112,8 @@ fn a_gap_is_from_the_nearest_point() {
     for triangle in triangles().into_iter().chain(flat) {
         let facet = Facet::new(triangle);
         for spread in [0.2, 1.0, 5.0] {
-            let point = facet.centre + Vec3::from([(); 3].map(|()| dice.between(-spread, spread)));
-            assert_close(facet.gap(point - facet.centre).norm(), distance_to(triangle, point), 1e-5, (triangle, point));
+            let point = facet.center + Vec3::from([(); 3].map(|()| dice.between(-spread, spread)));
+            assert_close(facet.gap(point - facet.center).norm(), distance_to(triangle, point), 1e-5, (triangle, point));
         }
     }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Settings {
-    /// A checkpoint or a folder of them, a LAMMPS data file or dump, or extended XYZ
+    /// A checkpoint or a folder of them, a LAMMPS data file or dump, extended XYZ, or H5MD
     #[arg(value_name = "PATH")]
     input: PathBuf,
     #[command(flatten)]

@@ -51,7 +51,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     ///     *heat = 0.5 * (old.get([-1]) + old.get([1]));
     /// }
     ///
-    /// let mesh = Mesh::new(Domain::open([0.0], [3.0]), [3]).cell_centred();
+    /// let mesh = Mesh::new(Domain::open([0.0], [3.0]), [3]).cell_centered();
     /// let mut rod = Grid::new(&Config::new().local()?, mesh)?;
     /// rod.set_boundary(Face::Low(0), All, Condition::Value(1.0))?;
     /// rod.set_boundary(Face::High(0), All, Condition::Gradient(6.0))?;
@@ -86,6 +86,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
 
     /// Sets the value beyond both ends of an open axis. It starts as [`Aggregate::zero`]. Where two such axes meet, the
     /// value of the later one holds.
+    ///
+    /// [`set_boundary`](Self::set_boundary) supersedes this, and gives each face and each property a condition of its own.
     ///
     /// Every rank must set the same value, or the next collective that uses the halo fails.
     ///
@@ -136,7 +138,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     ///     *heat = 0.5 * (old.get([-1]) + old.get([1]));
     /// }
     ///
-    /// let mesh = Mesh::new(Domain::open([0.0], [1.0]), [3]).zero_flux([true]);
+    /// let mesh = Mesh::new(Domain::open([0.0], [1.0]), [3]).cell_centered();
     /// let mut rod = Grid::new(&Config::new().local()?, mesh)?;
     /// rod.set_boundary_kernel(0, walls(1.0, 5.0))?;
     /// rod.stencil(All, relax())?;

@@ -167,7 +167,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     ///
     /// The two grids have one box, and any shapes and borders between ranks. A point's cell reaches halfway to the next. So
     /// at half the resolution this is full weighting, or the mean of the children between cell-centred meshes. It keeps
-    /// the mean of the whole field, unless an open axis of either mesh is not [`cell_centred`](Mesh::cell_centred). A
+    /// the mean of the whole field, unless an open axis of either mesh is not [`cell_centered`](Mesh::cell_centered). A
     /// sparse grid counts with its background where it has no point.
     ///
     /// Collective.
@@ -176,7 +176,7 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// use corpuscle::{All, Config, Domain, Grid, Mesh};
     ///
     /// let context = Config::new().local()?;
-    /// let rod = |points| Mesh::new(Domain::open([0.0], [1.0]), [points]).cell_centred();
+    /// let rod = |points| Mesh::new(Domain::open([0.0], [1.0]), [points]).cell_centered();
     /// let mut fine = Grid::<f64, 1>::new(&context, rod(4))?;
     /// let mut coarse = Grid::<f64, 1>::new(&context, rod(2))?;
     /// fine.upload(All, &[1.0, 3.0, 4.0, 8.0])?;

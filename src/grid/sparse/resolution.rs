@@ -155,7 +155,7 @@ impl<A: Aggregate, const D: usize> SparseGrid<A, D> {
     /// fn one(value: &mut f64) { *value = 1.0; }
     ///
     /// let context = Config::new().local()?;
-    /// let rod = |points| Mesh::new(Domain::open([0.0], [1.0]), [points]).cell_centred();
+    /// let rod = |points| Mesh::new(Domain::open([0.0], [1.0]), [points]).cell_centered();
     /// let mut fine = SparseGrid::new(&context, rod(100), 0.0)?;
     /// fine.fill([20..23], one())?;
     /// let mut coarse = SparseGrid::new(&context, rod(50), 0.0)?;

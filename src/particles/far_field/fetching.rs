@@ -21,7 +21,7 @@ fn opening_sphere<M: Reduce, R: Real, const D: usize>(
     nodes: &View<Node<M, R, D>>,
 ) -> (Vec3, f64) {
     let node = nodes.at(first + k);
-    (lift(node.centre), node.opening_square().to_f64().sqrt())
+    (lift(node.center), node.opening_square().to_f64().sqrt())
 }
 
 #[kernel(index)]

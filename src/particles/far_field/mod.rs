@@ -158,7 +158,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     ///
     /// #[kernel]
     /// fn open(node: &mut Node<Moments>, angle: f64) {
-    ///     node.centre = node.moments.1 / node.moments.0;
+    ///     node.center = node.moments.1 / node.moments.0;
     ///     node.opening_radius = (node.bounds.high - node.bounds.low).norm() / angle;
     /// }
     ///

@@ -71,7 +71,7 @@ pub struct PairEntry<T: Aggregate> {
     /// The particle's id.
     pub id: u64,
     /// The neighbour's id.
-    pub other: u64,
+    pub neighbor_id: u64,
     /// The neighbour's `#[image]` less the particle's. It stays the same when either is wrapped.
     pub image: [i32; 3],
     /// What the particle has for the pair.

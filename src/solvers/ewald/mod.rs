@@ -301,7 +301,7 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
                 workspace.grid.insert(Grid::new(&context, mesh)?)
             }
         };
-        grid.set_domain(domain)?;
+        grid.deform(domain)?;
         let influence = Influence {
             shape: self.shape.map(|len| len as i64),
             angles: self.shape.map(|len| TAU / len as f64),

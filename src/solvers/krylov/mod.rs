@@ -18,16 +18,16 @@ const ITERATIONS_PER_LOOK: usize = 8;
 pub struct Equation<U, I, S> {
     /// What the operator reads. It has the first guess before a solve, and the solution after.
     pub unknown: U,
-    /// What the operator writes.
-    pub image: I,
-    /// What that is to equal.
+    /// What the operator writes: the result of applying it to the unknown.
+    pub applied: I,
+    /// What `applied` is to equal.
     pub source: S,
 }
 
-/// How a solve has gone.
+/// How a solve has converged.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Solution {
+pub struct Convergence {
     /// The iterations, of which each has one cycle of multigrid in conjugate gradients.
     pub iterations: usize,
     /// The norm of the residual, over that for an unknown of zero.
@@ -70,15 +70,15 @@ enum Method {
 ///
 /// let mut rod = Grid::new(&Config::new().local()?, Mesh::new(Domain::open([0.0], [4.0]), [3]))?;
 /// rod.upload(Cell::HEATING, &[2.0; 3])?;
-/// let equation = Equation { unknown: Cell::HEAT, image: Cell::LOSS, source: Cell::HEATING };
-/// let solution = Krylov::cg().solve(&mut rod, equation, |rod| rod.stencil(Cell::HEAT, conduct()))?;
-/// assert!(solution.iterations == 2 && (rod.to_vec(Cell::HEAT)?[1] - 4.0).abs() < 1e-12);
+/// let equation = Equation { unknown: Cell::HEAT, applied: Cell::LOSS, source: Cell::HEATING };
+/// let convergence = Krylov::cg().solve(&mut rod, equation, |rod| rod.stencil(Cell::HEAT, conduct()))?;
+/// assert!(convergence.iterations == 2 && (rod.to_vec(Cell::HEAT)?[1] - 4.0).abs() < 1e-12);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 pub struct Krylov<T = f64> {
     method: Method,
     tolerance: f64,
-    most_iterations: usize,
+    max_iterations: usize,
     memory: Option<Memory<T>>,
 }
 
@@ -93,7 +93,7 @@ impl<T: Linear> Krylov<T> {
     /// Conjugate gradients, for an operator that is symmetric and definite.
     pub fn cg() -> Self {
         let tolerance = if T::Real::EPSILON.to_f64() > f64::EPSILON { 1e-4 } else { 1e-8 };
-        Self { method: Method::Cg, tolerance, most_iterations: 10_000, memory: None }
+        Self { method: Method::Cg, tolerance, max_iterations: 10_000, memory: None }
     }
 
     /// BiCGStab, for any operator. An iteration applies it twice.
@@ -101,7 +101,7 @@ impl<T: Linear> Krylov<T> {
         Self { method: Method::BiCgStab, ..Self::cg() }
     }
 
-    /// Sets the [`residual`](Solution::residual) that is good enough. It is 1e-8 at first, or 1e-4 for `f32`.
+    /// Sets the [`residual`](Convergence::residual) that is good enough. It is 1e-8 at first, or 1e-4 for `f32`.
     #[must_use]
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance, ..self }
@@ -109,11 +109,11 @@ impl<T: Linear> Krylov<T> {
 
     /// Sets the iterations after which it gives up. They are 10,000 at first.
     #[must_use]
-    pub fn most_iterations(self, most_iterations: usize) -> Self {
-        Self { most_iterations, ..self }
+    pub fn max_iterations(self, max_iterations: usize) -> Self {
+        Self { max_iterations, ..self }
     }
 
-    /// Finds the unknown whose image is the source. The operator must not move particles or change the source.
+    /// Finds the unknown that the operator turns into the source. The operator must not move particles or change the source.
     ///
     /// Collective.
     ///
@@ -125,7 +125,7 @@ impl<T: Linear> Krylov<T> {
         container: &mut C,
         equation: Equation<impl Properties<A, Value = T>, impl Properties<A, Value = T>, impl Properties<A, Value = T>>,
         operator: impl FnMut(&mut C) -> Result<()>,
-    ) -> Result<Solution> {
+    ) -> Result<Convergence> {
         self.solve_in(container, equation, operator, None)
     }
 
@@ -141,7 +141,7 @@ impl<T: Linear> Krylov<T> {
         equation: Equation<impl Properties<A, Value = T>, impl Properties<A, Value = T>, impl Properties<A, Value = T>>,
         operator: impl FnMut(&mut C) -> Result<()>,
         preconditioner: &mut impl Preconditioner<T>,
-    ) -> Result<Solution> {
+    ) -> Result<Convergence> {
         self.solve_in(container, equation, operator, Some(preconditioner))
     }
 
@@ -151,7 +151,7 @@ impl<T: Linear> Krylov<T> {
         equation: Equation<impl Properties<A, Value = T>, impl Properties<A, Value = T>, impl Properties<A, Value = T>>,
         mut operator: impl FnMut(&mut C) -> Result<()>,
         preconditioner: Option<&mut dyn Preconditioner<T>>,
-    ) -> Result<Solution> {
+    ) -> Result<Convergence> {
         if !(self.tolerance > 0.0 && self.tolerance < 1.0) {
             return bad_input(format!("the tolerance is {}: it must be between 0 and 1", self.tolerance));
         }
@@ -165,13 +165,13 @@ impl<T: Linear> Krylov<T> {
         // This first call may reorder particles, so it comes before any copy.
         operator(container)?;
         container.copy_to(equation.unknown, &mut memory.best)?;
-        container.copy_to(equation.image, &mut memory.vectors.residual)?;
+        container.copy_to(equation.applied, &mut memory.vectors.residual)?;
         container.copy_to(equation.source, &mut memory.source)?;
 
         let mut apply = |from: &Vector<T>, into: &mut Vector<T>| {
             container.copy_from(from, equation.unknown)?;
             operator(container)?;
-            container.copy_to(equation.image, into)
+            container.copy_to(equation.applied, into)
         };
         let preconditioner = preconditioner.map(|preconditioner| preconditioner as &mut dyn Preconditioner<T>);
         let outcome =
@@ -182,7 +182,7 @@ impl<T: Linear> Krylov<T> {
     }
 
     /// The residual comes as the image of the first guess.
-    fn converge(&self, memory: &mut Memory<T>, mut system: System<'_, '_, T>) -> Result<Solution> {
+    fn converge(&self, memory: &mut Memory<T>, mut system: System<'_, '_, T>) -> Result<Convergence> {
         let context = system.context;
         let Memory { best, source, vectors } = memory;
         let lacking = |image: &mut Vector<T>, sums: &mut Vector<[f64; 3]>| {
@@ -197,7 +197,7 @@ impl<T: Linear> Krylov<T> {
         }
         if scale == 0.0 {
             best.for_each(set_uniform(0.0))?;
-            return Ok(Solution { iterations: 0, residual: 0.0 });
+            return Ok(Convergence { iterations: 0, residual: 0.0 });
         }
         let epsilon = T::Real::EPSILON.to_f64();
         if constant_part > 0.0 {
@@ -206,8 +206,8 @@ impl<T: Linear> Krylov<T> {
         }
 
         let goal = self.tolerance * scale;
-        let most_iterations = self.most_iterations;
-        let mut progress = Progress { most_iterations, goal: goal * goal, resolution: epsilon, ..Progress::zero() };
+        let max_iterations = self.max_iterations;
+        let mut progress = Progress { max_iterations, goal: goal * goal, resolution: epsilon, ..Progress::zero() };
         while least > goal {
             vectors.trial.resize(best.len())?;
             vectors.trial.for_each(set_scaled(&*best.to_kernel(All)?, 1.0))?;
@@ -215,7 +215,7 @@ impl<T: Linear> Krylov<T> {
             let start = Progress {
                 iterations,
                 strongest,
-                most_iterations,
+                max_iterations,
                 goal: progress.goal,
                 resolution: epsilon,
                 ..Progress::zero()
@@ -229,12 +229,12 @@ impl<T: Linear> Krylov<T> {
                 least = residual;
                 std::mem::swap(best, &mut vectors.trial);
             }
-            let may_go_on = has_gained && progress.state == State::Ended && progress.iterations < most_iterations;
+            let may_go_on = has_gained && progress.state == State::Ended && progress.iterations < max_iterations;
             if least > goal && !may_go_on {
                 return self.explain(vectors, &mut system, progress, least / scale);
             }
         }
-        Ok(Solution { iterations: progress.iterations, residual: least / scale })
+        Ok(Convergence { iterations: progress.iterations, residual: least / scale })
     }
 
     fn iterate(&self, vectors: &mut Vectors<T>, system: &mut System<'_, '_, T>, start: Progress) -> Result<Progress> {
@@ -263,7 +263,7 @@ impl<T: Linear> Krylov<T> {
         system: &mut System<'_, '_, T>,
         progress: Progress,
         residual: f64,
-    ) -> Result<Solution> {
+    ) -> Result<Convergence> {
         // The usual singular operator is one that does nothing to a constant.
         image_of_uniform(system.operator, vectors, system.gain)?;
         let mut square_of = |vector: &mut Vector<T>| {
@@ -274,7 +274,7 @@ impl<T: Linear> Krylov<T> {
         let stretch = (square_of(&mut vectors.image)? / square_of(&mut vectors.direction)?).sqrt();
         let ignores_constants = stretch <= 16.0 * progress.resolution * progress.strongest;
 
-        let has_run_out = progress.iterations == self.most_iterations;
+        let has_run_out = progress.iterations == self.max_iterations;
         let cause = match progress.state {
             _ if ignores_constants && !has_run_out => {
                 "the problem is singular: the operator takes a constant to zero, so the source must add up to zero"

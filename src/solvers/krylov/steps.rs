@@ -23,7 +23,7 @@ pub(super) enum State {
 pub(super) struct Progress {
     pub state: State,
     pub iterations: usize,
-    pub most_iterations: usize,
+    pub max_iterations: usize,
     /// The square of the residual that is good enough, and the share of `strongest` that is lost in rounding.
     pub goal: f64,
     pub resolution: f64,
@@ -50,7 +50,7 @@ impl Progress {
             return false;
         }
         self.strongest = self.strongest.max(stretch);
-        if !(residual_square > self.goal && stretch.is_finite()) || self.iterations == self.most_iterations {
+        if !(residual_square > self.goal && stretch.is_finite()) || self.iterations == self.max_iterations {
             self.state = State::Ended;
         } else if stretch <= self.resolution * self.strongest {
             self.state = State::Singular;
@@ -69,14 +69,14 @@ pub(super) fn set_uniform<T: Linear>(value: &mut T, component: f64) {
 
 #[kernel]
 pub(super) fn set_scaled<T: Linear>(value: &mut T, #[index] i: usize, other: &View<T>, factor: f64) {
-    *value = other.get(i).mixed(factor, T::uniform(0.0), 0.0);
+    *value = other.get(i).combination(factor, T::uniform(0.0), 0.0);
 }
 
 /// Replaces a value with what it lacks of another, and returns the squares of both that and the value.
 #[kernel]
 pub(super) fn subtract_from<T: Linear>(value: &mut T, #[index] i: usize, other: &View<T>) -> Sums {
     let before = *value;
-    *value = other.get(i).mixed(1.0, before, -1.0);
+    *value = other.get(i).combination(1.0, before, -1.0);
     [value.inner(*value), before.inner(before), 0.0]
 }
 
@@ -90,7 +90,7 @@ pub(super) fn products<T: Linear>(value: &T, #[index] i: usize, first: &View<T>,
 fn advance<T: Linear>(solution: &mut T, #[index] i: usize, direction: &View<T>, progress: &View<Progress>) {
     let step = progress.get(0).step;
     if step != 0.0 {
-        *solution = solution.mixed(1.0, direction.get(i), step);
+        *solution = solution.combination(1.0, direction.get(i), step);
     }
 }
 
@@ -105,7 +105,7 @@ fn retreat<T: Linear>(
 ) -> Sums {
     let step = progress.get(0).step;
     if step != 0.0 {
-        *residual = residual.mixed(1.0, image.get(i), -step);
+        *residual = residual.combination(1.0, image.get(i), -step);
     }
     [residual.inner(*residual), residual.inner(shadow.get(i)), residual.inner(image.get(i))]
 }
@@ -122,7 +122,7 @@ fn turn_cg<T: Linear>(
     progress: &View<Progress>,
 ) {
     let kept = -gain * ratio(sums.get(0)[2], progress.get(0).curvature);
-    *direction = direction.mixed(kept, correction.get(i), gain);
+    *direction = direction.combination(kept, correction.get(i), gain);
 }
 
 /// `of_direction` has its products with itself, with the residual and with its image.
@@ -150,7 +150,7 @@ fn turn_bicgstab<T: Linear>(
 ) {
     let Progress { curvature, second_step, .. } = progress.get(0);
     let kept = ratio(of_residual.get(0)[1], curvature * second_step);
-    *direction = direction.mixed(1.0, image.get(i), -second_step).mixed(kept, residual.get(i), 1.0);
+    *direction = direction.combination(1.0, image.get(i), -second_step).combination(kept, residual.get(i), 1.0);
 }
 
 /// Returns the image's products with itself and with the shadow, and the square of what it is the image of.
@@ -301,7 +301,7 @@ impl<T: Linear> Vectors<T> {
 
 #[kernel]
 fn scale<T: Linear>(value: &mut T, factor: f64) {
-    *value = value.mixed(factor, T::uniform(0.0), 0.0);
+    *value = value.combination(factor, T::uniform(0.0), 0.0);
 }
 
 impl<T: Linear> System<'_, '_, T> {

@@ -5,7 +5,7 @@
 mod conduction;
 mod cycle;
 
-use super::{Equation, Krylov, Preconditioner, Solution, bad_input, check_balance, no_solution};
+use super::{Convergence, Equation, Krylov, Preconditioner, bad_input, check_balance, no_solution};
 use conduction::{FixedFaces, Network, faces_of, is_centred, outflow};
 use corpuscle::support::Container;
 use corpuscle::{Aggregate, Grid, Mesh, MinMax, Properties, Real, Result, Stencil, Vector, helper, kernel};
@@ -106,7 +106,7 @@ fn shift<R: Real, const D: usize>(cell: &mut Cell<R, D>, of_source: R, of_value:
 /// Solves `-div(k grad u) = f` to second order, on an upright grid of 1 to 3 dimensions and any shape.
 ///
 /// The boundary conditions are those of the unknown on the grid. A face with a gradient needs a
-/// [`cell_centred`](Mesh::cell_centred) mesh. Conjugate gradients speed the cycles up. It is also a [`Preconditioner`] for
+/// [`cell_centered`](Mesh::cell_centered) mesh. Conjugate gradients speed the cycles up. It is also a [`Preconditioner`] for
 /// an operator of your own that is like this one.
 ///
 /// ```
@@ -122,7 +122,7 @@ fn shift<R: Real, const D: usize>(cell: &mut Cell<R, D>, of_source: R, of_value:
 ///     cell.conductivity = if point.position[0] < 1.0 { 3.0 } else { 1.0 };
 /// }
 ///
-/// let mesh = Mesh::new(Domain::open([0.0; 2], [2.0, 1.0]), [10, 7]).cell_centred();
+/// let mesh = Mesh::new(Domain::open([0.0; 2], [2.0, 1.0]), [10, 7]).cell_centered();
 /// let mut bar = Grid::new(&Config::new().local()?, mesh)?;
 /// bar.for_each(two_metals())?;
 /// bar.set_boundary(Face::Low(0), Cell::HEAT, Condition::Value(0.0))?;
@@ -156,7 +156,7 @@ fn check_mesh<const D: usize>(mesh: &Mesh<D>, fixed: FixedFaces<D>) -> Result<()
         }
         if !domain.periodic_axes()[axis] && !is_centred(mesh, axis) && fixed[axis].contains(&false) {
             return bad_input(format!(
-                "multigrid needs a `cell_centred` mesh for the gradient on a face of axis {axis}"
+                "multigrid needs a `cell_centered` mesh for the gradient on a face of axis {axis}"
             ));
         }
     }
@@ -179,7 +179,7 @@ impl<R: Real, const D: usize> Multigrid<R, D> {
             fixed,
             cycle: Cycle::new(grid.context(), mesh, fixed)?,
             is_connected: false,
-            krylov: Krylov::cg().most_iterations(200),
+            krylov: Krylov::cg().max_iterations(200),
             removes_mean: false,
         };
         multigrid.cells.stencil_with(grid, (), set_coefficient_to_one())?;
@@ -187,7 +187,7 @@ impl<R: Real, const D: usize> Multigrid<R, D> {
         Ok(multigrid)
     }
 
-    /// Sets the [`residual`](Solution::residual) that is good enough. It is 1e-8 at first, or 1e-4 for `f32`.
+    /// Sets the [`residual`](Convergence::residual) that is good enough. It is 1e-8 at first, or 1e-4 for `f32`.
     #[must_use]
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { krylov: self.krylov.tolerance(tolerance), ..self }
@@ -195,8 +195,8 @@ impl<R: Real, const D: usize> Multigrid<R, D> {
 
     /// Sets the cycles after which it gives up. They are 200 at first.
     #[must_use]
-    pub fn most_iterations(self, most_iterations: usize) -> Self {
-        Self { krylov: self.krylov.most_iterations(most_iterations), ..self }
+    pub fn max_iterations(self, max_iterations: usize) -> Self {
+        Self { krylov: self.krylov.max_iterations(max_iterations), ..self }
     }
 
     /// Where no face has a fixed value, lets the source have a mean, and cancels that with a uniform background.
@@ -261,7 +261,7 @@ impl<R: Real, const D: usize> Multigrid<R, D> {
         grid: &mut Grid<A, D>,
         source: impl Properties<A, Value = R>,
         unknown: impl Properties<A, Value = R>,
-    ) -> Result<Solution> {
+    ) -> Result<Convergence> {
         self.check_connected()?;
         if grid.mesh().halo(1) != *self.cells.mesh() || fixed_faces(grid, unknown) != self.fixed {
             return bad_input(
@@ -285,7 +285,7 @@ impl<R: Real, const D: usize> Multigrid<R, D> {
     }
 
     /// The source has this sum, and this sum of squares.
-    fn solve_own(&mut self, sum: f64, square: f64) -> Result<Solution> {
+    fn solve_own(&mut self, sum: f64, square: f64) -> Result<Convergence> {
         let cells = &mut self.cells;
         let points = cells.mesh().shape().iter().product::<usize>() as f64;
         let is_floating = !self.fixed.as_flattened().contains(&true) && square.is_finite();
@@ -299,7 +299,7 @@ impl<R: Real, const D: usize> Multigrid<R, D> {
         }
         self.cycle.levels[0].grid.stencil_with(cells, (), align())?;
         let equation =
-            Equation { unknown: Cell::<R, D>::VALUE, image: Cell::<R, D>::IMAGE, source: Cell::<R, D>::SOURCE };
+            Equation { unknown: Cell::<R, D>::VALUE, applied: Cell::<R, D>::IMAGE, source: Cell::<R, D>::SOURCE };
         let operator = |cells: &mut Grid<_, D>| cells.stencil((Cell::<R, D>::VALUE, Cell::<R, D>::LINKS), conduct());
         let solution = self.krylov.solve_with(cells, equation, operator, &mut self.cycle)?;
         if is_floating {

@@ -36,7 +36,7 @@ pub struct Reading {
 #[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Settings {
-    /// Start from a LAMMPS data file or dump, or from .xyz or .extxyz, also gzipped; missing velocities are 0 and missing masses 1
+    /// Start from a LAMMPS data file or dump, or from .xyz or .extxyz, also gzipped, or from .h5md; missing velocities are 0 and missing masses 1
     #[arg(long, value_name = "FILE", conflicts_with = "cells")]
     pub input: Option<PathBuf>,
     #[command(flatten)]
@@ -71,7 +71,7 @@ pub struct Settings {
     /// Report every N steps, and at the first and the last; 0 reports only those two
     #[arg(long, value_name = "N", default_value_t = 50)]
     pub thermo: u64,
-    /// Write the final state to .data, .xyz, .lammpstrj or .pvtp
+    /// Write the final state to .data, .xyz, .lammpstrj or .pvtp, or with the feature `hdf5` to .h5md or .vtkhdf
     #[arg(long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Write frames to .pvd, .xyz or .lammpstrj, or with the feature hdf5 to .h5md or .vtkhdf; a restart keeps the earlier ones
