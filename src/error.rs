@@ -205,6 +205,11 @@ macro_rules! require {
 
 pub(crate) use {error, require};
 
+/// Whether a step has succeeded, without its value. It is what the other ranks are told, while this one keeps the value.
+pub(crate) fn success_of<T>(outcome: &Result<T>) -> Result<()> {
+    outcome.as_ref().map(drop).map_err(Clone::clone)
+}
+
 /// Locks a mutex whose data every holder leaves consistent, even one that panics.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -4,7 +4,7 @@ use super::contribution::{Combine, FINISH, Intent};
 use super::identity::{Identity, Subject, mix_up};
 use super::{Channel, Comm, Deadline, Fingerprint, Link};
 use crate::backend::NamedRange;
-use crate::error::{Result, error, lock};
+use crate::error::{Result, error, lock, success_of};
 use crate::kernel::aggregate::{from_bytes, to_bytes};
 use crate::kernel::reduce::Reduce;
 use std::hash::Hash;
@@ -65,7 +65,7 @@ impl Comm {
 
     /// Returns this rank's own result, unless any rank has an error.
     pub fn fail_together<T>(&self, operation: &str, local: Result<T>) -> Result<T> {
-        self.all_reduce(operation, local.as_ref().map(|_| ()).map_err(Clone::clone))?;
+        self.all_reduce(operation, success_of(&local))?;
         local
     }
 

@@ -3,7 +3,14 @@
 use super::frame::Outline;
 use super::lines::Lines;
 use super::share::RowSender;
-use crate::error::{Result, error, require};
+use crate::error::{Error, Result, error, require};
+
+/// The note for a file of several frames, none of which has been chosen.
+pub(super) const ONLY_FIRST_FRAME: &str = "only the first frame is read: `--frame` picks another";
+
+pub(super) fn no_such_frame(wanted: usize, frames: usize) -> Error {
+    error!(Input, "there is no frame {wanted}: the file has {frames}, counted from 0")
+}
 
 /// What the caller wants of a file.
 #[derive(Clone, Copy)]
@@ -66,14 +73,13 @@ pub(super) fn read<H: FrameHeader>(
             break;
         }
         if choice.frame.is_none() && sizes.len() == 1 {
-            notes.push("only the first frame is read: `--frame` picks another".into());
+            notes.push(ONLY_FIRST_FRAME.into());
         }
         if found.is_some() && !choice.counts_all {
             break;
         }
     }
-    let missing = || error!(Input, "there is no frame {wanted}: the file has {}, counted from 0", sizes.len());
-    let mut outline = found.ok_or_else(missing)?;
+    let mut outline = found.ok_or_else(|| no_such_frame(wanted, sizes.len()))?;
     outline.notes.extend(notes);
     Ok(Outline { frame_sizes: sizes, ..outline })
 }

@@ -5,7 +5,7 @@ use super::store::check_rows;
 use super::{Particles, Set};
 use crate::backend::Side;
 use crate::domain::{Lattice, Shape, Sites, lower};
-use crate::error::Result;
+use crate::error::{Result, success_of};
 use crate::kernel::aggregate::{Aggregate, Particle, place, zero};
 use crate::kernel::data::Data;
 use crate::kernel::reduce::Reduce;
@@ -113,7 +113,7 @@ pub(crate) fn create<M: Maker<K>, K: Data>(
     candidates: Result<Creation<'_, M>>,
     kernel: Kernel<'_, K>,
 ) -> Result<u64> {
-    let ready = candidates.as_ref().map(drop).map_err(Clone::clone);
+    let ready = success_of(&candidates);
     set.check_together(operation, "their box, lattice or shape", settings, ready)?;
     let candidates = candidates?;
     let first_id = set.ids.next;

@@ -2,7 +2,7 @@
 
 use super::{Particles, Set};
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Result, success_of};
 use crate::kernel::aggregate::Particle;
 use crate::kernel::masks::reads_id;
 use crate::kernel::reduce::Reduce;
@@ -126,7 +126,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// Collective.
     fn finish_reduction<T: Reduce>(&mut self, operation: &str, uses_ids: bool, own: Result<T>) -> Result<T> {
         if uses_ids {
-            let ready = own.as_ref().map(drop).map_err(Clone::clone);
+            let ready = success_of(&own);
             self.set.check_together(operation, "their box", (), ready)?;
         }
         let Set { store, scratch, .. } = &mut self.set;

@@ -4,7 +4,7 @@
 //! by id. Only that step costs time for each particle, and a steady run of short bonds never comes to it.
 
 use super::Set;
-use super::rows_by_id::NO_ROW;
+use super::rows_by_id::{NO_ROW, scramble};
 use crate::backend::Side;
 use crate::comm::{Comm, Message};
 use crate::error::Result;
@@ -20,9 +20,9 @@ pub(crate) struct Whereabouts {
     pub row: u32,
 }
 
-/// The rank that stands for an id. A multiplicative hash spreads ids with any stride evenly.
+/// The rank that stands for an id.
 pub(crate) fn directory_rank(id: u64, ranks: usize) -> usize {
-    (id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % ranks
+    scramble(id) % ranks
 }
 
 /// The rank on which each of the `wanted` ids is among the `entered`, if there is one.

@@ -11,8 +11,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 /// The row of an id that the rank does not have.
 pub(crate) const NO_ROW: u32 = u32::MAX;
 
+/// A multiplicative hash, which spreads numbers with any stride evenly. The product wraps, on the host too.
 #[helper]
-fn scramble(bits: u64) -> usize {
+pub(super) fn scramble(bits: u64) -> usize {
     ((bits * 0x9e37_79b9_7f4a_7c15) >> 32) as usize
 }
 

@@ -420,7 +420,12 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
 
     /// The columns of this set that the calls of a pair kernel read in other rows than their own.
     pub(super) fn read_of_other_rows<K: PairKernel<A, B>>(&self) -> ColumnMask {
-        let read_of_neighbors = ColumnMask::from(PairReads::<K, A, B, 1>::bits()) | self.own.columns.tested();
+        self.read_of_other_rows_with(PairReads::<K, A, B, 1>::bits())
+    }
+
+    /// The same for any kernel that reads these properties of its neighbours.
+    pub(super) fn read_of_other_rows_with(&self, properties: u64) -> ColumnMask {
+        let read_of_neighbors = ColumnMask::from(properties) | self.own.columns.tested();
         if self.others.is_some() { 0 } else { read_of_neighbors }
     }
 

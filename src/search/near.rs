@@ -240,8 +240,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bo
     /// Where a kernel must write, if it reads the properties `Q` of its neighbours.
     pub(super) fn rows_after_near<Q: Properties<B>>(&self, replacement: &Replacement, written: u64) -> Rows<A> {
         let written = ColumnMask::from(written);
-        let read_of_neighbors = ColumnMask::from(Q::MASK) | self.own.columns.tested();
-        let read_of_other_rows = if self.others.is_some() { 0 } else { read_of_neighbors };
+        let read_of_other_rows = self.read_of_other_rows_with(Q::MASK);
         let table = &*self.own.table;
         assert!(!self.list.is_half() && written & read_of_other_rows & table.nested_columns() == 0);
         replacement.rows_of::<A, All>(table, written, read_of_other_rows)

@@ -6,7 +6,7 @@
 use super::Grid;
 use super::field::Field;
 use super::halo::Refresh;
-use crate::error::{Result, require};
+use crate::error::{Result, require, success_of};
 use crate::grid::agreement::fail_together;
 use crate::grid::columns::ColumnUse;
 use crate::grid::extent::{Extent, shell};
@@ -18,8 +18,17 @@ use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::parallel::total_into;
 use crate::storage::{ColumnMask, Replacement, Vector};
+use std::ops::Range;
 
 const OPERATION: &str = "`stencil`";
+
+/// The indices that are at least `halo` inside a range, in whole steps from its start. There may be none.
+fn inner_range(range: &Range<i64>, halo: i64, step: i64) -> Range<i64> {
+    let margin = (halo + step - 1) / step * step;
+    let start = (range.start + margin).min(range.end);
+    let whole_steps = (range.end - halo - start).max(0) / step;
+    start..start + whole_steps * step
+}
 
 impl<const D: usize> Field<D> {
     /// The rank's points whose stencils reach nothing that comes from a message, or is set after those have arrived.
@@ -32,8 +41,7 @@ impl<const D: usize> Field<D> {
             if !has_messages && self.boundaries[axis].kernel.is_none() && !self.faces.has_axis(axis) {
                 return own.clone();
             }
-            let start = (own.start + halo).min(own.end);
-            start..(own.end - halo).max(start)
+            inner_range(own, halo, 1)
         })
     }
 
@@ -42,14 +50,11 @@ impl<const D: usize> Field<D> {
     fn core(&self) -> Extent<D> {
         let halo = self.mesh.halo as i64;
         let lanes = self.context.device.lanes() as i64;
-        let mut core = self.patch.own.clone();
-        for (axis, range) in core.iter_mut().enumerate() {
-            let is_aligned = axis == 0 && range.end - range.start >= 4 * (halo + lanes);
-            let step = if is_aligned { lanes } else { 1 };
-            let start = (range.start + (halo + step - 1) / step * step).min(range.end);
-            *range = start..start + (range.end - halo - start).max(0) / step * step;
-        }
-        core
+        std::array::from_fn(|axis| {
+            let own = &self.patch.own[axis];
+            let is_aligned = axis == 0 && own.end - own.start >= 4 * (halo + lanes);
+            inner_range(own, halo, if is_aligned { lanes } else { 1 })
+        })
     }
 
     /// Runs a kernel on each point, with a stencil over `other` or else over this field, whose points are `B`s. `Shared`
@@ -66,7 +71,7 @@ impl<const D: usize> Field<D> {
         let read_by_others = ColumnMask::from(Shared::bits());
         let replacement =
             Replacement::begin(&mut self.table, columns.reads | read_by_others, columns.writes, read_by_others);
-        let ready = replacement.as_ref().map(drop).map_err(Clone::clone);
+        let ready = success_of(&replacement);
 
         // The all-reduce goes through the grid that is read, so it must be told of the one that is written.
         let partner = if other.is_some() { context.comm.container_number() } else { 0 };

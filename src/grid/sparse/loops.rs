@@ -5,7 +5,7 @@ use super::field::SparseField;
 use super::launch::OwnRows;
 use super::store::BlockStore;
 use crate::context::Context;
-use crate::error::Result;
+use crate::error::{Result, success_of};
 use crate::grid::blocks::Blocks;
 use crate::grid::columns::ColumnUse;
 use crate::grid::extent::grown;
@@ -76,7 +76,7 @@ impl<const D: usize> SparseField<D> {
         let Self { context, mesh, decomposition, store, total, .. } = self;
         let starts_early =
             context.overlaps_messages && K::Output::BYTES == 0 && read_by_others & store.table.nested_columns() == 0;
-        let mut ready = replacement.as_ref().map(drop).map_err(Clone::clone);
+        let mut ready = success_of(&replacement);
         if starts_early {
             let own = Blocks::points_owned_in(mesh, &decomposition.region(context.rank()));
             ready = ready.and_then(|()| store.slots.split_at(&grown(&own, -(mesh.halo as i64))));

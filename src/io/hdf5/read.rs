@@ -4,7 +4,7 @@ use super::h5md::SPECIES_NAMES;
 use super::{OrOurs, attributes, open};
 use crate::error::{Result, error, require};
 use crate::io::frame::{FileColumn, Outline};
-use crate::io::frames::FrameChoice;
+use crate::io::frames::{FrameChoice, ONLY_FIRST_FRAME, no_such_frame};
 use crate::io::lines::quoted;
 use crate::io::open_axes::GrowingBox;
 use crate::io::share::RowSender;
@@ -197,11 +197,9 @@ pub(in crate::io) fn read(path: &Path, rows: &mut RowSender<'_, '_>, choice: Fra
     let steps =
         group.group("position").map_or(Ok(vec![0]), |position| Element::series(&position).map(|(_, steps)| steps))?;
     let frame = choice.frame.unwrap_or(0);
-    let step = steps
-        .get(frame)
-        .ok_or_else(|| error!(Input, "there is no frame {frame}: the file has {}, counted from 0", steps.len()))?;
+    let step = steps.get(frame).ok_or_else(|| no_such_frame(frame, steps.len()))?;
     if choice.frame.is_none() && steps.len() > 1 {
-        notes.push("only the first frame is read: `--frame` picks another".into());
+        notes.push(ONLY_FIRST_FRAME.into());
     }
     let find = |parent: &Group, name: &str| Element::find(parent, name, *step, frame);
 
