@@ -16,12 +16,14 @@ use super::search_state::Role;
 use super::set::Set;
 use super::validity::{Distance, Method};
 use crate::backend::Side;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::reduce::Reduce;
 use crate::math::{Max, Real};
 use crate::parallel::Part;
+use crate::routing::Packed;
 use crate::search::{Measurement, is_within_skin};
+use crate::storage::ColumnMask;
 
 /// When a sum is launched.
 #[derive(Clone, Copy)]
@@ -32,6 +34,20 @@ pub(super) enum Start {
     Early { gate: Option<Measurement> },
 }
 
+/// What has been done for a set before the ranks have agreed that its list holds. By default, nothing has.
+#[derive(Default)]
+pub(super) struct EarlyWork {
+    /// Whether the sum has a head start, so that the host must not wait for all launches.
+    pub is_launched: bool,
+    /// A fault that the attempt at a head start has come upon.
+    pub fault: Option<Error>,
+    /// The messages that the attempt has begun to pack.
+    pub packed: Option<Packed>,
+    /// The columns whose ghosts have been refreshed during the agreement.
+    pub refreshed: ColumnMask,
+}
+
+/// A sum that has been launched early.
 pub(super) struct HeadStart<T> {
     pub begun: Begun<T>,
     /// The serial number of the arrangement that it is good for.
@@ -49,12 +65,12 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         if !self.awaits_only_the_skin() || !self.can_be_dropped(sum) {
             return None;
         }
-        let early = self.start_early(sum, arrangement);
+        let attempt = self.start_early(sum, arrangement);
         // Whatever the main queue is given next may use the memory for messages too.
         self.sets.own.set.store.context.device.join().ok()?;
         // A wait reports a fault only once.
-        self.sets.own.early_fault = early.as_ref().err().filter(|cause| cause.kind() == ErrorKind::Kernel).cloned();
-        early.ok()?
+        self.sets.own.early.fault = attempt.as_ref().err().filter(|cause| cause.kind() == ErrorKind::Kernel).cloned();
+        attempt.ok()?
     }
 
     /// Whether only the device can tell how far the particles have moved.
@@ -132,7 +148,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         let Set { ghosts, store, .. } = &mut *own.set;
         let stale = ghosts.exchange.stale_columns(&store.table) & own.neighbor_reads;
         if has_peers {
-            own.packed = ghosts.exchange.plan.pack_ahead(&context, &store.table, stale, None)?;
+            own.early.packed = ghosts.exchange.plan.pack_ahead(&context, &store.table, stale, None)?;
         } else {
             ghosts.refresh::<R, D>(store, stale)?;
         }
@@ -176,8 +192,8 @@ impl Participant<'_> {
         let context = self.set.store.context.clone();
         let all_have_ghosts = !status.lacks_references && !status.lacks_arrangement;
         let stale = if all_have_ghosts { status.stale_among(self.neighbor_reads) } else { 0 };
-        let measures = self.has_head_start && matches!(expiry, Expiry::Skin(_));
-        let packed = self.packed.take();
+        let measures = self.early.is_launched && matches!(expiry, Expiry::Skin(_));
+        let packed = self.early.packed.take();
         let set = &mut *self.set;
         let confirm = || {
             let start = || set.ghosts.start_refresh::<R, D>(&context, &mut set.store, stale, packed);
@@ -190,7 +206,7 @@ impl Participant<'_> {
             }
             displacement.inspect_err(|_| set.ghosts.exchange.invalidate(stale))
         };
-        self.refreshed = stale;
-        if self.has_head_start { context.device.aside_and_join(confirm) } else { confirm() }
+        self.early.refreshed = stale;
+        if self.early.is_launched { context.device.aside_and_join(confirm) } else { confirm() }
     }
 }

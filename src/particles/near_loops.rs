@@ -115,7 +115,7 @@ impl<A: Aggregate, R: Real, const D: usize, const PER_PARTICLE: bool> PairPass<'
         // A particle gets as many shares as it leaves, if its neighbours all have it too.
         let most_shares = if self.state.settings.criterion().is_one_sided() { usize::MAX } else { most_left };
 
-        let (list, _) = self.state.parts();
+        let list = self.state.list_mut();
         let shares = &mut loop_memory.shares;
         let mut outcome = Ok(());
         for round in Round::all_of::<S>(largest, most_shares) {

@@ -2,7 +2,7 @@
 //! and loops with a cursor in `near_loops`.
 
 use super::pair_data::Loan;
-use super::prepare::{ListingAgreement, LoopRequest, Participant, Participants, Prepared};
+use super::prepare::{ListingAgreement, LoopRequest, PairDataUse, Participant, Participants, Prepared};
 use super::search_state::SearchState;
 use super::set::Set;
 use super::settings::ListUse;
@@ -90,20 +90,24 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
 
     /// Collective.
     pub fn prepare(&mut self, operation: &str, list_use: ListUse, checks_symmetry: bool) -> Result<Prepared> {
-        let has_pair_data = self.pair_data.as_ref().map(|data| data.is_beside(self.state.list.as_ref()));
-        let list_use = if has_pair_data.is_some() { ListUse::NeedsFull } else { list_use };
+        let pair_data = match &self.pair_data {
+            None => PairDataUse::None,
+            Some(data) if data.is_beside(self.state.list.as_ref()) => PairDataUse::BesideList,
+            Some(_) => PairDataUse::Elsewhere,
+        };
+        let list_use = if self.pair_data.is_some() { ListUse::NeedsFull } else { list_use };
         let list_use = if LISTED { list_use } else { ListUse::None };
-        let request = LoopRequest { operation, list_use, checks_symmetry, has_pair_data };
+        let request = LoopRequest { operation, list_use, checks_symmetry, pair_data };
         let mut prepared = self.sets.prepare::<R, D>(self.state, request)?;
-        if has_pair_data.is_some() && prepared.is_new_to_pair_data {
+        if self.pair_data.is_some() && prepared.is_new_to_pair_data {
             self.refresh_ghosts(std::mem::take(&mut prepared.stale_ghosts))?;
         }
         if let Some(data) = &mut self.pair_data {
             let Participants { own, others, .. } = &mut self.sets;
             if prepared.is_new_to_pair_data {
-                data.store.carry_over(own.set, others.as_ref().map(|others| &*others.set), self.state.parts().0)?;
+                data.store.carry_over(own.set, others.as_ref().map(|others| &*others.set), self.state.list_mut())?;
             }
-            if prepared.is_new_to_pair_data || !own.has_head_start {
+            if prepared.is_new_to_pair_data || !own.early.is_launched {
                 data.begin_loop(own.set.store.geometry)?;
             }
         }

@@ -121,7 +121,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         prepare: impl FnOnce(&mut Self) -> Result<ColumnMask>,
     ) -> Result<Result<T>> {
         let head_start = self.try_head_start(sum);
-        self.sets.own.has_head_start = head_start.is_some();
+        self.sets.own.early.is_launched = head_start.is_some();
         let context = self.sets.own.set.store.context.clone();
         if context.overlaps_messages && self.pair_data.is_none() && self.state.settings.exclusions.is_empty() {
             self.sets.listing = ListingAgreement::MayWait;

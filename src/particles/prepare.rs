@@ -2,6 +2,7 @@
 //!
 //! For each set, the ranks pool their `Status`, `decide` what is due, and do it. Then the list is built if it must be.
 
+use super::head_start::EarlyWork;
 use super::limits::check_size;
 use super::rebuild::RebuildColumns;
 use super::schedule::{Demand, Due, Expiry, Status, decide};
@@ -10,10 +11,9 @@ use super::set::Set;
 use super::settings::{ListUse, Settings};
 use super::validity::{LastRebuild, Method};
 use crate::backend::Side;
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
 use crate::kernel::reduce::Reduce;
 use crate::math::{Max, Or, Real};
-use crate::routing::Packed;
 use crate::search::{KeyColumns, Reach, SearchedSet, SizeSurvey, TreeSearch};
 use crate::storage::ColumnMask;
 
@@ -30,14 +30,7 @@ pub(super) struct Participant<'a> {
     pub writes: ColumnMask,
     /// Whether the kernel itself reads the neighbours' positions or images.
     pub reads_places: bool,
-    /// Whether a launch has begun ahead of the agreement, so that the host must not wait for all launches.
-    pub has_head_start: bool,
-    /// A fault that the attempt at one has come upon.
-    pub early_fault: Option<Error>,
-    /// The messages that the head start has begun to pack.
-    pub packed: Option<Packed>,
-    /// The columns whose ghosts have been refreshed during the agreement.
-    pub refreshed: ColumnMask,
+    pub early: EarlyWork,
 }
 
 /// What is left to do for one set, once its arrangement is current.
@@ -62,8 +55,17 @@ pub(super) struct LoopRequest<'a> {
     pub list_use: ListUse,
     /// Whether this rank wants to check the kernel's mark.
     pub checks_symmetry: bool,
-    /// If the kernel takes pair data, whether that is beside the search's last list.
-    pub has_pair_data: Option<bool>,
+    pub pair_data: PairDataUse,
+}
+
+/// Whether a loop's kernel takes pair data, and where this rank has that.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum PairDataUse {
+    None,
+    /// It is beside the search's last list.
+    BesideList,
+    /// It is new, or has yet to be carried over from another list.
+    Elsewhere,
 }
 
 /// What the loop itself must still do.
@@ -79,18 +81,7 @@ pub(super) struct Prepared {
 impl<'a> Participant<'a> {
     /// One of which nothing is read or written yet.
     pub fn new(set: &'a mut Set, keys: KeyColumns) -> Self {
-        Self {
-            set,
-            keys,
-            own_reads: 0,
-            neighbor_reads: 0,
-            writes: 0,
-            reads_places: false,
-            has_head_start: false,
-            early_fault: None,
-            packed: None,
-            refreshed: 0,
-        }
+        Self { set, keys, own_reads: 0, neighbor_reads: 0, writes: 0, reads_places: false, early: EarlyWork::default() }
     }
 
     pub fn reads(&self) -> ColumnMask {
@@ -146,7 +137,7 @@ impl<'a> Participant<'a> {
         request: LoopRequest<'_>,
         lacks_list: bool,
     ) -> Result<Status> {
-        self.early_fault.take().map_or(Ok(()), Err)?;
+        self.early.fault.take().map_or(Ok(()), Err)?;
         let settings = &state.settings;
         settings.check::<R>()?;
         require!(
@@ -160,9 +151,9 @@ impl<'a> Participant<'a> {
         let reads = self.reads() | 1 << self.keys.id;
         let lacks_references = !self.has_references(settings);
         let store = &mut self.set.store;
-        let is_provisional = self.has_head_start && store.context.comm.has_peers();
+        let is_provisional = self.early.is_launched && store.context.comm.has_peers();
         // With a head start, it is the reading of the displacement that waits for the launches before.
-        if self.has_head_start {
+        if self.early.is_launched {
             store.context.device.report_faults()?;
         } else {
             store.context.wait_before_messages()?;
@@ -178,12 +169,12 @@ impl<'a> Participant<'a> {
             set.wrap_keeping_references::<R, D>()?;
             set.reserve_unwrapped()?;
         }
-        let form_of_loop = (request.list_use != ListUse::None, request.has_pair_data.is_some());
+        let form_of_loop = (request.list_use != ListUse::None, request.pair_data != PairDataUse::None);
         Ok(Status {
             lacks_references,
             lacks_arrangement: set.validity.arrangement.is_none(),
             lacks_list,
-            lacks_pair_data: request.has_pair_data == Some(false),
+            lacks_pair_data: request.pair_data == PairDataUse::Elsewhere,
             has_moved: set.validity.seen_positions != Some(set.store.position_version()),
             is_wrapped: set.validity.is_wrapped(),
             displacement: Max(if checks_skin && !is_provisional { set.displacement::<R, D>()? } else { 0.0 }),
@@ -228,7 +219,7 @@ impl<'a> Participant<'a> {
         let own = self.status::<R, D>(state, role, request, lacks_list);
         let mut status = self.set.store.context.comm.all_reduce(request.operation, own)?;
         status.settings.check("their box, neighbours or pair kernel")?;
-        self.refreshed = 0;
+        self.early.refreshed = 0;
         if status.is_provisional {
             let confirmed = self.confirm::<R, D>(request.operation, &status, state.settings.expiry())?;
             status.displacement = status.displacement.combine(confirmed);
@@ -280,7 +271,7 @@ impl<'a> Participant<'a> {
             }
         }
         let stale_ghosts = match due {
-            Due::RefreshGhosts { stale } | Due::Relist { stale } => stale & !self.refreshed,
+            Due::RefreshGhosts { stale } | Due::Relist { stale } => stale & !self.early.refreshed,
             Due::Rearrange { distance, method } => set.rearrange::<R, D>(distance, method, columns).map(|()| 0)?,
             Due::Rebuild { distance, method } => set.rebuild::<R, D>(distance, method, columns).map(|()| 0)?,
         };
@@ -410,7 +401,7 @@ impl Participants<'_> {
         let geometry = &store.reference_geometry;
         let reach = Reach::new::<R>(geometry, state.settings.distance());
         let pairing = state.settings.pairing(&store.context.device, self.others.is_none(), rows);
-        let built = state.parts().0.build(geometry, reach, cells, rows, &self.neighbors().cells, pairing);
+        let built = state.list_mut().build(geometry, reach, cells, rows, &self.neighbors().cells, pairing);
         self.finish_build(state, list_use, built)
     }
 
@@ -434,7 +425,7 @@ impl Participants<'_> {
         let mut search = state.tree.take().unwrap_or_else(|| Box::new(TreeSearch::new(&context.device)));
         let mut built = self.plant_tree::<R, D>(&mut search, criterion)?;
         if list_use != ListUse::None {
-            built = built.and_then(|()| search.list(state.parts().0, criterion, rows, pairing));
+            built = built.and_then(|()| search.list(state.list_mut(), criterion, rows, pairing));
         }
         state.tree = Some(search);
         self.finish_build(state, list_use, built)

@@ -43,6 +43,15 @@ impl Outreach {
     }
 }
 
+/// How the ghosts of one search are chosen.
+#[derive(Clone, Copy)]
+struct Probing<'a> {
+    outreach: Outreach,
+    extent: &'a Extent,
+    /// It widens the probes where they arrive.
+    tolerance: Tolerance,
+}
+
 /// Tells which coordinates a body reaches.
 #[derive(Aggregate, Clone, Copy)]
 struct Extent {
@@ -211,7 +220,7 @@ impl Prober {
         if outreach.probes {
             probed = self.send_probes(store, search.own(), &extent)?;
         }
-        let runs = self.choose(store, ghosts, search, &probed, (outreach, &extent, tolerance));
+        let runs = self.choose(store, ghosts, search, &probed, Probing { outreach, extent: &extent, tolerance });
         let total = |runs: &[Run]| runs.iter().map(|run| u64::from(run.rows)).sum::<u64>();
         let has_more = runs.as_ref().map(|runs| total(runs) > total(&ghosts.sent)).map_err(Clone::clone);
         if !context.comm.all_reduce(OPERATION, has_more)? {
@@ -242,8 +251,9 @@ impl Prober {
         ghosts: &mut Ghosts,
         search: &mut TreeSearch,
         probed: &[Run],
-        (outreach, extent, tolerance): (Outreach, &Extent, Tolerance),
+        probing: Probing<'_>,
     ) -> Result<Vec<Run>> {
+        let Probing { outreach, extent, tolerance } = probing;
         let reaching = match outreach.neighbors {
             true => self.scout.find(store, &search.others, extent, &mut self.reaching)?,
             false => Vec::new(),

@@ -71,6 +71,10 @@ impl SearchState {
         }
     }
 
+    pub fn list_mut(&mut self) -> &mut VerletList {
+        self.parts().0
+    }
+
     /// Lends the list, and the tree if there is one.
     pub fn parts(&mut self) -> (&mut VerletList, Option<&mut TreeSearch>) {
         (self.list.as_mut().expect("a pass has moved the search to its device"), self.tree.as_deref_mut())

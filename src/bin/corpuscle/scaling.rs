@@ -1,6 +1,6 @@
 //! `corpuscle scaling`: the melt on one rank, two, four and so on up to all, with its speed and its bits.
 
-use crate::md::{Atom, Dynamics, Then, melt};
+use crate::md::{Atom, Dynamics, ForcePrecision, Then, melt};
 use clap::{Args, value_parser};
 use corpuscle::cli::Report;
 use corpuscle::{Backend, Config, Context, Digest, Error, ErrorKind, Neighbors, Result, kernel};
@@ -32,7 +32,8 @@ fn take_steps(dynamics: &mut Dynamics<f64>, steps: u64) -> Result<()> {
 }
 
 fn molten(context: &Context, cells: u32) -> Result<Dynamics<f64>> {
-    let mut dynamics = Dynamics::new(melt(context, cells)?, Neighbors::within(2.5).skin(0.3), 0.005, false)?;
+    let mut dynamics =
+        Dynamics::new(melt(context, cells)?, Neighbors::within(2.5).skin(0.3), 0.005, ForcePrecision::Full)?;
     take_steps(&mut dynamics, UNTIMED_STEPS)?;
     Ok(dynamics)
 }

@@ -2,7 +2,7 @@
 
 use super::Bench;
 use super::table::Limit;
-use crate::md::{Dynamics, Then, melt};
+use crate::md::{Dynamics, ForcePrecision, Then, melt};
 use corpuscle::{Neighbors, Result, Vector};
 
 const CELLS: u32 = 64;
@@ -11,7 +11,7 @@ const UNTIMED_STEPS: u32 = 100;
 
 pub fn run(bench: &mut Bench<'_>) -> Result<()> {
     let near = Neighbors::within(2.5).skin(0.3);
-    let mut dynamics = Dynamics::<f64>::new(melt(bench.context, CELLS)?, near, 0.005, false)?;
+    let mut dynamics = Dynamics::<f64>::new(melt(bench.context, CELLS)?, near, 0.005, ForcePrecision::Full)?;
     for _ in 0..UNTIMED_STEPS {
         dynamics.advance(Then::Pause)?;
     }

@@ -4,7 +4,7 @@ use super::Bench;
 use super::process::{command, in_temporary_folder, number_after, output_if_installed};
 use super::table::Baseline;
 use super::timing::{gb_per_second, median, median_if_any};
-use crate::md::{Atom, Dynamics, melt};
+use crate::md::{Atom, Dynamics, ForcePrecision, melt};
 use corpuscle::{CheckpointWriter, Context, Neighbors, Reader, Result, Writer};
 use std::fs::{self, File};
 use std::io::Write;
@@ -106,7 +106,7 @@ fn reading_a_large_file(bench: &mut Bench<'_>, data_file: &Path, rate_of_a_milli
 /// Frames of a series, from atoms in the order of their cells, as a run has them. A frame is synced before it counts.
 fn hdf5_frames(bench: &mut Bench<'_>, folder: &Path) -> Result<()> {
     let atoms = melt::<f64>(bench.context, CELLS_FOR_A_MILLION)?;
-    let mut atoms = Dynamics::new(atoms, Neighbors::within(2.5), 0.005, false)?.atoms;
+    let mut atoms = Dynamics::new(atoms, Neighbors::within(2.5), 0.005, ForcePrecision::Full)?.atoms;
     for (name, extension) in [("H5MD", "h5md"), ("VTKHDF", "vtkhdf")] {
         let folder = folder.join(extension);
         let mut series = Writer::new(folder.join("atoms").with_extension(extension));

@@ -7,7 +7,7 @@ mod physics;
 mod settings;
 mod termination;
 
-pub use physics::{Atom, Dynamics, Then, melt};
+pub use physics::{Atom, Dynamics, ForcePrecision, Then, melt};
 pub use settings::{Reading, Settings, Style};
 
 use corpuscle::cli::Report;
@@ -62,8 +62,11 @@ fn simulate<R: Real>(
         state.stated_volume.get_or_insert(atoms.domain().volume());
     }
     let mut files = Files::new(context, settings, state, &mut atoms)?;
-    let is_mixed = state.precision == Precision::Mixed;
-    let mut dynamics = Dynamics::new(atoms, state.neighbors(), state.dt, is_mixed)?;
+    let precision = match state.precision {
+        Precision::F64 | Precision::F32 => ForcePrecision::Full,
+        Precision::Mixed => ForcePrecision::Mixed,
+    };
+    let mut dynamics = Dynamics::new(atoms, state.neighbors(), state.dt, precision)?;
     dynamics.step = state.step;
     dynamics.volume = state.stated_volume.unwrap_or(dynamics.volume);
     let particles = report_thermo(&mut dynamics, report)?.particles;
@@ -74,7 +77,7 @@ fn simulate<R: Real>(
     }
     let any_rank_has_gpu = context.all_reduce(context.backend() == Backend::Cuda)?;
     if any_rank_has_gpu && planned_steps > 0 {
-        precompile::<R>(context, is_mixed)?;
+        precompile::<R>(context, precision)?;
     }
 
     context.barrier()?;
@@ -171,8 +174,8 @@ fn read_atoms<R: Real>(context: &Context, path: &Path, settings: &Settings) -> R
 }
 
 /// A GPU compiles each kernel at its first launch. A small melt launches them all before the clock starts.
-fn precompile<R: Real>(context: &Context, is_mixed: bool) -> Result<()> {
-    let mut dynamics = Dynamics::<R>::new(melt(context, 4)?, Neighbors::within(2.5).skin(0.1), 0.005, is_mixed)?;
+fn precompile<R: Real>(context: &Context, precision: ForcePrecision) -> Result<()> {
+    let mut dynamics = Dynamics::<R>::new(melt(context, 4)?, Neighbors::within(2.5).skin(0.1), 0.005, precision)?;
     for then in [Then::GoOn, Then::Pause].repeat(4) {
         dynamics.advance(then)?;
     }

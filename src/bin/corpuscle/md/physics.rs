@@ -128,6 +128,15 @@ pub enum Then {
     GoOn,
 }
 
+/// The type in which the forces are computed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ForcePrecision {
+    /// That of the atoms.
+    Full,
+    /// `f32`, even if the atoms have a wider one.
+    Mixed,
+}
+
 pub struct Dynamics<R: Real> {
     pub atoms: Particles<Atom<R>>,
     pub neighbors: Neighbors,
@@ -135,16 +144,15 @@ pub struct Dynamics<R: Real> {
     /// The pressure refers to it, even after open faces have been moved out.
     pub volume: f64,
     dt: R,
-    /// Whether the forces are computed in `f32`, although `R` is wider.
-    is_mixed: bool,
+    precision: ForcePrecision,
     /// Whether the atoms have had the first half kick and the drift of the next step.
     is_begun: bool,
 }
 
 impl<R: Real> Dynamics<R> {
-    pub fn new(atoms: Particles<Atom<R>>, neighbors: Neighbors, dt: f64, is_mixed: bool) -> Result<Self> {
+    pub fn new(atoms: Particles<Atom<R>>, neighbors: Neighbors, dt: f64, precision: ForcePrecision) -> Result<Self> {
         let volume = atoms.domain().volume();
-        let mut dynamics = Self { atoms, neighbors, step: 0, volume, dt: R::of(dt), is_mixed, is_begun: false };
+        let mut dynamics = Self { atoms, neighbors, step: 0, volume, dt: R::of(dt), precision, is_begun: false };
         dynamics.find_forces(Then::Pause)?;
         Ok(dynamics)
     }
@@ -161,7 +169,7 @@ impl<R: Real> Dynamics<R> {
 
     fn find_forces(&mut self, then: Then) -> Result<()> {
         // The first test is a constant, which spares `f32` the compilation of a second force.
-        if const { size_of::<R>() > size_of::<f32>() } && self.is_mixed {
+        if const { size_of::<R>() > size_of::<f32>() } && self.precision == ForcePrecision::Mixed {
             self.find_forces_in::<f32>(then)
         } else {
             self.find_forces_in::<R>(then)
