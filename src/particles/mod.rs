@@ -4,7 +4,7 @@
 //! |---|---|
 //! | what a set holds | `store`, `set` |
 //! | when a list is rebuilt | docs/containers.md; then `validity`, which tracks, `schedule`, which decides, and `prepare`, which acts |
-//! | what a rebuild does | `rebuild`, and for its steps `migration` and `ghosts` |
+//! | what a rebuild does | `rebuild`, and for its steps `migration` and `ghosts`; then `list_building` |
 //! | how a pair loop runs | `pair_pass`; for a sum `pair_sum` and `head_start`; and then the module `search` |
 //! | how a list outlasts a change of the box | `displacement` |
 //! | what differs where cells will not do | `tree_search`, and for its ghosts `probes` |
@@ -27,6 +27,7 @@ mod host;
 mod ids;
 mod images;
 mod limits;
+mod list_building;
 mod locating;
 mod manual_ghosts;
 mod marks;

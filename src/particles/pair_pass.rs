@@ -1,8 +1,9 @@
 //! One pass over the pairs: from the preparation, through the ghosts, to the launch. Sums go on in `pair_sum`,
 //! and loops with a cursor in `near_loops`.
 
+use super::list_building::ListingAgreement;
 use super::pair_data::Loan;
-use super::prepare::{ListingAgreement, LoopRequest, PairDataUse, Participant, Participants, Prepared};
+use super::prepare::{LoopRequest, PairDataUse, Participant, Participants, Prepared};
 use super::search_state::SearchState;
 use super::set::Set;
 use super::settings::ListUse;

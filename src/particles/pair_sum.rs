@@ -1,8 +1,8 @@
 //! Sums over pairs, alone or with an element kernel after them: the order of their launches, agreements and messages.
 
 use super::head_start::{HeadStart, Start};
+use super::list_building::{LISTING, ListingAgreement};
 use super::pair_pass::PairPass;
-use super::prepare::{LISTING, ListingAgreement};
 use super::schedule::Expiry;
 use super::set::Set;
 use super::settings::ListUse;

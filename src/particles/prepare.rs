@@ -1,9 +1,11 @@
 //! Readies sets of particles and a neighbour list for a pair loop.
 //!
-//! For each set, the ranks pool their `Status`, `decide` what is due, and do it. Then the list is built if it must be.
+//! For each set, the ranks pool their `Status`, `decide` what is due, and do it. Then `list_building` makes a new
+//! list if one is needed.
 
 use super::head_start::EarlyWork;
 use super::limits::check_size;
+use super::list_building::ListingAgreement;
 use super::rebuild::RebuildColumns;
 use super::schedule::{Demand, Due, Expiry, Status, decide};
 use super::search_state::{Role, SearchState, SizeVersion};
@@ -14,10 +16,8 @@ use crate::backend::Side;
 use crate::error::{Result, require};
 use crate::kernel::reduce::Reduce;
 use crate::math::{Max, Or, Real};
-use crate::search::{KeyColumns, Reach, SearchedSet, SizeSurvey, TreeSearch};
+use crate::search::{KeyColumns, Reach, SearchedSet, SizeSurvey};
 use crate::storage::ColumnMask;
-
-pub(super) const LISTING: &str = "the listing of neighbours";
 
 /// One set in a pair loop, with the columns that the loop uses.
 pub(super) struct Participant<'a> {
@@ -287,17 +287,6 @@ pub(super) struct Participants<'a> {
     pub listing: ListingAgreement,
 }
 
-/// When the ranks tell each other that their new lists are complete.
-///
-/// A rank that has failed says so at once. Its error wins in whichever all-reduce the others come to next.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum ListingAgreement {
-    AtOnce,
-    /// The loop sends nothing before its launch, and can agree while that runs.
-    MayWait,
-    Owed,
-}
-
 impl Participants<'_> {
     pub fn neighbors(&self) -> &Set {
         self.others.as_ref().unwrap_or(&self.own).set
@@ -386,61 +375,5 @@ impl Participants<'_> {
             || Reach::new::<R>(&store.geometry, distance).is_blurred(distance);
         let method = if needs_tree { Method::Tree } else { Method::Cells };
         Findings { method, sizes, searching: status.particles.div_ceil(store.context.ranks() as u64) }
-    }
-
-    /// Collective.
-    fn build_by_cells<R: Real>(&mut self, state: &mut SearchState, list_use: ListUse) -> Result<()> {
-        if state.tree.take().is_some() || list_use != ListUse::None {
-            state.forget_list();
-        }
-        if list_use == ListUse::None {
-            return Ok(());
-        }
-        let Set { store, cells, .. } = &*self.own.set;
-        let rows = store.table.len();
-        let geometry = &store.reference_geometry;
-        let reach = Reach::new::<R>(geometry, state.settings.distance());
-        let pairing = state.settings.pairing(&store.context.device, self.others.is_none(), rows);
-        let built = state.list_mut().build(geometry, reach, cells, rows, &self.neighbors().cells, pairing);
-        self.finish_build(state, list_use, built)
-    }
-
-    /// It also refreshes the ghosts.
-    ///
-    /// Collective.
-    fn build_by_tree<R: Real, const D: usize>(&mut self, state: &mut SearchState, list_use: ListUse) -> Result<()> {
-        state.forget_list();
-        let criterion = state.settings.criterion();
-        let context = self.own.set.store.context.clone();
-        if let Some(wanted) = state.settings.nearest {
-            let particles = context.comm.all_reduce(LISTING, Ok(self.neighbors().store.table.len()))?;
-            let others = particles.saturating_sub(usize::from(self.others.is_none()));
-            require!(
-                wanted <= others || particles == 0 && self.others.is_none(),
-                "each particle has only {others} others, so not {wanted} nearest"
-            );
-        }
-        let rows = self.own.set.store.table.len();
-        let pairing = state.settings.pairing(&context.device, self.others.is_none(), rows);
-        let mut search = state.tree.take().unwrap_or_else(|| Box::new(TreeSearch::new(&context.device)));
-        let mut built = self.plant_tree::<R, D>(&mut search, criterion)?;
-        if list_use != ListUse::None {
-            built = built.and_then(|()| search.list(state.list_mut(), criterion, rows, pairing));
-        }
-        state.tree = Some(search);
-        self.finish_build(state, list_use, built)
-    }
-
-    /// Collective.
-    fn finish_build(&mut self, state: &mut SearchState, list_use: ListUse, built: Result<()>) -> Result<()> {
-        // Not all ranks know yet whether it has failed, so it counts in either case.
-        state.builds += u64::from(list_use != ListUse::None);
-        if self.listing == ListingAgreement::MayWait && built.is_ok() {
-            self.listing = ListingAgreement::Owed;
-        } else {
-            self.own.set.store.context.comm.all_reduce(LISTING, built)?;
-        }
-        state.built_from = self.arrangements();
-        Ok(())
     }
 }

@@ -1,136 +1,33 @@
-//! Sums and reductions over pairs, behind the checks that make them safe.
+//! The checks that make a loop over pairs safe, and the sum over each particle's neighbours.
 
 #![allow(unsafe_code)]
 
 use super::mixed::{round_positions, step_for};
-use super::shares::ShareMemory;
-use super::sizes::Sizes;
-use super::skin::{Gate, Measurement, SkinCheck};
+use super::skin::{Gate, Measurement};
 use super::staged::{SPARE_SHARES, Staged};
-use super::traversal::{Candidates, Keys, Pair, PairTest, Pairs, Partners, Visitor};
+use super::traversal::{Candidates, Pair, PairTest, Pairs, Partners, Visitor};
 use super::tree::InTree;
 use super::verlet::RawList;
 use super::walk::{CellSearch, Unlisted};
-use super::{CellList, Criterion, Pairing, Reach, SlotData, TreeSearch, VerletList};
+use super::{Criterion, Pairing, Reach, SearchedSet, SlotData, TreeSearch, VerletList};
 use crate::backend::{Device, InOrder, Work};
-use crate::domain::{Geometry, Region};
+use crate::domain::Geometry;
 use crate::error::Result;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::masks::{Every, PairReads, StaticMask as _};
 use crate::kernel::pair_slot::PairSlots;
 use crate::kernel::property::Properties;
-use crate::kernel::raw::{Raw, Rows};
+use crate::kernel::raw::Rows;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{Kernel, PairKernel};
 use crate::math::{Real, VecN};
-use crate::parallel::{Part, PartRows, Split, Total};
-use crate::storage::{Buffer, ColumnMask, Replacement, Table, View};
+use crate::parallel::{Part, PartRows};
+use crate::storage::{ColumnMask, Replacement};
 use corpuscle_macros::{Data, helper, kernel};
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 /// A pair loop does enough for each particle that few make a task.
 const GRAIN: usize = 128;
-
-/// The columns that say who is whose neighbour.
-#[derive(Clone, Copy)]
-pub(crate) struct KeyColumns {
-    pub position: usize,
-    /// The images are in the next column, and the reference positions in the one after.
-    pub id: usize,
-    /// Only if particles have their own cutoffs.
-    pub cutoff: Option<usize>,
-    /// Only if they are boxes.
-    pub half_widths: Option<usize>,
-}
-
-impl KeyColumns {
-    pub fn reference(self) -> usize {
-        self.id + 2
-    }
-
-    /// Those that every pair loop reads of both particles.
-    pub fn tested(self) -> ColumnMask {
-        1 << self.position | self.sizes()
-    }
-
-    pub fn sizes(self) -> ColumnMask {
-        self.cutoff.into_iter().chain(self.half_widths).fold(0, |mask, column| mask | 1 << column)
-    }
-}
-
-/// What a set keeps for its pair loops, besides its cells.
-pub(crate) struct LoopMemory {
-    pub skin_check: SkinCheck,
-    /// The positions in whole steps, for a kernel in mixed precision.
-    steps: Buffer<u32>,
-    /// Each particle's sum, for a kernel that follows in a pass of its own.
-    pub(super) sums: Buffer<u8>,
-    pub shares: ShareMemory,
-    /// The particles by whether they are in this region, which no ghost is within reach of.
-    split: Split,
-    interior: Region,
-}
-
-#[kernel(index)]
-fn is_outside(row: usize, coordinates: &View<[i64; 3]>, region: &Region) -> bool {
-    !region.contains(coordinates.at(row))
-}
-
-impl LoopMemory {
-    pub fn new(device: &Arc<Device>) -> Self {
-        Self {
-            skin_check: SkinCheck::new(device),
-            steps: Buffer::new(device),
-            sums: Buffer::new(device),
-            shares: ShareMemory::new(device),
-            split: Split::new(device),
-            interior: Region::EMPTY,
-        }
-    }
-
-    /// Comes before the particles get a new order.
-    pub fn forget_split(&mut self) {
-        self.split.forget();
-    }
-
-    /// Splits so many particles into those of this interior and the border, unless they are. It does not wait.
-    pub fn split_at(&mut self, interior: Region, cells: &CellList, rows: usize) -> Result<()> {
-        if !self.split.is_made() || self.interior != interior {
-            self.interior = interior;
-            self.split.make(rows, is_outside(&cells.coordinates().view(), &interior))?;
-        }
-        Ok(())
-    }
-
-    /// Whether a split of so many particles has left any in the interior.
-    pub fn has_interior(&self, rows: usize) -> Result<bool> {
-        Ok(self.split.rows_of(Part::Interior, rows)?.calls > 0)
-    }
-}
-
-/// A set of particles as a search sees it. What a loop reads must be current on the device, in the ghosts too.
-pub(crate) struct SearchedSet<'a> {
-    pub table: &'a mut Table,
-    pub columns: KeyColumns,
-    pub cells: &'a CellList,
-    /// A table whose one column stands in for the positions, where those have been wrapped since the cells were made.
-    pub unwrapped: Option<&'a Table>,
-    pub memory: &'a mut LoopMemory,
-}
-
-impl SearchedSet<'_> {
-    fn keys<R: Real, const D: usize>(&self) -> Keys<R, D> {
-        assert!(self.cells.rows() <= self.table.capacity() && self.table.len() <= self.cells.rows());
-        assert!(self.unwrapped.is_none_or(|table| self.cells.rows() <= table.capacity()));
-        Keys {
-            positions: self.unwrapped.map_or_else(|| self.table.raw(self.columns.position), |table| table.raw(0)),
-            steps: self.memory.steps.raw(),
-            sizes: Sizes::of(self.table, self.columns),
-            ids: self.table.raw(self.columns.id),
-        }
-    }
-}
 
 /// The pairs of particles `A` and neighbours `B`, ready for a loop.
 pub(crate) struct PairSearch<'a, A, B, R, const D: usize, const LISTED: bool, const PER_PARTICLE: bool> {
@@ -199,47 +96,6 @@ where
     }
 }
 
-/// Adds up the pairs within one set that this particle answers for, so that all particles together have each pair once.
-/// Where a neighbour need not have it in turn, it answers for all.
-#[derive(Data)]
-struct OnceAdder<T: Reduce> {
-    total: T,
-    ids: Raw<u64>,
-    coordinates: Raw<[i64; 3]>,
-    is_one_sided: bool,
-}
-
-#[helper]
-impl<T: Reduce> OnceAdder<T> {
-    /// Whether the particle comes first in its pair. Positions cannot decide: across a border they agree only to rounding.
-    unsafe fn is_first(&self, row: usize, other: u32) -> bool {
-        let id = self.ids.get(row);
-        let other_id = self.ids.get(other as usize);
-        if id != other_id {
-            return id < other_id;
-        }
-        // It meets one of its own periodic images, which is the upper half of the coordinate.
-        let [x, y, z] = self.coordinates.get(other as usize);
-        let [x, y, z] = [x >> 32, y >> 32, z >> 32];
-        assert!(x | y | z != 0, "two particles have the id {id}");
-        z > 0 || z == 0 && (y > 0 || y == 0 && x > 0)
-    }
-}
-
-#[helper]
-impl<K, A: Aggregate, B: Aggregate, R: Real, const D: usize> Visitor<K, A, B, R, D> for OnceAdder<K::Output>
-where
-    K: PairKernel<A, B, Separation = VecN<R, D>>,
-{
-    unsafe fn neighbor(&mut self, kernel: &K, partners: &Partners<A, B>, _particle: &A, pair: Pair<R, D>) {
-        let is_first = self.is_one_sided || self.is_first(pair.row, pair.other);
-        if is_first || pair.is_listed_once {
-            let in_order = if is_first { pair } else { pair.reversed() };
-            self.total = self.total.combine(partners.call(kernel, in_order));
-        }
-    }
-}
-
 #[kernel(index)]
 pub(super) unsafe fn sum<
     K,
@@ -263,44 +119,6 @@ pub(super) unsafe fn sum<
         pairs.visit(kernel, row, &mut adder);
         sums.store::<Every>(row, &adder.total);
     }
-}
-
-#[kernel(index)]
-unsafe fn reduce_between<
-    K,
-    A: Aggregate,
-    B: Aggregate,
-    R: Real,
-    const D: usize,
-    C: Candidates,
-    const PER_PARTICLE: bool,
->(
-    row: usize,
-    kernel: &K,
-    pairs: &Pairs<A, B, R, D, C, PER_PARTICLE>,
-) -> K::Output
-where
-    K: PairKernel<A, B, Separation = VecN<R, D>>,
-{
-    let mut adder = Adder { total: K::Output::identity() };
-    pairs.visit(kernel, row, &mut adder);
-    adder.total
-}
-
-#[kernel(index)]
-unsafe fn reduce_within<K, A: Aggregate, R: Real, const D: usize, C: Candidates, const PER_PARTICLE: bool>(
-    row: usize,
-    kernel: &K,
-    pairs: &Pairs<A, A, R, D, C, PER_PARTICLE>,
-    coordinates: Raw<[i64; 3]>,
-) -> K::Output
-where
-    K: PairKernel<A, A, Separation = VecN<R, D>>,
-{
-    let is_one_sided = pairs.test.criterion.is_one_sided();
-    let mut adder = OnceAdder { total: K::Output::identity(), ids: pairs.test.own.ids, coordinates, is_one_sided };
-    pairs.visit(kernel, row, &mut adder);
-    adder.total
 }
 
 /// Evaluates `$body` with `$pairs` from the list, or else from the tree or the cells. `LISTED` says which is compiled.
@@ -480,35 +298,5 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
             let blocks = Work { grain: rows_per_block, ..work };
             self.device().run_or_on_threads(blocks, sum, Staged::OverHalfList { shares, rows_per_block })
         }
-    }
-
-    /// This rank's part of a reduction over every pair of a particle and one of the other set.
-    pub fn reduce_between<K>(&mut self, kernel: &Kernel<'_, K>, total: &mut Total) -> Result<K::Output>
-    where
-        K: PairKernel<A, B, Separation = VecN<R, D>>,
-    {
-        self.ready_for::<K>()?;
-        // SAFETY: the pairs have been checked, and nothing is written.
-        with_pairs!(self, |pairs| total
-            .run(self.work(), unsafe { reduce_between(&kernel.body, &pairs) }.labelled(kernel.label)))
-    }
-}
-
-impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTICLE: bool>
-    PairSearch<'_, A, A, R, D, LISTED, PER_PARTICLE>
-{
-    /// This rank's part of a reduction over every pair within the set, each once and with the lower id first.
-    pub fn reduce_within<K>(&mut self, kernel: &Kernel<'_, K>, total: &mut Total) -> Result<K::Output>
-    where
-        K: PairKernel<A, A, Separation = VecN<R, D>>,
-    {
-        assert!(self.others.is_none());
-        self.ready_for::<K>()?;
-        let coordinates = self.own.cells.coordinates().raw();
-        with_pairs!(self, |pairs| {
-            // SAFETY: the pairs have been checked, each of their rows has a coordinate, and nothing is written.
-            let reduce = unsafe { reduce_within(&kernel.body, &pairs, coordinates) };
-            total.run(self.work(), reduce.labelled(kernel.label))
-        })
     }
 }

@@ -4,6 +4,7 @@
 //!
 //! | step | where |
 //! |---|---|
+//! | say what is searched | `searched_set` |
 //! | cut the box into cells | `cells` |
 //! | sort the rows into them | `cell_list` |
 //! | find the candidates around a place | `walk` |
@@ -12,7 +13,7 @@
 //! | take bonded pairs out again | `exclusion` |
 //! | learn whether they still suffice, without a wait | `skin` |
 //! | pass over the candidates, stored or not, and pick those within the cutoff | `traversal`, `mixed` |
-//! | do something with each pair | `loops`, with `staged` and `half` for sums; `composed`; `near`; `symmetry` |
+//! | do something with each pair | `loops`, with `staged` and `half` for sums; `reductions`; `composed`; `near`; `symmetry` |
 //! | add to the neighbours | `near_mut`, `shares` |
 //! | hand the pairs to other code | `edges` |
 //! | keep a value for each pair | `slot_data`, `pair_values`, `differences` |
@@ -37,7 +38,9 @@ mod near;
 mod near_mut;
 mod octree;
 mod pair_values;
+mod reductions;
 mod room;
+mod searched_set;
 mod shares;
 mod sizes;
 mod skin;
@@ -56,12 +59,13 @@ pub use edges::Edge;
 pub(crate) use exclusion::ExcludedIds;
 pub use far::Node;
 pub(crate) use far::{Interactions, WalkedTree, summarise};
-pub(crate) use loops::{KeyColumns, LoopMemory, PairSearch, SearchedSet, SumLaunch};
+pub(crate) use loops::{PairSearch, SumLaunch};
 pub use mixed::Mixed;
 pub use near::Near;
 pub use near_mut::NearMut;
 pub(crate) use octree::{Children, Content, DEPTHS, Octree, Span};
 pub use pair_values::{PairValues, values_of_pairs};
+pub(crate) use searched_set::{KeyColumns, LoopMemory, SearchedSet};
 pub(crate) use shares::Round;
 pub use sizes::CutoffRule;
 pub(crate) use sizes::{Criterion, SizeSurvey};
