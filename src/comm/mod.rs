@@ -71,7 +71,7 @@ pub(crate) struct Comm {
     pub rank: usize,
     pub size: usize,
     pub node: OnMachine,
-    pub counts: Arc<Counts>,
+    pub counts: Arc<MessageCounts>,
     /// A lone rank that has one is its own neighbour.
     network: Option<EmulatedNetwork>,
     timeout: Duration,
@@ -83,14 +83,14 @@ pub(crate) struct Comm {
 
 /// What a rank has done since the job began.
 #[derive(Default)]
-pub(crate) struct Counts {
+pub(crate) struct MessageCounts {
     /// The all-reduces and announcements, which every rank must come to.
     pub agreements: AtomicU64,
     pub messages_sent: AtomicU64,
     pub bytes_sent: AtomicU64,
 }
 
-impl Counts {
+impl MessageCounts {
     fn add_agreement(&self) {
         self.agreements.fetch_add(1, Relaxed);
     }

@@ -18,7 +18,7 @@ fn encode(all: &KeyedCounts) -> Vec<u8> {
 }
 
 /// The place of a rank when some are halved.
-struct Halving {
+struct PlaceInHalves {
     own_half: Range<usize>,
     is_lower: bool,
     /// The rank of the other half that this one hands its terms to, and those that hand theirs to this one.
@@ -26,7 +26,7 @@ struct Halving {
     callers: Vec<usize>,
 }
 
-impl Halving {
+impl PlaceInHalves {
     fn of(ranks: Range<usize>, rank: usize) -> Self {
         let middle = ranks.start + ranks.len() / 2;
         let is_lower = rank < middle;
@@ -75,7 +75,7 @@ impl Summation<'_> {
         if ranks.len() == 1 {
             return terms;
         }
-        let Halving { own_half, is_lower, partner, callers } = Halving::of(ranks, self.comm.rank);
+        let PlaceInHalves { own_half, is_lower, partner, callers } = PlaceInHalves::of(ranks, self.comm.rank);
         let (mut staying, leaving): (KeyedCounts, _) = terms.into_iter().partition(|(key, _)| own_half.contains(key));
         let arrived = self.trade(is_lower, &[(partner, leaving)], &callers);
         for (&key, counts) in arrived.iter().flatten() {

@@ -43,14 +43,14 @@ use std::sync::Arc;
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 pub struct Taken<T> {
-    layout: Layout,
+    layout: TensorLayout,
     device: Arc<Device>,
     _tensor: AllocationDeleter,
     of: PhantomData<fn() -> T>,
 }
 
 /// Where the scalars of a tensor are.
-struct Layout {
+struct TensorLayout {
     rows: usize,
     /// The first row, with the stride from one of its components to the next.
     first: Planes,
@@ -103,7 +103,7 @@ fn stride_within_row(sizes: &[i64], strides: &[i64]) -> Option<i64> {
     Some(fastest)
 }
 
-impl Layout {
+impl TensorLayout {
     /// The tensor must have passed `check_type`.
     fn of(tensor: &TensorRef<'_>, scalar_bytes: usize) -> Result<Self> {
         if tensor.num_elements() == 0 {
@@ -147,7 +147,7 @@ impl<T: Planar> Taken<T> {
         let described = tensor.validate().map_err(malformed)?;
         check_place(described.device(), &context.device)?;
         check_type::<T>(&described)?;
-        let layout = Layout::of(&described, T::Scalar::BYTES)?;
+        let layout = TensorLayout::of(&described, T::Scalar::BYTES)?;
         Ok(Self { layout, device: context.device.clone(), _tensor: tensor.into_deleter(), of: PhantomData })
     }
 
@@ -163,7 +163,7 @@ impl<T: Planar> Taken<T> {
 
     /// Lends a view for kernels to read.
     pub fn to_kernel(&self) -> Lent<'_, TensorView<T>> {
-        let Layout { rows, first, bytes_between_rows } = self.layout;
+        let TensorLayout { rows, first, bytes_between_rows } = self.layout;
         // SAFETY: `new` has checked the layout and has its caller's promise, and `self` stays borrowed.
         Lent::new(unsafe { TensorView::new(first, bytes_between_rows, ViewBounds::new(rows, self.device.id)) })
     }

@@ -18,7 +18,7 @@ const ROUND_WORDS: usize = 1 << 20;
 /// The ranks that wait for a round must not take rank 0 for dead.
 const LONGEST_SILENCE: Duration = Duration::from_secs(2);
 
-struct Fault {
+struct RecordFault {
     /// The number of records before it.
     place: u64,
     cause: Error,
@@ -33,7 +33,7 @@ pub(super) struct Dealer<'a> {
     records: u64,
     last_round: Instant,
     /// The earliest that this rank has met.
-    fault: Option<Fault>,
+    fault: Option<RecordFault>,
     has_ended: bool,
 }
 
@@ -69,7 +69,7 @@ impl Dealer<'_> {
     }
 
     fn record_fault(&mut self, place: u64, cause: Error) {
-        self.fault.get_or_insert(Fault { place, cause });
+        self.fault.get_or_insert(RecordFault { place, cause });
     }
 
     fn take_own(&mut self, place: u64, line: u64, record: &[u64]) {

@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 pub(super) type SharedSeries = Arc<OnceLock<SeriesFile>>;
 
 /// What a rank writes to.
-enum Target {
+enum WrittenFile {
     /// Rank 0's, if the file is replaced. It may start a series.
     Draft(Draft, Option<SharedSeries>),
     /// Rank 0's, if the file grows.
@@ -31,7 +31,7 @@ pub(super) struct TextFile {
     /// The length that the file will have.
     end: u64,
     /// A rank without any text has none.
-    target: Option<Target>,
+    target: Option<WrittenFile>,
 }
 
 impl TextFile {
@@ -45,7 +45,7 @@ impl TextFile {
             pages.spread(Excerpt { offset: start + offset, bytes }, &(start..end), context.ranks());
         }
         let (own, opened) = pages.deliver(context, path, place)?;
-        Ok(Self { path: path.into(), own, end, target: opened.map(Target::Opened) })
+        Ok(Self { path: path.into(), own, end, target: opened.map(WrittenFile::Opened) })
     }
 
     /// A text that is to replace a file. It may be the first frame of a `series`.
@@ -55,7 +55,7 @@ impl TextFile {
         let (draft, place) = Draft::on_root(context, OPERATION, path)?;
         let mut file = Self::share_out(context, path, &place, 0, text)?;
         if let Some(draft) = draft {
-            file.target = Some(Target::Draft(draft, series));
+            file.target = Some(WrittenFile::Draft(draft, series));
         }
         Ok(file)
     }
@@ -68,7 +68,7 @@ impl TextFile {
         let mut file = Self::share_out(context, path, path, start, text)?;
         // Rank 0 checks that the file is still this job's, and only now, so that the same holds for what the others opened.
         if let Some(frame) = on_root(context, OPERATION, || series.map(SeriesFile::start_frame).transpose())? {
-            file.target = Some(Target::Frame(frame));
+            file.target = Some(WrittenFile::Frame(frame));
         }
         Ok(file)
     }
@@ -76,26 +76,31 @@ impl TextFile {
 
 impl Unfinished for TextFile {
     fn write_own(&mut self) -> Result<()> {
-        let Some(Target::Draft(Draft { file, .. }, _) | Target::Frame(NewFrame { file, .. }) | Target::Opened(file)) =
-            &mut self.target
+        let Some(
+            WrittenFile::Draft(Draft { file, .. }, _)
+            | WrittenFile::Frame(NewFrame { file, .. })
+            | WrittenFile::Opened(file),
+        ) = &mut self.target
         else {
             return Ok(());
         };
         at(&self.path, Excerpt::write_all(&mut self.own, file))?;
         // Publishing takes the position for the length.
         at(&self.path, file.seek(SeekFrom::Start(self.end)))?;
-        match self.target.take_if(|target| matches!(target, Target::Opened(_))) {
-            Some(Target::Opened(file)) => at(&self.path, sync_and_close(file)),
+        match self.target.take_if(|target| matches!(target, WrittenFile::Opened(_))) {
+            Some(WrittenFile::Opened(file)) => at(&self.path, sync_and_close(file)),
             _ => Ok(()),
         }
     }
 
     fn publish(self: Box<Self>) -> Result<()> {
         match self.target {
-            Some(Target::Draft(draft, None)) => draft.publish(),
-            Some(Target::Draft(draft, Some(series))) => SeriesFile::replace(draft, "").map(|file| _ = series.set(file)),
-            Some(Target::Frame(frame)) => frame.finish(),
-            Some(Target::Opened(_)) | None => Ok(()),
+            Some(WrittenFile::Draft(draft, None)) => draft.publish(),
+            Some(WrittenFile::Draft(draft, Some(series))) => {
+                SeriesFile::replace(draft, "").map(|file| _ = series.set(file))
+            }
+            Some(WrittenFile::Frame(frame)) => frame.finish(),
+            Some(WrittenFile::Opened(_)) | None => Ok(()),
         }
     }
 }

@@ -13,18 +13,18 @@ const LARGEST_RATIO: u64 = 200;
 const HARMLESS_BYTES: u64 = 16 << 20;
 
 /// Counts what has been taken from a file.
-struct Counted {
+struct CountingReader {
     file: BufReader<File>,
     bytes: u64,
 }
 
-impl Read for Counted {
+impl Read for CountingReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.file.read(buffer).inspect(|&length| self.bytes += length as u64)
     }
 }
 
-impl BufRead for Counted {
+impl BufRead for CountingReader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         self.file.fill_buf()
     }
@@ -36,7 +36,7 @@ impl BufRead for Counted {
 }
 
 struct Unpacked {
-    decoder: MultiGzDecoder<Counted>,
+    decoder: MultiGzDecoder<CountingReader>,
     bytes: u64,
 }
 
@@ -60,6 +60,6 @@ pub(super) fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     if !is_gzipped(path) {
         return Ok(Box::new(file));
     }
-    let packed = Counted { file: BufReader::with_capacity(1 << 16, file), bytes: 0 };
+    let packed = CountingReader { file: BufReader::with_capacity(1 << 16, file), bytes: 0 };
     Ok(Box::new(Unpacked { decoder: MultiGzDecoder::new(packed), bytes: 0 }))
 }

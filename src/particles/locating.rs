@@ -48,13 +48,13 @@ pub(super) fn look_up(
     Ok(found.map(|((_, id), rank)| (id, rank as usize)).collect())
 }
 
-struct Search {
+struct IdSearch {
     /// The ids that have not been found yet.
     open: Vec<u64>,
     found: HashMap<u64, Whereabouts>,
 }
 
-impl Search {
+impl IdSearch {
     /// Asks some ranks for each open id.
     ///
     /// Collective.
@@ -81,7 +81,7 @@ impl Set {
     /// Collective.
     pub(crate) fn locate(&mut self, ids: &[u64], guesses: &HashMap<u64, usize>) -> Result<HashMap<u64, Whereabouts>> {
         let comm = self.store.context.comm.clone();
-        let mut search = Search { open: ids.to_vec(), found: HashMap::new() };
+        let mut search = IdSearch { open: ids.to_vec(), found: HashMap::new() };
         search.open.sort_unstable();
         search.open.dedup();
         if comm.size == 1 || !comm.all_reduce(OPERATION, Ok(!ids.is_empty()))? {

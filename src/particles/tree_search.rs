@@ -9,7 +9,7 @@ use crate::domain::{Geometry, Region};
 use crate::error::Result;
 use crate::math::{Max, Real};
 use crate::search::farthest_coordinate;
-use crate::search::{Bodies, Body, Criterion, Curve, CurveSort, KeyColumns, Source, Tolerance, TreeSearch};
+use crate::search::{Bodies, Body, BodySource, Criterion, Curve, CurveSort, KeyColumns, Tolerance, TreeSearch};
 use crate::storage::{View, gather_rows};
 use corpuscle_macros::kernel;
 use std::sync::Arc;
@@ -72,7 +72,7 @@ impl Set {
         let table = &self.store.table;
         let geometry = &self.store.reference_geometry;
         let ghost_images = &self.ghosts.images.view();
-        bodies.describe::<R, D>(&Source { table, positions, columns, cutoff, geometry, ghost_images, ghosts })
+        bodies.describe::<R, D>(&BodySource { table, positions, columns, cutoff, geometry, ghost_images, ghosts })
     }
 
     /// Makes bodies at the positions in a column, and returns a curve around those of all ranks.

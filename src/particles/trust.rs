@@ -21,12 +21,12 @@ const PASSES_PER_FULL_CHECK: u64 = 256;
 
 #[derive(Default)]
 pub(super) struct Trust {
-    records: Vec<KernelRecord>,
+    records: Vec<KernelTrust>,
     /// Whether kernels print or write to an `Atomic`, which is slow to find out.
     side_effects: BTreeMap<TypeId, bool>,
 }
 
-pub(super) struct KernelRecord {
+pub(super) struct KernelTrust {
     kernel: TypeId,
     /// Whether the kernel may run once for both particles. It is the same on every rank.
     pub is_believed: bool,
@@ -46,10 +46,10 @@ impl Trust {
     }
 
     /// `is_believed` is asked at a kernel's first pass.
-    pub fn record_of(&mut self, kernel: TypeId, is_believed: impl FnOnce() -> bool) -> &mut KernelRecord {
+    pub fn record_of(&mut self, kernel: TypeId, is_believed: impl FnOnce() -> bool) -> &mut KernelTrust {
         let known = self.records.iter().position(|record| record.kernel == kernel);
         let place = known.unwrap_or_else(|| {
-            self.records.push(KernelRecord {
+            self.records.push(KernelTrust {
                 kernel,
                 is_believed: is_believed(),
                 passes: 0,
@@ -64,7 +64,7 @@ impl Trust {
     }
 }
 
-impl KernelRecord {
+impl KernelTrust {
     /// The rows to check in this pass over a list of so many entries. `properties` are those that the kernel reads, but
     /// for the position.
     pub fn next_sample(&mut self, store: &Store, next_id: u64, properties: ColumnMask, entries: usize) -> Sample {

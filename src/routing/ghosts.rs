@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 /// What the ghosts have of one column.
 #[derive(Clone, Copy, PartialEq)]
-enum Content {
+enum GhostContent {
     Nothing,
     /// The values of their owners, at this version of the column.
     CopyOf(u64),
@@ -43,21 +43,21 @@ impl<'a> GhostQuery<'a> {
 
 pub(crate) struct GhostExchange {
     pub plan: Plan,
-    contents: Vec<Content>,
+    contents: Vec<GhostContent>,
 }
 
 impl GhostExchange {
     /// One without ghosts, for a table with this many columns.
     pub fn new(device: &Arc<Device>, columns: usize) -> Self {
-        Self { plan: Plan::new(device), contents: vec![Content::Nothing; columns] }
+        Self { plan: Plan::new(device), contents: vec![GhostContent::Nothing; columns] }
     }
 
-    fn columns_where(&self, test: impl Fn(usize, Content) -> bool) -> ColumnMask {
+    fn columns_where(&self, test: impl Fn(usize, GhostContent) -> bool) -> ColumnMask {
         let chosen = self.contents.iter().enumerate().filter(|&(column, &content)| test(column, content));
         chosen.fold(0, |mask, (column, _)| mask | 1 << column)
     }
 
-    fn mark(&mut self, columns: ColumnMask, content_of: impl Fn(usize) -> Content) {
+    fn mark(&mut self, columns: ColumnMask, content_of: impl Fn(usize) -> GhostContent) {
         for (column, content) in self.contents.iter_mut().enumerate() {
             if columns >> column & 1 != 0 {
                 *content = content_of(column);
@@ -67,36 +67,36 @@ impl GhostExchange {
 
     /// The columns whose ghosts may differ from their owners. That is this rank's view: any other may have written too.
     pub fn stale_columns(&self, table: &Table) -> ColumnMask {
-        self.columns_where(|column, content| content != Content::CopyOf(table.columns[column].version))
+        self.columns_where(|column, content| content != GhostContent::CopyOf(table.columns[column].version))
     }
 
     /// The columns whose ghosts a kernel has written.
     pub fn written_columns(&self) -> ColumnMask {
-        self.columns_where(|_, content| content == Content::Written)
+        self.columns_where(|_, content| content == GhostContent::Written)
     }
 
     /// The columns that were deferred, and have not changed since. They are among the stale ones.
     pub fn deferred_columns(&self, table: &Table) -> ColumnMask {
-        self.columns_where(|column, content| content == Content::Deferred(table.columns[column].version))
+        self.columns_where(|column, content| content == GhostContent::Deferred(table.columns[column].version))
     }
 
     /// Takes the place of a refresh, for an operation that reads the owners instead.
     pub fn defer(&mut self, table: &Table, columns: ColumnMask) {
-        self.mark(columns, |column| Content::Deferred(table.columns[column].version));
+        self.mark(columns, |column| GhostContent::Deferred(table.columns[column].version));
     }
 
     pub fn invalidate(&mut self, columns: ColumnMask) {
-        self.mark(columns, |_| Content::Nothing);
+        self.mark(columns, |_| GhostContent::Nothing);
     }
 
     /// Comes after the ghosts of these columns have been given their owners' values.
     pub fn mark_copied(&mut self, table: &Table, columns: ColumnMask) {
-        self.mark(columns, |column| Content::CopyOf(table.columns[column].version));
+        self.mark(columns, |column| GhostContent::CopyOf(table.columns[column].version));
     }
 
     /// Comes after a kernel has run on the ghosts. If it failed, what it wrote is of no use.
     pub fn mark_written<T>(&mut self, columns: ColumnMask, outcome: &Result<T>) {
-        self.mark(columns, |_| if outcome.is_ok() { Content::Written } else { Content::Nothing });
+        self.mark(columns, |_| if outcome.is_ok() { GhostContent::Written } else { GhostContent::Nothing });
     }
 
     /// Makes the columns current on every rank's device, and returns those whose ghosts are stale on any rank. `ready`

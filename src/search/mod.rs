@@ -72,5 +72,5 @@ pub(crate) use sizes::{Criterion, SizeSurvey};
 pub(crate) use skin::{Measurement, gauged_displacement, is_within_skin};
 pub(crate) use slot_data::{RecordColumns, SlotData};
 pub(crate) use symmetry::{Sample, SymmetryFinding};
-pub(crate) use tree::{Bodies, Body, BoxTree, Marks, RouteRuns, Source, Tolerance, TreeSearch};
+pub(crate) use tree::{Bodies, Body, BodySource, BoxTree, Marks, RouteRuns, Tolerance, TreeSearch};
 pub(crate) use verlet::{Pairing, VerletList};

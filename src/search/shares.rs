@@ -140,7 +140,7 @@ unsafe fn add_sums<F: Real>(row: usize, sums: Raw<[Limbs; COMPONENTS]>, round: R
 
 /// What the shares of the last loop were reserved for.
 #[derive(Clone, Copy)]
-struct Layout {
+struct Reservation {
     list: RawList,
     scalars: Raw<u8>,
     scalar_bytes: usize,
@@ -156,7 +156,7 @@ pub(crate) struct ShareMemory {
     entries: Buffer<u32>,
     counts: Buffer<u32>,
     values: Buffer<u8>,
-    layout: Option<Layout>,
+    reservation: Option<Reservation>,
     last_exponent: i32,
     last_bits: i32,
     /// The sums of one round. Those of the ghosts follow its last row.
@@ -169,7 +169,7 @@ impl ShareMemory {
             entries: Buffer::new(device),
             counts: Buffer::new(device),
             values: Buffer::new(device),
-            layout: None,
+            reservation: None,
             last_exponent: 0,
             last_bits: BITS,
             sums: Table::new(device, [PropertyInfo::of::<[Limbs; COMPONENTS]>("sums for neighbours")]),
@@ -184,7 +184,7 @@ impl ShareMemory {
         rows: usize,
         receivers: usize,
     ) -> Result<Shares<S::Scalar>> {
-        self.layout = None;
+        self.reservation = None;
         if receivers > self.sums.capacity() {
             self.sums.clear_with_room_for(receivers)?;
         }
@@ -192,7 +192,7 @@ impl ShareMemory {
         let list_of_shares = list.raw().with_entries(self.entries.reserve(list.slots)?, self.counts.reserve(rows)?);
         let values = self.values.reserve_as::<S>(list.slots)?;
         let scalar_bytes = S::Scalar::BYTES;
-        let layout = Layout {
+        let reservation = Reservation {
             list: list_of_shares,
             scalars: values.cast(0),
             scalar_bytes,
@@ -200,18 +200,18 @@ impl ShareMemory {
             receivers,
             summed: None,
         };
-        self.layout = Some(layout);
-        self.begin_round(layout, Round::new::<S>(0, self.last_exponent, self.last_bits))
+        self.reservation = Some(reservation);
+        self.begin_round(reservation, Round::new::<S>(0, self.last_exponent, self.last_bits))
     }
 
     /// Clears the sums.
-    fn begin_round<F: Real>(&mut self, layout: Layout, round: Round) -> Result<Shares<F>> {
+    fn begin_round<F: Real>(&mut self, reservation: Reservation, round: Round) -> Result<Shares<F>> {
         let rows = 0..self.sums.len();
-        self.sums.launch(0, 1 << SUMS, rows, |sums| sums.target(SUMS, 0..layout.receivers).fill(no_sums()))?;
+        self.sums.launch(0, 1 << SUMS, rows, |sums| sums.target(SUMS, 0..reservation.receivers).fill(no_sums()))?;
         let device = &self.sums.device;
         Ok(Shares {
-            list: layout.list,
-            scalars: layout.scalars.cast(0),
+            list: reservation.list,
+            scalars: reservation.scalars.cast(0),
             round,
             limbs: self.sums.raw_scalars::<i64>(SUMS).0,
             is_alone: !device.runs_in_lockstep() && device.threads().count == 1,
@@ -220,20 +220,22 @@ impl ShareMemory {
 
     /// Comes after a launch has written every row's short list and shares, and has handed those over.
     pub(super) fn mark_as_summed<F: Real>(&mut self, shares: Shares<F>) {
-        self.layout = self.layout.map(|layout| Layout { summed: Some(shares.round), ..layout });
+        self.reservation =
+            self.reservation.map(|reservation| Reservation { summed: Some(shares.round), ..reservation });
     }
 
     /// Sets `sums` to what each row gets from this rank's particles. `list` must be as it was in the loop.
     pub fn sum<F: Real>(&mut self, list: &VerletList, round: Round) -> Result<()> {
-        let layout = self.layout.filter(|layout| layout.summed.is_some()).expect("a loop has left shares");
-        assert!(layout.scalar_bytes == F::BYTES && round.first + round.components <= layout.components);
-        assert!(list.fits(self.sums.len(), layout.receivers) && list.raw().has_room_of(layout.list));
+        let reservation =
+            self.reservation.filter(|reservation| reservation.summed.is_some()).expect("a loop has left shares");
+        assert!(reservation.scalar_bytes == F::BYTES && round.first + round.components <= reservation.components);
+        assert!(list.fits(self.sums.len(), reservation.receivers) && list.raw().has_room_of(reservation.list));
         self.last_exponent = round.exponent;
         self.last_bits = round.bits;
-        if layout.summed == Some(round) {
+        if reservation.summed == Some(round) {
             return Ok(());
         }
-        let shares = self.begin_round::<F>(layout, round)?;
+        let shares = self.begin_round::<F>(reservation, round)?;
         // SAFETY: each entry is a row of the sums, and calls that may run at once add to those atomically.
         self.sums.device.run_with(Work::heavy(self.sums.len()), unsafe { add_shares(shares) }, Plain)?;
         self.mark_as_summed(shares);

@@ -23,7 +23,7 @@ struct Coordinate {
 }
 
 /// Columns that make up one quantity. A two-dimensional vector has none for z.
-struct Quantity {
+struct ColumnGroup {
     name: String,
     places: Vec<Option<usize>>,
 }
@@ -36,7 +36,7 @@ pub(super) struct DumpColumns {
     /// That of the element or of the type's label.
     pub name: Option<usize>,
     coordinates: [Option<Coordinate>; 3],
-    others: Vec<Quantity>,
+    others: Vec<ColumnGroup>,
 }
 
 /// The columns that have not been given a meaning yet.
@@ -60,21 +60,21 @@ impl Unclaimed<'_> {
     }
 
     /// The quantity that this column is the first of: a vector, an array as in `c_stress[1]`, or else a number.
-    fn quantity_from(&mut self, name: &str) -> Quantity {
+    fn quantity_from(&mut self, name: &str) -> ColumnGroup {
         if let Some(stem) = name.strip_suffix(['x', 'y', 'z'])
             && AXES[..2].iter().all(|axis| self.0.contains_key(&*format!("{stem}{axis}")))
         {
             let name = VECTORS.iter().find(|(short, _)| *short == stem).map_or(stem, |(_, long)| long);
-            return Quantity {
+            return ColumnGroup {
                 name: name.into(),
                 places: AXES.map(|axis| self.claim(&format!("{stem}{axis}"))).into(),
             };
         }
         if let Some(stem) = name.strip_suffix("[1]") {
             let places = (1..).map_while(|index| self.claim(&format!("{stem}[{index}]"))).map(Some).collect();
-            return Quantity { name: stem.into(), places };
+            return ColumnGroup { name: stem.into(), places };
         }
-        Quantity { name: name.into(), places: vec![self.claim(name)] }
+        ColumnGroup { name: name.into(), places: vec![self.claim(name)] }
     }
 }
 

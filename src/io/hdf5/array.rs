@@ -37,7 +37,7 @@ pub(super) enum Growth {
     PointsAndEnds,
 }
 
-pub(super) enum Content {
+pub(super) enum ArrayContent {
     /// This rank's bytes, with their offsets among the frame's.
     Bytes(Vec<Excerpt>),
     /// One `i64` that follows from what the file has before the frame.
@@ -50,7 +50,7 @@ pub(super) struct Array {
     pub growth: Growth,
     /// The lengths of the axes after the first.
     pub shape: Vec<usize>,
-    pub content: Content,
+    pub content: ArrayContent,
 }
 
 /// Bytes of a frame that follow one another in the file.
@@ -104,7 +104,13 @@ impl Array {
     /// A few values for each frame, which every rank knows.
     fn small(path: &str, scalar: Scalar, shape: &[usize], bytes: Vec<u8>, rank: usize) -> Self {
         let own = if rank == 0 { vec![Excerpt { offset: 0, bytes }] } else { Vec::new() };
-        Self { path: path.into(), scalar, growth: Growth::Frames, shape: shape.into(), content: Content::Bytes(own) }
+        Self {
+            path: path.into(),
+            scalar,
+            growth: Growth::Frames,
+            shape: shape.into(),
+            content: ArrayContent::Bytes(own),
+        }
     }
 
     pub fn of_reals(path: &str, shape: &[usize], values: &[f64], rank: usize) -> Self {
@@ -116,7 +122,7 @@ impl Array {
     }
 
     pub fn of_count(path: &str, count: fn(Progress) -> usize) -> Self {
-        let content = Content::Count(count);
+        let content = ArrayContent::Count(count);
         Self { path: path.into(), scalar: Scalar::I64, growth: Growth::Frames, shape: Vec::new(), content }
     }
 
@@ -232,9 +238,11 @@ impl Array {
     /// Takes this rank's bytes out, and addresses them to the ranks that write them.
     pub fn share_out(&mut self, rooms: &[Room], before: Progress, rank: usize, ranks: usize, pages: &mut Pages) {
         let own = match &mut self.content {
-            Content::Bytes(own) => std::mem::take(own),
-            Content::Count(_) if rank > 0 => Vec::new(),
-            Content::Count(count) => vec![Excerpt { offset: 0, bytes: (count(before) as u64).to_ne_bytes().into() }],
+            ArrayContent::Bytes(own) => std::mem::take(own),
+            ArrayContent::Count(_) if rank > 0 => Vec::new(),
+            ArrayContent::Count(count) => {
+                vec![Excerpt { offset: 0, bytes: (count(before) as u64).to_ne_bytes().into() }]
+            }
         };
         for mut excerpt in own {
             while !excerpt.bytes.is_empty() {

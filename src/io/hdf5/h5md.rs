@@ -1,7 +1,7 @@
 //! A frame of H5MD 1.1: each quantity is a group of its `value`, `step` and `time`, with the particles in the order of the ids.
 
-use super::array::{Array, Content, Growth, buffer, check_name, fill_each};
-use super::series::Frame;
+use super::array::{Array, ArrayContent, Growth, buffer, check_name, fill_each};
+use super::series::FrameArrays;
 use super::{OrOurs, attributes};
 use crate::comm::Message;
 use crate::context::Context;
@@ -167,7 +167,7 @@ fn describe(file: &File, elements: &[String], periodic: [bool; 3], species: &[St
 /// Without a `step`, the frames are counted.
 ///
 /// Collective.
-pub(super) fn frame(snapshot: &Snapshot<'_>, time: f64, step: Option<u64>) -> Result<Frame> {
+pub(super) fn frame(snapshot: &Snapshot<'_>, time: f64, step: Option<u64>) -> Result<FrameArrays> {
     let context = snapshot.context;
     let rank = context.rank();
     let columns = particle_arrays(snapshot)?;
@@ -191,11 +191,11 @@ pub(super) fn frame(snapshot: &Snapshot<'_>, time: f64, step: Option<u64>) -> Re
             scalar: column.scalar,
             growth: Growth::Frames,
             shape: if column.width == 1 { vec![rows] } else { vec![rows, column.width] },
-            content: Content::Bytes(vec![Excerpt { offset: (rows_before * column.tuple_bytes()) as u64, bytes }]),
+            content: ArrayContent::Bytes(vec![Excerpt { offset: (rows_before * column.tuple_bytes()) as u64, bytes }]),
         });
     }
     let periodic = snapshot.domain.periodic_axes();
     let species = snapshot.species.to_vec();
     let describe = Box::new(move |file: &File| describe(file, &elements, periodic, &species));
-    Ok(Frame { arrays, points: 0, times: TIMES, point_counts: None, counter: None, describe })
+    Ok(FrameArrays { arrays, points: 0, times: TIMES, point_counts: None, counter: None, describe })
 }

@@ -23,7 +23,7 @@ const ARRAYS: &str = "corpuscle_arrays";
 type Describe = Box<dyn Fn(&File) -> Result<()> + Send>;
 
 /// What a format makes of one state.
-pub(super) struct Frame {
+pub(super) struct FrameArrays {
     pub arrays: Vec<Array>,
     /// How many it adds to the arrays that grow by points.
     pub points: usize,
@@ -35,7 +35,7 @@ pub(super) struct Frame {
     pub describe: Describe,
 }
 
-impl Frame {
+impl FrameArrays {
     fn added(&self) -> Progress {
         Progress { frames: 1, points: self.points }
     }
@@ -106,7 +106,7 @@ struct OpenFile {
 
 struct NewFrame {
     path: PathBuf,
-    frame: Frame,
+    frame: FrameArrays,
     own: Vec<Excerpt>,
     /// What this rank writes its bytes to, if it has any.
     raw: Option<std::fs::File>,
@@ -126,7 +126,7 @@ impl Hdf5Series {
     }
 
     /// Cuts off the frames that the old file has from this time on.
-    fn resume(&self, path: &Path, frame: &Frame, time: f64) -> Result<()> {
+    fn resume(&self, path: &Path, frame: &FrameArrays, time: f64) -> Result<()> {
         let series = SeriesFile::resume(path, |file| Ok(file.metadata()?.len()))?;
         let cut = || {
             // A file that cannot be continued is not even opened for writing.

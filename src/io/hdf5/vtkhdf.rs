@@ -1,7 +1,7 @@
 //! A frame of VTKHDF 2: points with a vertex each, or an image.
 
-use super::array::{Array, Content, Growth, buffer, check_name, fill_each};
-use super::series::Frame;
+use super::array::{Array, ArrayContent, Growth, buffer, check_name, fill_each};
+use super::series::FrameArrays;
 use super::{OrOurs, attributes};
 use crate::context::Context;
 use crate::error::Result;
@@ -42,7 +42,7 @@ fn property(array: &DataArray<'_>, growth: Growth, axes: &[usize], own: Vec<Exce
         _ => format!("VTKHDF/PointData/{}", array.name),
     };
     let shape = axes.iter().copied().chain((array.width > 1).then_some(array.width)).collect();
-    Ok(Array { path, scalar: array.scalar, growth, shape, content: Content::Bytes(own) })
+    Ok(Array { path, scalar: array.scalar, growth, shape, content: ArrayContent::Bytes(own) })
 }
 
 /// The ranks' points follow one another, as one part. This rank's are `own` among `total`.
@@ -68,7 +68,7 @@ fn points(context: &Context, piece: &Piece<'_>, own: Range<usize>, total: usize)
 
     // Vertex `n` is the point `n`, and has the offsets `n` and `n + 1`.
     let of_cells = |name: &str, scalar: Scalar, growth, first: usize, bytes| {
-        let content = Content::Bytes(vec![Excerpt { offset: (first * scalar.bytes()) as u64, bytes }]);
+        let content = ArrayContent::Bytes(vec![Excerpt { offset: (first * scalar.bytes()) as u64, bytes }]);
         Array { path: format!("VTKHDF/{name}"), scalar, growth, shape: Vec::new(), content }
     };
     let counting = |numbers: Range<usize>| -> Result<Vec<u8>> {
@@ -120,8 +120,8 @@ fn describe_image(file: &File, image: &ImageBox) -> Result<()> {
 }
 
 /// Collective.
-pub(super) fn frame(context: &Context, piece: &Piece<'_>, time: f64) -> Result<Frame> {
-    let mut frame = Frame {
+pub(super) fn frame(context: &Context, piece: &Piece<'_>, time: f64) -> Result<FrameArrays> {
+    let mut frame = FrameArrays {
         arrays: vec![Array::of_reals(TIMES, &[], &[time], context.rank())],
         points: 0,
         times: TIMES,

@@ -190,14 +190,14 @@ fn hides_a_key(raw: &str) -> bool {
 }
 
 /// A `key=value`.
-struct Pair {
+struct KeyValue {
     key: String,
     value: String,
     /// Whether a `#` comes before it, after some other pair.
     is_in_remark: bool,
 }
 
-fn pairs_in(line: &str) -> Result<Vec<Pair>> {
+fn pairs_in(line: &str) -> Result<Vec<KeyValue>> {
     let mut scanner = Scanner { rest: line };
     let mut pairs = Vec::new();
     let mut is_in_remark = false;
@@ -221,16 +221,16 @@ fn pairs_in(line: &str) -> Result<Vec<Pair>> {
             value.push(' ');
             value.push_str(&scanner.value());
         }
-        pairs.push(Pair { key, value, is_in_remark });
+        pairs.push(KeyValue { key, value, is_in_remark });
     }
     Ok(pairs)
 }
 
 /// The value of a key. In another case of letters, as in `lattice=fcc`, a key is the user's own unless it is the only one and
 /// `may_be_meant` says so.
-fn value_of<'a>(pairs: &'a [Pair], key: &str, may_be_meant: fn(&str) -> bool) -> Result<Option<&'a str>> {
+fn value_of<'a>(pairs: &'a [KeyValue], key: &str, may_be_meant: fn(&str) -> bool) -> Result<Option<&'a str>> {
     let has_exact = pairs.iter().any(|pair| pair.key == key);
-    let is_meant = |pair: &&Pair| match has_exact {
+    let is_meant = |pair: &&KeyValue| match has_exact {
         true => pair.key == key,
         false => pair.key.eq_ignore_ascii_case(key) && may_be_meant(&pair.value),
     };

@@ -33,7 +33,7 @@ const ROOT: Eighth = Eighth { host: u32::MAX, parent: 0, digit: 0 };
 const NO_HOST: u32 = u32::MAX;
 
 /// This rank's particles in a cube.
-struct Part {
+struct Portion {
     cube: Eighth,
     depth: u32,
     span: Span,
@@ -110,7 +110,7 @@ pub(super) fn copy_of<T: Aggregate>(k: usize, values: &View<T>) -> T {
 #[derive(Default)]
 pub(super) struct Sharing {
     /// The cubes that this rank has to itself, and whose parents are shared.
-    own: Vec<Part>,
+    own: Vec<Portion>,
     hosted: Vec<Hosted>,
     /// No shared cube is this deep.
     depths: u32,
@@ -121,7 +121,7 @@ impl Sharing {
     pub fn find(context: &Context, octree: &mut Octree, particles: &Table, ids: usize) -> Result<Self> {
         let comm = &context.comm;
         let span = Span { first: 0, count: particles.len() as u32 };
-        let mut shared = Vec::from_iter((span.count > 0).then_some(Part { cube: ROOT, depth: 0, span, host: 0 }));
+        let mut shared = Vec::from_iter((span.count > 0).then_some(Portion { cube: ROOT, depth: 0, span, host: 0 }));
         if comm.size == 1 {
             return Ok(Self { own: shared, ..Self::default() });
         }
@@ -129,19 +129,19 @@ impl Sharing {
         while comm.all_reduce(OPERATION, Ok(!shared.is_empty()))? {
             require!(sharing.depths < DEPTHS, "two particles have the same id");
             // The answers come in the order of the hosts.
-            shared.sort_by_key(|part| part.host);
-            let spans: Vec<_> = shared.iter().map(|part| part.span).collect();
+            shared.sort_by_key(|portion| portion.host);
+            let spans: Vec<_> = shared.iter().map(|portion| portion.span).collect();
             let counts = comm.fail_together(OPERATION, octree.eighths(particles, ids, &spans, sharing.depths))?;
-            let tell = |(part, &by_digit): (&Part, _)| (part.host, Counts { cube: part.cube, by_digit });
+            let tell = |(portion, &by_digit): (&Portion, _)| (portion.host, Counts { cube: portion.cube, by_digit });
             let told = send(comm, Ok(shared.iter().zip(&counts).map(tell).collect()))?;
             let answers = send(comm, Ok(sharing.answer(&told)))?;
 
             sharing.depths += 1;
             let mut eighths = Vec::new();
-            for ((part, by_digit), (_, answer)) in shared.iter().zip(counts).zip(answers) {
-                eighths.extend(part.eighths(by_digit, answer));
+            for ((portion, by_digit), (_, answer)) in shared.iter().zip(counts).zip(answers) {
+                eighths.extend(portion.eighths(by_digit, answer));
             }
-            sharing.own.extend(eighths.extract_if(.., |part| part.host == NO_HOST));
+            sharing.own.extend(eighths.extract_if(.., |portion| portion.host == NO_HOST));
             shared = eighths;
         }
         Ok(sharing)
@@ -165,7 +165,7 @@ impl Sharing {
 
     /// The particles of each of this rank's subtrees.
     pub fn own_spans(&self) -> Vec<Span> {
-        self.own.iter().map(|part| part.span).collect()
+        self.own.iter().map(|portion| portion.span).collect()
     }
 
     /// Adds the children of the hosted cubes and the root to the subtrees, unless those have not been `built`. Returns the
@@ -192,8 +192,8 @@ impl Sharing {
         let mut top = Top { rank: comm.rank as u32, first_row: nodes.len(), rows: Vec::new() };
         let mut eighths = vec![[None; 8]; self.hosted.len()];
         for depth in (1..=self.depths).rev() {
-            let own = self.own.iter().zip(&roots).filter(|(part, _)| part.depth == depth);
-            let mut finished: Vec<_> = own.map(|(part, &root)| (part.cube.host, (part.cube, root))).collect();
+            let own = self.own.iter().zip(&roots).filter(|(portion, _)| portion.depth == depth);
+            let mut finished: Vec<_> = own.map(|(portion, &root)| (portion.cube.host, (portion.cube, root))).collect();
             for (hosted, eighths) in self.hosted.iter().zip(&eighths).filter(|(hosted, _)| hosted.depth == depth) {
                 finished.extend(top.join(eighths).map(|row| (hosted.cube.host, (hosted.cube, row))));
             }
@@ -219,8 +219,8 @@ impl Sharing {
     }
 }
 
-impl Part {
-    /// This rank's parts of the eighths in which it has particles.
+impl Portion {
+    /// This rank's portions of the eighths in which it has particles.
     fn eighths(&self, counts: [u32; 8], answer: Answer) -> impl Iterator<Item = Self> {
         let mut end = self.span.first;
         (0..8).filter(move |&digit| counts[digit] > 0).map(move |digit| {

@@ -44,13 +44,13 @@ struct Stray {
 }
 
 /// Finds ids that are not among others.
-struct Sieve {
+struct StrayFinder {
     selection: Selection,
     selected: Distinct,
     ids: Buffer<u64>,
 }
 
-impl Sieve {
+impl StrayFinder {
     fn missing(&mut self, ids: &View<u64>, rows: Range<usize>, sorted: &Sort) -> Result<Vec<Stray>> {
         let count = self.selection.select(
             rows.len(),
@@ -67,15 +67,18 @@ pub(super) struct Forwarder {
     /// The ids of this rank's particles, now and at the last forwarding.
     present: Sort,
     earlier: Sort,
-    sieve: Sieve,
+    stray_finder: StrayFinder,
     plan: Plan,
 }
 
 impl Forwarder {
     pub fn new(device: &Arc<Device>) -> Self {
-        let sieve =
-            Sieve { selection: Selection::new(device), selected: Distinct::new(device), ids: Buffer::new(device) };
-        Self { present: Sort::new(device), earlier: Sort::new(device), sieve, plan: Plan::new(device) }
+        let stray_finder = StrayFinder {
+            selection: Selection::new(device),
+            selected: Distinct::new(device),
+            ids: Buffer::new(device),
+        };
+        Self { present: Sort::new(device), earlier: Sort::new(device), stray_finder, plan: Plan::new(device) }
     }
 
     /// Adds the records of a set's particles that other ranks have. What is left behind does no harm.
@@ -94,7 +97,7 @@ impl Forwarder {
         let mut lost = self.send(&context, records, strays, addresses)?;
         lost.extend(comm.fail_together(OPERATION, self.strays(records, first_arrival))?);
         if comm.all_reduce(OPERATION, Ok(!lost.is_empty()))? {
-            let newcomers = self.sieve.missing(&ids, particles, &self.earlier);
+            let newcomers = self.stray_finder.missing(&ids, particles, &self.earlier);
             let newcomers = newcomers.map(|newcomers| newcomers.iter().map(|stray| stray.id).collect());
             let addresses = look_up(comm, newcomers, lost.iter().map(|stray| stray.id))?;
             self.send(&context, records, lost, &addresses)?;
@@ -105,7 +108,7 @@ impl Forwarder {
 
     /// The records from the `first` on whose particles are not here.
     fn strays(&mut self, records: &Table, first: usize) -> Result<Vec<Stray>> {
-        self.sieve.missing(&records.view(RecordColumns::ID), first..records.len(), &self.present)
+        self.stray_finder.missing(&records.view(RecordColumns::ID), first..records.len(), &self.present)
     }
 
     /// Sends the records that have an address, and returns the others.

@@ -82,12 +82,12 @@ impl<T: Aggregate> PairData<T> {
     /// Data on no pairs yet. `T` cannot hold a [`List`](crate::List) or [`HostOnly`](crate::HostOnly).
     pub fn new() -> Self {
         const { assert!(T::IS_FLAT, "pair data cannot hold a `List` or `HostOnly`") };
-        Self { store: PairStore { columns: PairEntry::<T>::PROPERTIES, held: None }, of: PhantomData }
+        Self { store: PairStore { columns: PairEntry::<T>::PROPERTIES, values: None }, of: PhantomData }
     }
 
     /// Drops all values, and keeps the memory.
     pub fn clear(&mut self) {
-        if let Some(values) = &mut self.store.held {
+        if let Some(values) = &mut self.store.values {
             values.slots.forget_values();
             values.records.clear();
         }
@@ -125,7 +125,7 @@ pub(crate) struct PairStore {
     /// Those of its records.
     columns: &'static [PropertyInfo],
     /// It is made by the first loop, which tells the device.
-    held: Option<Box<Values>>,
+    values: Option<Box<Values>>,
 }
 
 struct Values {
@@ -140,7 +140,7 @@ struct Values {
 impl PairStore {
     fn values(&mut self, context: &Context, geometry: Geometry) -> &mut Values {
         let device = &context.device;
-        self.held.get_or_insert_with(|| {
+        self.values.get_or_insert_with(|| {
             let value = PropertyInfo { name: "pair data", ..self.columns[RecordColumns::VALUE] };
             Box::new(Values {
                 records: Table::new(device, self.columns.iter().copied()),
@@ -158,12 +158,12 @@ impl PairStore {
 
     /// The box of the last loop, if there has been one.
     pub fn geometry(&self) -> Option<Geometry> {
-        self.held.as_ref().map(|values| values.geometry)
+        self.values.as_ref().map(|values| values.geometry)
     }
 
     /// The present values, if there has been a loop.
     pub fn records(&mut self) -> Result<Option<&mut Table>> {
-        let Some(values) = &mut self.held else { return Ok(None) };
+        let Some(values) = &mut self.values else { return Ok(None) };
         if values.slots.has_values() {
             values.slots.pack(&mut values.records)?;
         }
@@ -171,7 +171,7 @@ impl PairStore {
     }
 
     pub(super) fn slots(&self) -> Option<&SlotData> {
-        self.held.as_ref().map(|values| &values.slots)
+        self.values.as_ref().map(|values| &values.slots)
     }
 
     /// Packs the values, with their images in the edges of a set's box.
@@ -226,7 +226,7 @@ impl<'a> Loan<'a> {
 
     /// Comes before the launches of the pass, once the values are beside its list.
     pub fn begin_loop(&mut self, geometry: Geometry) -> Result<()> {
-        let Some(values) = &mut self.store.held else { return Ok(()) };
+        let Some(values) = &mut self.store.values else { return Ok(()) };
         values.geometry = geometry;
         values.slots.begin_loop(self.writes)
     }
@@ -234,7 +234,7 @@ impl<'a> Loan<'a> {
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        if let Some(values) = &mut self.store.held {
+        if let Some(values) = &mut self.store.values {
             values.slots.end_loop();
         }
     }

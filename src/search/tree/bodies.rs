@@ -35,7 +35,7 @@ impl Body {
 }
 
 /// Where bodies come from. All of it must be current on the device.
-pub(crate) struct Source<'a> {
+pub(crate) struct BodySource<'a> {
     pub table: &'a Table,
     /// The columns of the positions to take, and of the sizes.
     pub positions: usize,
@@ -92,8 +92,8 @@ impl Bodies {
     }
 
     /// Replaces them with the particles of a table.
-    pub fn describe<R: Real, const D: usize>(&mut self, source: &Source<'_>) -> Result<()> {
-        let Source { table, positions, columns, cutoff, geometry, ghost_images, ghosts } = *source;
+    pub fn describe<R: Real, const D: usize>(&mut self, source: &BodySource<'_>) -> Result<()> {
+        let BodySource { table, positions, columns, cutoff, geometry, ghost_images, ghosts } = *source;
         let rows = table.len() + ghosts;
         assert!(rows <= table.capacity());
         self.reserve(rows)?;

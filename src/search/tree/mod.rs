@@ -16,7 +16,7 @@ mod marks;
 mod nearest;
 mod reach;
 
-pub(crate) use bodies::{Bodies, Body, Source};
+pub(crate) use bodies::{Bodies, Body, BodySource};
 pub(crate) use boxes::BoxTree;
 pub(crate) use marks::{Marks, RouteRuns};
 pub(crate) use reach::Tolerance;
