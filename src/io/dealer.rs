@@ -80,6 +80,8 @@ impl Dealer<'_> {
         }
     }
 
+    /// Sends what has piled up, and takes what arrives. Rank 0 says with `is_last` that no records will follow.
+    ///
     /// Collective.
     fn round(&mut self, is_last: bool) {
         self.has_ended = self.try_round(is_last).unwrap_or_else(|cause| {

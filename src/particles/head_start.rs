@@ -59,6 +59,8 @@ pub(super) struct HeadStart<T> {
 impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTICLE: bool>
     PairPass<'_, A, B, R, D, LISTED, PER_PARTICLE>
 {
+    /// Launches the sum early if that is worth it, and returns it if so.
+    ///
     /// It is local, and each rank may choose differently. Whatever stops it will stop the sum again, with all ranks told.
     pub fn try_head_start<T: Reduce>(&mut self, sum: &Sum<'_, Self, T>) -> Option<HeadStart<T>> {
         let arrangement = self.sets.own.set.validity.arrangement?;
@@ -68,7 +70,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         let attempt = self.start_early(sum, arrangement);
         // Whatever the main queue is given next may use the memory for messages too.
         self.sets.own.set.store.context.device.join().ok()?;
-        // A wait reports a fault only once.
+        // The device reports a fault only once, so it is kept for the agreement.
         self.sets.own.early.fault = attempt.as_ref().err().filter(|cause| cause.kind() == ErrorKind::Kernel).cloned();
         attempt.ok()?
     }
@@ -157,7 +159,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         }
         let begun = self.begin_sum(sum, if has_peers { Part::Interior } else { Part::All }, Start::Early { gate })?;
         if begun.outcome.is_err() {
-            // It may not have come to its own fork, which the reading of the gate relies on.
+            // The launch may have failed before it forked the side queue. The reading of the gate relies on that fork.
             context.device.fork()?;
         } else if let Some(measurement) = gate {
             self.sets.own.set.loop_memory.skin_check.expect_report(measurement);
@@ -165,7 +167,7 @@ impl<A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool, co
         Ok(Some(HeadStart { begun, arrangement, builds: self.state.builds }))
     }
 
-    /// That of the present positions. It is queued unless the launch that moved them has made one.
+    /// The measurement of the present displacement. It is queued unless the launch that moved the particles has made one.
     fn measurement(&mut self) -> Result<Measurement> {
         let keys = self.sets.own.keys;
         let set = &mut *self.sets.own.set;

@@ -249,7 +249,7 @@ impl<'a> Participant<'a> {
         let set = &mut *self.set;
         let Max(widest_box) = findings.sizes.widest_box;
         let expiry = match settings.expiry() {
-            // Any strain may change who is nearest.
+            // Any strain may change who is nearest. No displacement is within a negative skin, so this forces a rebuild.
             Expiry::Skin(_) if settings.nearest.is_some() && !set.has_box_of_references() => Expiry::Skin(-1.0),
             Expiry::Skin(skin) => Expiry::Skin(set.skin_left(settings.cutoff + 2.0 * widest_box, skin)),
             unchecked @ Expiry::Every(_) => unchecked,

@@ -47,7 +47,8 @@ impl AlongCurve {
     }
 }
 
-/// It is the same for cutoffs within a factor of two, and lowest for the widest.
+/// The exponent of a body's cutoff, inverted. So cutoffs between the same powers of two share a class, and the widest come
+/// first.
 #[kernel(index)]
 fn size_class(row: usize, bodies: &View<Body>) -> u64 {
     !bodies.at(row).cutoff.to_bits() >> 52
@@ -56,7 +57,7 @@ fn size_class(row: usize, bodies: &View<Body>) -> u64 {
 /// No particle's nearest are farther than this, if there are enough.
 fn farthest_of_nearest(geometry: &Geometry, nearest: u32, is_one_set: bool) -> f64 {
     let periodic_edges = (0..3).filter(|&axis| geometry.periodic[axis] && is_one_set).map(|axis| geometry.edges[axis]);
-    // It has two images of itself for each edge that it looks.
+    // Along a periodic axis, a particle finds two images of itself for each length of the edge that it looks.
     periodic_edges.map(|edge| edge.norm() * f64::from(nearest.div_ceil(2))).fold(1.01 * geometry.girth(), f64::min)
 }
 

@@ -142,7 +142,7 @@ impl CurveSort {
                 Work::heavy(count.saturating_sub(1)),
                 compare_with_next(curve, positions, &sort.order().view(), &sort.keys().view(), words),
             )?;
-            // The first attempt has left out the ids.
+            // The first sort has left out the ids, so any tie calls for a second.
             if !(is_unresolved || has_ties && words == 1) {
                 break;
             }

@@ -276,7 +276,7 @@ impl<'a, A: Aggregate, B: Aggregate, R: Real, const D: usize, const LISTED: bool
         let work = filter.work();
         // SAFETY: the pairs have been checked. Each call writes its own row, of planes that no other reads.
         unsafe {
-            // The stages know nothing of slots.
+            // The staged loop needs a list, and cannot give a kernel its pair data.
             if const { !LISTED || K::TAKES_PAIR_DATA } {
                 return with_pairs!(self, |pairs| {
                     let sum = sum(&kernel.body, &pairs, &sums, &filter).labelled(kernel.label);
