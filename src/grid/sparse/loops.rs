@@ -96,8 +96,9 @@ impl<const D: usize> SparseField<D> {
             context.device.aside_and_join(|| {
                 let transit = store.halo.start_refresh(context, &mut store.table, stale)?;
                 let agreed = context.agree_on_faults(OPERATION, first_launch, Ok(()));
-                store.halo.finish_refresh(transit, &mut store.table)?;
+                let refreshed = store.halo.finish_refresh(transit, &mut store.table);
                 agreed.inspect_err(|_| store.halo.invalidate(stale))?;
+                refreshed?;
                 of_interior.and_then(|_| run(store, Part::Border))
             })
         } else {
