@@ -66,6 +66,11 @@ pub fn add(suite: &mut Suite) {
     for name in ["arrays_outlive_the_simulation", "old_libraries_lend_and_take", "wrong_results_are_refused"] {
         suite.test(format!("python::{name}"), has_numpy, move || drop(case(name, Backend::Cpu, 1).succeeds()));
     }
+    for (name, is_there) in [("the_page_runs_with_numpy", has_numpy), ("the_page_runs_with_torch", has_torch)] {
+        suite.test(format!("python::{name}"), has_numpy && is_there, move || {
+            drop(case(name, Backend::Cpu, 1).succeeds())
+        });
+    }
     suite.test("python::an_exception_on_one_rank_ends_the_job", has_numpy && can_run(Backend::Cpu, 2), || {
         case("one_rank_raises", Backend::Cpu, 2).fails_with("ValueError: no weights")
     });

@@ -1,9 +1,12 @@
-"""Models that keep what they are lent, speak old DLPack, or fail. The argument names the case to run."""
+"""Models that keep what they are lent, speak old DLPack, fail, or are in the docs. The argument names the case."""
 
 from __future__ import annotations
 
+import math
+import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import corpuscle_md
@@ -95,6 +98,30 @@ def one_rank_raises(job: Job) -> None:
         return model(graph)
 
     melt(job, fail).advance(5)
+
+
+def run_the_page(job: Job, block_count: int) -> None:
+    """Runs the first blocks of docs/python.md. The second replaces the model of the first."""
+    blocks = re.findall(r"```python\n(.*?)```", Path("docs/python.md").read_text(), re.DOTALL)
+    assert len(blocks) == 2, "each block of the page needs a test"
+    page: dict[str, Any] = {"__name__": "page"}
+    exec("".join(blocks[:block_count]), page)  # noqa: S102
+    page["main"](job)
+
+    simulations = [melt(job, page["model"]), melt(job, model)]
+    for simulation in simulations:
+        simulation.advance(12)
+    found, expected = (simulation.measure() for simulation in simulations)
+    assert math.isclose(found["potential_energy"], expected["potential_energy"], rel_tol=1e-9)
+    assert math.isclose(found["kinetic_energy"], expected["kinetic_energy"], rel_tol=1e-9)
+
+
+def the_page_runs_with_numpy(job: Job) -> None:
+    run_the_page(job, block_count=1)
+
+
+def the_page_runs_with_torch(job: Job) -> None:
+    run_the_page(job, block_count=2)
 
 
 if __name__ == "__main__":
