@@ -267,6 +267,22 @@ pub mod __private {
     }
 }
 
+/// Makes a doctest of each program in these pages of the manual.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/tutorial.md"))]
-mod manual {}
+macro_rules! test_pages {
+    ($($module:ident: $path:literal,)*) => {$(
+        #[doc = include_str!($path)]
+        mod $module {}
+    )*};
+}
+
+#[cfg(doctest)]
+test_pages! {
+    readme: "../README.md",
+    tutorial: "../docs/tutorial.md",
+    many_body: "../docs/many-body.md",
+    molecules: "../docs/molecules.md",
+    fields: "../docs/fields.md",
+    searches: "../docs/searches.md",
+    testing: "../docs/testing.md",
+}

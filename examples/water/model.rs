@@ -174,6 +174,10 @@ impl<R: Real, F: Real> Water<R, F> {
     }
 }
 
+fn search_of(molecules: &Tuples<Cluster, 3>) -> Neighbors {
+    Neighbors::within(CUTOFF).skin(SKIN).excluding(molecules)
+}
+
 pub struct ForceField<F: Real> {
     pub ewald: Ewald<F>,
     screening: Screening<F>,
@@ -182,13 +186,12 @@ pub struct ForceField<F: Real> {
 
 impl<F: Float> ForceField<F> {
     pub fn tuned<R: Real>(water: &mut Water<R, F>, accuracy: f64) -> Result<Self> {
-        let ewald = Ewald::new(&mut water.atoms, Atom::<R, F>::CHARGE, CUTOFF, accuracy)?;
+        let ewald = Ewald::new(&mut water.atoms, Atom::<R, F>::CHARGE, &search_of(&water.molecules), accuracy)?;
         Ok(Self::with(ewald, water))
     }
 
     pub fn with<R: Real>(ewald: Ewald<F>, water: &Water<R, F>) -> Self {
-        let near = Neighbors::within(CUTOFF).skin(SKIN).excluding(&water.molecules);
-        Self { screening: ewald.screening(), ewald, near }
+        Self { screening: ewald.screening(), ewald, near: search_of(&water.molecules) }
     }
 
     /// Returns the long-range part of the energy, and of the virial.
@@ -196,7 +199,8 @@ impl<F: Float> ForceField<F> {
         let Water { atoms, molecules } = water;
         let of_all = self.ewald.solve(atoms, Atom::<R, F>::CHARGE, Atom::<R, F>::FIELD)?;
         let within = self.ewald.exclude(atoms, molecules, Atom::<R, F>::CHARGE, Atom::<R, F>::FIELD)?;
-        Ok((COULOMB * (of_all.energy + within.energy), COULOMB * (of_all.virial + within.virial).trace()))
+        let long_range = of_all + within;
+        Ok((COULOMB * long_range.energy, COULOMB * long_range.virial.trace()))
     }
 
     pub fn find_forces<R: Real>(&mut self, water: &mut Water<R, F>) -> Result<()> {

@@ -9,6 +9,7 @@ use super::profile::{KernelInfo, Profile};
 use super::side::PerSide;
 use super::threads::Threads;
 use crate::error::{Error, ErrorKind, Result, lock};
+use crate::kernel::label::Label;
 use std::any::TypeId;
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -164,7 +165,7 @@ impl Device {
     }
 
     /// Tells the profile, if there is one, the bytes that a launch of this kernel must load and store at least.
-    pub(crate) fn count_traffic(&self, label: &'static str, bytes: impl FnOnce() -> usize) {
+    pub(crate) fn count_traffic(&self, label: Label, bytes: impl FnOnce() -> usize) {
         if let Some(profile) = &self.profile {
             profile.add_traffic(label, bytes());
         }

@@ -5,6 +5,7 @@
 use super::device::Device;
 use super::threads::Threads;
 use crate::error::Result;
+use crate::kernel::label::Label;
 use std::time::Instant;
 
 #[derive(Clone, Copy, Hash, PartialEq)]
@@ -114,7 +115,7 @@ impl Device {
         self.wait()?;
         let start = Instant::now();
         run().and_then(|()| self.wait())?;
-        profile.add("Fourier transforms", start.elapsed(), None);
+        profile.add(Label { name: "Fourier transforms", module: "" }, start.elapsed(), None);
         Ok(())
     }
 }

@@ -75,7 +75,7 @@ impl Device {
         let mut reduction = TypedReduction::new(kernel.label, &task);
         let number = self.faults.next_launch();
         let outcome = self.cpu.run_timed(kernel.label, work.into(), &mut reduction, self.profile.as_ref());
-        outcome.map_err(|fault| self.faults.record(number..number + 1, kernel.label, &fault))?;
+        outcome.map_err(|fault| self.faults.record(number..number + 1, kernel.label.name, &fault))?;
         Ok(reduction.into_total())
     }
 
@@ -86,11 +86,11 @@ impl Device {
         work: Work,
         start: impl FnOnce(&LaunchRequest<'_>) -> Result<T>,
     ) -> Result<T> {
-        let _span = tracing::debug_span!("launch", kernel = kernel.label, count = work.count).entered();
-        let _range = NamedRange::open(|| kernel.label.into());
+        let _span = tracing::debug_span!("launch", kernel = kernel.label.name, count = work.count).entered();
+        let _range = NamedRange::open(|| kernel.label.name.into());
         with_scratch(|arguments| {
             let has_own_views = kernel.arguments.pack_for(self.id, arguments);
-            check_arguments(kernel.label, arguments.len(), has_own_views)?;
+            check_arguments(kernel.label.name, arguments.len(), has_own_views)?;
             let program = kernel.program(arguments.len(), work);
             start(&self.request(&program, arguments, work)?)
         })

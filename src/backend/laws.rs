@@ -2,6 +2,7 @@
 //! breaks one gives different totals on them.
 
 use crate::error::{lock, note};
+use crate::kernel::label::Label;
 use crate::kernel::reduce::Reduce;
 use crate::math::compare::{scalar_at, scalar_count};
 use std::any::{TypeId, type_name};
@@ -16,7 +17,7 @@ pub(super) struct ReducerCheck {
 
 impl ReducerCheck {
     /// Prints a note if a law fails for these results of the kernel `label`, once for each reducer.
-    pub fn try_on<T: Reduce>(&self, label: &str, values: &[T]) {
+    pub fn try_on<T: Reduce>(&self, label: Label, values: &[T]) {
         let Some(law) = broken_law(values) else { return };
         if lock(&self.reported).insert(TypeId::of::<T>()) {
             let name = type_name::<T>();

@@ -1,6 +1,7 @@
 //! What each kernel needs of a GPU, and the time that it took.
 
 use crate::error::lock;
+use crate::kernel::label::Label;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -48,7 +49,7 @@ impl KernelInfo {
     }
 }
 
-/// All kernels of one name together.
+/// All instances of one kernel together.
 #[derive(Default)]
 struct KernelRecord {
     launches: u64,
@@ -63,7 +64,7 @@ struct KernelRecord {
 /// The launches and the time of each kernel. It prints them on standard error when the device closes.
 pub(super) struct Profile {
     rank: usize,
-    records: Mutex<BTreeMap<&'static str, KernelRecord>>,
+    records: Mutex<BTreeMap<Label, KernelRecord>>,
 }
 
 impl Profile {
@@ -72,7 +73,7 @@ impl Profile {
     }
 
     /// Counts a launch, of which a GPU has the `info`.
-    pub fn add(&self, label: &'static str, duration: Duration, info: Option<&KernelInfo>) {
+    pub fn add(&self, label: Label, duration: Duration, info: Option<&KernelInfo>) {
         let mut records = lock(&self.records);
         let record = records.entry(label).or_default();
         record.launches += 1;
@@ -81,7 +82,7 @@ impl Profile {
         record.spilled_bytes = record.spilled_bytes.max(info.map(|info| info.spilled_bytes));
     }
 
-    pub fn add_traffic(&self, label: &'static str, bytes: usize) {
+    pub fn add_traffic(&self, label: Label, bytes: usize) {
         lock(&self.records).entry(label).or_default().bytes += bytes as u64;
     }
 
@@ -94,7 +95,7 @@ impl Profile {
 
         let title = format!("kernels of rank {}", self.rank);
         let mut table =
-            format!("{title:28}   launches     total ms      mean us  share     GB/s registers local bytes\n");
+            format!("{title:36}   launches     total ms      mean us  share     GB/s registers local bytes\n");
         let or_dash = |value: Option<String>| value.unwrap_or_else(|| "-".into());
         for (label, &KernelRecord { launches, total, bytes, registers, spilled_bytes }) in rows {
             let total_ms = 1e3 * total.as_secs_f64();
@@ -103,7 +104,8 @@ impl Profile {
             let rate = or_dash((bytes > 0).then(|| format!("{:.1}", bytes as f64 / total.as_secs_f64() / 1e9)));
             let registers = or_dash(registers.map(|count| count.to_string()));
             let local = or_dash(spilled_bytes.map(|count| count.to_string()));
-            table += &format!("{label:28} {launches:10} {total_ms:12.3} {mean_us:12.1} {share:5.1}%");
+            let name = label.with_folder();
+            table += &format!("{name:36} {launches:10} {total_ms:12.3} {mean_us:12.1} {share:5.1}%");
             table += &format!(" {rate:>8} {registers:>9} {local:>11}\n");
         }
         table

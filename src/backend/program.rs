@@ -4,6 +4,7 @@ use super::work::{LIGHT, Work};
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::data::CudaArgument;
 use crate::kernel::emitter::{Emitter, Namer};
+use crate::kernel::label::Label;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::reflect::{Slot, call, callee};
 use crate::kernel::{IndexKernel, Kernel};
@@ -60,7 +61,7 @@ pub(super) enum ProgramKey {
 /// A kernel without its type, so that the code behind a launch exists once.
 #[derive(Clone, Copy)]
 pub(super) struct ErasedKernel<'a> {
-    pub label: &'static str,
+    pub label: Label,
     pub arguments: &'a dyn CudaArgument,
     type_id: TypeId,
     output_bytes: usize,
@@ -105,7 +106,7 @@ impl<'a> ErasedKernel<'a> {
 #[derive(Clone)]
 pub(super) struct Program {
     pub key: ProgramKey,
-    pub label: &'static str,
+    pub label: Label,
     /// Whether the calls return anything.
     #[cfg_attr(not(feature = "cuda-unversioned"), allow(dead_code))]
     pub reduces: bool,
@@ -117,12 +118,18 @@ pub(super) struct Program {
 impl Program {
     pub fn of_text(entry: &'static str, source: &str) -> Self {
         let key = ProgramKey::Text { source: source.into(), entry };
-        Self { key, label: entry, reduces: false, argument_bytes: 0, define: |_| String::new() }
+        Self {
+            key,
+            label: Label { name: entry, module: "" },
+            reduces: false,
+            argument_bytes: 0,
+            define: |_| String::new(),
+        }
     }
 
     /// The name of the function to launch, which profilers show.
     pub fn entry(&self) -> String {
-        let name: String = self.label.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').collect();
+        let name: String = self.label.name.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').collect();
         match self.key {
             ProgramKey::Kernel { .. } => format!("kernel_{name}"),
             ProgramKey::Text { .. } => name,

@@ -10,6 +10,7 @@ use super::threads::{Threads, task_size};
 use super::work::Work;
 use crate::kernel::aggregate::Planes;
 use crate::kernel::fault::{self, Fault};
+use crate::kernel::label::Label;
 use crate::kernel::reduce::Reduce;
 use std::ops::Range;
 
@@ -30,13 +31,13 @@ pub(super) trait Reduction {
 }
 
 pub(super) struct TypedReduction<'a, T> {
-    label: &'static str,
+    label: Label,
     task: &'a Task<'a, T>,
     total: Option<T>,
 }
 
 impl<'a, T: Reduce> TypedReduction<'a, T> {
-    pub fn new(label: &'static str, task: &'a Task<'a, T>) -> Self {
+    pub fn new(label: Label, task: &'a Task<'a, T>) -> Self {
         Self { label, task, total: None }
     }
 

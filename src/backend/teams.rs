@@ -6,6 +6,7 @@ use super::program::{ErasedKernel, Harness, define_loop};
 use super::work::Work;
 use crate::error::{Result, lock, require};
 use crate::kernel::emitter::{Emitter, Namer};
+use crate::kernel::label::Label;
 use crate::kernel::{IndexKernel, Kernel};
 use std::any::TypeId;
 
@@ -28,7 +29,7 @@ impl Device {
     }
 
     /// Refuses what would fail or differ on a GPU, unless the kernel has passed before.
-    fn check_team_kernel(&self, label: &str, kernel: TypeId, define: Namer) -> Result<()> {
+    fn check_team_kernel(&self, label: Label, kernel: TypeId, define: Namer) -> Result<()> {
         let mut passed = lock(&self.team_kernels);
         if passed.contains(&kernel) {
             return Ok(());

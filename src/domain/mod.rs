@@ -115,6 +115,19 @@ impl<const D: usize> Domain<D> {
         Self { periodic, ..self }
     }
 
+    /// Returns the box with the same origin, and with each edge so many times as long. A barostat can pass it to
+    /// [`Particles::deform`](crate::Particles::deform).
+    ///
+    /// ```
+    /// use corpuscle::Domain;
+    ///
+    /// assert_eq!(Domain::periodic([1.0; 2], [3.0; 2]).scaled(1.5), Domain::periodic([1.0; 2], [4.0; 2]));
+    /// ```
+    #[must_use]
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { edges: self.edges.map(|edge| edge * factor), is_reversed: self.is_reversed || factor < 0.0, ..self }
+    }
+
     /// Returns the corner that the edges start from.
     pub fn origin(&self) -> VecN<f64, D> {
         self.origin

@@ -12,6 +12,7 @@ use crate::comm::Message;
 use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::aggregate::{Aggregate, zero};
+use crate::kernel::label::label;
 use crate::kernel::raw::Raw;
 use crate::parallel::{BoxKernels, Line, March, reduce_over_box_with};
 use crate::routing::{Flow, Mailbox, Segment};
@@ -147,7 +148,7 @@ unsafe fn copy_words<W: Aggregate + Copy>(
     // SAFETY: the same.
     let on_march = unsafe { copy_march::<W>(from, to) };
     let kernels = BoxKernels {
-        label: "copy_box",
+        label: label!("copy_box"),
         on_line: &on_line.body,
         on_march: &on_march.body,
         batch: Some(BATCH),

@@ -36,7 +36,7 @@ const MOST_POINTS: f64 = 1e18;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
-pub struct Mesh<const D: usize> {
+pub struct Mesh<const D: usize = 3> {
     pub(crate) domain: Domain<D>,
     pub(crate) shape: [usize; D],
     pub(crate) halo: usize,

@@ -20,7 +20,7 @@ use corpuscle_macros::{Aggregate, helper};
 /// ```
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Point<const D: usize> {
+pub struct Point<const D: usize = 3> {
     /// Its index among the points of all ranks. In the halo that may be negative, or past the mesh's shape.
     pub index: [i64; D],
     /// Its coordinates.

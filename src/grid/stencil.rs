@@ -41,7 +41,7 @@ use corpuscle_macros::{Aggregate, Data, helper};
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Data)]
-pub struct Stencil<T: Aggregate, const D: usize> {
+pub struct Stencil<T: Aggregate, const D: usize = 3> {
     rows: Rows<T>,
     /// Only a dense grid has these.
     strides: Strides<D>,

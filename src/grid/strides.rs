@@ -47,6 +47,34 @@ impl<const D: usize> Strides<D> {
     }
 }
 
+/// The other way: from the number of a point in a box, with the first axis fastest, to its index.
+#[derive(Aggregate, Clone, Copy)]
+pub(super) struct Numbering<const D: usize> {
+    starts: [i64; D],
+    lengths: [i64; D],
+}
+
+impl<const D: usize> Numbering<D> {
+    pub fn of(extent: &Extent<D>) -> Self {
+        Self { starts: starts(extent), lengths: lengths(extent) }
+    }
+}
+
+#[helper]
+impl<const D: usize> Numbering<D> {
+    pub fn index(&self, number: usize) -> [i64; D] {
+        let mut index = self.starts;
+        // A rank's points fit in 32 bits, which a GPU divides faster.
+        let mut rest = number as u32;
+        for axis in 1..D {
+            index[axis - 1] += (rest % self.lengths[axis - 1] as u32) as i64;
+            rest /= self.lengths[axis - 1] as u32;
+        }
+        index[D - 1] += rest as i64;
+        index
+    }
+}
+
 /// `Strides` in 32 bits, which a GPU computes with faster. The terms of a row may wrap, but a rank's rows fit.
 #[derive(Aggregate, Clone, Copy)]
 pub(super) struct ShortStrides<const D: usize> {

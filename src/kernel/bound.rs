@@ -1,5 +1,6 @@
 //! A kernel together with its arguments.
 
+use super::label::Label;
 use std::any::Any;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
@@ -23,7 +24,7 @@ use std::panic::AssertUnwindSafe;
 #[must_use = "a kernel does nothing until it is launched"]
 pub struct Kernel<'a, K> {
     /// The name that errors and profiles show.
-    pub(crate) label: &'static str,
+    pub(crate) label: Label,
     /// The struct of arguments that `#[kernel]` has declared.
     pub(crate) body: K,
     /// Whether a GPU should run few threads of it at once, each with many registers.
@@ -34,7 +35,7 @@ pub struct Kernel<'a, K> {
 
 impl<'a, K> Kernel<'a, K> {
     #[inline]
-    pub(super) fn new(label: &'static str, body: K) -> Self {
+    pub(super) fn new(label: Label, body: K) -> Self {
         Self { label, body, wants_few_threads: false, pair_data: None }
     }
 
@@ -52,7 +53,7 @@ impl<'a, K> Kernel<'a, K> {
     }
 
     /// Gives a loop of the library the name of the kernel that it runs.
-    pub(crate) fn labelled(self, label: &'static str) -> Self {
+    pub(crate) fn labelled(self, label: Label) -> Self {
         Self { label, ..self }
     }
 

@@ -5,6 +5,7 @@
 use super::bound::Kernel;
 use super::emitter::{Emitter, Literal};
 use super::format::Text;
+use super::label::Label;
 use super::packer::Packer;
 use super::unrolling::Estimate;
 use std::marker::PhantomData;
@@ -188,10 +189,10 @@ pub unsafe fn duplicate<T: Data>(value: &T) -> T {
 /// # Safety
 /// `'a` must cover every borrow that `body` was duplicated from.
 #[inline]
-pub unsafe fn bind<'a, K>(label: &'static str, body: K) -> Kernel<'a, K> {
+pub unsafe fn bind<'a, K>(name: &'static str, module: &'static str, body: K) -> Kernel<'a, K> {
     // The struct is declared in the user's module, and a `Drop` for it would be handed readable views on the host.
     const { assert!(!needs_drop::<K>(), "a kernel cannot implement `Drop`") };
-    Kernel::new(label, body)
+    Kernel::new(Label { name, module }, body)
 }
 
 /// What [`Context::launch_cuda`](crate::Context::launch_cuda) can pass: anything that a kernel can take.

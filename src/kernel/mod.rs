@@ -10,6 +10,7 @@
 pub mod access;
 pub mod bound;
 pub mod format;
+pub mod label;
 pub mod nested;
 pub mod packer;
 pub mod scalar;

@@ -15,6 +15,9 @@ use corpuscle_macros::helper;
 ///
 /// # Safety
 /// Each of its planes must hold `Scalar`s, and a value must be just those, side by side.
+#[diagnostic::on_unimplemented(
+    note = "this takes a number, a `VecN`, a `MatN` or an array of those, and no struct or tuple"
+)]
 pub unsafe trait Planar: Aggregate {
     /// The type of each component.
     type Scalar: Aggregate + Copy;

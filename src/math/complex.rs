@@ -4,7 +4,7 @@ use super::real::Real;
 use crate::kernel::reduce::Reduce;
 use corpuscle_macros::{Aggregate, helper};
 use serde::{Deserialize, Serialize};
-use std::ops::{Add, AddAssign, Mul, Neg, Sub, SubAssign};
+use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
 /// A complex number.
 ///
@@ -13,6 +13,8 @@ use std::ops::{Add, AddAssign, Mul, Neg, Sub, SubAssign};
 ///
 /// let z = Complex::new(3.0, 4.0);
 /// assert_eq!(z * z.conj(), Complex::new(z.norm_squared(), 0.0));
+/// assert_eq!(2.0 * z / z.times_i(), Complex::new(0.0, -2.0));
+/// assert_eq!((z / 2.0).norm(), 2.5);
 /// ```
 #[derive(Aggregate, Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[repr(C)]
@@ -60,6 +62,12 @@ impl<R: Real> Complex<R> {
         self.re * self.re + self.im * self.im
     }
 
+    /// The absolute value.
+    #[doc(alias = "abs")]
+    pub fn norm(self) -> R {
+        self.norm_squared().sqrt()
+    }
+
     /// The nearest number in another precision.
     pub fn cast<S: Real>(self) -> Complex<S> {
         Complex::new(S::of(self.re.to_f64()), S::of(self.im.to_f64()))
@@ -102,6 +110,42 @@ impl<R: Real> Mul<R> for Complex<R> {
     }
 }
 
+macro_rules! scalar_first {
+    ($($ty:ident)*) => {$(
+        #[helper]
+        impl Mul<Complex<$ty>> for $ty {
+            type Output = Complex<$ty>;
+
+            fn mul(self, number: Complex<$ty>) -> Complex<$ty> {
+                number * self
+            }
+        }
+    )*};
+}
+
+scalar_first!(f32 f64);
+
+#[helper]
+impl<R: Real> Div<R> for Complex<R> {
+    type Output = Self;
+
+    fn div(self, divisor: R) -> Self {
+        Self::new(self.re / divisor, self.im / divisor)
+    }
+}
+
+#[helper]
+impl<R: Real> Div for Complex<R> {
+    type Output = Self;
+
+    fn div(self, divisor: Self) -> Self {
+        // The square of the divisor itself might overflow.
+        let size = divisor.re.abs().max(divisor.im.abs());
+        let direction = divisor / size;
+        self * direction.conj() / direction.norm_squared() / size
+    }
+}
+
 #[helper]
 impl<R: Real> Neg for Complex<R> {
     type Output = Self;
@@ -111,16 +155,24 @@ impl<R: Real> Neg for Complex<R> {
     }
 }
 
-impl<R: Real> AddAssign for Complex<R> {
-    fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
-    }
+/// Implements the forms of the operators that assign.
+macro_rules! assigning {
+    ($($name:ident::$method:ident($right:ty) $sign:tt;)*) => {$(
+        impl<R: Real> $name<$right> for Complex<R> {
+            fn $method(&mut self, other: $right) {
+                *self = *self $sign other;
+            }
+        }
+    )*};
 }
 
-impl<R: Real> SubAssign for Complex<R> {
-    fn sub_assign(&mut self, other: Self) {
-        *self = *self - other;
-    }
+assigning! {
+    AddAssign::add_assign(Complex<R>) +;
+    SubAssign::sub_assign(Complex<R>) -;
+    MulAssign::mul_assign(Complex<R>) *;
+    MulAssign::mul_assign(R) *;
+    DivAssign::div_assign(Complex<R>) /;
+    DivAssign::div_assign(R) /;
 }
 
 #[helper]

@@ -10,15 +10,16 @@ use super::Binned;
 use super::walk::{Run, Walk};
 use crate::backend::{Device, PARTIAL_RESULTS, Plain, Work};
 use crate::error::Result;
-use crate::kernel::aggregate::Aggregate;
+use crate::kernel::aggregate::{Aggregate, Planes};
 use crate::kernel::fault::check_index;
 use crate::kernel::masks::Every;
 use crate::kernel::raw::{Raw, Rows};
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{IndexKernel, Kernel};
-use crate::math::Real;
-use crate::storage::{Buffer, Table, Vector};
+use crate::math::{Number, Real};
+use crate::storage::{Buffer, Lent, Table, Vector, View, ViewBounds};
 use corpuscle_macros::{Data, kernel};
+use std::any::TypeId;
 use std::sync::Arc;
 
 /// Room on the device for a result that stays there. Only `reduce_into` makes one.
@@ -67,19 +68,28 @@ unsafe fn record<K: IndexKernel<Output: Reduce>>(index: usize, body: &K, terms: 
 }
 
 #[kernel(index)]
-unsafe fn each_term<K: IndexKernel<R, Output: Reduce>, R: Real>(index: usize, body: &K, terms: Raw<R>) -> K::Output {
-    body.call(terms.get(index))
+fn each_term<K: IndexKernel<R, Output: Reduce>, R: Real>(index: usize, body: &K, terms: &View<R>) -> K::Output {
+    body.call(terms.at(index))
 }
 
 /// What each call of a launch has returned, or each of its blocks.
 pub(super) struct Terms {
     bytes: Buffer<u8>,
     count: usize,
+    /// What `record` has left there, unless something else has followed.
+    recorded: Option<Recorded>,
+}
+
+#[derive(Clone, Copy)]
+struct Recorded {
+    planes: Planes,
+    term_type: TypeId,
+    term_bytes: usize,
 }
 
 impl Terms {
     pub fn new(device: &Arc<Device>) -> Self {
-        Self { bytes: Buffer::new(device), count: 0 }
+        Self { bytes: Buffer::new(device), count: 0, recorded: None }
     }
 
     pub fn device(&self) -> &Device {
@@ -88,15 +98,20 @@ impl Terms {
 
     /// `Device::run`, which also keeps what each call returns.
     pub fn record<K: IndexKernel<Output: Reduce>>(&mut self, work: Work, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        self.recorded = None;
         let terms = self.bytes.reserve_as(work.count)?;
         self.count = work.count;
         // SAFETY: each call has a row of its own.
         let recording = unsafe { record(&kernel.body, terms) };
-        self.device().run_with(work, recording.labelled(kernel.label), Plain)
+        let total = self.device().run_with(work, recording.labelled(kernel.label), Plain)?;
+        let term_type = TypeId::of::<K::Output>();
+        self.recorded = Some(Recorded { planes: terms.planes, term_type, term_bytes: K::Output::BYTES });
+        Ok(total)
     }
 
     /// Starts a launch on a GPU, and keeps the total of each block.
     pub fn record_blocks<K: IndexKernel<Output: Reduce>>(&mut self, work: Work, kernel: Kernel<'_, K>) -> Result<()> {
+        self.recorded = None;
         let totals = self.bytes.reserve_as(PARTIAL_RESULTS)?;
         // SAFETY: the buffer has those rows, and is borrowed mutably.
         self.count = unsafe { self.device().start_blocks(work, &kernel, totals) }?;
@@ -114,18 +129,33 @@ impl Terms {
         }
     }
 
-    /// Calls a kernel with one float of each term, and combines the results. The terms have the type `T`, and the scalars
-    /// before that float take `offset` bytes.
-    pub fn reduce_floats<T: Aggregate, R: Real, K>(&mut self, offset: usize, kernel: Kernel<'_, K>) -> Result<K::Output>
+    /// Lends what `record` has kept, which must be of this type.
+    pub fn view<T: Aggregate>(&self) -> Lent<'_, View<T>> {
+        let recorded = self.recorded.filter(|recorded| recorded.term_type == TypeId::of::<T>());
+        // SAFETY: `record` has written that many values of this type.
+        unsafe { self.view_of(recorded.expect("such terms have been recorded").planes) }
+    }
+
+    /// Lends one number of each term that `record` has kept. The scalars before it take `offset` bytes.
+    pub fn numbers<N: Number>(&self, offset: usize) -> Lent<'_, View<N>> {
+        let recorded = self.recorded.filter(|recorded| offset + N::BYTES <= recorded.term_bytes);
+        // SAFETY: the plane lies within the buffer and has `count` rows, and any bits are a number.
+        unsafe { self.view_of(recorded.expect("such terms have been recorded").planes.after(offset)) }
+    }
+
+    /// # Safety
+    /// The planes must lie in the buffer, and have `count` values of this type.
+    unsafe fn view_of<T: Aggregate>(&self, planes: Planes) -> Lent<'_, View<T>> {
+        // SAFETY: the caller's promise, and writing the buffer takes `&mut self`.
+        Lent::new(unsafe { View::new(Rows::within(planes), ViewBounds::new(self.count, self.device().id)) })
+    }
+
+    /// Calls a kernel with one float of each term, as `numbers` has them, and combines the results.
+    pub fn reduce_floats<R: Real, K>(&self, offset: usize, kernel: Kernel<'_, K>) -> Result<K::Output>
     where
         K: IndexKernel<R, Output: Reduce>,
     {
-        assert!(offset + R::BYTES <= T::BYTES);
-        let all = self.bytes.reserve_as::<T>(self.count)?.planes;
-        let floats = Raw::<R>::new(all.after(offset));
-        // SAFETY: the plane lies within the buffer and has `count` rows, and any bits are a float.
-        let each = unsafe { each_term(&kernel.body, floats) };
-        self.device().run(self.count, each.labelled(kernel.label))
+        self.device().run(self.count, each_term(&kernel.body, &self.numbers(offset)).labelled(kernel.label))
     }
 }
 

@@ -14,6 +14,7 @@ use crate::error::{Result, require};
 use crate::kernel::aggregate::{Aggregate, Planes};
 use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
 use crate::kernel::raw::{Raw, Rows, start_loads_now};
+use crate::kernel::reduce::Reduce;
 use crate::kernel::stored::lend_row;
 use crate::kernel::supplied::IdAndImage;
 use crate::kernel::{ElementKernel, IndexKernel, Kernel};
@@ -156,6 +157,16 @@ impl<K: ElementKernel, const HAS_IDS: bool> RowLoop<'_, K, HAS_IDS> {
         let work = Work::from(self.table.len());
         // SAFETY: a count has each row once.
         unsafe { self.run(Visits::AllRows, |_, each| total.run(work, each)) }
+    }
+
+    /// The first half of a histogram over all ranks, which `Total::finish_histogram` completes.
+    pub fn start_histogram<T: Reduce>(self, total: &mut Total, bins: &mut Vector<T>) -> Result<()>
+    where
+        K: ElementKernel<Output = (usize, T)>,
+    {
+        let len = self.table.len();
+        // SAFETY: a histogram calls the kernel once for each row.
+        unsafe { self.run(Visits::AllRows, |_, each| total.start_histogram(len, each, bins)) }
     }
 
     /// `start_total` over a list of rows.

@@ -20,6 +20,9 @@ use std::sync::Arc;
 pub(crate) const LIMB_BITS: i32 = 30;
 const LIMBS: usize = 3;
 
+/// Those of a term or of a sum, with the highest first.
+pub(super) type TermLimbs = [i64; LIMBS];
+
 /// The exponent of a power of two that is above the magnitude of a value.
 pub(crate) fn exponent_above(value: f64) -> i32 {
     let biased_exponent = (value.abs().to_bits() >> 52) as i32;
@@ -33,14 +36,14 @@ pub(crate) fn powers_of_two(exponent: i32) -> [f64; 2] {
 
 /// Finds the largest finite term, and the sum of those that are not finite.
 #[kernel(index)]
-fn largest_term<R: Real>(term: R) -> (Max<f64>, f64) {
+pub(super) fn largest_term<R: Real>(term: R) -> (Max<f64>, f64) {
     let term = term.to_f64();
     if term.is_finite() { (Max(term.abs()), 0.0) } else { (Max(0.0), term) }
 }
 
-/// Splits a term into limbs, with the highest first. The factors bring it below 2^30.
+/// Splits a term into limbs. The factors bring it below 2^30.
 #[kernel(index)]
-fn add_limbs<R: Real>(term: R, factors: [f64; 2]) -> [i64; LIMBS] {
+pub(super) fn add_limbs<R: Real>(term: R, factors: [f64; 2]) -> TermLimbs {
     let mut rest = term.to_f64() * factors[0] * factors[1];
     let mut limbs = [0; LIMBS];
     for k in 0..LIMBS {
@@ -50,14 +53,29 @@ fn add_limbs<R: Real>(term: R, factors: [f64; 2]) -> [i64; LIMBS] {
     limbs
 }
 
-/// A float within a result that is combined by adding.
-struct FloatSum {
-    /// The bytes of the scalars before it.
-    offset: usize,
-    scalar: Scalar,
+/// In halves, the limbs of any number of ranks have room.
+pub(super) fn halves_of(limbs: TermLimbs) -> [[i64; 2]; LIMBS] {
+    limbs.map(|limb| [limb >> 32, limb & 0xffff_ffff])
 }
 
-fn float_sums<T: Reduce>() -> Vec<FloatSum> {
+/// Rounds the sums of such halves, whose terms were all below 2 to this power.
+pub(super) fn sum_of<R: Real>(halves: [[i64; 2]; LIMBS], exponent: i32) -> R {
+    let mut sum = 0_i128;
+    for [high, low] in halves {
+        sum = (sum << LIMB_BITS) + (i128::from(high) << 32) + i128::from(low);
+    }
+    let factors = powers_of_two(exponent - LIMBS as i32 * LIMB_BITS);
+    R::of(sum as f64 * factors[0] * factors[1])
+}
+
+/// A float within a result that is combined by adding.
+pub(super) struct FloatSum {
+    /// The bytes of the scalars before it.
+    pub offset: usize,
+    pub scalar: Scalar,
+}
+
+pub(super) fn float_sums<T: Reduce>() -> Vec<FloatSum> {
     let mut scalars = Vec::new();
     T::scalars(&mut |scalar| scalars.push(scalar));
     let mut are_sums = Vec::new();
@@ -133,9 +151,9 @@ impl Total {
         for FloatSum { offset, scalar } in float_sums::<T>() {
             let place = &mut bytes[offset..][..scalar.bytes()];
             if scalar == Scalar::F32 {
-                place.copy_from_slice(&self.exact_sum::<T, f32>(comm, operation, offset)?.to_ne_bytes());
+                place.copy_from_slice(&self.exact_sum::<f32>(comm, operation, offset)?.to_ne_bytes());
             } else {
-                place.copy_from_slice(&self.exact_sum::<T, f64>(comm, operation, offset)?.to_ne_bytes());
+                place.copy_from_slice(&self.exact_sum::<f64>(comm, operation, offset)?.to_ne_bytes());
             }
         }
         Ok(from_bytes(&bytes).unwrap_or(total))
@@ -144,22 +162,15 @@ impl Total {
     /// Adds up the float at this offset in the terms of all ranks.
     ///
     /// Collective.
-    fn exact_sum<T: Reduce, R: Real>(&mut self, comm: &Comm, operation: &str, offset: usize) -> Result<R> {
-        let local = self.terms.reduce_floats::<T, R, _>(offset, largest_term::<R>());
+    fn exact_sum<R: Real>(&self, comm: &Comm, operation: &str, offset: usize) -> Result<R> {
+        let local = self.terms.reduce_floats::<R, _>(offset, largest_term::<R>());
         let (Max(largest), not_finite) = comm.all_reduce(operation, local)?;
         if not_finite != 0.0 || largest <= 0.0 {
             return Ok(R::of(not_finite));
         }
 
         let exponent = exponent_above(largest);
-        let limbs = self.terms.reduce_floats::<T, R, _>(offset, add_limbs::<R>(powers_of_two(LIMB_BITS - exponent)));
-        // In halves, the limbs of any number of ranks have room.
-        let halves = limbs.map(|limbs| limbs.map(|limb| [limb >> 32, limb & 0xffff_ffff]));
-        let mut sum = 0_i128;
-        for [high, low] in comm.all_reduce(operation, halves)? {
-            sum = (sum << LIMB_BITS) + (i128::from(high) << 32) + i128::from(low);
-        }
-        let factors = powers_of_two(exponent - LIMBS as i32 * LIMB_BITS);
-        Ok(R::of(sum as f64 * factors[0] * factors[1]))
+        let limbs = self.terms.reduce_floats::<R, _>(offset, add_limbs::<R>(powers_of_two(LIMB_BITS - exponent)));
+        Ok(sum_of(comm.all_reduce(operation, limbs.map(halves_of))?, exponent))
     }
 }

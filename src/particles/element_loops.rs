@@ -53,6 +53,49 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         total_into(self, results, at, |particles| particles.reduce(kernel))
     }
 
+    /// Runs a kernel that returns `(bin, value)` on each particle, and sets each element of `bins` to the combination of its
+    /// values from all ranks. It serves for profiles, distributions and sums by molecule.
+    ///
+    /// Every rank gets all bins. In reproducible mode, sums of floats are exact, as those of [`reduce`](Self::reduce) are.
+    ///
+    /// Collective.
+    ///
+    /// ```
+    /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec2, Vector, kernel};
+    ///
+    /// #[derive(Aggregate)]
+    /// struct Bead { #[position] x: Vec2, chain: u32, mass: f64 }
+    ///
+    /// #[kernel]
+    /// fn by_chain(bead: &Bead) -> (usize, f64) { (bead.chain as usize, bead.mass) }
+    ///
+    /// let context = Config::new().local()?;
+    /// let mut beads = Particles::new(&context, Domain::open([0.0; 2], [1.0; 2]))?;
+    /// for (chain, mass) in [(0, 1.0), (1, 2.0), (0, 4.0)] {
+    ///     beads.push(Bead { x: Vec2::splat(0.5), chain, mass })?;
+    /// }
+    /// let mut masses = Vector::zeros(&context, 2)?;
+    /// beads.histogram(by_chain(), &mut masses)?;
+    /// assert_eq!(masses.to_vec()?, [5.0, 2.0]);
+    /// # Ok::<(), corpuscle::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of `reduce`, and if `bins` belongs to another context or the ranks differ in its length. A bin out of bounds
+    /// is a fault.
+    pub fn histogram<K, T: Reduce>(&mut self, kernel: Kernel<'_, K>, bins: &mut Vector<T>) -> Result<()>
+    where
+        K: ElementKernel<Element = A, Output = (usize, T)>,
+    {
+        let Set { store, scratch, .. } = &mut self.set;
+        let started = RowLoop::with_ids(&mut store.table, kernel).start_histogram(&mut scratch.total, bins);
+        if reads_id::<K>() {
+            self.set.check_together("`histogram`", "their box", (), started.clone())?;
+        }
+        let Set { store, scratch, .. } = &mut self.set;
+        scratch.total.finish_histogram(&store.context, started, bins)
+    }
+
     /// [`reduce`](Self::reduce) over the particles for which `test` returns true.
     ///
     /// They are listed first, so the threads of a GPU stay busy even if they are few.

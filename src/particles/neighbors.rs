@@ -100,6 +100,11 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
         self.with(|settings| settings.skin = skin)
     }
 
+    /// Returns the distance that was given to [`within`](Neighbors::within). For the nearest, it is 0.
+    pub fn cutoff(&self) -> f64 {
+        self.0.settings.cutoff
+    }
+
     /// Rebuilds the list in every `steps`th pair loop that finds the positions written, **without checking** how far they
     /// moved. Several writes between two loops count once. A pair that crosses the whole skin meanwhile is missed.
     pub fn rebuild_every(self, steps: u64) -> Self {

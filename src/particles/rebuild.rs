@@ -1,6 +1,7 @@
 //! Migrations and rebuilds: the steps in their order, and what each leaves valid.
 
 use super::Set;
+use super::locality::MeshCells;
 use super::migration::{self, Ownership, References};
 use super::store::Store;
 use super::validity::{Distance, LastRebuild, Method};
@@ -35,12 +36,14 @@ enum Announcing {
 
 /// An operation that needs the particles near their ranks' regions, but has no list.
 #[derive(Clone, Copy)]
-pub(crate) struct Settling<'a> {
+pub(crate) struct Settling<'a, const D: usize> {
     pub operation: &'a str,
     /// What the ranks must share for it, in the user's words.
     pub settings_name: &'a str,
     /// How far outside its region a particle may be.
     pub slack: f64,
+    /// The order that suits it, if any does.
+    pub cells: Option<MeshCells<D>>,
 }
 
 /// Lends the reference positions and the ids of the particles, and of the ghosts that have these images.
@@ -217,11 +220,14 @@ impl Set {
     /// Collective.
     pub(crate) fn settle<R: Real, const D: usize>(
         &mut self,
-        Settling { operation, settings_name, slack }: Settling<'_>,
+        Settling { operation, settings_name, slack, cells }: Settling<'_, D>,
         overwritten: ColumnMask,
         settings: impl Hash,
     ) -> Result<()> {
-        let own = self.has_strayed::<R, D>(slack);
+        let mut own = self.has_strayed::<R, D>(slack);
+        if let (Ok(true), Some(cells)) = (&own, &cells) {
+            own = self.keep_locality::<R, D>(cells).and(own);
+        }
         let own = own.map(|has_strayed| (has_strayed, !self.validity.is_placed, self.store.fingerprint(settings)));
         let comm = &self.store.context.comm;
         let (any_has_strayed, any_is_misplaced, settings) = comm.all_reduce(operation, own)?;

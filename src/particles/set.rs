@@ -2,6 +2,7 @@
 
 use super::ghosts::Ghosts;
 use super::ids::{ID_LIMIT, Ids};
+use super::locality::Locality;
 use super::migration::Migration;
 use super::rows_by_id::RowsById;
 use super::store::{Store, check_rows};
@@ -31,6 +32,7 @@ pub(crate) struct Set {
     pub(super) cells: CellList,
     /// It is there from the first search by a tree on.
     pub(super) along_curve: Option<Box<AlongCurve>>,
+    pub(super) locality: Locality,
     pub(super) loop_memory: LoopMemory,
     /// The positions that pair loops take after a wrap without a rebuild.
     pub(super) unwrapped: Option<Table>,
@@ -67,6 +69,7 @@ impl Set {
             ghosts: Ghosts::new(&store),
             cells: CellList::new(&device),
             along_curve: None,
+            locality: Locality::default(),
             loop_memory: LoopMemory::new(&device),
             unwrapped: None,
             rows_by_id: RowsById::new(&device),

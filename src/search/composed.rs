@@ -12,6 +12,7 @@ use super::traversal::{Candidates, Pairs};
 use crate::backend::{Plain, Work};
 use crate::error::{Result, lock};
 use crate::kernel::aggregate::Aggregate;
+use crate::kernel::label::Label;
 use crate::kernel::masks::{IdReads, Reads, StaticMask as _, Writes};
 use crate::kernel::property::All;
 use crate::kernel::raw::{Raw, Rows};
@@ -158,7 +159,8 @@ impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTIC
 }
 
 /// The name that errors and profiles give to a pass of two kernels. A program has few, so they are kept for good.
-pub(super) fn joint_label(first: &'static str, word: &'static str, second: &'static str) -> &'static str {
+pub(super) fn joint_label(first: Label, word: &'static str, second: Label) -> Label {
     static LABELS: Mutex<BTreeMap<[&str; 3], &str>> = Mutex::new(BTreeMap::new());
-    lock(&LABELS).entry([first, word, second]).or_insert_with(|| format!("{first}, {word} {second}").leak())
+    let joined = || &*format!("{first}, {word} {second}").leak();
+    Label { name: *lock(&LABELS).entry([first.name, word, second.name]).or_insert_with(joined), ..first }
 }

@@ -1,8 +1,12 @@
 //! Tells a search which pairs are members of one tuple.
 
 use super::Tuples;
+use super::loops::NO_ID;
 use super::store::{Entries, TupleStore};
+use crate::backend::Work;
 use crate::error::{Result, lock, require};
+use crate::kernel::{IndexKernel, Kernel};
+use crate::math::Min;
 use crate::particles::{Exclusion, Neighbors, Set};
 use crate::search::ExcludedIds;
 use crate::storage::View;
@@ -33,16 +37,53 @@ fn partner_id(
     }
 }
 
+/// `partner` is a `partner_id`.
+#[kernel(index)]
+fn id_if_paired_twice<K: IndexKernel<Output = u64>>(
+    row: usize,
+    starts: &View<u32>,
+    size: u32,
+    ids: &View<u64>,
+    partner: &K,
+) -> Min<u64> {
+    let first = (starts.at(row) * size) as usize;
+    let end = (starts.at(row + 1) * size) as usize;
+    let mut is_paired_twice = false;
+    for later in first..end {
+        let id = partner.call(later);
+        for earlier in first..later {
+            is_paired_twice |= id != ids.at(row) && id == partner.call(earlier);
+        }
+    }
+    Min(if is_paired_twice { ids.at(row) } else { NO_ID })
+}
+
 impl TupleStore {
-    fn list_partners(&self, into: &mut ExcludedIds) -> Result<()> {
+    /// Lends how many partners this rank's particles have in all, and the kernel that gives the id of each.
+    fn with_partners<T>(&self, work: impl FnOnce(usize, Kernel<'_, partner_id>) -> Result<T>) -> Result<T> {
         let (own, own_ids) = self.entries();
         let (elsewhere, ids_elsewhere) = self.columns.entries(&self.memberships.elsewhere);
-        let starts = self.memberships.starts.view();
         let memberships = self.memberships.listed.view();
         let count = memberships.len() * self.size();
         require!(count <= u32::MAX as usize, "one rank has too many excluded pairs: use more ranks");
-        into.starts.target(starts.len())?.fill(first_partner(&starts, own.size))?;
-        into.ids.target(count)?.fill(partner_id(&memberships, own, &own_ids, elsewhere, &ids_elsewhere))
+        work(count, partner_id(&memberships, own, &own_ids, elsewhere, &ids_elsewhere))
+    }
+
+    /// The lowest of these ids of the rank's particles that has one partner in two tuples.
+    pub(super) fn lowest_paired_twice(&self, ids: &View<u64>) -> Result<Min<u64>> {
+        let starts = self.memberships.starts.view();
+        self.with_partners(|_, partner| {
+            let look = id_if_paired_twice(&starts, self.size() as u32, ids, &partner.body);
+            self.table.device.run(Work::heavy(starts.len() - 1), look)
+        })
+    }
+
+    fn list_partners(&self, into: &mut ExcludedIds) -> Result<()> {
+        let starts = self.memberships.starts.view();
+        self.with_partners(|count, partner| {
+            into.starts.target(starts.len())?.fill(first_partner(&starts, self.size() as u32))?;
+            into.ids.target(count)?.fill(partner)
+        })
     }
 }
 

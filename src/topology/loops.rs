@@ -17,7 +17,7 @@ use crate::particles::Particles;
 use crate::storage::{ColumnMask, Distinct, Replacement, View, gather_rows};
 use corpuscle_macros::kernel;
 
-const NO_ID: u64 = u64::MAX;
+pub(super) const NO_ID: u64 = u64::MAX;
 
 #[kernel(index)]
 fn id_if_shared(row: usize, starts: &View<u32>, ids: &View<u64>) -> Min<u64> {
@@ -189,6 +189,24 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         };
         tuples.memberships.lowest_shared = own.clone().ok();
         let Min(id) = context.comm.all_reduce(OPERATION, own)?;
+        Ok((id != NO_ID).then_some(id))
+    }
+
+    /// The lowest id of a particle that is in more than one of the tuples with the same other particle, if there is any.
+    /// Its time grows as the square of the tuples that one particle is in.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`sum_tuples`](Self::sum_tuples).
+    pub fn shared_pair<T, const N: usize>(&mut self, tuples: &mut Tuples<T, N>) -> Result<Option<u64>> {
+        const OPERATION: &str = "`shared_pair`";
+        let mut tuples = tuples.store();
+        tuples.prepare(&mut self.set, OPERATION, 0)?;
+        let known = tuples.memberships.lowest_paired_twice;
+        let own = known.map_or_else(|| tuples.lowest_paired_twice(&self.set.id_table().1), Ok);
+        tuples.memberships.lowest_paired_twice = own.clone().ok();
+        let Min(id) = self.set.store.context.comm.all_reduce(OPERATION, own)?;
         Ok((id != NO_ID).then_some(id))
     }
 

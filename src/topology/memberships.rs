@@ -92,6 +92,8 @@ pub(super) struct Memberships {
     pub elsewhere: Table,
     /// The lowest id on this rank that is in several tuples, once that has been asked.
     pub lowest_shared: Option<Min<u64>>,
+    /// The same for one that is in several with the same partner.
+    pub lowest_paired_twice: Option<Min<u64>>,
     places: Buffer<u32>,
     scan: Scan,
 }
@@ -104,6 +106,7 @@ impl Memberships {
             listed: Buffer::new(device),
             elsewhere: Table::new(device, tuples.columns.iter().map(|column| column.info)),
             lowest_shared: None,
+            lowest_paired_twice: None,
             places: Buffer::new(device),
             scan: Scan::new(device),
         }
@@ -113,8 +116,10 @@ impl Memberships {
 impl TupleStore {
     /// Follows the finding of the rows, for a set that has so many on this rank.
     pub(super) fn list_memberships(&mut self, owned: usize) -> Result<()> {
-        let Memberships { starts, listed, elsewhere, lowest_shared, places, scan } = &mut self.memberships;
+        let Memberships { starts, listed, elsewhere, lowest_shared, lowest_paired_twice, places, scan } =
+            &mut self.memberships;
         *lowest_shared = None;
+        *lowest_paired_twice = None;
         let device = &self.table.device;
         let rows = self.link.rows.view();
         let asked_rows = self.link.outward.rows.view();

@@ -22,6 +22,7 @@ mod fourier;
 mod ghosts;
 mod grid_boxes;
 mod grids;
+mod histograms;
 mod images;
 mod marks;
 mod meshfree;
@@ -80,6 +81,7 @@ fn main() -> std::process::ExitCode {
     splines::add(&mut suite);
     faces::add(&mut suite);
     fourier::add(&mut suite);
+    histograms::add(&mut suite);
     resolution::add(&mut suite);
     solvers::add(&mut suite);
     meshfree::add(&mut suite);

@@ -113,7 +113,7 @@ fn molecules_get_the_forces_of_an_ewald_sum(context: &Context) -> Result<()> {
     for accuracy in [1e-4, 1e-6] {
         let mut ions = ions(context, Domain::tilted([0.0; 3], edges), &all)?;
         ions.deform(Domain::tilted([0.0; 3], edges.map(|edge| edge * 0.8)))?;
-        let mut ewald = Ewald::new(&mut ions, Ion::CHARGE, 5.5, accuracy)?;
+        let mut ewald = Ewald::new(&mut ions, Ion::CHARGE, &Neighbors::within(5.5), accuracy)?;
         evaluate(&mut ions, &mut ewald, 5.5, &mut tied)?;
         ions.deform(Domain::tilted([0.0; 3], edges))?;
         let (energy, virial) = evaluate(&mut ions, &mut ewald, 5.5, &mut tied)?;
@@ -135,13 +135,36 @@ fn molecules_of_rock_salt_have_madelungs_energy(context: &Context) -> Result<()>
     };
     let domain = Domain::periodic([0.0; 3], [2.0; 3]);
     let mut ions = ions(context, domain, &(0..8).map(site).collect::<Vec<_>>())?;
-    let mut ewald = Ewald::new(&mut ions, Ion::CHARGE, 3.9, 1e-7)?;
+    let mut ewald = Ewald::new(&mut ions, Ion::CHARGE, &Neighbors::within(3.9), 1e-7)?;
     let (energy, virial) = evaluate(&mut ions, &mut ewald, 3.9, &mut Tuples::new(context))?;
     assert_close(-energy / 4.0, 1.747_564_594_633, 1e-6, "Madelung's constant");
     assert_close(virial.trace(), energy, 1e-4, "the virial of 1 / r");
 
-    assert_error(Ewald::new(&mut ions, Ion::CHARGE, 3.0, 0.0), ErrorKind::Input, "both must be positive");
-    assert_error(Ewald::new(&mut ions, Ion::CHARGE, 1e-3, 1e-9), ErrorKind::Input, "this accuracy needs a mesh of");
+    assert_error(
+        Ewald::new(&mut ions, Ion::CHARGE, &Neighbors::within(3.0), 0.0),
+        ErrorKind::Input,
+        "both must be positive",
+    );
+    assert_error(
+        Ewald::new(&mut ions, Ion::CHARGE, &Neighbors::within(1e-3), 1e-9),
+        ErrorKind::Input,
+        "this accuracy needs a mesh of",
+    );
+    let mut angles = Tuples::new(context);
+    for members in [[0, 1, 3], [1, 3, 2]].into_iter().filter(|_| context.rank() == 0) {
+        angles.push(members, ())?;
+    }
+    let twice = ewald.exclude(&mut ions, &mut angles, Ion::CHARGE, Ion::FIELD);
+    assert_error(twice, ErrorKind::Input, "particle 1 is in two tuples with the same partner");
+    let mut neutral = self::ions(context, domain, &[Ion::zero()])?;
+    let too_early = Ewald::new(&mut neutral, Ion::CHARGE, &Neighbors::within(3.0), 1e-4);
+    assert_error(too_early, ErrorKind::Input, "no particle has a charge");
+
+    let shape = ewald.shape();
+    ions.deform(domain.scaled(0.7))?;
+    let (denser, _) = evaluate(&mut ions, &mut ewald, 3.9, &mut Tuples::new(context))?;
+    assert_close(0.7 * denser, energy, 1e-5, "the energy of 1 / r");
+    assert!(ewald.shape()[0] < shape[0], "{shape:?}");
     ions.set_domain(domain.with_periodic([true, true, false]))?;
     assert_error(ewald.solve(&mut ions, Ion::CHARGE, Ion::FIELD), ErrorKind::Input, "axis 2 of the box is open");
     Ok(())

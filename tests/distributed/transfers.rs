@@ -6,8 +6,8 @@ use crate::mix_ups::{assert_mixed_up, assert_refused};
 use crate::named;
 use corpuscle::Scheme::{CloudInCell, M4Prime, Nearest, TriangularCloud};
 use corpuscle::{
-    Aggregate, All, Balancer, Context, Domain, ErrorKind, Grid, Mesh, Particles, Point, Reduce, Result, Scheme,
-    Stencil, Vec2, Vec3, helper, kernel,
+    Aggregate, All, Balancer, Context, Domain, Entry, ErrorKind, Grid, Lattice, Mesh, Particles, Point, Random, Reduce,
+    Result, Scheme, Shape, Stencil, Vec2, Vec3, helper, kernel,
 };
 
 #[derive(Aggregate, Clone, Copy)]
@@ -259,6 +259,40 @@ fn every_component_matches_a_serial_loop(context: &Context) -> Result<()> {
 }
 
 #[kernel]
+fn scatter(mote: &mut Mote, #[id] id: u64) {
+    mote.x = scattered(id);
+    mote.value = id as f64;
+}
+
+/// Some lie beyond the box.
+#[helper]
+fn scattered(id: u64) -> Vec2 {
+    let mut random = Random::new(5, id, 0);
+    Vec2::new(SIDES[0] * random.uniform(), SIDES[1] * (2.0 * random.uniform() - 0.5))
+}
+
+fn many_scattered_particles_get_sorted(context: &Context) -> Result<()> {
+    let domain = Domain::periodic([0.0; 2], SIDES);
+    let mut motes = Particles::new(context, domain)?;
+    let count = motes.fill(Lattice::simple(0.02).through([0.01; 2]), Shape::everywhere(), drift(0.0))?;
+    motes.for_each(scatter())?;
+    let mut grid = Grid::<Charged, 2>::new(context, Mesh::new(domain, [48, 36]))?;
+    grid.deposit(CloudInCell, &mut motes, Mote::VALUE, Charged::CHARGE)?;
+
+    let mut cells = Vec::new();
+    let mut sum = 0.0;
+    for Entry { id, particle, unwrapped, .. } in motes.entries()? {
+        assert!(particle.value == id as f64 && (unwrapped - scattered(id)).norm() < 1e-12);
+        cells.push([(8.0 * particle.x[1]) as i64, (8.0 * particle.x[0]) as i64]);
+        sum += particle.value;
+    }
+    assert!(count == 67_500 && cells.len() == 67_500 && cells.is_sorted());
+    let deposited: f64 = grid.to_vec(Charged::CHARGE)?.iter().sum();
+    assert_close(deposited / sum, 1.0, 1e-12, "the sum of the charges");
+    Ok(())
+}
+
+#[kernel]
 fn take_charge(mote: &mut Mote, #[near] grid: Stencil<f64, 2>, steps: i64) {
     mote.value = grid.along(0, steps);
 }
@@ -306,6 +340,7 @@ fn mixed_up_grids_or_particles(context: &Context) -> Result<()> {
 }
 
 pub fn add(suite: &mut Suite) {
+    suite.local(named![many_scattered_particles_get_sorted]);
     suite.collective(
         true,
         named![

@@ -218,7 +218,7 @@ fn binding_function(signature: &Signature, declaration: &Declaration, form: &For
     let mut fields = Vec::new();
     // It is hygienic, so that a parameter may have any name.
     let body = Ident::new("body", proc_macro2::Span::mixed_site());
-    let mut bound = quote!(unsafe { #runtime::bind(#label, #body) });
+    let mut bound = quote!(unsafe { #runtime::bind(#label, ::core::module_path!(), #body) });
     for (argument, origin) in passed {
         let field = &argument.name;
         let ty = argument.value_type();

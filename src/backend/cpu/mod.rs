@@ -21,6 +21,7 @@ use super::threads::Threads;
 use super::work::Work;
 use crate::error::{Result, lock};
 use crate::kernel::fault::Fault;
+use crate::kernel::label::Label;
 use heap::HeapMemory;
 use std::sync::Mutex;
 use std::time::Instant;
@@ -65,7 +66,7 @@ impl Cpu {
     /// Runs a loop to its end, and adds its time to the profile.
     pub fn run_timed(
         &self,
-        label: &'static str,
+        label: Label,
         work: Work,
         reduction: &mut dyn Reduction,
         profile: Option<&Profile>,
@@ -153,6 +154,6 @@ impl Executor for Cpu {
     fn run(&self, launch: &LaunchRequest<'_>, reduction: &mut dyn Reduction) -> Result<()> {
         let label = launch.program.label;
         let outcome = self.run_timed(label, launch.work, reduction, launch.profile);
-        outcome.map_err(|fault| launch.faults.record(launch.number..launch.number + 1, label, &fault))
+        outcome.map_err(|fault| launch.faults.record(launch.number..launch.number + 1, label.name, &fault))
     }
 }

@@ -84,7 +84,8 @@ impl Launcher {
         let idle = self.wait(launch.faults)?;
         let totals = self.block_totals.as_ref().map_or(&[][..], |memory| memory.host_bytes(&idle));
         let outcome = reduction.combine_blocks(totals, blocks);
-        outcome.map_err(|fault| launch.faults.record(launch.number..launch.number + 1, launch.program.label, &fault))
+        outcome
+            .map_err(|fault| launch.faults.record(launch.number..launch.number + 1, launch.program.label.name, &fault))
     }
 
     /// Returns the number of blocks. There is always one, to store the identity if there are no indices.
@@ -173,7 +174,7 @@ impl Launcher {
         }
         let start = || kernel.module.launch(&self.stream, blocks as u32, arguments);
         match launch.profile {
-            Some(profile) => profile.add(name, self.stream.time(start)?, Some(&kernel.module.info)),
+            Some(profile) => profile.add(launch.program.label, self.stream.time(start)?, Some(&kernel.module.info)),
             None => start()?,
         }
         Ok(())

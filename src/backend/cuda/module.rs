@@ -116,7 +116,7 @@ impl Module {
         };
         Ok(Self {
             info: KernelInfo {
-                name: program.label,
+                name: program.label.name,
                 registers: registers as usize,
                 spilled_bytes: spilled_bytes as usize,
                 block_size,

@@ -7,6 +7,7 @@ use crate::grid::columns::{ColumnUse, set_only_row, table_of_zeros};
 use crate::grid::extent::Extent;
 use crate::grid::mesh::AxisKind;
 use crate::kernel::aggregate::{Aggregate, to_bytes};
+use crate::kernel::label::Label;
 use crate::storage::{Buffer, ColumnMask, RowMap, RowMoves, Table, copy_between};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -19,7 +20,7 @@ pub(super) struct BoundaryKernel<const D: usize> {
     pub columns: ColumnUse,
     pub apply: Box<Apply<D>>,
     /// The kernel's name and the bytes of its arguments, for the ranks to compare.
-    pub label: &'static str,
+    pub label: Label,
     pub arguments: Vec<u8>,
 }
 

@@ -15,16 +15,17 @@ use crate::grid::extent::{Extent, grown, is_within, lengths, starts, volume};
 use crate::grid::folding::Fold;
 use crate::grid::point::{MeshFrame, Point};
 use crate::grid::stencil::Stencil;
-use crate::grid::strides::{Lookahead, ShortStrides, Strides};
+use crate::grid::strides::{Lookahead, Numbering, ShortStrides, Strides};
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::fault::check_index;
 use crate::kernel::masks::{Reads, StaticMask, Writes};
 use crate::kernel::property::{All, Properties};
 use crate::kernel::raw::Rows;
+use crate::kernel::reduce::Reduce;
 use crate::kernel::stored::lend_row;
-use crate::kernel::{ElementKernel, Kernel};
+use crate::kernel::{ElementKernel, IndexKernel, Kernel};
 use crate::parallel::{BoxKernels, Total, reduce_over_box, reduce_over_box_with};
-use crate::storage::{Lent, Replacement, Table};
+use crate::storage::{Lent, Replacement, Table, Vector};
 use corpuscle_macros::{Data, helper, kernel};
 
 fn check_box<const D: usize>(table: &Table, patch: &Patch<D>, extent: &Extent<D>) {
@@ -48,7 +49,28 @@ unsafe fn each_point<K: ElementKernel<Point<D>>, const D: usize>(
     output
 }
 
+#[kernel(index)]
+fn numbered<K: IndexKernel<[i64; D]>, const D: usize>(number: usize, body: &K, numbering: &Numbering<D>) -> K::Output {
+    body.call(numbering.index(number))
+}
+
 impl<const D: usize> PatchRows<'_, D> {
+    /// The first half of a histogram of the points of all ranks.
+    pub fn start_histogram<K: ElementKernel<Point<D>, Output = (usize, T)>, T: Reduce>(
+        &mut self,
+        kernel: &Kernel<'_, K>,
+        total: &mut Total,
+        bins: &mut Vector<T>,
+    ) -> Result<()> {
+        let own = &self.patch.own;
+        check_box(self.table, self.patch, own);
+        let rows = self.table.rows_of::<K::Element, All>();
+        let frame = self.mesh.frame();
+        // SAFETY: each number has an index and a row of its own, and the table is borrowed mutably.
+        let each = unsafe { each_point(&kernel.body, &rows, &self.patch.strides, &frame) };
+        total.start_histogram(volume(own), numbered(&each.body, &Numbering::of(own)).labelled(kernel.label), bins)
+    }
+
     /// Runs a kernel on these properties of each point of a box, which may reach into the halo, and combines what it
     /// returns on this rank. With a `total`, that is the first half of a reduction over all ranks.
     pub fn run<A: Aggregate, P: Properties<A>, K: ElementKernel<Point<D>, Element = P::Value>>(

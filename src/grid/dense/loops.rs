@@ -10,6 +10,7 @@ use crate::grid::extent::{Extent, overlap, volume};
 use crate::grid::point::Point;
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::All;
+use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::parallel::{HasTotal, Total, total_into};
 use crate::storage::Vector;
@@ -141,6 +142,24 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
         K: ElementKernel<Point<D>, Element = A>,
     {
         total_into(&mut *self.field, results, at, |field| field.reduce_in(field.mesh.extent(), kernel))
+    }
+
+    /// Does what [`Particles::histogram`](crate::Particles::histogram) does, with a call for each point.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `Particles::histogram`.
+    pub fn histogram<K, T: Reduce>(&mut self, kernel: Kernel<'_, K>, bins: &mut Vector<T>) -> Result<()>
+    where
+        K: ElementKernel<Point<D>, Element = A, Output = (usize, T)>,
+    {
+        let Field { context, table, patch, total, mesh, .. } = &mut *self.field;
+        let columns = ColumnUse::of::<K, Point<D>>();
+        let started = table.launch(columns.reads, columns.writes, 0..patch.rows, |table| {
+            PatchRows { table, patch, mesh }.start_histogram(&kernel, total, bins)
+        });
+        total.finish_histogram(context, started, bins)
     }
 
     /// [`reduce`](Self::reduce) within a box, as for [`for_each_in`](Self::for_each_in). Each rank adds those of its

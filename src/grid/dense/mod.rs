@@ -60,7 +60,7 @@ use std::ops::Range;
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[doc(alias = "grid_dist_id")]
-pub struct Grid<A, const D: usize> {
+pub struct Grid<A, const D: usize = 3> {
     pub(crate) field: Box<Field<D>>,
     of: PhantomData<fn() -> A>,
 }

@@ -33,7 +33,7 @@ use corpuscle_macros::{Data, helper};
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Data)]
-pub struct GridView<T: Aggregate, const D: usize> {
+pub struct GridView<T: Aggregate, const D: usize = 3> {
     rows: View<T>,
     strides: Strides<D>,
     /// The box of the points that are current.
@@ -90,8 +90,9 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// Makes these properties current on the device, in the halo too, and lends a view of this rank's points and their
     /// halo. [`GridView`] has an example.
     ///
-    /// For a kernel over particles, call [`align_with`](Self::align_with) first, so that each is on the rank that has its
-    /// points.
+    /// For a kernel over particles, call [`align_with`](Self::align_with) and then
+    /// [`Particles::migrate`](crate::Particles::migrate) first, so that each is on the rank that has its points. A transfer
+    /// such as [`deposit`](Self::deposit) has done both, as far as its scheme needs.
     ///
     /// Collective.
     ///

@@ -24,8 +24,10 @@ use crate::comm::Fingerprint;
 use crate::error::{Result, error, require};
 use crate::kernel::aggregate::Aggregate;
 use crate::kernel::property::Properties;
+use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::math::{Complex, Real, VecN};
+use crate::storage::Vector;
 use pipeline::Job;
 use spectrum::{Spectrum, mask_of};
 use std::fmt;
@@ -223,6 +225,20 @@ impl<R: Real, const D: usize> Fft<R, D> {
         K: ElementKernel<Wave<D>, Element: Amplitudes<R>>,
     {
         self.spectrum()?.run(&kernel, true)
+    }
+
+    /// Does what [`Particles::histogram`](crate::Particles::histogram) does, with a call for each mode, as in
+    /// [`reduce`](Self::reduce). With the length of the wave vector for the bin, that gives a power spectrum.
+    ///
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of `reduce` and of `Particles::histogram`, and if the kernel writes its amplitudes.
+    pub fn histogram<K, T: Reduce>(&mut self, kernel: Kernel<'_, K>, bins: &mut Vector<T>) -> Result<()>
+    where
+        K: ElementKernel<Wave<D>, Element: Amplitudes<R>, Output = (usize, T)>,
+    {
+        self.spectrum()?.histogram(&kernel, bins)
     }
 
     /// Sets some properties of a grid with the same shape to the fields of the first components. It uses up the spectrum.

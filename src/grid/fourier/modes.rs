@@ -4,9 +4,10 @@
 
 use super::numbers::Numbers;
 use crate::grid::point::MeshFrame;
-use crate::grid::strides::Strides;
+use crate::grid::strides::{Numbering, Strides};
 use crate::kernel::ElementKernel;
 use crate::kernel::aggregate::{Aggregate, zero};
+use crate::kernel::reduce::Reduce;
 use crate::math::{Complex, Real, VecN};
 use corpuscle_macros::{Aggregate, Data, helper, kernel};
 
@@ -15,7 +16,7 @@ use corpuscle_macros::{Aggregate, Data, helper, kernel};
 /// The field is the sum over all modes of the amplitude times `exp(i * vector.dot(x))`, where `x` counts from point 0.
 #[derive(Aggregate, Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Wave<const D: usize> {
+pub struct Wave<const D: usize = 3> {
     /// Its periods along each edge, which lie between `-n / 2` and `n / 2` for `n` points.
     pub index: [i64; D],
     /// Its wave vector.
@@ -104,6 +105,16 @@ impl<R: Real, const D: usize> Modes<R, D> {
         }
         (wave, self.reciprocal.id(unsigned))
     }
+
+    /// Whether a kernel is to run for the opposite of a stored mode.
+    fn has_opposite(&self, stored: [i64; D]) -> bool {
+        self.visits_opposites && stored[0] != 0 && 2 * stored[0] != self.reciprocal.shape[0]
+    }
+
+    /// The slot must be one of the rank's.
+    unsafe fn amplitude(&self, component: usize, slot: usize) -> Complex<R> {
+        self.numbers.get(component * self.pitch + slot) * self.scale
+    }
 }
 
 #[kernel(index)]
@@ -116,7 +127,7 @@ where
     let mut conjugates = amplitudes;
     for component in 0..K::Element::COUNT {
         if component < modes.components {
-            let amplitude = modes.numbers.get(component * modes.pitch + slot) * modes.scale;
+            let amplitude = modes.amplitude(component, slot);
             amplitudes.set_amplitude(component, amplitude);
             conjugates.set_amplitude(component, amplitude.conj());
         }
@@ -128,9 +139,40 @@ where
             modes.numbers.set(component * modes.pitch + slot, amplitudes.amplitude(component));
         }
     }
-    if modes.visits_opposites && index[0] != 0 && 2 * index[0] != modes.reciprocal.shape[0] {
+    if modes.has_opposite(index) {
         let (wave, id) = modes.wave(index, -1, slot);
         total = total.combine(body.call(&mut conjugates, wave, id));
     }
     total
+}
+
+/// Each of the `slots` has two calls: one for its mode, and one for the opposite. A kernel that takes one amplitude has as
+/// many again for each further component.
+#[kernel(index)]
+pub(super) unsafe fn bin_of_mode<K, T: Reduce, R: Real, const D: usize>(
+    call: usize,
+    body: &K,
+    modes: &Modes<R, D>,
+    numbering: &Numbering<D>,
+    slots: usize,
+) -> (usize, T)
+where
+    K: ElementKernel<Wave<D>, Element: Amplitudes<R>, Output = (usize, T)>,
+{
+    let is_opposite = call % 2 == 1;
+    let slot = call / 2 % slots;
+    let first = call / 2 / slots;
+    let index = numbering.index(slot);
+    if is_opposite && !modes.has_opposite(index) {
+        return (0, T::identity());
+    }
+    let mut amplitudes = zero::<K::Element>();
+    for component in 0..K::Element::COUNT {
+        if first + component < modes.components {
+            let amplitude = modes.amplitude(first + component, slot);
+            amplitudes.set_amplitude(component, if is_opposite { amplitude.conj() } else { amplitude });
+        }
+    }
+    let (wave, id) = modes.wave(index, if is_opposite { -1 } else { 1 }, slot);
+    body.call(&mut amplitudes, wave, id)
 }

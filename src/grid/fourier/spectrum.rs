@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use super::modes::{Amplitudes, Modes, Wave, each_mode};
+use super::modes::{Amplitudes, Modes, Wave, bin_of_mode, each_mode};
 use super::numbers::Numbers;
 use super::pipeline::{Job, Pipeline};
 use crate::backend::Launches;
@@ -16,14 +16,15 @@ use crate::grid::mesh::Mesh;
 use crate::grid::ownership::Distribution;
 use crate::grid::point::MeshFrame;
 use crate::grid::recent::Recent;
-use crate::grid::strides::Strides;
+use crate::grid::strides::{Numbering, Strides};
 use crate::kernel::aggregate::Aggregate;
+use crate::kernel::label::Label;
 use crate::kernel::masks::element_has_side_effects;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{ElementKernel, Kernel};
 use crate::math::{Complex, Real};
 use crate::parallel::{Total, reduce_over_box};
-use crate::storage::ColumnMask;
+use crate::storage::{ColumnMask, Vector};
 use corpuscle_macros::kernel;
 use std::any::TypeId;
 use std::collections::HashMap;
@@ -170,6 +171,49 @@ impl<const D: usize> Spectrum<D> {
         MeshFrame { steps, shape, ..MeshFrame::zero() }
     }
 
+    fn check_amplitudes(&self, label: Label, taken: usize) -> Result<()> {
+        let components = self.components;
+        require!(
+            taken == 1 || taken >= components,
+            "kernel `{label}` takes {taken} amplitudes, but the spectrum has {components}"
+        );
+        Ok(())
+    }
+
+    fn extent(&self) -> Extent<D> {
+        std::array::from_fn(|axis| self.pipeline.modes()[axis].clone())
+    }
+
+    /// Collective.
+    pub fn histogram<K, T: Reduce, R: Real>(&mut self, kernel: &Kernel<'_, K>, bins: &mut Vector<T>) -> Result<()>
+    where
+        K: ElementKernel<Wave<D>, Element: Amplitudes<R>, Output = (usize, T)>,
+    {
+        let taken = K::Element::COUNT;
+        self.check_amplitudes(kernel.label, taken)?;
+        let writes = ColumnUse::of::<K, Wave<D>>().writes != 0;
+        require!(!writes, "kernel `{}` gives a histogram, and cannot change its amplitudes", kernel.label);
+        let extent = self.extent();
+        let slots = volume(&extent);
+        let started = self.pipeline.reserve(0).and_then(|address| {
+            let modes = Modes {
+                numbers: Numbers::<R>::at(address),
+                strides: Strides::dense(&extent),
+                pitch: self.pipeline.pitch(),
+                components: self.components,
+                scale: R::of(self.scale),
+                reciprocal: self.reciprocal(),
+                writes,
+                visits_opposites: self.pipeline.job.is_real,
+            };
+            let numbering = Numbering::of(&extent);
+            // SAFETY: the spectrum has these slots in each of its components, and nothing writes them.
+            let each = unsafe { bin_of_mode(&kernel.body, &modes, &numbering, slots) };
+            self.total.start_histogram(2 * slots * self.components.div_ceil(taken), each.labelled(kernel.label), bins)
+        });
+        self.total.finish_histogram(&self.context, started, bins)
+    }
+
     /// Runs a kernel on each mode, or on each amplitude if it takes just one. It is collective if it `reduces`.
     pub fn run<K, R: Real>(&mut self, kernel: &Kernel<'_, K>, reduces: bool) -> Result<K::Output>
     where
@@ -177,16 +221,12 @@ impl<const D: usize> Spectrum<D> {
     {
         let taken = K::Element::COUNT;
         let components = self.components;
-        require!(
-            taken == 1 || taken >= components,
-            "kernel `{}` takes {taken} amplitudes, but the spectrum has {components}",
-            kernel.label
-        );
+        self.check_amplitudes(kernel.label, taken)?;
         let writes = ColumnUse::of::<K, Wave<D>>().writes != 0;
         let has_side_effects =
             *self.has_side_effects.entry(TypeId::of::<K>()).or_insert_with(element_has_side_effects::<K, Wave<D>>);
         let address = self.pipeline.reserve(if writes { taken } else { 0 });
-        let extent: Extent<D> = std::array::from_fn(|axis| self.pipeline.modes()[axis].clone());
+        let extent = self.extent();
         let pitch = self.pipeline.pitch();
         let reciprocal = self.reciprocal();
         let device = &self.context.device;

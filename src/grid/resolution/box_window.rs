@@ -17,6 +17,7 @@ use crate::grid::extent::{Extent, in_three_dimensions, indices, is_within, shift
 use crate::grid::mesh::Mesh;
 use crate::grid::strides::{ShortStrides, Strides};
 use crate::kernel::IndexKernel;
+use crate::kernel::label::Label;
 use crate::kernel::raw::Raw;
 use crate::math::Real;
 use crate::parallel::reduce_over_box;
@@ -49,7 +50,7 @@ unsafe fn store_value<K: IndexKernel<[i64; D], Output = f64>, S: Real, const D: 
 /// A rank's own points of a dense grid. It is given only planes of that grid's table, which is borrowed mutably.
 pub(super) struct OwnBox<'a, const D: usize> {
     pub device: &'a Device,
-    pub label: &'static str,
+    pub label: Label,
     pub own: &'a Extent<D>,
     pub strides: Strides<D>,
 }

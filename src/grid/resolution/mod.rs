@@ -22,6 +22,7 @@ use crate::context::Context;
 use crate::domain::Decomposition;
 use crate::error::{Result, require};
 use crate::kernel::aggregate::Aggregate;
+use crate::kernel::label::{Label, label};
 use crate::kernel::primitives::Planar;
 use crate::kernel::property::Properties;
 use crate::kernel::raw::Raw;
@@ -134,8 +135,8 @@ pub(super) fn read<B, G: AnyGrid<B, D>, S: Real, const D: usize>(
 }
 
 impl Rule {
-    pub(super) fn label(self) -> &'static str {
-        if self == Self::Average { "restrict" } else { "prolong" }
+    pub(super) fn label(self) -> Label {
+        label!(if self == Self::Average { "restrict" } else { "prolong" })
     }
 }
 

@@ -57,7 +57,7 @@ use std::marker::PhantomData;
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[doc(alias = "sgrid_dist_id")]
-pub struct SparseGrid<A, const D: usize> {
+pub struct SparseGrid<A, const D: usize = 3> {
     pub(crate) field: Box<SparseField<D>>,
     of: PhantomData<fn() -> A>,
 }

@@ -16,6 +16,7 @@ use crate::grid::resolution::{
 };
 use crate::kernel::IndexKernel;
 use crate::kernel::aggregate::Aggregate;
+use crate::kernel::label::Label;
 use crate::kernel::primitives::Planar;
 use crate::kernel::property::Properties;
 use crate::kernel::raw::Raw;
@@ -46,7 +47,7 @@ fn is_covered<A: Aggregate, K: IndexKernel<[i64; D], Output = f64>, const D: usi
 /// A rank's own points. It is given only planes of their table, which is borrowed mutably.
 struct OwnBlocks<'a, const D: usize> {
     device: &'a Device,
-    label: &'static str,
+    label: Label,
     own: &'a OwnRows<D>,
     calls: usize,
 }

@@ -7,7 +7,7 @@ use crate::grid::agreement::fail_together;
 use crate::grid::dense::{Field, Grid};
 use crate::kernel::aggregate::{Aggregate, Particle};
 use crate::math::{MinMax, Real, VecN};
-use crate::particles::{Particles, Settling};
+use crate::particles::{MeshCells, Particles, Settling};
 use crate::storage::ColumnMask;
 
 /// What every rank must pass alike to a transfer.
@@ -50,6 +50,17 @@ impl<const D: usize> Field<D> {
         Ok(())
     }
 
+    fn cells_of(&self, scheme: Scheme) -> MeshCells<D> {
+        let frame = self.mesh.frame();
+        // The cells of a scheme with an odd number of points lie around the points, and not between them.
+        let shift = 0.5 * (scheme.points() % 2) as f64;
+        MeshCells {
+            origin: frame.steps.into_iter().fold(frame.origin, |origin, step| origin - step * shift),
+            per_length: self.mesh.layers().map(|layers| layers.normal / layers.distance),
+            shape: frame.shape,
+        }
+    }
+
     /// Brings every particle near enough to its rank's points that the halo has its cloud. The particles' `overwritten`
     /// columns may be invalid.
     ///
@@ -75,14 +86,16 @@ impl<const D: usize> Field<D> {
             operation: "a transfer between particles and a grid",
             settings_name: "their box, or the grid, the scheme or the properties of a transfer",
             slack,
+            cells: Some(self.cells_of(scheme)),
         };
         particles.set.settle::<R, D>(settling, overwritten, settings)
     }
 }
 
 impl<A: Aggregate, const D: usize> Grid<A, D> {
-    /// Has the grid and the particles share one decomposition, so that each rank has the points around its particles.
-    /// The one that has been balanced less often takes the other's.
+    /// Has the grid and the particles share one decomposition, so that each rank owns the same part of the box in both.
+    /// The one that has been balanced less often takes the other's. No particle moves until the next transfer, pair loop or
+    /// [`Particles::migrate`].
     ///
     /// Transfers between the two do so themselves, so call it only where [`local_ranges`](Self::local_ranges) or the
     /// grid's load should follow a balancing at once.

@@ -34,7 +34,8 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     /// Sets a property of each particle to that of the grid at its position. Both have one type, made of floats.
     ///
     /// Particles migrate first if they have moved further than the halo has room to spare. With the narrowest halo that
-    /// is whenever they have moved.
+    /// is whenever they have moved. The host waits for a GPU to find that out. A migration also sorts the particles by
+    /// cell if a rank has 65,536 or more, in no useful order.
     ///
     /// One launch moves all components. So one property such as `[Vec3; 2]` is faster than two of `Vec3`.
     ///
@@ -88,7 +89,10 @@ impl<A: Aggregate, const D: usize> Grid<A, D> {
     }
 
     /// [`interpolate`](Self::interpolate) for the gradient, which has an example. That of a float is a `VecN`, and that
-    /// of a vector or array has a `VecN` for each component.
+    /// of a vector or array has a `VecN` for each component, as a matrix has in its rows.
+    ///
+    /// As a force from a deposit's potential, it includes a force of each particle on itself, and does not conserve
+    /// momentum. To avoid that, take central differences on the grid and `interpolate` those.
     ///
     /// Collective.
     ///

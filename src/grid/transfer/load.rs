@@ -157,6 +157,11 @@ impl Load {
         self.value.abs() + LARGEST_FACTOR * (self.rates[0].abs() + self.rates[1].abs() + self.rates[2].abs())
     }
 
+    /// Such as that of a particle without charge, which is worth skipping.
+    pub fn is_zero(&self) -> bool {
+        self.value == 0.0 && self.rates[0] == 0.0 && self.rates[1] == 0.0 && self.rates[2] == 0.0
+    }
+
     /// One factor alone might overflow.
     pub fn scaled(&self, by: [f64; 2]) -> Self {
         Self { value: self.value * by[0] * by[1], rates: self.rates.map(|rate| rate * by[0] * by[1]) }

@@ -39,7 +39,8 @@ pub enum Scheme {
     Nearest,
     /// Cloud in cell, over two points along each axis: order 2, with a halo of 1.
     CloudInCell,
-    /// Triangular-shaped cloud, over three points: order 2 with a continuous gradient, and a halo of 2.
+    /// Triangular-shaped cloud, which is the quadratic B-spline, over three points: order 2 with a continuous gradient, and
+    /// a halo of 2.
     TriangularCloud,
     /// Monaghan's M'4, over four points: order 3, exact at the points, with a halo of 2.
     M4Prime,

@@ -9,6 +9,7 @@ use super::scheme::{Scheme, with_points};
 use crate::backend::{Plain, Work};
 use crate::error::Result;
 use crate::grid::dense::Field;
+use crate::kernel::label::label;
 use crate::math::{Real, VecN};
 use crate::parallel::LIMB_BITS;
 use crate::parallel::fixed_point::{split, whole_number_in};
@@ -18,6 +19,8 @@ use corpuscle_macros::{Aggregate, helper, kernel};
 
 /// How many consecutive particles a call takes where calls run in step.
 const PARTICLES_PER_CALL: usize = 16;
+/// The corner of a call's cloud before its first particle with a load.
+const NO_CORNER: usize = usize::MAX;
 
 /// For each component, two factors that bring every value below `1 << LIMB_BITS`.
 type Scales = [[f64; 2]; MOST_COMPONENTS];
@@ -47,6 +50,9 @@ fn deposit_by_particle<R: Real, S: Real, const D: usize, const POINTS: usize, co
     let limbs_per_point = deposit.batch.limbs_per_point();
     for component in 0..deposit.batch.components {
         let load = deposit.batch.load::<S, HAS_SLOPE>(values, slopes, component, row).scaled(deposit.scales[component]);
+        if load.is_zero() {
+            continue;
+        }
         for k in 0..const { points_along(2, D, POINTS) } {
             for j in 0..const { points_along(1, D, POINTS) } {
                 let first = cloud.corner + deposit.spread.rows_to_line(j, k);
@@ -89,12 +95,15 @@ fn deposit_by_limb<R: Real, S: Real, const D: usize, const POINTS: usize, const 
     let first_row = call / (POINTS * limbs_per_point) * PARTICLES_PER_CALL;
 
     let mut sums = [[0_i64; POINTS]; POINTS];
-    let mut corner = 0;
+    let mut corner = NO_CORNER;
     for row in first_row..deposit.particles.min(first_row + PARTICLES_PER_CALL) {
         let load = deposit.batch.load::<S, HAS_SLOPE>(values, slopes, component, row).scaled(scales);
+        if load.is_zero() {
+            continue;
+        }
         let cloud = deposit.spread.cloud(positions.at(row));
         let factors = deposit.batch.factors(&cloud);
-        if cloud.corner != corner && row != first_row {
+        if cloud.corner != corner && corner != NO_CORNER {
             add_to_lines(deposit, limbs, corner * limbs_per_point + place_in_line, &sums);
             sums = [[0; POINTS]; POINTS];
         }
@@ -115,7 +124,9 @@ fn deposit_by_limb<R: Real, S: Real, const D: usize, const POINTS: usize, const 
             }
         }
     }
-    add_to_lines(deposit, limbs, corner * limbs_per_point + place_in_line, &sums);
+    if corner != NO_CORNER {
+        add_to_lines(deposit, limbs, corner * limbs_per_point + place_in_line, &sums);
+    }
 }
 
 /// Adds to one limb in each line of a cloud. `place` is that limb in the first line.
@@ -154,13 +165,13 @@ pub(super) fn add_shares<R: Real, S: Real, const D: usize, const HAS_SLOPE: bool
         if device.runs_in_lockstep() {
             let calls = table.len().div_ceil(PARTICLES_PER_CALL) * POINTS * batch.limbs_per_point();
             let kernel = deposit_by_limb::<R, S, D, POINTS, HAS_SLOPE>(&deposit, &positions, values, slopes, &limbs);
-            device.run_with(Work::heavy(calls), kernel.labelled("deposit"), Plain)
+            device.run_with(Work::heavy(calls), kernel.labelled(label!("deposit")), Plain)
         } else {
             let is_alone = device.threads().count == 1;
             let kernel = deposit_by_particle::<R, S, D, POINTS, HAS_SLOPE>(
                 &deposit, &positions, values, slopes, &limbs, is_alone,
             );
-            device.run_with(Work::heavy(table.len()), kernel.labelled("deposit"), Plain)
+            device.run_with(Work::heavy(table.len()), kernel.labelled(label!("deposit")), Plain)
         }
     })
 }

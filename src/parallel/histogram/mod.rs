@@ -2,9 +2,10 @@
 //!
 //! Each worker fills bins of its own from its share of the indices, and the workers' bins are then combined in order.
 //! So floats repeat from run to run, as they would not with atomics. A GPU needs very many workers, and so has two
-//! other ways: `counts` for sums of integers, and `sorted` for other values in many bins.
+//! other ways: `counts` for sums of integers, and `sorted` for other values in many bins. `over_ranks` combines the ranks' bins.
 
 mod counts;
+mod over_ranks;
 mod sorted;
 
 use super::index_set::IndexSet;

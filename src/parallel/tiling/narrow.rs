@@ -6,6 +6,7 @@
 use super::{GridTraversal, LONGEST_MARCH, Tiling};
 use crate::backend::{Copied, Device, Plain};
 use crate::error::Result;
+use crate::kernel::label::Label;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::{IndexKernel, Kernel};
 use crate::math::Divisor;
@@ -151,7 +152,7 @@ fn one_by_one<K: IndexKernel<[i64; D], Output: Reduce>, const D: usize>(march: M
 
 /// One job in two forms. Calls that run in step always march, and others do for an exact sum.
 pub(crate) struct BoxKernels<'a, OnLine, OnMarch> {
-    pub label: &'static str,
+    pub label: Label,
     pub on_line: &'a OnLine,
     pub on_march: &'a OnMarch,
     /// The most points of a march, if `on_march` takes them together.

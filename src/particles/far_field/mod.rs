@@ -113,7 +113,8 @@ impl Set {
     fn sort_for_tree<R: Real, const D: usize>(&mut self, octree: &mut Octree, access: Access) -> Result<()> {
         // Any rank could have any particle. But the farther they stray, the more of the tree is shared.
         let slack = self.validity.last_rebuild.map_or(0.0, |last| last.distance);
-        let terms = Settling { operation: OPERATION, settings_name: "their box, or the kernels of a far field", slack };
+        let settings_name = "their box, or the kernels of a far field";
+        let terms = Settling { operation: OPERATION, settings_name, slack, cells: None };
         self.settle::<R, D>(terms, access.writes & !access.reads, access)?;
         let store = &mut self.store;
         require!(

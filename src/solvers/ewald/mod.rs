@@ -1,26 +1,34 @@
 //! Coulomb's law in a periodic box, by the smooth particle-mesh Ewald method of Essmann and others (1995).
 //!
 //! The charges are deposited with B-splines, their spectrum is multiplied by that of a smoothed `1 / r`, and the field is the
-//! gradient of the same splines. `screening` has what is left for pairs, and `tuning` chooses the mesh.
+//! gradient of the same splines. `influence` has that product, `screening` what is left for pairs, and `tuning` chooses the mesh.
 
+mod influence;
 mod screening;
 mod tuning;
 
 pub use screening::Screening;
 
 use super::bad_input;
-use corpuscle::fourier::{Fft, Wave, fast_length};
+use corpuscle::fourier::{Fft, fast_length};
 use corpuscle::numerics::Mat3;
 use corpuscle::support::{Container, HasProperty, Planar};
-use corpuscle::{Aggregate, Complex, Context, Domain, Grid, Mesh, Particle, Particles, Property, Real, Result};
-use corpuscle::{Scheme, Tuples, Vec3, Vector, helper, kernel};
+use corpuscle::{Aggregate, All, Context, Domain, Grid, Mesh, Neighbors, Particle, Particles, Property, Real, Result};
+use corpuscle::{Scheme, Tuples, Vec3, Vector, kernel};
+use influence::{Influence, convolve_charge, corrections};
 use screening::smooth_part;
 use serde::{Deserialize, Serialize};
-use std::f64::consts::{FRAC_2_SQRT_PI, PI, TAU};
+use std::f64::consts::{FRAC_2_SQRT_PI, PI};
+use std::fmt;
+use std::ops::Add;
 use tuning::{Charges, Tuning};
 
 /// A box may grow by this factor beyond what its mesh was chosen for.
 const MOST_GROWTH: f64 = 1.03;
+/// An edge loses points if it has this many times those that it needs.
+const MOST_EXCESS: f64 = 1.25;
+/// A note says so if the charges have come to make the errors this many times as large.
+const MOST_LOSS_OF_ACCURACY: f64 = 3.0;
 /// The halo has room for particles that move half a skin of up to twice this share of the cutoff.
 const ROOM_TO_MOVE: f64 = 0.1;
 const MOST_POINTS_PER_RANK: f64 = (1_u64 << 31) as f64;
@@ -35,52 +43,20 @@ pub struct Tally {
     pub virial: Mat3,
 }
 
+impl Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { energy: self.energy + other.energy, virial: self.virial + other.virial }
+    }
+}
+
 /// The sum of the charges, of their squares and of their fourth powers, and their number.
 #[kernel]
 fn moments<F: Real>(charge: &F) -> [f64; 4] {
     let charge = charge.to_f64();
     let square = charge * charge;
     [charge, square, square * square, 1.0]
-}
-
-#[derive(Aggregate, Clone, Copy)]
-struct Influence {
-    shape: [i64; 3],
-    /// The angle from one point to the next, for one period along each edge.
-    angles: [f64; 3],
-    is_cubic: bool,
-    /// One over the square of twice the splitting.
-    width: f64,
-    points: f64,
-    volume: f64,
-}
-
-#[helper]
-impl Influence {
-    /// What a deposit of a wave at the points has left of it, along one axis.
-    fn damping(&self, axis: usize, periods: i64) -> f64 {
-        let cosine = (self.angles[axis] * periods as f64).cos();
-        if self.is_cubic { (2.0 + cosine) * (1.0 / 3.0) } else { (16.0 + cosine * (13.0 + cosine)) * (1.0 / 30.0) }
-    }
-}
-
-/// Turns the charge into minus the potential, whose gradient is the field. It returns the energy and the virial.
-#[kernel]
-fn convolve_charge<F: Real>(amplitude: &mut Complex<F>, #[index] wave: Wave<3>, influence: &Influence) -> (f64, Mat3) {
-    let square = wave.vector.norm_squared();
-    // The points cannot tell the direction of the shortest waves.
-    let is_shortest = (0..3).any(|axis| 2 * wave.index[axis].abs() == influence.shape[axis]);
-    if square == 0.0 || is_shortest {
-        *amplitude = Complex::<F>::new(F::ZERO, F::ZERO);
-        return (0.0, Mat3::ZERO);
-    }
-    let damping = (0..3).fold(1.0, |product, axis| product * influence.damping(axis, wave.index[axis]));
-    let green = 4.0 * PI * (-square * influence.width).exp() / (square * damping * damping * influence.volume);
-    let gain = green * influence.points;
-    let energy = 0.5 * gain * influence.points * amplitude.cast::<f64>().norm_squared();
-    *amplitude = *amplitude * F::of(-gain);
-    let stiffness = 2.0 * (square.recip() + influence.width);
-    (energy, (Mat3::IDENTITY - Mat3::outer(wave.vector, wave.vector * stiffness)) * energy)
 }
 
 #[kernel(tuple)]
@@ -113,9 +89,10 @@ struct Node<F: Real> {
 }
 
 /// What a solver keeps on the device.
-#[derive(Debug)]
 struct Workspace<F: Real> {
     grid: Option<Grid<Node<F>, 3>>,
+    /// Those for the grid's shape.
+    corrections: Vector<[f64; 3]>,
     fft: Fft<F, 3>,
     charges: Vector<F>,
     moments: Vector<[f64; 4]>,
@@ -123,7 +100,13 @@ struct Workspace<F: Real> {
 
 impl<F: Real> Workspace<F> {
     fn new(context: &Context) -> Result<Self> {
-        Ok(Self { grid: None, fft: Fft::new(), charges: Vector::new(context), moments: Vector::zeros(context, 1)? })
+        Ok(Self {
+            grid: None,
+            corrections: Vector::new(context),
+            fft: Fft::new(),
+            charges: Vector::new(context),
+            moments: Vector::zeros(context, 1)?,
+        })
     }
 
     /// Returns the net charge, and what the errors depend on.
@@ -173,26 +156,29 @@ impl<F: Real> Workspace<F> {
 /// for (x, charge) in [(0.0, 1.0), (0.5, -1.0)] {
 ///     ions.push(Ion { x: Vec3::splat(x), charge, field: Vec3::ZERO })?;
 /// }
-/// let mut ewald = Ewald::new(&mut ions, Ion::CHARGE, 2.0, 1e-5)?;
-/// let of_pairs = ions.reduce_pairs(&mut Neighbors::within(2.0), pair_energy(&ewald.screening()))?;
+/// let mut near = Neighbors::within(2.0);
+/// let mut ewald = Ewald::new(&mut ions, Ion::CHARGE, &near, 1e-5)?;
+/// let of_pairs = ions.reduce_pairs(&mut near, pair_energy(&ewald.screening()))?;
 /// let of_mesh = ewald.solve(&mut ions, Ion::CHARGE, Ion::FIELD)?.energy;
 /// let madelung = -(of_pairs + of_mesh) * 0.75_f64.sqrt();
 /// assert!((madelung - 1.762675).abs() < 1e-4);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(bound = "")]
 #[doc(alias = "pme", alias = "pppm", alias = "coulomb")]
 pub struct Ewald<F: Real = f64> {
     cutoff: f64,
     tuning: Tuning,
+    /// The `strength` of the charges that it was tuned for, or that the last note was about.
+    strength: f64,
     shape: [usize; 3],
     #[serde(skip)]
     workspace: Option<Workspace<F>>,
 }
 
 impl<F: Real + Planar<Scalar = F>> Ewald<F> {
-    /// Chooses the splitting and the mesh for these charges, their box and a cutoff.
+    /// Chooses the splitting and the mesh for these charges, their box and the cutoff of the search that finds their pairs.
     ///
     /// The `accuracy` is the error of the force on a particle, as a root mean square, in units of the force between two unit
     /// charges at a distance of 1. That is what LAMMPS takes. If the charges do not add up to zero, a note says so, and a
@@ -201,17 +187,18 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
     /// Collective.
     ///
     /// # Errors
-    /// It fails if an axis is open, if a charge is not finite, if the cutoff or the accuracy is not positive, or if the mesh
+    /// It fails if an axis is open, if a charge is not finite or all are zero, if the cutoff or the accuracy is not positive, or if the mesh
     /// would have over 2^31 points on a rank.
-    pub fn new<A, R: Real, const Q: usize>(
+    pub fn new<A, R: Real, const Q: usize, const LISTED: bool>(
         particles: &mut Particles<A>,
         charge: Property<A, Q>,
-        cutoff: f64,
+        neighbors: &Neighbors<LISTED>,
         accuracy: f64,
     ) -> Result<Self>
     where
         A: Particle<Position = Vec3<R>> + HasProperty<Q, Value = F>,
     {
+        let cutoff = neighbors.cutoff();
         if !(cutoff > 0.0 && accuracy > 0.0 && (cutoff + accuracy).is_finite()) {
             return bad_input(format!(
                 "the cutoff is {cutoff} and the accuracy {accuracy}: both must be positive and finite"
@@ -220,11 +207,15 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
         let context = particles.context().clone();
         let mut workspace = Workspace::new(&context)?;
         let (net, charges) = workspace.survey(particles, charge)?;
+        if charges.sum_of_squares == 0.0 {
+            return bad_input("no particle has a charge: set the charges first, since the mesh is chosen for them");
+        }
         if net * net > 1e-10 * charges.sum_of_squares * charges.count && context.rank() == 0 {
             eprintln!("note: the charges add up to {net:.6}: the Ewald sum cancels that with a uniform background");
         }
+        let tuning = charges.tune(cutoff, accuracy);
         let mut ewald =
-            Self { cutoff, tuning: charges.tune(cutoff, accuracy), shape: [0; 3], workspace: Some(workspace) };
+            Self { cutoff, tuning, strength: charges.strength(), shape: [0; 3], workspace: Some(workspace) };
         ewald.refine_for(&context, &particles.domain())?;
         Ok(ewald)
     }
@@ -234,7 +225,7 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
         self.tuning.splitting
     }
 
-    /// The points of the mesh along each edge. They grow if the box does.
+    /// The points of the mesh along each edge. They follow the size of the box.
     pub fn shape(&self) -> [usize; 3] {
         self.shape
     }
@@ -244,7 +235,7 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
         Screening::new(self.tuning.splitting, self.cutoff)
     }
 
-    /// Gives more points to each edge that has too few.
+    /// Chooses the points anew for each edge that has too few, or far too many.
     fn refine_for(&mut self, context: &Context, domain: &Domain) -> Result<()> {
         let needed =
             domain.edges().map(|edge| (edge.norm() / self.tuning.widest_spacing).max(self.tuning.order as f64));
@@ -255,8 +246,9 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
             ));
         }
         for (len, needed) in self.shape.iter_mut().zip(needed) {
-            if needed > *len as f64 * MOST_GROWTH {
-                *len = fast_length(needed.ceil() as usize);
+            let enough = fast_length(needed.ceil() as usize);
+            if needed > *len as f64 * MOST_GROWTH || *len as f64 > enough as f64 * MOST_EXCESS {
+                *len = enough;
             }
         }
         Ok(())
@@ -288,6 +280,15 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
             None => self.workspace.insert(Workspace::new(&context)?),
         };
         let (net, charges) = workspace.survey(particles, charge)?;
+        let loss = charges.strength() / self.strength;
+        if loss > MOST_LOSS_OF_ACCURACY {
+            self.strength = charges.strength();
+            if context.rank() == 0 {
+                eprintln!(
+                    "note: larger or denser charges have made the Ewald sum {loss:.1} times less accurate: make a new solver"
+                );
+            }
+        }
 
         let Tuning { splitting, order, widest_spacing } = self.tuning;
         let scheme = Scheme::b_spline(order)?;
@@ -298,21 +299,22 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
                 // A mesh is often finer than it need be.
                 let room = (ROOM_TO_MOVE * self.cutoff / (0.85 * widest_spacing)).ceil() as usize;
                 let mesh = Mesh::new(domain, self.shape).halo(scheme.halo() + room.min(4));
+                workspace.corrections.upload(&corrections(self.shape, order))?;
                 workspace.grid.insert(Grid::new(&context, mesh)?)
             }
         };
         grid.deform(domain)?;
         let influence = Influence {
             shape: self.shape.map(|len| len as i64),
-            angles: self.shape.map(|len| TAU / len as f64),
-            is_cubic: order == 4,
             width: 0.25 / (splitting * splitting),
             points: self.shape.iter().product::<usize>() as f64,
             volume: charges.volume,
         };
         let value = Node::<F>::VALUE;
         grid.deposit(scheme, particles, charge, value)?;
-        let (energy, virial) = workspace.fft.convolve(grid, value, convolve_charge::<F>(&influence), value)?;
+        let corrections = workspace.corrections.to_kernel(All)?;
+        let (energy, virial) =
+            workspace.fft.convolve(grid, value, convolve_charge::<F>(&influence, &corrections), value)?;
         grid.interpolate_gradient(scheme, value, particles, field)?;
 
         let in_own_field = 0.5 * FRAC_2_SQRT_PI * splitting * charges.sum_of_squares;
@@ -322,12 +324,12 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
 
     /// Takes out of the field of [`solve`](Self::solve) what the members of each tuple give to one another, and returns the
     /// changes of the energy and the virial. Call it with the tuples that the search is
-    /// [`excluding`](corpuscle::Neighbors::excluding). No two of them may have a pair in common.
+    /// [`excluding`](corpuscle::Neighbors::excluding).
     ///
     /// Collective.
     ///
     /// # Errors
-    /// Those of [`Particles::sum_tuples`].
+    /// Those of [`Particles::sum_tuples`], and if two tuples have a pair in common, as the angles of a chain do.
     pub fn exclude<A, T: Aggregate, R: Real, const N: usize, const Q: usize, const E: usize>(
         &self,
         particles: &mut Particles<A>,
@@ -338,8 +340,22 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
     where
         A: Particle<Position = Vec3<R>> + HasProperty<Q, Value = F> + HasProperty<E, Value = Vec3<F>>,
     {
+        if let Some(id) = particles.shared_pair(tuples)? {
+            return bad_input(format!(
+                "particle {id} is in two tuples with the same partner, whose field would be taken out twice: exclude the \
+                 result of `pairs_within`"
+            ));
+        }
         let kernel = take_back_smooth_part::<F, N>(self.tuning.splitting).reading(charge);
         let (energy, virial) = particles.accumulate_tuples(tuples, kernel, field)?;
         Ok(Tally { energy, virial })
+    }
+}
+
+impl<F: Real> fmt::Debug for Ewald<F> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { cutoff, tuning, shape, .. } = self;
+        let mut fields = formatter.debug_struct("Ewald");
+        fields.field("cutoff", cutoff).field("tuning", tuning).field("shape", shape).finish_non_exhaustive()
     }
 }

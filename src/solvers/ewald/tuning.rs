@@ -35,8 +35,13 @@ fn square(x: f64) -> f64 {
 }
 
 impl Charges {
+    /// Both errors grow about in proportion to it.
+    pub fn strength(self) -> f64 {
+        self.sum_of_squares / (self.count * self.volume).sqrt()
+    }
+
     fn splitting_for(self, cutoff: f64, error: f64) -> f64 {
-        let unscreened = 2.0 * self.sum_of_squares / (self.count * cutoff * self.volume).sqrt();
+        let unscreened = 2.0 * self.strength() / cutoff.sqrt();
         // The estimate holds only for a cutoff well beyond the screening.
         Real::ln(unscreened / error).max(4.0).sqrt() / cutoff
     }
