@@ -10,29 +10,32 @@ const DEPENDENCIES: &str = "
 clap = { version = '4.5', features = ['derive'] }
 cudarc = { version = '0.19', default-features = false, features = ['std', 'driver', 'dynamic-loading', 'cuda-13000'] }
 rayon = '1.10'
+serde = { version = '1', features = ['derive'] }
 serde_json = '1'
 ";
 
-/// Each program is a file, or a folder with a `main.rs`.
-fn programs_in(folder: &Path) -> Vec<(String, PathBuf)> {
-    let program = |path: PathBuf| {
-        let name = path.file_stem().unwrap().to_str().unwrap().to_owned();
-        (name, if path.is_dir() { path.join("main.rs") } else { path })
-    };
-    fs::read_dir(folder).unwrap().map(|entry| program(entry.unwrap().path())).collect()
+/// Each release, and how many programs it has.
+const RELEASES: [(&str, usize); 2] = [("0.1.0", 15), ("0.2.0", 33)];
+
+/// Each program is a file, or a folder with a `main.rs`. Other folders have modules that several share.
+fn programs_in(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries.map(|path| if path.is_dir() { path.join("main.rs") } else { path }).filter(|path| path.is_file())
 }
 
-fn the_programs_of_0_1_0_compile_unchanged() {
-    let frozen = Path::new(ROOT).join("tests/data/programs-0.1.0");
-    let programs = [programs_in(&frozen.join("examples")), programs_in(&frozen.join("tutorial"))].concat();
-    assert_eq!(programs.len(), 15);
+fn the_programs_of_each_release_compile_unchanged() {
     let mut tables = format!("[dependencies]\ncorpuscle = {{ path = {ROOT:?} }}{DEPENDENCIES}");
-    for (name, path) in programs {
-        tables += &format!("[[bin]]\nname = {name:?}\npath = {path:?}\n");
+    for (version, count) in RELEASES {
+        let frozen = Path::new(ROOT).join(format!("tests/data/programs-{version}"));
+        let programs: Vec<_> = ["examples", "tutorial"].into_iter().flat_map(|name| programs_in(frozen.join(name))).collect();
+        assert_eq!(programs.len(), count);
+        for (number, path) in programs.into_iter().enumerate() {
+            tables += &format!("[[bin]]\nname = 'v{}_{number}'\npath = {path:?}\n", version.replace('.', "_"));
+        }
     }
     Crate::new("released", &tables).cargo("check --bins").succeeds();
 }
 
 pub fn add(suite: &mut Suite) {
-    suite.test("the_programs_of_0_1_0_compile_unchanged", can_build(), the_programs_of_0_1_0_compile_unchanged);
+    suite.test("the_programs_of_each_release_compile_unchanged", can_build(), the_programs_of_each_release_compile_unchanged);
 }
