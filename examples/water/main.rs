@@ -269,7 +269,7 @@ impl<R: Real, F: Float> Dynamics for Simulation<R, F> {
             "potential_energy": potential,
             "kinetic_energy": kinetic,
             "density": DENSITY_UNIT * atoms.reduce(mass_and_momentum())?.0 / atoms.domain().volume(),
-            "constraint_error": self.constraints.error(atoms, molecules)?,
+            "constraint_error": self.constraints.max_error(atoms, molecules)?,
         }))
     }
 

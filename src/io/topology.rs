@@ -30,7 +30,7 @@ use std::fmt;
 /// let context = Config::new().local()?;
 /// let mut bonds = Tuples::<u32, 2>::new(&context);
 /// let mut beads = Reader::<Bead>::new(&path).read_with(&context, Topology::new().bonds(&mut bonds))?;
-/// assert_eq!(bonds.entries()?, [([1, 2], 2)]);
+/// assert!(bonds.entries()?.eq([([1, 2], 2)]));
 /// Writer::new(&path).write_with(&mut beads, Topology::new().bonds(&mut bonds))?;
 /// # Ok::<(), corpuscle::Error>(())
 /// ```

@@ -68,6 +68,11 @@ unsafe fn record<K: IndexKernel<Output: Reduce>>(index: usize, body: &K, terms: 
 }
 
 #[kernel(index)]
+fn without_result<K: IndexKernel>(index: usize, body: &K) {
+    body.call(index);
+}
+
+#[kernel(index)]
 fn each_term<K: IndexKernel<R, Output: Reduce>, R: Real>(index: usize, body: &K, terms: &View<R>) -> K::Output {
     body.call(terms.at(index))
 }
@@ -98,15 +103,32 @@ impl Terms {
 
     /// `Device::run`, which also keeps what each call returns.
     pub fn record<K: IndexKernel<Output: Reduce>>(&mut self, work: Work, kernel: Kernel<'_, K>) -> Result<K::Output> {
+        self.record_by(work, &kernel, |device, recording| device.run_with(work, recording, Plain))
+    }
+
+    /// A `record` of terms that are not meant to be combined.
+    pub fn record_only<K: IndexKernel<Output: Reduce>>(&mut self, work: Work, kernel: Kernel<'_, K>) -> Result<()> {
+        self.record_by(work, &kernel, |device, recording| {
+            device.run_with(work, without_result(&recording.body).labelled(recording.label), Plain)
+        })
+    }
+
+    /// `launch` runs its kernel over the work.
+    fn record_by<K: IndexKernel<Output: Reduce>, T>(
+        &mut self,
+        work: Work,
+        kernel: &Kernel<'_, K>,
+        launch: impl FnOnce(&Device, Kernel<'_, record<K>>) -> Result<T>,
+    ) -> Result<T> {
         self.recorded = None;
         let terms = self.bytes.reserve_as(work.count)?;
         self.count = work.count;
         // SAFETY: each call has a row of its own.
         let recording = unsafe { record(&kernel.body, terms) };
-        let total = self.device().run_with(work, recording.labelled(kernel.label), Plain)?;
+        let outcome = launch(self.device(), recording.labelled(kernel.label))?;
         let term_type = TypeId::of::<K::Output>();
         self.recorded = Some(Recorded { planes: terms.planes, term_type, term_bytes: K::Output::BYTES });
-        Ok(total)
+        Ok(outcome)
     }
 
     /// Starts a launch on a GPU, and keeps the total of each block.

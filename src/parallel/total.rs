@@ -13,7 +13,7 @@ use crate::kernel::reduce::Reduce;
 use crate::kernel::scalar::Scalar;
 use crate::kernel::{IndexKernel, Kernel};
 use crate::math::{Max, Real};
-use corpuscle_macros::kernel;
+use corpuscle_macros::{helper, kernel};
 use std::sync::Arc;
 
 /// The bits of a fixed-point number that one integer holds.
@@ -36,21 +36,26 @@ pub(crate) fn powers_of_two(exponent: i32) -> [f64; 2] {
 
 /// Finds the largest finite term, and the sum of those that are not finite.
 #[kernel(index)]
-pub(super) fn largest_term<R: Real>(term: R) -> (Max<f64>, f64) {
+fn largest_term<R: Real>(term: R) -> (Max<f64>, f64) {
     let term = term.to_f64();
     if term.is_finite() { (Max(term.abs()), 0.0) } else { (Max(0.0), term) }
 }
 
 /// Splits a term into limbs. The factors bring it below 2^30.
-#[kernel(index)]
-pub(super) fn add_limbs<R: Real>(term: R, factors: [f64; 2]) -> TermLimbs {
-    let mut rest = term.to_f64() * factors[0] * factors[1];
+#[helper]
+pub(super) fn limbs_of(term: f64, factors: [f64; 2]) -> TermLimbs {
+    let mut rest = term * factors[0] * factors[1];
     let mut limbs = [0; LIMBS];
     for k in 0..LIMBS {
         limbs[k] = rest as i32 as i64;
         rest = (rest - limbs[k] as f64) * const { (1 << LIMB_BITS) as f64 };
     }
     limbs
+}
+
+#[kernel(index)]
+fn add_limbs<R: Real>(term: R, factors: [f64; 2]) -> TermLimbs {
+    limbs_of(term.to_f64(), factors)
 }
 
 /// In halves, the limbs of any number of ranks have room.

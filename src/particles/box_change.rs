@@ -60,8 +60,10 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
         Ok(())
     }
 
-    /// Replaces the box and carries the particles along, as every rank must. Each keeps its fraction of every edge, and
-    /// its image. That is what a barostat or a steady shear does in each step.
+    /// Replaces the box and carries the particles along. Each keeps its fraction of every edge, and its image. That is what
+    /// a barostat or a steady shear does in each step.
+    ///
+    /// It does not communicate. Every rank must pass the same box, or the next collective fails.
     ///
     /// The neighbour list is kept for as long as the strain and the particles' own moves stay inside its skin. Only the
     /// positions change, so any streaming velocity is yours to add. For a flip, call [`set_domain`](Self::set_domain).

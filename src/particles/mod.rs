@@ -87,7 +87,8 @@ use std::marker::PhantomData;
 
 /// Particles of type `A` in a box, each owned by one rank and stored on its device.
 ///
-/// Every particle has an id that never changes. Their order on a rank is the library's, and a pair loop may change it.
+/// Every particle has an id that never changes. Their order on a rank is the library's, and any collective may change it, such
+/// as a pair loop or a transfer to a grid.
 ///
 /// ```
 /// use corpuscle::{Aggregate, Config, Domain, Particles, Vec2, kernel};

@@ -100,9 +100,9 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
         self.with(|settings| settings.skin = skin)
     }
 
-    /// Returns the distance that was given to [`within`](Neighbors::within). For the nearest, it is 0.
-    pub fn cutoff(&self) -> f64 {
-        self.0.settings.cutoff
+    /// Returns the distance that was given to [`within`](Neighbors::within). A search for the nearest has none.
+    pub fn cutoff(&self) -> Option<f64> {
+        self.0.settings.nearest.is_none().then_some(self.0.settings.cutoff)
     }
 
     /// Rebuilds the list in every `steps`th pair loop that finds the positions written, **without checking** how far they
@@ -122,7 +122,7 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
     /// Takes each particle's own cutoff from a property, which has the type of the positions' components.
     ///
     /// Two particles are a pair within the mean of their cutoffs, so for spheres it is the diameter, unless you choose
-    /// another [`rule`](Self::rule). For pairs between two types of particles, call this with the property of each.
+    /// another [`cutoff_rule`](Self::cutoff_rule). For pairs between two types of particles, call this with the property of each.
     ///
     /// A value above that of [`within`](Neighbors::within) is an error in the pair loop. That bound may be generous, since
     /// the cost follows the pairs that there are. Cutoffs may change, and growth uses up the skin as motion does.
@@ -153,7 +153,7 @@ impl<const LISTED: bool, const PER_PARTICLE: bool> Neighbors<LISTED, PER_PARTICL
 
     /// Says how the cutoff of a pair follows from those that [`per_particle`](Self::per_particle) names. Under
     /// [`CutoffRule::Own`], neighbours of another type need none.
-    pub fn rule(self, rule: CutoffRule) -> Self {
+    pub fn cutoff_rule(self, rule: CutoffRule) -> Self {
         self.with(|settings| settings.rule = rule)
     }
 

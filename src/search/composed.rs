@@ -162,5 +162,5 @@ impl<A: Aggregate, R: Real, const D: usize, const LISTED: bool, const PER_PARTIC
 pub(super) fn joint_label(first: Label, word: &'static str, second: Label) -> Label {
     static LABELS: Mutex<BTreeMap<[&str; 3], &str>> = Mutex::new(BTreeMap::new());
     let joined = || &*format!("{first}, {word} {second}").leak();
-    Label { name: *lock(&LABELS).entry([first.name, word, second.name]).or_insert_with(joined), ..first }
+    Label { name: lock(&LABELS).entry([first.name, word, second.name]).or_insert_with(joined), ..first }
 }

@@ -13,7 +13,7 @@ use crate::math::{Max, Min, Real, VecN};
 use crate::storage::Table;
 use corpuscle_macros::{Aggregate, Data, helper, kernel};
 
-/// How the cutoff of a pair follows from those of its particles. [`Neighbors::rule`](crate::Neighbors::rule) takes it.
+/// How the cutoff of a pair follows from those of its particles. [`Neighbors::cutoff_rule`](crate::Neighbors::cutoff_rule) takes it.
 #[derive(Aggregate, Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 #[non_exhaustive]
 pub enum CutoffRule {

@@ -203,7 +203,7 @@ fn strain<const D: usize, const N: usize>(r: [VecN<f64, D>; N], cluster: &Cluste
 ///     constraints.shake(&mut balls, &mut rods, (Ball::V, Ball::MASS), 0.1)?;
 ///     balls.for_each(drift(0.1))?;
 /// }
-/// assert!(constraints.error(&mut balls, &mut rods)? < 2e-10);
+/// assert!(constraints.max_error(&mut balls, &mut rods)? < 2e-10);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
@@ -279,7 +279,7 @@ impl Constraints {
     ///
     /// # Errors
     /// Those of [`Particles::sum_tuples`].
-    pub fn error<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize, const N: usize>(
+    pub fn max_error<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize, const N: usize>(
         &self,
         particles: &mut Particles<A>,
         clusters: &mut Tuples<Cluster, N>,

@@ -199,8 +199,8 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     ///
     /// # Errors
     /// Those of [`sum_tuples`](Self::sum_tuples).
-    pub fn shared_pair<T, const N: usize>(&mut self, tuples: &mut Tuples<T, N>) -> Result<Option<u64>> {
-        const OPERATION: &str = "`shared_pair`";
+    pub fn member_of_shared_pair<T, const N: usize>(&mut self, tuples: &mut Tuples<T, N>) -> Result<Option<u64>> {
+        const OPERATION: &str = "`member_of_shared_pair`";
         let mut tuples = tuples.store();
         tuples.prepare(&mut self.set, OPERATION, 0)?;
         let known = tuples.memberships.lowest_paired_twice;

@@ -129,11 +129,11 @@ impl<T: Aggregate, const N: usize> Tuples<T, N> {
     ///
     /// # Errors
     /// It fails if a kernel that wrote them has faulted, or if memory runs out.
-    pub fn entries(&mut self) -> Result<Vec<([u64; N], T)>> {
+    pub fn entries(&mut self) -> Result<impl ExactSizeIterator<Item = ([u64; N], T)> + use<T, N>> {
         let mut store = self.store();
         let members = store.members_on_host()?;
         let properties = read_properties::<T, All>(&mut store.table)?;
-        Ok(members.as_chunks().0.iter().copied().zip(properties).collect())
+        Ok(members.as_chunks().0.to_vec().into_iter().zip(properties))
     }
 }
 

@@ -43,7 +43,7 @@ impl<T: Aggregate> Tuples<T, 2> {
     /// for members in [[1, 2], [2, 3], [3, 4]] {
     ///     bonds.push(members, ())?;
     /// }
-    /// let mut pairs = bonds.pairs_within(2)?.entries()?;
+    /// let mut pairs: Vec<_> = bonds.pairs_within(2)?.entries()?.collect();
     /// pairs.sort();
     /// assert_eq!(pairs, [([1, 2], 1), ([1, 3], 2), ([2, 3], 1), ([2, 4], 2), ([3, 4], 1)]);
     /// # Ok::<(), corpuscle::Error>(())

@@ -116,7 +116,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// let mut bonds = Tuples::new(&context);
     /// bonds.push([1, 2], ())?;
     /// beads.replicate_with([2, 1], &mut [&mut bonds])?;
-    /// assert_eq!(bonds.entries()?, [([1, 2], ()), ([3, 4], ())]);
+    /// assert!(bonds.entries()?.eq([([1, 2], ()), ([3, 4], ())]));
     /// # Ok::<(), corpuscle::Error>(())
     /// ```
     ///

@@ -13,11 +13,13 @@ use std::f64::consts::TAU;
 /// A count and a sum.
 type Bin = (u64, f64);
 
+/// Each slab's weights are of another size.
+const SCALES: [f64; 4] = [1.0, 1.0 / (1_u128 << 100) as f64, (1_u128 << 100) as f64, 1.0];
 const SHAPE: [usize; 2] = [6, 5];
 
 #[kernel]
 fn by_slab(dot: &Dot<f64, 3>, #[id] id: u64) -> (usize, Bin) {
-    (dot.x[0] as usize, (1, weight_of(id)))
+    (dot.x[0] as usize, (1, weight_of(id) * SCALES[dot.x[0] as usize]))
 }
 
 /// The large ones cancel, and leave nothing of the others in a rounded sum.
@@ -36,7 +38,7 @@ fn histograms_of_particles(context: &Context) -> Result<()> {
     for (slab, (count, sum)) in bins.iter()?.enumerate() {
         assert_eq!(count, if slab < 3 { 40 } else { 0 });
         let tolerance = if context.is_reproducible() { 0.0 } else { 100.0 };
-        assert!((sum - 1.25 * count as f64 / 4.0).abs() <= tolerance, "{sum} in slab {slab}");
+        assert!((sum / SCALES[slab] - 1.25 * count as f64 / 4.0).abs() <= tolerance, "{sum} in slab {slab}");
     }
 
     let mut uneven = Vector::zeros(context, 4 + usize::from(is_odd_one(context)))?;

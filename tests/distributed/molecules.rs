@@ -27,6 +27,13 @@ fn ions(context: &Context, domain: Domain, all: &[Ion]) -> Result<Particles<Ion>
     Ok(ions)
 }
 
+/// A solver for two opposite charges.
+pub fn small_solver(context: &Context) -> Result<Ewald> {
+    let pair = [1.0, -1.0].map(|charge| Ion { x: Vec3::splat(2.0 + charge), charge, ..Ion::zero() });
+    let mut ions = ions(context, Domain::periodic([0.0; 3], [4.0; 3]), &pair)?;
+    Ewald::new(&mut ions, Ion::CHARGE, &Neighbors::within(2.0), 1e-3)
+}
+
 #[kernel(pair)]
 fn screened(r: Vec3, (a, b): (&Ion, &Ion), screening: &Screening) -> (Vec3, f64, Mat3) {
     let force = r * (a.charge * b.charge * screening.force(r.norm_squared()));
@@ -216,7 +223,7 @@ fn molecules_stay_rigid(context: &Context) -> Result<()> {
         ions.migrate()?;
         let of_rattle = constraints.rattle(&mut ions, &mut clusters, moving)?;
         assert_close((of_shake + of_rattle).trace() / DT / (energy - of_centres), -2.0, 0.01, "virial");
-        assert!(constraints.error(&mut ions, &mut clusters)? < 1.1e-10);
+        assert!(constraints.max_error(&mut ions, &mut clusters)? < 1.1e-10);
     }
     let now = ions.reduce(motion())?;
     assert!((now.0 - momentum).norm() < 1e-11 && (now.1 - spin).norm() < 1e-10, "{now:?} {momentum:?} {spin:?}");

@@ -110,7 +110,7 @@ fn check(context: &Context, data: &mut PairData<History>, expected: &Histories, 
     let entries = data.entries()?;
     assert_eq!(context.all_reduce(entries.len())?, expected.len(), "{case:?}");
     for entry in entries {
-        let (age, first) = expected[&(entry.id, entry.neighbor_id, entry.image)];
+        let (age, first) = expected[&(entry.id, entry.neighbor_id, entry.relative_image)];
         assert!(
             entry.value.0 == age && (entry.value.1 - first).norm() < 1e-9,
             "{case:?}: {entry:?}, not {age} {first:?}"
@@ -228,7 +228,7 @@ fn a_fault_makes_pair_data_invalid(context: &Context) -> Result<()> {
     let mut data = PairData::new();
     let outcome = pebbles.sum_pairs(&mut near, spoil(&mut data), Pebble::COUNT).and_then(|()| context.wait());
     assert_error(outcome, ErrorKind::Kernel, "`spoil`");
-    assert_error(data.entries(), ErrorKind::Kernel, "`pair data` is invalid");
+    assert_error(data.entries().map(drop), ErrorKind::Kernel, "`pair data` is invalid");
     assert_error(pebbles.reduce_pairs(&mut near, age_of(&mut data)), ErrorKind::Kernel, "`pair data` is invalid");
     Ok(())
 }

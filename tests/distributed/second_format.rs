@@ -1,10 +1,12 @@
-//! What format 2 of checkpoints has added: tuples, pair data, a box that has changed, and conditions on faces.
+//! What format 2 of checkpoints has added: tuples, pair data, a box that has changed, conditions on faces, and a solver.
 
 use crate::common::{Shared, Suite, given_folder};
 use crate::dots::{Dot, Dots, cube, dots};
+use crate::molecules::small_solver;
 use crate::named;
 use crate::splines::Node;
 use corpuscle::boundary::{Condition, Face};
+use corpuscle::solvers::Ewald;
 use corpuscle::{Checkpoint, CheckpointWriter, Context, Domain, Grid, Mesh, Neighbors, PairData, Point, Result};
 use corpuscle::{Stencil, Tuples, Vec3, kernel};
 use std::path::Path;
@@ -58,8 +60,10 @@ fn save(context: &Context, folder: &Path) -> Result<()> {
     grid.set_boundary(Face::Low(0), Node::CHARGE, Condition::Value(3.0))?;
     grid.set_boundary(Face::High(0), Node::CHARGE, Condition::Gradient(4.0))?;
 
+    let ewald = small_solver(context)?;
     let checkpoint = CheckpointWriter::new(context, folder)?.add("dots", &mut dots)?.add("loops", &mut loops)?;
-    checkpoint.add("bonds", &mut bonds)?.add("grid", &mut grid)?.commit()
+    let checkpoint = checkpoint.add("bonds", &mut bonds)?.add("grid", &mut grid)?;
+    checkpoint.add_state("ewald", &ewald)?.add_state("tuning", &(ewald.splitting(), ewald.shape()))?.commit()
 }
 
 fn load(context: &Context, folder: &Path) -> Result<()> {
@@ -74,13 +78,16 @@ fn load(context: &Context, folder: &Path) -> Result<()> {
     }
 
     let mut bonds: Tuples<u32, 2> = checkpoint.load("bonds")?;
-    let mut all_bonds = context.gather(0, &bonds.entries()?)?.concat();
+    let mut all_bonds = context.gather(0, &bonds.entries()?.collect::<Vec<_>>())?.concat();
     all_bonds.sort();
     assert!(context.rank() > 0 || all_bonds == BONDS);
 
     let mut grid: Grid<Node, 2> = checkpoint.load("grid")?;
     assert_eq!(*grid.mesh(), mesh());
     assert_eq!(grid.stencil(Node::CHARGE, beyond_the_ends())?, (2.0 * 3.0 - 10.0, 13.0 + 4.0 * 0.5));
+
+    let ewald: Ewald = checkpoint.state("ewald")?;
+    assert_eq!((ewald.splitting(), ewald.shape()), checkpoint.state("tuning")?);
     Ok(())
 }
 

@@ -281,7 +281,7 @@ fn tuples_are_left_out_of_searches(context: &Context) -> Result<()> {
         let mut links = links_apart(&bonds);
         let mut close = tuples_of(context, &bonds, |_| ())?.pairs_within(3)?;
         assert_eq!(2 * close.count()?, links.len() as u64);
-        assert!(close.entries()?.iter().all(|(pair, length)| links[pair] == *length && pair[0] < pair[1]));
+        assert!(close.entries()?.all(|(pair, length)| links[&pair] == length && pair[0] < pair[1]));
 
         let mut triangles = Tuples::<(), 3>::new(context);
         let mut near = Neighbors::within(1.6).skin(0.3).half(is_half).excluding(&close).excluding(&triangles);

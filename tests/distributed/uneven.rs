@@ -115,8 +115,10 @@ impl Test {
 fn search<R: Real, const D: usize>(scene: &Scene<D>, test: Test, skin: f64) -> Neighbors<true, true> {
     let plain = Neighbors::within(scene.cutoff).skin(skin);
     match (test.rule, test.has_boxes) {
-        (Some(rule), false) => plain.per_particle(Pebble::<R, D>::CUTOFF).rule(rule),
-        (Some(rule), true) => plain.per_particle(Pebble::<R, D>::CUTOFF).rule(rule).boxes(Pebble::<R, D>::HALF_WIDTHS),
+        (Some(rule), false) => plain.per_particle(Pebble::<R, D>::CUTOFF).cutoff_rule(rule),
+        (Some(rule), true) => {
+            plain.per_particle(Pebble::<R, D>::CUTOFF).cutoff_rule(rule).boxes(Pebble::<R, D>::HALF_WIDTHS)
+        }
         (None, _) => plain.boxes(Pebble::<R, D>::HALF_WIDTHS),
     }
 }

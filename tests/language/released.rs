@@ -27,7 +27,8 @@ fn the_programs_of_each_release_compile_unchanged() {
     let mut tables = format!("[dependencies]\ncorpuscle = {{ path = {ROOT:?} }}{DEPENDENCIES}");
     for (version, count) in RELEASES {
         let frozen = Path::new(ROOT).join(format!("tests/data/programs-{version}"));
-        let programs: Vec<_> = ["examples", "tutorial"].into_iter().flat_map(|name| programs_in(frozen.join(name))).collect();
+        let programs: Vec<_> =
+            ["examples", "tutorial"].into_iter().flat_map(|name| programs_in(frozen.join(name))).collect();
         assert_eq!(programs.len(), count);
         for (number, path) in programs.into_iter().enumerate() {
             tables += &format!("[[bin]]\nname = 'v{}_{number}'\npath = {path:?}\n", version.replace('.', "_"));
@@ -37,5 +38,9 @@ fn the_programs_of_each_release_compile_unchanged() {
 }
 
 pub fn add(suite: &mut Suite) {
-    suite.test("the_programs_of_each_release_compile_unchanged", can_build(), the_programs_of_each_release_compile_unchanged);
+    suite.test(
+        "the_programs_of_each_release_compile_unchanged",
+        can_build(),
+        the_programs_of_each_release_compile_unchanged,
+    );
 }

@@ -174,8 +174,13 @@ fn scaling_tries_each_count_of_ranks(backend: Backend) {
     for (line, (ranks, cells)) in lines.iter().zip([(1, 4), (2, 5), (3, 6)]) {
         assert!(line["ranks"] == ranks && line["weak_atoms"] == 4 * cells * cells * cells, "{line}");
         assert_eq!(line["same_bits"], true);
-        let ideal_rate = f64::from(ranks) * number(&lines[0], "weak_rate");
-        assert_close(number(line, "weak_efficiency"), number(line, "weak_rate") / ideal_rate, 1e-12, line);
+        let ideal_rate = f64::from(ranks) * number(&lines[0], "weak_atom_steps_per_second");
+        assert_close(
+            number(line, "weak_efficiency"),
+            number(line, "weak_atom_steps_per_second") / ideal_rate,
+            1e-12,
+            line,
+        );
     }
 }
 

@@ -248,7 +248,7 @@ fn read(context: &Context, text: &str, reader: fn(Reader<Grain>) -> Reader<Grain
     std::fs::write(&file, text)?;
     let mut bonds = Tuples::<u8, 2>::new(context);
     let mut grains = reader(Reader::new(file.path())).read_with(context, Topology::new().bonds(&mut bonds))?;
-    assert!(bonds.count()? == 2 && bonds.entries()?.iter().all(|bond| [([1, 2], 2), ([5, 2], 1)].contains(bond)));
+    assert!(bonds.count()? == 2 && bonds.entries()?.all(|bond| [([1, 2], 2), ([5, 2], 1)].contains(&bond)));
     let is_right = |id, grain: Grain| id != 5 || (grain.x[0], grain.molecule, grain.charge) == (3.0, 8, 0.25);
     assert!(grains.entries()?.all(|entry| is_right(entry.id, entry.particle)));
     Ok(grains)

@@ -99,10 +99,10 @@ pub fn run(job: &Context, settings: &Settings, report: &mut Report) -> Result<()
         report.row(&json!({
             "ranks": ranks,
             "same_bits": has_same_bits,
-            "strong_rate": strong_rate,
+            "strong_atom_steps_per_second": 1e6 * strong_rate,
             "strong_efficiency": strong_rate / ideal_rate,
             "weak_atoms": atoms_in(weak_cells),
-            "weak_rate": weak_rate,
+            "weak_atom_steps_per_second": 1e6 * weak_rate,
             "weak_efficiency": weak_rate / ideal_rate,
         }))?;
         if !has_same_bits {

@@ -8,13 +8,14 @@ use crate::backend::Work;
 use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::aggregate::{from_bytes, to_bytes};
+use crate::kernel::property::All;
 use crate::kernel::reduce::Reduce;
 use crate::kernel::scalar::Scalar;
 use crate::kernel::{IndexKernel, Kernel};
 use crate::math::{Max, Real};
 use crate::parallel::index_set::IndexSet;
 use crate::parallel::partials::Terms;
-use crate::parallel::total::{FloatSum, TermLimbs, add_limbs, float_sums, halves_of, largest_term, sum_of};
+use crate::parallel::total::{FloatSum, TermLimbs, float_sums, halves_of, limbs_of, sum_of};
 use crate::parallel::{LIMB_BITS, Total, exponent_above, powers_of_two};
 use crate::storage::{Vector, View};
 use corpuscle_macros::kernel;
@@ -27,11 +28,20 @@ fn recorded<T: Reduce>(row: usize, entries: &View<(usize, T)>) -> (usize, T) {
 }
 
 #[kernel(index)]
-fn limbs_in_bin<R: Real, K>(row: usize, bins: &View<usize>, floats: &View<R>, limbs_of: &K) -> (usize, TermLimbs)
-where
-    K: IndexKernel<R, Output = TermLimbs>,
-{
-    (bins.at(row), limbs_of.call(floats.at(row)))
+fn size_in_bin<R: Real>(row: usize, bins: &View<usize>, floats: &View<R>) -> (usize, Max<f64>) {
+    let term = floats.at(row).to_f64();
+    (bins.at(row), Max(if term.is_finite() { term.abs() } else { 0.0 }))
+}
+
+#[kernel(index)]
+fn limbs_in_bin<R: Real>(
+    row: usize,
+    bins: &View<usize>,
+    floats: &View<R>,
+    factors: &View<[f64; 2]>,
+) -> (usize, TermLimbs) {
+    let bin = bins.at(row);
+    (bin, limbs_of(floats.at(row).to_f64(), factors.at(bin)))
 }
 
 impl Total {
@@ -46,7 +56,7 @@ impl Total {
             return count.launch(self.terms.device(), Histogram { kernel, bins });
         }
         let label = kernel.label;
-        self.terms.record(Work::from(count), kernel)?;
+        self.terms.record_only(Work::from(count), kernel)?;
         let entries = self.terms.view::<(usize, T)>();
         count.launch(self.terms.device(), Histogram { kernel: recorded(&entries).labelled(label), bins })
     }
@@ -82,20 +92,25 @@ impl Total {
 ///
 /// Collective.
 fn make_exact<T: Reduce, R: Real>(context: &Context, terms: &Terms, offset: usize, totals: &mut [T]) -> Result<()> {
-    let in_entry = size_of::<usize>() + offset;
-    let own_largest = terms.reduce_floats::<R, _>(in_entry, largest_term::<R>());
-    let (Max(largest), _) = context.comm.all_reduce(OPERATION, own_largest)?;
-    let exponent = exponent_above(largest.max(0.0));
+    let bins = terms.numbers::<usize>(0);
+    let floats = terms.numbers::<R>(size_of::<usize>() + offset);
+    let own_sizes = Vector::zeros(context, totals.len()).and_then(|mut sizes| {
+        context.histogram(bins.len(), size_in_bin(&bins, &floats), &mut sizes)?;
+        sizes.to_vec()
+    });
+    // Each bin has a scale of its own, since those of a spectrum may differ by many powers of ten.
+    let sizes = context.comm.all_reduce_each(OPERATION, own_sizes)?;
+    let exponents: Vec<_> = sizes.into_iter().map(|Max(size)| exponent_above(size.max(0.0))).collect();
+    let factors: Vec<_> = exponents.iter().map(|exponent| powers_of_two(LIMB_BITS - exponent)).collect();
 
-    let own_limbs = Vector::<TermLimbs>::zeros(context, totals.len()).and_then(|mut limbs| {
-        let bins = terms.numbers::<usize>(0);
-        let floats = terms.numbers::<R>(in_entry);
-        let limbs_of = add_limbs::<R>(powers_of_two(LIMB_BITS - exponent));
-        context.histogram(bins.len(), limbs_in_bin(&bins, &floats, &limbs_of.body), &mut limbs)?;
+    let own_limbs = Vector::zeros(context, totals.len()).and_then(|mut limbs| {
+        let factors = Vector::from_slice(context, &factors)?;
+        context.histogram(bins.len(), limbs_in_bin(&bins, &floats, &*factors.to_kernel(All)?), &mut limbs)?;
         Ok(limbs.iter()?.map(halves_of).collect())
     });
+    let all_limbs = context.comm.all_reduce_each(OPERATION, own_limbs)?;
     let mut bytes = Vec::new();
-    for (total, halves) in totals.iter_mut().zip(context.comm.all_reduce_each(OPERATION, own_limbs)?) {
+    for ((total, halves), exponent) in totals.iter_mut().zip(all_limbs).zip(exponents) {
         bytes.clear();
         to_bytes(total, &mut bytes);
         // A term that is not finite has no limbs, and has already decided its bin.

@@ -73,7 +73,7 @@ pub struct PairEntry<T: Aggregate> {
     /// The neighbour's id.
     pub neighbor_id: u64,
     /// The neighbour's `#[image]` less the particle's. It stays the same when either is wrapped.
-    pub image: [i32; 3],
+    pub relative_image: [i32; 3],
     /// What the particle has for the pair.
     pub value: T,
 }
@@ -98,8 +98,8 @@ impl<T: Aggregate> PairData<T> {
     ///
     /// # Errors
     /// It fails if a kernel that wrote them has faulted, or if memory runs out.
-    pub fn entries(&mut self) -> Result<Vec<PairEntry<T>>> {
-        self.store.records()?.map_or(Ok(Vec::new()), read_properties::<PairEntry<T>, All>)
+    pub fn entries(&mut self) -> Result<impl ExactSizeIterator<Item = PairEntry<T>> + use<T>> {
+        self.store.records()?.map_or(Ok(Vec::new()), read_properties::<PairEntry<T>, All>).map(Vec::into_iter)
     }
 }
 

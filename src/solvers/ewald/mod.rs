@@ -168,6 +168,7 @@ impl<F: Real> Workspace<F> {
 #[serde(bound = "")]
 #[doc(alias = "pme", alias = "pppm", alias = "coulomb")]
 pub struct Ewald<F: Real = f64> {
+    // Users' checkpoints have these fields and those of `Tuning`, by name.
     cutoff: f64,
     tuning: Tuning,
     /// The `strength` of the charges that it was tuned for, or that the last note was about.
@@ -198,7 +199,9 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
     where
         A: Particle<Position = Vec3<R>> + HasProperty<Q, Value = F>,
     {
-        let cutoff = neighbors.cutoff();
+        let Some(cutoff) = neighbors.cutoff() else {
+            return bad_input("an Ewald sum needs a search with a cutoff, and not one for the nearest");
+        };
         if !(cutoff > 0.0 && accuracy > 0.0 && (cutoff + accuracy).is_finite()) {
             return bad_input(format!(
                 "the cutoff is {cutoff} and the accuracy {accuracy}: both must be positive and finite"
@@ -340,7 +343,7 @@ impl<F: Real + Planar<Scalar = F>> Ewald<F> {
     where
         A: Particle<Position = Vec3<R>> + HasProperty<Q, Value = F> + HasProperty<E, Value = Vec3<F>>,
     {
-        if let Some(id) = particles.shared_pair(tuples)? {
+        if let Some(id) = particles.member_of_shared_pair(tuples)? {
             return bad_input(format!(
                 "particle {id} is in two tuples with the same partner, whose field would be taken out twice: exclude the \
                  result of `pairs_within`"
