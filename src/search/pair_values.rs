@@ -37,7 +37,7 @@ use std::marker::PhantomData;
 /// }
 /// let mut weights = PairData::new();
 /// points.for_each_near(&mut Neighbors::within(3.5), (), weigh(&mut weights))?;
-/// assert_eq!(weights.entries()?.iter().map(|pair| pair.value).sum::<f64>(), 3.0);
+/// assert_eq!(weights.entries()?.map(|pair| pair.value).sum::<f64>(), 3.0);
 /// # Ok::<(), corpuscle::Error>(())
 /// ```
 #[derive(Data)]

@@ -119,7 +119,7 @@ impl<A: Particle<Position = VecN<R, D>>, R: Real, const D: usize> Particles<A> {
     /// fibres.push([1, 2], 1.5)?;
     /// fibres.push([2, 3], 1.5)?;
     /// assert_eq!(nodes.retain_tuples(&mut fibres, holds())?, 1);
-    /// assert_eq!(fibres.entries()?, [([1, 2], 1.5)]);
+    /// assert!(fibres.entries()?.eq([([1, 2], 1.5)]));
     /// # Ok::<(), corpuscle::Error>(())
     /// ```
     ///

@@ -5,10 +5,11 @@ use crate::outside::{Crate, ROOT, can_build};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// What a user's crate needs for them, at the versions that the release had.
+/// What a user's crate needs for them, at the versions that the releases had.
 const DEPENDENCIES: &str = "
 clap = { version = '4.5', features = ['derive'] }
 cudarc = { version = '0.19', default-features = false, features = ['std', 'driver', 'dynamic-loading', 'cuda-13000'] }
+encoding_rs_io = '0.1'
 rayon = '1.10'
 serde = { version = '1', features = ['derive'] }
 serde_json = '1'
