@@ -213,7 +213,10 @@ where
                     for k in 0..count.next_multiple_of(if K::IS_MIXED { 2 * VECTOR } else { VECTOR }) {
                         let other = *others.get_unchecked(k);
                         let separation = separation_from(places.get(k));
-                        let counts = (!is_light || is_near(other, separation)) & ((k as u32) < count as u32);
+                        // The fourth count is always 0. If nothing reads it, the compiler will not load the last
+                        // candidates as a vector, and leaves them to scalar code.
+                        let padding = if K::IS_MIXED { places.get(k).steps[3] } else { 0 };
+                        let counts = (!is_light || is_near(other, separation)) & ((k as u32 | padding) < count as u32);
                         let pair = Pair { row, other, separation, slot: 0, is_listed_once: false };
                         let output = if stages_properties {
                             let neighbor = staged.load::<PairReads<K, A, B, 1>>(k);
