@@ -206,8 +206,11 @@ fn gzip_bombs_are_refused_under_a_cap_on_memory() {
     for (bytes, cause) in [(endless, "times its size"), (bomb(&varied, 200), "out of host memory")] {
         fs::write(space.path("bomb.xyz.gz"), bytes).unwrap();
         let capped = "ulimit -d 200000; exec \"$0\" inspect --backend cpu --threads 1 \"$1\"";
-        Outcome::of(Command::new("sh").args(["-c", capped]).args([built("corpuscle"), space.path("bomb.xyz.gz")]))
-            .fails_with(cause);
+        let mut inspect = Command::new("sh");
+        inspect.args(["-c", capped]).args([built("corpuscle"), space.path("bomb.xyz.gz")]);
+        // MPI's search for OpenCL devices may start a thread for each core, whose stacks alone would pass the cap.
+        inspect.env("HWLOC_COMPONENTS", "-opencl");
+        Outcome::of(&mut inspect).fails_with(cause);
     }
 }
 
